@@ -1,0 +1,87 @@
+"""Each parameter's documentation, written once for all classes."""
+
+import inspect
+import textwrap
+from typing import Any, TypeVar
+
+Class = TypeVar("Class", bound=type)
+
+_PARAMETERS = {
+    "n_estimators": ("int", "The number of trees."),
+    "criterion": (
+        "str",
+        "The impurity that splits reduce. Classifiers: 'gini', 'entropy' (or 'log_loss') and "
+        "'misclassification'. Regressors: 'squared_error', 'absolute_error' and 'poisson'.",
+    ),
+    "splitter": ("{'best', 'random'}", "Try every cut of a drawn feature, or one random cut."),
+    "max_depth": ("int or None", "The most splits on any path."),
+    "min_samples_split": (
+        "int or float",
+        "The fewest distinct rows in a node that is split; a float is a share of all rows.",
+    ),
+    "min_samples_leaf": (
+        "int or float",
+        "The fewest distinct rows in a leaf; a float is a share of all rows.",
+    ),
+    "min_weight_fraction_leaf": ("float", "The least share of the tree's weight in a leaf."),
+    "max_features": (
+        "int, float, {'sqrt', 'log2'} or None",
+        "How many features each node draws; a float is a share, and None is all.",
+    ),
+    "max_leaf_nodes": ("int or None", "A budget of leaves, spent on the largest gains first."),
+    "min_impurity_decrease": (
+        "float",
+        "The least decrease in impurity, times the node's share of the weight, worth a split.",
+    ),
+    "bootstrap": ("bool", "Whether each tree draws its own rows, or gets all of them."),
+    "oob_score": (
+        "bool or callable",
+        "Whether to score each row by the trees that did not draw it: by accuracy or R^2, or by "
+        "the given ``metric(y_true, y_pred)``.",
+    ),
+    "n_jobs": ("int or None", "Threads for fit and predict; -1 is all cores. No result changes."),
+    "random_state": ("int, RandomState or None", "Seeds the draws of rows, features and cuts."),
+    "verbose": ("int", "If nonzero, fit shows a progress bar."),
+    "warm_start": ("bool", "Whether fit keeps the trees that exist and adds to them."),
+    "class_weight": (
+        "dict, list of dicts, 'balanced' or None",
+        "A weight per class, which multiplies the rows' weights. Forests also take "
+        "'balanced_subsample', which balances each tree's own draw.",
+    ),
+    "ccp_alpha": ("float", "The price of a leaf in cost-complexity pruning."),
+    "max_samples": (
+        "int, float or None",
+        "How many rows each tree draws. A float is a share of the rows; in a plain bootstrap with "
+        "weights, of their sum.",
+    ),
+    "monotonic_cst": (
+        "array-like of {-1, 0, 1} or None",
+        "Per feature, whether the prediction must fall, is free, or must rise with it.",
+    ),
+    "categorical_features": (
+        "array-like of bool, int or str, 'from_dtype' or None",
+        "The columns that hold categories, as numbers or text. They are split into subsets.",
+    ),
+    "aggregation": (
+        "str",
+        "How the trees are combined: 'mean', or 'vote' for classifiers, or 'median' for regressors.",
+    ),
+    "replace": ("bool", "Whether rows are drawn with replacement. Without, 63.2% by default."),
+    "max_features_per_tree": (
+        "int, float, {'sqrt', 'log2'} or None",
+        "The size of each tree's own random subset of columns; max_features draws within it.",
+    ),
+}
+
+
+def documented(cls: Class) -> Class:
+    """Make a class public: list its parameters, and let pickles name it by its public path."""
+    lines = [inspect.cleandoc(cls.__doc__ or ""), "", "Parameters", "----------"]
+    constructor: Any = cls.__init__  # type: ignore[misc]
+    for name, parameter in list(inspect.signature(constructor).parameters.items())[1:]:
+        kind, meaning = _PARAMETERS[name]
+        lines.append(f"{name} : {kind}, default={parameter.default!r}")
+        lines += textwrap.wrap(meaning, 80, initial_indent="    ", subsequent_indent="    ")
+    cls.__doc__ = "\n".join(lines)
+    cls.__module__ = "rforest"
+    return cls

@@ -1,0 +1,174 @@
+"""Check the user's targets, weights and groups."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.utils import check_array
+from sklearn.utils.multiclass import check_classification_targets
+
+from .._forest.sampling import balancing_weights
+from .._forest.settings import Criterion
+from .._forest.targets import Targets
+from .._forest.types import MAX_CLASSES, Array
+from . import containers
+
+
+def target_columns(y: Any, n_rows: int) -> list[Array]:
+    """Return each output in its own type."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if scipy.sparse.issparse(y):
+        raise ValueError("sparse multilabel-indicator for y is not supported.")
+    if not containers.is_frame(y):
+        y = containers.as_array(y)
+        y = y[:, None] if y.ndim == 1 else y
+    if len(y.shape) != 2 or y.shape[1] == 0:
+        raise ValueError(f"y must have a label, or a row of labels, per row of X; got {y.shape}.")
+    if y.shape[0] != n_rows:
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: {[n_rows, y.shape[0]]}. "
+            f"Number of labels={y.shape[0]} does not match number of samples={n_rows}."
+        )
+    return [np.asarray(containers.column_of(y, output)) for output in range(y.shape[1])]
+
+
+def read_numbers(columns: list[Array], criterion: Criterion) -> Targets:
+    y = np.column_stack([_finite_numbers(column) for column in columns])
+    with np.errstate(over="ignore"):
+        if np.isinf(np.ptp(y, axis=0)).any():
+            raise ValueError("The range of y is too large for dtype('float64'); scale it down.")
+    if criterion is Criterion.POISSON:
+        if y.min() < 0:
+            raise ValueError(
+                "Some value(s) of y are negative which is not allowed for Poisson regression."
+            )
+        if y.max() == 0:
+            raise ValueError(
+                "Sum of y is not strictly positive which is necessary for Poisson regression: "
+                "y is not positive anywhere, so there is no Poisson rate to learn."
+            )
+    return Targets.of_numbers(y, criterion)
+
+
+def _finite_numbers(column: Array) -> Array:
+    if column.dtype.kind in "mMc":
+        what = "Complex data" if column.dtype.kind == "c" else "Dates and durations are"
+        raise ValueError(f"{what} not supported as y; convert it to real numbers.")
+    if column.dtype.kind == "O":
+        column = np.array([np.nan if containers.is_missing(value) else value for value in column])
+    try:
+        numbers = column.astype(np.float64, copy=False)
+    except ValueError as error:
+        raise ValueError(f"A regressor needs numbers as y ({error}); use a classifier.") from None
+    if not np.isfinite(numbers).all():
+        row = np.isfinite(numbers).argmin()
+        what = "NaN" if np.isnan(numbers[row]) else "infinity"
+        raise ValueError(f"Input y contains {what}, in row {row}.")
+    return numbers
+
+
+def read_classes(
+    columns: list[Array], known: list[Array] | None = None
+) -> tuple[Targets, list[Array]]:
+    """Return the targets and each output's classes, which are `known` or else found."""
+    classes, codes = [], []
+    for output, column in enumerate(columns):
+        found, indices = encode_labels(column, "y")
+        if found.dtype.kind in "fc" or 2 * len(found) > len(column):
+            # This refuses continuous targets, and warns of ones that look so.
+            check_classification_targets(indices if found.dtype.kind in "OS" else column)
+        elif found.dtype.kind == "O" and any(isinstance(c, float) and c % 1 for c in found):
+            raise ValueError("Unknown label type: continuous. Use a regressor for such a target.")
+        classes.append(found if known is None else known[output])
+        codes.append(classes[-1].searchsorted(found).astype(np.int32)[indices])
+    n_classes = tuple(map(len, classes))
+    if sum(n_classes) > MAX_CLASSES:
+        raise ValueError(f"y has {sum(n_classes):,} classes; the limit is {MAX_CLASSES:,}.")
+    return Targets.of_classes(np.column_stack(codes), n_classes), classes
+
+
+def encode_labels(column: Array, name: str) -> tuple[Array, Array]:
+    """Return the sorted distinct labels, in the column's type, and each row's index among them."""
+    distinct, indices = containers.factorize(column)
+    if missing := [index for index, value in enumerate(distinct) if containers.is_missing(value)]:
+        row = np.isin(indices, missing).argmax()
+        raise ValueError(f"Input {name} contains NaN or another missing value, in row {row}.")
+    try:
+        order = sorted(range(len(distinct)), key=distinct.__getitem__)
+    except TypeError:
+        types = sorted({type(value).__name__ for value in distinct})
+        raise ValueError(f"Unknown label type: {name} mixes {' and '.join(types)}.") from None
+    labels = np.fromiter((distinct[index] for index in order), column.dtype, len(order))
+    return labels, np.argsort(order)[indices] if column.dtype.kind == "O" else indices
+
+
+def read_groups(groups: Any, n_rows: int) -> Array | None:
+    if groups is None:
+        return None
+    groups = containers.as_array(groups)
+    if groups.shape != (n_rows,):
+        raise ValueError(f"sample_groups has shape {groups.shape}, expected {(n_rows,)}.")
+    return encode_labels(groups, "sample_groups")[1].astype(np.int32)
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> Array | None:
+    if sample_weight is None:
+        return None
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_array(
+        containers.as_array(sample_weight),
+        ensure_2d=False,
+        dtype=np.float64,
+        copy=True,
+        input_name="sample_weight",
+    )
+    if weights.ndim != 1:
+        raise ValueError("Sample weights must be 1D array or scalar.")
+    if len(weights) != n_rows:
+        raise ValueError(f"sample_weight.shape == {weights.shape}, expected {(n_rows,)}!")
+    return check_total(weights)
+
+
+def check_total(weights: Array) -> Array:
+    if not weights.any():
+        raise ValueError("Sample weights must contain at least one non-zero number.")
+    with np.errstate(over="ignore", invalid="ignore"):
+        if not np.isfinite(np.abs(weights).sum()):
+            raise ValueError("The weights must have a finite sum in float64; scale them down.")
+    if weights.sum() <= 0:
+        raise ValueError("The weights must have a positive sum, but too many are negative.")
+    return weights
+
+
+def weigh_classes(
+    class_weight: Any, weights: Array | None, targets: Targets, classes: list[Array]
+) -> Array:
+    """Return the weights times the weights of each row's classes."""
+    if isinstance(class_weight, str):
+        factors = balancing_weights(targets.values, weights)
+    else:
+        factors = np.ones(len(targets.values))
+        tables = _table_per_output(class_weight, len(classes))
+        for table, labels, codes in zip(tables, classes, targets.codes.T, strict=True):
+            factors *= _look_up(table, labels.tolist())[codes]
+    return check_total(factors if weights is None else weights * factors)
+
+
+def _table_per_output(class_weight: Any, n_outputs: int) -> list[dict[Any, float]]:
+    tables = [class_weight] if isinstance(class_weight, dict) else class_weight
+    if len(tables) != n_outputs or not all(isinstance(table, dict) for table in tables):
+        raise ValueError(
+            "For multi-output, number of elements in class_weight should match number of outputs: "
+            f"give a list of {n_outputs} dicts."
+        )
+    return tables
+
+
+def _look_up(table: dict[Any, float], labels: list[Any]) -> Array:
+    # A fold may lack a class, and a class may be left at 1; both at once look like a typo.
+    unweighted = [label for label in labels if label not in table]
+    if unweighted and len(labels) - len(unweighted) != len(table):
+        raise ValueError(f"The classes, {unweighted}, are not in class_weight")
+    return np.array([table.get(label, 1) for label in labels], np.float64)

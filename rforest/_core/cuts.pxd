@@ -1,0 +1,47 @@
+"""Orders of a node's rows, and the best cut found in any of them."""
+from libc.stdint cimport int32_t, uint64_t
+
+from .histogram cimport Rows
+
+
+cdef struct Proposal:
+    # Where an order came from: enough to make it again.
+    int32_t feature
+    int32_t priority  # the lower wins a tie
+    bint has_missing  # in this node
+    bint missing_right
+    double threshold  # of a random cut between numbers
+    uint64_t seed  # of a random cut between categories
+
+
+cdef struct Order:
+    # Rows in the order of their keys. Rows that it leaves out lie beyond its highest key.
+    Rows rows
+    int32_t low
+    int32_t high
+    bint mirrored  # keys are negated codes, so the sides are swapped
+    int direction  # the monotonic constraint along the keys
+    Proposal proposal
+
+
+cdef struct Best:
+    double gain
+    int32_t cut  # keys up to this one go left
+    Proposal proposal
+
+
+cdef inline bint could_win(const Best* best, const Order* order, double gain) noexcept nogil:
+    return gain > best.gain or (
+        gain == best.gain and order.proposal.priority <= best.proposal.priority
+    )
+
+
+cdef inline void offer(Best* best, const Order* order, double gain, int32_t key) noexcept nogil:
+    """Keep the cut after `key` if it is better. Ties go to the first order and the lowest cut."""
+    cdef int32_t cut = -key - 1 if order.mirrored else key
+    if could_win(best, order, gain) and (
+        gain > best.gain or order.proposal.priority < best.proposal.priority or cut < best.cut
+    ):
+        best.gain = gain
+        best.cut = cut
+        best.proposal = order.proposal

@@ -1,0 +1,51 @@
+"""Floats as integers in the same order, and thresholds between floats."""
+from libc.float cimport DBL_MAX, FLT_MAX
+from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t
+from libc.string cimport memcpy
+
+
+cdef inline int32_t float_key(float x) noexcept nogil:
+    """Return an integer that sorts as `x` does. Both zeros give 0."""
+    cdef int32_t bits = 0
+    memcpy(&bits, &x, sizeof(bits))
+    return -(bits & INT32_MAX) if bits < 0 else bits
+
+
+cdef inline int64_t double_key(double x) noexcept nogil:
+    cdef int64_t bits = 0
+    memcpy(&bits, &x, sizeof(bits))
+    return -(bits & INT64_MAX) if bits < 0 else bits
+
+
+cdef inline float key_float(int32_t key) noexcept nogil:
+    cdef int32_t bits = -key if key < 0 else key
+    cdef float x = 0
+    memcpy(&x, &bits, sizeof(x))
+    return -x if key < 0 else x
+
+
+cdef inline double key_double(int64_t key) noexcept nogil:
+    cdef int64_t bits = -key if key < 0 else key
+    cdef double x = 0
+    memcpy(&x, &bits, sizeof(x))
+    return -x if key < 0 else x
+
+
+cdef inline float round_down(double x) noexcept nogil:
+    """Return the largest float32 that is not above `x`."""
+    cdef float nearest = <float>x
+    return key_float(float_key(nearest) - (nearest > x))
+
+
+cdef inline double last_rounding_to(float x) noexcept nogil:
+    """Return the largest float64 whose cast to float32 is not above `x`."""
+    if x >= FLT_MAX:
+        return DBL_MAX
+    cdef double halfway = (<double>x + key_float(float_key(x) + 1)) / 2
+    return key_double(double_key(halfway) - (<float>halfway > x))
+
+
+cdef inline double unit_scale(double x) noexcept nogil:
+    """Return the power of two that brings a positive `x` into [1/2, 1), or as near as exists."""
+    cdef int64_t exponent = 2045 - (double_key(x) >> 52)
+    return key_double(max(exponent, 1) << 52)

@@ -1,0 +1,232 @@
+"""Pack, unpack, check and number a tree's nodes (see nodes.pxd)."""
+import numpy as np
+
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+
+from .floats cimport double_key, float_key, key_double, key_float, last_rounding_to
+from .nodes cimport (
+    CATEGORY_BITS, CATEGORY_LIST, FLOAT32_CUT, FLOAT64_CUT, KIND_BITS, KIND_MASK, Branch,
+    feature_bits, infinite_key, word,
+)
+
+BRANCH = np.dtype(
+    [("threshold", "f8"), ("feature", "i4"), ("left", "i4"), ("kind", "u1"), ("missing_right", "u1")],
+    align=True,
+)
+
+cdef Py_ssize_t MAX_NARROW_LEAVES = 1 << 23
+
+
+cdef inline uint64_t link_at(const word[:, ::1] nodes, Py_ssize_t node) noexcept nogil:
+    if word is int32_t:
+        return <uint32_t>nodes[node, 1]
+    else:
+        return nodes[node, 1]
+
+
+cdef bint fits_narrow(const Branch[::1] branches, int offset_shift) noexcept nogil:
+    cdef Py_ssize_t node
+    cdef int64_t longest = 0
+    cdef bint needs_float64 = False
+    for node in range(branches.shape[0]):
+        longest = max(longest, branches[node].left - node)
+        needs_float64 |= (branches[node].kind == FLOAT64_CUT) & (branches[node].left != 0)
+    return (
+        not needs_float64
+        and (longest + 1) << offset_shift <= 1LL << 32
+        and branches.shape[0] // 2 < MAX_NARROW_LEAVES
+    )
+
+
+cdef void write_nodes(const Branch[::1] branches, int n_bits, word* nodes) noexcept nogil:
+    cdef Py_ssize_t node, n_leaves = 0
+    cdef const Branch* branch
+    cdef uint64_t link
+    cdef word key
+    for node in range(branches.shape[0]):
+        branch = &branches[node]
+        link = (branch.left - node) << 1 | branch.missing_right
+        link = (link << n_bits | branch.feature) << KIND_BITS
+        if branch.kind == CATEGORY_BITS or branch.kind == CATEGORY_LIST:
+            key = <word>branch.threshold
+            link |= branch.kind
+        elif word is int32_t:
+            key = float_key(branch.threshold)
+        elif branch.kind == FLOAT32_CUT:
+            key = double_key(last_rounding_to(branch.threshold))
+        else:
+            key = double_key(branch.threshold)
+        nodes[2 * node] = key if branch.left else infinite_key(nodes) + n_leaves
+        nodes[2 * node + 1] = link if branch.left else 0
+        n_leaves += branch.left == 0
+
+
+def pack(const Branch[::1] branches, Py_ssize_t n_features, bint wide=False):
+    """Return packed nodes: narrow where they fit, unless `wide`."""
+    cdef int n_bits = feature_bits(n_features)
+    cdef int32_t[:, ::1] narrow_nodes
+    cdef int64_t[:, ::1] wide_nodes
+    with nogil:
+        wide = wide or not fits_narrow(branches, n_bits + KIND_BITS + 1)
+    nodes = np.empty((branches.shape[0], 2), np.int64 if wide else np.int32)
+    if wide:
+        wide_nodes = nodes
+        with nogil:
+            write_nodes(branches, n_bits, &wide_nodes[0, 0])
+    else:
+        narrow_nodes = nodes
+        with nogil:
+            write_nodes(branches, n_bits, &narrow_nodes[0, 0])
+    return nodes
+
+
+def unpack(const word[:, ::1] nodes, Py_ssize_t n_features):
+    result = np.zeros(nodes.shape[0], BRANCH)
+    cdef Branch[::1] branches = result
+    cdef Branch* branch
+    cdef int n_bits = feature_bits(n_features)
+    cdef Py_ssize_t node
+    cdef uint64_t link
+    with nogil:
+        for node in range(nodes.shape[0]):
+            link = link_at(nodes, node)
+            if not link:
+                continue
+            branch = &branches[node]
+            branch.kind = link & KIND_MASK
+            branch.feature = link >> KIND_BITS & ((1ULL << n_bits) - 1)
+            branch.missing_right = link >> (KIND_BITS + n_bits) & 1
+            branch.left = node + (link >> (KIND_BITS + n_bits + 1))
+            if branch.kind != FLOAT32_CUT:
+                branch.threshold = nodes[node, 0]
+            elif word is int32_t:
+                branch.threshold = key_float(nodes[node, 0])
+            else:
+                read_wide_threshold(branch, key_double(nodes[node, 0]))
+    return result
+
+
+cdef void read_wide_threshold(Branch* branch, double threshold) noexcept nogil:
+    cdef float rounded = min(<float>threshold, <float>3.4028234663852886e38)
+    if last_rounding_to(rounded) == threshold:
+        branch.threshold = rounded
+    else:
+        branch.kind = FLOAT64_CUT
+        branch.threshold = threshold
+
+
+cdef bint holds_set(
+    const uint32_t[::1] pool, int64_t start, int kind, int32_t n_categories
+) noexcept nogil:
+    if n_categories < 0 or not 0 <= start < pool.shape[0]:
+        return False
+    cdef int64_t length = pool[start]
+    if length < 1 or start + length >= pool.shape[0]:
+        return False
+    return kind == CATEGORY_LIST or (kind == CATEGORY_BITS and length == n_categories // 32 + 1)
+
+
+def check_nodes(
+    const word[:, ::1] nodes, const int32_t[::1] n_categories, const uint32_t[::1] pool
+):
+    """Raise ValueError unless the nodes form one tree, in which every walk stays in bounds."""
+    cdef Py_ssize_t node, n_nodes = nodes.shape[0], n_leaves = 0
+    cdef int n_bits = feature_bits(n_categories.shape[0])
+    cdef uint64_t link, offset, feature, wrong = 0
+    cdef word leaf_key = infinite_key(<word*>NULL), key
+    cdef bint is_leaf
+    if n_nodes % 2 == 0:
+        raise ValueError("a tree has an even number of nodes")
+    cdef unsigned char[::1] has_parent = np.zeros(n_nodes + 1, np.uint8)
+    with nogil:
+        # Without branches, since leaves and splits alternate at random.
+        for node in range(n_nodes):
+            key = nodes[node, 0]
+            link = link_at(nodes, node)
+            is_leaf = link == 0
+            offset = link >> (KIND_BITS + n_bits + 1)
+            feature = link >> KIND_BITS & ((1ULL << n_bits) - 1)
+            if feature >= <uint64_t>n_categories.shape[0]:
+                raise ValueError(f"node {node} tests a feature that does not exist")
+            if offset + 1 >= <uint64_t>(n_nodes - node + is_leaf):
+                raise ValueError(f"node {node} has a child that does not exist")
+            if link & KIND_MASK and not holds_set(pool, key, link & KIND_MASK, n_categories[feature]):
+                raise ValueError(f"node {node} has an invalid set of categories")
+            wrong |= is_leaf & (<uint64_t>key - <uint64_t>leaf_key != <uint64_t>n_leaves)
+            wrong |= (not is_leaf) & ((offset == 0) | ((node + offset) % 2 == 0))
+            has_parent[(node + offset) * (not is_leaf)] = True
+            n_leaves += is_leaf
+        # There are as many pairs of siblings as splits, so if each has a parent, none has two.
+        for node in range(1, n_nodes, 2):
+            wrong |= not has_parent[node]
+    if wrong or n_leaves != n_nodes // 2 + 1:
+        raise ValueError("the nodes do not form a tree")
+
+
+# The rest work on `lefts`: each node's left child, or 0 in a leaf.
+
+
+def preorder_ids(const int32_t[:] lefts):
+    """Return each node's position in a depth-first walk that goes left first."""
+    cdef Py_ssize_t node, left, n_nodes = lefts.shape[0]
+    cdef int32_t[::1] sizes = np.ones(n_nodes, np.int32)
+    result = np.zeros(n_nodes, np.int32)
+    cdef int32_t[::1] ids = result
+    with nogil:
+        for node in range(n_nodes - 1, -1, -1):
+            left = lefts[node]
+            if left:
+                sizes[node] += sizes[left] + sizes[left + 1]
+        for node in range(n_nodes):
+            left = lefts[node]
+            if left:
+                ids[left] = ids[node] + 1
+                ids[left + 1] = ids[left] + sizes[left]
+    return result
+
+
+def sum_above(const int32_t[:] lefts, const int32_t[::1] amounts):
+    """Return, for each node, the total of `amounts` over its ancestors."""
+    result = np.zeros(lefts.shape[0], np.int32)
+    cdef int32_t[::1] totals = result
+    cdef Py_ssize_t node, left
+    with nogil:
+        for node in range(lefts.shape[0]):
+            left = lefts[node]
+            if left:
+                totals[left] = totals[node] + amounts[node]
+                totals[left + 1] = totals[left]
+    return result
+
+
+def mix_upwards(const int32_t[:] lefts, const double[::1] parts, double[:, ::1] values):
+    """From the leaves up, add to each split's row its children's rows times their `parts`."""
+    cdef Py_ssize_t node, left, j
+    with nogil:
+        for node in range(lefts.shape[0] - 1, -1, -1):
+            left = lefts[node]
+            if left:
+                for j in range(values.shape[1]):
+                    values[node, j] += (
+                        parts[left] * values[left, j] + parts[left + 1] * values[left + 1, j]
+                    )
+
+
+def write_paths(
+    const int32_t[::1] leaves,
+    const int32_t[::1] parents,
+    const int32_t[::1] depths,
+    int64_t first_id,
+    int64_t[::1] ends,
+    word[::1] out,
+):
+    """Append each row's path, root first, at `ends[row]`, and advance that."""
+    cdef Py_ssize_t row, step
+    cdef int32_t node
+    with nogil:
+        for row in range(leaves.shape[0]):
+            node = leaves[row]
+            for step in range(depths[node], -1, -1):
+                out[ends[row] + step] = first_id + node
+                node = parents[node]
+            ends[row] += depths[leaves[row]] + 1

@@ -1,0 +1,332 @@
+"""The node being split: what each of its rows adds to the sums that criteria work on.
+
+Every set of rows is described by one vector of *sums*:
+
+    weight | a sum per output or class | rows, if counted | a deviation per output, if needed
+
+Weights and targets are scaled by powers of two and rounded to one grid, on which every sum is
+exact. So no result depends on the order of addition, on the search strategy, or on the unit or
+offset of the data, and `total - left` never cancels.
+"""
+from libc.math cimport INFINITY, fabs, log
+from libc.stdint cimport int32_t
+from libc.string cimport memset
+
+from .floats cimport unit_scale
+from .lanes cimport pair, pair_add, pair_of, pair_store
+from .runtime cimport scratch
+from .settings cimport (
+    ABSOLUTE_ERROR, ENTROPY, GINI, POISSON, SQUARED_ERROR, Criterion, Settings, Targets,
+    rescale_impurity,
+)
+
+
+cdef enum:
+    # Smaller nodes are never searched with bounds, so they need no deviations.
+    MIN_BOUNDED_ROWS = 64
+
+
+cdef struct Node:
+    const Targets* targets
+    Criterion criterion
+    const int32_t* rows
+    Py_ssize_t n_rows
+
+    # The layout of a vector of sums. Widths are even.
+    Py_ssize_t n_sums
+    Py_ssize_t count_at  # 0 if rows are not counted
+    Py_ssize_t deviations_at  # 0 if they follow from the other sums
+    Py_ssize_t width  # without deviations
+    Py_ssize_t full_width
+    double* totals
+
+    # Either each row adds `full_width` terms, or it adds its weight to a slot per output.
+    bint has_terms
+    double* terms
+    double* weights
+    int32_t* slots  # output by output
+    Py_ssize_t* output_ends  # the slot after each output's last
+
+    # A target y enters the sums as (y - origin) * target_scale, which lies in [0, 1].
+    double origin
+    double target_scale
+    double weight_scale
+    double gain_unit  # from a criterion's gain to the tree's decrease of impurity
+    double perfect_gain  # no split can gain more
+
+    # What a child must satisfy, in the units of the sums.
+    bint is_constrained
+    double min_rows
+    double min_weight
+    double lower
+    double upper
+
+    # Scratch.
+    double* lows  # per output
+    int32_t* slot_of  # per class; all zero between nodes
+    int32_t* class_of  # per slot
+
+
+cdef inline Py_ssize_t round_up_even(Py_ssize_t n) noexcept nogil:
+    return n + (n & 1)
+
+
+cdef inline Py_ssize_t widest_sums(const Targets* targets) noexcept nogil:
+    return round_up_even(2 + max(targets.n_classes, 2 * targets.n_outputs))
+
+
+cdef inline int allocate_node(
+    Node* node, list memory, const Targets* targets, Py_ssize_t n_rows
+) except -1:
+    cdef Py_ssize_t n_outputs = targets.n_outputs
+    cdef bint regression = targets.numbers != NULL
+    node.targets = targets
+    node.totals = <double*>scratch(memory, 4 * widest_sums(targets), sizeof(double))
+    node.terms = <double*>scratch(
+        memory, n_rows * (widest_sums(targets) if regression else 4), sizeof(double)
+    )
+    node.weights = <double*>scratch(memory, n_rows, sizeof(double))
+    node.slots = <int32_t*>scratch(memory, 0 if regression else n_rows * n_outputs, 4)
+    node.output_ends = <Py_ssize_t*>scratch(memory, n_outputs, sizeof(Py_ssize_t))
+    node.lows = <double*>scratch(memory, n_outputs, sizeof(double))
+    node.slot_of = <int32_t*>scratch(memory, targets.n_classes, sizeof(int32_t))
+    node.class_of = <int32_t*>scratch(memory, targets.n_classes + 1, sizeof(int32_t))
+    return 0
+
+
+cdef inline double on_grid(double x) noexcept nogil:
+    """Round an x in [-1, 1] to a multiple of 2^-51. Sums of such are exact up to 4."""
+    return (x + 3.0) - 3.0
+
+
+cdef inline void lay_out(Node* node, Py_ssize_t n_sums, bint deviations) noexcept nogil:
+    cdef Py_ssize_t end = 1 + n_sums + (node.min_rows > 1)
+    node.n_sums = n_sums
+    node.count_at = end - 1 if node.min_rows > 1 else 0
+    node.deviations_at = end if deviations else 0
+    node.width = round_up_even(end)
+    node.full_width = round_up_even(end + n_sums * deviations)
+
+
+cdef inline void round_weights(Node* node) noexcept nogil:
+    """Put fractional weights on the grid. None rounds to zero."""
+    cdef double total = 0, weight
+    cdef Py_ssize_t i
+    for i in range(node.n_rows):
+        total += fabs(node.weights[i])
+    node.weight_scale = unit_scale(total)
+    for i in range(node.n_rows):
+        weight = on_grid(node.weights[i] * node.weight_scale)
+        node.weights[i] = weight if weight != 0 else 2.0 ** -51
+
+
+cdef inline void count_rows(Node* node) noexcept nogil:
+    cdef Py_ssize_t i
+    if node.count_at:
+        node.totals[node.count_at] = node.n_rows
+        if node.has_terms:
+            for i in range(node.n_rows):
+                node.terms[i * node.full_width + node.count_at] = 1
+
+
+# Classification
+
+
+cdef inline Py_ssize_t read_classes(Node* node) noexcept nogil:
+    """Give each class in the node a slot, so that work follows the classes that are left."""
+    cdef const Targets* targets = node.targets
+    cdef const int32_t* rows = node.rows
+    cdef const int32_t* labels
+    cdef int32_t* slots
+    cdef int32_t* slot_of = node.slot_of
+    cdef Py_ssize_t i, output, n = node.n_rows, n_outputs = targets.n_outputs
+    cdef int32_t label, n_slots = 0
+    for output in range(n_outputs):
+        labels = targets.labels + output
+        slots = node.slots + output * n
+        for i in range(n):
+            label = labels[rows[i] * n_outputs]
+            if slot_of[label] == 0:
+                n_slots += 1
+                slot_of[label] = n_slots
+                node.class_of[n_slots] = label
+            slots[i] = slot_of[label]
+            node.weights[i] = targets.weights[rows[i]]
+        node.output_ends[output] = n_slots + 1
+    for i in range(n_slots):
+        slot_of[node.class_of[i + 1]] = 0
+    return n_slots
+
+
+cdef inline void sum_two_classes(Node* node) noexcept nogil:
+    """Gini impurity of two classes is twice the squared error of an indicator."""
+    cdef Py_ssize_t i, width
+    cdef pair terms, total = pair_of(0, 0)
+    lay_out(node, 1, False)
+    width = node.full_width
+    node.has_terms = True
+    for i in range(node.n_rows):
+        terms = pair_of(node.weights[i], node.weights[i] * (2 - node.slots[i]))
+        pair_store(node.terms + i * width, terms)
+        total = pair_add(total, terms)
+    pair_store(node.totals, total)
+
+
+cdef inline void sum_classes(Node* node, Py_ssize_t n_classes) noexcept nogil:
+    cdef Py_ssize_t i, output, slot, n = node.n_rows
+    cdef const int32_t* slots
+    cdef double* totals = node.totals
+    lay_out(node, n_classes, False)
+    node.has_terms = False
+    # Four copies, so that neighbouring rows of one class do not wait for each other.
+    memset(totals, 0, 4 * node.width * sizeof(double))
+    for output in range(node.targets.n_outputs):
+        slots = node.slots + output * n
+        for i in range(n):
+            totals[4 * slots[i] + (i & 3)] += node.weights[i]
+    for slot in range(node.width):
+        totals[slot] = (
+            totals[4 * slot] + totals[4 * slot + 1] + totals[4 * slot + 2] + totals[4 * slot + 3]
+        )
+    for slot in range(1, node.output_ends[0]):
+        totals[0] += totals[slot]
+
+
+cdef inline bint describe_classes(Node* node) noexcept nogil:
+    cdef Py_ssize_t n_classes = read_classes(node)
+    if n_classes == node.targets.n_outputs:
+        return False
+    node.weight_scale = 1
+    if not node.targets.whole_weights:
+        round_weights(node)
+    # The first sum is that of the first row's class, whose share is y or 1 - y.
+    node.origin = node.class_of[1] == 0
+    node.target_scale = -1 if node.class_of[1] == 0 else 1
+    node.gain_unit = 1 / log(2) if node.criterion == ENTROPY else 1
+    if n_classes == 2 and node.criterion == GINI:
+        sum_two_classes(node)
+        node.gain_unit = 2
+    else:
+        sum_classes(node, n_classes)
+    return True
+
+
+# Regression
+
+
+cdef inline double read_numbers(Node* node, double* total_weight) noexcept nogil:
+    """Copy weights and targets, and return the widest range of an output."""
+    cdef const Targets* targets = node.targets
+    cdef const int32_t* rows = node.rows
+    cdef Py_ssize_t i, output, n_outputs = targets.n_outputs, width = node.full_width
+    cdef double y, low, high, weight = 0, widest = 0
+    for output in range(n_outputs):
+        low = INFINITY
+        high = -INFINITY
+        weight = 0
+        for i in range(node.n_rows):
+            y = targets.numbers[rows[i] * n_outputs + output]
+            node.terms[i * width + 1 + output] = y
+            node.weights[i] = targets.weights[rows[i]]
+            weight += node.weights[i]
+            low = min(low, y)
+            high = max(high, y)
+        node.lows[output] = 0 if node.criterion == POISSON else low
+        if high > low:
+            widest = max(widest, high - node.lows[output])
+    total_weight[0] = weight
+    return widest
+
+
+cdef inline void sum_numbers(Node* node, double weight_scale) noexcept nogil:
+    cdef Py_ssize_t i, output, width = node.full_width
+    cdef double weight, term, low, total = 0, total_weight = 0
+    cdef double scale = node.target_scale
+    cdef double* terms = node.terms
+    for output in range(node.n_sums):
+        low = node.lows[output]
+        total = 0
+        total_weight = 0
+        for i in range(node.n_rows):
+            weight = node.weights[i] * weight_scale
+            term = on_grid(weight * ((terms[i * width + 1 + output] - low) * scale))
+            terms[i * width] = weight
+            terms[i * width + 1 + output] = term
+            total += term
+            total_weight += weight
+        node.totals[1 + output] = total
+    node.totals[0] = total_weight
+
+
+cdef inline void add_deviations(Node* node) noexcept nogil:
+    cdef Py_ssize_t i, output
+    cdef double mean
+    cdef double* terms
+    for output in range(node.n_sums):
+        mean = node.totals[1 + output] / node.totals[0]
+        for i in range(node.n_rows):
+            terms = node.terms + i * node.full_width
+            terms[node.deviations_at + output] = fabs(terms[1 + output] - mean * terms[0])
+
+
+cdef inline bint describe_numbers(Node* node, bint may_bound) noexcept nogil:
+    cdef double total_weight = 0
+    lay_out(node, node.targets.n_outputs, may_bound and node.criterion != ABSOLUTE_ERROR)
+    cdef double widest = read_numbers(node, &total_weight)
+    if widest == 0:
+        return False
+    node.has_terms = True
+    node.origin = node.lows[0]
+    node.target_scale = unit_scale(widest)
+    if node.targets.whole_weights:
+        node.weight_scale = unit_scale(total_weight)
+        sum_numbers(node, node.weight_scale)
+    else:
+        round_weights(node)
+        sum_numbers(node, 1)
+    if node.deviations_at:
+        add_deviations(node)
+    node.gain_unit = rescale_impurity(1, node.targets.scale / node.target_scale, node.criterion)
+    return True
+
+
+cdef inline bint describe(
+    Node* node, const Settings* settings, const int32_t* rows, Py_ssize_t n_rows,
+    double lower, double upper,
+) noexcept nogil:
+    """Prepare the node of `rows`, whose value must stay in [lower, upper]. False if it is pure."""
+    cdef const Targets* targets = node.targets
+    node.rows = rows
+    node.n_rows = n_rows
+    node.criterion = settings.criterion
+    node.min_rows = settings.min_samples_leaf
+    cdef bint may_bound = not settings.random_cuts and (
+        n_rows >= MIN_BOUNDED_ROWS or settings.strategy
+    )
+    if not (describe_numbers(node, may_bound) if targets.numbers else describe_classes(node)):
+        return False
+    count_rows(node)
+
+    cdef double weight = node.totals[0]
+    cdef double tree_weight = targets.total_weight * node.weight_scale
+    node.gain_unit /= tree_weight * targets.n_outputs
+    if node.criterion == GINI or node.criterion == SQUARED_ERROR:
+        node.gain_unit /= weight
+    node.perfect_gain = INFINITY
+    if n_rows == 2:
+        node.perfect_gain = 0  # there is only one way to split
+    elif node.criterion == GINI and node.has_terms and not targets.negative_weights:
+        node.perfect_gain = node.totals[1] * (weight - node.totals[1]) * (1 - 1e-15)
+
+    node.is_constrained = (
+        node.count_at or settings.min_weight_fraction_leaf > 0 or settings.monotonic != NULL
+    )
+    if node.is_constrained:
+        # The slack keeps a child of exactly the least weight from failing by rounding.
+        node.min_weight = settings.min_weight_fraction_leaf * (1 - 1e-10) * targets.total_weight
+        node.min_weight *= node.weight_scale
+        lower = (lower - node.origin) * node.target_scale
+        upper = (upper - node.origin) * node.target_scale
+        node.lower = min(lower, upper)
+        node.upper = max(lower, upper)
+    return True

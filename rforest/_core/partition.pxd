@@ -1,0 +1,88 @@
+"""Carry out the best cut: part the node's rows, and describe the split for prediction."""
+from libc.float cimport FLT_MAX
+from libc.stdint cimport INT32_MAX, int32_t, uint32_t
+from libc.string cimport memcpy, memset
+
+from .categories cimport Categories
+from .cuts cimport Best
+from .floats cimport round_down
+from .nodes cimport CATEGORY_BITS, CATEGORY_LIST, FLOAT32_CUT, FLOAT64_CUT, Branch
+from .runtime cimport Buffer, extend
+from .sorting cimport item_of, key_of, sort_items
+from .table cimport Table, level_at
+
+
+cdef inline Py_ssize_t part_rows(
+    int32_t* rows, Py_ssize_t n, const int32_t* keys, int32_t cut, int32_t* spare
+) noexcept nogil:
+    """Move the rows with keys up to `cut` to the front, stably. Return their number."""
+    cdef Py_ssize_t i, n_left = 0
+    cdef int32_t row
+    for i in range(n):
+        row = rows[i]
+        rows[n_left] = row
+        spare[i - n_left] = row
+        n_left += keys[i] <= cut
+    memcpy(rows + n_left, spare, (n - n_left) * sizeof(int32_t))
+    return n_left
+
+
+cdef inline void set_threshold(
+    Branch* branch, const Table* table, const Best* best, const int32_t* keys, Py_ssize_t n,
+    bint at_random,
+) noexcept nogil:
+    """Cut halfway between the two neighbours of the cut in the node, or where chance fell."""
+    cdef int32_t below = 0, cut = best.cut
+    cdef uint32_t above = INT32_MAX
+    cdef Py_ssize_t i
+    for i in range(n):
+        below = max(below, keys[i] & -<int32_t>(keys[i] <= cut))
+        above = min(above, <uint32_t>(keys[i] | -<int32_t>(keys[i] <= cut)))
+    branch.kind = FLOAT32_CUT
+    if above == INT32_MAX:  # only missing values go right
+        branch.threshold = FLT_MAX
+        return
+    cdef double low = level_at(table, branch.feature, below)
+    cdef double high = level_at(table, branch.feature, above)
+    cdef double between = best.proposal.threshold
+    if <float>low == <float>high:
+        branch.kind = FLOAT64_CUT
+        between = between if at_random else (low + high) / 2
+        branch.threshold = between if between < high else low
+    else:
+        low = <float>low
+        high = <float>high
+        if not (at_random and low <= between < high):
+            between = (low + high) / 2
+        branch.threshold = round_down(between)
+
+
+cdef inline int set_categories(
+    Branch* branch, const Table* table, Categories* categories, int32_t cut, Buffer* pool
+) except -1 nogil:
+    """List the categories that part from the missing values; all others follow those.
+
+    A set numbers categories from 1, which leaves 0 for a missing value.
+    """
+    cdef Py_ssize_t i, n = 0, n_words = table.n_categories[branch.feature] // 32 + 1
+    cdef uint32_t category
+    for i in range(categories.n):
+        if (categories.keys[i] > cut) != branch.missing_right:
+            category = <uint32_t>level_at(table, branch.feature, categories.codes[i]) + 1
+            categories.items[n] = item_of(category, 0)
+            n += 1
+    branch.kind = CATEGORY_BITS if n_words <= max(8, 2 * n) else CATEGORY_LIST
+    branch.threshold = pool.size
+    cdef Py_ssize_t length = n_words if branch.kind == CATEGORY_BITS else n
+    cdef uint32_t* words = <uint32_t*>extend(pool, 1 + length, sizeof(uint32_t)) + 1
+    (words - 1)[0] = length
+    if branch.kind == CATEGORY_BITS:
+        memset(words, 0, length * sizeof(uint32_t))
+        for i in range(n):
+            category = key_of(categories.items[i])
+            words[category // 32] |= 1U << (category % 32)
+    else:
+        sort_items(categories.items, categories.spare_items, n)
+        for i in range(n):
+            words[i] = key_of(categories.items[i])
+    return 0

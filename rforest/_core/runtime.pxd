@@ -1,0 +1,70 @@
+"""What a kernel needs from the interpreter: memory, and a chance to be interrupted."""
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.ref cimport PyObject
+from libc.stdint cimport int64_t, uintptr_t
+from libc.stdlib cimport realloc
+
+from .lanes cimport PADDING
+
+
+cdef enum:
+    CACHE_LINE = 64
+    # Steps of work, each a few nanoseconds, between two calls of a Pulse's callback.
+    PULSE_INTERVAL = 8_000_000
+
+
+cdef struct Pulse:
+    PyObject* callback  # raises to stop the kernel; calling it also runs signal handlers
+    int64_t work
+
+
+cdef struct Buffer:
+    # An array that grows by doubling. Its owner frees `data`.
+    void* data
+    Py_ssize_t size
+    Py_ssize_t capacity
+
+
+cdef inline int beat(Pulse* pulse, int64_t work) except -1 nogil:
+    pulse.work += work
+    if pulse.work > PULSE_INTERVAL:
+        pulse.work = 0
+        with gil:
+            (<object>pulse.callback)()
+    return 0
+
+
+cdef inline const void* address(array) except? NULL:
+    """Return where a contiguous array starts, or NULL for None. The caller keeps it alive."""
+    cdef Py_buffer view
+    if array is None:
+        return NULL
+    PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
+    cdef const void* start = view.buf
+    PyBuffer_Release(&view)
+    return start
+
+
+cdef inline void* scratch(list owner, Py_ssize_t n_items, size_t item_size) except NULL:
+    """Return aligned zeroed memory that lives as long as `owner`; untouched pages cost nothing."""
+    import numpy
+
+    cdef Py_ssize_t n_bytes = (n_items + PADDING) * item_size + CACHE_LINE
+    array = numpy.zeros(n_bytes, numpy.uint8)
+    owner.append(array)
+    return <void*>((<uintptr_t>address(array) + CACHE_LINE - 1) & ~<uintptr_t>(CACHE_LINE - 1))
+
+
+cdef inline void* extend(Buffer* buffer, Py_ssize_t n_items, size_t item_size) except NULL nogil:
+    """Add `n_items` to the buffer and return the first. Earlier items may move."""
+    cdef Py_ssize_t size = buffer.size + n_items
+    cdef void* data
+    if size >= buffer.capacity:
+        data = realloc(buffer.data, (2 * size + 64) * item_size)
+        if data == NULL:
+            with gil:
+                raise MemoryError("out of memory while growing a tree")
+        buffer.data = data
+        buffer.capacity = 2 * size + 64
+    buffer.size = size
+    return <char*>buffer.data + (size - n_items) * item_size

@@ -1,0 +1,310 @@
+"""The exact search for the best cut in an order, without sorting it.
+
+Few rows are compared with each other. Few keys get a bin each. Otherwise bins are wider than a
+key: every edge is scored, the inside of every bin is bounded, and the order waits as *pending*
+until the best edge of all orders is known. Only bins that could still beat it are then opened.
+"""
+from libc.math cimport INFINITY, sqrt
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+
+from .criteria cimport ILLEGAL, bound_bins, score_cuts
+from .cuts cimport Best, Order, could_win, offer
+from .histogram cimport (
+    COPIES, MAX_COMPARED, MAX_COPIED_CELLS, Cuts, Rows, set_size, sum_by_bins, sum_by_comparing,
+)
+from .lanes cimport PADDING, int_splat, int_store
+from .node cimport MIN_BOUNDED_ROWS, Node, widest_sums
+from .runtime cimport scratch
+from .settings cimport AUTOMATIC, BIN_PER_KEY, BIN_PER_ROW, BOUNDED_BINS, COMPARE_ALL, Strategy
+from .sorting cimport MAX_COUNTED, count_smaller, index_of, item_of, key_of, sort_items
+
+
+cdef enum:
+    MAX_BINS = 2048
+    MAX_WIDE_BINS = 1024
+    MAX_CELLS = 32768
+    MAX_PENDING = 8
+
+
+cdef struct Pending:
+    Order order
+    Cuts cuts
+    int shift
+    double* bounds
+    double top_bound
+
+
+cdef struct Search:
+    const Node* node
+    Strategy strategy
+    Best best
+    Py_ssize_t max_bins
+    # The slot after the last pending order is the next order's: its keys are written there.
+    Pending pending[MAX_PENDING + 1]
+    Py_ssize_t n_pending
+
+    # Scratch.
+    Py_ssize_t n_cells
+    Cuts cuts
+    double* cells
+    double* gains
+    double* nothing  # the sums of no rows
+    double* before
+    double* means
+    int32_t* cut_keys
+    int32_t* bins
+    int32_t* places
+    int64_t* items
+    int64_t* spare_items
+
+
+cdef inline double* allocate_sums(Search* search, list memory, Py_ssize_t width) except NULL:
+    cdef double* sums = <double*>scratch(memory, search.n_cells + PADDING * width, sizeof(double))
+    return sums + 8  # room for cut -1
+
+
+cdef inline int allocate_search(
+    Search* search, list memory, const Node* node, Py_ssize_t n_rows
+) except -1:
+    cdef Py_ssize_t i, width = widest_sums(node.targets)
+    search.node = node
+    search.n_cells = max(min(<Py_ssize_t>MAX_CELLS, MAX_BINS * width), MIN_BOUNDED_ROWS * width)
+    for i in range(MAX_PENDING + 1):
+        search.pending[i].order.rows.keys = <int32_t*>scratch(memory, n_rows, sizeof(int32_t))
+        search.pending[i].cuts.sums = allocate_sums(search, memory, width)
+        search.pending[i].bounds = <double*>scratch(memory, MAX_WIDE_BINS, sizeof(double))
+    search.cuts.sums = allocate_sums(search, memory, width)
+    search.cells = <double*>scratch(
+        memory, search.n_cells + PADDING * width + COPIES * MAX_COPIED_CELLS, sizeof(double)
+    )
+    search.gains = <double*>scratch(memory, MAX_BINS, sizeof(double))
+    search.nothing = <double*>scratch(memory, width, sizeof(double))
+    search.before = <double*>scratch(memory, width, sizeof(double))
+    search.means = <double*>scratch(memory, width, sizeof(double))
+    search.cut_keys = <int32_t*>scratch(memory, MAX_BINS, sizeof(int32_t))
+    search.bins = <int32_t*>scratch(memory, n_rows, sizeof(int32_t))
+    search.places = <int32_t*>scratch(memory, n_rows, sizeof(int32_t))
+    search.items = <int64_t*>scratch(memory, n_rows, sizeof(int64_t))
+    search.spare_items = <int64_t*>scratch(memory, n_rows, sizeof(int64_t))
+    return 0
+
+
+cdef inline void start_search(Search* search) noexcept nogil:
+    search.best.gain = ILLEGAL
+    search.best.proposal.priority = -1
+    search.n_pending = 0
+    search.max_bins = MAX_BINS
+    if search.node.full_width * MAX_BINS > search.n_cells:
+        search.max_bins = search.n_cells // search.node.full_width
+
+
+cdef inline Order* next_order(Search* search) noexcept nogil:
+    """Return the order to fill in. Searching it may take it away: ask again afterwards."""
+    return &search.pending[search.n_pending].order
+
+
+cdef inline double score(Search* search, const Order* order, const Cuts* cuts) noexcept nogil:
+    """Return the cuts' best gain if that could win, and otherwise ILLEGAL."""
+    cdef double top = score_cuts(search.node, cuts, order.direction, search.gains)
+    return top if could_win(&search.best, order, top) else ILLEGAL
+
+
+cdef inline void offer_keys(
+    Search* search, const Order* order, const Cuts* cuts, const int32_t* keys
+) noexcept nogil:
+    cdef double top = score(search, order, cuts)
+    cdef Py_ssize_t c
+    if top != ILLEGAL:
+        for c in range(cuts.n):
+            if search.gains[c] == top:
+                offer(&search.best, order, top, keys[c])
+
+
+cdef inline void offer_edges(
+    Search* search, const Order* order, const Cuts* cuts, int shift
+) noexcept nogil:
+    cdef double top = score(search, order, cuts)
+    cdef Py_ssize_t c
+    if top != ILLEGAL:
+        for c in range(cuts.n):
+            if search.gains[c] == top:
+                offer(&search.best, order, top, min(order.low + ((c + 1) << shift) - 1, order.high))
+
+
+cdef inline void compare_all(Search* search, Order* order) noexcept nogil:
+    cdef Rows rows = order.rows
+    int_store(rows.keys + rows.n, int_splat(rows.keys[0]))
+    set_size(&search.cuts, rows.n)
+    sum_by_comparing(search.node, rows, &search.cuts)
+    offer_keys(search, order, &search.cuts, rows.keys)
+
+
+cdef inline void bin_per_key(Search* search, const Order* order) noexcept nogil:
+    set_size(&search.cuts, order.high - order.low + 1)
+    sum_by_bins(
+        search.node, order.rows, order.low, 0, search.node.width,
+        search.nothing, search.cells, &search.cuts,
+    )
+    offer_edges(search, order, &search.cuts, 0)
+
+
+cdef inline void bin_per_row(Search* search, const Order* order) noexcept nogil:
+    """Bin each row by the number of rows below it."""
+    cdef Rows rows = order.rows
+    cdef Py_ssize_t i
+    count_smaller(rows.keys, rows.n, search.bins)
+    rows.keys = search.bins
+    set_size(&search.cuts, rows.n)
+    sum_by_bins(
+        search.node, rows, 0, 0, search.node.width, search.nothing, search.cells, &search.cuts
+    )
+    cdef double top = score(search, order, &search.cuts)
+    if top != ILLEGAL:
+        for i in range(rows.n):
+            if search.gains[search.bins[i]] == top:
+                offer(&search.best, order, top, order.rows.keys[i])
+
+
+cdef inline Py_ssize_t pick_promising_rows(Search* search, const Pending* pending) noexcept nogil:
+    """Fill `search.items` with the sorted rows of the bins that could hold a better cut."""
+    cdef const Order* order = &pending.order
+    cdef const int32_t* keys = order.rows.keys
+    cdef int32_t* picked = search.bins
+    cdef uint8_t promising[MAX_WIDE_BINS]
+    cdef double bar = max(search.best.gain, 0)
+    cdef int32_t low = order.low, place
+    cdef int shift = pending.shift
+    cdef Py_ssize_t i, n = 0
+    for i in range(pending.cuts.n):
+        promising[i] = pending.bounds[i] >= bar
+    for i in range(order.rows.n):
+        picked[n] = i
+        n += promising[<uint32_t>(keys[i] - low) >> shift]
+    for i in range(n):
+        place = order.rows.places[picked[i]] if order.rows.places else picked[i]
+        search.items[i] = item_of(keys[picked[i]], place)
+    sort_items(search.items, search.spare_items, n)
+    return n
+
+
+cdef inline void copy_sums(
+    const Cuts* cuts, Py_ssize_t cut, Py_ssize_t width, double* out
+) noexcept nogil:
+    cdef Py_ssize_t s
+    for s in range(width):
+        out[s] = cuts.sums[s * cuts.stride + cut]
+
+
+cdef inline void open_bins(Search* search, const Pending* pending) noexcept nogil:
+    """Score every cut inside the promising bins, one run of neighbouring bins at a time."""
+    cdef const Order* order = &pending.order
+    cdef Py_ssize_t n = pick_promising_rows(search, pending), i = 0, n_keys
+    cdef Py_ssize_t width = search.node.width
+    cdef int32_t key, previous, wide_bin, last_wide_bin = -2
+    cdef Rows run = Rows(search.bins, search.places, 0)
+    while i < n:
+        previous = key_of(search.items[i])
+        wide_bin = (previous - order.low) >> pending.shift
+        if wide_bin > last_wide_bin + 1:
+            copy_sums(&pending.cuts, wide_bin - 1, width, search.before)
+        else:
+            copy_sums(&search.cuts, search.cuts.n - 1, width, search.before)
+        last_wide_bin = wide_bin
+        n_keys = 1
+        run.n = 0
+        while i < n:
+            key = key_of(search.items[i])
+            wide_bin = (key - order.low) >> pending.shift
+            if wide_bin > last_wide_bin + 1 or n_keys + (key != previous) > search.max_bins:
+                break
+            n_keys += key != previous
+            search.cut_keys[n_keys - 1] = key
+            search.bins[run.n] = n_keys - 1
+            search.places[run.n] = index_of(search.items[i])
+            previous = key
+            last_wide_bin = wide_bin
+            run.n += 1
+            i += 1
+        set_size(&search.cuts, n_keys)
+        sum_by_bins(search.node, run, 0, 0, width, search.before, search.cells, &search.cuts)
+        offer_keys(search, order, &search.cuts, search.cut_keys)
+
+
+cdef inline void settle(Search* search, Py_ssize_t n_left_pending) noexcept nogil:
+    """Drop the beaten pending orders, and open the most promising, until few enough are left."""
+    cdef Pending* pending = search.pending
+    cdef Py_ssize_t i, top
+    while True:
+        top = 0
+        i = 0
+        while i < search.n_pending:
+            if could_win(&search.best, &pending[i].order, pending[i].top_bound):
+                top = i if pending[i].top_bound > pending[top].top_bound else top
+                i += 1
+            else:
+                search.n_pending -= 1
+                pending[i], pending[search.n_pending] = pending[search.n_pending], pending[i]
+        if search.n_pending <= n_left_pending:
+            return
+        open_bins(search, pending + top)
+        pending[top].top_bound = ILLEGAL
+
+
+cdef inline void bounded_bins(Search* search, Py_ssize_t most_bins) noexcept nogil:
+    cdef const Node* node = search.node
+    cdef Pending* pending = search.pending + search.n_pending
+    cdef const Order* order = &pending.order
+    cdef Py_ssize_t b
+    pending.shift = 0
+    while (order.high - order.low) >> pending.shift >= most_bins:
+        pending.shift += 1
+    set_size(&pending.cuts, ((order.high - order.low) >> pending.shift) + 1)
+    sum_by_bins(
+        node, order.rows, order.low, pending.shift, node.full_width,
+        search.nothing, search.cells, &pending.cuts,
+    )
+    offer_edges(search, order, &pending.cuts, pending.shift)
+    if node.targets.negative_weights:  # the bounds do not hold for these
+        pending.top_bound = INFINITY
+        for b in range(pending.cuts.n):
+            pending.bounds[b] = INFINITY
+    else:
+        pending.top_bound = bound_bins(node, &pending.cuts, search.means, pending.bounds)
+    if could_win(&search.best, order, pending.top_bound):
+        search.n_pending += 1
+        if search.n_pending == MAX_PENDING:
+            settle(search, MAX_PENDING - 1)
+
+
+cdef inline void search_forced(Search* search, Order* order) noexcept nogil:
+    cdef Py_ssize_t n = order.rows.n
+    if search.strategy == COMPARE_ALL and n <= MAX_COMPARED and search.node.has_terms:
+        compare_all(search, order)
+    elif search.strategy == BIN_PER_KEY and order.high - order.low < search.max_bins:
+        bin_per_key(search, order)
+    elif search.strategy == BIN_PER_ROW and n <= search.max_bins:
+        bin_per_row(search, order)
+    else:
+        bounded_bins(search, 5)
+
+
+cdef inline void search_order(Search* search) noexcept nogil:
+    """Search `next_order(search)`. The best cut is final only after `settle(search, 0)`."""
+    cdef Order* order = next_order(search)
+    cdef Py_ssize_t n = order.rows.n, n_keys = order.high - order.low + 1, most_bins
+    if search.strategy != AUTOMATIC:
+        search_forced(search, order)
+    elif n <= 16 and search.node.has_terms:
+        compare_all(search, order)
+    elif n < MIN_BOUNDED_ROWS:
+        if n_keys <= min(n + n // 2, search.max_bins):
+            bin_per_key(search, order)
+        else:
+            bin_per_row(search, order)
+    else:
+        # At this width a bin holds about as much as noise moves the sums, so few bins survive.
+        most_bins = min(<Py_ssize_t>(5 * sqrt(n)), search.max_bins, <Py_ssize_t>MAX_WIDE_BINS)
+        if n_keys <= min(3 * most_bins, search.max_bins):
+            bin_per_key(search, order)
+        else:
+            bounded_bins(search, most_bins)

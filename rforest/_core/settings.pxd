@@ -1,0 +1,68 @@
+"""What a tree is grown from, besides the table: its targets and its settings."""
+from libc.stdint cimport int8_t, int32_t
+
+
+# In the order of `Criterion` in _forest/settings.py.
+cdef enum Criterion:
+    GINI
+    ENTROPY
+    MISCLASSIFICATION
+    SQUARED_ERROR
+    POISSON
+    ABSOLUTE_ERROR
+
+
+# In the order of `Strategy` in _forest/settings.py.
+cdef enum Strategy:
+    AUTOMATIC
+    COMPARE_ALL
+    BIN_PER_KEY
+    BIN_PER_ROW
+    BOUNDED_BINS
+    SWEEP
+
+
+cdef struct Settings:
+    Criterion criterion
+    Strategy strategy  # tests force one; it is used wherever it applies
+    bint random_cuts
+    Py_ssize_t max_features
+    Py_ssize_t max_depth
+    Py_ssize_t max_leaf_nodes  # 0: grow depth first, without a budget
+    Py_ssize_t min_samples_split
+    Py_ssize_t min_samples_leaf
+    double min_weight_fraction_leaf
+    double min_impurity_decrease
+    double ccp_alpha
+    const int8_t* monotonic  # per column, or NULL
+
+
+cdef struct Targets:
+    Py_ssize_t n_outputs
+    # Regression: a row of `n_outputs` numbers per row of the table. Otherwise NULL.
+    const double* numbers
+    # Classification: classes, numbered through all outputs. Absolute error: ranks of `numbers`.
+    const int32_t* labels
+    Py_ssize_t n_classes  # over all outputs
+    double scale  # a power of two that brings the range of `numbers` near 1
+
+    # These change from tree to tree.
+    const double* weights
+    double total_weight
+    bint whole_weights  # they are counts, so their sums are exact as they stand
+    bint negative_weights
+
+
+cdef inline int impurity_degree(Criterion criterion) noexcept nogil:
+    """Return the power of the targets' unit in which an impurity is measured."""
+    if criterion == SQUARED_ERROR:
+        return 2
+    return criterion == POISSON or criterion == ABSOLUTE_ERROR
+
+
+cdef inline double rescale_impurity(double x, double factor, Criterion criterion) noexcept nogil:
+    """Return what an impurity becomes when the targets are multiplied by `factor`."""
+    cdef int _power
+    for _power in range(impurity_degree(criterion)):
+        x *= factor
+    return x

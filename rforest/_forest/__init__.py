@@ -1,0 +1,1 @@
+"""The Forest layer: sampling, targets, threads and fitted trees. It knows no scikit-learn."""

@@ -1,0 +1,54 @@
+"""Follow joblib's configuration: how many threads, and whether trees grow in other processes."""
+
+from collections.abc import Callable, Sequence
+
+import joblib
+import numpy as np
+from joblib.parallel import SequentialBackend, ThreadingBackend, get_active_backend
+from tqdm.auto import tqdm
+
+from .growing import Nursery
+from .tree import Tree
+
+_BATCHES_PER_WORKER = 4
+
+
+def count_threads(n_jobs: int | None) -> int:
+    if n_jobs is None:
+        n_jobs = get_active_backend()[1] or 1
+    if n_jobs == 0:
+        raise ValueError("n_jobs=0 has no meaning; use 1 for one thread, or -1 for all cores.")
+    return n_jobs if n_jobs > 0 else max(joblib.cpu_count() + 1 + n_jobs, 1)
+
+
+def grow_trees(
+    nursery: Nursery, seeds: Sequence[int], n_jobs: int | None, verbose: bool
+) -> list[Tree]:
+    if not verbose:
+        return _grow(nursery, seeds, n_jobs, lambda _: None)
+    with tqdm(total=len(seeds), desc="Growing", unit="tree") as bar:
+
+        def advance(n_trees: int) -> None:
+            with bar.get_lock():
+                bar.update(n_trees)
+
+        return _grow(nursery, seeds, n_jobs, advance)
+
+
+def _grow(
+    nursery: Nursery, seeds: Sequence[int], n_jobs: int | None, advance: Callable[[int], None]
+) -> list[Tree]:
+    backend, _ = get_active_backend(prefer="threads")
+    if isinstance(backend, ThreadingBackend | SequentialBackend):
+        return nursery.grow(seeds, count_threads(n_jobs), lambda: advance(1))
+
+    n_batches = min(len(seeds), _BATCHES_PER_WORKER * max(joblib.effective_n_jobs(n_jobs), 1))
+    batches = [batch.tolist() for batch in np.array_split(seeds, n_batches)]
+    return_as = "generator" if backend.supports_return_generator else "list"
+    trees = []
+    # The nursery is an argument of its own, so that the backend can share it between batches.
+    tasks = (joblib.delayed(Nursery.grow)(nursery, batch, 1) for batch in batches)
+    for batch in joblib.Parallel(n_jobs, return_as=return_as, batch_size=1)(tasks):
+        trees += batch
+        advance(len(batch))
+    return trees

@@ -1,0 +1,118 @@
+"""Grow trees from seeds."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from .._core import Builder, layout
+from .._core.quantiles import sort_into_leaves
+from .sampling import Sampling, balancing_weights
+from .settings import Settings
+from .table import RankedTable
+from .targets import Targets
+from .threads import Pulse, map_in_threads
+from .tree import Shape, Tree, narrowest
+from .types import Array
+
+MAX_SEED = np.iinfo(np.int32).max
+
+
+class Nursery:
+    """All that a tree is grown from, but its seed. It is pickled once for each remote worker."""
+
+    def __init__(
+        self, table: RankedTable, targets: Targets, sampling: Sampling, settings: Settings
+    ) -> None:
+        self.table = table
+        self.targets = targets
+        self.sampling = sampling
+        self.settings = settings
+        self.shape = Shape(table.n_categories, targets.n_outputs, targets.n_classes)
+
+    def __sizeof__(self) -> int:
+        # Dask keeps an argument on its workers only if it is large.
+        return self.table.store.nbytes + self.targets.values.nbytes + 1024
+
+    @cached_property
+    def rows_by_target(self) -> Array:
+        return self.targets.values.T.argsort(axis=1).astype(np.int32, order="C")
+
+    def grow(
+        self, seeds: Sequence[int], n_threads: int, on_tree: Callable[[], object] = lambda: None
+    ) -> list[Tree]:
+        def start_worker(pulse: Pulse) -> Callable[[int], Tree]:
+            grower = Grower(self, pulse)
+
+            def grow_one(seed: int) -> Tree:
+                tree = grower.grow_from_seed(seed)
+                on_tree()
+                return tree
+
+            return grow_one
+
+        return map_in_threads(start_worker, seeds, n_threads)
+
+
+class Grower:
+    """Grows one tree after another in one thread."""
+
+    def __init__(self, nursery: Nursery, pulse: Pulse) -> None:
+        self._nursery = nursery
+        self._builder = Builder(nursery.table, nursery.targets, nursery.settings, pulse)
+        self._all_features = np.arange(nursery.shape.n_features, dtype=np.int32)
+
+    @cached_property
+    def _random(self) -> np.random.RandomState:
+        return np.random.RandomState()  # seeding it again is much cheaper than making another
+
+    def grow_from_seed(self, seed: int) -> Tree:
+        """The seed starts two streams afresh, so a lone tree with this seed draws alike."""
+        self._random.seed(seed)
+        weights = self._draw_weights()
+        self._random.seed(seed)
+        return self.grow(weights, self._random)
+
+    def grow(self, weights: Array, random: np.random.RandomState) -> Tree:
+        nursery, settings = self._nursery, self._nursery.settings
+        seed = random.randint(MAX_SEED)
+        leaf_of_row = np.empty(len(weights), np.int32) if settings.keep_samples else None
+        arrays = self._builder.build(weights, self._draw_features(seed), seed, leaf_of_row)
+        if leaf_of_row is not None:
+            arrays |= self._sample_leaves(weights, leaf_of_row, arrays["leaf_rows"])
+        return Tree(
+            shape=nursery.shape,
+            criterion=settings.criterion,
+            scale=nursery.targets.scale,
+            preorder=not settings.max_leaf_nodes or settings.ccp_alpha > 0,
+            nodes=layout.pack(arrays.pop("branches"), nursery.shape.n_features),
+            leaf_rows=narrowest(arrays.pop("leaf_rows")),
+            leaf_weights=narrowest(arrays.pop("leaf_weights")),
+            **arrays,
+        )
+
+    def _draw_weights(self) -> Array:
+        nursery = self._nursery
+        counts = nursery.sampling.count(self._random)
+        if nursery.settings.balance_each_draw:
+            counts *= balancing_weights(nursery.targets.values, counts)
+        return nursery.sampling.weigh(counts)
+
+    def _draw_features(self, seed: int) -> Array:
+        n_wanted = self._nursery.settings.features_per_tree
+        if n_wanted == len(self._all_features):
+            return self._all_features
+        return np.random.default_rng(seed).choice(self._all_features, n_wanted, replace=False)
+
+    def _sample_leaves(
+        self, weights: Array, leaf_of_row: Array, leaf_rows: Array
+    ) -> dict[str, Array]:
+        targets = self._nursery.targets
+        starts = np.zeros(len(leaf_rows) + 1, np.uint32)
+        np.cumsum(leaf_rows, out=starts[1:])
+        values = np.empty((targets.n_outputs, starts[-1]))
+        cdf = np.empty_like(values)
+        for output, rows in enumerate(self._nursery.rows_by_target):
+            column = targets.values[:, output]
+            sort_into_leaves(rows, column, weights, leaf_of_row, starts, values[output], cdf[output])
+        return {"sample_starts": starts, "sample_values": values.ravel(), "sample_cdf": cdf.ravel()}

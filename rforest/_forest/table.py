@@ -1,0 +1,75 @@
+"""The training data, ranked once for all trees (see _core/table.pxd)."""
+
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import scipy.sparse
+
+from .._core import COLUMN, rank_columns
+from .threads import Pulse, map_in_threads
+from .types import Array, Matrix
+
+_CELLS_PER_TASK = 1 << 17
+
+
+@dataclass(frozen=True, eq=False)
+class RankedTable:
+    store: Array
+    columns: Array
+    n_categories: Array  # int32 per column; -1 for numbers
+    n_rows: int
+    checksum: int  # of the values as float32, whatever their type and layout
+    column_starts: Array | None = None
+    cell_rows: Array | None = None
+
+
+def rank_table(X: Matrix, n_categories: Array, n_threads: int) -> RankedTable:
+    """Rank each column. Raises OverflowError for a value beyond float32."""
+    n_rows, n_columns = X.shape
+    columns = np.zeros(n_columns, COLUMN)
+    checksums = np.zeros(n_columns, np.uint64)
+    if scipy.sparse.issparse(X):
+        X = scipy.sparse.csc_array(X)
+        starts, cell_rows = X.indptr.astype(np.int64), X.indices.astype(np.int32, copy=False)
+    else:
+        starts, cell_rows = np.arange(n_columns + 1, dtype=np.int64) * n_rows, None
+
+    def start_worker(pulse: Pulse) -> Callable[[slice], Array]:
+        def rank_block(block: slice) -> Array:
+            cells = slice(starts[block.start], starts[block.stop])
+            values = X[:, block].T if cell_rows is None else X.data[cells]
+            with np.errstate(over="ignore"):
+                values = np.ascontiguousarray(values, np.float64).ravel()
+            rows = None if cell_rows is None else cell_rows[cells]
+            offsets = starts[block.start : block.stop + 1] - cells.start
+            return rank_columns(values, offsets, rows, columns[block], checksums[block], pulse)
+
+        return rank_block
+
+    blocks = _blocks_of_columns(starts)
+    store = _join(map_in_threads(start_worker, blocks, n_threads), blocks, columns)
+    column_starts = None if cell_rows is None else starts
+    checksum = zlib.crc32(checksums.data)
+    return RankedTable(store, columns, n_categories, n_rows, checksum, column_starts, cell_rows)
+
+
+def _blocks_of_columns(starts: Array) -> list[slice]:
+    work = starts + np.arange(len(starts))
+    edges = np.searchsorted(work, np.arange(0, work[-1], _CELLS_PER_TASK))
+    return [slice(*ends) for ends in pairwise(sorted({*edges.tolist(), len(starts) - 1}))]
+
+
+def _join(stores: list[Array], blocks: list[slice], columns: Array) -> Array:
+    """Move the stores into one, freeing each in turn, so that no second copy ever exists."""
+    joined = np.empty(sum(map(len, stores)), np.uint8)
+    start = len(joined)
+    for block in reversed(blocks):
+        store = stores.pop()
+        start -= len(store)
+        joined[start : start + len(store)] = store
+        columns["codes_at"][block] += start
+        columns["levels_at"][block] += start
+    return joined

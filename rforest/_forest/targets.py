@@ -1,0 +1,57 @@
+"""Targets, as the builder reads them."""
+
+import math
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from .settings import Criterion
+from .types import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    n_classes: tuple[int, ...]  # per output; empty for regression
+    numbers: Array | None  # (rows, outputs)
+    labels: Array | None  # classes numbered through all outputs, or the ranks of `numbers`
+    scale: float = 1.0  # a power of two; impurities are those of the targets times this
+
+    @classmethod
+    def of_classes(cls, codes: Array, n_classes: tuple[int, ...]) -> "Targets":
+        return cls(n_classes, None, np.ascontiguousarray(codes + first_classes(n_classes), "i4"))
+
+    @classmethod
+    def of_numbers(cls, y: Array, criterion: Criterion) -> "Targets":
+        numbers = np.require(y, np.float64, ["C", "A"])
+        ranks = None
+        if criterion is Criterion.ABSOLUTE_ERROR:
+            ranks = np.empty(numbers.shape, np.int32)
+            positions = np.arange(len(numbers))[:, None]
+            np.put_along_axis(ranks, numbers.argsort(axis=0), positions, axis=0)
+        exponent = math.frexp(np.ptp(numbers, axis=0).max())[1]
+        return cls((), numbers, ranks, math.ldexp(1.0, -max(exponent, -1022)))
+
+    @property
+    def values(self) -> Array:
+        """The numbers, or for classification the labels."""
+        values = self.labels if self.numbers is None else self.numbers
+        assert values is not None
+        return values
+
+    @property
+    def n_outputs(self) -> int:
+        return int(self.values.shape[1])
+
+    @property
+    def codes(self) -> Array:
+        """Each output's classes, numbered from 0."""
+        return self.values - first_classes(self.n_classes)
+
+    def checksum(self) -> int:
+        return zlib.crc32(self.values.data)
+
+
+def first_classes(n_classes: tuple[int, ...]) -> Array:
+    """Return the number of each output's first class, when counting through all outputs."""
+    return np.cumsum((0, *n_classes[:-1]))

@@ -1,0 +1,132 @@
+"""A fitted tree, as flat arrays (see docs/model-format.md)."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._core import layout
+from .settings import Criterion
+from .types import Array
+
+# The kinds of split; see _core/nodes.pxd.
+FLOAT32_CUT, CATEGORY_BITS, CATEGORY_LIST, FLOAT64_CUT = range(4)
+#: In `run_classes`, this bit says that the run goes on.
+RUN_GOES_ON = 1 << 31
+
+_NO_FLOATS = np.empty(0)
+_NO_WORDS = np.empty(0, np.uint32)
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """What the trees of one forest have in common."""
+
+    n_categories: Array  # int32 per feature; -1 for numbers
+    n_outputs: int
+    n_classes: tuple[int, ...]  # per output; empty for regression
+
+    @cached_property
+    def n_features(self) -> int:
+        return len(self.n_categories)
+
+    @cached_property
+    def n_values(self) -> int:
+        """The length of one prediction: a number per output, or a share per class."""
+        return sum(self.n_classes) or self.n_outputs
+
+
+def _floats() -> Any:
+    return field(default_factory=lambda: _NO_FLOATS)
+
+
+def _words() -> Any:
+    return field(default_factory=lambda: _NO_WORDS)
+
+
+@dataclass(eq=False, kw_only=True)
+class Tree:
+    """Never changed once made. Leaves and splits are each numbered in the order of the nodes.
+
+    Only what cannot be derived is kept: the statistics of splits follow from their leaves.
+    """
+
+    shape: Shape
+    criterion: Criterion
+    scale: float  # impurities are those of the targets times this
+    preorder: bool  # whether public node ids run depth first, or are the stored order
+
+    nodes: Array
+    categories: Array = _words()  # the pool of category sets
+    gains: Array = _floats()  # per feature that is used, in rising order of feature
+    leaf_rows: Array  # distinct rows; this and `leaf_weights` take the narrowest exact type
+    leaf_weights: Array
+    leaf_values: Array = _floats()  # for constrained classifiers, class 1's share before clipping
+    leaf_impurities: Array = _floats()  # per leaf of several rows, where values do not give it
+    leaf_runs: Array = _words()  # per leaf and output, where its class shares start
+    run_classes: Array = _words()
+    run_shares: Array = _floats()
+    node_values: Array = _floats()  # per split, where the leaves do not give them
+    node_impurities: Array = _floats()
+    sample_starts: Array = _words()  # for quantiles; see _core/quantiles.pyx
+    sample_values: Array = _floats()
+    sample_cdf: Array = _floats()
+
+    @property
+    def n_nodes(self) -> int:
+        return len(self.nodes)
+
+    @property
+    def n_leaves(self) -> int:
+        return len(self.leaf_rows)
+
+    @property
+    def is_wide(self) -> bool:
+        return self.nodes.itemsize == 8
+
+    def branches(self) -> Array:
+        """Return the nodes unpacked."""
+        return layout.unpack(self.nodes, self.shape.n_features)
+
+    def widened(self) -> "Tree":
+        if self.is_wide:
+            return self
+        return replace(self, nodes=layout.pack(self.branches(), self.shape.n_features, wide=True))
+
+    def public_ids(self, lefts: Array) -> Array:
+        """Return the id under which users know each node."""
+        return layout.preorder_ids(lefts) if self.preorder else np.arange(len(lefts), dtype="i4")
+
+    @cached_property
+    def leaf_ids(self) -> Array:
+        lefts = self.branches()["left"]
+        return self.public_ids(lefts)[lefts == 0]
+
+    def used_features(self) -> Array:
+        branches = self.branches()
+        return np.flatnonzero(np.bincount(branches["feature"][branches["left"] != 0]))
+
+    def importances(self) -> Array:
+        """Return each feature's share of the decrease in impurity."""
+        shares = np.zeros(self.shape.n_features)
+        shares[self.used_features()] = self.gains / (self.gains.sum() or 1)
+        return shares
+
+
+def of_one_width(trees: list[Tree]) -> list[Tree]:
+    return [tree.widened() for tree in trees] if any(tree.is_wide for tree in trees) else trees
+
+
+def narrowest(values: Array) -> Array:
+    """Return the values in the smallest type that holds them exactly."""
+    top = values.max()
+    if top < 2**32 and (values.dtype.kind != "f" or values.min() >= 0):
+        narrow = values.astype(np.uint8 if top < 2**8 else np.uint16 if top < 2**16 else np.uint32)
+        if values.dtype.kind != "f" or (narrow == values).all():
+            return narrow
+    return values
+
+
+def depths(lefts: Array) -> Array:
+    return layout.sum_above(lefts, np.ones(len(lefts), np.int32))
