@@ -30,6 +30,9 @@ c_args = cc.get_supported_arguments(
   '-ffp-contract=off',
   '-fno-math-errno',
   '-fno-trapping-math',
+  # Scratch memory is reused as more than one type.
+  '-fno-strict-aliasing',
+
 )
 if get_option('one_lane')
   c_args += '-DRFOREST_ONE_LANE'

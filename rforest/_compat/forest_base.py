@@ -220,7 +220,7 @@ class Forest(Estimator):
         for member in members.checked_members(self):
             if member._sampling is None:
                 raise ExportError("The rows are not known for a tree that was grown elsewhere.")
-            samples.append(member._sampling.draw_rows(np.random.RandomState(member.random_state)))
+            samples.append(member._sampling.draw_rows(member.random_state))
         return samples
 
     def to_sklearn(self) -> Any:

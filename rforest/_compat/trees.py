@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.utils import Bunch, check_random_state
 
 from .._forest.ensemble import Ensemble
-from .._forest.growing import Grower, Nursery
+from .._forest.growing import MAX_SEED, Grower, Nursery
 from .._forest.sampling import Sampling
 from .._forest.statistics import pruning_path
 from .._forest.threads import keep_going
@@ -53,7 +53,7 @@ class TreeEstimator(Estimator):
             draft.max_features_ = settings.max_features
             draft._tree = Grower(nursery, keep_going).grow(
                 np.ones(table.n_rows) if weights is None else weights,
-                check_random_state(self.random_state),
+                check_random_state(self.random_state).randint(MAX_SEED),
             )
         return self
 

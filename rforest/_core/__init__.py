@@ -35,4 +35,4 @@ else:
 Builder = builder.Builder
 Walker = walk.Walker
 COLUMN = ranks.COLUMN
-rank_columns = ranks.rank_columns
+Ranker = ranks.Ranker

@@ -2,34 +2,25 @@
 import numpy as np
 
 from cpython.ref cimport PyObject
-from libc.math cimport fabs
 from libc.stdint cimport (
     UINT32_MAX, int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t,
 )
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
+from .floats cimport double_key
 from .growth cimport Draft, Growth, clip, draft_at, grow, prune, summarise
 from .leaves cimport (
     ShareTable, Summary, allocate_summary, constrained_value, find_shares, loss_of,
     set_positive_share, store_shares, value_of,
 )
 from .nodes cimport CATEGORY_BITS, CATEGORY_LIST, Branch
-from .runtime cimport Buffer, Pulse, address, beat, extend, scratch
-from .settings cimport ABSOLUTE_ERROR, Settings, Targets
+from .runtime cimport Buffer, Pulse, address, beat, copy_out, extend, scratch
+from .settings cimport ABSOLUTE_ERROR, BATCHES, GINI, Settings, Targets, set_weights
 from .splitter cimport Span, Splitter, allocate_splitter, note_positions
 from .table cimport Column, Table
 
 from .layout import BRANCH
-
-
-cdef copy_out(const Buffer* buffer, dtype):
-    array = np.empty(buffer.size, dtype)
-    cdef uint8_t[::1] target = array.view(np.uint8)
-    if buffer.size:
-        with nogil:
-            memcpy(&target[0], buffer.data, target.shape[0])
-    return array
 
 
 cdef class Builder:
@@ -42,6 +33,7 @@ cdef class Builder:
     cdef Pulse pulse
     cdef Growth growth
     cdef double* feature_gains
+    cdef uint64_t* row_counts
     cdef int32_t* leaf_of_row
 
     # The tree's arrays; see _forest/tree.py.
@@ -57,6 +49,7 @@ cdef class Builder:
         self.read_targets(targets)
         self.read_settings(settings)
 
+        self.settings.has_categories = table.n_categories.max() >= 0
         cdef Splitter* splitter = &self.growth.splitter
         splitter.table = &self.table
         splitter.settings = &self.settings
@@ -67,6 +60,8 @@ cdef class Builder:
             &self.growth.summary, self.memory, &self.targets, self.settings.criterion,
             self.table.n_rows,
         )
+        if self.settings.criterion == GINI and targets.n_classes == (2,) and settings.min_samples_leaf == 1:
+            self.row_counts = <uint64_t*>scratch(self.memory, self.table.n_rows, sizeof(uint64_t))
         self.feature_gains = <double*>scratch(self.memory, self.table.n_columns, sizeof(double))
         self.share_table.pure_run = <int64_t*>scratch(self.memory, self.targets.n_classes, 8)
 
@@ -106,6 +101,10 @@ cdef class Builder:
     cdef read_settings(self, settings):
         self.settings.criterion = settings.criterion
         self.settings.strategy = settings.strategy
+        self.settings.max_batched_rows = 0
+        if self.table.cell_rows == NULL and not settings.random_cuts and settings.strategy <= BATCHES and settings.criterion != ABSOLUTE_ERROR:
+            import os
+            self.settings.max_batched_rows = int(os.environ.get("MB", 128))
         self.settings.random_cuts = settings.random_cuts
         self.settings.max_features = settings.max_features
         self.settings.max_depth = settings.max_depth
@@ -166,19 +165,10 @@ cdef class Builder:
         cdef Splitter* splitter = &self.growth.splitter
         cdef int32_t* rows = splitter.rows
         cdef Py_ssize_t row, n = 0
-        cdef double weight, total = 0
-        cdef bint whole = True, negative = False
         for row in range(self.table.n_rows):
-            weight = weights[row]
             rows[n] = row
-            n += weight != 0
-            total += weight
-            negative |= weight < 0
-            whole &= (fabs(weight) + 2.0 ** 52) - 2.0 ** 52 == weight
-        self.targets.weights = weights
-        self.targets.total_weight = total
-        self.targets.whole_weights = whole and total < 2.0 ** 50
-        self.targets.negative_weights = negative
+            n += double_key(weights[row]) != 0
+        set_weights(&self.targets, weights, self.table.n_rows, self.row_counts)
         if self.table.cell_rows:
             memset(splitter.position_of, -1, self.table.n_rows * sizeof(int32_t))
             note_positions(splitter, Span(0, n))

@@ -8,27 +8,27 @@ cdef inline int32_t float_key(float x) noexcept nogil:
     """Return an integer that sorts as `x` does. Both zeros give 0."""
     cdef int32_t bits = 0
     memcpy(&bits, &x, sizeof(bits))
-    return -(bits & INT32_MAX) if bits < 0 else bits
+    return (bits & INT32_MAX ^ bits >> 31) - (bits >> 31)
 
 
 cdef inline int64_t double_key(double x) noexcept nogil:
     cdef int64_t bits = 0
     memcpy(&bits, &x, sizeof(bits))
-    return -(bits & INT64_MAX) if bits < 0 else bits
+    return (bits & INT64_MAX ^ bits >> 63) - (bits >> 63)
 
 
 cdef inline float key_float(int32_t key) noexcept nogil:
-    cdef int32_t bits = -key if key < 0 else key
+    cdef int32_t bits = max(key, -key) | key & ~INT32_MAX
     cdef float x = 0
     memcpy(&x, &bits, sizeof(x))
-    return -x if key < 0 else x
+    return x
 
 
 cdef inline double key_double(int64_t key) noexcept nogil:
-    cdef int64_t bits = -key if key < 0 else key
+    cdef int64_t bits = max(key, -key) | key & ~INT64_MAX
     cdef double x = 0
     memcpy(&x, &bits, sizeof(x))
-    return -x if key < 0 else x
+    return x
 
 
 cdef inline float round_down(double x) noexcept nogil:

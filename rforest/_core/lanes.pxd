@@ -29,6 +29,11 @@ cdef extern from "lanes.h" nogil:
     ivec int_load(const int32_t* source)
     void int_store(int32_t* target, ivec a)
     ivec minus_one_if_less(ivec a, ivec b)
+    ivec minus_one_if_equal(ivec a, ivec b)
+    int32_t int_first(ivec a)
+    ivec int_max(ivec a, ivec b)
+    ivec int_min(ivec a, ivec b)
+    int part_four(const int32_t* rows, const int32_t* keys, int32_t cut, int32_t* left, int32_t* right)
 
     pair pair_of(double first, double second)
     pair pair_load(const double* source)
@@ -44,6 +49,16 @@ cdef enum:
 
 cdef inline Py_ssize_t n_vectors(size_t n_items) noexcept nogil:
     return (n_items + LANES - 1) // LANES
+
+
+cdef inline int32_t int_largest(ivec a) noexcept nogil:
+    cdef int32_t lanes[INT_LANES]
+    cdef int lane
+    int_store(lanes, a)
+    cdef int32_t top = lanes[0]
+    for lane in range(INT_LANES):
+        top = max(top, lanes[lane])
+    return top
 
 
 cdef inline vec vlog(vec x) noexcept nogil:

@@ -88,7 +88,7 @@ cdef inline double mean_of(const Summary* summary, Py_ssize_t output) noexcept n
 
 cdef inline double median_of(Summary* summary, Py_ssize_t output) noexcept nogil:
     """Return the weighted median; where the weight parts evenly, the mean of the two middles."""
-    cdef Py_ssize_t i, n = summary.n_rows
+    cdef Py_ssize_t i = 0, n = summary.n_rows
     cdef double below = 0, half = summary.weight * summary.weight_scale / 2
     for i in range(n):
         summary.items[i] = item_of(label_at(summary, i, output), i)

@@ -9,7 +9,7 @@ exact. So no result depends on the order of addition, on the search strategy, or
 offset of the data, and `total - left` never cancels.
 """
 from libc.math cimport INFINITY, fabs, log
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from .floats cimport unit_scale
@@ -24,6 +24,8 @@ from .settings cimport (
 cdef enum:
     # Smaller nodes are never searched with bounds, so they need no deviations.
     MIN_BOUNDED_ROWS = 64
+    MAX_BATCHED_ROWS = 128
+    MAX_BATCHED_WIDTH = 32
 
 
 cdef struct Node:
@@ -42,7 +44,9 @@ cdef struct Node:
 
     # Either each row adds `full_width` terms, or it adds its weight to a slot per output.
     bint has_terms
+    bint is_batched  # a small node; its rows have terms, even if bins use their slots
     double* terms
+    uint64_t* counts  # two classes and whole weights: w, and w * y in the upper half
     double* weights
     int32_t* slots  # output by output
     Py_ssize_t* output_ends  # the slot after each output's last
@@ -82,10 +86,11 @@ cdef inline int allocate_node(
     cdef bint regression = targets.numbers != NULL
     node.targets = targets
     node.totals = <double*>scratch(memory, 4 * widest_sums(targets), sizeof(double))
-    node.terms = <double*>scratch(
-        memory, n_rows * (widest_sums(targets) if regression else 4), sizeof(double)
-    )
+    cdef Py_ssize_t n_terms = n_rows * (widest_sums(targets) if regression else 4)
+    n_terms = max(n_terms, MAX_BATCHED_ROWS * MAX_BATCHED_WIDTH)
+    node.terms = <double*>scratch(memory, n_terms, sizeof(double))
     node.weights = <double*>scratch(memory, n_rows, sizeof(double))
+    node.counts = <uint64_t*>node.weights
     node.slots = <int32_t*>scratch(memory, 0 if regression else n_rows * n_outputs, 4)
     node.output_ends = <Py_ssize_t*>scratch(memory, n_outputs, sizeof(Py_ssize_t))
     node.lows = <double*>scratch(memory, n_outputs, sizeof(double))
@@ -124,7 +129,7 @@ cdef inline void count_rows(Node* node) noexcept nogil:
     cdef Py_ssize_t i
     if node.count_at:
         node.totals[node.count_at] = node.n_rows
-        if node.has_terms:
+        if node.has_terms or node.is_batched:
             for i in range(node.n_rows):
                 node.terms[i * node.full_width + node.count_at] = 1
 
@@ -139,6 +144,8 @@ cdef inline Py_ssize_t read_classes(Node* node) noexcept nogil:
     cdef const int32_t* labels
     cdef int32_t* slots
     cdef int32_t* slot_of = node.slot_of
+    cdef const double* all_weights = targets.weights
+    cdef double* weights = node.weights
     cdef Py_ssize_t i, output, n = node.n_rows, n_outputs = targets.n_outputs
     cdef int32_t label, n_slots = 0
     for output in range(n_outputs):
@@ -151,7 +158,7 @@ cdef inline Py_ssize_t read_classes(Node* node) noexcept nogil:
                 slot_of[label] = n_slots
                 node.class_of[n_slots] = label
             slots[i] = slot_of[label]
-            node.weights[i] = targets.weights[rows[i]]
+            weights[i] = all_weights[rows[i]]
         node.output_ends[output] = n_slots + 1
     for i in range(n_slots):
         slot_of[node.class_of[i + 1]] = 0
@@ -160,16 +167,58 @@ cdef inline Py_ssize_t read_classes(Node* node) noexcept nogil:
 
 cdef inline void sum_two_classes(Node* node) noexcept nogil:
     """Gini impurity of two classes is twice the squared error of an indicator."""
-    cdef Py_ssize_t i, width
+    cdef const double* weights = node.weights
+    cdef const int32_t* slots = node.slots
+    cdef double* out = node.terms
     cdef pair terms, total = pair_of(0, 0)
     lay_out(node, 1, False)
-    width = node.full_width
+    cdef Py_ssize_t i, width = node.full_width
     node.has_terms = True
     for i in range(node.n_rows):
-        terms = pair_of(node.weights[i], node.weights[i] * (2 - node.slots[i]))
-        pair_store(node.terms + i * width, terms)
+        terms = pair_of(weights[i], weights[i] * (2 - slots[i]))
+        pair_store(out + i * width, terms)
         total = pair_add(total, terms)
     pair_store(node.totals, total)
+
+
+cdef inline pair unpack_counts(uint64_t counts) noexcept nogil:
+    return pair_of(<uint32_t>counts, <uint32_t>(counts >> 32))
+
+
+cdef inline bint read_counts(Node* node, bint needs_terms) noexcept nogil:
+    """The commonest case, in one pass: a row adds the same counts in every node."""
+    cdef const uint64_t* row_counts = node.targets.row_counts
+    cdef const int32_t* rows = node.rows
+    cdef uint64_t* counts = node.counts
+    cdef uint64_t total = 0
+    cdef Py_ssize_t i, n = node.n_rows
+    for i in range(n):
+        counts[i] = row_counts[rows[i]]
+        total += counts[i]
+    pair_store(node.totals, unpack_counts(total))
+    if not 0 < node.totals[1] < node.totals[0]:
+        return False
+    lay_out(node, 1, False)
+    cdef Py_ssize_t width = node.full_width
+    if needs_terms:
+        for i in range(n):
+            pair_store(node.terms + i * width, unpack_counts(counts[i]))
+    node.has_terms = True
+    node.origin = 0
+    node.target_scale = 1
+    node.weight_scale = 1
+    node.gain_unit = 2
+    return True
+
+
+cdef inline void spell_out_slots(Node* node) noexcept nogil:
+    cdef Py_ssize_t i, output, n = node.n_rows, width = node.full_width
+    cdef double* terms = node.terms
+    memset(terms, 0, n * width * sizeof(double))
+    for output in range(node.targets.n_outputs):
+        for i in range(n):
+            terms[i * width] = node.weights[i]
+            terms[i * width + node.slots[output * n + i]] = node.weights[i]
 
 
 cdef inline void sum_classes(Node* node, Py_ssize_t n_classes) noexcept nogil:
@@ -192,7 +241,9 @@ cdef inline void sum_classes(Node* node, Py_ssize_t n_classes) noexcept nogil:
         totals[0] += totals[slot]
 
 
-cdef inline bint describe_classes(Node* node) noexcept nogil:
+cdef inline bint describe_classes(Node* node, const Settings* settings) noexcept nogil:
+    if node.targets.row_counts:
+        return read_counts(node, node.n_rows <= settings.max_batched_rows or settings.has_categories)
     cdef Py_ssize_t n_classes = read_classes(node)
     if n_classes == node.targets.n_outputs:
         return False
@@ -219,16 +270,20 @@ cdef inline double read_numbers(Node* node, double* total_weight) noexcept nogil
     cdef const Targets* targets = node.targets
     cdef const int32_t* rows = node.rows
     cdef Py_ssize_t i, output, n_outputs = targets.n_outputs, width = node.full_width
+    cdef const double* all_weights = targets.weights
+    cdef const double* numbers = targets.numbers
+    cdef double* weights = node.weights
+    cdef double* terms = node.terms
     cdef double y, low, high, weight = 0, widest = 0
     for output in range(n_outputs):
         low = INFINITY
         high = -INFINITY
         weight = 0
         for i in range(node.n_rows):
-            y = targets.numbers[rows[i] * n_outputs + output]
-            node.terms[i * width + 1 + output] = y
-            node.weights[i] = targets.weights[rows[i]]
-            weight += node.weights[i]
+            y = numbers[rows[i] * n_outputs + output]
+            terms[i * width + 1 + output] = y
+            weights[i] = all_weights[rows[i]]
+            weight += weights[i]
             low = min(low, y)
             high = max(high, y)
         node.lows[output] = 0 if node.criterion == POISSON else low
@@ -303,8 +358,11 @@ cdef inline bint describe(
     cdef bint may_bound = not settings.random_cuts and (
         n_rows >= MIN_BOUNDED_ROWS or settings.strategy
     )
-    if not (describe_numbers(node, may_bound) if targets.numbers else describe_classes(node)):
+    if not (describe_numbers(node, may_bound) if targets.numbers else describe_classes(node, settings)):
         return False
+    node.is_batched = n_rows <= settings.max_batched_rows and node.width <= MAX_BATCHED_WIDTH
+    if node.is_batched and not node.has_terms:
+        spell_out_slots(node)
     count_rows(node)
 
     cdef double weight = node.totals[0]

@@ -6,6 +6,10 @@ from libc.string cimport memcpy, memset
 from .categories cimport Categories
 from .cuts cimport Best
 from .floats cimport round_down
+from .lanes cimport (
+    INT_LANES, int_largest, int_load, int_max, int_min, int_splat, int_store, ivec,
+    minus_one_if_less, part_four,
+)
 from .nodes cimport CATEGORY_BITS, CATEGORY_LIST, FLOAT32_CUT, FLOAT64_CUT, Branch
 from .runtime cimport Buffer, extend
 from .sorting cimport item_of, key_of, sort_items
@@ -18,7 +22,9 @@ cdef inline Py_ssize_t part_rows(
     """Move the rows with keys up to `cut` to the front, stably. Return their number."""
     cdef Py_ssize_t i, n_left = 0
     cdef int32_t row
-    for i in range(n):
+    for i in range(n // 4):
+        n_left += part_four(rows + 4 * i, keys + 4 * i, cut, rows + n_left, spare + 4 * i - n_left)
+    for i in range(n // 4 * 4, n):
         row = rows[i]
         rows[n_left] = row
         spare[i - n_left] = row
@@ -27,17 +33,29 @@ cdef inline Py_ssize_t part_rows(
     return n_left
 
 
+cdef inline void find_neighbours(
+    int32_t* keys, Py_ssize_t n, int32_t cut, int32_t* below, int32_t* above
+) noexcept nogil:
+    """Find the highest key up to the cut, and the lowest beyond it. Keys are not negative."""
+    cdef ivec key, is_right, highest = int_splat(0), lowest = int_splat(INT32_MAX)
+    cdef Py_ssize_t i
+    int_store(keys + n, highest)
+    for i in range((n + INT_LANES - 1) // INT_LANES):
+        key = int_load(keys + i * INT_LANES)
+        is_right = minus_one_if_less(int_splat(cut), key)
+        highest = int_max(highest, key & ~is_right)
+        lowest = int_min(lowest, key | ~is_right & int_splat(INT32_MAX))
+    below[0] = int_largest(highest)
+    above[0] = -int_largest(-lowest)
+
+
 cdef inline void set_threshold(
-    Branch* branch, const Table* table, const Best* best, const int32_t* keys, Py_ssize_t n,
+    Branch* branch, const Table* table, const Best* best, int32_t* keys, Py_ssize_t n,
     bint at_random,
 ) noexcept nogil:
     """Cut halfway between the two neighbours of the cut in the node, or where chance fell."""
-    cdef int32_t below = 0, cut = best.cut
-    cdef uint32_t above = INT32_MAX
-    cdef Py_ssize_t i
-    for i in range(n):
-        below = max(below, keys[i] & -<int32_t>(keys[i] <= cut))
-        above = min(above, <uint32_t>(keys[i] | -<int32_t>(keys[i] <= cut)))
+    cdef int32_t below = 0, above = 0
+    find_neighbours(keys, n, best.cut, &below, &above)
     branch.kind = FLOAT32_CUT
     if above == INT32_MAX:  # only missing values go right
         branch.threshold = FLT_MAX

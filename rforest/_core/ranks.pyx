@@ -2,13 +2,14 @@
 import numpy as np
 
 from cpython.ref cimport PyObject
-from libc.float cimport FLT_MAX
 from libc.math cimport NAN, fabs, floor
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.stdlib cimport free
+from libc.string cimport memcmp, memcpy, memset
 
-from .floats cimport float_key, key_float
-from .runtime cimport Pulse, beat, scratch
+from .floats cimport double_key, float_key, key_float
+from .nodes cimport infinite_key
+from .runtime cimport Buffer, Pulse, beat, copy_out, extend, scratch
 from .sorting cimport bit_length, index_of, item_of, key_of, sort_by_value, sort_items
 from .table cimport Column
 
@@ -21,40 +22,106 @@ COLUMN = np.dtype([
 cdef double NOISE = 1e-6
 
 
+cdef enum:
+    MAX_GROUP = 8
+    MAX_HASH_BITS = 17
+
+
 cdef struct Ranking:
     const double* values
     Py_ssize_t n_values
-    int64_t* items  # the values that are not NaN
+    int64_t* items  # the values to sort: all but NaN, or only the first of each that repeats
     Py_ssize_t n_items
     int64_t* spare
     int32_t* codes
+    int32_t* hash_table
+    bint has_missing
     bint fits_float32
-    bint overflows
-    uint64_t checksum
 
 
-cdef void read_values(Ranking* ranking, const int32_t* rows, Py_ssize_t n_cells) noexcept nogil:
-    """Make the items. The checksum ignores zeros, so dense and sparse data agree on it."""
-    cdef Py_ssize_t i, n_items = 0
-    cdef bint fits = True, overflows = False
-    cdef uint64_t checksum = 0, mixed
-    cdef double value
-    cdef float rounded
-    cdef int32_t key
+ctypedef fused number:
+    float
+    double
+
+
+cdef void copy_columns(
+    const number[:, :] X, Py_ssize_t first, Py_ssize_t n_columns, double* out
+) noexcept nogil:
+    """Copy several at once, so that each row's cache line is fetched once."""
+    cdef Py_ssize_t j, row, start = 0, n_rows = X.shape[0]
+    while start < n_rows:
+        for j in range(n_columns):
+            for row in range(start, min(start + 256, n_rows)):
+                out[j * n_rows + row] = X[row, first + j]
+        start += 256
+
+
+cdef int64_t survey(Ranking* ranking, const int32_t* rows) noexcept nogil:
+    """Return a checksum, or -1 if a value is beyond float32. Zeros add nothing to the checksum."""
+    cdef const double* values = ranking.values
+    cdef int32_t* keys = ranking.codes
+    cdef int32_t i, size, n = ranking.n_values, inexact = 0, missing = 0, infinite = 0
+    cdef uint32_t mixed, checksum = 0
+    for i in range(n):
+        keys[i] = float_key(<float>values[i])
+    for i in range(n):
+        size = max(keys[i], -keys[i])
+        missing |= size > infinite_key(keys)
+        infinite |= size == infinite_key(keys)
+        mixed = -1 if size > infinite_key(keys) else keys[i]
+        mixed = (mixed ^ mixed >> 16) * 0x9E3779B1U
+        checksum += (mixed ^ mixed >> 15) * (2U * <uint32_t>(rows[i] if rows else i) + 1U)
+    while n and not inexact:
+        n -= 1
+        inexact = <float>values[n] != values[n] and values[n] == values[n]
+    ranking.has_missing = missing
+    ranking.fits_float32 = not inexact
+    return -1 if infinite else <int64_t>checksum
+
+
+cdef bint list_distinct(Ranking* ranking, int32_t* first_of) noexcept nogil:
+    """List each distinct value's first cell, unless there are too many for that to save work."""
+    cdef int n_bits = min(bit_length(ranking.n_values) - 1, <int>MAX_HASH_BITS)
+    cdef Py_ssize_t i, n = 0, most = (1 << n_bits) // 4
+    cdef const double* values = ranking.values
+    cdef uint64_t pattern
+    cdef int32_t* table = ranking.hash_table
+    cdef size_t slot
+    if n_bits < 8:
+        return False
+    memset(table, -1, sizeof(int32_t) << n_bits)
     for i in range(ranking.n_values):
-        value = ranking.values[i]
-        rounded = <float>value
-        key = float_key(rounded) if value == value else -1
-        ranking.items[n_items] = item_of(key, i)
-        n_items += value == value
-        fits &= (rounded == value) | (value != value)
-        overflows |= fabs(rounded) > FLT_MAX
-        mixed = <uint32_t>key * 0x9E3779B97F4A7C15ULL
-        checksum += (mixed ^ mixed >> 32) * <uint64_t>(2 * (rows[i] if i < n_cells else i) + 1)
-    ranking.n_items = n_items
-    ranking.fits_float32 = fits
-    ranking.overflows = overflows
-    ranking.checksum = checksum
+        pattern = double_key(values[i])
+        slot = (pattern ^ pattern >> 29) * 0x9E3779B97F4A7C15ULL >> (64 - n_bits)
+        while table[slot] >= 0 and memcmp(values + table[slot], values + i, sizeof(double)):
+            slot = (slot + 1) & ((1 << n_bits) - 1)
+        if table[slot] < 0:
+            if n == most:
+                return False
+            table[slot] = i
+            ranking.items[n] = item_of(ranking.codes[i], i)
+            n += 1
+        first_of[i] = table[slot]
+    ranking.n_items = n
+    return True
+
+
+cdef void list_all(Ranking* ranking) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(ranking.n_values):
+        ranking.items[i] = item_of(ranking.codes[i], i)
+    ranking.n_items = ranking.n_values
+
+
+cdef void set_missing_aside(Ranking* ranking) noexcept nogil:
+    cdef Py_ssize_t i, n = 0
+    cdef int32_t cell
+    for i in range(ranking.n_items):
+        cell = index_of(ranking.items[i])
+        ranking.codes[cell] = 0
+        ranking.items[n] = ranking.items[i]
+        n += ranking.values[cell] == ranking.values[cell]
+    ranking.n_items = n
 
 
 cdef double distinct_quartile_range(const Ranking* ranking) noexcept nogil:
@@ -87,99 +154,134 @@ cdef bint cast_loses_information(const Ranking* ranking) noexcept nogil:
     return False
 
 
-ctypedef fused level_t:
-    float
-    double
-
-
-cdef int32_t assign_codes(Ranking* ranking, level_t* levels) noexcept nogil:
-    """Write the levels and each value's code. Return the number of levels."""
+cdef int32_t assign_codes(Ranking* ranking, number* levels) noexcept nogil:
+    """Write the levels, and the code of each item. Return the number of levels."""
+    cdef const int64_t* items = ranking.items
+    cdef int32_t* codes = ranking.codes
+    cdef int32_t last = ranking.has_missing - 1
+    cdef number value, previous = NAN
     cdef Py_ssize_t i
-    cdef int32_t last = -1
-    cdef level_t value, previous = NAN
-    if ranking.n_items < ranking.n_values:
-        last = 0
-        levels[0] = NAN
-        for i in range(ranking.n_values):
-            ranking.codes[i] = 0
+    levels[0] = NAN
     for i in range(ranking.n_items):
-        if level_t is float:
-            value = key_float(key_of(ranking.items[i]))
+        if number is float:
+            value = key_float(key_of(items[i]))
         else:
-            value = ranking.values[index_of(ranking.items[i])]
+            value = ranking.values[index_of(items[i])]
         last += value != previous
         previous = value
         levels[last] = value
-        ranking.codes[index_of(ranking.items[i])] = last
+        codes[index_of(items[i])] = last
     return last + 1
 
 
-cdef Py_ssize_t rank_column(
-    Ranking* ranking, Column* column, uint8_t* store, Py_ssize_t used
-) noexcept nogil:
-    """Append a column's levels and codes to the store. Return the bytes now in use."""
-    sort_items(ranking.items, ranking.spare, ranking.n_items)
-    column.has_missing = ranking.n_items < ranking.n_values
-    column.is_precise = cast_loses_information(ranking)
-    column.levels_at = used
-    if column.is_precise:
-        sort_by_value(ranking.items, ranking.spare, ranking.n_items, ranking.values)
-        column.n_levels = assign_codes(ranking, <double*>(store + used))
-    else:
-        column.n_levels = assign_codes(ranking, <float*>(store + used))
-    column.codes_at = used + <Py_ssize_t>column.n_levels * (8 if column.is_precise else 4)
-    column.code_size = max(1, (bit_length(column.n_levels - 1) + 7) // 8)
+cdef class Ranker:
+    """Ranks one block of columns after another, in one thread, reusing its memory."""
 
-    cdef uint8_t* codes = store + column.codes_at
-    cdef Py_ssize_t i, code_size = column.code_size
-    for i in range(ranking.n_values):
-        memcpy(codes + i * code_size, ranking.codes + i, sizeof(int32_t))
-    # Leave room for the last code's four-byte load, and align the next column's levels.
-    return (column.codes_at + ranking.n_values * code_size + 3 + 7) // 8 * 8
-
-
-def rank_columns(
-    const double[::1] values,
-    const int64_t[::1] starts,
-    const int32_t[::1] rows,
-    Column[::1] columns,
-    uint64_t[::1] checksums,
-    on_pulse,
-):
-    """Rank the columns `values[starts[j]:starts[j + 1]]` and return their store.
-
-    Sparse columns come with `rows`, and gain a last cell for their zeros.
-    Raises OverflowError for a value beyond float32.
-    """
-    cdef bint sparse = rows is not None
-    cdef Py_ssize_t j, n_cells, used = 0, n_columns = columns.shape[0]
-    cdef Py_ssize_t longest = np.diff(starts).max() + 1
-    cdef list memory = []
-    cdef Pulse pulse = Pulse(<PyObject*>on_pulse, 0)
+    cdef list memory
+    cdef Pulse pulse
     cdef Ranking ranking
-    ranking.items = <int64_t*>scratch(memory, longest, sizeof(int64_t))
-    ranking.spare = <int64_t*>scratch(memory, longest, sizeof(int64_t))
-    ranking.codes = <int32_t*>scratch(memory, longest, sizeof(int32_t))
-    cdef double* with_zero = <double*>scratch(memory, longest * sparse, sizeof(double))
-    store = np.zeros(12 * values.shape[0] + 32 * n_columns, np.uint8)
-    cdef uint8_t[::1] store_view = store
+    cdef double* values
+    cdef int32_t* first_of
+    cdef int32_t* rows
+    cdef Py_ssize_t group_size
+    cdef Buffer store
 
-    with nogil:
-        for j in range(n_columns):
-            n_cells = starts[j + 1] - starts[j]
-            ranking.n_values = n_cells + sparse
-            if sparse:
-                if n_cells:
-                    memcpy(with_zero, &values[starts[j]], n_cells * sizeof(double))
-                with_zero[n_cells] = 0
-                ranking.values = with_zero
-                read_values(&ranking, &rows[starts[j]] if n_cells else NULL, n_cells)
-            else:
-                ranking.values = &values[starts[j]]
-                read_values(&ranking, NULL, 0)
-            if ranking.overflows:
-                raise OverflowError
-            beat(&pulse, n_cells)
-            checksums[j] = ranking.checksum
-            used = rank_column(&ranking, &columns[j], &store_view[0], used)
-    return store[:used].copy()
+    def __init__(self, Py_ssize_t most_cells, on_pulse):
+        """`most_cells` is the length of the longest column."""
+        cdef Py_ssize_t n = most_cells + 1
+        self.memory = [on_pulse]
+        self.pulse = Pulse(<PyObject*>on_pulse, 0)
+        self.group_size = min(max((1 << 21) // n, 1), <Py_ssize_t>MAX_GROUP)
+        self.values = <double*>scratch(self.memory, n * self.group_size, sizeof(double))
+        self.first_of = <int32_t*>scratch(self.memory, n, sizeof(int32_t))
+        self.rows = <int32_t*>scratch(self.memory, n, sizeof(int32_t))
+        self.ranking.items = <int64_t*>scratch(self.memory, n, sizeof(int64_t))
+        self.ranking.spare = <int64_t*>scratch(self.memory, n, sizeof(int64_t))
+        self.ranking.codes = <int32_t*>scratch(self.memory, n, sizeof(int32_t))
+        self.ranking.hash_table = <int32_t*>scratch(self.memory, min(n, 1 << MAX_HASH_BITS), 4)
+
+    def __dealloc__(self):
+        free(self.store.data)
+
+    def rank_dense(self, const number[:, :] X, Column[::1] columns, uint32_t[::1] checksums):
+        """Return the store of X's columns. Raises OverflowError for a value beyond float32."""
+        cdef Py_ssize_t j, n_rows = X.shape[0], size = self.group_size
+        self.store.size = 0
+        with nogil:
+            for j in range(X.shape[1]):
+                if j % size == 0:
+                    copy_columns(X, j, min(size, X.shape[1] - j), self.values)
+                checksums[j] = self.rank(self.values + j % size * n_rows, n_rows, NULL, &columns[j])
+        return copy_out(&self.store, np.uint8)
+
+    def rank_sparse(
+        self,
+        const double[::1] values,
+        const int32_t[::1] rows,
+        const int64_t[::1] starts,
+        Column[::1] columns,
+        uint32_t[::1] checksums,
+    ):
+        """The same for compressed columns. Each gains a last cell, for its zeros."""
+        cdef Py_ssize_t j, i, n_cells
+        self.store.size = 0
+        with nogil:
+            for j in range(columns.shape[0]):
+                n_cells = starts[j + 1] - starts[j]
+                for i in range(n_cells):
+                    self.values[i] = values[starts[j] + i]
+                    self.rows[i] = rows[starts[j] + i]
+                self.values[n_cells] = 0
+                checksums[j] = self.rank(self.values, n_cells + 1, self.rows, &columns[j])
+        return copy_out(&self.store, np.uint8)
+
+    cdef int64_t rank(
+        self, const double* values, Py_ssize_t n, const int32_t* rows, Column* column
+    ) except -1 nogil:
+        """Append a column to the store, and return its checksum."""
+        cdef Ranking* ranking = &self.ranking
+        ranking.values = values
+        ranking.n_values = n
+        cdef int64_t checksum = survey(ranking, rows)
+        if checksum < 0:
+            raise OverflowError
+        cdef bint repeats = list_distinct(ranking, self.first_of)
+        if not repeats:
+            list_all(ranking)
+        if ranking.has_missing:
+            set_missing_aside(ranking)
+        beat(&self.pulse, n)
+        sort_items(ranking.items, ranking.spare, ranking.n_items)
+        beat(&self.pulse, n)
+        self.store_levels(column)
+        self.store_codes(column, self.first_of if repeats else NULL)
+        return checksum
+
+    cdef int store_levels(self, Column* column) except -1 nogil:
+        cdef Ranking* ranking = &self.ranking
+        column.has_missing = ranking.has_missing
+        column.is_precise = cast_loses_information(ranking)
+        column.levels_at = self.store.size
+        cdef Py_ssize_t level_size = 8 if column.is_precise else 4
+        cdef void* levels = extend(&self.store, (ranking.n_items + 1) * level_size, 1)
+        if column.is_precise:
+            sort_by_value(ranking.items, ranking.spare, ranking.n_items, ranking.values)
+            column.n_levels = assign_codes(ranking, <double*>levels)
+        else:
+            column.n_levels = assign_codes(ranking, <float*>levels)
+        self.store.size = column.levels_at + column.n_levels * level_size
+        return 0
+
+    cdef int store_codes(self, Column* column, const int32_t* first_of) except -1 nogil:
+        cdef const int32_t* codes = self.ranking.codes
+        cdef Py_ssize_t i, n = self.ranking.n_values
+        cdef Py_ssize_t code_size = max(1, (bit_length(column.n_levels - 1) + 7) // 8)
+        column.code_size = code_size
+        column.codes_at = self.store.size
+        # Leave room for the last code's four-byte load, and align the next column's levels.
+        cdef Py_ssize_t n_bytes = (column.codes_at + n * code_size + 3 + 7) // 8 * 8 - column.codes_at
+        cdef uint8_t* out = <uint8_t*>extend(&self.store, n_bytes, 1)
+        memset(out + n * code_size, 0, n_bytes - n * code_size)
+        for i in range(n):
+            memcpy(out + i * code_size, codes + (first_of[i] if first_of else i), sizeof(int32_t))
+        return 0

@@ -3,6 +3,7 @@ from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t, uintptr_t
 from libc.stdlib cimport realloc
+from libc.string cimport memcpy
 
 from .lanes cimport PADDING
 
@@ -68,3 +69,17 @@ cdef inline void* extend(Buffer* buffer, Py_ssize_t n_items, size_t item_size) e
         buffer.capacity = 2 * size + 64
     buffer.size = size
     return <char*>buffer.data + (size - n_items) * item_size
+
+
+cdef inline copy_out(const Buffer* buffer, dtype):
+    import numpy
+
+    array = numpy.empty(buffer.size, dtype)
+    cdef void* target = <void*>address(array)
+    cdef size_t n_bytes = array.nbytes
+    if n_bytes > 1 << 16:
+        with nogil:
+            memcpy(target, buffer.data, n_bytes)
+    elif n_bytes:
+        memcpy(target, buffer.data, n_bytes)
+    return array

@@ -1,22 +1,21 @@
 """The exact search for the best cut in an order, without sorting it.
 
-Few rows are compared with each other. Few keys get a bin each. Otherwise bins are wider than a
+Small nodes go to batch.pxd. Few keys get a bin each. Otherwise bins are wider than a
 key: every edge is scored, the inside of every bin is bounded, and the order waits as *pending*
 until the best edge of all orders is known. Only bins that could still beat it are then opened.
 """
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
+from .batch cimport BATCH_SIZE, MAX_BATCHED_KEY, Batch, search_batch
 from .criteria cimport ILLEGAL, bound_bins, score_cuts
-from .cuts cimport Best, Order, could_win, offer
-from .histogram cimport (
-    COPIES, MAX_COMPARED, MAX_COPIED_CELLS, Cuts, Rows, set_size, sum_by_bins, sum_by_comparing,
-)
-from .lanes cimport PADDING, int_splat, int_store
+from .cuts cimport Best, Order, Proposal, could_win, offer
+from .histogram cimport COPIES, MAX_COPIED_CELLS, Cuts, Rows, set_size, sum_by_bins
+from .lanes cimport PADDING
 from .node cimport MIN_BOUNDED_ROWS, Node, widest_sums
 from .runtime cimport scratch
-from .settings cimport AUTOMATIC, BIN_PER_KEY, BIN_PER_ROW, BOUNDED_BINS, COMPARE_ALL, Strategy
-from .sorting cimport MAX_COUNTED, count_smaller, index_of, item_of, key_of, sort_items
+from .settings cimport AUTOMATIC, BATCHES, BIN_PER_KEY, BIN_PER_ROW, BOUNDED_BINS, Strategy
+from .sorting cimport count_smaller, index_of, item_of, key_of, sort_items
 
 
 cdef enum:
@@ -42,6 +41,10 @@ cdef struct Search:
     # The slot after the last pending order is the next order's: its keys are written there.
     Pending pending[MAX_PENDING + 1]
     Py_ssize_t n_pending
+    Batch batch
+    bint any_varies
+    int32_t* kept_keys
+    int32_t kept_priority
 
     # Scratch.
     Py_ssize_t n_cells
@@ -82,6 +85,7 @@ cdef inline int allocate_search(
     search.before = <double*>scratch(memory, width, sizeof(double))
     search.means = <double*>scratch(memory, width, sizeof(double))
     search.cut_keys = <int32_t*>scratch(memory, MAX_BINS, sizeof(int32_t))
+    search.kept_keys = <int32_t*>scratch(memory, n_rows, sizeof(int32_t))
     search.bins = <int32_t*>scratch(memory, n_rows, sizeof(int32_t))
     search.places = <int32_t*>scratch(memory, n_rows, sizeof(int32_t))
     search.items = <int64_t*>scratch(memory, n_rows, sizeof(int64_t))
@@ -93,6 +97,9 @@ cdef inline void start_search(Search* search) noexcept nogil:
     search.best.gain = ILLEGAL
     search.best.proposal.priority = -1
     search.n_pending = 0
+    search.batch.n = 0
+    search.any_varies = False
+    search.kept_priority = -1
     search.max_bins = MAX_BINS
     if search.node.full_width * MAX_BINS > search.n_cells:
         search.max_bins = search.n_cells // search.node.full_width
@@ -109,34 +116,49 @@ cdef inline double score(Search* search, const Order* order, const Cuts* cuts) n
     return top if could_win(&search.best, order, top) else ILLEGAL
 
 
-cdef inline void offer_keys(
-    Search* search, const Order* order, const Cuts* cuts, const int32_t* keys
-) noexcept nogil:
-    cdef double top = score(search, order, cuts)
-    cdef Py_ssize_t c
-    if top != ILLEGAL:
-        for c in range(cuts.n):
-            if search.gains[c] == top:
-                offer(&search.best, order, top, keys[c])
+cdef inline Py_ssize_t winner(const Search* search, const Order* order, const Cuts* cuts, double top) noexcept nogil:
+    """Return the lowest cut with the top gain, which in a mirrored order is the last."""
+    cdef Py_ssize_t step = -1 if order.mirrored else 1
+    cdef Py_ssize_t cut = cuts.n - 1 if order.mirrored else 0
+    while search.gains[cut] != top:
+        cut += step
+    return cut
 
 
 cdef inline void offer_edges(
     Search* search, const Order* order, const Cuts* cuts, int shift
 ) noexcept nogil:
     cdef double top = score(search, order, cuts)
-    cdef Py_ssize_t c
+    cdef Py_ssize_t edge
     if top != ILLEGAL:
-        for c in range(cuts.n):
-            if search.gains[c] == top:
-                offer(&search.best, order, top, min(order.low + ((c + 1) << shift) - 1, order.high))
+        edge = order.low + ((winner(search, order, cuts, top) + 1) << shift) - 1
+        offer(&search.best, order, top, min(edge, order.high))
 
 
-cdef inline void compare_all(Search* search, Order* order) noexcept nogil:
-    cdef Rows rows = order.rows
-    int_store(rows.keys + rows.n, int_splat(rows.keys[0]))
-    set_size(&search.cuts, rows.n)
-    sum_by_comparing(search.node, rows, &search.cuts)
-    offer_keys(search, order, &search.cuts, rows.keys)
+cdef inline void finish_batch(Search* search) noexcept nogil:
+    if search.batch.n:
+        search.any_varies |= search_batch(
+            &search.batch, search.node, &search.cuts, search.gains, &search.best
+        )
+
+
+cdef inline int32_t* batch_keys(Search* search) noexcept nogil:
+    """Return where the next batched order's keys go, BATCH_SIZE apart."""
+    return search.batch.items + search.batch.n
+
+
+cdef inline void add_to_batch(Search* search, Proposal proposal) noexcept nogil:
+    search.batch.orders[search.batch.n].proposal = proposal
+    search.batch.n += 1
+    if search.batch.n == BATCH_SIZE:
+        finish_batch(search)
+
+
+cdef inline void keep_if_best(Search* search, Order* order) noexcept nogil:
+    """Hold on to the keys of the best order, to save reading them again."""
+    if order.proposal.priority == search.best.proposal.priority:
+        order.rows.keys, search.kept_keys = search.kept_keys, order.rows.keys
+        search.kept_priority = order.proposal.priority
 
 
 cdef inline void bin_per_key(Search* search, const Order* order) noexcept nogil:
@@ -201,7 +223,8 @@ cdef inline void open_bins(Search* search, const Pending* pending) noexcept nogi
     cdef Py_ssize_t n = pick_promising_rows(search, pending), i = 0, n_keys
     cdef Py_ssize_t width = search.node.width
     cdef int32_t key, previous, wide_bin, last_wide_bin = -2
-    cdef Rows run = Rows(search.bins, search.places, 0)
+    cdef double top
+    cdef Rows run = Rows(search.bins, search.places, 0, 0)
     while i < n:
         previous = key_of(search.items[i])
         wide_bin = (previous - order.low) >> pending.shift
@@ -227,7 +250,9 @@ cdef inline void open_bins(Search* search, const Pending* pending) noexcept nogi
             i += 1
         set_size(&search.cuts, n_keys)
         sum_by_bins(search.node, run, 0, 0, width, search.before, search.cells, &search.cuts)
-        offer_keys(search, order, &search.cuts, search.cut_keys)
+        top = score(search, order, &search.cuts)
+        if top != ILLEGAL:
+            offer(&search.best, order, top, search.cut_keys[winner(search, order, &search.cuts, top)])
 
 
 cdef inline void settle(Search* search, Py_ssize_t n_left_pending) noexcept nogil:
@@ -242,6 +267,7 @@ cdef inline void settle(Search* search, Py_ssize_t n_left_pending) noexcept nogi
                 top = i if pending[i].top_bound > pending[top].top_bound else top
                 i += 1
             else:
+                keep_if_best(search, &pending[i].order)
                 search.n_pending -= 1
                 pending[i], pending[search.n_pending] = pending[search.n_pending], pending[i]
         if search.n_pending <= n_left_pending:
@@ -274,37 +300,56 @@ cdef inline void bounded_bins(Search* search, Py_ssize_t most_bins) noexcept nog
         search.n_pending += 1
         if search.n_pending == MAX_PENDING:
             settle(search, MAX_PENDING - 1)
-
-
-cdef inline void search_forced(Search* search, Order* order) noexcept nogil:
-    cdef Py_ssize_t n = order.rows.n
-    if search.strategy == COMPARE_ALL and n <= MAX_COMPARED and search.node.has_terms:
-        compare_all(search, order)
-    elif search.strategy == BIN_PER_KEY and order.high - order.low < search.max_bins:
-        bin_per_key(search, order)
-    elif search.strategy == BIN_PER_ROW and n <= search.max_bins:
-        bin_per_row(search, order)
     else:
-        bounded_bins(search, 5)
+        keep_if_best(search, &pending.order)
+
+
+cdef inline Strategy choose_strategy(
+    const Search* search, const Order* order, Py_ssize_t most_bins
+) noexcept nogil:
+    cdef Py_ssize_t n = order.rows.n, n_keys = order.high - order.low + 1
+    cdef bint can_batch = (
+        search.node.is_batched and not order.rows.places and not order.direction
+        and order.high <= MAX_BATCHED_KEY
+    )
+    if search.strategy != AUTOMATIC:
+        if search.strategy == BATCHES and can_batch:
+            return BATCHES
+        if search.strategy == BIN_PER_KEY and n_keys <= search.max_bins:
+            return BIN_PER_KEY
+        return BIN_PER_ROW if search.strategy == BIN_PER_ROW and n <= search.max_bins else BOUNDED_BINS
+    if can_batch and (n <= 32 or 2 * n_keys > n):
+        return BATCHES
+    if n < MIN_BOUNDED_ROWS:
+        return BIN_PER_KEY if n_keys <= min(n + n // 2, search.max_bins) else BIN_PER_ROW
+    return BIN_PER_KEY if n_keys <= min(3 * most_bins, search.max_bins) else BOUNDED_BINS
 
 
 cdef inline void search_order(Search* search) noexcept nogil:
-    """Search `next_order(search)`. The best cut is final only after `settle(search, 0)`."""
+    """Search `next_order(search)`. The best cut is final only after `finish_search`."""
     cdef Order* order = next_order(search)
-    cdef Py_ssize_t n = order.rows.n, n_keys = order.high - order.low + 1, most_bins
-    if search.strategy != AUTOMATIC:
-        search_forced(search, order)
-    elif n <= 16 and search.node.has_terms:
-        compare_all(search, order)
-    elif n < MIN_BOUNDED_ROWS:
-        if n_keys <= min(n + n // 2, search.max_bins):
+    cdef Py_ssize_t i, most_bins = 5
+    cdef int32_t* keys
+    if search.strategy == AUTOMATIC:
+        # At this width a bin holds about as much as noise moves the sums, so few bins survive.
+        most_bins = min(<Py_ssize_t>(5 * sqrt(order.rows.n)), search.max_bins, <Py_ssize_t>MAX_WIDE_BINS)
+    cdef Strategy strategy = choose_strategy(search, order, most_bins)
+    if strategy == BATCHES:
+        keys = batch_keys(search)
+        for i in range(order.rows.n):
+            keys[i * BATCH_SIZE] = order.rows.keys[i]
+        add_to_batch(search, order.proposal)
+    elif strategy == BOUNDED_BINS:
+        bounded_bins(search, most_bins)
+    else:
+        if strategy == BIN_PER_KEY:
             bin_per_key(search, order)
         else:
             bin_per_row(search, order)
-    else:
-        # At this width a bin holds about as much as noise moves the sums, so few bins survive.
-        most_bins = min(<Py_ssize_t>(5 * sqrt(n)), search.max_bins, <Py_ssize_t>MAX_WIDE_BINS)
-        if n_keys <= min(3 * most_bins, search.max_bins):
-            bin_per_key(search, order)
-        else:
-            bounded_bins(search, most_bins)
+        keep_if_best(search, order)
+
+
+cdef inline void finish_search(Search* search) noexcept nogil:
+    finish_batch(search)
+    if search.n_pending:
+        settle(search, 0)

@@ -1,5 +1,7 @@
 """What a tree is grown from, besides the table: its targets and its settings."""
-from libc.stdint cimport int8_t, int32_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint32_t, uint64_t
+
+from .floats cimport double_key
 
 
 # In the order of `Criterion` in _forest/settings.py.
@@ -15,7 +17,7 @@ cdef enum Criterion:
 # In the order of `Strategy` in _forest/settings.py.
 cdef enum Strategy:
     AUTOMATIC
-    COMPARE_ALL
+    BATCHES
     BIN_PER_KEY
     BIN_PER_ROW
     BOUNDED_BINS
@@ -25,6 +27,8 @@ cdef enum Strategy:
 cdef struct Settings:
     Criterion criterion
     Strategy strategy  # tests force one; it is used wherever it applies
+    Py_ssize_t max_batched_rows
+    bint has_categories
     bint random_cuts
     Py_ssize_t max_features
     Py_ssize_t max_depth
@@ -48,9 +52,37 @@ cdef struct Targets:
 
     # These change from tree to tree.
     const double* weights
+    const uint64_t* row_counts  # see `Node.counts`; NULL where they do not apply
     double total_weight
     bint whole_weights  # they are counts, so their sums are exact as they stand
     bint negative_weights
+
+
+cdef inline void set_weights(
+    Targets* targets, const double* weights, Py_ssize_t n_rows, uint64_t* row_counts
+) noexcept nogil:
+    """`row_counts` is room for those, or NULL where the targets have none."""
+    cdef Py_ssize_t row
+    cdef int64_t total = 0
+    cdef int32_t count, signs = 0, fractions = 0
+    for row in range(n_rows):
+        count = <int32_t>min(max(weights[row], -1), 2.0 ** 20)
+        total += count
+        signs |= <int32_t>(double_key(weights[row]) >> 32)
+        fractions |= <double>count != weights[row]
+    targets.weights = weights
+    targets.negative_weights = signs < 0
+    targets.whole_weights = not fractions and signs >= 0
+    targets.total_weight = total
+    if not targets.whole_weights:
+        targets.total_weight = 0
+        for row in range(n_rows):
+            targets.total_weight += weights[row]
+    targets.row_counts = row_counts if targets.whole_weights and total < 2.0 ** 32 else NULL
+    if targets.row_counts:
+        for row in range(n_rows):
+            row_counts[row] = <uint32_t><int32_t>weights[row]
+            row_counts[row] |= (row_counts[row] & -<uint64_t>targets.labels[row]) << 32
 
 
 cdef inline int impurity_degree(Criterion criterion) noexcept nogil:

@@ -5,19 +5,29 @@ propose. The search is the same for all.
 """
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint64_t
 
+from .batch cimport BATCH_SIZE, MAX_BATCHED_KEY
 from .categories cimport Categories, allocate_categories, order_categories
 from .criteria cimport ILLEGAL
 from .cuts cimport Best, Order, Proposal
 from .histogram cimport Rows
-from .node cimport Node, allocate_node, describe
+from .lanes cimport (
+    INT_LANES, int_first, int_largest, int_load, int_max, int_min, int_splat, int_store, ivec,
+    minus_one_if_equal,
+)
+from .node cimport MAX_BATCHED_ROWS, Node, allocate_node, describe
 from .nodes cimport Branch
 from .partition cimport part_rows, set_categories, set_threshold
 from .random cimport next_random, random_below, random_fraction
 from .runtime cimport Buffer, Pulse, beat, scratch
-from .search cimport Search, allocate_search, next_order, search_order, settle, start_search
+from .search cimport (
+    Search, add_to_batch, allocate_search, batch_keys, finish_batch, finish_search, next_order,
+    search_order, start_search,
+)
 from .settings cimport Settings, Targets
 from .sweep cimport Sweep, allocate_sweep, should_sweep, start_sweep, sweep_order
-from .table cimport Table, last_code_up_to, level_at, read_dense, read_sparse, zero_code
+from .table cimport (
+    Column, Table, last_code_up_to, level_at, read_dense, read_few, read_sparse, zero_code,
+)
 
 
 cdef struct Span:
@@ -101,14 +111,18 @@ cdef inline void read_codes(Splitter* splitter, int32_t feature, int32_t* codes)
 
 
 cdef inline void find_range(Order* order) noexcept nogil:
-    cdef const int32_t* keys = order.rows.keys
-    cdef int32_t low = keys[0], high = keys[0]
+    cdef int32_t* keys = order.rows.keys
+    cdef ivec key, low = int_splat(keys[0]), high = low, repeats = int_splat(0)
     cdef Py_ssize_t i
-    for i in range(order.rows.n):
-        low = min(low, keys[i])
-        high = max(high, keys[i])
-    order.low = low
-    order.high = high
+    int_store(keys + order.rows.n, low)
+    for i in range((order.rows.n + INT_LANES - 1) // INT_LANES):
+        key = int_load(keys + i * INT_LANES)
+        low = int_min(low, key)
+        high = int_max(high, key)
+        repeats -= minus_one_if_equal(key, int_load(keys + i * INT_LANES + 1))
+    order.rows.n_repeats = int_first(repeats) * INT_LANES
+    order.low = -int_largest(-low)
+    order.high = int_largest(high)
 
 
 cdef inline void replace_key(Rows rows, int32_t old, int32_t new) noexcept nogil:
@@ -178,6 +192,7 @@ cdef inline void propose_random_cut(Splitter* splitter, Order* order) noexcept n
         rows.keys[i] = rows.keys[i] > cut
     order.low = 0
     order.high = 1
+    order.rows.n_repeats = rows.n
     search(splitter, order)
 
 
@@ -193,10 +208,11 @@ cdef inline void propose_missing_on_each_side(Splitter* splitter, Order* order) 
     search(splitter, order)
     if low == high:
         return
+    # On the left they join the lowest value, since the cut that isolates them is done.
     order = start_order(splitter, proposal.feature, proposal.priority + 1)
     for i in range(rows.n):
-        order.rows.keys[i] = low - 1 if rows.keys[i] > high else rows.keys[i]
-    order.low = low - 1
+        order.rows.keys[i] = low if rows.keys[i] > high else rows.keys[i]
+    order.low = low
     order.high = high
     order.proposal.has_missing = True
     search(splitter, order)
@@ -235,13 +251,13 @@ cdef inline void propose_cells(
         splitter.order_places[n] = splitter.cell_places[i]
         n += sign * splitter.cell_codes[i] < sign * limit
     if n:
-        order.rows = Rows(keys, splitter.order_places, n)
+        order.rows = Rows(keys, splitter.order_places, n, 0)
         order.mirrored = sign < 0
         order.direction *= sign
         order.proposal = proposal
         find_range(order)
         search_order(&splitter.search)
-        settle(&splitter.search, 0)
+        finish_search(&splitter.search)
 
 
 cdef inline bint propose_sparse(
@@ -275,21 +291,38 @@ cdef inline bint propose_sparse(
     return True
 
 
-cdef inline int propose(Splitter* splitter, Py_ssize_t draw) except -1 nogil:
-    """Search the feature of a draw. Return whether it varies in the node."""
+cdef inline bint goes_straight_to_batch(const Splitter* splitter, int32_t feature) noexcept nogil:
+    """Tell whether a feature's codes are its only order, and better batched than binned."""
+    cdef const Column* column = splitter.table.columns + feature
+    return (
+        not column.has_missing
+        and splitter.table.n_categories[feature] < 0
+        and not (splitter.settings.monotonic and splitter.settings.monotonic[feature])
+        and column.n_levels <= MAX_BATCHED_KEY
+    )
+
+
+cdef inline int propose(Splitter* splitter, Py_ssize_t draw, bint may_batch) except -1 nogil:
     cdef int32_t feature = splitter.features[draw]
     cdef Span* constant_in = splitter.constant_in + feature
+    cdef const Node* node = &splitter.node
     cdef bint varies
     if constant_in.start <= splitter.span.start and splitter.span.stop <= constant_in.stop:
-        return False
+        return 0
+    if may_batch and goes_straight_to_batch(splitter, feature):
+        read_few(
+            splitter.table, feature, node.rows, node.n_rows, batch_keys(&splitter.search), BATCH_SIZE
+        )
+        add_to_batch(&splitter.search, Proposal(feature, 2 * draw, False, False, 0, 0))
+        return 0
     if splitter.table.cell_rows and not splitter.sweeps:
         varies = propose_sparse(splitter, feature, 2 * draw)
     else:
         varies = propose_dense(splitter, feature, 2 * draw)
+    splitter.search.any_varies |= varies
     if not varies:
         constant_in[0] = splitter.span
-    beat(splitter.pulse, splitter.node.n_rows * <int64_t>splitter.node.targets.n_outputs + 16)
-    return varies
+    return beat(splitter.pulse, node.n_rows * <int64_t>node.targets.n_outputs + 16)
 
 
 cdef inline void draw_feature(Splitter* splitter, Py_ssize_t draw) noexcept nogil:
@@ -301,19 +334,21 @@ cdef inline void draw_feature(Splitter* splitter, Py_ssize_t draw) noexcept nogi
 cdef inline int find_best_cut(Splitter* splitter) except -1 nogil:
     """Constant features use up the quota; draws go past it only while all were constant."""
     cdef Py_ssize_t draw, quota = min(splitter.settings.max_features, splitter.n_features)
-    cdef bint any_varies = False
+    cdef Search* search = &splitter.search
+    cdef bint may_batch = splitter.node.is_batched
     for draw in range(quota):
         draw_feature(splitter, draw)
     for draw in range(splitter.n_features):
         if draw >= quota:
-            if any_varies:
+            finish_batch(search)
+            if search.any_varies:
                 break
             draw_feature(splitter, draw)
-        any_varies |= propose(splitter, draw)
-        if splitter.search.best.gain >= splitter.node.perfect_gain:
+        propose(splitter, draw, may_batch and draw < quota)
+        if search.best.gain >= splitter.node.perfect_gain:
             break
-    settle(&splitter.search, 0)
-    return 0
+    finish_search(search)
+    return beat(splitter.pulse, quota * MAX_BATCHED_ROWS)
 
 
 cdef inline Py_ssize_t apply_best_cut(Splitter* splitter, Branch* branch) except -1 nogil:
@@ -325,7 +360,12 @@ cdef inline Py_ssize_t apply_best_cut(Splitter* splitter, Branch* branch) except
     cdef Categories* categories = &splitter.categories
     cdef Order* order = start_order(splitter, feature, 0)
     cdef Py_ssize_t i, n = order.rows.n
-    read_codes(splitter, feature, order.rows.keys)
+    if splitter.search.kept_priority == best.proposal.priority and not (
+        categorical or at_random or has_missing or table.cell_rows
+    ):
+        order.rows.keys, splitter.search.kept_keys = splitter.search.kept_keys, order.rows.keys
+    else:
+        read_codes(splitter, feature, order.rows.keys)
     branch.feature = feature
     branch.missing_right = best.proposal.missing_right
     if categorical:

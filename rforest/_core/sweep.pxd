@@ -57,7 +57,7 @@ cdef inline int allocate_sweep(
 cdef inline bint should_sweep(const Node* node, const Settings* settings, bint sparse) noexcept nogil:
     if node.criterion == ABSOLUTE_ERROR:
         return True
-    if node.has_terms or settings.monotonic or node.criterion not in (GINI, ENTROPY):
+    if node.has_terms or node.is_batched or settings.monotonic or node.criterion not in (GINI, ENTROPY):
         return False
     if settings.strategy:
         return settings.strategy == SWEEP

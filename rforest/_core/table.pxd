@@ -56,14 +56,39 @@ cdef inline int32_t last_code_up_to(
     return low
 
 
+cdef inline void gather(
+    const uint8_t* codes, size_t code_size, const int32_t* rows, Py_ssize_t n, int32_t* out,
+    Py_ssize_t out_step,
+) noexcept nogil:
+    """Read up to three rows too many, which saves a loop over the remainder."""
+    cdef const int32_t* end = rows + n
+    cdef int k
+    while rows < end:
+        for k in range(4):
+            out[k * out_step] = code_at(codes, code_size, <uint32_t>rows[k])
+        rows += 4
+        out += 4 * out_step
+
+
+cdef inline void read_few(
+    const Table* table, Py_ssize_t feature, const int32_t* rows, Py_ssize_t n, int32_t* out,
+    Py_ssize_t out_step,
+) noexcept nogil:
+    cdef const Column* column = table.columns + feature
+    gather(table.store + column.codes_at, column.code_size, rows, n, out, out_step)
+
+
 cdef inline void read_dense(
     const Table* table, Py_ssize_t feature, const int32_t* rows, Py_ssize_t n, int32_t* out
 ) noexcept nogil:
-    cdef const uint8_t* codes = table.store + table.columns[feature].codes_at
-    cdef size_t code_size = table.columns[feature].code_size
-    cdef Py_ssize_t i
-    for i in range(n):
-        out[i] = code_at(codes, code_size, <uint32_t>rows[i])
+    cdef const Column* column = table.columns + feature
+    # With enough rows, a loop for a literal size repays the branch.
+    if n > 32 and column.code_size == 1:
+        gather(table.store + column.codes_at, 1, rows, n, out, 1)
+    elif n > 32 and column.code_size == 2:
+        gather(table.store + column.codes_at, 2, rows, n, out, 1)
+    else:
+        read_few(table, feature, rows, n, out, 1)
 
 
 cdef inline int32_t zero_code(const Table* table, Py_ssize_t feature) noexcept nogil:

@@ -17,7 +17,7 @@ from .runtime cimport Pulse, address, beat, scratch
 
 cdef enum:
     N_LANES = 256
-    STEPS = 4  # between two looks for lanes that have arrived
+    GROUP = 8
     WANTED = -1
 
 
@@ -32,14 +32,21 @@ cdef struct TreeView:
 
 cdef struct Lanes:
     Py_ssize_t n
-    const void* nodes[N_LANES]
-    const void* rows[N_LANES]
-    int32_t* leaves[N_LANES]
-    const uint32_t* categories[N_LANES]
+    const void* nodes[N_LANES + GROUP]
+    const void* rows[N_LANES + GROUP]
+    int32_t* leaves[N_LANES + GROUP]
+    const uint32_t* categories[N_LANES + GROUP]
+    int n_steps  # between two looks for lanes that have arrived
     # How to read a link.
     int offset_shift
     uint64_t address_mask
     bint has_categories
+
+
+cdef inline void copy_lane(Lanes* lanes, Py_ssize_t source, Py_ssize_t target) noexcept nogil:
+    lanes.nodes[target] = lanes.nodes[source]
+    lanes.rows[target] = lanes.rows[source]
+    lanes.categories[target] = lanes.categories[source]
 
 
 cdef inline uint64_t link_of(const word* node) noexcept nogil:
@@ -54,41 +61,51 @@ cdef inline word key_tested(const word* row, uint64_t link, uint64_t address_mas
     return (<const word*>(<const char*>row + (link & address_mask) * (sizeof(word) // 4)))[0]
 
 
-cdef inline void step_numeric(Lanes* lanes, const word* _size) noexcept nogil:
-    cdef int shift = lanes.offset_shift, _step
-    cdef uint64_t link, mask = lanes.address_mask
-    cdef const word* node
+cdef inline const word* step_numeric(
+    const word* node, const word* row, int shift, uint64_t mask
+) noexcept nogil:
+    cdef uint64_t link = link_of(node)
+    return node + 2 * ((link >> shift) + (key_tested(row, link, mask) > node[0]))
+
+
+cdef inline const word* step_any(
+    const word* node, const word* row, int shift, uint64_t mask, const uint32_t* categories
+) noexcept nogil:
+    cdef uint64_t listed, link = link_of(node)
+    cdef word key = key_tested(row, link, mask)
+    # Numeric nodes look up a set too, at a safe place: that is cheaper than a branch.
+    cdef uint64_t is_set = -<uint64_t>((link & KIND_MASK) != 0)
+    cdef const uint32_t* category_set = categories + (node[0] & is_set)
+    if link & CATEGORY_LIST:
+        listed = in_list(category_set, key)
+    else:
+        listed = in_bits(category_set, key & is_set)
+    cdef uint64_t right = (listed ^ link >> (shift - 1)) & is_set | (key > node[0]) & ~is_set
+    return node + 2 * ((link >> shift) + (right & 1))
+
+
+cdef inline void step_lanes(Lanes* lanes, bint has_categories, const word* _size) noexcept nogil:
+    """Step a group of lanes at a time, few enough to stay in registers."""
+    cdef int shift = lanes.offset_shift, n_steps = lanes.n_steps, k, _step
+    cdef uint64_t mask = lanes.address_mask
+    cdef const word* nodes[GROUP]
     cdef const word* row
-    cdef Py_ssize_t i
-    for _step in range(STEPS):
-        for i in range(lanes.n):
-            node = <const word*>lanes.nodes[i]
-            row = <const word*>lanes.rows[i]
-            link = link_of(node)
-            lanes.nodes[i] = node + 2 * ((link >> shift) + (key_tested(row, link, mask) > node[0]))
-
-
-cdef inline void step_any(Lanes* lanes, const word* _size) noexcept nogil:
-    cdef int shift = lanes.offset_shift, _step
-    cdef uint64_t link, is_set, right, listed, mask = lanes.address_mask
-    cdef const word* node
-    cdef const uint32_t* category_set
-    cdef word key
-    cdef Py_ssize_t i
-    for _step in range(STEPS):
-        for i in range(lanes.n):
-            node = <const word*>lanes.nodes[i]
-            link = link_of(node)
-            key = key_tested(<const word*>lanes.rows[i], link, mask)
-            # Numeric nodes look up a set too, at a safe place: that is cheaper than a branch.
-            is_set = -<uint64_t>((link & KIND_MASK) != 0)
-            category_set = lanes.categories[i] + (node[0] & is_set)
-            if link & CATEGORY_LIST:
-                listed = in_list(category_set, key)
-            else:
-                listed = in_bits(category_set, key & is_set)
-            right = (listed ^ link >> (shift - 1)) & is_set | (key > node[0]) & ~is_set
-            lanes.nodes[i] = node + 2 * ((link >> shift) + (right & 1))
+    cdef Py_ssize_t group, i
+    for k in range(GROUP):
+        copy_lane(lanes, 0, lanes.n + k)
+    for group in range((lanes.n + GROUP - 1) // GROUP):
+        i = group * GROUP
+        for k in range(GROUP):
+            nodes[k] = <const word*>lanes.nodes[i + k]
+        for _step in range(n_steps):
+            for k in range(GROUP):
+                row = <const word*>lanes.rows[i + k]
+                if has_categories:
+                    nodes[k] = step_any(nodes[k], row, shift, mask, lanes.categories[i + k])
+                else:
+                    nodes[k] = step_numeric(nodes[k], row, shift, mask)
+        for k in range(GROUP):
+            lanes.nodes[i + k] = nodes[k]
 
 
 cdef inline void advance(Lanes* lanes, const word* size) noexcept nogil:
@@ -97,9 +114,9 @@ cdef inline void advance(Lanes* lanes, const word* size) noexcept nogil:
     cdef Py_ssize_t i, n = 0
     cdef bint has_categories = lanes.has_categories
     if has_categories:
-        step_any(lanes, size)
+        step_lanes(lanes, True, size)
     else:
-        step_numeric(lanes, size)
+        step_lanes(lanes, False, size)
     for i in range(lanes.n):
         node = <const word*>lanes.nodes[i]
         lanes.leaves[i][0] = <uint64_t>node[0] - infinite_key(size)
@@ -132,7 +149,7 @@ cdef class Walker:
     cdef TreeView* trees
     cdef Py_ssize_t n_trees, n_outputs, n_bytes
     cdef bint wide, has_categories
-    cdef int n_bits
+    cdef int n_bits, n_steps
     cdef Block empty_block
 
     def __init__(self, list trees, n_categories, Py_ssize_t n_outputs):
@@ -161,6 +178,7 @@ cdef class Walker:
             else:
                 self.trees[t].categories = NO_CATEGORIES
             self.n_bytes += tree.nodes.nbytes
+        self.n_steps = max(feature_bits(max(len(tree.nodes) for tree in trees)) - 1, 1)
 
     def find_leaves(
         self, X, int32_t[:, ::1] leaves, on_pulse, bint only_wanted=False, tuple replacement=None
@@ -228,13 +246,15 @@ cdef class Walker:
         self, const int32_t[:, ::1] leaves, double[:, ::1] out, counts=None, bint vote=False
     ):
         """Write each row's mean class shares, or its shares of votes, to a zeroed `out`."""
-        cdef Py_ssize_t t
+        cdef Py_ssize_t t, n_rows = out.shape[0], width = out.shape[1]
+        cdef const TreeView* tree
         with nogil:
             for t in range(self.n_trees):
-                add_shares(
-                    self.trees + t, &leaves[t, 0], leaves.shape[1], self.n_outputs, vote,
-                    &out[0, 0], out.shape[1],
-                )
+                tree = self.trees + t
+                if self.n_outputs == 1 and not vote:  # literals make this loop tighter
+                    add_shares(tree, &leaves[t, 0], n_rows, 1, False, &out[0, 0], width)
+                else:
+                    add_shares(tree, &leaves[t, 0], n_rows, self.n_outputs, vote, &out[0, 0], width)
         self.divide(out, counts, 1)
 
     cdef divide(self, double[:, ::1] out, const int32_t[::1] counts, double shrink):
@@ -303,6 +323,7 @@ cdef int walk_block(
     cdef Py_ssize_t t, row, first, stop, n, stride = job.block.stride
     cdef bint all_wanted = not job.only_wanted
     lanes.n = 0
+    lanes.n_steps = min(walker.n_steps, 8)
     lanes.has_categories = walker.has_categories
     lanes.offset_shift = KIND_BITS + walker.n_bits + 1
     lanes.address_mask = ((1ULL << walker.n_bits) - 1 | job.block.second_copy) << KIND_BITS
@@ -314,11 +335,12 @@ cdef int walk_block(
             n = lanes.n
             stop = min(first + N_LANES - n, n_rows)
             for row in range(first, stop):
-                lanes.nodes[n] = tree.nodes
                 lanes.rows[n] = keys + row * stride
                 lanes.leaves[n] = leaves + row
-                lanes.categories[n] = tree.categories
                 n += all_wanted or leaves[row] == WANTED
+            for row in range(lanes.n, n):
+                lanes.nodes[row] = tree.nodes
+                lanes.categories[row] = tree.categories
             lanes.n = n
             first = stop
             while lanes.n > N_LANES - N_LANES // 8:

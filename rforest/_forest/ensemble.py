@@ -12,7 +12,7 @@ from .sampling import Sampling
 from .statistics import leaf_predictions
 from .threads import Pulse, keep_going, map_in_threads
 from .tree import Tree, of_one_width
-from .types import Array, Matrix
+from .types import Array, Matrix, as_floats
 
 #: From the leaves of some rows, with shape (trees, rows), to a result per row.
 #: A negative leaf means that the tree has no say on the row.
@@ -22,7 +22,6 @@ WANTED, LEFT_OUT = -1, -2
 _LEAVES_PER_CHUNK = 1 << 22
 _CELLS_PER_CHUNK = 1 << 24
 _LEAVES_PER_THREAD = 1 << 15  # any fewer take less time than starting a thread
-_WALKABLE = (np.dtype(np.float32), np.dtype(np.float64))
 
 
 class Ensemble:
@@ -162,19 +161,10 @@ class Ensemble:
 def in_bag_bits(bags: Sequence[tuple[Sampling, int] | None], n_rows: int, n_threads: int) -> Array:
     """Return a bit for each tree and row, set if the tree drew it. No bag counts as all rows."""
 
-    def start_worker(_: Pulse) -> Callable[[tuple[Sampling, int] | None], Array]:
-        random = np.random.RandomState()
+    def draw_again(bag: tuple[Sampling, int] | None) -> Array:
+        return np.packbits(np.ones(n_rows, bool) if bag is None else bag[0].count(bag[1]) > 0)
 
-        def draw_again(bag: tuple[Sampling, int] | None) -> Array:
-            if bag is None:
-                return np.packbits(np.ones(n_rows, bool))
-            sampling, seed = bag
-            random.seed(seed)
-            return np.packbits(sampling.count(random) > 0)
-
-        return draw_again
-
-    return np.stack(map_in_threads(start_worker, bags, n_threads))
+    return np.stack(map_in_threads(lambda _: draw_again, bags, n_threads))
 
 
 def out_of_bag_leaves(in_bag: Array, rows: slice) -> Array:
@@ -187,7 +177,4 @@ def _walkable(X: Matrix) -> Array | tuple[Array, Array, Array]:
     if not isinstance(X, np.ndarray):
         values = np.require(X.data, np.float64, ["C", "A"])
         return values, np.require(X.indices, np.int32, ["C", "A"]), X.indptr.astype(np.int64)
-    if X.dtype in _WALKABLE and X.flags.aligned:
-        return X
-    with np.errstate(over="ignore"):
-        return X.astype(np.float32 if X.itemsize <= 2 else np.float64)
+    return as_floats(X)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from .._core import Builder, layout
+from .._core.draws import draw_uniformly
 from .._core.quantiles import sort_into_leaves
 from .sampling import Sampling, balancing_weights
 from .settings import Settings
@@ -62,20 +63,12 @@ class Grower:
         self._builder = Builder(nursery.table, nursery.targets, nursery.settings, pulse)
         self._all_features = np.arange(nursery.shape.n_features, dtype=np.int32)
 
-    @cached_property
-    def _random(self) -> np.random.RandomState:
-        return np.random.RandomState()  # seeding it again is much cheaper than making another
-
     def grow_from_seed(self, seed: int) -> Tree:
-        """The seed starts two streams afresh, so a lone tree with this seed draws alike."""
-        self._random.seed(seed)
-        weights = self._draw_weights()
-        self._random.seed(seed)
-        return self.grow(weights, self._random)
+        """The builder's seed is the first draw of `RandomState(seed)`, as for a lone tree."""
+        return self.grow(self._draw_weights(seed), int(draw_uniformly(seed, MAX_SEED, 1)[0]))
 
-    def grow(self, weights: Array, random: np.random.RandomState) -> Tree:
+    def grow(self, weights: Array, seed: int) -> Tree:
         nursery, settings = self._nursery, self._nursery.settings
-        seed = random.randint(MAX_SEED)
         leaf_of_row = np.empty(len(weights), np.int32) if settings.keep_samples else None
         arrays = self._builder.build(weights, self._draw_features(seed), seed, leaf_of_row)
         if leaf_of_row is not None:
@@ -91,9 +84,9 @@ class Grower:
             **arrays,
         )
 
-    def _draw_weights(self) -> Array:
+    def _draw_weights(self, seed: int) -> Array:
         nursery = self._nursery
-        counts = nursery.sampling.count(self._random)
+        counts = nursery.sampling.count(seed)
         if nursery.settings.balance_each_draw:
             counts *= balancing_weights(nursery.targets.values, counts)
         return nursery.sampling.weigh(counts)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._core.draws import count_draws, invert_cdf
+from .._core.draws import count_draws, draw_by_odds, draw_uniformly
 from .types import Array
 
 
@@ -24,18 +24,18 @@ class Sampling:
     groups: Array | None = None  # numbered from 0
     fingerprint: int = 0  # of X and y
 
-    def draw_rows(self, random: np.random.RandomState) -> Array:
+    def draw_rows(self, seed: int) -> Array:
         if self.n_draws is None:
             return np.arange(self.n_rows, dtype=np.int32)
         if self.groups is None:
-            return self._draw_units(random)
-        return np.arange(self.n_rows, dtype=np.int32).repeat(self.count(random).astype(np.intp))
+            return self._draw_units(seed)
+        return np.arange(self.n_rows, dtype=np.int32).repeat(self.count(seed).astype(np.intp))
 
-    def count(self, random: np.random.RandomState) -> Array:
+    def count(self, seed: int) -> Array:
         """Return how often each row is drawn, as float64."""
         if self.n_draws is None:
             return np.ones(self.n_rows)
-        counts = count_draws(self._draw_units(random), self.n_rows)
+        counts = count_draws(self._draw_units(seed), self.n_rows)
         return counts if self.groups is None else counts[self.groups]
 
     def weigh(self, counts: Array) -> Array:
@@ -61,15 +61,15 @@ class Sampling:
         size = 1 << self.n_rows.bit_length()
         return cdf, cdf.searchsorted(np.arange(size) / size, "right").astype(np.int32)
 
-    def _draw_units(self, random: np.random.RandomState) -> Array:
+    def _draw_units(self, seed: int) -> Array:
         assert self.n_draws is not None
         if not self.replace:
-            return self.units[random.permutation(len(self.units))[: self.n_draws]]
+            return np.random.default_rng(seed).choice(self.units, self.n_draws, replace=False)
         if self.groups is not None:
-            return self.units[random.randint(len(self.units), size=self.n_draws)]
+            return self.units[draw_uniformly(seed, len(self.units), self.n_draws)]
         if self.weights is None:
-            return random.randint(0, self.n_rows, self.n_draws, np.int32)
-        return invert_cdf(*self._cdf_and_guide, random.random_sample(self.n_draws))
+            return draw_uniformly(seed, self.n_rows, self.n_draws)
+        return draw_by_odds(seed, *self._cdf_and_guide, self.n_draws)
 
 
 def balancing_weights(labels: Array, weights: Array | None) -> Array:

@@ -24,7 +24,7 @@ class Strategy(IntEnum):
     """Ways to search an order. All find the same cut; tests force each in turn."""
 
     AUTOMATIC = 0
-    COMPARE_ALL = 1
+    BATCHES = 1
     BIN_PER_KEY = 2
     BIN_PER_ROW = 3
     BOUNDED_BINS = 4

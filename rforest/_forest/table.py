@@ -8,11 +8,11 @@ from itertools import pairwise
 import numpy as np
 import scipy.sparse
 
-from .._core import COLUMN, rank_columns
+from .._core import COLUMN, Ranker
 from .threads import Pulse, map_in_threads
-from .types import Array, Matrix
+from .types import Array, Matrix, as_floats
 
-_CELLS_PER_TASK = 1 << 17
+_CELLS_PER_TASK = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,35 +30,40 @@ def rank_table(X: Matrix, n_categories: Array, n_threads: int) -> RankedTable:
     """Rank each column. Raises OverflowError for a value beyond float32."""
     n_rows, n_columns = X.shape
     columns = np.zeros(n_columns, COLUMN)
-    checksums = np.zeros(n_columns, np.uint64)
+    checksums = np.zeros(n_columns, np.uint32)
     if scipy.sparse.issparse(X):
         X = scipy.sparse.csc_array(X)
-        starts, cell_rows = X.indptr.astype(np.int64), X.indices.astype(np.int32, copy=False)
+        starts, cell_rows = X.indptr.astype(np.int64), np.require(X.indices, np.int32, ["C", "A"])
     else:
         starts, cell_rows = np.arange(n_columns + 1, dtype=np.int64) * n_rows, None
 
     def start_worker(pulse: Pulse) -> Callable[[slice], Array]:
+        ranker = Ranker(np.diff(starts).max(), pulse)
+
         def rank_block(block: slice) -> Array:
+            if cell_rows is None:
+                return ranker.rank_dense(as_floats(X[:, block]), columns[block], checksums[block])
             cells = slice(starts[block.start], starts[block.stop])
-            values = X[:, block].T if cell_rows is None else X.data[cells]
-            with np.errstate(over="ignore"):
-                values = np.ascontiguousarray(values, np.float64).ravel()
-            rows = None if cell_rows is None else cell_rows[cells]
+            values = np.require(X.data[cells], np.float64, ["C", "A"])
             offsets = starts[block.start : block.stop + 1] - cells.start
-            return rank_columns(values, offsets, rows, columns[block], checksums[block], pulse)
+            return ranker.rank_sparse(
+                values, cell_rows[cells], offsets, columns[block], checksums[block]
+            )
 
         return rank_block
 
-    blocks = _blocks_of_columns(starts)
+    blocks = _blocks_of_columns(starts, n_threads)
     store = _join(map_in_threads(start_worker, blocks, n_threads), blocks, columns)
     column_starts = None if cell_rows is None else starts
     checksum = zlib.crc32(checksums.data)
     return RankedTable(store, columns, n_categories, n_rows, checksum, column_starts, cell_rows)
 
 
-def _blocks_of_columns(starts: Array) -> list[slice]:
+def _blocks_of_columns(starts: Array, n_threads: int) -> list[slice]:
+    """Cut the columns into tasks; wide enough to share cache lines, where threads can spare it."""
     work = starts + np.arange(len(starts))
-    edges = np.searchsorted(work, np.arange(0, work[-1], _CELLS_PER_TASK))
+    size = max(_CELLS_PER_TASK, min(8 * np.diff(work).max(), 8 * _CELLS_PER_TASK, work[-1] // n_threads))
+    edges = np.searchsorted(work, np.arange(0, work[-1], size))
     return [slice(*ends) for ends in pairwise(sorted({*edges.tolist(), len(starts) - 1}))]
 
 

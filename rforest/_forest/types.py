@@ -1,7 +1,8 @@
-"""Type aliases and size limits."""
+"""The arrays that the kernels take, and their size limits."""
 
 from typing import Any, TypeAlias
 
+import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
@@ -14,3 +15,13 @@ MAX_COLUMNS = 2**28
 MAX_CLASSES = 2**24
 MAX_CATEGORIES = 2**24 - 1
 MAX_DRAWS = 2**31 - 1
+
+_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+
+
+def as_floats(X: Array) -> Array:
+    """Return X in a type that the kernels read, copying only if needed. Any strides will do."""
+    if X.dtype in _FLOATS and X.flags.aligned:
+        return X
+    with np.errstate(over="ignore"):
+        return X.astype(np.float32 if X.itemsize <= 2 else np.float64)

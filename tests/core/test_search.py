@@ -1,0 +1,156 @@
+"""Every node of random trees against brute force, with each search strategy forced in turn."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import scipy.sparse
+from numpy.testing import assert_allclose, assert_array_equal
+from oracle import CLASSIFIER_CRITERIA, REGRESSOR_CRITERIA, TreeChecker
+from samples import features, targets, tree_for, with_gaps
+
+from rforest._compat import trees
+from rforest._forest.settings import Strategy
+
+CRITERIA = CLASSIFIER_CRITERIA + REGRESSOR_CRITERIA
+each_criterion = pytest.mark.parametrize("criterion", CRITERIA)
+
+
+@pytest.fixture
+def force(monkeypatch):
+    read_settings = trees.read_settings
+
+    def use(strategy):
+        def forced(*args, **kwargs):
+            return replace(read_settings(*args, **kwargs), strategy=strategy)
+
+        monkeypatch.setattr(trees, "read_settings", forced)
+
+    return use
+
+
+def random_problem(rng, criterion, n_rows):
+    """Return data and parameters, with each complication switched on at random."""
+    X = features(rng, n_rows)
+    n_outputs, n_classes = rng.choice([1, 1, 3]), rng.choice([2, 2, 3, 7])
+    y = targets(rng, X, criterion, n_outputs, n_classes)
+    w = [None, rng.integers(0, 4, n_rows).astype(float), rng.random(n_rows) ** 2][rng.integers(3)]
+    parameters = {
+        "min_samples_leaf": int(rng.choice([1, 1, 4])),
+        "min_weight_fraction_leaf": rng.choice([0, 0, 0.07]),
+        "random_state": int(rng.integers(1000)),
+    }
+    if n_outputs == 1 and (criterion in REGRESSOR_CRITERIA or n_classes == 2) and rng.integers(2):
+        parameters["monotonic_cst"] = [1, 0, -1, 0]
+    layout = rng.choice(["dense", "gaps", "sparse"])
+    X = with_gaps(X, seed=rng.integers(1000)) if layout == "gaps" else X
+    return X, scipy.sparse.csr_array(X) if layout == "sparse" else X, y, w, parameters
+
+
+@each_criterion
+@pytest.mark.parametrize("strategy", Strategy)
+def test_every_split_is_the_best(force, criterion, strategy):
+    force(strategy)
+    rng = np.random.default_rng([CRITERIA.index(criterion), strategy])
+    for _ in range(6):
+        X, given, y, w, parameters = random_problem(rng, criterion, 45)
+        TreeChecker(tree_for(criterion, **parameters).fit(given, y, w), X, y, w).check()
+
+
+@each_criterion
+def test_splits_of_large_nodes_are_the_best(criterion):
+    rng = np.random.default_rng(CRITERIA.index(criterion))
+    for _ in range(3):
+        X, given, y, w, parameters = random_problem(rng, criterion, 700)
+        model = tree_for(criterion, max_depth=2, **parameters).fit(given, y, w)
+        TreeChecker(model, X, y, w).check()
+
+
+@each_criterion
+def test_random_cuts_are_legal_and_described_rightly(criterion):
+    rng = np.random.default_rng(CRITERIA.index(criterion))
+    for _ in range(8):
+        X, given, y, w, parameters = random_problem(rng, criterion, 90)
+        model = tree_for(criterion, splitter="random", **parameters).fit(given, y, w)
+        TreeChecker(model, X, y, w).check()
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error", "poisson"])
+def test_bounds_never_hide_a_cut(force, criterion):
+    """Sums are exact, so a tree searched with bounds must equal one searched without."""
+    rng = np.random.default_rng(CRITERIA.index(criterion))
+    for _ in range(25):
+        _, given, y, w, parameters = random_problem(rng, criterion, 1500)
+        y = rng.permutation(y) if rng.integers(2) else y  # noise makes the closest calls
+        grown = []
+        for strategy in (Strategy.BIN_PER_KEY, Strategy.BOUNDED_BINS):
+            force(strategy)
+            grown.append(tree_for(criterion, **parameters).fit(given, y, w)._tree.nodes)
+        assert_array_equal(*grown)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+def test_many_classes(criterion):
+    rng = np.random.default_rng(0)
+    X = features(rng, 150)
+    y = targets(rng, X, criterion, n_classes=60)
+    TreeChecker(tree_for(criterion, max_depth=4).fit(X, y), X, y).check()
+
+
+def test_a_crowded_bin_is_opened_in_pieces():
+    """After the first split, one far row squeezes 20,000 keys into a few bins."""
+    x = np.arange(200_000.0)
+    is_near = (x < 20_000) | (x == x[-1])
+    y = np.where(is_near, x > 12_345, 9.0) + np.random.default_rng(0).normal(0, 1e-3, len(x))
+    model = tree_for("squared_error", max_depth=2).fit(np.c_[x, is_near], y)
+    assert 12_345.5 in model.tree_.threshold
+
+
+@pytest.mark.parametrize("criterion", [c for c in CRITERIA if c != "absolute_error"])
+@pytest.mark.parametrize("splitter", ["best", "random"])
+def test_category_subsets_are_the_best_of_all(criterion, splitter):
+    rng = np.random.default_rng(CRITERIA.index(criterion))
+    for gaps in (0, 0.2):
+        codes = rng.permutation(120) % 6
+        X = np.c_[rng.normal(size=6)[codes], rng.integers(0, 4, 120)]
+        y = targets(rng, X, criterion, n_classes=2) + (criterion == "poisson")
+        X = with_gaps(np.c_[codes, X[:, 1]], gaps)
+        w = rng.random(120)
+        model = tree_for(criterion, splitter=splitter, categorical_features=[0]).fit(X, y, w)
+        TreeChecker(model, X, y, w).check()
+
+
+@pytest.mark.parametrize("criterion", ["gini", "squared_error"])
+def test_counts_as_weights_equal_repeated_rows(criterion):
+    rng = np.random.default_rng(0)
+    X = features(rng, 400)
+    y, counts = targets(rng, X, "gini", n_classes=2), rng.integers(0, 4, 400)
+    weighted = tree_for(criterion, random_state=0).fit(X, y, counts)
+    repeated = tree_for(criterion, random_state=0).fit(X.repeat(counts, 0), y.repeat(counts))
+    assert_array_equal(weighted.tree_.threshold, repeated.tree_.threshold)
+    assert_allclose(weighted.tree_.value, repeated.tree_.value, atol=1e-15)
+
+
+def test_ties_go_to_the_lowest_cut():
+    model = tree_for("gini", max_depth=1).fit([[0], [1], [2], [3]], [0, 1, 1, 0])
+    assert model.tree_.threshold[0] == 0.5
+
+
+def test_misclassification_does_not_peel_rows_off_one_by_one():
+    rng = np.random.default_rng(0)
+    X = rng.random((5000, 3))
+    y = rng.random(5000) < 0.4 * X[:, 0]
+    assert tree_for("misclassification", random_state=0).fit(X, y).get_depth() < 200
+
+
+def test_negative_weights_get_the_best_legal_cut():
+    rng = np.random.default_rng(0)
+    x = rng.permutation(900).astype(float)
+    y, w = np.sin(x / 90) + rng.normal(size=900), rng.uniform(-0.3, 1, 900)
+    order = np.argsort(x)
+    weight, total = np.cumsum(w[order]), np.cumsum((w * y)[order])
+    left, right = weight[:-1], weight[-1] - weight[:-1]
+    merit = total[:-1] ** 2 / left + (total[-1] - total[:-1]) ** 2 / right
+    best = np.where((left > 0) & (right > 0), merit, -np.inf).argmax()
+    model = tree_for("squared_error", max_depth=1).fit(x[:, None], y, w)
+    assert model.tree_.threshold[0] == best + 0.5
