@@ -52,6 +52,7 @@ modules = {
   'cpu': {'': []},
   'draws': {'': []},
   'layout': {'': []},
+  'neighbours': {'': []},
   'quantiles': {'': []},
 }
 

@@ -1,6 +1,8 @@
 """Fast, exact random forests with scikit-learn's API."""
 
+from importlib import import_module
 from importlib.metadata import version
+from types import ModuleType
 
 from . import inspection
 from ._compat.convert import from_sklearn
@@ -39,3 +41,10 @@ __all__ = [
     "load",
     "save",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Import the modules that need an optional extra only when they are used."""
+    if name in ("dask", "plot"):
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -75,6 +75,12 @@ class Estimator(_Base):
     def _store_parameters(self, arguments: dict[str, Any]) -> None:
         self.__dict__.update(item for item in arguments.items() if item[0] != "self")
 
+    def _twin(self, without: frozenset[str] = frozenset()) -> Self:
+        """Return a shallow copy. `copy.copy` would go through the pickled state."""
+        twin = object.__new__(type(self))
+        twin.__dict__.update(item for item in self.__dict__.items() if item[0] not in without)
+        return twin
+
     # What subclasses provide
 
     def _ensemble(self) -> Ensemble:
@@ -93,8 +99,7 @@ class Estimator(_Base):
         """Yield an unfitted twin, and take over its state only if the block succeeds."""
         if not sklearn.get_config()["skip_parameter_validation"]:
             self._validate_params()
-        draft = object.__new__(type(self))
-        draft.__dict__.update((k, v) for k, v in self.__dict__.items() if k not in _FITTED)
+        draft = self._twin(without=_FITTED)
         draft._cache = Cache()
         yield draft
         self.__dict__ = draft.__dict__
@@ -104,12 +109,13 @@ class Estimator(_Base):
     ) -> TrainingData:
         """Check the data, and set the attributes that describe it."""
         table = as_table(X)
-        outputs = labels.target_columns(y, table.shape[0])
+        outputs = labels.target_columns(y)
         weights = labels.read_weights(sample_weight, table.shape[0])
         validate_data(self, X if hasattr(X, "columns") else table, skip_check_array=True)
         self._set_columns(agreed.columns if agreed else Columns.of(table, self.categorical_features))
         self.n_outputs_ = len(outputs)
         targets = self._read_targets(outputs, agreed)
+        labels.check_length(targets, table.shape[0])
         return TrainingData(table, self._columns.encode(table, "csc"), targets, weights)
 
     def _read_targets(self, outputs: list[Array], agreed: Agreed | None) -> Targets:

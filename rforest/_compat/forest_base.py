@@ -152,9 +152,9 @@ class Forest(Estimator):
     def _reread_training_data(self, X: Any, y: Any) -> TrainingData:
         """Read data as `fit` did, but leave the estimator alone."""
         table, matrix = self._read_rows(X)
-        twin = object.__new__(type(self))
-        twin.criterion = self.criterion
-        targets = twin._read_targets(labels.target_columns(y, matrix.shape[0]), None)
+        twin = self._twin()
+        targets = twin._read_targets(labels.target_columns(y), None)
+        labels.check_length(targets, matrix.shape[0])
         twin.n_outputs_ = targets.n_outputs
         if [c.tolist() for c in twin._class_lists()] != self._identity()["classes"]:
             raise ValueError("y is not the training data: it has other classes.")
@@ -175,6 +175,10 @@ class Forest(Estimator):
         if self.aggregation not in self._aggregations:
             self._validate_params()
         return ensemble.reduction(self.aggregation, partial)
+
+    def _adds_up(self) -> bool:
+        """Tell whether a prediction is a sum over the trees, which can be updated tree by tree."""
+        return bool(self.aggregation != "median")
 
     def _n_threads(self, n_rows: int) -> int:
         return 1 if n_rows < _FEW_ROWS else count_threads(self.n_jobs)

@@ -14,23 +14,32 @@ from .._forest.types import MAX_CLASSES, Array
 from . import containers
 
 
-def target_columns(y: Any, n_rows: int) -> list[Array]:
+class SparseTargetError(ValueError, TypeError):
+    """scikit-learn's forests raise the one, and its trees the other."""
+
+
+def target_columns(y: Any) -> list[Array]:
     """Return each output in its own type."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if scipy.sparse.issparse(y):
-        raise ValueError("sparse multilabel-indicator for y is not supported.")
+        raise SparseTargetError("sparse multilabel-indicator for y is not supported.")
     if not containers.is_frame(y):
         y = containers.as_array(y)
         y = y[:, None] if y.ndim == 1 else y
     if len(y.shape) != 2 or y.shape[1] == 0:
         raise ValueError(f"y must have a label, or a row of labels, per row of X; got {y.shape}.")
-    if y.shape[0] != n_rows:
-        raise ValueError(
-            f"Found input variables with inconsistent numbers of samples: {[n_rows, y.shape[0]]}. "
-            f"Number of labels={y.shape[0]} does not match number of samples={n_rows}."
-        )
+    if y.shape[0] == 0:
+        raise ValueError("y has no rows.")
     return [np.asarray(containers.column_of(y, output)) for output in range(y.shape[1])]
+
+
+def check_length(targets: Targets, n_rows: int) -> None:
+    if (n_labels := len(targets.values)) != n_rows:
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: {[n_rows, n_labels]}. "
+            f"Number of labels={n_labels} does not match number of samples={n_rows}."
+        )
 
 
 def read_numbers(columns: list[Array], criterion: Criterion) -> Targets:

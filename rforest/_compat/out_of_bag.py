@@ -4,8 +4,6 @@ import warnings
 from typing import Any
 
 import numpy as np
-import scipy.sparse
-from sklearn.metrics import r2_score
 
 from .._forest.backends import count_threads
 from .._forest.ensemble import in_bag_bits
@@ -38,8 +36,9 @@ class OutOfBag:
             )
         self.forest = forest
         self.ensemble = forest._ensemble()
-        self.matrix = matrix.tocsr() if scipy.sparse.issparse(matrix) else matrix  # type: ignore[union-attr]
+        self.matrix = matrix if isinstance(matrix, np.ndarray) else matrix.tocsr()
         self.targets = targets
+        self.truth = targets.codes if targets.n_classes else targets.values
         self.n_threads = count_threads(forest.n_jobs)
         self.in_bag = in_bag_bits(bags, matrix.shape[0], self.n_threads)
 
@@ -62,10 +61,19 @@ class OutOfBag:
 
     def default_score(self, values: Array, rows: Array | slice) -> float:
         """Return the accuracy, or R^2, of the values of some rows."""
+        truth = self.truth[rows]
         if isinstance(self.forest, Classifier):
-            return float((self.forest._most_likely(values) == self.targets.codes[rows]).all(1).mean())
-        scale = self.targets.scale  # keeps the squares finite
-        return float(r2_score(self.targets.values[rows] * scale, values * scale))
+            return float((self.forest._most_likely(values) == truth).all(axis=1).mean())
+        return _r_squared(truth * self.targets.scale, values * self.targets.scale)
+
+
+def _r_squared(truth: Array, predicted: Array) -> float:
+    """As `sklearn.metrics.r2_score`, whose input checks would cost more than a walk."""
+    if len(truth) < 2:
+        return np.nan
+    error = np.square(truth - predicted).sum(axis=0)
+    spread = np.square(truth - truth.mean(axis=0)).sum(axis=0)
+    return float(np.mean(1 - np.divide(error, spread, out=1.0 * (error > 0), where=spread > 0)))
 
 
 def refuse_unscorable(targets: Targets) -> None:

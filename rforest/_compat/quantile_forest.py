@@ -53,6 +53,9 @@ class RandomForestQuantileRegressor(ForestRegressor, SklearnForestRegressor):
     def _reduction(self, ensemble: Ensemble, partial: bool = False) -> Reduction:
         return lambda leaves: ensemble.quantiles(leaves, _MEDIAN)[:, :, 0]
 
+    def _adds_up(self) -> bool:
+        return False
+
     def _arrange(self, found: Array, quantiles: Any) -> Array:
         return self._from_values(found if np.ndim(quantiles) else found[:, :, 0])
 

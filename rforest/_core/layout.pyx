@@ -199,6 +199,26 @@ def sum_above(const int32_t[:] lefts, const int32_t[::1] amounts):
     return result
 
 
+def first_tests(const int32_t[::1] lefts, const int32_t[::1] features, int32_t feature):
+    """Return, for each leaf, the first node above it that tests the feature; or -1."""
+    result = np.empty(lefts.shape[0] // 2 + 2, np.int32)
+    cdef int32_t[::1] of_leaves = result, firsts = np.empty(lefts.shape[0] + 1, np.int32)
+    cdef Py_ssize_t node, left, n_leaves = 0
+    cdef int32_t first
+    with nogil:
+        firsts[0] = -1
+        for node in range(lefts.shape[0]):
+            first = firsts[node]
+            of_leaves[n_leaves] = first
+            n_leaves += lefts[node] == 0
+            first = node if (first < 0) & (features[node] == feature) else first
+            # A leaf writes past the end, which saves a branch.
+            left = lefts[node] + (lefts[node] == 0) * lefts.shape[0]
+            firsts[left] = first
+            firsts[min(left + 1, lefts.shape[0])] = first
+    return result[:n_leaves]
+
+
 def mix_upwards(const int32_t[:] lefts, const double[::1] parts, double[:, ::1] values):
     """From the leaves up, add to each split's row its children's rows times their `parts`."""
     cdef Py_ssize_t node, left, j

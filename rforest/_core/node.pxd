@@ -380,9 +380,9 @@ cdef inline bint describe(
         node.count_at or settings.min_weight_fraction_leaf > 0 or settings.monotonic != NULL
     )
     if node.is_constrained:
-        # The slack keeps a child of exactly the least weight from failing by rounding.
-        node.min_weight = settings.min_weight_fraction_leaf * (1 - 1e-10) * targets.total_weight
-        node.min_weight *= node.weight_scale
+        node.min_weight = settings.min_weight_fraction_leaf * tree_weight
+        if not targets.whole_weights:  # rounding must not fail a child of exactly that weight
+            node.min_weight *= 1 - 1e-10
         lower = (lower - node.origin) * node.target_scale
         upper = (upper - node.origin) * node.target_scale
         node.lower = min(lower, upper)

@@ -58,7 +58,7 @@ cdef inline void set_threshold(
     find_neighbours(keys, n, best.cut, &below, &above)
     branch.kind = FLOAT32_CUT
     if above == INT32_MAX:  # only missing values go right
-        branch.threshold = FLT_MAX
+        branch.threshold = <float>best.proposal.threshold if at_random else FLT_MAX
         return
     cdef double low = level_at(table, branch.feature, below)
     cdef double high = level_at(table, branch.feature, above)

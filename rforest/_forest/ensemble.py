@@ -1,6 +1,7 @@
 """Predict with a list of trees. Everything starts from the leaves that rows reach."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
@@ -18,10 +19,41 @@ from .types import Array, Matrix, as_floats
 #: A negative leaf means that the tree has no say on the row.
 Reduction: TypeAlias = Callable[[Array], Array]
 
-WANTED, LEFT_OUT = -1, -2
 _LEAVES_PER_CHUNK = 1 << 22
 _CELLS_PER_CHUNK = 1 << 24
 _LEAVES_PER_THREAD = 1 << 15  # any fewer take less time than starting a thread
+
+
+@dataclass(frozen=True)
+class Visits:
+    """Chosen pairs of a tree and a row: tree by tree, with rising rows."""
+
+    tree_starts: Array  # int64, with the end as well
+    rows: Array  # int32
+    nodes: Array  # int32; where each walk starts
+
+    @classmethod
+    def out_of_bag(cls, in_bag: Array, rows: slice) -> "Visits":
+        """Return the visits of rows to the trees that did not draw them, counting from `rows.start`."""
+        size = rows.stop - rows.start
+        left_out = np.unpackbits(~in_bag[:, rows.start // 8 :], axis=1, count=size).view(bool)
+        found = [np.flatnonzero(row).astype(np.int32) for row in left_out]
+        starts = np.cumsum([0, *map(len, found)], dtype=np.int64)
+        return cls(starts, np.concatenate(found), np.zeros(starts[-1], np.int32))
+
+    def of_tree(self, tree: int) -> slice:
+        return slice(self.tree_starts[tree], self.tree_starts[tree + 1])
+
+    def subset(self, chosen: Array, nodes: Array) -> "Visits":
+        """Return the visits at the rising indices `chosen`, starting at `nodes[chosen]`."""
+        starts = chosen.searchsorted(self.tree_starts).astype(np.int64)
+        return Visits(starts, self.rows[chosen], nodes[chosen])
+
+    def spread(self, leaves: Array, table: Array) -> Array:
+        """Write the visits' leaves into a table of shape (trees, rows), and return that."""
+        for tree, row in enumerate(table):
+            row[self.rows[self.of_tree(tree)]] = leaves[self.of_tree(tree)]
+        return table
 
 
 class Ensemble:
@@ -49,8 +81,11 @@ class Ensemble:
             return reduce(self.find_leaves(X, keep_going))
 
         def reduce_chunk(rows: slice, pulse: Pulse) -> Array:
-            wanted = None if in_bag is None else out_of_bag_leaves(in_bag, rows)
-            return reduce(self.find_leaves(X[rows], pulse, wanted))
+            if in_bag is None:
+                return reduce(self.find_leaves(X[rows], pulse))
+            visits = Visits.out_of_bag(in_bag, rows)
+            table = np.full((len(self.trees), rows.stop - rows.start), -1, np.int32)
+            return reduce(visits.spread(self.find_leaves(X[rows], pulse, visits), table))
 
         chunks = self.chunks(X, n_threads)
         if len(chunks) == 1:
@@ -84,17 +119,24 @@ class Ensemble:
         self,
         X: Matrix,
         pulse: Pulse,
-        leaves: Array | None = None,
+        visits: Visits | None = None,
         replacement: tuple[int, Array] | None = None,
     ) -> Array:
-        """Return the leaf of each tree and row; given `leaves`, fill in only the WANTED ones."""
+        """Return the leaf of each tree and row, or of each of the visits."""
         if X.shape[1] != self.shape.n_features:
             raise ValueError(f"The trees need {self.shape.n_features} features, not {X.shape[1]}.")
-        only_wanted = leaves is not None
-        if leaves is None:
-            leaves = np.empty((len(self.trees), X.shape[0]), np.int32)
-        self._walker.find_leaves(_walkable(X), leaves, pulse, only_wanted, replacement)
+        shape = (len(self.trees), X.shape[0]) if visits is None else len(visits.rows)
+        leaves = np.empty(shape, np.int32)
+        self._walker.find_leaves(_walkable(X), X.shape[0], leaves, pulse, visits, replacement)
         return leaves
+
+    def add_up(self, totals: Array, leaves: Array, vote: bool, visits: Visits | None = None) -> None:
+        self._walker.add_up(leaves, totals, vote, visits)
+
+    def average(self, totals: Array, counts: Array) -> Array:
+        """Turn the results of `add_up` into means. A row that no tree counts gets NaN."""
+        with np.errstate(invalid="ignore"):
+            return totals / (counts * self._walker.shrink)[:, None]
 
     # Reductions
 
@@ -105,13 +147,12 @@ class Ensemble:
         vote = aggregation == "vote"
 
         def average(leaves: Array) -> Array:
-            counts = (leaves >= 0).sum(axis=0, dtype=np.int32) if partial else None
-            out = np.zeros((leaves.shape[1], self.shape.n_values))
-            if self.shape.n_classes:
-                self._walker.average_shares(leaves, out, counts, vote)
-            else:
-                self._walker.average_values(leaves, out, counts)
-            return out
+            totals = np.zeros((leaves.shape[1], self.shape.n_values))
+            self._walker.add_up(leaves, totals, vote, None)
+            if partial:
+                return self.average(totals, (leaves >= 0).sum(axis=0))
+            totals /= len(leaves) * self._walker.shrink
+            return totals
 
         return average
 
@@ -165,12 +206,6 @@ def in_bag_bits(bags: Sequence[tuple[Sampling, int] | None], n_rows: int, n_thre
         return np.packbits(np.ones(n_rows, bool) if bag is None else bag[0].count(bag[1]) > 0)
 
     return np.stack(map_in_threads(lambda _: draw_again, bags, n_threads))
-
-
-def out_of_bag_leaves(in_bag: Array, rows: slice) -> Array:
-    """Return WANTED or LEFT_OUT for each tree and row. The rows start at a multiple of 8."""
-    drawn = np.unpackbits(in_bag[:, rows.start // 8 :], axis=1, count=rows.stop - rows.start)
-    return np.subtract(WANTED, drawn, dtype=np.int32)
 
 
 def _walkable(X: Matrix) -> Array | tuple[Array, Array, Array]:
