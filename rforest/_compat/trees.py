@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.utils import Bunch, check_random_state
 
 from .._forest.ensemble import Ensemble
-from .._forest.growing import MAX_SEED, Grower, Nursery
+from .._forest.growing import MAX_SEED, Grower, Nursery, builder_seed
 from .._forest.sampling import Sampling
 from .._forest.statistics import pruning_path
 from .._forest.threads import keep_going
@@ -28,6 +28,12 @@ from .parameters import (
     tree_constraints,
 )
 from .sklearn_tree import ExportError, ReadOnlyTree, from_sklearn_tree, to_sklearn_tree
+
+
+def _builder_seed(random_state: Any) -> int:
+    if isinstance(random_state, int):  # the same draw, without the cost of a new RandomState
+        return builder_seed(random_state)
+    return check_random_state(random_state).randint(MAX_SEED)
 
 
 class TreeEstimator(Estimator):
@@ -53,7 +59,7 @@ class TreeEstimator(Estimator):
             draft.max_features_ = settings.max_features
             draft._tree = Grower(nursery, keep_going).grow(
                 np.ones(table.n_rows) if weights is None else weights,
-                check_random_state(self.random_state).randint(MAX_SEED),
+                _builder_seed(self.random_state),
             )
         return self
 

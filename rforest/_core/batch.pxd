@@ -13,6 +13,7 @@ from .lanes cimport (
     load, load_ints, n_vectors, pair, pair_load, splat, store, unzip, vec, vmax,
 )
 from .node cimport MAX_BATCHED_ROWS, Node
+from .settings cimport ABSOLUTE_ERROR, BATCHES, GINI, SQUARED_ERROR, Settings
 
 
 cdef enum:
@@ -29,6 +30,15 @@ cdef struct Batch:
     int32_t ends_run[MAX_BATCHED_ROWS * BATCH_SIZE]  # positive where a cut follows the row
 
 
+cdef inline Py_ssize_t rows_worth_batching(const Settings* settings) noexcept nogil:
+    """The more lanes a node's features fill, the longer its quadratic sort stays ahead."""
+    if settings.random_cuts or settings.criterion == ABSOLUTE_ERROR or settings.strategy > BATCHES:
+        return 0
+    if settings.criterion != GINI and settings.criterion != SQUARED_ERROR:
+        return MAX_BATCHED_ROWS // 4  # logarithms are too dear to spend between equal keys
+    return MAX_BATCHED_ROWS if settings.max_features > 5 else MAX_BATCHED_ROWS // 2
+
+
 cdef inline void exchange(ivec* low, ivec* high) noexcept nogil:
     cdef ivec smaller = int_min(low[0], high[0])
     high[0] = int_max(low[0], high[0])
@@ -42,7 +52,8 @@ cdef inline void sort_lanes(int32_t* items, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t i, j, k
     for i in range((n + 3) // 4):
         for k in range(4):
-            new[k] = int_load(items + (4 * i + k) * BATCH_SIZE) << PLACE_BITS | int_splat(4 * i + k)
+            new[k] = int_load(items + (4 * i + k) * BATCH_SIZE) & int_splat(MAX_BATCHED_KEY + 1)
+            new[k] = new[k] << PLACE_BITS | int_splat(4 * i + k)
             new[k] = int_max(new[k], int_splat(INT32_MAX * (4 * i + k >= n)))
         for j in range(4 * i):
             old = int_load(items + j * BATCH_SIZE)

@@ -8,6 +8,7 @@ from libc.stdint cimport (
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
+from .batch cimport rows_worth_batching
 from .floats cimport double_key
 from .growth cimport Draft, Growth, clip, draft_at, grow, prune, summarise
 from .leaves cimport (
@@ -16,7 +17,7 @@ from .leaves cimport (
 )
 from .nodes cimport CATEGORY_BITS, CATEGORY_LIST, Branch
 from .runtime cimport Buffer, Pulse, address, beat, copy_out, extend, scratch
-from .settings cimport ABSOLUTE_ERROR, BATCHES, GINI, Settings, Targets, set_weights
+from .settings cimport ABSOLUTE_ERROR, ENTROPY, GINI, Settings, Targets, set_weights
 from .splitter cimport Span, Splitter, allocate_splitter, note_positions
 from .table cimport Column, Table
 
@@ -49,18 +50,24 @@ cdef class Builder:
         self.read_targets(targets)
         self.read_settings(settings)
 
-        self.settings.has_categories = table.n_categories.max() >= 0
+        most_categories = table.n_categories.max()
+        self.settings.max_batched_rows = rows_worth_batching(&self.settings)
+        self.settings.always_needs_terms = most_categories >= 0 or self.settings.random_cuts
         cdef Splitter* splitter = &self.growth.splitter
-        splitter.table = &self.table
-        splitter.settings = &self.settings
+        splitter.proposer.table = &self.table
+        splitter.proposer.settings = &self.settings
         splitter.pulse = &self.pulse
         splitter.category_pool = &self.drafted_categories
-        allocate_splitter(splitter, self.memory, &self.targets, table.n_categories.max())
+        allocate_splitter(splitter, self.memory, &self.targets, most_categories)
         allocate_summary(
             &self.growth.summary, self.memory, &self.targets, self.settings.criterion,
             self.table.n_rows,
         )
-        if self.settings.criterion == GINI and targets.n_classes == (2,) and settings.min_samples_leaf == 1:
+        if (
+            self.settings.criterion in (GINI, ENTROPY)
+            and targets.n_classes == (2,)
+            and settings.min_samples_leaf == 1
+        ):
             self.row_counts = <uint64_t*>scratch(self.memory, self.table.n_rows, sizeof(uint64_t))
         self.feature_gains = <double*>scratch(self.memory, self.table.n_columns, sizeof(double))
         self.share_table.pure_run = <int64_t*>scratch(self.memory, self.targets.n_classes, 8)
@@ -101,10 +108,6 @@ cdef class Builder:
     cdef read_settings(self, settings):
         self.settings.criterion = settings.criterion
         self.settings.strategy = settings.strategy
-        self.settings.max_batched_rows = 0
-        if self.table.cell_rows == NULL and not settings.random_cuts and settings.strategy <= BATCHES and settings.criterion != ABSOLUTE_ERROR:
-            import os
-            self.settings.max_batched_rows = int(os.environ.get("MB", 128))
         self.settings.random_cuts = settings.random_cuts
         self.settings.max_features = settings.max_features
         self.settings.max_depth = settings.max_depth
@@ -170,7 +173,7 @@ cdef class Builder:
             n += double_key(weights[row]) != 0
         set_weights(&self.targets, weights, self.table.n_rows, self.row_counts)
         if self.table.cell_rows:
-            memset(splitter.position_of, -1, self.table.n_rows * sizeof(int32_t))
+            memset(splitter.proposer.position_of, -1, self.table.n_rows * sizeof(int32_t))
             note_positions(splitter, Span(0, n))
         return Span(0, n)
 

@@ -32,6 +32,21 @@ cdef inline vec relative_entropy(vec observed, vec expected) noexcept nogil:
     return observed * vlog(vmax(observed, tiny) / vmax(expected, tiny))
 
 
+cdef inline vec divergence(
+    const Node* node, double total, vec left_sum, vec left, vec right
+) noexcept nogil:
+    cdef vec mean = splat(total / node.totals[0])
+    return (
+        relative_entropy(left_sum, mean * left)
+        + relative_entropy(splat(total) - left_sum, mean * right)
+    )
+
+
+cdef inline bint has_unlisted_class(const Node* node) noexcept nogil:
+    """Of two classes only one has a sum; the other has the rest of the weight."""
+    return node.criterion == ENTROPY and node.n_sums == 1
+
+
 # Gains. `sums` points at the first of LANES cuts, and `left` and `right` are their weights.
 
 
@@ -54,14 +69,14 @@ cdef inline vec logarithmic_gain(
     const Node* node, const double* sums, Py_ssize_t stride, vec left, vec right
 ) noexcept nogil:
     """Entropy in nats, and half the Poisson deviance."""
-    cdef vec left_sum, right_sum, mean, gain = splat(0), least = splat(1)
+    cdef vec left_sum, gain = splat(0), least = splat(1)
     cdef Py_ssize_t s
     for s in range(1, node.n_sums + 1):
-        mean = splat(node.totals[s] / node.totals[0])
         left_sum = load(sums + s * stride)
-        right_sum = splat(node.totals[s]) - left_sum
-        gain += relative_entropy(left_sum, mean * left) + relative_entropy(right_sum, mean * right)
-        least = vmin(least, vmin(left_sum, right_sum))
+        gain += divergence(node, node.totals[s], left_sum, left, right)
+        least = vmin(least, vmin(left_sum, splat(node.totals[s]) - left_sum))
+    if has_unlisted_class(node):
+        gain += divergence(node, node.totals[0] - node.totals[1], left - load(sums + stride), left, right)
     gain = vmax(gain, splat(0))
     if node.criterion == POISSON:
         # A child that predicts zero would have an infinite loss on any positive count.
@@ -220,20 +235,27 @@ cdef inline vec side_bound(vec excess, vec least_weight, double mean) noexcept n
     return relative_entropy(expected + excess, expected)
 
 
+cdef inline vec divergence_bound(
+    vec middle, vec distance, vec left, vec right, double mean
+) noexcept nogil:
+    cdef vec low = middle - distance, high = middle + distance
+    return vmax(
+        side_bound(low, left, mean) + side_bound(-low, right, mean),
+        side_bound(high, left, mean) + side_bound(-high, right, mean),
+    )
+
+
 cdef inline vec logarithmic_bound(
     const Node* node, const double* means, const double* sums, Py_ssize_t stride
 ) noexcept nogil:
     cdef vec left = load(sums - 1), right = splat(node.totals[0]) - load(sums)
-    cdef vec middle, distance, low, high, bound = splat(1e-13 * node.totals[0])
+    cdef vec middle, distance, bound = splat(1e-13 * node.totals[0])
     cdef Py_ssize_t s
     for s in range(1, node.n_sums + 1):
         distance = excess_range(node, sums, stride, s, means[s], &middle)
-        low = middle - distance
-        high = middle + distance
-        bound += vmax(
-            side_bound(low, left, means[s]) + side_bound(-low, right, means[s]),
-            side_bound(high, left, means[s]) + side_bound(-high, right, means[s]),
-        )
+        bound += divergence_bound(middle, distance, left, right, means[s])
+        if has_unlisted_class(node):
+            bound += divergence_bound(-middle, distance, left, right, 1 - means[s])
     return bound
 
 

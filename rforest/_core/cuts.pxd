@@ -10,8 +10,10 @@ cdef struct Proposal:
     int32_t priority  # the lower wins a tie
     bint has_missing  # in this node
     bint missing_right
-    double threshold  # of a random cut between numbers
-    uint64_t seed  # of a random cut between categories
+    # Random cuts only.
+    uint64_t seed
+    double threshold
+    int32_t cut  # the last code up to the threshold
 
 
 cdef struct Order:
@@ -28,6 +30,11 @@ cdef struct Best:
     double gain
     int32_t cut  # keys up to this one go left
     Proposal proposal
+
+
+cdef inline Proposal proposal_of(int32_t feature, Py_ssize_t draw, uint64_t node_seed) noexcept nogil:
+    """Each feature gets a random stream of its own, so that skipping one changes no other."""
+    return Proposal(feature, 2 * draw, False, False, node_seed ^ <uint64_t>(feature + 1) << 32, 0, 0)
 
 
 cdef inline bint could_win(const Best* best, const Order* order, double gain) noexcept nogil:

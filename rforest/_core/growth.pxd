@@ -43,7 +43,7 @@ cdef inline int push(Growth* growth, int32_t node) except -1 nogil:
     cdef Py_ssize_t at = growth.frontier.size
     extend(&growth.frontier, 1, sizeof(int32_t))
     cdef int32_t* nodes = <int32_t*>growth.frontier.data
-    if growth.splitter.settings.max_leaf_nodes:
+    if growth.splitter.proposer.settings.max_leaf_nodes:
         while at and goes_first(growth, node, nodes[(at - 1) // 2]):
             nodes[at] = nodes[(at - 1) // 2]
             at = (at - 1) // 2
@@ -56,7 +56,7 @@ cdef inline int32_t pop(Growth* growth) noexcept nogil:
     growth.frontier.size -= 1
     cdef Py_ssize_t n = growth.frontier.size, at = 0, child = 1
     cdef int32_t first = nodes[0], last = nodes[n]
-    if not growth.splitter.settings.max_leaf_nodes:
+    if not growth.splitter.proposer.settings.max_leaf_nodes:
         return last
     while child < n:
         child += child + 1 < n and goes_first(growth, nodes[child + 1], nodes[child])
@@ -71,7 +71,7 @@ cdef inline int32_t pop(Growth* growth) noexcept nogil:
 
 cdef inline int consider(Growth* growth, int32_t node, double least_gain) except -1 nogil:
     """Find a node's split, if it has one, and put it on the frontier."""
-    cdef const Settings* settings = growth.splitter.settings
+    cdef const Settings* settings = growth.splitter.proposer.settings
     cdef Draft* draft = draft_at(growth, node)
     cdef Py_ssize_t n_left
     if (
@@ -129,15 +129,15 @@ cdef inline int32_t add_children(Growth* growth, int32_t node) except -1 nogil:
     start_draft(
         children + 1, Span(parent.middle, parent.span.stop), depth, parent.lower, parent.upper
     )
-    if growth.splitter.settings.monotonic:
-        direction = growth.splitter.settings.monotonic[parent.branch.feature]
+    if growth.splitter.proposer.settings.monotonic:
+        direction = growth.splitter.proposer.settings.monotonic[parent.branch.feature]
         if direction:
             separate_values(growth, children + (direction < 0), children + (direction > 0))
     return left
 
 
 cdef inline int grow(Growth* growth, Span root) except -1 nogil:
-    cdef const Settings* settings = growth.splitter.settings
+    cdef const Settings* settings = growth.splitter.proposer.settings
     # A gain that meets the least but for rounding is enough.
     cdef double least_gain = in_tree_units(growth, settings.min_impurity_decrease) * (1 - 1e-12)
     cdef Py_ssize_t most_nodes = 2 * settings.max_leaf_nodes - 1
@@ -157,7 +157,7 @@ cdef inline int grow(Growth* growth, Span root) except -1 nogil:
 
 cdef inline int prune(Growth* growth) except -1 nogil:
     """Keep the smallest subtree that minimises impurity + ccp_alpha * leaves."""
-    cdef double price = in_tree_units(growth, growth.splitter.settings.ccp_alpha) * (1 + 1e-9)
+    cdef double price = in_tree_units(growth, growth.splitter.proposer.settings.ccp_alpha) * (1 + 1e-9)
     cdef Py_ssize_t node, n_kept = 0, n = growth.drafts.size
     cdef Draft* drafts = draft_at(growth, 0)
     cdef int32_t left

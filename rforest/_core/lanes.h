@@ -53,6 +53,9 @@ static inline ivec int_min(ivec a, ivec b) { return (ivec)_mm256_min_epi32((__m2
 static inline vec load_ints(const int32_t *from) {
     return _mm256_cvtepi32_pd(_mm_loadu_si128((const __m128i *)from));
 }
+static inline int count_less(vec a, vec b) {
+    return __builtin_popcount(_mm256_movemask_pd((__m256d)(a < b)));
+}
 static inline double largest(vec a) {
     __m128d half = _mm_max_pd(_mm256_castpd256_pd128(a), _mm256_extractf128_pd(a, 1));
     return _mm_cvtsd_f64(_mm_max_sd(half, _mm_unpackhi_pd(half, half)));
@@ -69,6 +72,7 @@ static inline vec vmin(vec a, vec b) { return if_greater(b, a, a, b); }
 static inline ivec int_max(ivec a, ivec b) { return b ^ ((a ^ b) & (a > b)); }
 static inline ivec int_min(ivec a, ivec b) { return a ^ ((a ^ b) & (a > b)); }
 static inline vec load_ints(const int32_t *from) { return (vec){from[0], from[1]}; }
+static inline int count_less(vec a, vec b) { return (a[0] < b[0]) + (a[1] < b[1]); }
 static inline double largest(vec a) { return a[0] > a[1] ? a[0] : a[1]; }
 static inline void unzip(const pair *p, vec *first, vec *second) {
     *first = (vec){p[0][0], p[1][0]};
@@ -105,6 +109,7 @@ static inline vec vmin(vec a, vec b) { return a < b ? a : b; }
 static inline ivec int_max(ivec a, ivec b) { return a > b ? a : b; }
 static inline ivec int_min(ivec a, ivec b) { return a < b ? a : b; }
 static inline vec load_ints(const int32_t *from) { return *from; }
+static inline int count_less(vec a, vec b) { return a < b; }
 static inline double largest(vec a) { return a; }
 static inline void unzip(const pair *p, vec *first, vec *second) {
     *first = p->first;

@@ -22,6 +22,7 @@ cdef extern from "lanes.h" nogil:
     vec vmax(vec a, vec b)
     vec vmin(vec a, vec b)
     vec vabs(vec a)
+    int count_less(vec a, vec b)
     double largest(vec a)
     vec split_exponent(vec a, vec* exponent)
 

@@ -16,7 +16,7 @@ from .floats cimport unit_scale
 from .lanes cimport pair, pair_add, pair_of, pair_store
 from .runtime cimport scratch
 from .settings cimport (
-    ABSOLUTE_ERROR, ENTROPY, GINI, POISSON, SQUARED_ERROR, Criterion, Settings, Targets,
+    ABSOLUTE_ERROR, ENTROPY, GINI, MISCLASSIFICATION, POISSON, SQUARED_ERROR, Criterion, Settings, Targets,
     rescale_impurity,
 )
 
@@ -166,7 +166,7 @@ cdef inline Py_ssize_t read_classes(Node* node) noexcept nogil:
 
 
 cdef inline void sum_two_classes(Node* node) noexcept nogil:
-    """Gini impurity of two classes is twice the squared error of an indicator."""
+    """Two classes need only one sum, as if the target were an indicator of the first."""
     cdef const double* weights = node.weights
     cdef const int32_t* slots = node.slots
     cdef double* out = node.terms
@@ -207,7 +207,6 @@ cdef inline bint read_counts(Node* node, bint needs_terms) noexcept nogil:
     node.origin = 0
     node.target_scale = 1
     node.weight_scale = 1
-    node.gain_unit = 2
     return True
 
 
@@ -243,7 +242,7 @@ cdef inline void sum_classes(Node* node, Py_ssize_t n_classes) noexcept nogil:
 
 cdef inline bint describe_classes(Node* node, const Settings* settings) noexcept nogil:
     if node.targets.row_counts:
-        return read_counts(node, node.n_rows <= settings.max_batched_rows or settings.has_categories)
+        return read_counts(node, node.n_rows <= settings.max_batched_rows or settings.always_needs_terms)
     cdef Py_ssize_t n_classes = read_classes(node)
     if n_classes == node.targets.n_outputs:
         return False
@@ -253,10 +252,8 @@ cdef inline bint describe_classes(Node* node, const Settings* settings) noexcept
     # The first sum is that of the first row's class, whose share is y or 1 - y.
     node.origin = node.class_of[1] == 0
     node.target_scale = -1 if node.class_of[1] == 0 else 1
-    node.gain_unit = 1 / log(2) if node.criterion == ENTROPY else 1
-    if n_classes == 2 and node.criterion == GINI:
+    if n_classes == 2 and node.criterion != MISCLASSIFICATION:
         sum_two_classes(node)
-        node.gain_unit = 2
     else:
         sum_classes(node, n_classes)
     return True
@@ -341,8 +338,16 @@ cdef inline bint describe_numbers(Node* node, bint may_bound) noexcept nogil:
         sum_numbers(node, 1)
     if node.deviations_at:
         add_deviations(node)
-    node.gain_unit = rescale_impurity(1, node.targets.scale / node.target_scale, node.criterion)
     return True
+
+
+cdef inline double impurity_per_gain(const Node* node) noexcept nogil:
+    if node.criterion == ENTROPY:
+        return 1 / log(2)
+    if node.criterion == GINI:  # for two classes, twice the squared error of an indicator
+        return (1 + node.has_terms) / node.totals[0]
+    cdef double unit = rescale_impurity(1, node.targets.scale / node.target_scale, node.criterion)
+    return unit / node.totals[0] if node.criterion == SQUARED_ERROR else unit
 
 
 cdef inline bint describe(
@@ -367,9 +372,7 @@ cdef inline bint describe(
 
     cdef double weight = node.totals[0]
     cdef double tree_weight = targets.total_weight * node.weight_scale
-    node.gain_unit /= tree_weight * targets.n_outputs
-    if node.criterion == GINI or node.criterion == SQUARED_ERROR:
-        node.gain_unit /= weight
+    node.gain_unit = impurity_per_gain(node) / (tree_weight * targets.n_outputs)
     node.perfect_gain = INFINITY
     if n_rows == 2:
         node.perfect_gain = 0  # there is only one way to split

@@ -15,7 +15,7 @@ from .table cimport Column
 
 COLUMN = np.dtype([
     ("codes_at", "i8"), ("levels_at", "i8"), ("n_levels", "i4"),
-    ("code_size", "u1"), ("has_missing", "u1"), ("is_precise", "u1"), ("unused", "u1"),
+    ("code_size", "u1"), ("has_missing", "u1"), ("is_precise", "u1"), ("is_sparse", "u1"),
 ])
 
 # Values closer than this share of the interquartile range count as rounding noise.
@@ -24,6 +24,7 @@ cdef double NOISE = 1e-6
 
 cdef enum:
     MAX_GROUP = 8
+    FILL_TO_STORE_WHOLE = 16  # one cell in this many
     MAX_HASH_BITS = 17
 
 
@@ -186,9 +187,8 @@ cdef class Ranker:
     cdef Py_ssize_t group_size
     cdef Buffer store
 
-    def __init__(self, Py_ssize_t most_cells, on_pulse):
-        """`most_cells` is the length of the longest column."""
-        cdef Py_ssize_t n = most_cells + 1
+    def __init__(self, Py_ssize_t n_rows, on_pulse):
+        cdef Py_ssize_t n = n_rows + 1
         self.memory = [on_pulse]
         self.pulse = Pulse(<PyObject*>on_pulse, 0)
         self.group_size = min(max((1 << 21) // n, 1), <Py_ssize_t>MAX_GROUP)
@@ -219,15 +219,23 @@ cdef class Ranker:
         const double[::1] values,
         const int32_t[::1] rows,
         const int64_t[::1] starts,
+        Py_ssize_t n_rows,
         Column[::1] columns,
         uint32_t[::1] checksums,
     ):
-        """The same for compressed columns. Each gains a last cell, for its zeros."""
+        """The same for compressed columns. One that is well filled is cheaper stored whole."""
         cdef Py_ssize_t j, i, n_cells
         self.store.size = 0
         with nogil:
             for j in range(columns.shape[0]):
                 n_cells = starts[j + 1] - starts[j]
+                columns[j].is_sparse = n_cells * FILL_TO_STORE_WHOLE < n_rows
+                if not columns[j].is_sparse:
+                    memset(self.values, 0, n_rows * sizeof(double))
+                    for i in range(starts[j], starts[j + 1]):
+                        self.values[rows[i]] = values[i]
+                    checksums[j] = self.rank(self.values, n_rows, NULL, &columns[j])
+                    continue
                 for i in range(n_cells):
                     self.values[i] = values[starts[j] + i]
                     self.rows[i] = rows[starts[j] + i]

@@ -71,7 +71,7 @@ cdef inline int allocate_search(
 ) except -1:
     cdef Py_ssize_t i, width = widest_sums(node.targets)
     search.node = node
-    search.n_cells = max(min(<Py_ssize_t>MAX_CELLS, MAX_BINS * width), MIN_BOUNDED_ROWS * width)
+    search.n_cells = max(min(<Py_ssize_t>MAX_CELLS, min(8 * n_rows, MAX_BINS) * width), MIN_BOUNDED_ROWS * width)
     for i in range(MAX_PENDING + 1):
         search.pending[i].order.rows.keys = <int32_t*>scratch(memory, n_rows, sizeof(int32_t))
         search.pending[i].cuts.sums = allocate_sums(search, memory, width)

@@ -27,8 +27,6 @@ cdef enum Strategy:
 cdef struct Settings:
     Criterion criterion
     Strategy strategy  # tests force one; it is used wherever it applies
-    Py_ssize_t max_batched_rows
-    bint has_categories
     bint random_cuts
     Py_ssize_t max_features
     Py_ssize_t max_depth
@@ -39,6 +37,9 @@ cdef struct Settings:
     double min_impurity_decrease
     double ccp_alpha
     const int8_t* monotonic  # per column, or NULL
+    # These follow from the rest.
+    Py_ssize_t max_batched_rows
+    bint always_needs_terms
 
 
 cdef struct Targets:

@@ -9,11 +9,12 @@ from libc.string cimport memset
 
 from .criteria cimport ILLEGAL, if_large_enough, if_monotonic
 from .cuts cimport Best, Order, could_win, offer
-from .lanes cimport largest, pair, pair_add, pair_load, pair_of, pair_store, splat, vec
+from .lanes cimport largest, splat, vec
+from .medians cimport Median, RankTree, add_rank, clear_ranks, rank_reaching, rank_tree_size
 from .node cimport Node, widest_sums
 from .runtime cimport scratch
 from .settings cimport ABSOLUTE_ERROR, ENTROPY, GINI, SWEEP, Settings
-from .sorting cimport bit_length, index_of, item_of, key_of, sort_items
+from .sorting cimport index_of, item_of, key_of, sort_items
 
 
 cdef struct Side:
@@ -32,7 +33,7 @@ cdef struct Sweep:
     # Absolute error, output by output: each row's rank by target, and the sorted targets.
     int32_t* ranks
     double* sorted_targets
-    double* fenwick  # a pair of weight and weighted target per rank
+    RankTree rank_tree
 
 
 cdef inline int allocate_sweep(
@@ -50,7 +51,7 @@ cdef inline int allocate_sweep(
     sweep.class_sums = <double*>scratch(memory, 2 * widest_sums(node.targets), sizeof(double))
     sweep.ranks = <int32_t*>scratch(memory, n_ranked * n_outputs, sizeof(int32_t))
     sweep.sorted_targets = <double*>scratch(memory, n_ranked * n_outputs, sizeof(double))
-    sweep.fenwick = <double*>scratch(memory, 4 * n_ranked, sizeof(double))
+    sweep.rank_tree.nodes = <double*>scratch(memory, rank_tree_size(n_ranked), sizeof(double))
     return 0
 
 
@@ -120,58 +121,30 @@ cdef inline void sweep_classes(Sweep* sweep, Side side, Py_ssize_t i, Py_ssize_t
         i += step
 
 
-cdef inline Py_ssize_t rank_reaching(
-    const double* fenwick, int n_levels, double weight, bint strictly, double* below
-) noexcept nogil:
-    """Find the first rank at which the running weight reaches, or passes, `weight`."""
-    cdef Py_ssize_t rank = 0, level
-    cdef double weight_below = 0, sum_below = 0, candidate
-    cdef const double* cell
-    cdef bint advance
-    for level in range(n_levels - 1, -1, -1):
-        cell = fenwick + 2 * (rank + (<Py_ssize_t>1 << level))
-        candidate = weight_below + cell[0]
-        advance = candidate <= weight if strictly else candidate < weight
-        rank += <Py_ssize_t>advance << level
-        cell = cell if advance else fenwick  # cell 0 is always empty
-        weight_below += cell[0]
-        sum_below += cell[1]
-    below[0] = weight_below
-    below[1] = sum_below
-    return rank
-
-
 cdef inline void sweep_medians(
     Sweep* sweep, Side side, Py_ssize_t output, Py_ssize_t i, Py_ssize_t step, bint keep_medians
 ) noexcept nogil:
-    """Add minus the absolute error around the median, which a Fenwick tree finds in log time."""
+    """Add minus the absolute error around the median."""
     cdef const Node* node = sweep.node
-    cdef Py_ssize_t _joined, place, at, n = node.n_rows
+    cdef Py_ssize_t _joined, place, n = node.n_rows
     cdef const double* targets = sweep.sorted_targets + output * n
     cdef const double* terms
-    cdef int n_levels = bit_length(n - 1)
-    cdef Py_ssize_t size = <Py_ssize_t>1 << n_levels
     cdef double weight = 0, total = 0, median
-    cdef double below[2]
-    cdef pair added
-    memset(sweep.fenwick, 0, 2 * size * sizeof(double))
+    cdef Median middle
+    clear_ranks(&sweep.rank_tree, n)
     for _joined in range(n):
         place = index_of(sweep.items[i])
         terms = node.terms + place * node.full_width
-        added = pair_of(terms[0], terms[1 + output])
         weight += terms[0]
         total += terms[1 + output]
-        at = sweep.ranks[output * n + place] + 1
-        while at < size:
-            pair_store(sweep.fenwick + 2 * at, pair_add(pair_load(sweep.fenwick + 2 * at), added))
-            at += at & -at
+        add_rank(&sweep.rank_tree, sweep.ranks[output * n + place], terms[0], terms[1 + output])
         if ends_a_side(sweep, i, step):
-            at = rank_reaching(sweep.fenwick, n_levels, weight / 2, False, below)
-            median = targets[min(at, n - 1)]
-            side.merits[i] -= total - 2 * below[1] - median * (weight - 2 * below[0])
-            if keep_medians:
-                at = rank_reaching(sweep.fenwick, n_levels, weight / 2, True, below)
-                side.medians[i] = (median + targets[min(at, n - 1)]) / 2
+            middle = rank_reaching(&sweep.rank_tree, n, weight / 2)
+            median = targets[middle.rank]
+            side.merits[i] -= total - 2 * middle.sum_below - median * (weight - 2 * middle.weight_below)
+            if keep_medians:  # half a step of the weights' grid further lies the upper median
+                middle = rank_reaching(&sweep.rank_tree, n, weight / 2 + 2.0 ** -52)
+                side.medians[i] = (median + targets[middle.rank]) / 2
         i += step
 
 

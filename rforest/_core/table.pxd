@@ -14,7 +14,7 @@ cdef struct Column:
     uint8_t code_size
     uint8_t has_missing
     uint8_t is_precise  # levels are float64, since float32 would lose information
-    uint8_t unused
+    uint8_t is_sparse  # codes are per stored cell, and end with one more: that of the zeros
 
 
 cdef struct Table:
@@ -23,11 +23,9 @@ cdef struct Table:
     const int32_t* n_categories  # per column; -1 for numbers
     Py_ssize_t n_rows
     Py_ssize_t n_columns
-    # Sparse tables only. Each column's codes end with one more: that of its zeros.
+    # Sparse tables only.
     const int64_t* column_starts
     const int32_t* cell_rows
-    const int64_t* row_starts
-    const int32_t* cell_columns
 
 
 cdef inline int32_t code_at(const uint8_t* codes, size_t code_size, size_t cell) noexcept nogil:

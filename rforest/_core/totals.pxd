@@ -5,6 +5,7 @@ from libc.stdint cimport INT32_MAX, int32_t, uint32_t
 cdef struct TreeView:
     # The arrays of _forest/tree.py that prediction reads.
     const void* nodes
+    Py_ssize_t n_nodes
     const uint32_t* categories
     const double* leaf_values
     const uint32_t* leaf_runs

@@ -4,6 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.stdlib cimport calloc, free
 
 from .block cimport SOME_MISSING, SOME_TOO_LARGE, Block, Finding, Source, load_dense_row, set_sparse_row
+from .chains cimport SparseColumns, follow_chains, saving
 from .descent cimport N_LANES, Lanes, advance
 from .floats cimport unit_scale
 from .nodes cimport KIND_BITS, feature_bits, word
@@ -33,9 +34,9 @@ cdef class Walker:
 
     cdef list memory
     cdef TreeView* trees
-    cdef Py_ssize_t n_trees, n_outputs, n_bytes
+    cdef Py_ssize_t n_trees, n_outputs, n_bytes, most_nodes
     cdef bint wide, has_categories, is_classifier
-    cdef int n_bits, n_steps
+    cdef int n_bits
     cdef Block empty_block
     cdef readonly double shrink
 
@@ -57,6 +58,7 @@ cdef class Walker:
         for t, tree in enumerate(trees):
             self.trees[t] = TreeView(
                 address(tree.nodes),
+                len(tree.nodes),
                 <const uint32_t*>address(tree.categories),
                 <const double*>address(tree.leaf_values),
                 <const uint32_t*>address(tree.leaf_runs),
@@ -68,7 +70,7 @@ cdef class Walker:
             else:
                 self.trees[t].categories = NO_CATEGORIES
             self.n_bytes += tree.nodes.nbytes
-        self.n_steps = max(feature_bits(max(len(tree.nodes) for tree in trees)) - 1, 1)
+        self.most_nodes = max(len(tree.nodes) for tree in trees)
 
     def find_leaves(self, X, Py_ssize_t n_rows, leaves, on_pulse, visits, tuple replacement):
         """Fill `leaves` for each tree and row, or for each of the `visits`.
@@ -114,6 +116,23 @@ cdef class Walker:
         finally:
             free(job.block.keys)
 
+    def follow_chains(self, tuple columns, int32_t[:, ::1] leaves, on_pulse):
+        """Fill `leaves` from sparse columns, as (values, rows, starts), if that beats walking."""
+        cdef SparseColumns X = SparseColumns(
+            <const double*>address(columns[0]), <const int32_t*>address(columns[1]),
+            <const int64_t*>address(columns[2]), leaves.shape[1], self.n_bits,
+        )
+        cdef Pulse pulse = Pulse(<PyObject*>on_pulse, 0)
+        cdef list memory = []
+        cdef int32_t* chain_of = <int32_t*>scratch(memory, self.most_nodes, sizeof(int32_t))
+        cdef bint followed
+        with nogil:
+            if self.wide:
+                followed = follow_all(self, X, chain_of, &leaves[0, 0], &pulse, <int64_t*>NULL)
+            else:
+                followed = follow_all(self, X, chain_of, &leaves[0, 0], &pulse, <int32_t*>NULL)
+        return followed
+
     def add_up(self, leaves, double[:, ::1] totals, bint vote, visits):
         """Add to each row's totals its leaves' shares or votes, or their values times `shrink`.
 
@@ -146,6 +165,19 @@ cdef inline void set_dense(
     source.column_stride = strides[1]
 
 
+cdef int follow_all(
+    Walker walker, SparseColumns X, int32_t* chain_of, int32_t* leaves, Pulse* pulse, word* _size
+) except -1 nogil:
+    cdef const TreeView* tree = walker.trees
+    cdef Py_ssize_t t
+    if saving(<const word*>tree.nodes, tree.n_nodes, X) <= 0:
+        return False
+    for t in range(walker.n_trees):
+        tree = walker.trees + t
+        beat(pulse, follow_chains(<const word*>tree.nodes, tree.n_nodes, X, chain_of, leaves + t * X.n_rows))
+    return True
+
+
 cdef int allocate_block(Walker walker, Job* job, size_t key_size) except -1 nogil:
     """Size the block: small trees want their rows in cache, and large ones want many rows."""
     cdef Block* block = &job.block
@@ -170,7 +202,7 @@ cdef int walk_block(
     cdef const TreeView* tree
     cdef Py_ssize_t t, i, row, visit, last_visit, n, stride = job.block.stride
     lanes.n = 0
-    lanes.n_steps = min(walker.n_steps, 8)
+    lanes.n_steps = min(max(feature_bits(walker.most_nodes) - 1, 1), 8)
     lanes.has_categories = walker.has_categories
     lanes.offset_shift = KIND_BITS + walker.n_bits + 1
     lanes.address_mask = ((1ULL << walker.n_bits) - 1 | job.block.second_copy) << KIND_BITS

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
+from scipy.sparse import csc_array, csr_array
 
 from .._core import Walker
 from .._core.quantiles import QuantileReader
@@ -81,11 +82,12 @@ class Ensemble:
             return reduce(self.find_leaves(X, keep_going))
 
         def reduce_chunk(rows: slice, pulse: Pulse) -> Array:
+            chunk = X if rows == slice(0, n_rows) else X[rows]  # slicing copies sparse rows
             if in_bag is None:
-                return reduce(self.find_leaves(X[rows], pulse))
+                return reduce(self.find_leaves(chunk, pulse))
             visits = Visits.out_of_bag(in_bag, rows)
             table = np.full((len(self.trees), rows.stop - rows.start), -1, np.int32)
-            return reduce(visits.spread(self.find_leaves(X[rows], pulse, visits), table))
+            return reduce(visits.spread(self.find_leaves(chunk, pulse, visits), table))
 
         chunks = self.chunks(X, n_threads)
         if len(chunks) == 1:
@@ -127,8 +129,16 @@ class Ensemble:
             raise ValueError(f"The trees need {self.shape.n_features} features, not {X.shape[1]}.")
         shape = (len(self.trees), X.shape[0]) if visits is None else len(visits.rows)
         leaves = np.empty(shape, np.int32)
-        self._walker.find_leaves(_walkable(X), X.shape[0], leaves, pulse, visits, replacement)
+        if isinstance(X, np.ndarray):
+            self._walker.find_leaves(as_floats(X), len(X), leaves, pulse, visits, replacement)
+        elif not (visits is None and self._follow_chains(X, leaves, pulse)):
+            self._walker.find_leaves(_parts(X), X.shape[0], leaves, pulse, visits, replacement)
         return leaves
+
+    def _follow_chains(self, X: csr_array, leaves: Array, pulse: Pulse) -> bool:
+        """Try the way that suits many rows with few cells (see _core/chains.pxd)."""
+        suits = X.shape[0] >= 32 and 8 * X.nnz < X.shape[0] * X.shape[1]
+        return suits and self._walker.follow_chains(_parts(X.tocsc()), leaves, pulse)
 
     def add_up(self, totals: Array, leaves: Array, vote: bool, visits: Visits | None = None) -> None:
         self._walker.add_up(leaves, totals, vote, visits)
@@ -208,8 +218,6 @@ def in_bag_bits(bags: Sequence[tuple[Sampling, int] | None], n_rows: int, n_thre
     return np.stack(map_in_threads(lambda _: draw_again, bags, n_threads))
 
 
-def _walkable(X: Matrix) -> Array | tuple[Array, Array, Array]:
-    if not isinstance(X, np.ndarray):
-        values = np.require(X.data, np.float64, ["C", "A"])
-        return values, np.require(X.indices, np.int32, ["C", "A"]), X.indptr.astype(np.int64)
-    return as_floats(X)
+def _parts(X: csr_array | csc_array) -> tuple[Array, Array, Array]:
+    values = np.require(X.data, np.float64, ["C", "A"])
+    return values, np.require(X.indices, np.int32, ["C", "A"]), X.indptr.astype(np.int64)

@@ -19,6 +19,11 @@ from .types import Array
 MAX_SEED = np.iinfo(np.int32).max
 
 
+def builder_seed(seed: int) -> int:
+    """Return the first draw of `RandomState(seed)`, so that a lone tree grows as a member does."""
+    return int(draw_uniformly(seed, MAX_SEED, 1)[0])
+
+
 class Nursery:
     """All that a tree is grown from, but its seed. It is pickled once for each remote worker."""
 
@@ -64,8 +69,7 @@ class Grower:
         self._all_features = np.arange(nursery.shape.n_features, dtype=np.int32)
 
     def grow_from_seed(self, seed: int) -> Tree:
-        """The builder's seed is the first draw of `RandomState(seed)`, as for a lone tree."""
-        return self.grow(self._draw_weights(seed), int(draw_uniformly(seed, MAX_SEED, 1)[0]))
+        return self.grow(self._draw_weights(seed), builder_seed(seed))
 
     def grow(self, weights: Array, seed: int) -> Tree:
         nursery, settings = self._nursery, self._nursery.settings

@@ -4,14 +4,13 @@ import numpy as np
 import scipy.sparse
 
 from .._core import layout
-from .statistics import parents_of
-from .tree import Tree, depths
+from .tree import Tree
 from .types import Array
 
 
 def decision_paths(trees: list[Tree], leaf_ids: Array) -> tuple[scipy.sparse.csr_array, Array]:
     """Return which nodes each row passes, and where each tree's nodes start among the columns."""
-    routes = [_routes(tree) for tree in trees]
+    routes = [tree.routes for tree in trees]
     lengths = np.full(leaf_ids.shape[1], len(trees), np.int64)
     for (_, node_depths), ids in zip(routes, leaf_ids, strict=True):
         lengths += node_depths[ids]
@@ -25,13 +24,3 @@ def decision_paths(trees: list[Tree], leaf_ids: Array) -> tuple[scipy.sparse.csr
         layout.write_paths(ids.astype(np.int32), parents, node_depths, start, ends, columns)
     parts = np.ones(len(columns), np.intp), columns, row_starts.astype(index_type)
     return scipy.sparse.csr_array(parts, shape=(len(lengths), tree_starts[-1])), tree_starts
-
-
-def _routes(tree: Tree) -> tuple[Array, Array]:
-    """Return each node's parent and depth, by public id."""
-    lefts = tree.branches()["left"]
-    ids = tree.public_ids(lefts)
-    parents, node_depths = np.empty_like(ids), np.empty_like(ids)
-    parents[ids] = ids[parents_of(lefts)]
-    node_depths[ids] = depths(lefts)
-    return parents, node_depths

@@ -9,7 +9,7 @@ from scipy.special import entr, kl_div
 from .._core import layout
 from .settings import Criterion
 from .targets import first_classes
-from .tree import RUN_GOES_ON, Tree
+from .tree import RUN_GOES_ON, Tree, parents_of
 from .types import Array
 
 
@@ -66,14 +66,6 @@ def in_target_units(impurities: Array, tree: Tree) -> Array:
         for _ in range(tree.criterion.degree):
             impurities = impurities / tree.scale
     return impurities
-
-
-def parents_of(lefts: Array) -> Array:
-    """Return each node's parent. The root is its own."""
-    parents = np.zeros(len(lefts), np.int32)
-    splits = np.flatnonzero(lefts)
-    parents[lefts[splits]] = parents[lefts[splits] + 1] = splits
-    return parents
 
 
 def leaf_values(tree: Tree) -> Array:

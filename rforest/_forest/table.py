@@ -38,7 +38,7 @@ def rank_table(X: Matrix, n_categories: Array, n_threads: int) -> RankedTable:
         starts, cell_rows = np.arange(n_columns + 1, dtype=np.int64) * n_rows, None
 
     def start_worker(pulse: Pulse) -> Callable[[slice], Array]:
-        ranker = Ranker(np.diff(starts).max(), pulse)
+        ranker = Ranker(n_rows, pulse)
 
         def rank_block(block: slice) -> Array:
             if cell_rows is None:
@@ -47,7 +47,7 @@ def rank_table(X: Matrix, n_categories: Array, n_threads: int) -> RankedTable:
             values = np.require(X.data[cells], np.float64, ["C", "A"])
             offsets = starts[block.start : block.stop + 1] - cells.start
             return ranker.rank_sparse(
-                values, cell_rows[cells], offsets, columns[block], checksums[block]
+                values, cell_rows[cells], offsets, n_rows, columns[block], checksums[block]
             )
 
         return rank_block

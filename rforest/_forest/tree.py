@@ -103,6 +103,16 @@ class Tree:
         lefts = self.branches()["left"]
         return self.public_ids(lefts)[lefts == 0]
 
+    @cached_property
+    def routes(self) -> tuple[Array, Array]:
+        """Each node's parent and depth, by public id."""
+        lefts = self.branches()["left"]
+        ids = self.public_ids(lefts)
+        parents, node_depths = np.empty_like(ids), np.empty_like(ids)
+        parents[ids] = ids[parents_of(lefts)]
+        node_depths[ids] = depths(lefts)
+        return parents, node_depths
+
     def used_features(self) -> Array:
         branches = self.branches()
         return np.flatnonzero(np.bincount(branches["feature"][branches["left"] != 0]))
@@ -126,6 +136,14 @@ def narrowest(values: Array) -> Array:
         if values.dtype.kind != "f" or (narrow == values).all():
             return narrow
     return values
+
+
+def parents_of(lefts: Array) -> Array:
+    """Return each node's parent. The root is its own."""
+    parents = np.zeros(len(lefts), np.int32)
+    splits = np.flatnonzero(lefts)
+    parents[lefts[splits]] = parents[lefts[splits] + 1] = splits
+    return parents
 
 
 def depths(lefts: Array) -> Array:
