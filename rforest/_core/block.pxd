@@ -4,10 +4,10 @@ If the block has missing values, each row is there twice: with them below every 
 above. A node's "missing goes right" bit is the address bit that picks the copy, so the walk itself
 never looks for them.
 """
-from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t
 
-from .floats cimport double_key, float_key
-from .nodes cimport infinite_key, word
+from .floats cimport INFINITE_FLOAT_KEY, float_key
+from .nodes cimport infinite_key, key_for, word, zero_key
 
 
 cdef struct Source:
@@ -44,20 +44,6 @@ ctypedef fused number:
     double
 
 
-cdef inline word key_for(number value, const word* _size) noexcept nogil:
-    if word is int32_t:
-        return float_key(<float>value)
-    else:
-        return double_key(value)
-
-
-cdef inline word missing_key(const word* _size) noexcept nogil:
-    if word is int32_t:
-        return -INT32_MAX
-    else:
-        return -INT64_MAX
-
-
 cdef inline double value_at(const Source* source, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
     cdef const char* cell = source.cells + row * source.row_stride + column * source.column_stride
     if source.replacement and column == source.replaced_column:
@@ -70,16 +56,15 @@ cdef inline Finding convert(
 ) noexcept nogil:
     cdef Py_ssize_t j
     cdef int32_t size, largest = 0, infinite = 0
-    cdef int32_t infinity = infinite_key(&largest)
     for j in range(n):
         keys[j] = key_for(values[j * step], keys)
         size = float_key(<float>values[j * step])
         size = max(size, -size)
         largest = max(largest, size)
-        infinite |= size == infinity
+        infinite |= size == INFINITE_FLOAT_KEY
     if infinite:
         return SOME_TOO_LARGE
-    return SOME_MISSING if largest > infinity else ALL_FINITE
+    return SOME_MISSING if largest > INFINITE_FLOAT_KEY else ALL_FINITE
 
 
 cdef inline Finding convert_row(
@@ -109,8 +94,8 @@ cdef inline void place_missing(const Block* block, word* keys) noexcept nogil:
     cdef bint missing
     for j in range(block.n_features):
         key = keys[j]
-        missing = (key > infinity) | (key < -infinity)
-        keys[j] = missing_key(keys) if missing else key
+        missing = (key > infinity) | (key < <word>0 - infinity)
+        keys[j] = 0 if missing else key
         second[j] = infinity if missing else key
 
 
@@ -138,6 +123,6 @@ cdef inline void set_sparse_row(
     cdef const double* values = <const double*>source.cells
     cdef int64_t cell
     for cell in range(source.row_starts[row], source.row_starts[row + 1]):
-        keys[source.cell_columns[cell]] = 0 if clear else key_for(values[cell], keys)
+        keys[source.cell_columns[cell]] = zero_key(keys) if clear else key_for(values[cell], keys)
     if source.replacement:
-        keys[source.replaced_column] = 0 if clear else key_for(source.replacement[row], keys)
+        keys[source.replaced_column] = zero_key(keys) if clear else key_for(source.replacement[row], keys)

@@ -4,11 +4,9 @@ A *chain* is a path that a row of zeros would follow. A row stays on its chain u
 cells sends it the other way, to the head of another chain. So it is enough to take the splits from
 the top down, and move the rows that have a cell in each one's column.
 """
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t
 
-from .block cimport key_for
-from .descent cimport link_of
-from .nodes cimport KIND_BITS, infinite_key, word
+from .nodes cimport feature_of, infinite_key, key_for, offset_of, word, zero_key
 
 
 cdef struct SparseColumns:
@@ -19,23 +17,21 @@ cdef struct SparseColumns:
     int feature_bits
 
 
-cdef inline Py_ssize_t feature_of(uint64_t link, int feature_bits) noexcept nogil:
-    return link >> KIND_BITS & ((1ULL << feature_bits) - 1)
-
-
-cdef inline Py_ssize_t zero_child(const word* nodes, Py_ssize_t node, int feature_bits) noexcept nogil:
-    return node + (link_of(nodes + 2 * node) >> (KIND_BITS + feature_bits + 1)) + (0 > nodes[2 * node])
+cdef inline Py_ssize_t zero_child(
+    const word* nodes, Py_ssize_t node, int feature_bits
+) noexcept nogil:
+    return node + offset_of(nodes[2 * node + 1], feature_bits) + (zero_key(nodes) > nodes[2 * node])
 
 
 cdef inline double saving(const word* nodes, Py_ssize_t n_nodes, SparseColumns X) noexcept nogil:
     """Estimate, in steps, how much less work chains are than walking every row."""
     cdef Py_ssize_t feature, node = 0
     cdef double steps = -3 * n_nodes
-    while link_of(nodes + 2 * node):
+    while nodes[2 * node + 1]:
         steps += X.n_rows
         node = zero_child(nodes, node, X.feature_bits)
     for node in range(n_nodes):
-        feature = feature_of(link_of(nodes + 2 * node), X.feature_bits)
+        feature = feature_of(nodes[2 * node + 1], X.feature_bits)
         steps -= (X.starts[feature + 1] - X.starts[feature]) * (nodes[2 * node + 1] != 0)
     return steps
 
@@ -48,23 +44,24 @@ cdef inline Py_ssize_t follow_chains(
     cdef int32_t chain, other
     cdef int64_t cell
     cdef word key
-    cdef bint moves
+    cdef bint moves, zero_goes_right
     for row in range(X.n_rows):
         leaves[row] = 0
     chain_of[0] = 0
     for node in range(n_nodes):
         chain, key = chain_of[node], nodes[2 * node]
-        if not link_of(nodes + 2 * node):
+        if not nodes[2 * node + 1]:
             chain_of[chain] = key - infinite_key(nodes)  # the head's entry is no longer needed
             continue
         zero = zero_child(nodes, node, X.feature_bits)
-        other = zero - 1 if 0 > key else zero + 1
+        zero_goes_right = zero_key(nodes) > key
+        other = zero - 1 if zero_goes_right else zero + 1
         chain_of[zero] = chain
         chain_of[other] = other
-        feature = feature_of(link_of(nodes + 2 * node), X.feature_bits)
+        feature = feature_of(nodes[2 * node + 1], X.feature_bits)
         for cell in range(X.starts[feature], X.starts[feature + 1]):
             row = X.rows[cell]
-            moves = (leaves[row] == chain) & ((key_for(X.values[cell], nodes) > key) != (0 > key))
+            moves = (leaves[row] == chain) & ((key_for(X.values[cell], nodes) > key) != zero_goes_right)
             leaves[row] += (other - chain) * moves
         work += X.starts[feature + 1] - X.starts[feature]
     for row in range(X.n_rows):

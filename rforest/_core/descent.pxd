@@ -22,7 +22,7 @@ cdef struct Lanes:
     int n_steps  # between two looks for lanes that have arrived
     # How to read a link.
     int offset_shift
-    uint64_t address_mask
+    uint64_t other_bits  # than those that address a key in the row
     bint has_categories
 
 
@@ -32,29 +32,25 @@ cdef inline void copy_lane(Lanes* lanes, Py_ssize_t source, Py_ssize_t target) n
     lanes.categories[target] = lanes.categories[source]
 
 
-cdef inline uint64_t link_of(const word* node) noexcept nogil:
-    if word is int32_t:
-        return <uint32_t>node[1]
-    else:
-        return node[1]
-
-
-cdef inline word key_tested(const word* row, uint64_t link, uint64_t address_mask) noexcept nogil:
+cdef inline word key_tested(const word* row, uint64_t link, uint64_t other_bits) noexcept nogil:
     # The kind's two bits make the masked link a multiple of four: a narrow key's size.
-    return (<const word*>(<const char*>row + (link & address_mask) * (sizeof(word) // 4)))[0]
+    return (<const word*>(<const char*>row + (link & ~other_bits) * (sizeof(word) // 4)))[0]
 
 
 cdef inline const word* step_numeric(
     const word* node, const word* row, int shift, uint64_t mask
 ) noexcept nogil:
-    cdef uint64_t link = link_of(node)
-    return node + 2 * ((link >> shift) + (key_tested(row, link, mask) > node[0]))
+    cdef uint64_t link = node[1]
+    cdef uint64_t offset = link >> shift
+    # In this form, compilers add the comparison's carry flag in one instruction.
+    offset = offset + 1 if key_tested(row, link, mask) > node[0] else offset
+    return node + 2 * offset
 
 
 cdef inline const word* step_any(
     const word* node, const word* row, int shift, uint64_t mask, const uint32_t* categories
 ) noexcept nogil:
-    cdef uint64_t listed, link = link_of(node)
+    cdef uint64_t listed, link = node[1]
     cdef word key = key_tested(row, link, mask)
     # Numeric nodes look up a set too, at a safe place: that is cheaper than a branch.
     cdef uint64_t is_set = -<uint64_t>((link & KIND_MASK) != 0)
@@ -63,14 +59,14 @@ cdef inline const word* step_any(
         listed = in_list(category_set, key)
     else:
         listed = in_bits(category_set, key & is_set)
-    cdef uint64_t right = (listed ^ link >> (shift - 1)) & is_set | (key > node[0]) & ~is_set
+    cdef uint64_t right = (listed ^ link >> (shift - 1)) & is_set | <uint64_t>(key > node[0]) & ~is_set
     return node + 2 * ((link >> shift) + (right & 1))
 
 
 cdef inline void step_lanes(Lanes* lanes, bint has_categories, const word* _size) noexcept nogil:
     """Step a group of lanes at a time, few enough to stay in registers."""
     cdef int shift = lanes.offset_shift, n_steps = lanes.n_steps, k, _step
-    cdef uint64_t mask = lanes.address_mask
+    cdef uint64_t mask = lanes.other_bits
     cdef const word* nodes[GROUP]
     cdef const word* row
     cdef Py_ssize_t group, i
@@ -102,7 +98,7 @@ cdef inline void advance(Lanes* lanes, const word* size) noexcept nogil:
         step_lanes(lanes, False, size)
     for i in range(lanes.n):
         node = <const word*>lanes.nodes[i]
-        lanes.leaves[i][0] = <uint64_t>node[0] - infinite_key(size)
+        lanes.leaves[i][0] = node[0] - infinite_key(size)
         lanes.nodes[n] = node
         lanes.rows[n] = lanes.rows[i]
         lanes.leaves[n] = lanes.leaves[i]

@@ -4,6 +4,10 @@ from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t
 from libc.string cimport memcpy
 
 
+cdef enum:
+    INFINITE_FLOAT_KEY = 0x7F800000  # NaN lies beyond it, on either side
+
+
 cdef inline int32_t float_key(float x) noexcept nogil:
     """Return an integer that sorts as `x` does. Both zeros give 0."""
     cdef int32_t bits = 0

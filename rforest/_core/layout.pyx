@@ -1,12 +1,13 @@
 """Pack, unpack, check and number a tree's nodes (see nodes.pxd)."""
 import numpy as np
 
+from libc.float cimport FLT_MAX
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
-from .floats cimport double_key, float_key, key_double, key_float, last_rounding_to
+from .floats cimport last_rounding_to
 from .nodes cimport (
     CATEGORY_BITS, CATEGORY_LIST, FLOAT32_CUT, FLOAT64_CUT, KIND_BITS, KIND_MASK, Branch,
-    feature_bits, infinite_key, word,
+    feature_bits, feature_of, infinite_key, key_for, offset_of, value_for, word,
 )
 
 BRANCH = np.dtype(
@@ -17,11 +18,9 @@ BRANCH = np.dtype(
 cdef Py_ssize_t MAX_NARROW_LEAVES = 1 << 23
 
 
-cdef inline uint64_t link_at(const word[:, ::1] nodes, Py_ssize_t node) noexcept nogil:
-    if word is int32_t:
-        return <uint32_t>nodes[node, 1]
-    else:
-        return nodes[node, 1]
+ctypedef fused index:
+    int32_t
+    int64_t
 
 
 cdef bint fits_narrow(const Branch[::1] branches, int offset_shift) noexcept nogil:
@@ -42,7 +41,7 @@ cdef void write_nodes(const Branch[::1] branches, int n_bits, word* nodes) noexc
     cdef Py_ssize_t node, n_leaves = 0
     cdef const Branch* branch
     cdef uint64_t link
-    cdef word key
+    cdef word key, is_split
     for node in range(branches.shape[0]):
         branch = &branches[node]
         link = (branch.left - node) << 1 | branch.missing_right
@@ -50,25 +49,24 @@ cdef void write_nodes(const Branch[::1] branches, int n_bits, word* nodes) noexc
         if branch.kind == CATEGORY_BITS or branch.kind == CATEGORY_LIST:
             key = <word>branch.threshold
             link |= branch.kind
-        elif word is int32_t:
-            key = float_key(branch.threshold)
-        elif branch.kind == FLOAT32_CUT:
-            key = double_key(last_rounding_to(branch.threshold))
+        elif word is uint64_t and branch.kind == FLOAT32_CUT:
+            key = key_for(last_rounding_to(branch.threshold), nodes)
         else:
-            key = double_key(branch.threshold)
-        nodes[2 * node] = key if branch.left else infinite_key(nodes) + n_leaves
-        nodes[2 * node + 1] = link if branch.left else 0
+            key = key_for(branch.threshold, nodes)
+        is_split = -<word>(branch.left != 0)
+        nodes[2 * node] = key & is_split | (infinite_key(nodes) + n_leaves) & ~is_split
+        nodes[2 * node + 1] = link & is_split
         n_leaves += branch.left == 0
 
 
 def pack(const Branch[::1] branches, Py_ssize_t n_features, bint wide=False):
     """Return packed nodes: narrow where they fit, unless `wide`."""
     cdef int n_bits = feature_bits(n_features)
-    cdef int32_t[:, ::1] narrow_nodes
-    cdef int64_t[:, ::1] wide_nodes
+    cdef uint32_t[:, ::1] narrow_nodes
+    cdef uint64_t[:, ::1] wide_nodes
     with nogil:
         wide = wide or not fits_narrow(branches, n_bits + KIND_BITS + 1)
-    nodes = np.empty((branches.shape[0], 2), np.int64 if wide else np.int32)
+    nodes = np.empty((branches.shape[0], 2), np.uint64 if wide else np.uint32)
     if wide:
         wide_nodes = nodes
         with nogil:
@@ -89,25 +87,25 @@ def unpack(const word[:, ::1] nodes, Py_ssize_t n_features):
     cdef uint64_t link
     with nogil:
         for node in range(nodes.shape[0]):
-            link = link_at(nodes, node)
+            link = nodes[node, 1]
             if not link:
                 continue
             branch = &branches[node]
             branch.kind = link & KIND_MASK
-            branch.feature = link >> KIND_BITS & ((1ULL << n_bits) - 1)
+            branch.feature = feature_of(link, n_bits)
             branch.missing_right = link >> (KIND_BITS + n_bits) & 1
-            branch.left = node + (link >> (KIND_BITS + n_bits + 1))
+            branch.left = node + offset_of(link, n_bits)
             if branch.kind != FLOAT32_CUT:
                 branch.threshold = nodes[node, 0]
-            elif word is int32_t:
-                branch.threshold = key_float(nodes[node, 0])
+            elif word is uint32_t:
+                branch.threshold = value_for(nodes[node, 0])
             else:
-                read_wide_threshold(branch, key_double(nodes[node, 0]))
+                read_wide_threshold(branch, value_for(nodes[node, 0]))
     return result
 
 
 cdef void read_wide_threshold(Branch* branch, double threshold) noexcept nogil:
-    cdef float rounded = min(<float>threshold, <float>3.4028234663852886e38)
+    cdef float rounded = min(<float>threshold, FLT_MAX)
     if last_rounding_to(rounded) == threshold:
         branch.threshold = rounded
     else:
@@ -142,10 +140,10 @@ def check_nodes(
         # Without branches, since leaves and splits alternate at random.
         for node in range(n_nodes):
             key = nodes[node, 0]
-            link = link_at(nodes, node)
+            link = nodes[node, 1]
             is_leaf = link == 0
-            offset = link >> (KIND_BITS + n_bits + 1)
-            feature = link >> KIND_BITS & ((1ULL << n_bits) - 1)
+            offset = offset_of(link, n_bits)
+            feature = feature_of(link, n_bits)
             if feature >= <uint64_t>n_categories.shape[0]:
                 raise ValueError(f"node {node} tests a feature that does not exist")
             if offset + 1 >= <uint64_t>(n_nodes - node + is_leaf):
@@ -238,7 +236,7 @@ def write_paths(
     const int32_t[::1] depths,
     int64_t first_id,
     int64_t[::1] ends,
-    word[::1] out,
+    index[::1] out,
 ):
     """Append each row's path, root first, at `ends[row]`, and advance that."""
     cdef Py_ssize_t row, step

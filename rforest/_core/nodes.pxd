@@ -5,10 +5,13 @@ if the tree allows that and of 64 if not (see docs/model-format.md):
 
     link = offset to the left child | missing goes right | feature | kind
 
-A row steps to `offset + (its key > the node's key)`. A leaf has offset 0 and a key that no row
-exceeds, so a row that reaches it stays there. The rest of that key numbers the leaf.
+Keys are unsigned and sort as the values do. A row steps to `offset + (its key > the node's key)`.
+A leaf has offset 0 and a key that no row exceeds, so a row that reaches it stays there. The rest of
+that key numbers the leaf.
 """
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+
+from .floats cimport double_key, float_key, key_double, key_float
 
 
 cdef enum Kind:
@@ -32,8 +35,8 @@ cdef struct Branch:
 
 
 ctypedef fused word:
-    int32_t
-    int64_t
+    uint32_t
+    uint64_t
 
 
 cdef inline int feature_bits(Py_ssize_t n_features) noexcept nogil:
@@ -43,12 +46,41 @@ cdef inline int feature_bits(Py_ssize_t n_features) noexcept nogil:
     return n_bits
 
 
+# A `_size` argument is never read: its type picks the width.
+
+
+cdef inline word zero_key(const word* _size) noexcept nogil:
+    return <word>1 << (8 * sizeof(word) - 1)
+
+
+cdef inline word key_for(double value, const word* size) noexcept nogil:
+    if word is uint32_t:
+        return <word>float_key(<float>value) ^ zero_key(size)
+    else:
+        return <word>double_key(value) ^ zero_key(size)
+
+
+cdef inline double value_for(word key) noexcept nogil:
+    if word is uint32_t:
+        return key_float(key ^ zero_key(&key))
+    else:
+        return key_double(key ^ zero_key(&key))
+
+
 cdef inline word infinite_key(const word* _size) noexcept nogil:
     """Return the key of infinity, which is also that of leaf 0."""
-    if word is int32_t:
-        return 0x7F800000
+    if word is uint32_t:
+        return 0xFF800000U
     else:
-        return 0x7FF0000000000000LL
+        return 0xFFF0000000000000ULL
+
+
+cdef inline size_t feature_of(uint64_t link, int n_feature_bits) noexcept nogil:
+    return link >> KIND_BITS & ((1ULL << n_feature_bits) - 1)
+
+
+cdef inline size_t offset_of(uint64_t link, int n_feature_bits) noexcept nogil:
+    return link >> (KIND_BITS + n_feature_bits + 1)
 
 
 cdef inline bint in_list(const uint32_t* category_set, uint32_t category) noexcept nogil:

@@ -65,7 +65,7 @@ cdef inline void read_codes(Proposer* proposer, int32_t feature, int32_t* codes)
     """Read a feature's code for every row of the node."""
     cdef Py_ssize_t i, n = proposer.node.n_rows
     if not proposer.table.columns[feature].is_sparse:
-        read_dense(proposer.table, feature, proposer.node.rows, n, codes)
+        read_dense(proposer.table, feature, proposer.node.rows, n, codes, 1)
         return
     cdef int32_t zero = zero_code(proposer.table, feature)
     for i in range(n):

@@ -22,7 +22,7 @@ cdef struct RandomBatch:
     int32_t* codes  # row by row, BATCH_SIZE to a row
 
 
-cdef inline void draw_cut(
+cdef inline void draw_threshold(
     const Table* table, Proposal* proposal, int32_t low, int32_t high
 ) noexcept nogil:
     """Draw a threshold evenly between two levels, and a side for missing values."""
@@ -31,8 +31,28 @@ cdef inline void draw_cut(
     cdef double highest = level_at(table, proposal.feature, high)
     cdef double threshold = lowest + random_fraction(&state) * (highest - lowest)
     proposal.threshold = threshold if threshold < highest else lowest
-    proposal.cut = last_code_up_to(table, proposal.feature, low, high, proposal.threshold)
     proposal.missing_right = proposal.has_missing and (low == high or next_random(&state) >> 63)
+
+
+cdef inline void draw_cut(
+    const Table* table, Proposal* proposal, int32_t low, int32_t high
+) noexcept nogil:
+    draw_threshold(table, proposal, low, high)
+    proposal.cut = last_code_up_to(table, proposal.feature, low, high, proposal.threshold)
+
+
+cdef inline void draw_cut_among(
+    const Table* table, Order* order, const int32_t* codes, Py_ssize_t n
+) noexcept nogil:
+    """For few rows, looking at each level beats a search in which each step awaits the last."""
+    cdef int32_t code, cut = 0, feature = order.proposal.feature
+    cdef Py_ssize_t i
+    draw_threshold(table, &order.proposal, order.low, order.high)
+    cdef double threshold = order.proposal.threshold
+    for i in range(n):
+        code = codes[i * BATCH_SIZE]
+        cut = max(cut, code & -<int32_t>(level_at(table, feature, code) <= threshold))
+    order.proposal.cut = cut
 
 
 cdef inline void find_ranges(RandomBatch* batch, Py_ssize_t n_rows) noexcept nogil:
@@ -102,7 +122,10 @@ cdef inline void search_random_batch(
     find_ranges(batch, node.n_rows)
     for lane in range(batch.n):
         order = batch.orders + lane
-        draw_cut(table, &order.proposal, order.low, order.high)
+        if node.n_rows <= 48:
+            draw_cut_among(table, order, batch.codes + lane, node.n_rows)
+        else:
+            draw_cut(table, &order.proposal, order.low, order.high)
         batch.cuts[lane] = order.proposal.cut
     set_size(cuts, batch.n)
     if not node.has_terms:

@@ -7,8 +7,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcmp, memcpy, memset
 
-from .floats cimport double_key, float_key, key_float
-from .nodes cimport infinite_key
+from .floats cimport INFINITE_FLOAT_KEY, double_key, float_key, key_float
 from .runtime cimport Buffer, Pulse, beat, copy_out, extend, scratch
 from .sorting cimport bit_length, index_of, item_of, key_of, sort_by_value, sort_items
 from .table cimport Column
@@ -67,9 +66,9 @@ cdef int64_t survey(Ranking* ranking, const int32_t* rows) noexcept nogil:
         keys[i] = float_key(<float>values[i])
     for i in range(n):
         size = max(keys[i], -keys[i])
-        missing |= size > infinite_key(keys)
-        infinite |= size == infinite_key(keys)
-        mixed = -1 if size > infinite_key(keys) else keys[i]
+        missing |= size > INFINITE_FLOAT_KEY
+        infinite |= size == INFINITE_FLOAT_KEY
+        mixed = -1 if size > INFINITE_FLOAT_KEY else keys[i]
         mixed = (mixed ^ mixed >> 16) * 0x9E3779B1U
         checksum += (mixed ^ mixed >> 15) * (2U * <uint32_t>(rows[i] if rows else i) + 1U)
     while n and not inexact:

@@ -15,7 +15,7 @@ from .runtime cimport Buffer, Pulse, beat, scratch
 from .search cimport Search, add_to_batch, batch_keys, finish_batch, finish_search, start_search
 from .settings cimport Targets
 from .sweep cimport should_sweep, start_sweep
-from .table cimport Column, Table, read_few
+from .table cimport Column, Table, read_dense
 
 
 cdef struct Span:
@@ -108,11 +108,11 @@ cdef inline int search_feature(Splitter* splitter, Proposal proposal, bint may_b
         return 0
     may_batch &= splitter.is_plain[feature]
     if may_batch and node.is_batched:
-        read_few(proposer.table, feature, node.rows, node.n_rows, batch_keys(&proposer.search), BATCH_SIZE)
+        read_dense(proposer.table, feature, node.rows, node.n_rows, batch_keys(&proposer.search), BATCH_SIZE)
         add_to_batch(&proposer.search, proposal)
         return 0
     if may_batch and proposer.settings.random_cuts and not proposer.sweeps:
-        read_few(proposer.table, feature, node.rows, node.n_rows, batch.codes + batch.n, BATCH_SIZE)
+        read_dense(proposer.table, feature, node.rows, node.n_rows, batch.codes + batch.n, BATCH_SIZE)
         batch.orders[batch.n].proposal = proposal
         batch.n += 1
         if batch.n == BATCH_SIZE:

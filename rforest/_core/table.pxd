@@ -68,25 +68,18 @@ cdef inline void gather(
         out += 4 * out_step
 
 
-cdef inline void read_few(
+cdef inline void read_dense(
     const Table* table, Py_ssize_t feature, const int32_t* rows, Py_ssize_t n, int32_t* out,
     Py_ssize_t out_step,
 ) noexcept nogil:
     cdef const Column* column = table.columns + feature
-    gather(table.store + column.codes_at, column.code_size, rows, n, out, out_step)
-
-
-cdef inline void read_dense(
-    const Table* table, Py_ssize_t feature, const int32_t* rows, Py_ssize_t n, int32_t* out
-) noexcept nogil:
-    cdef const Column* column = table.columns + feature
     # With enough rows, a loop for a literal size repays the branch.
     if n > 32 and column.code_size == 1:
-        gather(table.store + column.codes_at, 1, rows, n, out, 1)
+        gather(table.store + column.codes_at, 1, rows, n, out, out_step)
     elif n > 32 and column.code_size == 2:
-        gather(table.store + column.codes_at, 2, rows, n, out, 1)
+        gather(table.store + column.codes_at, 2, rows, n, out, out_step)
     else:
-        read_few(table, feature, rows, n, out, 1)
+        gather(table.store + column.codes_at, column.code_size, rows, n, out, out_step)
 
 
 cdef inline int32_t zero_code(const Table* table, Py_ssize_t feature) noexcept nogil:

@@ -1,13 +1,13 @@
 """Walk rows down trees, a block at a time, and add up what their leaves hold."""
 from cpython.ref cimport PyObject
-from libc.stdint cimport int32_t, int64_t, uint32_t
-from libc.stdlib cimport calloc, free
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdlib cimport free, malloc
 
 from .block cimport SOME_MISSING, SOME_TOO_LARGE, Block, Finding, Source, load_dense_row, set_sparse_row
 from .chains cimport SparseColumns, follow_chains, saving
 from .descent cimport N_LANES, Lanes, advance
 from .floats cimport unit_scale
-from .nodes cimport KIND_BITS, feature_bits, word
+from .nodes cimport KIND_BITS, feature_bits, word, zero_key
 from .totals cimport Totals, TreeView, add_leaves
 from .runtime cimport Pulse, address, beat, scratch
 
@@ -110,9 +110,9 @@ cdef class Walker:
         try:
             with nogil:
                 if self.wide:
-                    run(self, &job, <int64_t*>NULL)
+                    run(self, &job, <uint64_t*>NULL)
                 else:
-                    run(self, &job, <int32_t*>NULL)
+                    run(self, &job, <uint32_t*>NULL)
         finally:
             free(job.block.keys)
 
@@ -128,9 +128,9 @@ cdef class Walker:
         cdef bint followed
         with nogil:
             if self.wide:
-                followed = follow_all(self, X, chain_of, &leaves[0, 0], &pulse, <int64_t*>NULL)
+                followed = follow_all(self, X, chain_of, &leaves[0, 0], &pulse, <uint64_t*>NULL)
             else:
-                followed = follow_all(self, X, chain_of, &leaves[0, 0], &pulse, <int32_t*>NULL)
+                followed = follow_all(self, X, chain_of, &leaves[0, 0], &pulse, <uint32_t*>NULL)
         return followed
 
     def add_up(self, leaves, double[:, ::1] totals, bint vote, visits):
@@ -189,7 +189,7 @@ cdef int allocate_block(Walker walker, Job* job, size_t key_size) except -1 nogi
         block.stride = (block.stride + 15) // 16 * 16 | 16
     job.block_rows = min(max(n_bytes // (block.stride * <Py_ssize_t>key_size), 1), job.n_rows)
     free(block.keys)
-    block.keys = calloc(job.block_rows * block.stride, key_size)
+    block.keys = malloc(job.block_rows * block.stride * key_size)
     if block.keys == NULL:
         raise MemoryError("out of memory while predicting")
     return 0
@@ -205,7 +205,7 @@ cdef int walk_block(
     lanes.n_steps = min(max(feature_bits(walker.most_nodes) - 1, 1), 8)
     lanes.has_categories = walker.has_categories
     lanes.offset_shift = KIND_BITS + walker.n_bits + 1
-    lanes.address_mask = ((1ULL << walker.n_bits) - 1 | job.block.second_copy) << KIND_BITS
+    lanes.other_bits = ~(((1ULL << walker.n_bits) - 1 | job.block.second_copy) << KIND_BITS)
     for t in range(walker.n_trees):
         tree = walker.trees + t
         visit = t * job.n_rows + start
@@ -245,6 +245,9 @@ cdef int run(Walker walker, Job* job, word* keys) except -1 nogil:
     cdef Finding finding
     cdef bint sparse = job.source.row_starts != NULL
     allocate_block(walker, job, sizeof(word))
+    keys = <word*>job.block.keys
+    for row in range(job.block_rows * job.block.stride if sparse else 0):
+        keys[row] = zero_key(keys)
     while start < job.n_rows:
         keys = <word*>job.block.keys
         n_rows = min(job.block_rows, job.n_rows - start)

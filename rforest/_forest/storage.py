@@ -13,7 +13,7 @@ from .types import MAX_CATEGORIES, MAX_CLASSES, MAX_COLUMNS, MAX_DRAWS, MAX_ROWS
 
 #: Each of a tree's arrays, and the types that it may have.
 _ARRAYS = {
-    "nodes": ("i4", "i8"),
+    "nodes": ("u4", "u8"),
     "categories": ("u4",),
     "gains": ("f8",),
     "leaf_rows": ("u1", "u2", "u4"),
