@@ -54,6 +54,7 @@ modules = {
   'layout': {'': []},
   'neighbours': {'': []},
   'quantiles': {'': []},
+  'topology': {'': []},
 }
 
 foreach name, variants : modules

@@ -52,7 +52,9 @@ def fit(model: Any, X: Any, y: Any, sample_weight: Any = None, *, shuffle: bool 
             sizes = [sum(sizes[share::n_shares]) for share in range(n_shares)]
         tasks = [
             dask.delayed(parts.fit_share)(blank, pieces, agreed, n_trees, random.randint(MAX_SEED))
-            for pieces, n_trees in zip(shares, parts.share_out(model.n_estimators, sizes), strict=True)
+            for pieces, n_trees in zip(
+                shares, parts.share_out(model.n_estimators, sizes), strict=True
+            )
         ]
         parts.merge(draft, list(dask.compute(*tasks)))
     return model

@@ -51,7 +51,10 @@ def oob_permutation_importance(
 
     def start_worker(pulse: Pulse) -> Callable[[int], list[float]]:
         def losses(feature: int) -> list[float]:
-            column, random = _column(out_of_bag.matrix, feature), np.random.default_rng(seeds[feature])
+            column, random = (
+                _column(out_of_bag.matrix, feature),
+                np.random.default_rng(seeds[feature]),
+            )
             shuffled = (random.permutation(column) for _ in range(n_repeats))
             return [baseline - score(new) for new in revisits.with_column(feature, shuffled, pulse)]
 

@@ -46,7 +46,11 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
             "scikit-learn model with from_sklearn, and pickle a pipeline or a subclass."
         )
     content, arrays = plain.encode(model.__getstate__())
-    header = {"format_version": state.FORMAT_VERSION, "class": type(model).__name__, "state": content}
+    header = {
+        "format_version": state.FORMAT_VERSION,
+        "class": type(model).__name__,
+        "state": content,
+    }
     arrays[_HEADER] = np.frombuffer(json.dumps(header).encode(), np.uint8)
 
     target = Path(path).resolve()

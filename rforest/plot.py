@@ -32,7 +32,10 @@ def importances(
         label, names = "Fall in score when shuffled", source.get("feature_names")
     elif hasattr(source, "fit"):
         values = source.feature_importances_
-        label, names = "Share of the decrease in impurity", getattr(source, "feature_names_in_", None)
+        label, names = (
+            "Share of the decrease in impurity",
+            getattr(source, "feature_names_in_", None),
+        )
     else:
         values, names = source, getattr(source, "keys", lambda: None)()
     values = np.asarray(values, float)

@@ -17,7 +17,9 @@ def median(y, w):
     order = np.argsort(y)
     y, below = y[order], np.cumsum(w[order])
     half = below[-1] / 2
-    return (y[np.argmax(below >= half * (1 - 1e-14))] + y[np.argmax(below > half * (1 + 1e-14))]) / 2
+    return (
+        y[np.argmax(below >= half * (1 - 1e-14))] + y[np.argmax(below > half * (1 + 1e-14))]
+    ) / 2
 
 
 def value(criterion, y, w):
@@ -33,11 +35,14 @@ def loss(criterion, Y, w):
 def _loss(criterion, y, w):
     if criterion in CLASSIFIER_CRITERIA:
         shares = np.bincount(y, w) / w.sum()
-        return w.sum() * {
-            "gini": 1 - shares @ shares,
-            "entropy": -xlogy(shares, shares).sum() / np.log(2),
-            "misclassification": 1 - shares.max(),
-        }[criterion]
+        return (
+            w.sum()
+            * {
+                "gini": 1 - shares @ shares,
+                "entropy": -xlogy(shares, shares).sum() / np.log(2),
+                "misclassification": 1 - shares.max(),
+            }[criterion]
+        )
     centre = value(criterion, y, w)
     if criterion == "poisson":
         return w @ kl_div(y, centre)
@@ -111,7 +116,9 @@ class TreeChecker:
         assert_allclose(statistics.weights[node], w.sum())
         assert_allclose(statistics.impurities[node] * w.sum(), self.loss(rows), 1e-7, 1e-10)
         if self.model.monotonic_cst:
-            assert_allclose(statistics.values[node, -1], np.clip(self.value(rows), *bounds), 0, 1e-9)
+            assert_allclose(
+                statistics.values[node, -1], np.clip(self.value(rows), *bounds), 0, 1e-9
+            )
         elif self.criterion in CLASSIFIER_CRITERIA:
             counts = zip(Y.T, self.tree.shape.n_classes, strict=True)
             shares = np.concatenate([np.bincount(y, w, k) for y, k in counts]) / w.sum()

@@ -15,7 +15,7 @@ from .._forest.paths import decision_paths
 from .._forest.table import RankedTable, rank_table
 from .._forest.targets import Targets
 from .._forest.tree import Shape
-from .._forest.types import Array, Matrix
+from .._forest.types import MAX_ROWS, Array, Matrix
 from . import labels
 from .columns import Columns, as_table, too_large_error
 from .containers import column_labels, is_frame
@@ -69,8 +69,10 @@ class Estimator(_Base):
         return tags
 
     def __dir__(self) -> list[str]:
-        # scikit-learn's version reads every attribute, which would build `tree_`.
-        return list(object.__dir__(self))
+        # The notebook display reads every attribute that is listed, and these are dear to build.
+        return [
+            name for name in object.__dir__(self) if name not in ("tree_", "estimators_samples_")
+        ]
 
     def _store_parameters(self, arguments: dict[str, Any]) -> None:
         self.__dict__.update(item for item in arguments.items() if item[0] != "self")
@@ -112,7 +114,9 @@ class Estimator(_Base):
         outputs = labels.target_columns(y)
         weights = labels.read_weights(sample_weight, table.shape[0])
         validate_data(self, X if hasattr(X, "columns") else table, skip_check_array=True)
-        self._set_columns(agreed.columns if agreed else Columns.of(table, self.categorical_features))
+        self._set_columns(
+            agreed.columns if agreed else Columns.of(table, self.categorical_features)
+        )
         self.n_outputs_ = len(outputs)
         targets = self._read_targets(outputs, agreed)
         labels.check_length(targets, table.shape[0])
@@ -144,7 +148,7 @@ class Estimator(_Base):
             and X.shape[1:] == (columns.n_features,)
             and X.dtype.kind in "fiub"
             and names is None
-            and len(X)
+            and 0 < len(X) <= MAX_ROWS
             and not columns.categories
         ):
             return X, X

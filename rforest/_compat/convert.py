@@ -27,7 +27,9 @@ def from_sklearn(model: Any) -> Any:
     """Return the rforest estimator that predicts as a fitted scikit-learn tree or forest does."""
     if isinstance(model, Estimator):
         return copy.deepcopy(model)
-    names = [name for name in _FORESTS if isinstance(model, getattr(sklearn.ensemble._forest, name))]
+    names = [
+        name for name in _FORESTS if isinstance(model, getattr(sklearn.ensemble._forest, name))
+    ]
     if not (names or isinstance(model, BaseDecisionTree)):
         raise TypeError(f"Expected a scikit-learn tree or forest, but got {type(model).__name__}.")
     check_is_fitted(model)

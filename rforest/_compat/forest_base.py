@@ -17,6 +17,7 @@ from .._forest.tree import of_one_width
 from .._forest.types import Array
 from . import labels, members, out_of_bag, state
 from .base import Agreed, Estimator, TrainingData
+from .containers import is_frame
 from .export import namesake_of, tree_to_sklearn
 from .parameters import read_sampling, read_settings
 from .sklearn_tree import ExportError
@@ -67,7 +68,7 @@ class Forest(Estimator):
     ) -> Self:
         with self._fitting() as draft:
             data = draft._read_training_data(X, y, sample_weight, agreed)
-            if data.targets.n_outputs == 1 and len(np.shape(y)) == 2:
+            if data.targets.n_outputs == 1 and (is_frame(y) or np.asarray(y).ndim == 2):
                 message = "A column-vector y was passed when a 1d array was expected; use ravel()."
                 warnings.warn(message, DataConversionWarning, stacklevel=3)
             draft.estimators_ = self._trees_to_keep(draft)
@@ -83,7 +84,9 @@ class Forest(Estimator):
                 f"n_estimators={self.n_estimators} must be larger or equal to "
                 f"len(estimators_)={n_trees} when warm_start==True"
             )
-        for (what, before), now in zip(self._identity().items(), draft._identity().values(), strict=True):
+        for (what, before), now in zip(
+            self._identity().items(), draft._identity().values(), strict=True
+        ):
             if before != now:
                 raise ValueError(
                     f"A warm start needs the same {what} as the first fit, or old and new trees "

@@ -84,11 +84,11 @@ def read_classes(
     classes, codes = [], []
     for output, column in enumerate(columns):
         found, indices = encode_labels(column, "y")
+        if found.dtype.kind == "O" and any(isinstance(c, float) and c % 1 for c in found):
+            raise ValueError("Unknown label type: continuous. Use a regressor for such a target.")
         if found.dtype.kind in "fc" or 2 * len(found) > len(column):
             # This refuses continuous targets, and warns of ones that look so.
             check_classification_targets(indices if found.dtype.kind in "OS" else column)
-        elif found.dtype.kind == "O" and any(isinstance(c, float) and c % 1 for c in found):
-            raise ValueError("Unknown label type: continuous. Use a regressor for such a target.")
         classes.append(found if known is None else known[output])
         codes.append(classes[-1].searchsorted(found).astype(np.int32)[indices])
     n_classes = tuple(map(len, classes))

@@ -25,7 +25,8 @@ class OutOfBag:
         bags = [
             (tree._sampling, tree.random_state)
             if tree._sampling is not None
-            and (tree._sampling.fingerprint, tree._sampling.n_rows) == (fingerprint, matrix.shape[0])
+            and (tree._sampling.fingerprint, tree._sampling.n_rows)
+            == (fingerprint, matrix.shape[0])
             else None
             for tree in checked_members(forest)
         ]

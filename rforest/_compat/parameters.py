@@ -73,7 +73,9 @@ def count_features(setting: Any, n_features: int) -> int:
 
 
 def _count_rows(setting: Any, n_rows: int) -> int:
-    return min(int(setting) if isinstance(setting, Integral) else math.ceil(setting * n_rows), 2**31)
+    return min(
+        int(setting) if isinstance(setting, Integral) else math.ceil(setting * n_rows), 2**31
+    )
 
 
 def read_settings(model: Any, columns: Columns, targets: Targets, **others: bool) -> Settings:
@@ -116,7 +118,9 @@ def _read_monotonic(setting: Any, columns: Columns, targets: Targets) -> Array |
             f"but got {np.unique(directions)}"
         )
     if sum(targets.n_classes) > 2:
-        raise ValueError("Monotonicity constraints are not supported with multiclass classification")
+        raise ValueError(
+            "Monotonicity constraints are not supported with multiclass classification"
+        )
     if directions[list(columns.categories)].any():
         raise ValueError("Categorical features cannot have monotonic constraints.")
     return directions.astype(np.int8) if directions.any() else None

@@ -43,10 +43,11 @@ def agree(surveys: list[Agreed]) -> Agreed:
 
 def deal(model: Forest, part: Part, n_hands: int, first_hand: int, seed: int) -> list[Part]:
     """Deal a part's rows out like cards, class by class, so that every hand gets its share."""
-    order = np.random.default_rng(seed).permutation(part.X.shape[0])
+    random = np.random.default_rng(seed)
+    order = random.permutation(part.X.shape[0])
     if isinstance(model, Classifier):
         classes = labels.encode_labels(labels.target_columns(part.y)[0], "y")[1]
-        order = order[classes[order].argsort(kind="stable")]
+        order = np.roll(order[classes[order].argsort(kind="stable")], random.integers(n_hands))
     hands = (order[(hand - first_hand) % n_hands :: n_hands] for hand in range(n_hands))
     return [Part(*(_take(data, rows) for data in part)) for rows in hands]
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.metrics import check_scoring, make_scorer
+from sklearn.utils.metaestimators import available_if
 
 from .._forest.types import Array
 from .base import Classifier
@@ -21,13 +22,16 @@ class _Replay(BaseEstimator):
         self.forest, self.values = forest, values
         if isinstance(forest, Classifier):
             self.classes_ = forest.classes_
-            self.predict_proba = lambda X: forest._probabilities(values)
 
     def __sklearn_tags__(self) -> Any:
         return self.forest.__sklearn_tags__()
 
     def predict(self, X: Any) -> Array:
         return self.forest._from_values(self.values)
+
+    @available_if(lambda self: isinstance(self.forest, Classifier))
+    def predict_proba(self, X: Any) -> Array:
+        return self.forest._probabilities(self.values)
 
     def score(self, X: Any, y: Any) -> float:
         return type(self.forest).score(self, X, y)

@@ -8,6 +8,7 @@ from sklearn.tree._tree import NODE_DTYPE, TREE_LEAF, TREE_UNDEFINED
 from sklearn.tree._tree import Tree as SklearnTree
 
 from .._core import layout
+from .._core.topology import depths
 from .._forest.settings import Criterion
 from .._forest.statistics import node_statistics
 from .._forest.storage import check_tree
@@ -19,7 +20,6 @@ from .._forest.tree import (
     RUN_GOES_ON,
     Shape,
     Tree,
-    depths,
     narrowest,
 )
 from .._forest.types import Array
@@ -184,7 +184,9 @@ def _import_categories(source: Any, order: Array, branches: Array, shape: Shape)
             else:
                 goes_left = np.unpackbits(bitsets[node].view(np.uint8), bitorder="little")
             listed = np.zeros(32 * (n_categories // 32 + 1), bool)
-            listed[1 : n_categories + 1] = goes_left[:n_categories] == branches["missing_right"][node]
+            listed[1 : n_categories + 1] = (
+                goes_left[:n_categories] == branches["missing_right"][node]
+            )
             branches["kind"][node], branches["threshold"][node] = CATEGORY_BITS, len(pool)
             pool += [len(listed) // 32, *np.packbits(listed, bitorder="little").view(np.uint32)]
     return np.array(pool, np.uint32)

@@ -8,12 +8,13 @@ import sklearn.tree
 from sklearn.base import clone
 from sklearn.utils import Bunch, check_random_state
 
+from .._core.topology import depths
 from .._forest.ensemble import Ensemble
 from .._forest.growing import MAX_SEED, Grower, Nursery, builder_seed
 from .._forest.sampling import Sampling
 from .._forest.statistics import pruning_path
 from .._forest.threads import keep_going
-from .._forest.tree import Tree, depths
+from .._forest.tree import Tree
 from .._forest.types import Array
 from . import labels, state
 from .base import Cache, Classifier, Estimator
@@ -49,7 +50,9 @@ class TreeEstimator(Estimator):
             data = draft._read_training_data(X, y, sample_weight)
             weights = data.weights
             if (class_weight := getattr(self, "class_weight", None)) is not None:
-                factors = labels.weigh_classes(class_weight, None, data.targets, draft._class_lists())
+                factors = labels.weigh_classes(
+                    class_weight, None, data.targets, draft._class_lists()
+                )
                 weights = factors if weights is None else labels.check_total(weights * factors)
             settings = read_settings(
                 self, draft._columns, data.targets, random_cuts=self.splitter == "random"
@@ -134,7 +137,9 @@ class TreeEstimator(Estimator):
 
     def _leaf_predictions(self, X: Any, check_names: bool) -> Array:
         ensemble = self._ensemble()
-        return self._map_rows(ensemble, X, lambda found: ensemble.each_tree(found)[0].T, check_names)
+        return self._map_rows(
+            ensemble, X, lambda found: ensemble.each_tree(found)[0].T, check_names
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         trees = [self._tree] if self.__sklearn_is_fitted__() else []
@@ -195,7 +200,9 @@ class DecisionTreeClassifier(TreeEstimator, Classifier, sklearn.tree.DecisionTre
 class DecisionTreeRegressor(TreeEstimator, sklearn.tree.DecisionTreeRegressor):
     """A regression tree with exact splits."""
 
-    _parameter_constraints = tree_constraints(sklearn.tree.DecisionTreeRegressor, REGRESSOR_CRITERIA)
+    _parameter_constraints = tree_constraints(
+        sklearn.tree.DecisionTreeRegressor, REGRESSOR_CRITERIA
+    )
 
     def __init__(
         self,

@@ -85,6 +85,7 @@ cdef inline void number_categories(
         feature = block.categorical[j]
         code = value_at(source, row, feature)
         keys[feature] = <word>code + 1 if 0 <= code < block.n_categories[feature] else 0
+        keys[block.second_copy + feature] = keys[feature]
 
 
 cdef inline void place_missing(const Block* block, word* keys) noexcept nogil:
@@ -110,9 +111,9 @@ cdef inline Finding load_dense_row(
         finding = convert_row(<const double*>cells, source.column_stride, block.n_features, keys)
     if source.replacement:
         finding = max(finding, convert(source.replacement + row, 1, 1, keys + source.replaced_column))
-    number_categories(source, row, block, keys)
     if block.second_copy:
         place_missing(block, keys)
+    number_categories(source, row, block, keys)
     return finding
 
 

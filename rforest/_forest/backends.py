@@ -1,6 +1,8 @@
 """Follow joblib's configuration: how many threads, and whether trees grow in other processes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import CancelledError
+from typing import Any
 
 import joblib
 import numpy as np
@@ -11,6 +13,7 @@ from .growing import Nursery
 from .tree import Tree
 
 _BATCHES_PER_WORKER = 4
+_ATTEMPTS = 3
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -42,13 +45,25 @@ def _grow(
     if isinstance(backend, ThreadingBackend | SequentialBackend):
         return nursery.grow(seeds, count_threads(n_jobs), lambda: advance(1))
 
+    trees: list[Tree] = []
+    for attempts_left in reversed(range(_ATTEMPTS)):
+        try:
+            for batch in _grow_remotely(nursery, seeds[len(trees) :], n_jobs, backend):
+                trees += batch
+                advance(len(batch))
+            break
+        except CancelledError:  # Dask lost the data with the only worker that had it so far
+            if not attempts_left:
+                raise
+    return trees
+
+
+def _grow_remotely(
+    nursery: Nursery, seeds: Sequence[int], n_jobs: int | None, backend: Any
+) -> Iterable[list[Tree]]:
     n_batches = min(len(seeds), _BATCHES_PER_WORKER * max(joblib.effective_n_jobs(n_jobs), 1))
     batches = [batch.tolist() for batch in np.array_split(seeds, n_batches)]
-    return_as = "generator" if backend.supports_return_generator else "list"
-    trees = []
     # The nursery is an argument of its own, so that the backend can share it between batches.
     tasks = (joblib.delayed(Nursery.grow)(nursery, batch, 1) for batch in batches)
-    for batch in joblib.Parallel(n_jobs, return_as=return_as, batch_size=1)(tasks):
-        trees += batch
-        advance(len(batch))
-    return trees
+    return_as = "generator" if backend.supports_return_generator else "list"
+    return joblib.Parallel(n_jobs, return_as=return_as, batch_size=1)(tasks)

@@ -140,7 +140,9 @@ class Ensemble:
         suits = X.shape[0] >= 32 and 8 * X.nnz < X.shape[0] * X.shape[1]
         return suits and self._walker.follow_chains(_parts(X.tocsc()), leaves, pulse)
 
-    def add_up(self, totals: Array, leaves: Array, vote: bool, visits: Visits | None = None) -> None:
+    def add_up(
+        self, totals: Array, leaves: Array, vote: bool, visits: Visits | None = None
+    ) -> None:
         self._walker.add_up(leaves, totals, vote, visits)
 
     def average(self, totals: Array, counts: Array) -> Array:

@@ -111,5 +111,7 @@ class Grower:
         cdf = np.empty_like(values)
         for output, rows in enumerate(self._nursery.rows_by_target):
             column = targets.values[:, output]
-            sort_into_leaves(rows, column, weights, leaf_of_row, starts, values[output], cdf[output])
+            sort_into_leaves(
+                rows, column, weights, leaf_of_row, starts, values[output], cdf[output]
+            )
         return {"sample_starts": starts, "sample_values": values.ravel(), "sample_cdf": cdf.ravel()}

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse
 
-from .._core import layout
+from .._core.topology import write_paths
 from .tree import Tree
 from .types import Array
 
@@ -21,6 +21,6 @@ def decision_paths(trees: list[Tree], leaf_ids: Array) -> tuple[scipy.sparse.csr
     columns = np.empty(row_starts[-1], index_type)
     ends = row_starts[:-1].copy()
     for (parents, node_depths), ids, start in zip(routes, leaf_ids, tree_starts, strict=False):
-        layout.write_paths(ids.astype(np.int32), parents, node_depths, start, ends, columns)
+        write_paths(ids.astype(np.int32), parents, node_depths, start, ends, columns)
     parts = np.ones(len(columns), np.intp), columns, row_starts.astype(index_type)
     return scipy.sparse.csr_array(parts, shape=(len(lengths), tree_starts[-1])), tree_starts

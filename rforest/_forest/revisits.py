@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._core import layout
+from .._core.topology import first_tests
 from .ensemble import Ensemble, Reduction, Visits
 from .threads import Pulse, keep_going
 from .types import Array, Matrix
@@ -50,7 +50,7 @@ class Revisits:
         for tree, (lefts, features, used) in enumerate(self._splits):
             if feature in used:
                 own = self._visits.of_tree(tree)
-                starts[own] = layout.first_tests(lefts, features, feature).take(self._leaves[own])
+                starts[own] = first_tests(lefts, features, feature).take(self._leaves[own])
         visits = self._visits.subset(np.flatnonzero(starts >= 0), starts)
         if self._reduce is None:
             unchanged, rest = np.flatnonzero(starts < 0), self._no_totals()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import entr, kl_div
 
-from .._core import layout
+from .._core.topology import mix_upwards
 from .settings import Criterion
 from .targets import first_classes
 from .tree import RUN_GOES_ON, Tree, parents_of
@@ -30,7 +30,7 @@ def node_statistics(tree: Tree) -> NodeStatistics:
     def from_leaves(of_leaves: Array, parts: Array) -> Array:
         of_nodes = np.zeros((len(lefts), of_leaves.shape[1]))
         of_nodes[is_leaf] = of_leaves
-        layout.mix_upwards(lefts, parts, of_nodes)
+        mix_upwards(lefts, parts, of_nodes)
         return of_nodes
 
     sizes = from_leaves(np.c_[tree.leaf_rows, tree.leaf_weights], np.ones(len(lefts)))
@@ -48,7 +48,7 @@ def node_statistics(tree: Tree) -> NodeStatistics:
         # A split's loss is its children's, plus the loss of their values around its own.
         losses = _loss_between(values * tree.scale, values[parents] * tree.scale, tree.criterion)
         impurities += np.bincount(parents[1:], (parts * losses)[1:], len(lefts))
-        layout.mix_upwards(lefts, parts, impurities[:, None])
+        mix_upwards(lefts, parts, impurities[:, None])
     elif len(tree.leaf_values):
         unclipped = from_leaves(tree.leaf_values[:, None], parts)
         impurities = _class_impurities(np.c_[1 - unclipped, unclipped], (2,), tree.criterion)

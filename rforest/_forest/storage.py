@@ -56,7 +56,9 @@ def trees_to_arrays(trees: list[Tree]) -> dict[str, Any]:
 def trees_from_arrays(stored: dict[str, Any], shape: Shape) -> list[Tree]:
     """Rebuild trees as views of the arrays. Raises ValueError unless they are safe to walk."""
     _check_shape(shape)
-    headers = zip(*(stored[key].tolist() for key in ("criteria", "scales", "preorder")), strict=True)
+    headers = zip(
+        *(stored[key].tolist() for key in ("criteria", "scales", "preorder")), strict=True
+    )
     parts = {name: _split(name, **stored[name]) for name in _ARRAYS if name in stored}
     n_trees = len(stored["criteria"])
     require(all(len(part) == n_trees for part in parts.values()), "the tree counts disagree")

@@ -62,7 +62,9 @@ def rank_table(X: Matrix, n_categories: Array, n_threads: int) -> RankedTable:
 def _blocks_of_columns(starts: Array, n_threads: int) -> list[slice]:
     """Cut the columns into tasks; wide enough to share cache lines, where threads can spare it."""
     work = starts + np.arange(len(starts))
-    size = max(_CELLS_PER_TASK, min(8 * np.diff(work).max(), 8 * _CELLS_PER_TASK, work[-1] // n_threads))
+    size = max(
+        _CELLS_PER_TASK, min(8 * np.diff(work).max(), 8 * _CELLS_PER_TASK, work[-1] // n_threads)
+    )
     edges = np.searchsorted(work, np.arange(0, work[-1], size))
     return [slice(*ends) for ends in pairwise(sorted({*edges.tolist(), len(starts) - 1}))]
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._core import layout
+from .._core.topology import depths, preorder_ids
 from .settings import Criterion
 from .types import Array
 
@@ -96,7 +97,7 @@ class Tree:
 
     def public_ids(self, lefts: Array) -> Array:
         """Return the id under which users know each node."""
-        return layout.preorder_ids(lefts) if self.preorder else np.arange(len(lefts), dtype="i4")
+        return preorder_ids(lefts) if self.preorder else np.arange(len(lefts), dtype="i4")
 
     @cached_property
     def leaf_ids(self) -> Array:
@@ -144,7 +145,3 @@ def parents_of(lefts: Array) -> Array:
     splits = np.flatnonzero(lefts)
     parents[lefts[splits]] = parents[lefts[splits] + 1] = splits
     return parents
-
-
-def depths(lefts: Array) -> Array:
-    return layout.sum_above(lefts, np.ones(len(lefts), np.int32))

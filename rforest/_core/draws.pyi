@@ -1,0 +1,9 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+def draw_uniformly(seed: int, n: int, n_draws: int) -> NDArray[Any]: ...
+def draw_by_odds(
+    seed: int, cdf: NDArray[Any], guide: NDArray[Any], n_draws: int
+) -> NDArray[Any]: ...
+def count_draws(draws: NDArray[Any], n: int) -> NDArray[Any]: ...

@@ -1,0 +1,16 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+def preorder_ids(lefts: NDArray[Any]) -> NDArray[Any]: ...
+def depths(lefts: NDArray[Any]) -> NDArray[Any]: ...
+def first_tests(lefts: NDArray[Any], features: NDArray[Any], feature: int) -> NDArray[Any]: ...
+def mix_upwards(lefts: NDArray[Any], parts: NDArray[Any], values: NDArray[Any]) -> None: ...
+def write_paths(
+    leaves: NDArray[Any],
+    parents: NDArray[Any],
+    depths: NDArray[Any],
+    first_id: int,
+    ends: NDArray[Any],
+    out: NDArray[Any],
+) -> None: ...

@@ -1,0 +1,93 @@
+"""Passes over a tree's shape, given as `lefts`: each node's left child, or 0 in a leaf."""
+import numpy as np
+
+from libc.stdint cimport int32_t, int64_t
+
+ctypedef fused index:
+    int32_t
+    int64_t
+
+
+def preorder_ids(const int32_t[:] lefts):
+    """Return each node's position in a depth-first walk that goes left first."""
+    cdef Py_ssize_t node, left, n_nodes = lefts.shape[0]
+    cdef int32_t[::1] sizes = np.ones(n_nodes, np.int32)
+    result = np.zeros(n_nodes, np.int32)
+    cdef int32_t[::1] ids = result
+    with nogil:
+        for node in range(n_nodes - 1, -1, -1):
+            left = lefts[node]
+            if left:
+                sizes[node] += sizes[left] + sizes[left + 1]
+        for node in range(n_nodes):
+            left = lefts[node]
+            if left:
+                ids[left] = ids[node] + 1
+                ids[left + 1] = ids[left] + sizes[left]
+    return result
+
+
+def depths(const int32_t[:] lefts):
+    result = np.zeros(lefts.shape[0], np.int32)
+    cdef int32_t[::1] totals = result
+    cdef Py_ssize_t node, left
+    with nogil:
+        for node in range(lefts.shape[0]):
+            left = lefts[node]
+            if left:
+                totals[left] = totals[node] + 1
+                totals[left + 1] = totals[left]
+    return result
+
+
+def first_tests(const int32_t[::1] lefts, const int32_t[::1] features, int32_t feature):
+    """Return, for each leaf, the first node above it that tests the feature; or -1."""
+    result = np.empty(lefts.shape[0] // 2 + 2, np.int32)
+    cdef int32_t[::1] of_leaves = result, firsts = np.empty(lefts.shape[0] + 1, np.int32)
+    cdef Py_ssize_t node, left, n_leaves = 0
+    cdef int32_t first
+    with nogil:
+        firsts[0] = -1
+        for node in range(lefts.shape[0]):
+            first = firsts[node]
+            of_leaves[n_leaves] = first
+            n_leaves += lefts[node] == 0
+            first = node if (first < 0) & (features[node] == feature) else first
+            # A leaf writes past the end, which saves a branch.
+            left = lefts[node] + (lefts[node] == 0) * lefts.shape[0]
+            firsts[left] = first
+            firsts[min(left + 1, lefts.shape[0])] = first
+    return result[:n_leaves]
+
+
+def mix_upwards(const int32_t[:] lefts, const double[::1] parts, double[:, ::1] values):
+    """From the leaves up, add to each split's row its children's rows times their `parts`."""
+    cdef Py_ssize_t node, left, j
+    with nogil:
+        for node in range(lefts.shape[0] - 1, -1, -1):
+            left = lefts[node]
+            if left:
+                for j in range(values.shape[1]):
+                    values[node, j] += (
+                        parts[left] * values[left, j] + parts[left + 1] * values[left + 1, j]
+                    )
+
+
+def write_paths(
+    const int32_t[::1] leaves,
+    const int32_t[::1] parents,
+    const int32_t[::1] depths,
+    int64_t first_id,
+    int64_t[::1] ends,
+    index[::1] out,
+):
+    """Append each row's path, root first, at `ends[row]`, and advance that."""
+    cdef Py_ssize_t row, step
+    cdef int32_t node
+    with nogil:
+        for row in range(leaves.shape[0]):
+            node = leaves[row]
+            for step in range(depths[node], -1, -1):
+                out[ends[row] + step] = first_id + node
+                node = parents[node]
+            ends[row] += depths[leaves[row]] + 1

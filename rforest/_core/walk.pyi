@@ -1,0 +1,23 @@
+from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import NDArray
+
+class Walker:
+    shrink: float
+    def __init__(self, trees: list[Any], n_categories: NDArray[Any], n_outputs: int) -> None: ...
+    def find_leaves(
+        self,
+        X: NDArray[Any] | tuple[NDArray[Any], ...],
+        n_rows: int,
+        leaves: NDArray[Any],
+        on_pulse: Callable[[], None],
+        visits: object,
+        replacement: tuple[int, NDArray[Any]] | None,
+    ) -> None: ...
+    def follow_chains(
+        self, columns: tuple[NDArray[Any], ...], leaves: NDArray[Any], on_pulse: Callable[[], None]
+    ) -> bool: ...
+    def add_up(
+        self, leaves: NDArray[Any], totals: NDArray[Any], vote: bool, visits: object
+    ) -> None: ...

@@ -1,0 +1,98 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_array_equal
+from samples import ESTIMATORS, EXACT, TREES, column, outputs, small
+
+import rforest
+
+
+def towns(n_rows=300):
+    rng = np.random.default_rng(0)
+    names = np.array([*"qwertyuiop", None], object)
+    town = rng.integers(0, 11, n_rows)
+    return names[town].tolist(), rng.random(n_rows), town % 3
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+def test_levels_are_matched_by_value_in_any_container(kind):
+    town, x, y = towns()
+    backwards = pd.CategoricalDtype([*"poiuytrewq", "unused"])
+    frames = [
+        pd.DataFrame({"x": x, "town": town}),
+        pd.DataFrame({"x": x, "town": pd.Series(town, dtype="category")}),
+        pd.DataFrame({"x": x, "town": pd.Series(town, dtype=backwards)}),
+        pl.DataFrame({"x": x, "town": town}),
+        pl.DataFrame({"x": x, "town": pl.Series(town, dtype=pl.Categorical)}),
+        pl.DataFrame({"x": x, "town": pl.Series(town, dtype=pl.Enum([*"poiuytrewq"]))}),
+    ]
+    rows = list(zip(x, town, strict=True))
+    expected = outputs(small(kind, categorical_features=[False, True]).fit(rows, y), rows)
+    for frame, declared in zip(frames, [["town"], "from_dtype", [1]] * 2, strict=True):
+        model = small(kind, categorical_features=declared).fit(frame, y)
+        assert model.is_categorical_.tolist() == [False, True]
+        for query in frames:
+            assert_array_equal(outputs(model, query), expected)
+
+
+def test_an_unseen_level_counts_as_missing():
+    town, _, y = towns()
+    model = rforest.RandomForestClassifier(categorical_features=[0], **EXACT).fit(column(town), y)
+    assert model.predict([["elsewhere"], [None], [np.nan]]).tolist() == [10 % 3] * 3
+    model.fit(column(["a"] * 2 + ["b"] * 5), [0] * 2 + [1] * 5)
+    assert model.predict([["elsewhere"]]) == 1
+
+
+@pytest.mark.parametrize("kind", TREES[:2])
+def test_70_000_levels_part_in_one_split(kind):
+    rng = np.random.default_rng(0)
+    X, y = column(rng.permutation(70_000) * 7 - 99), rng.integers(0, 2, 70_000)
+    assert kind(categorical_features=[0], max_depth=1).fit(X, y).score(X, y) == 1
+
+
+@pytest.mark.parametrize("kind", TREES)
+def test_small_sets_among_many_levels(kind):
+    X, y = column(np.arange(3000)), np.random.default_rng(0).integers(0, 50, 3000)
+    assert_array_equal(kind(categorical_features=[0]).fit(X, y).predict(X), y)
+
+
+@pytest.mark.parametrize("n_outputs", [1, 3])
+def test_many_classes_and_outputs_keep_like_levels_together(n_outputs):
+    rng = np.random.default_rng(0)
+    level = rng.integers(0, 40, 2000)
+    group = rng.integers(0, 4, 40)[level]
+    y = group if n_outputs == 1 else np.c_[group % 2, group // 2, group == 3]
+    for kind in TREES[:2]:
+        model = kind(categorical_features=[0]).fit(column(level), y)
+        assert model.get_n_leaves() == 4
+        assert_array_equal(model.predict(column(level)), y)
+
+
+def test_a_column_of_nothing_but_gaps():
+    X = pd.DataFrame({"gaps": [None] * 4, "x": [0, 1, 2, 3]})
+    model = rforest.DecisionTreeRegressor(categorical_features=["gaps"]).fit(X, X.x)
+    assert model.predict(X.assign(gaps="new")).tolist() == [0, 1, 2, 3]
+
+
+def test_numbers_for_text_are_refused():
+    model = rforest.DecisionTreeClassifier(categorical_features=[0]).fit([["1"], ["2"]], [0, 1])
+    with pytest.raises(ValueError, match="holds numbers, but it was fitted on text"):
+        model.predict([[1], [2]])
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ({"categorical_features": ["twon"]}, "'twon' which is not a valid"),
+        ({"categorical_features": [2]}, "integer indices"),
+        ({"categorical_features": [True]}, "boolean mask"),
+        ({"categorical_features": [0.5]}, "bool, int or str"),
+        ({"categorical_features": [1], "monotonic_cst": [0, 1]}, "monotonic"),
+        ({"categorical_features": [1], "criterion": "absolute_error"}, "absolute_error"),
+    ],
+)
+def test_bad_declarations_are_refused(parameters, message):
+    town, x, y = towns()
+    with pytest.raises(ValueError, match=message):
+        rforest.RandomForestRegressor(**parameters).fit(pd.DataFrame({"x": x, "town": town}), y)

@@ -1,0 +1,73 @@
+"""scikit-learn's estimator checks, and its own tests of trees and forests, on our classes."""
+
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+import sklearn
+from isolation import run
+from samples import ESTIMATORS, small
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.fixes import parse_version
+
+SUITES = [
+    "sklearn.ensemble.tests.test_forest",
+    "sklearn.tree.tests.test_tree",
+    "sklearn.tree.tests.test_monotonic_tree",
+    "sklearn.tree.tests.test_split",
+]
+
+#: The tests of which some or all cases fail, and why. The differences are in docs/scikit-learn.md.
+KNOWN_FAILURES = {
+    "test_almost_constant_feature": "difference: no absolute tolerance on features",
+    "test_class_weight_errors": "difference: a warm start with other outputs is refused",
+    "test_mse_criterion_object_segfault_smoke_test": "difference: Criterion objects are refused",
+    "test_huge_allocations": "private internals: expects max_leaf_nodes to be allocated up front",
+    "test_oob_not_computed_twice": "private internals: patches _set_oob_score_and_attributes",
+}
+
+
+def checks_that_scikit_learn_fails(model):
+    if not getattr(model, "bootstrap", False):
+        return {}
+    reason = "a bootstrap of weighted rows is not one of repeated rows"
+    return {
+        "check_sample_weight_equivalence_on_dense_data": reason,
+        "check_sample_weight_equivalence_on_sparse_data": reason,
+    }
+
+
+@parametrize_with_checks(
+    [small(kind) for kind in ESTIMATORS], expected_failed_checks=checks_that_scikit_learn_fails
+)
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(
+    parse_version(sklearn.__version__) < parse_version("1.9"), reason="rforest follows version 1.9"
+)
+def test_scikit_learns_own_tests(tmp_path):
+    report = tmp_path / "report.xml"
+    options = ["-p", "sklearn_plugin", "-p", "no:cacheprovider", f"--junit-xml={report}"]
+    script = "import sys, pytest; pytest.main(sys.argv[1:])"
+    run(
+        [sys.executable, "-c", script, *options, "--pyargs", *SUITES],
+        timeout=900,
+        cwd=tmp_path,
+        PYTHONPATH=str(Path(__file__).parents[1]),
+    )
+    cases = [
+        case for case in ElementTree.parse(report).iter("testcase") if case.find("skipped") is None
+    ]
+    failed = [
+        case.get("name").partition("[")[0]
+        for case in cases
+        if case.find("failure") is not None or case.find("error") is not None
+    ]
+    print(f"{len(cases) - len(failed)} of {len(cases)} cases pass on {sklearn.__version__}")
+    assert len(cases) > 1000
+    assert set(failed) <= set(KNOWN_FAILURES)
+    assert len(failed) <= 0.03 * len(cases)

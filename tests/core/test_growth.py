@@ -1,0 +1,162 @@
+"""Which features are drawn, when growth stops, and how trees are pruned."""
+
+import numpy as np
+import pytest
+import sklearn.ensemble
+import sklearn.tree
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import EXACT, column, data_for
+
+import rforest
+
+
+def test_rare_values_in_the_tail_of_a_feature():
+    """One cut isolates the four largest of 5000 values, and it is the best cut."""
+    X = column(np.arange(5000.0))
+    y = np.where(X[:, 0] >= 4996, 900.0, 0.0)
+    model = rforest.RandomForestRegressor(**EXACT).fit(X, y)
+    assert_allclose(model.predict(X), y, atol=1e-6)
+
+
+def test_leaf_budget_goes_to_the_largest_gain():
+    """Under `max_leaf_nodes`, each split is the one that removes most squared error."""
+    X = column(np.arange(120.0))
+    y = np.random.default_rng(0).normal(size=120).cumsum()
+
+    def step_fit(cuts):
+        parts = np.split(y, sorted(cuts))
+        return np.concatenate([np.full(len(part), part.mean()) for part in parts])
+
+    cuts = set()
+    for leaves in range(2, 9):
+        unused = set(range(1, 120)) - cuts
+        cuts.add(min(unused, key=lambda cut: np.sum((y - step_fit(cuts | {cut})) ** 2)))
+        model = rforest.RandomForestRegressor(max_leaf_nodes=leaves, **EXACT).fit(X, y)
+        assert_allclose(model.predict(X), step_fit(cuts), atol=1e-6, err_msg=str(leaves))
+
+
+def test_unlimited_tree_fits_a_factorial_design():
+    """A column that is constant in one branch must stay available in the others."""
+    X = np.array([[a, b] for a in range(5) for b in range(6)], dtype=float)
+    y = 7 * X[:, 0] - X[:, 1]
+    model = rforest.RandomForestRegressor(**EXACT).fit(X, y)
+    assert_allclose(model.predict(X), y, atol=1e-6)
+
+
+def test_every_row_is_equally_likely_to_be_drawn():
+    """Trees of one row each average to the middle of a sorted target."""
+    y = np.linspace(0, 1, 1000)
+    model = rforest.RandomForestRegressor(n_estimators=100, max_samples=1, random_state=0)
+    # The mean of 100 uniform draws has standard deviation 0.029.
+    assert_allclose(model.fit(column(y), y).predict([[0.5]]), 0.5, atol=0.15)
+
+
+def test_identical_columns_share_importance_equally():
+    """Neither feature sampling nor tie-breaking favours a column for its position."""
+    y = np.arange(40) % 2
+    X = np.tile(column(y.astype(float)), (1, 6))
+    model = rforest.RandomForestClassifier(n_estimators=600, max_features=4, random_state=0)
+    # Each share is a binomial proportion with standard deviation 0.015.
+    assert_allclose(model.fit(X, y).feature_importances_, 1 / 6, atol=0.08)
+
+
+def test_monotonic_constraint_holds_on_unseen_rows():
+    rng = np.random.default_rng(1)
+    X = rng.random((200, 2))
+    y = 2 * X[:, 0] + rng.normal(size=200)
+    model = rforest.RandomForestRegressor(n_estimators=8, monotonic_cst=[1, 0], random_state=0).fit(
+        X, y
+    )
+    first, second = np.meshgrid(np.linspace(0, 1, 60), np.linspace(0, 1, 9))
+    curves = model.predict(np.c_[first.ravel(), second.ravel()]).reshape(first.shape)
+    assert np.diff(curves, axis=1).min() >= -1e-12
+    assert (curves[:, -1] - curves[:, 0]).mean() > 0.5
+
+
+def test_missingness_is_the_only_signal():
+    """A column with one value and gaps is not constant."""
+    y = np.arange(30) % 3 == 0
+    X = column(np.where(y, np.nan, 4.0))
+    model = rforest.RandomForestClassifier(**EXACT).fit(X, y)
+    assert_array_equal(model.predict(X), y)
+
+
+def test_missing_value_first_seen_at_prediction():
+    """With no gaps in training, a gap follows the child that had more rows."""
+    X = column(np.arange(40.0))
+    for cut, majority in [(10, 1), (30, 0)]:
+        model = rforest.RandomForestClassifier(**EXACT).fit(X, (X[:, 0] >= cut).astype(int))
+        assert_array_equal(model.predict([[np.nan], [0.0], [39.0]]), [majority, 0, 1])
+
+
+def test_constant_features_use_up_the_quota():
+    """With 2 live features of 10 and a quota of 2, the signal wins the root 51% of the time."""
+    rng = np.random.default_rng(0)
+    y = np.arange(40) % 2
+    X = np.c_[y, rng.random(40), np.zeros((40, 8))]
+    model = rforest.RandomForestClassifier(1500, max_features=2, max_depth=1, random_state=0)
+    roots = [tree.tree_.feature[0] for tree in model.fit(X, y)]
+    assert_allclose(np.mean(np.equal(roots, 0)), 23 / 45, atol=0.04)
+
+
+def test_splits_without_gain_are_made():
+    xor = rforest.DecisionTreeClassifier().fit([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0])
+    assert xor.tree_.node_count == 7
+
+
+def test_random_cuts_are_uniform_between_the_extremes():
+    X = column([0.0, 0.1, 0.2, 10.0])
+    model = rforest.ExtraTreesRegressor(2000, max_depth=1, random_state=0).fit(X, X[:, 0])
+    cuts = np.sort([tree.tree_.threshold[0] for tree in model])
+    assert_allclose(cuts, np.linspace(0, 10, 2000), atol=0.35)
+
+
+@pytest.mark.parametrize("criterion", ["squared_error", "absolute_error", "poisson"])
+@pytest.mark.parametrize(
+    "limit",
+    [
+        {"max_depth": 3},
+        {"min_samples_split": 0.2},
+        {"min_samples_leaf": 0.05},
+        {"min_weight_fraction_leaf": 0.04},
+        {"min_impurity_decrease": 0.005},
+        {"max_leaf_nodes": 11},
+        {"ccp_alpha": 0.01},
+        {"ccp_alpha": 0.01, "max_leaf_nodes": 20},
+    ],
+    ids=str,
+)
+def test_one_feature_gives_scikit_learns_tree(criterion, limit):
+    rng = np.random.default_rng(0)
+    X, w = column(rng.permutation(200)), rng.random(200)
+    y = np.exp(np.sin(X[:, 0] / 20) + rng.normal(size=200) / 3)
+    ours, theirs = (
+        library.DecisionTreeRegressor(criterion=criterion, **limit).fit(X, y, w)
+        for library in (rforest, sklearn.tree)
+    )
+    assert_array_equal(ours.apply(X), theirs.apply(X))
+    assert_array_equal(ours.decision_path(X).toarray(), theirs.decision_path(X).toarray())
+    assert_allclose(ours.tree_.value, theirs.tree_.value)
+    assert_allclose(ours.tree_.impurity, theirs.tree_.impurity, atol=1e-12)
+
+
+def test_pruning_path_is_scikit_learns_and_each_alpha_removes_a_link():
+    rng = np.random.default_rng(0)
+    X, y = column(rng.permutation(80)), rng.normal(size=80)
+    ours = rforest.DecisionTreeRegressor().cost_complexity_pruning_path(X, y)
+    theirs = sklearn.tree.DecisionTreeRegressor().cost_complexity_pruning_path(X, y)
+    assert_allclose(ours.ccp_alphas, theirs.ccp_alphas, atol=1e-12)
+    assert_allclose(ours.impurities, theirs.impurities, atol=1e-12)
+    for alpha, impurity in zip(ours.ccp_alphas, ours.impurities, strict=True):
+        pruned = rforest.DecisionTreeRegressor(ccp_alpha=alpha).fit(X, y)
+        assert_allclose(np.mean((pruned.predict(X) - y) ** 2), impurity, atol=1e-12)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "misclassification"])
+@pytest.mark.parametrize("n_classes", [2, 4, 40])
+def test_importances_are_the_decrease_in_impurity(criterion, n_classes):
+    model = rforest.DecisionTreeClassifier(criterion=criterion, max_leaf_nodes=30, random_state=0)
+    model.fit(*data_for(model, 300, n_classes=n_classes))
+    assert_allclose(
+        model.feature_importances_, model.tree_.compute_feature_importances(), atol=1e-9
+    )

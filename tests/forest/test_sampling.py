@@ -1,0 +1,102 @@
+"""Which rows and columns each tree gets, and how the trees are combined."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import FORESTS, data_for, small
+from sklearn.base import is_classifier
+
+import rforest
+
+
+@pytest.mark.parametrize("n_rows", [1, 2, 64, 65, 1500])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_seeds_and_rows_are_the_ones_that_scikit_learn_draws(n_rows, weighted):
+    rng = np.random.default_rng(0)
+    weights = rng.random(n_rows) ** 9 * (np.arange(n_rows) % 3 != 1) if weighted else None
+    model = small(rforest.RandomForestRegressor, random_state=7)
+    model.fit(rng.random((n_rows, 1)), rng.random(n_rows), weights)
+    seeds = np.random.RandomState(7)
+    for tree, rows in zip(model, model.estimators_samples_, strict=True):
+        assert tree.random_state == seeds.randint(2**31 - 1)
+        odds = weights / weights.sum() if weighted else None
+        assert_array_equal(
+            rows, np.random.RandomState(tree.random_state).choice(n_rows, n_rows, p=odds)
+        )
+        assert tree.tree_.n_node_samples[0] == len(set(rows))
+
+
+@pytest.mark.parametrize("kind", FORESTS)
+@pytest.mark.parametrize(("max_samples", "n_drawn"), [(None, 632), (0.25, 250), (1000, 1000)])
+def test_rows_without_replacement(kind, max_samples, n_drawn):
+    model = small(kind, bootstrap=True, replace=False, max_samples=max_samples)
+    model.fit(*data_for(model, 1000))
+    for tree, rows in zip(model, model.estimators_samples_, strict=True):
+        assert len(set(rows)) == len(rows) == tree.tree_.n_node_samples[0] == n_drawn
+
+
+def test_weights_still_count_without_replacement():
+    model = small(rforest.RandomForestRegressor, replace=False, max_samples=1.0)
+    assert_allclose(model.fit(np.zeros((3, 1)), [0, 4, 99], [3, 1, 0]).predict([[0]]), 1)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ({"replace": False, "max_samples": 121}, "only 120 rows"),
+        ({"replace": False, "bootstrap": False}, "needs bootstrap=True"),
+        ({"max_samples": 1e30}, "the limit is"),
+        ({"aggregation": "vote"}, "aggregation"),
+        ({"n_jobs": 0}, "n_jobs"),
+    ],
+)
+def test_impossible_settings_are_refused(parameters, message):
+    model = rforest.RandomForestRegressor(**parameters)
+    with pytest.raises(ValueError, match=message):
+        model.fit(*data_for(model))
+
+
+@pytest.mark.parametrize("replace", [True, False])
+def test_groups_are_drawn_whole_and_do_not_leak(replace):
+    rng = np.random.default_rng(0)
+    patient = rng.permutation(400) % 80
+    X, y = rng.random((80, 3))[patient] + rng.normal(0, 1e-3, (400, 3)), rng.random(80)[patient]
+    model = rforest.RandomForestRegressor(50, oob_score=True, replace=replace, random_state=0)
+    assert model.fit(X, y).oob_score_ > 0.8
+    assert model.fit(X, y, sample_groups=[f"p{p}" for p in patient]).oob_score_ < 0.1
+    for rows in model.estimators_samples_:
+        counts = np.bincount(rows, minlength=400)
+        assert all(np.ptp(counts[patient == p]) == 0 for p in range(80))
+        assert counts.sum() == 5 * (80 if replace else 50)
+
+
+def test_each_tree_keeps_to_its_own_columns():
+    rng = np.random.default_rng(0)
+    X, y = rng.random((200, 12)), rng.random(200)
+    model = rforest.RandomForestRegressor(40, max_features_per_tree=4, max_features="sqrt").fit(
+        X, y
+    )
+    used = [np.flatnonzero(tree.feature_importances_) for tree in model]
+    assert {len(columns) for columns in used} == {4}
+    assert len({tuple(columns) for columns in used}) > 20
+    assert model[0].max_features_ == 2
+
+
+@pytest.mark.parametrize("kind", FORESTS)
+@pytest.mark.parametrize("n_outputs", [1, 2])
+@pytest.mark.parametrize("n_estimators", [6, 7])
+def test_votes_and_medians_are_those_of_the_trees(kind, n_outputs, n_estimators):
+    model = small(kind, max_depth=3, n_estimators=n_estimators, n_jobs=2)
+    X, y = data_for(model, 9000, n_outputs)
+    model.fit(X[:200], y[:200])
+    each = model.predict_trees(X)
+    assert_array_equal(each, np.stack([tree.predict(X) for tree in model], axis=1))
+    if is_classifier(model):
+        shares = np.eye(3)[each].mean(axis=1)
+        found = np.array(model.set_params(aggregation="vote").predict_proba(X))
+        assert_allclose(found, shares if n_outputs == 1 else shares.swapaxes(0, 1))
+        assert_array_equal(model.predict(X), shares.argmax(axis=-1))
+    else:
+        assert_allclose(model.predict(X), each.mean(axis=1), atol=1e-14)
+        model.set_params(aggregation="median")
+        assert_allclose(model.predict(X), np.median(each, axis=1), atol=1e-14)
