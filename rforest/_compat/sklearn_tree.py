@@ -20,7 +20,6 @@ from .._forest.tree import (
     RUN_GOES_ON,
     Shape,
     Tree,
-    narrowest,
 )
 from .._forest.types import Array
 
@@ -158,8 +157,8 @@ def from_sklearn_tree(source: Any, shape: Shape, criterion: Criterion, clipped: 
         nodes=layout.pack(branches, shape.n_features),
         categories=categories,
         gains=np.bincount(index, gains, len(features)).astype(np.float64),
-        leaf_rows=narrowest(source.n_node_samples[leaves]),
-        leaf_weights=narrowest(source.weighted_n_node_samples[leaves]),
+        leaf_rows=layout.narrowest(source.n_node_samples[leaves]),
+        leaf_weights=layout.narrowest(source.weighted_n_node_samples[leaves]),
         **arrays,
     )
     check_tree(tree)

@@ -114,6 +114,7 @@ cdef inline void start_draft(
     draft.branch = Branch(0, 0, 0, 0, 0)
     draft.span = span
     draft.depth = depth
+    draft.gain = 0
     draft.lower = lower
     draft.upper = upper
 

@@ -195,7 +195,7 @@ cdef inline void sum_by_bins(
     """Put each row in bin `(key - low) >> shift`; a cut follows each bin. `cells` is all zero."""
     cdef Py_ssize_t n_cells = cuts.n * width
     cdef bint use_copies = n_cells <= MAX_COPIED_CELLS and 3 * rows.n_repeats > n_cells + 16
-    if node.targets.row_counts:
+    if node.has_counts:
         if use_copies:
             sum_counts(node, rows, Binning(NULL, low, shift, 1, COPIES), before, <uint64_t*>cells, cuts)
         else:

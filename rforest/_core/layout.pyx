@@ -18,6 +18,12 @@ BRANCH = np.dtype(
 cdef Py_ssize_t MAX_NARROW_LEAVES = 1 << 23
 
 
+ctypedef fused amount:
+    uint32_t
+    int64_t
+    double
+
+
 cdef bint fits_narrow(const Branch[::1] branches, int offset_shift) noexcept nogil:
     cdef Py_ssize_t node
     cdef int64_t longest = 0
@@ -154,3 +160,17 @@ def check_nodes(
             wrong |= not has_parent[node]
     if wrong or n_leaves != n_nodes // 2 + 1:
         raise ValueError("the nodes do not form a tree")
+
+
+def narrowest(const amount[::1] values):
+    """Return the values in the smallest type that holds them exactly."""
+    cdef Py_ssize_t i
+    cdef uint32_t whole, bits = 0
+    cdef bint exact = True
+    with nogil:
+        for i in range(values.shape[0]):
+            whole = <int32_t>min(max(<double>values[i], 0), 2.0 ** 31 - 1)
+            exact &= whole == values[i]
+            bits |= whole
+    array = np.asarray(values.base)
+    return array.astype("u1" if bits < 256 else "u2" if bits < 65536 else "u4") if exact else array

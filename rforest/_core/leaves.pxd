@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from .floats cimport unit_scale
 from .runtime cimport Buffer, extend, scratch
-from .settings cimport ABSOLUTE_ERROR, POISSON, Criterion, Targets
+from .settings cimport ABSOLUTE_ERROR, COUNT_BITS, MAX_COUNT, POISSON, Criterion, Targets
 from .sorting cimport index_of, item_of, sort_items
 
 
@@ -29,8 +29,8 @@ cdef struct Summary:
 
 cdef struct ShareTable:
     # Runs of classes and their shares, each at least two long so that most need no loop.
-    Buffer classes  # uint32; the top bit says that the run goes on
-    Buffer shares
+    Buffer* classes  # uint32; the top bit says that the run goes on
+    Buffer* shares
     int64_t* pure_run  # per class, where the run that pure leaves share starts; or -1
 
 
@@ -59,6 +59,25 @@ cdef inline void start_summary(
     summary.n_rows = n_rows
     summary.weight = weight
     summary.weight_scale = unit_scale(fabs(weight))
+
+
+cdef inline void set_pure(Summary* summary, int32_t label) noexcept nogil:
+    summary.n_present = 1
+    summary.present[0] = label
+    summary.shares[label] = 1
+
+
+cdef inline bint read_tags(Summary* summary, const int32_t* tags, Py_ssize_t n_rows) noexcept nogil:
+    """Summarise a pure leaf without visiting its rows. Return False if it is not pure."""
+    cdef int32_t weight = 0, differing = 0, label = tags[0] >> COUNT_BITS
+    cdef Py_ssize_t i
+    for i in range(n_rows):
+        weight += tags[i] & MAX_COUNT
+        differing |= tags[i] ^ tags[0]
+    summary.n_rows = n_rows
+    summary.weight = weight
+    set_pure(summary, label)
+    return differing <= MAX_COUNT
 
 
 cdef inline double number_at(const Summary* summary, Py_ssize_t i, Py_ssize_t output) noexcept nogil:
@@ -139,9 +158,7 @@ cdef inline void find_shares(Summary* summary, Py_ssize_t output) noexcept nogil
     for i in range(summary.n_rows):
         differing |= label ^ label_at(summary, i, output)
     if not differing:
-        summary.n_present = 1
-        present[0] = label
-        shares[label] = 1
+        set_pure(summary, label)
         return
     for i in range(summary.n_rows):
         label = label_at(summary, i, output)
@@ -190,8 +207,8 @@ cdef inline int64_t store_shares(ShareTable* table, const Summary* summary) exce
         if table.pure_run[label] >= 0:
             return table.pure_run[label]
         table.pure_run[label] = start
-    cdef uint32_t* classes = <uint32_t*>extend(&table.classes, length, sizeof(uint32_t))
-    cdef double* shares = <double*>extend(&table.shares, length, sizeof(double))
+    cdef uint32_t* classes = <uint32_t*>extend(table.classes, length, sizeof(uint32_t))
+    cdef double* shares = <double*>extend(table.shares, length, sizeof(double))
     for i in range(length):
         label = summary.present[min(i, n - 1)]
         classes[i] = label | <uint32_t>(i + 1 < length) << 31

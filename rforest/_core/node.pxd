@@ -16,8 +16,8 @@ from .floats cimport unit_scale
 from .lanes cimport pair, pair_add, pair_of, pair_store
 from .runtime cimport scratch
 from .settings cimport (
-    ABSOLUTE_ERROR, ENTROPY, GINI, MISCLASSIFICATION, POISSON, SQUARED_ERROR, Criterion, Settings, Targets,
-    rescale_impurity,
+    ABSOLUTE_ERROR, COUNT_BITS, ENTROPY, GINI, MAX_COUNT, MISCLASSIFICATION, POISSON, SQUARED_ERROR,
+    Criterion, Settings, Targets, rescale_impurity,
 )
 
 
@@ -32,6 +32,7 @@ cdef struct Node:
     const Targets* targets
     Criterion criterion
     const int32_t* rows
+    const int32_t* tags
     Py_ssize_t n_rows
 
     # The layout of a vector of sums. Widths are even.
@@ -46,6 +47,7 @@ cdef struct Node:
     bint has_terms
     bint is_batched  # a small node; its rows have terms, even if bins use their slots
     double* terms
+    bint has_counts
     uint64_t* counts  # two classes and whole weights: w, and w * y in the upper half
     double* weights
     int32_t* slots  # output by output
@@ -147,19 +149,22 @@ cdef inline Py_ssize_t read_classes(Node* node) noexcept nogil:
     cdef const double* all_weights = targets.weights
     cdef double* weights = node.weights
     cdef Py_ssize_t i, output, n = node.n_rows, n_outputs = targets.n_outputs
+    cdef const int32_t* tags = node.tags
+    cdef bint has_tags = targets.has_tags
     cdef int32_t label, n_slots = 0
     for output in range(n_outputs):
         labels = targets.labels + output
         slots = node.slots + output * n
         for i in range(n):
-            label = labels[rows[i] * n_outputs]
+            label = tags[i] >> COUNT_BITS if has_tags else labels[rows[i] * n_outputs]
             if slot_of[label] == 0:
                 n_slots += 1
                 slot_of[label] = n_slots
                 node.class_of[n_slots] = label
             slots[i] = slot_of[label]
-            weights[i] = all_weights[rows[i]]
         node.output_ends[output] = n_slots + 1
+    for i in range(n):
+        weights[i] = tags[i] & MAX_COUNT if has_tags else all_weights[rows[i]]
     for i in range(n_slots):
         slot_of[node.class_of[i + 1]] = 0
     return n_slots
@@ -186,14 +191,15 @@ cdef inline pair unpack_counts(uint64_t counts) noexcept nogil:
 
 
 cdef inline bint read_counts(Node* node, bint needs_terms) noexcept nogil:
-    """The commonest case, in one pass: a row adds the same counts in every node."""
-    cdef const uint64_t* row_counts = node.targets.row_counts
-    cdef const int32_t* rows = node.rows
+    """The commonest case, in one pass."""
+    cdef const int32_t* tags = node.tags
     cdef uint64_t* counts = node.counts
     cdef uint64_t total = 0
+    cdef uint32_t count
     cdef Py_ssize_t i, n = node.n_rows
     for i in range(n):
-        counts[i] = row_counts[rows[i]]
+        count = tags[i] & MAX_COUNT
+        counts[i] = count | <uint64_t>(count & -(tags[i] >> COUNT_BITS)) << 32
         total += counts[i]
     pair_store(node.totals, unpack_counts(total))
     if not 0 < node.totals[1] < node.totals[0]:
@@ -241,7 +247,11 @@ cdef inline void sum_classes(Node* node, Py_ssize_t n_classes) noexcept nogil:
 
 
 cdef inline bint describe_classes(Node* node, const Settings* settings) noexcept nogil:
-    if node.targets.row_counts:
+    node.has_counts = (
+        node.targets.has_tags and node.targets.n_classes == 2
+        and node.min_rows == 1 and node.criterion != MISCLASSIFICATION
+    )
+    if node.has_counts:
         return read_counts(node, node.n_rows <= settings.max_batched_rows or settings.always_needs_terms)
     cdef Py_ssize_t n_classes = read_classes(node)
     if n_classes == node.targets.n_outputs:
@@ -351,12 +361,13 @@ cdef inline double impurity_per_gain(const Node* node) noexcept nogil:
 
 
 cdef inline bint describe(
-    Node* node, const Settings* settings, const int32_t* rows, Py_ssize_t n_rows,
-    double lower, double upper,
+    Node* node, const Settings* settings, const int32_t* rows, const int32_t* tags,
+    Py_ssize_t n_rows, double lower, double upper,
 ) noexcept nogil:
     """Prepare the node of `rows`, whose value must stay in [lower, upper]. False if it is pure."""
     cdef const Targets* targets = node.targets
     node.rows = rows
+    node.tags = tags
     node.n_rows = n_rows
     node.criterion = settings.criterion
     node.min_rows = settings.min_samples_leaf

@@ -1,5 +1,6 @@
 """Carry out the best cut: part the node's rows, and describe the split for prediction."""
 from libc.float cimport FLT_MAX
+from libc.math cimport NAN
 from libc.stdint cimport INT32_MAX, int32_t, uint32_t
 from libc.string cimport memcpy, memset
 
@@ -14,6 +15,12 @@ from .nodes cimport CATEGORY_BITS, CATEGORY_LIST, FLOAT32_CUT, FLOAT64_CUT, Bran
 from .runtime cimport Buffer, extend
 from .sorting cimport item_of, key_of, sort_items
 from .table cimport Table, level_at
+
+
+cdef struct Neighbours:
+    # The node's values on either side of the cut. NaN above it: only missing values go right.
+    double low
+    double high
 
 
 cdef inline Py_ssize_t part_rows(
@@ -33,37 +40,35 @@ cdef inline Py_ssize_t part_rows(
     return n_left
 
 
-cdef inline void find_neighbours(
-    int32_t* keys, Py_ssize_t n, int32_t cut, int32_t* below, int32_t* above
+cdef inline Neighbours find_neighbours(
+    const Table* table, const Best* best, int32_t* keys, Py_ssize_t n
 ) noexcept nogil:
-    """Find the highest key up to the cut, and the lowest beyond it. Keys are not negative."""
+    """The keys are codes, or INT32_MAX for missing values that go right."""
     cdef ivec key, is_right, highest = int_splat(0), lowest = int_splat(INT32_MAX)
     cdef Py_ssize_t i
     int_store(keys + n, highest)
     for i in range((n + INT_LANES - 1) // INT_LANES):
         key = int_load(keys + i * INT_LANES)
-        is_right = minus_one_if_less(int_splat(cut), key)
+        is_right = minus_one_if_less(int_splat(best.cut), key)
         highest = int_max(highest, key & ~is_right)
         lowest = int_min(lowest, key | ~is_right & int_splat(INT32_MAX))
-    below[0] = int_largest(highest)
-    above[0] = -int_largest(-lowest)
+    cdef int32_t above = -int_largest(-lowest), feature = best.proposal.feature
+    return Neighbours(
+        level_at(table, feature, int_largest(highest)),
+        NAN if above == INT32_MAX else level_at(table, feature, above),
+    )
 
 
 cdef inline void set_threshold(
-    Branch* branch, const Table* table, const Best* best, int32_t* keys, Py_ssize_t n,
-    bint at_random,
+    Branch* branch, Neighbours neighbours, const Best* best, bint at_random
 ) noexcept nogil:
-    """Cut halfway between the two neighbours of the cut in the node, or where chance fell."""
-    cdef int32_t below = 0, above = 0
-    find_neighbours(keys, n, best.cut, &below, &above)
-    branch.kind = FLOAT32_CUT
-    if above == INT32_MAX:  # only missing values go right
-        branch.threshold = <float>best.proposal.threshold if at_random else FLT_MAX
-        return
-    cdef double low = level_at(table, branch.feature, below)
-    cdef double high = level_at(table, branch.feature, above)
+    """Cut halfway between the two neighbours, or where chance fell."""
+    cdef double low = neighbours.low, high = neighbours.high
     cdef double between = best.proposal.threshold
-    if <float>low == <float>high:
+    branch.kind = FLOAT32_CUT
+    if high != high:
+        branch.threshold = <float>between if at_random else FLT_MAX
+    elif <float>low == <float>high:
         branch.kind = FLOAT64_CUT
         between = between if at_random else (low + high) / 2
         branch.threshold = between if between < high else low

@@ -4,11 +4,10 @@ import numpy as np
 from cpython.ref cimport PyObject
 from libc.math cimport NAN, fabs, floor
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
-from libc.stdlib cimport free
 from libc.string cimport memcmp, memcpy, memset
 
 from .floats cimport INFINITE_FLOAT_KEY, double_key, float_key, key_float
-from .runtime cimport Buffer, Pulse, beat, copy_out, extend, scratch
+from .runtime cimport Pulse, address, beat, scratch
 from .sorting cimport bit_length, index_of, item_of, key_of, sort_by_value, sort_items
 from .table cimport Column
 
@@ -184,7 +183,8 @@ cdef class Ranker:
     cdef int32_t* first_of
     cdef int32_t* rows
     cdef Py_ssize_t group_size
-    cdef Buffer store
+    cdef uint8_t* store
+    cdef Py_ssize_t store_size
 
     def __init__(self, Py_ssize_t n_rows, on_pulse):
         cdef Py_ssize_t n = n_rows + 1
@@ -199,19 +199,27 @@ cdef class Ranker:
         self.ranking.codes = <int32_t*>scratch(self.memory, n, sizeof(int32_t))
         self.ranking.hash_table = <int32_t*>scratch(self.memory, min(n, 1 << MAX_HASH_BITS), 4)
 
-    def __dealloc__(self):
-        free(self.store.data)
+    cdef start_store(self, Py_ssize_t n_cells, Py_ssize_t n_columns):
+        """Return room for the worst case. Pages that stay untouched cost nothing."""
+        array = np.empty(12 * n_cells + 32 * n_columns, np.uint8)
+        self.store = <uint8_t*>address(array)
+        self.store_size = 0
+        return array
+
+    cdef finish_store(self, array):
+        array.resize(self.store_size, refcheck=False)
+        return array
 
     def rank_dense(self, const number[:, :] X, Column[::1] columns, uint32_t[::1] checksums):
         """Return the store of X's columns. Raises OverflowError for a value beyond float32."""
         cdef Py_ssize_t j, n_rows = X.shape[0], size = self.group_size
-        self.store.size = 0
+        array = self.start_store(n_rows * X.shape[1], X.shape[1])
         with nogil:
             for j in range(X.shape[1]):
                 if j % size == 0:
                     copy_columns(X, j, min(size, X.shape[1] - j), self.values)
                 checksums[j] = self.rank(self.values + j % size * n_rows, n_rows, NULL, &columns[j])
-        return copy_out(&self.store, np.uint8)
+        return self.finish_store(array)
 
     def rank_sparse(
         self,
@@ -224,7 +232,9 @@ cdef class Ranker:
     ):
         """The same for compressed columns. One that is well filled is cheaper stored whole."""
         cdef Py_ssize_t j, i, n_cells
-        self.store.size = 0
+        sizes = np.diff(starts)
+        sizes[sizes * FILL_TO_STORE_WHOLE >= n_rows] = n_rows
+        array = self.start_store(sizes.sum(), len(sizes))
         with nogil:
             for j in range(columns.shape[0]):
                 n_cells = starts[j + 1] - starts[j]
@@ -240,7 +250,7 @@ cdef class Ranker:
                     self.rows[i] = rows[starts[j] + i]
                 self.values[n_cells] = 0
                 checksums[j] = self.rank(self.values, n_cells + 1, self.rows, &columns[j])
-        return copy_out(&self.store, np.uint8)
+        return self.finish_store(array)
 
     cdef int64_t rank(
         self, const double* values, Py_ssize_t n, const int32_t* rows, Column* column
@@ -264,31 +274,28 @@ cdef class Ranker:
         self.store_codes(column, self.first_of if repeats else NULL)
         return checksum
 
-    cdef int store_levels(self, Column* column) except -1 nogil:
+    cdef void store_levels(self, Column* column) noexcept nogil:
         cdef Ranking* ranking = &self.ranking
+        cdef void* levels = self.store + self.store_size
         column.has_missing = ranking.has_missing
         column.is_precise = cast_loses_information(ranking)
-        column.levels_at = self.store.size
-        cdef Py_ssize_t level_size = 8 if column.is_precise else 4
-        cdef void* levels = extend(&self.store, (ranking.n_items + 1) * level_size, 1)
+        column.levels_at = self.store_size
         if column.is_precise:
             sort_by_value(ranking.items, ranking.spare, ranking.n_items, ranking.values)
             column.n_levels = assign_codes(ranking, <double*>levels)
         else:
             column.n_levels = assign_codes(ranking, <float*>levels)
-        self.store.size = column.levels_at + column.n_levels * level_size
-        return 0
+        self.store_size += <Py_ssize_t>column.n_levels * (8 if column.is_precise else 4)
 
-    cdef int store_codes(self, Column* column, const int32_t* first_of) except -1 nogil:
+    cdef void store_codes(self, Column* column, const int32_t* first_of) noexcept nogil:
         cdef const int32_t* codes = self.ranking.codes
+        cdef uint8_t* out = self.store + self.store_size
         cdef Py_ssize_t i, n = self.ranking.n_values
         cdef Py_ssize_t code_size = max(1, (bit_length(column.n_levels - 1) + 7) // 8)
         column.code_size = code_size
-        column.codes_at = self.store.size
-        # Leave room for the last code's four-byte load, and align the next column's levels.
-        cdef Py_ssize_t n_bytes = (column.codes_at + n * code_size + 3 + 7) // 8 * 8 - column.codes_at
-        cdef uint8_t* out = <uint8_t*>extend(&self.store, n_bytes, 1)
-        memset(out + n * code_size, 0, n_bytes - n * code_size)
+        column.codes_at = self.store_size
         for i in range(n):
             memcpy(out + i * code_size, codes + (first_of[i] if first_of else i), sizeof(int32_t))
-        return 0
+        # Leave room for the last code's four-byte load, and align the next column's levels.
+        memset(out + n * code_size, 0, 3 + 7)
+        self.store_size = (self.store_size + n * code_size + 3 + 7) // 8 * 8

@@ -322,7 +322,7 @@ cdef inline Strategy choose_strategy(
         return BATCHES
     if n < MIN_BOUNDED_ROWS:
         return BIN_PER_KEY if n_keys <= min(n + n // 2, search.max_bins) else BIN_PER_ROW
-    return BIN_PER_KEY if n_keys <= min(3 * most_bins, search.max_bins) else BOUNDED_BINS
+    return BIN_PER_KEY if n_keys <= min(5 * most_bins, search.max_bins) else BOUNDED_BINS
 
 
 cdef inline void search_order(Search* search) noexcept nogil:

@@ -1,5 +1,5 @@
 """What a tree is grown from, besides the table: its targets and its settings."""
-from libc.stdint cimport int8_t, int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, int64_t
 
 from .floats cimport double_key
 
@@ -22,6 +22,11 @@ cdef enum Strategy:
     BIN_PER_ROW
     BOUNDED_BINS
     SWEEP
+
+
+cdef enum:
+    COUNT_BITS = 16
+    MAX_COUNT = 0xFFFF
 
 
 cdef struct Settings:
@@ -53,21 +58,19 @@ cdef struct Targets:
 
     # These change from tree to tree.
     const double* weights
-    const uint64_t* row_counts  # see `Node.counts`; NULL where they do not apply
     double total_weight
     bint whole_weights  # they are counts, so their sums are exact as they stand
     bint negative_weights
+    # A *tag* is a row's class above its count. Tags move with the rows, so nodes read them in order.
+    bint has_tags
 
 
-cdef inline void set_weights(
-    Targets* targets, const double* weights, Py_ssize_t n_rows, uint64_t* row_counts
-) noexcept nogil:
-    """`row_counts` is room for those, or NULL where the targets have none."""
+cdef inline void set_weights(Targets* targets, const double* weights, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t row
     cdef int64_t total = 0
     cdef int32_t count, signs = 0, fractions = 0
-    for row in range(n_rows):
-        count = <int32_t>min(max(weights[row], -1), 2.0 ** 20)
+    for row in range(n):
+        count = <int32_t>min(max(weights[row], -1), <double>MAX_COUNT)
         total += count
         signs |= <int32_t>(double_key(weights[row]) >> 32)
         fractions |= <double>count != weights[row]
@@ -77,13 +80,12 @@ cdef inline void set_weights(
     targets.total_weight = total
     if not targets.whole_weights:
         targets.total_weight = 0
-        for row in range(n_rows):
+        for row in range(n):
             targets.total_weight += weights[row]
-    targets.row_counts = row_counts if targets.whole_weights and total < 2.0 ** 32 else NULL
-    if targets.row_counts:
-        for row in range(n_rows):
-            row_counts[row] = <uint32_t><int32_t>weights[row]
-            row_counts[row] |= (row_counts[row] & -<uint64_t>targets.labels[row]) << 32
+    targets.has_tags = (
+        targets.whole_weights and total < 2.0 ** 31
+        and targets.n_outputs == 1 and 0 < targets.n_classes < 1 << (31 - COUNT_BITS)
+    )
 
 
 cdef inline int impurity_degree(Criterion criterion) noexcept nogil:

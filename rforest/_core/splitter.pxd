@@ -1,19 +1,21 @@
 """Split one node: draw features, search them, and carry out the best cut."""
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memset
 
 from .batch cimport BATCH_SIZE, MAX_BATCHED_KEY
 from .categories cimport Categories, order_categories
 from .criteria cimport ILLEGAL
 from .cuts cimport Best, Order, Proposal, proposal_of
+from .floats cimport double_key
 from .node cimport MAX_BATCHED_ROWS, Node, describe
 from .nodes cimport Branch
 from .orders cimport Proposer, allocate_proposer, propose, read_codes, replace_key, start_order
-from .partition cimport part_rows, set_categories, set_threshold
+from .partition cimport Neighbours, find_neighbours, part_rows, set_categories, set_threshold
 from .random cimport next_random, random_below
 from .random_cuts cimport RandomBatch, search_random_batch
 from .runtime cimport Buffer, Pulse, beat, scratch
 from .search cimport Search, add_to_batch, batch_keys, finish_batch, finish_search, start_search
-from .settings cimport Targets
+from .settings cimport COUNT_BITS, Targets
 from .sweep cimport should_sweep, start_sweep
 from .table cimport Column, Table, read_dense
 
@@ -31,6 +33,7 @@ cdef struct Splitter:
     Buffer* category_pool
     uint64_t random_state
     int32_t* rows  # ascending within each node
+    int32_t* tags  # of those rows, if the targets have any
     int32_t* features  # those that the tree may use
     Py_ssize_t n_features
     int32_t* swaps  # where each of the node's draws came from
@@ -51,6 +54,7 @@ cdef inline int allocate_splitter(
     allocate_proposer(&splitter.proposer, memory, targets, most_categories)
     splitter.random_batch.codes = <int32_t*>scratch(memory, n_batched, BATCH_SIZE * sizeof(int32_t))
     splitter.rows = <int32_t*>scratch(memory, table.n_rows, sizeof(int32_t))
+    splitter.tags = <int32_t*>scratch(memory, table.n_rows, sizeof(int32_t))
     splitter.features = <int32_t*>scratch(memory, table.n_columns, sizeof(int32_t))
     splitter.swaps = <int32_t*>scratch(memory, table.n_columns, sizeof(int32_t))
     splitter.constant_in = <Span*>scratch(memory, table.n_columns, sizeof(Span))
@@ -74,6 +78,24 @@ cdef inline void note_positions(Splitter* splitter, Span span) noexcept nogil:
     if splitter.proposer.table.cell_rows:
         for i in range(span.start, span.stop):
             position_of[rows[i]] = i
+
+
+cdef inline Span start_tree(Splitter* splitter, const Targets* targets) noexcept nogil:
+    """List the rows that have weight, and return the root's span."""
+    cdef const Table* table = splitter.proposer.table
+    cdef const double* weights = targets.weights
+    cdef int32_t* rows = splitter.rows
+    cdef Py_ssize_t i, n = 0
+    for i in range(table.n_rows):
+        rows[n] = i
+        n += double_key(weights[i]) != 0
+    for i in range(n if targets.has_tags else 0):
+        splitter.tags[i] = targets.labels[rows[i]] << COUNT_BITS | <int32_t>weights[rows[i]]
+    memset(splitter.constant_in, 0, table.n_columns * sizeof(Span))
+    if table.cell_rows:
+        memset(splitter.proposer.position_of, -1, table.n_rows * sizeof(int32_t))
+        note_positions(splitter, Span(0, n))
+    return Span(0, n)
 
 
 cdef inline void note_variation(Splitter* splitter, int32_t feature, bint varies) noexcept nogil:
@@ -183,15 +205,23 @@ cdef inline Py_ssize_t apply_best_cut(Splitter* splitter, Branch* branch) except
     cdef const Best* best = &proposer.search.best
     cdef Categories* categories = &proposer.categories
     cdef Order* order = best_order(proposer)
-    cdef Py_ssize_t i, n = order.rows.n
-    cdef Py_ssize_t n_left = part_rows(
-        splitter.rows + splitter.span.start, n, order.rows.keys, best.cut, proposer.search.bins
-    )
+    cdef Py_ssize_t i, start = splitter.span.start, n = order.rows.n
+    cdef int32_t* keys = order.rows.keys
+    cdef int32_t* spare = proposer.search.bins
+    cdef bint numeric = proposer.table.n_categories[best.proposal.feature] < 0
+    cdef Neighbours neighbours = Neighbours(0, 0)
+    if numeric:
+        neighbours = find_neighbours(proposer.table, best, keys, n)
+    cdef Py_ssize_t n_left = part_rows(splitter.rows + start, n, keys, best.cut, spare)
+    if proposer.node.targets.has_tags:
+        part_rows(splitter.tags + start, n, keys, best.cut, spare)
     note_positions(splitter, splitter.span)
     branch.feature = best.proposal.feature
-    branch.missing_right = best.proposal.missing_right if best.proposal.has_missing else 2 * n_left <= n
-    if proposer.table.n_categories[branch.feature] < 0:
-        set_threshold(branch, proposer.table, best, order.rows.keys, n, proposer.settings.random_cuts)
+    branch.missing_right = (
+        best.proposal.missing_right if best.proposal.has_missing else 2 * n_left <= n
+    )
+    if numeric:
+        set_threshold(branch, neighbours, best, proposer.settings.random_cuts)
         return n_left
     for i in range(categories.n if best.proposal.has_missing else 0):
         if categories.codes[i] == 0:
@@ -208,7 +238,8 @@ cdef inline Py_ssize_t split_node(
     cdef Proposer* proposer = &splitter.proposer
     cdef Node* node = &proposer.node
     if not describe(
-        node, proposer.settings, splitter.rows + span.start, span.stop - span.start, lower, upper
+        node, proposer.settings, splitter.rows + span.start, splitter.tags + span.start,
+        span.stop - span.start, lower, upper,
     ):
         return 0
     splitter.span = span

@@ -13,7 +13,7 @@ from .settings import Settings
 from .table import RankedTable
 from .targets import Targets
 from .threads import Pulse, map_in_threads
-from .tree import Shape, Tree, narrowest
+from .tree import Shape, Tree
 from .types import Array
 
 MAX_SEED = np.iinfo(np.int32).max
@@ -83,8 +83,8 @@ class Grower:
             scale=nursery.targets.scale,
             preorder=not settings.max_leaf_nodes or settings.ccp_alpha > 0,
             nodes=layout.pack(arrays.pop("branches"), nursery.shape.n_features),
-            leaf_rows=narrowest(arrays.pop("leaf_rows")),
-            leaf_weights=narrowest(arrays.pop("leaf_weights")),
+            leaf_rows=layout.narrowest(arrays.pop("leaf_rows")),
+            leaf_weights=layout.narrowest(arrays.pop("leaf_weights")),
             **arrays,
         )
 

@@ -8,7 +8,7 @@ import numpy as np
 from .._core import layout
 from .sampling import Sampling
 from .settings import Criterion
-from .tree import RUN_GOES_ON, Shape, Tree, narrowest, of_one_width
+from .tree import RUN_GOES_ON, Shape, Tree, of_one_width
 from .types import MAX_CATEGORIES, MAX_CLASSES, MAX_COLUMNS, MAX_DRAWS, MAX_ROWS, Array
 
 #: Each of a tree's arrays, and the types that it may have.
@@ -46,10 +46,10 @@ def trees_to_arrays(trees: list[Tree]) -> dict[str, Any]:
     }
     for name in _ARRAYS:
         parts = [getattr(tree, name) for tree in trees]
-        lengths = np.array([len(part) for part in parts])
+        lengths = np.array([len(part) for part in parts], np.int64)
         if lengths.any():
             joined = np.concatenate(parts) if len(parts) > 1 else parts[0]
-            stored[name] = {"joined": joined, "lengths": narrowest(lengths)}
+            stored[name] = {"joined": joined, "lengths": layout.narrowest(lengths)}
     return stored
 
 

@@ -12,7 +12,7 @@ from .._core import COLUMN, Ranker
 from .threads import Pulse, map_in_threads
 from .types import Array, Matrix, as_floats
 
-_CELLS_PER_TASK = 1 << 18
+_FEWEST_CELLS, _MOST_CELLS = 1 << 16, 1 << 21  # in one task
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,17 +60,16 @@ def rank_table(X: Matrix, n_categories: Array, n_threads: int) -> RankedTable:
 
 
 def _blocks_of_columns(starts: Array, n_threads: int) -> list[slice]:
-    """Cut the columns into tasks; wide enough to share cache lines, where threads can spare it."""
     work = starts + np.arange(len(starts))
-    size = max(
-        _CELLS_PER_TASK, min(8 * np.diff(work).max(), 8 * _CELLS_PER_TASK, work[-1] // n_threads)
-    )
+    size = min(max(work[-1] // (2 * n_threads - 1), _FEWEST_CELLS), _MOST_CELLS)
     edges = np.searchsorted(work, np.arange(0, work[-1], size))
     return [slice(*ends) for ends in pairwise(sorted({*edges.tolist(), len(starts) - 1}))]
 
 
 def _join(stores: list[Array], blocks: list[slice], columns: Array) -> Array:
     """Move the stores into one, freeing each in turn, so that no second copy ever exists."""
+    if len(stores) == 1:
+        return stores[0]
     joined = np.empty(sum(map(len, stores)), np.uint8)
     start = len(joined)
     for block in reversed(blocks):

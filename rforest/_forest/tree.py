@@ -129,16 +129,6 @@ def of_one_width(trees: list[Tree]) -> list[Tree]:
     return [tree.widened() for tree in trees] if any(tree.is_wide for tree in trees) else trees
 
 
-def narrowest(values: Array) -> Array:
-    """Return the values in the smallest type that holds them exactly."""
-    top = values.max()
-    if top < 2**32 and (values.dtype.kind != "f" or values.min() >= 0):
-        narrow = values.astype(np.uint8 if top < 2**8 else np.uint16 if top < 2**16 else np.uint32)
-        if values.dtype.kind != "f" or (narrow == values).all():
-            return narrow
-    return values
-
-
 def parents_of(lefts: Array) -> Array:
     """Return each node's parent. The root is its own."""
     parents = np.zeros(len(lefts), np.int32)

@@ -1,0 +1,1 @@
+"""The asv suite. Its data sets and cases also serve the comparison scripts."""

@@ -1,0 +1,179 @@
+"""Write down a grown tree, as the arrays of _forest/tree.py."""
+from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.string cimport memcpy, memset
+
+from .growth cimport Draft, Growth, clip, draft_at, summarise
+from .leaves cimport (
+    ShareTable, Summary, constrained_value, find_shares, loss_of, read_tags, set_positive_share,
+    store_shares, value_of,
+)
+from .nodes cimport CATEGORY_BITS, CATEGORY_LIST, Branch
+from .runtime cimport Buffer, beat, extend, scratch
+from .settings cimport ABSOLUTE_ERROR, Settings, Targets
+from .sorting cimport item_of, key_of, sort_items
+
+
+# In the order of `ARRAYS` in builder.pyx.
+cdef enum:
+    BRANCHES
+    CATEGORIES
+    GAINS
+    LEAF_ROWS
+    LEAF_WEIGHTS
+    LEAF_VALUES
+    LEAF_IMPURITIES
+    LEAF_RUNS
+    RUN_CLASSES
+    RUN_SHARES
+    NODE_VALUES
+    NODE_IMPURITIES
+    N_ARRAYS
+
+
+cdef struct Record:
+    Buffer arrays[N_ARRAYS]
+    ShareTable share_table
+    int32_t* leaf_of_row  # filled in unless NULL
+
+    # Scratch, per feature.
+    double* gains
+    int32_t* n_splits  # this and `gains` are all zero between trees
+    int64_t* used
+    int64_t* spare
+
+
+cdef inline int allocate_record(
+    Record* record, list memory, const Targets* targets, Py_ssize_t n_features
+) except -1:
+    record.share_table.classes = record.arrays + <int>RUN_CLASSES
+    record.share_table.shares = record.arrays + <int>RUN_SHARES
+    record.share_table.pure_run = <int64_t*>scratch(memory, targets.n_classes, sizeof(int64_t))
+    record.gains = <double*>scratch(memory, n_features, sizeof(double))
+    record.n_splits = <int32_t*>scratch(memory, n_features, sizeof(int32_t))
+    record.used = <int64_t*>scratch(memory, n_features, sizeof(int64_t))
+    record.spare = <int64_t*>scratch(memory, n_features, sizeof(int64_t))
+    return 0
+
+
+cdef inline int append(Record* record, int array, double value) except -1 nogil:
+    (<double*>extend(record.arrays + array, 1, sizeof(double)))[0] = value
+    return 0
+
+
+cdef inline int append_word(Record* record, int array, uint32_t value) except -1 nogil:
+    (<uint32_t*>extend(record.arrays + array, 1, sizeof(uint32_t)))[0] = value
+    return 0
+
+
+cdef inline int keep_category_set(Record* record, Branch* branch, Buffer* drafted) except -1 nogil:
+    """Copy a set out of the pool of drafts, which also holds those of splits not made."""
+    cdef const uint32_t* words = <uint32_t*>drafted.data + <size_t>branch.threshold
+    cdef Buffer* pool = record.arrays + <int>CATEGORIES
+    branch.threshold = pool.size
+    memcpy(extend(pool, 1 + words[0], sizeof(uint32_t)), words, (1 + words[0]) * sizeof(uint32_t))
+    return 0
+
+
+cdef inline int record_splits(Record* record, Growth* growth) except -1 nogil:
+    cdef Py_ssize_t i, feature, n_used = 0, n_nodes = growth.drafts.size
+    cdef Branch* branches = <Branch*>extend(record.arrays + <int>BRANCHES, n_nodes, sizeof(Branch))
+    cdef const Draft* draft
+    cdef bint is_split
+    for i in range(n_nodes):
+        draft = draft_at(growth, i)
+        branches[i] = draft.branch
+        # Leaves take part, adding nothing: that is cheaper than a branch.
+        feature, is_split = draft.branch.feature, draft.branch.left != 0
+        record.used[n_used] = item_of(feature, 0)
+        n_used += is_split & (record.n_splits[feature] == 0)
+        record.n_splits[feature] += is_split
+        record.gains[feature] += draft.gain * is_split
+        if draft.branch.kind in (CATEGORY_BITS, CATEGORY_LIST) and is_split:
+            keep_category_set(record, branches + i, growth.splitter.category_pool)
+    sort_items(record.used, record.spare, n_used)
+    for i in range(n_used):
+        feature = key_of(record.used[i])
+        append(record, GAINS, record.gains[feature])
+        record.gains[feature] = 0
+        record.n_splits[feature] = 0
+    return 0
+
+
+cdef inline int record_size(Record* record, const Summary* summary) except -1 nogil:
+    cdef Py_ssize_t i
+    if record.leaf_of_row:
+        for i in range(summary.n_rows):
+            record.leaf_of_row[summary.rows[i]] = record.arrays[<int>LEAF_ROWS].size
+    append_word(record, LEAF_ROWS, summary.n_rows)
+    return append(record, LEAF_WEIGHTS, summary.weight)
+
+
+cdef inline int record_numbers(Record* record, Summary* summary, const Draft* draft) except -1 nogil:
+    cdef Py_ssize_t output, n_outputs = summary.targets.n_outputs
+    cdef double value, loss = 0
+    for output in range(n_outputs):
+        value = value_of(summary, output)
+        append(record, NODE_VALUES if draft.branch.left else LEAF_VALUES, clip(draft, value))
+        if summary.n_rows > 1:
+            loss += loss_of(summary, output, value) / n_outputs
+    if summary.n_rows > 1:
+        append(record, NODE_IMPURITIES if draft.branch.left else LEAF_IMPURITIES, loss)
+    return 0
+
+
+cdef inline int record_shares(Record* record, const Summary* summary) except -1 nogil:
+    return append_word(record, LEAF_RUNS, store_shares(&record.share_table, summary))
+
+
+cdef inline int record_bounded_share(
+    Record* record, Summary* summary, const Draft* draft
+) except -1 nogil:
+    cdef double share = constrained_value(summary)
+    if draft.branch.left:
+        return append(record, NODE_VALUES, clip(draft, share))
+    append(record, LEAF_VALUES, share)  # impurities follow from the shares before clipping
+    if clip(draft, share) != share:
+        set_positive_share(summary, clip(draft, share))
+    return record_shares(record, summary)
+
+
+cdef inline int record_node(Record* record, Growth* growth, const Draft* draft) except -1 nogil:
+    cdef Summary* summary = &growth.summary
+    cdef bint constrained = growth.splitter.proposer.settings.monotonic != NULL
+    cdef Py_ssize_t output, start = draft.span.start, n_rows = draft.span.stop - start
+    if summary.targets.has_tags and not constrained and read_tags(
+        summary, growth.splitter.tags + start, n_rows
+    ):
+        record_shares(record, summary)
+    else:
+        summarise(growth, draft)
+        if summary.targets.numbers:
+            record_numbers(record, summary, draft)
+        elif constrained:
+            record_bounded_share(record, summary, draft)
+        else:
+            for output in range(summary.targets.n_outputs):
+                find_shares(summary, output)
+                record_shares(record, summary)
+    if not draft.branch.left:
+        record_size(record, summary)
+    return beat(growth.splitter.pulse, n_rows * summary.targets.n_outputs)
+
+
+cdef inline int record_tree(Record* record, Growth* growth) except -1 nogil:
+    """Describe the leaves, and all nodes where their statistics do not follow from those."""
+    cdef const Settings* settings = growth.splitter.proposer.settings
+    cdef bint all_nodes = settings.monotonic or settings.criterion == ABSOLUTE_ERROR
+    cdef Py_ssize_t i, n_listed = 0
+    for i in range(N_ARRAYS):
+        record.arrays[i].size = 0
+    memset(record.share_table.pure_run, -1, growth.summary.targets.n_classes * sizeof(int64_t))
+    record_splits(record, growth)
+    growth.frontier.size = 0
+    cdef int32_t* listed = <int32_t*>extend(&growth.frontier, growth.drafts.size, sizeof(int32_t))
+    for i in range(growth.drafts.size):
+        listed[n_listed] = i
+        n_listed += all_nodes | (draft_at(growth, i).branch.left == 0)
+    for i in range(n_listed):
+        record_node(record, growth, draft_at(growth, listed[i]))
+    return 0
