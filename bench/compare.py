@@ -118,9 +118,13 @@ def speedup(results: dict[str, dict[str, float]], method: str) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="a folder of Parquet files with a 'target' column")
+    parser.add_argument(
+        "--data", type=Path, help="a folder of Parquet files with a 'target' column"
+    )
     parser.add_argument("--sets", nargs="+", help=f"files' names, or of {', '.join(BUILT_IN)}")
-    parser.add_argument("--peers", nargs="+", choices=list(MODULES)[1:], help="default: all installed")
+    parser.add_argument(
+        "--peers", nargs="+", choices=list(MODULES)[1:], help="default: all installed"
+    )
     parser.add_argument("--trees", type=int, default=100)
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--dtype", choices=["float32", "float64"], default="float32")
@@ -147,7 +151,9 @@ def main() -> None:
             options.json.write_text(json.dumps(table))
     for method in ("fit", "predict", "predict_proba"):
         if ratios := [speedup(row, method) for row in table.values() if method in row["rforest"]]:
-            print(f"{method}: geometric mean {geometric_mean(ratios):.2f}x, least {min(ratios):.2f}x")
+            print(
+                f"{method}: geometric mean {geometric_mean(ratios):.2f}x, least {min(ratios):.2f}x"
+            )
 
 
 if __name__ == "__main__":

@@ -24,7 +24,9 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", default=list(CASES))
     warnings.simplefilter("ignore")
     methods = ["predict", "apply", "decision_path"]
-    print(f"Each cell: {' / '.join(f'{rows:,} rows, {trees} trees' for rows, trees in SIZES.items())}")
+    print(
+        f"Each cell: {' / '.join(f'{rows:,} rows, {trees} trees' for rows, trees in SIZES.items())}"
+    )
     print_header("path", "fit", *methods)
     for name in parser.parse_args().cases:
         try:

@@ -51,7 +51,11 @@ def latency() -> None:
         named = forest(True, data).fit(frames.X, frames.y)
         lines = [frames.X_test[row : row + 1] for row in range(30)]
         by_frame = [each_row(model.predict, lines) for model in (named, named.to_sklearn())]
-        print_row(name, *(round(t, 1) for t in (each_row(ours.predict, rows), onnx)), *map(round, by_frame))
+        print_row(
+            name,
+            *(round(t, 1) for t in (each_row(ours.predict, rows), onnx)),
+            *map(round, by_frame),
+        )
 
 
 def peak_of_fit(ours: bool, task: str, n_rows: int, dtype: str, parameters: dict) -> int:
@@ -125,7 +129,9 @@ def serial_share() -> None:
         growing.map_in_threads = table.map_in_threads = timed
         watcher = threading.Thread(target=watch)
         watcher.start()
-        total = best_time(lambda data=data: forest(True, data, max_features=4).fit(data.X, data.y), 1e-9)
+        total = best_time(
+            lambda data=data: forest(True, data, max_features=4).fit(data.X, data.y), 1e-9
+        )
         done.set()
         growing.map_in_threads = table.map_in_threads = original
         held = np.sum(np.maximum(np.array(waits) - 2 * np.median(waits), 0))
@@ -141,11 +147,16 @@ def quantiles() -> None:
     for leaf in (1, 5):
         columns = []
         for library, extra in (rforest, {}), (quantile_forest, {"max_samples_leaf": None}):
-            model = library.RandomForestQuantileRegressor(min_samples_leaf=leaf, random_state=0, **extra)
+            model = library.RandomForestQuantileRegressor(
+                min_samples_leaf=leaf, random_state=0, **extra
+            )
             start = time.perf_counter()
             found = model.fit(data.X, data.y).predict(data.X_test, quantiles=levels)
             seconds = time.perf_counter() - start
-            losses = [mean_pinball_loss(data.y_test, f, alpha=q) for f, q in zip(found.T, levels, strict=True)]
+            losses = [
+                mean_pinball_loss(data.y_test, f, alpha=q)
+                for f, q in zip(found.T, levels, strict=True)
+            ]
             columns.append([f"{seconds:.3g}", f"{np.mean(losses):.3f}"])
         print_row(f"min_samples_leaf={leaf}", *map(" / ".join, zip(*columns, strict=True)))
 

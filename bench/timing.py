@@ -15,7 +15,12 @@ def best_time(work: Callable[[], object], budget: float = 1.0) -> float:
 
 
 def print_row(*cells: object) -> None:
-    print("|", " | ".join(f"{c:.3g}" if isinstance(c, float) else str(c) for c in cells), "|", flush=True)
+    print(
+        "|",
+        " | ".join(f"{c:.3g}" if isinstance(c, float) else str(c) for c in cells),
+        "|",
+        flush=True,
+    )
 
 
 def print_header(*names: str) -> None:

@@ -56,7 +56,9 @@ def few_levels(n_rows: int, n_levels: int = 5) -> Data:
     rng = np.random.default_rng(0)
     X = rng.integers(n_levels, size=(n_rows, 30))
     signal = rng.normal(size=(8, n_levels))[np.arange(8), X[:, :8]].sum(axis=1)
-    return split(X.astype(float), (signal + rng.normal(size=n_rows) > np.median(signal)).astype(int))
+    return split(
+        X.astype(float), (signal + rng.normal(size=n_rows) > np.median(signal)).astype(int)
+    )
 
 
 def wide() -> Data:

@@ -8,7 +8,7 @@ from . import cases, datasets
 
 
 class Paths:
-    params = list(cases.CASES)
+    params = (tuple(cases.CASES),)
     param_names = ("case",)
 
     def setup(self, name):

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
+from weakref import WeakSet
 
 import numpy as np
 import scipy.sparse
@@ -53,7 +55,17 @@ class Cache:
     """What a fitted estimator derives on demand. Filling it in leaves `__dict__` as it was."""
 
     ensemble: Ensemble | None = None
+    members: list[Any] | None = None  # the `estimators_` that a forest's ensemble was made of
     sklearn_tree: Any = None
+
+    @cached_property
+    def dependents(self) -> "WeakSet[Cache]":
+        """The caches of the forests that predict with this tree."""
+        return WeakSet()
+
+    def expire(self) -> None:
+        for dependent in self.dependents:
+            dependent.members = None
 
 
 class Estimator(_Base):
@@ -104,7 +116,8 @@ class Estimator(_Base):
         draft = self._twin(without=_FITTED)
         draft._cache = Cache()
         yield draft
-        self.__dict__ = draft.__dict__
+        old_cache, self.__dict__ = getattr(self, "_cache", Cache()), draft.__dict__
+        old_cache.expire()
 
     def _read_training_data(
         self, X: Any, y: Any, sample_weight: Any, agreed: Agreed | None = None
@@ -120,7 +133,7 @@ class Estimator(_Base):
         self.n_outputs_ = len(outputs)
         targets = self._read_targets(outputs, agreed)
         labels.check_length(targets, table.shape[0])
-        return TrainingData(table, self._columns.encode(table, "csc"), targets, weights)
+        return TrainingData(table, self._columns.encode(table), targets, weights)
 
     def _read_targets(self, outputs: list[Array], agreed: Agreed | None) -> Targets:
         return labels.read_numbers(outputs, CRITERIA[self.criterion])
@@ -199,6 +212,9 @@ class Estimator(_Base):
 
 
 class Classifier(Estimator):
+    classes_: Any  # for several outputs, these are lists
+    n_classes_: Any
+
     def _read_targets(self, outputs: list[Array], agreed: Agreed | None) -> Targets:
         targets, classes = labels.read_classes(outputs, agreed.classes if agreed else None)
         self._set_classes(classes)
@@ -229,7 +245,7 @@ class Classifier(Estimator):
     def _labels(self, indices: Array) -> Array:
         """Turn class indices, with outputs on the last axis, into labels."""
         if self.n_outputs_ == 1:
-            return np.asarray(self.classes_).take(indices[..., 0])
+            return np.asarray(self.classes_)[indices[..., 0]]
         kinds = {classes.dtype.kind for classes in self.classes_}
         dtype = np.result_type(*self.classes_) if len(kinds) == 1 else np.dtype(object)
         outputs = [c.astype(dtype).take(indices[..., k]) for k, c in enumerate(self.classes_)]

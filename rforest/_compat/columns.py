@@ -44,14 +44,12 @@ class Columns:
             categories[index] = levels
         return cls(table.shape[1], categories)
 
-    def encode(self, table: Any, sparse_format: str = "csr") -> Matrix:
+    def encode(self, table: Any) -> Matrix:
         """Return the result of `as_table` as numbers. Infinities are left to the kernels."""
         if self.categories:
             _refuse_sparse(table)
-        elif scipy.sparse.issparse(table):
-            return _canonical(table, sparse_format)
         elif (cells := containers.numeric_cells(table)) is not None:
-            return cells
+            return cells if isinstance(cells, np.ndarray) else _canonical(cells)
         cells = np.empty(table.shape, order="F")
         for index in range(self.n_features):
             encode = self._category_codes if index in self.categories else _numbers
@@ -70,9 +68,7 @@ def as_table(X: Any) -> Any:
     """Return X as a frame, a sparse matrix or an array, of two dimensions and allowed size."""
     if not (is_frame(X) or scipy.sparse.issparse(X)):
         X = containers.as_array(X)
-    elif containers.is_pandas(X) and X.shape[1] and hasattr(X, "sparse"):
-        X = X.sparse.to_coo() if all(dtype.fill_value == 0 for dtype in X.dtypes) else X
-    if len(X.shape) != 2 or 0 in X.shape or getattr(getattr(X, "dtype", 0), "kind", "") == "c":
+    if len(X.shape) != 2 or 0 in X.shape or (not is_frame(X) and X.dtype.kind == "c"):
         # scikit-learn's messages for these are the ones that users know.
         refused = np.empty(X.shape) if is_frame(X) else X
         check_array(refused, accept_sparse=True, dtype=None, ensure_all_finite=False)
@@ -191,15 +187,15 @@ def _numbers(table: Any, index: int) -> Array:
     return numbers
 
 
-def _canonical(X: Any, sparse_format: str) -> Matrix:
-    """Return the matrix that `X.toarray()` shows, with one sorted entry per cell. X is unchanged."""
+def _canonical(X: Any) -> Matrix:
+    """Return the matrix that `X.toarray()` shows, with one sorted entry per cell."""
     compressed = {"csr": scipy.sparse.csr_array, "csc": scipy.sparse.csc_array}
     if X.format in compressed:
         X = compressed[X.format]((X.data, X.indices, X.indptr), X.shape)
         X.check_format(full_check=True)
     elif X.format == "coo":
         X = scipy.sparse.coo_array((X.data, (X.row, X.col)), X.shape)  # checks the indices
-    X = compressed[sparse_format](X)
+    X = scipy.sparse.csr_array(X)
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()

@@ -27,7 +27,7 @@ def column_labels(frame: Any) -> list[Any]:
 def as_array(data: Any) -> Array:
     """Convert without loss: a masked cell is missing, and a number next to text stays a number."""
     if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
-        return data.astype(float if data.dtype.kind in "biuf" else object).filled(np.nan)
+        return np.ma.filled(data.astype(float if data.dtype.kind in "biuf" else object), np.nan)
     array = np.asarray(data)
     if array.dtype.kind in "US" and isinstance(data, list | tuple):
         objects = np.asarray(data, object)
@@ -42,8 +42,8 @@ def column_of(table: Any, index: int) -> Any:
     return table.to_series(index) if is_polars(table) else table[:, index]
 
 
-def numeric_cells(table: Any) -> Array | None:
-    """Return the whole table as numbers, or None unless the type of every column says so."""
+def numeric_cells(table: Any) -> Any:
+    """Return the table as a numeric matrix, or None unless every column has a numeric type."""
     if is_pandas(table):
         dtypes = set(table.dtypes.to_numpy())
         kinds = {dtype.kind for dtype in dtypes}
@@ -51,6 +51,8 @@ def numeric_cells(table: Any) -> Array | None:
             return None
         if all(isinstance(dtype, np.dtype) for dtype in dtypes):
             return table.to_numpy(np.result_type(*dtypes))
+        if all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
+            return table.sparse.to_coo()
         return table.to_numpy(np.float64, na_value=np.nan)
     if is_polars(table):
         if not all(dtype.is_float() or dtype.is_integer() for dtype in table.dtypes):

@@ -64,7 +64,7 @@ _PARAMETERS = {
     ),
     "aggregation": (
         "str",
-        "How the trees are combined: 'mean', or 'vote' for classifiers, or 'median' for regressors.",
+        "How the trees are combined: 'mean', 'vote' (classifiers) or 'median' (regressors).",
     ),
     "replace": ("bool", "Whether rows are drawn with replacement. Without, 63.2% by default."),
     "max_features_per_tree": (

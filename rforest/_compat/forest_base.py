@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import replace
-from operator import attrgetter
+from functools import reduce
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -23,7 +23,6 @@ from .parameters import read_sampling, read_settings
 from .sklearn_tree import ExportError
 from .trees import TreeEstimator
 
-_tree_of = attrgetter("_tree")
 _FEW_ROWS = 16  # too few to be worth asking joblib about threads
 
 
@@ -115,8 +114,8 @@ class Forest(Estimator):
             weights = labels.weigh_classes(class_weight, weights, data.targets, self._class_lists())
         if isinstance(class_weight, str) and self.warm_start:
             warnings.warn(
-                f'class_weight presets such as "{class_weight}" are not recommended for warm_start: '
-                "each fit balances only the data that it is given.",
+                'class_weight presets "balanced" or "balanced_subsample" are not recommended for '
+                "warm_start: each fit balances only the data that it is given.",
                 stacklevel=4,
             )
         sampling = read_sampling(self, data.matrix.shape[0], weights, groups)
@@ -188,17 +187,18 @@ class Forest(Estimator):
 
     def _ensemble(self) -> Ensemble:
         """Return the trees that are in `estimators_` now."""
-        try:
-            ensemble = self._cache.ensemble
-            if ensemble is not None and ensemble.trees == list(map(_tree_of, self.estimators_)):
-                return ensemble
-        except AttributeError:  # not fitted, or holding scikit-learn's trees
-            self._require_fitted()
-        if not self.estimators_:
+        self._require_fitted()
+        cache = self._cache
+        if cache.ensemble is not None and cache.members == list(self.estimators_):
+            return cache.ensemble
+        if not len(self.estimators_):
             raise ValueError("estimators_ is empty, so there is nothing to predict with.")
-        ensemble = Ensemble([member._tree for member in members.checked_members(self)])
-        self._cache.ensemble = ensemble
-        return ensemble
+        current = members.checked_members(self)
+        for member in current:
+            member._cache.dependents.add(cache)
+        cache.ensemble = Ensemble([member._tree for member in current])
+        cache.members = current
+        return cache.ensemble
 
     def apply(self, X: Any) -> Array:
         """Return the id of each row's leaf in each tree, as (n_samples, n_estimators)."""
@@ -216,8 +216,8 @@ class Forest(Estimator):
     @property
     def feature_importances_(self) -> Array:
         """Each feature's share of the decrease in impurity, averaged over the trees."""
-        total = sum(tree.importances() for tree in self._ensemble().trees)
-        return total / (np.sum(total) or 1)
+        total = reduce(np.add, (tree.importances() for tree in self._ensemble().trees))
+        return total / (total.sum() or 1)
 
     @property
     def estimators_samples_(self) -> list[Array]:

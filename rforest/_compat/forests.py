@@ -137,7 +137,7 @@ class ExtraTreesClassifier(ForestClassifier, sklearn.ensemble.ExtraTreesClassifi
     """A forest of classification trees that try one random cut per drawn feature."""
 
     _member_class = trees.ExtraTreeClassifier
-    __init__ = partialmethod(ForestClassifier.__init__, bootstrap=False)  # type: ignore[assignment]
+    __init__ = partialmethod(ForestClassifier.__init__, bootstrap=False)
 
 
 @documented
@@ -145,4 +145,4 @@ class ExtraTreesRegressor(ForestRegressor, sklearn.ensemble.ExtraTreesRegressor)
     """A forest of regression trees that try one random cut per drawn feature."""
 
     _member_class = trees.ExtraTreeRegressor
-    __init__ = partialmethod(ForestRegressor.__init__, bootstrap=False)  # type: ignore[assignment]
+    __init__ = partialmethod(ForestRegressor.__init__, bootstrap=False)

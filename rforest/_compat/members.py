@@ -72,7 +72,7 @@ def adopt(source: Any, columns: Columns) -> TreeEstimator:
 def copy_fitted(source: Any, target: Estimator, columns: Columns) -> None:
     """Give one of our estimators the parameters and attributes of its scikit-learn namesake."""
     parameters = source.get_params(deep=False)
-    vars(target).update((name, parameters[name]) for name in vars(target).keys() & parameters)
+    target.__dict__.update((name, parameters[name]) for name in vars(target).keys() & parameters)
     if target.criterion == "friedman_mse":
         target.criterion = "squared_error"
     target._validate_params()

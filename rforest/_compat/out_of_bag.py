@@ -37,7 +37,7 @@ class OutOfBag:
             )
         self.forest = forest
         self.ensemble = forest._ensemble()
-        self.matrix = matrix if isinstance(matrix, np.ndarray) else matrix.tocsr()
+        self.matrix = matrix
         self.targets = targets
         self.truth = targets.codes if targets.n_classes else targets.values
         self.n_threads = count_threads(forest.n_jobs)
@@ -91,8 +91,8 @@ def set_attributes(out_of_bag: OutOfBag) -> None:
     known = ~np.isnan(values[:, 0])
     if not known.all():
         warnings.warn(
-            f"Some inputs do not have OOB scores: every tree drew {np.count_nonzero(~known)} of the "
-            "rows. They are NaN, and left out of oob_score_. More trees would cover them.",
+            f"Some inputs do not have OOB scores: every tree drew {np.count_nonzero(~known)} of "
+            "the rows. They are NaN, and left out of oob_score_. More trees would cover them.",
             stacklevel=4,
         )
     if isinstance(forest, Classifier):

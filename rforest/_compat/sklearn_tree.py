@@ -82,6 +82,14 @@ def _slots(n_classes: Array) -> Array:
     return np.arange(n_classes.max()) < n_classes[:, None]
 
 
+def _bits(words: Array) -> Array:
+    return np.unpackbits(words.view(np.uint8), bitorder="little")
+
+
+def _words(bits: Array) -> Array:
+    return np.packbits(bits, bitorder="little").view(np.uint32)
+
+
 def _name(names: Any, feature: int) -> str:
     return f"column {int(feature) if names is None else names[feature]!r}"
 
@@ -110,10 +118,10 @@ def _export_categories(tree: Tree, branches: Array, nodes: Array, names: Any) ->
                 f"scikit-learn's trees can do so from version 1.10, for up to {_MOST_CATEGORIES}."
             )
         words = tree.categories[start + 1 : start + 1 + tree.categories[start]]
-        listed = np.unpackbits(words.view(np.uint8), bitorder="little")[1 : n_categories + 1]
+        listed = _bits(words)[1 : n_categories + 1]
         goes_left = np.zeros(8 * nodes["left_cat_bitset"][node].nbytes, bool)
         goes_left[:n_categories] = listed == branches["missing_right"][node]
-        nodes["left_cat_bitset"][node] = np.packbits(goes_left, bitorder="little").view(np.uint32)
+        nodes["left_cat_bitset"][node] = _words(goes_left)
         nodes["split_kind"][node] = _BITSET_KIND
         nodes["threshold"][node] = TREE_UNDEFINED
 
@@ -181,13 +189,13 @@ def _import_categories(source: Any, order: Array, branches: Array, shape: Shape)
             if kinds[node] == _HASH_KIND:
                 goes_left = _mix(np.arange(n_categories, dtype=np.uint32) ^ bitsets[node, 0]) & 1
             else:
-                goes_left = np.unpackbits(bitsets[node].view(np.uint8), bitorder="little")
+                goes_left = _bits(bitsets[node])
             listed = np.zeros(32 * (n_categories // 32 + 1), bool)
             listed[1 : n_categories + 1] = (
                 goes_left[:n_categories] == branches["missing_right"][node]
             )
             branches["kind"][node], branches["threshold"][node] = CATEGORY_BITS, len(pool)
-            pool += [len(listed) // 32, *np.packbits(listed, bitorder="little").view(np.uint32)]
+            pool += [len(listed) // 32, *_words(listed)]
     return np.array(pool, np.uint32)
 
 

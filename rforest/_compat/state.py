@@ -31,7 +31,7 @@ def export_state(model: Estimator, trees: list[Tree]) -> dict[str, Any]:
 
 def import_state(model: Estimator, state: dict[str, Any]) -> list[Tree] | None:
     """Restore the attributes, and return the checked trees; None if the model was not fitted."""
-    vars(model).update(state["attributes"])
+    model.__dict__.update(state["attributes"])
     if "trees" not in state:
         return None
     storage.require(0 < model.n_features_in_ <= storage.MAX_COLUMNS, "bad number of features")

@@ -119,6 +119,7 @@ class TreeEstimator(Estimator):
         self._require_fitted()
         clipped = self.monotonic_cst is not None
         self._tree = from_sklearn_tree(source, self._shape(), CRITERIA[self.criterion], clipped)
+        self._cache.expire()
         self._cache = Cache()
 
     def to_sklearn(self) -> Any:
@@ -234,7 +235,7 @@ class DecisionTreeRegressor(TreeEstimator, sklearn.tree.DecisionTreeRegressor):
 class ExtraTreeClassifier(DecisionTreeClassifier, sklearn.tree.ExtraTreeClassifier):
     """A classification tree that takes the best of one random cut per drawn feature."""
 
-    __init__ = partialmethod(  # type: ignore[assignment]
+    __init__ = partialmethod(
         DecisionTreeClassifier.__init__, splitter="random", max_features="sqrt"
     )
 
@@ -243,6 +244,4 @@ class ExtraTreeClassifier(DecisionTreeClassifier, sklearn.tree.ExtraTreeClassifi
 class ExtraTreeRegressor(DecisionTreeRegressor, sklearn.tree.ExtraTreeRegressor):
     """A regression tree that takes the best of one random cut per drawn feature."""
 
-    __init__ = partialmethod(  # type: ignore[assignment]
-        DecisionTreeRegressor.__init__, splitter="random", max_features=1.0
-    )
+    __init__ = partialmethod(DecisionTreeRegressor.__init__, splitter="random", max_features=1.0)

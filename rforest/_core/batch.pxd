@@ -9,8 +9,8 @@ from .criteria cimport ILLEGAL, score_cuts
 from .cuts cimport Best, Order, could_win, offer
 from .histogram cimport Cuts
 from .lanes cimport (
-    INT_LANES, LANES, if_greater, int_largest, int_load, int_max, int_min, int_splat, int_store, ivec, largest,
-    load, load_ints, n_vectors, pair, pair_load, splat, store, unzip, vec, vmax,
+    INT_LANES, LANES, if_greater, int_largest, int_load, int_max, int_min, int_splat, int_store,
+    ivec, largest, load, load_ints, n_vectors, pair, pair_load, splat, store, unzip, vec, vmax,
 )
 from .node cimport MAX_BATCHED_ROWS, Node
 from .settings cimport ABSOLUTE_ERROR, BATCHES, GINI, SQUARED_ERROR, Settings
@@ -52,6 +52,7 @@ cdef inline void sort_lanes(int32_t* items, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t i, j, k
     for i in range((n + 3) // 4):
         for k in range(4):
+            # The mask only tames what unused lanes still hold.
             new[k] = int_load(items + (4 * i + k) * BATCH_SIZE) & int_splat(MAX_BATCHED_KEY + 1)
             new[k] = new[k] << PLACE_BITS | int_splat(4 * i + k)
             new[k] = int_max(new[k], int_splat(INT32_MAX * (4 * i + k >= n)))
@@ -121,14 +122,13 @@ cdef inline int first_with_gain(
 ) noexcept nogil:
     """Return the first lane and its lowest row with the top gain, packed as an item is."""
     cdef double[BATCH_SIZE] lane_numbers = [0, 1, 2, 3, 4, 5, 6, 7]
-    cdef vec number, none = splat(-1e9), found = none
+    cdef vec gain, number, none = splat(-1e9), found = none
     cdef Py_ssize_t vector, i
     for vector in range(n_vectors(n_lanes)):
         number = load(lane_numbers + vector * LANES) * splat(-(1 << PLACE_BITS))
         for i in range(n_cuts):
-            found = vmax(
-                found, if_greater(splat(top), load(gains + i * n_lanes + vector * LANES), none, number)
-            )
+            gain = load(gains + i * n_lanes + vector * LANES)
+            found = vmax(found, if_greater(splat(top), gain, none, number))
             number -= splat(1)
     return -<int>largest(found)
 
@@ -153,6 +153,8 @@ cdef inline bint search_batch(
             found = first_with_gain(gains, top, n_lanes, node.n_rows - 1)
             lane = found >> PLACE_BITS
             row = found & ((1 << PLACE_BITS) - 1)
-            offer(best, batch.orders + lane, top, batch.items[row * BATCH_SIZE + lane] >> PLACE_BITS)
+            offer(
+                best, batch.orders + lane, top, batch.items[row * BATCH_SIZE + lane] >> PLACE_BITS
+            )
     batch.n = 0
     return varies

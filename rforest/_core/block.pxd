@@ -110,7 +110,9 @@ cdef inline Finding load_dense_row(
     else:
         finding = convert_row(<const double*>cells, source.column_stride, block.n_features, keys)
     if source.replacement:
-        finding = max(finding, convert(source.replacement + row, 1, 1, keys + source.replaced_column))
+        finding = max(
+            finding, convert(source.replacement + row, 1, 1, keys + source.replaced_column)
+        )
     if block.second_copy:
         place_missing(block, keys)
     number_categories(source, row, block, keys)
@@ -126,4 +128,6 @@ cdef inline void set_sparse_row(
     for cell in range(source.row_starts[row], source.row_starts[row + 1]):
         keys[source.cell_columns[cell]] = zero_key(keys) if clear else key_for(values[cell], keys)
     if source.replacement:
-        keys[source.replaced_column] = zero_key(keys) if clear else key_for(source.replacement[row], keys)
+        keys[source.replaced_column] = (
+            zero_key(keys) if clear else key_for(source.replacement[row], keys)
+        )

@@ -89,6 +89,8 @@ cdef class Builder:
         self.table.n_columns = len(table.columns)
         self.table.column_starts = <const int64_t*>address(table.column_starts)
         self.table.cell_rows = <const int32_t*>address(table.cell_rows)
+        self.table.row_starts = <const int64_t*>address(table.row_starts)
+        self.table.cell_columns = <const int32_t*>address(table.cell_columns)
 
     cdef read_targets(self, targets):
         self.targets.n_outputs = targets.n_outputs

@@ -118,7 +118,7 @@ cdef inline void turn_axis(Categories* categories, const int32_t* numbers) noexc
 
 cdef inline void order_by_target(Categories* categories, const int32_t* numbers) noexcept nogil:
     cdef const Node* node = categories.node
-    cdef Py_ssize_t i, s
+    cdef Py_ssize_t i, s, _step
     cdef bint one_dimension = node.n_sums == 1 or (node.n_sums == 2 and not node.has_terms)
     cdef uint64_t state = 0
     # An irregular first axis is at right angles to no pattern in the data.
@@ -126,7 +126,7 @@ cdef inline void order_by_target(Categories* categories, const int32_t* numbers)
         categories.axis[s] = s == 1 if one_dimension else 1 + (next_random(&state) >> 54)
     project_means(categories, numbers)
     if not one_dimension and categories.n > 2:
-        for i in range(POWER_ITERATIONS):
+        for _step in range(POWER_ITERATIONS):
             turn_axis(categories, numbers)
             project_means(categories, numbers)
     for i in range(categories.n):

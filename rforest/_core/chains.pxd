@@ -44,7 +44,7 @@ cdef inline Py_ssize_t follow_chains(
     cdef int32_t chain, other
     cdef int64_t cell
     cdef word key
-    cdef bint moves, zero_goes_right
+    cdef bint leaves_chain, zero_goes_right
     for row in range(X.n_rows):
         leaves[row] = 0
     chain_of[0] = 0
@@ -61,8 +61,8 @@ cdef inline Py_ssize_t follow_chains(
         feature = feature_of(nodes[2 * node + 1], X.feature_bits)
         for cell in range(X.starts[feature], X.starts[feature + 1]):
             row = X.rows[cell]
-            moves = (leaves[row] == chain) & ((key_for(X.values[cell], nodes) > key) != zero_goes_right)
-            leaves[row] += (other - chain) * moves
+            leaves_chain = (key_for(X.values[cell], nodes) > key) != zero_goes_right
+            leaves[row] += (other - chain) * (leaves_chain & (leaves[row] == chain))
         work += X.starts[feature + 1] - X.starts[feature]
     for row in range(X.n_rows):
         leaves[row] = chain_of[leaves[row]]

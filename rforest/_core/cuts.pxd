@@ -32,9 +32,13 @@ cdef struct Best:
     Proposal proposal
 
 
-cdef inline Proposal proposal_of(int32_t feature, Py_ssize_t draw, uint64_t node_seed) noexcept nogil:
+cdef inline Proposal proposal_of(
+    int32_t feature, Py_ssize_t draw, uint64_t node_seed
+) noexcept nogil:
     """Each feature gets a random stream of its own, so that skipping one changes no other."""
-    return Proposal(feature, 2 * draw, False, False, node_seed ^ <uint64_t>(feature + 1) << 32, 0, 0)
+    return Proposal(
+        feature, 2 * draw, False, False, node_seed ^ <uint64_t>(feature + 1) << 32, 0, 0
+    )
 
 
 cdef inline bint could_win(const Best* best, const Order* order, double gain) noexcept nogil:

@@ -59,7 +59,9 @@ cdef inline const word* step_any(
         listed = in_list(category_set, key)
     else:
         listed = in_bits(category_set, key & is_set)
-    cdef uint64_t right = (listed ^ link >> (shift - 1)) & is_set | <uint64_t>(key > node[0]) & ~is_set
+    cdef uint64_t right = (
+        (listed ^ link >> (shift - 1)) & is_set | <uint64_t>(key > node[0]) & ~is_set
+    )
     return node + 2 * ((link >> shift) + (right & 1))
 
 

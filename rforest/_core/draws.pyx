@@ -66,7 +66,9 @@ def draw_uniformly(uint32_t seed, uint32_t n, Py_ssize_t n_draws):
     return result[:n_draws]
 
 
-def draw_by_odds(uint32_t seed, const double[::1] cdf, const int32_t[::1] guide, Py_ssize_t n_draws):
+def draw_by_odds(
+    uint32_t seed, const double[::1] cdf, const int32_t[::1] guide, Py_ssize_t n_draws
+):
     """Return `cdf.searchsorted(RandomState(seed).random_sample(n_draws), "right")`.
 
     `guide[k]` is the answer for `k / len(guide)`, and that length is a power of two.

@@ -158,7 +158,9 @@ cdef inline int grow(Growth* growth, Span root) except -1 nogil:
 
 cdef inline int prune(Growth* growth) except -1 nogil:
     """Keep the smallest subtree that minimises impurity + ccp_alpha * leaves."""
-    cdef double price = in_tree_units(growth, growth.splitter.proposer.settings.ccp_alpha) * (1 + 1e-9)
+    cdef const Settings* settings = growth.splitter.proposer.settings
+    # An alpha from the pruning path must cut its link, whichever way it was rounded.
+    cdef double price = in_tree_units(growth, settings.ccp_alpha) * (1 + 1e-9)
     cdef Py_ssize_t node, n_kept = 0, n = growth.drafts.size
     cdef Draft* drafts = draft_at(growth, 0)
     cdef int32_t left

@@ -197,7 +197,9 @@ cdef inline void sum_by_bins(
     cdef bint use_copies = n_cells <= MAX_COPIED_CELLS and 3 * rows.n_repeats > n_cells + 16
     if node.has_counts:
         if use_copies:
-            sum_counts(node, rows, Binning(NULL, low, shift, 1, COPIES), before, <uint64_t*>cells, cuts)
+            sum_counts(
+                node, rows, Binning(NULL, low, shift, 1, COPIES), before, <uint64_t*>cells, cuts
+            )
         else:
             sum_counts(node, rows, Binning(NULL, low, shift, 1, 1), before, <uint64_t*>cells, cuts)
         return

@@ -34,7 +34,9 @@ cdef extern from "lanes.h" nogil:
     int32_t int_first(ivec a)
     ivec int_max(ivec a, ivec b)
     ivec int_min(ivec a, ivec b)
-    int part_four(const int32_t* rows, const int32_t* keys, int32_t cut, int32_t* left, int32_t* right)
+    int part_four(
+        const int32_t* rows, const int32_t* keys, int32_t cut, int32_t* left, int32_t* right
+    )
 
     pair pair_of(double first, double second)
     pair pair_load(const double* source)

@@ -11,7 +11,10 @@ from .nodes cimport (
 )
 
 BRANCH = np.dtype(
-    [("threshold", "f8"), ("feature", "i4"), ("left", "i4"), ("kind", "u1"), ("missing_right", "u1")],
+    [
+        ("threshold", "f8"), ("feature", "i4"), ("left", "i4"),
+        ("kind", "u1"), ("missing_right", "u1"),
+    ],
     align=True,
 )
 
@@ -131,7 +134,7 @@ def check_nodes(
     """Raise ValueError unless the nodes form one tree, in which every walk stays in bounds."""
     cdef Py_ssize_t node, n_nodes = nodes.shape[0], n_leaves = 0
     cdef int n_bits = feature_bits(n_categories.shape[0])
-    cdef uint64_t link, offset, feature, wrong = 0
+    cdef uint64_t link, offset, feature, kind, wrong = 0
     cdef word leaf_key = infinite_key(<word*>NULL), key
     cdef bint is_leaf
     if n_nodes % 2 == 0:
@@ -149,7 +152,8 @@ def check_nodes(
                 raise ValueError(f"node {node} tests a feature that does not exist")
             if offset + 1 >= <uint64_t>(n_nodes - node + is_leaf):
                 raise ValueError(f"node {node} has a child that does not exist")
-            if link & KIND_MASK and not holds_set(pool, key, link & KIND_MASK, n_categories[feature]):
+            kind = link & KIND_MASK
+            if kind and not holds_set(pool, key, kind, n_categories[feature]):
                 raise ValueError(f"node {node} has an invalid set of categories")
             wrong |= is_leaf & (<uint64_t>key - <uint64_t>leaf_key != <uint64_t>n_leaves)
             wrong |= (not is_leaf) & ((offset == 0) | ((node + offset) % 2 == 0))

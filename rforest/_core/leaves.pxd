@@ -80,11 +80,15 @@ cdef inline bint read_tags(Summary* summary, const int32_t* tags, Py_ssize_t n_r
     return differing <= MAX_COUNT
 
 
-cdef inline double number_at(const Summary* summary, Py_ssize_t i, Py_ssize_t output) noexcept nogil:
+cdef inline double number_at(
+    const Summary* summary, Py_ssize_t i, Py_ssize_t output
+) noexcept nogil:
     return summary.targets.numbers[summary.rows[i] * summary.targets.n_outputs + output]
 
 
-cdef inline int32_t label_at(const Summary* summary, Py_ssize_t i, Py_ssize_t output) noexcept nogil:
+cdef inline int32_t label_at(
+    const Summary* summary, Py_ssize_t i, Py_ssize_t output
+) noexcept nogil:
     return summary.targets.labels[summary.rows[i] * summary.targets.n_outputs + output]
 
 
@@ -132,7 +136,7 @@ cdef inline double value_of(Summary* summary, Py_ssize_t output) noexcept nogil:
 
 cdef inline double loss_of(const Summary* summary, Py_ssize_t output, double value) noexcept nogil:
     """Return the mean loss around `value`, with the targets multiplied by their scale."""
-    cdef double y, residual, ratio, loss, total = 0, scale = summary.targets.scale
+    cdef double y, residual, log_ratio, loss, total = 0, scale = summary.targets.scale
     cdef Py_ssize_t i
     for i in range(summary.n_rows):
         y = number_at(summary, i, output)
@@ -142,8 +146,8 @@ cdef inline double loss_of(const Summary* summary, Py_ssize_t output, double val
         elif summary.criterion != POISSON:
             loss = residual * residual
         elif y > 0 and value > 0:
-            ratio = y / value
-            loss = y * scale * (log1p((y - value) / value) if ratio > 0.5 else log(ratio)) - residual
+            log_ratio = log1p((y - value) / value) if 0.5 < y / value < 2 else log(y) - log(value)
+            loss = y * scale * log_ratio - residual
         else:
             loss = -residual
         total += weight_at(summary, i) * loss

@@ -5,6 +5,7 @@ propose. The search is the same for all.
 """
 from libc.stdint cimport INT32_MAX, int32_t, uint32_t
 
+from .bounds cimport subset_bound
 from .categories cimport Categories, allocate_categories, order_categories
 from .cuts cimport Order, Proposal
 from .histogram cimport Rows
@@ -16,7 +17,7 @@ from .node cimport Node, allocate_node
 from .random_cuts cimport draw_cut
 from .runtime cimport scratch
 from .search cimport Search, allocate_search, finish_search, next_order, search_order
-from .settings cimport Settings, Targets
+from .settings cimport SQUARED_ERROR, Settings, Targets
 from .sweep cimport Sweep, allocate_sweep, sweep_order
 from .table cimport Table, read_dense, read_sparse, zero_code
 
@@ -204,6 +205,14 @@ cdef inline void propose_cells(
             finish_search(&proposer.search)
 
 
+cdef inline bint cells_cannot_win(const Proposer* proposer, Py_ssize_t n_cells) noexcept nogil:
+    cdef const Node* node = &proposer.node
+    return (
+        node.criterion == SQUARED_ERROR and node.n_sums == 1 and not node.targets.negative_weights
+        and subset_bound(node, proposer.cell_places, n_cells) < proposer.search.best.gain
+    )
+
+
 cdef inline bint propose_sparse(Proposer* proposer, Proposal proposal) noexcept nogil:
     """Search from each end towards the zeros, which are never touched."""
     cdef Py_ssize_t i, n_cells = read_cells(proposer, proposal.feature)
@@ -223,6 +232,8 @@ cdef inline bint propose_sparse(Proposer* proposer, Proposal proposal) noexcept 
             propose_cells(proposer, proposal, n_cells, proposal.cut + 1, 1)
         else:
             propose_cells(proposer, proposal, n_cells, proposal.cut, -1)
+        return True
+    if cells_cannot_win(proposer, n_cells):
         return True
     if low < zero:
         propose_cells(proposer, proposal, n_cells, zero, 1)

@@ -119,6 +119,7 @@ cdef inline void search_random_batch(
     """Offer the best of the batch's cuts. A constant feature's cut is illegal."""
     cdef Py_ssize_t lane, vector, top = 0
     cdef Order* order
+    cdef vec cut
     find_ranges(batch, node.n_rows)
     for lane in range(batch.n):
         order = batch.orders + lane
@@ -132,10 +133,11 @@ cdef inline void search_random_batch(
         memset(cuts.sums, 0, node.width * cuts.stride * sizeof(double))
     for vector in range(n_vectors(batch.n)):
         lane = vector * LANES
+        cut = load_ints(batch.cuts + lane)
         if node.has_terms:
-            sum_terms(node, batch.codes + lane, load_ints(batch.cuts + lane), cuts.sums + lane, cuts.stride)
+            sum_terms(node, batch.codes + lane, cut, cuts.sums + lane, cuts.stride)
         else:
-            sum_slots(node, batch.codes + lane, load_ints(batch.cuts + lane), cuts.sums + lane, cuts.stride)
+            sum_slots(node, batch.codes + lane, cut, cuts.sums + lane, cuts.stride)
     if not node.has_terms:
         weigh_classes(node, cuts)
     score_cuts(node, cuts, 0, gains)

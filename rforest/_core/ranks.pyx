@@ -190,7 +190,7 @@ cdef class Ranker:
         cdef Py_ssize_t n = n_rows + 1
         self.memory = [on_pulse]
         self.pulse = Pulse(<PyObject*>on_pulse, 0)
-        self.group_size = min(max((1 << 21) // n, 1), <Py_ssize_t>MAX_GROUP)
+        self.group_size = min(max((1 << 19) // n, 1), <Py_ssize_t>MAX_GROUP)
         self.values = <double*>scratch(self.memory, n * self.group_size, sizeof(double))
         self.first_of = <int32_t*>scratch(self.memory, n, sizeof(int32_t))
         self.rows = <int32_t*>scratch(self.memory, n, sizeof(int32_t))

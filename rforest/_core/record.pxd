@@ -108,7 +108,9 @@ cdef inline int record_size(Record* record, const Summary* summary) except -1 no
     return append(record, LEAF_WEIGHTS, summary.weight)
 
 
-cdef inline int record_numbers(Record* record, Summary* summary, const Draft* draft) except -1 nogil:
+cdef inline int record_numbers(
+    Record* record, Summary* summary, const Draft* draft
+) except -1 nogil:
     cdef Py_ssize_t output, n_outputs = summary.targets.n_outputs
     cdef double value, loss = 0
     for output in range(n_outputs):

@@ -8,7 +8,8 @@ from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 from .batch cimport BATCH_SIZE, MAX_BATCHED_KEY, Batch, search_batch
-from .criteria cimport ILLEGAL, bound_bins, score_cuts
+from .bounds cimport bound_bins
+from .criteria cimport ILLEGAL, score_cuts
 from .cuts cimport Best, Order, Proposal, could_win, offer
 from .histogram cimport COPIES, MAX_COPIED_CELLS, Cuts, Rows, set_size, sum_by_bins
 from .lanes cimport PADDING
@@ -71,7 +72,9 @@ cdef inline int allocate_search(
 ) except -1:
     cdef Py_ssize_t i, width = widest_sums(node.targets)
     search.node = node
-    search.n_cells = max(min(<Py_ssize_t>MAX_CELLS, min(8 * n_rows, MAX_BINS) * width), MIN_BOUNDED_ROWS * width)
+    search.n_cells = max(
+        min(<Py_ssize_t>MAX_CELLS, min(8 * n_rows, MAX_BINS) * width), MIN_BOUNDED_ROWS * width
+    )
     for i in range(MAX_PENDING + 1):
         search.pending[i].order.rows.keys = <int32_t*>scratch(memory, n_rows, sizeof(int32_t))
         search.pending[i].cuts.sums = allocate_sums(search, memory, width)
@@ -116,7 +119,9 @@ cdef inline double score(Search* search, const Order* order, const Cuts* cuts) n
     return top if could_win(&search.best, order, top) else ILLEGAL
 
 
-cdef inline Py_ssize_t winner(const Search* search, const Order* order, const Cuts* cuts, double top) noexcept nogil:
+cdef inline Py_ssize_t winner(
+    const Search* search, const Order* order, const Cuts* cuts, double top
+) noexcept nogil:
     """Return the lowest cut with the top gain, which in a mirrored order is the last."""
     cdef Py_ssize_t step = -1 if order.mirrored else 1
     cdef Py_ssize_t cut = cuts.n - 1 if order.mirrored else 0
@@ -252,7 +257,9 @@ cdef inline void open_bins(Search* search, const Pending* pending) noexcept nogi
         sum_by_bins(search.node, run, 0, 0, width, search.before, search.cells, &search.cuts)
         top = score(search, order, &search.cuts)
         if top != ILLEGAL:
-            offer(&search.best, order, top, search.cut_keys[winner(search, order, &search.cuts, top)])
+            offer(
+                &search.best, order, top, search.cut_keys[winner(search, order, &search.cuts, top)]
+            )
 
 
 cdef inline void settle(Search* search, Py_ssize_t n_left_pending) noexcept nogil:
@@ -317,7 +324,9 @@ cdef inline Strategy choose_strategy(
             return BATCHES
         if search.strategy == BIN_PER_KEY and n_keys <= search.max_bins:
             return BIN_PER_KEY
-        return BIN_PER_ROW if search.strategy == BIN_PER_ROW and n <= search.max_bins else BOUNDED_BINS
+        if search.strategy == BIN_PER_ROW and n <= search.max_bins:
+            return BIN_PER_ROW
+        return BOUNDED_BINS
     if can_batch and (n <= 32 or 2 * n_keys > n):
         return BATCHES
     if n < MIN_BOUNDED_ROWS:
@@ -332,7 +341,9 @@ cdef inline void search_order(Search* search) noexcept nogil:
     cdef int32_t* keys
     if search.strategy == AUTOMATIC:
         # At this width a bin holds about as much as noise moves the sums, so few bins survive.
-        most_bins = min(<Py_ssize_t>(5 * sqrt(order.rows.n)), search.max_bins, <Py_ssize_t>MAX_WIDE_BINS)
+        most_bins = min(
+            <Py_ssize_t>(5 * sqrt(order.rows.n)), search.max_bins, <Py_ssize_t>MAX_WIDE_BINS
+        )
     cdef Strategy strategy = choose_strategy(search, order, most_bins)
     if strategy == BATCHES:
         keys = batch_keys(search)

@@ -61,7 +61,7 @@ cdef struct Targets:
     double total_weight
     bint whole_weights  # they are counts, so their sums are exact as they stand
     bint negative_weights
-    # A *tag* is a row's class above its count. Tags move with the rows, so nodes read them in order.
+    # A *tag* is a row's class above its count. Tags move with the rows, to be read in order.
     bint has_tags
 
 

@@ -6,8 +6,9 @@ from .batch cimport BATCH_SIZE, MAX_BATCHED_KEY
 from .categories cimport Categories, order_categories
 from .criteria cimport ILLEGAL
 from .cuts cimport Best, Order, Proposal, proposal_of
+from .describe cimport describe
 from .floats cimport double_key
-from .node cimport MAX_BATCHED_ROWS, Node, describe
+from .node cimport MAX_BATCHED_ROWS, Node
 from .nodes cimport Branch
 from .orders cimport Proposer, allocate_proposer, propose, read_codes, replace_key, start_order
 from .partition cimport Neighbours, find_neighbours, part_rows, set_categories, set_threshold
@@ -15,7 +16,7 @@ from .random cimport next_random, random_below
 from .random_cuts cimport RandomBatch, search_random_batch
 from .runtime cimport Buffer, Pulse, beat, scratch
 from .search cimport Search, add_to_batch, batch_keys, finish_batch, finish_search, start_search
-from .settings cimport COUNT_BITS, Targets
+from .settings cimport COUNT_BITS, Settings, Targets
 from .sweep cimport should_sweep, start_sweep
 from .table cimport Column, Table, read_dense
 
@@ -41,6 +42,7 @@ cdef struct Splitter:
     # Per feature.
     Span* constant_in  # the last node in which it was found constant
     uint8_t* is_plain  # its codes are its only order, so they can go straight into a batch
+    uint8_t* has_cells  # in the node, while `mark_cells` has marked it
 
     Span span
 
@@ -49,7 +51,8 @@ cdef inline int allocate_splitter(
     Splitter* splitter, list memory, const Targets* targets, Py_ssize_t most_categories
 ) except -1:
     cdef const Table* table = splitter.proposer.table
-    cdef Py_ssize_t feature, n_batched = table.n_rows if splitter.proposer.settings.random_cuts else 0
+    cdef const Settings* settings = splitter.proposer.settings
+    cdef Py_ssize_t feature, n_batched = table.n_rows if settings.random_cuts else 0
     cdef const Column* column
     allocate_proposer(&splitter.proposer, memory, targets, most_categories)
     splitter.random_batch.codes = <int32_t*>scratch(memory, n_batched, BATCH_SIZE * sizeof(int32_t))
@@ -59,6 +62,7 @@ cdef inline int allocate_splitter(
     splitter.swaps = <int32_t*>scratch(memory, table.n_columns, sizeof(int32_t))
     splitter.constant_in = <Span*>scratch(memory, table.n_columns, sizeof(Span))
     splitter.is_plain = <uint8_t*>scratch(memory, table.n_columns, sizeof(uint8_t))
+    splitter.has_cells = <uint8_t*>scratch(memory, table.n_columns, sizeof(uint8_t))
     for feature in range(table.n_columns):
         column = table.columns + feature
         splitter.is_plain[feature] = not (
@@ -66,7 +70,7 @@ cdef inline int allocate_splitter(
             or column.is_sparse
             or column.n_levels > MAX_BATCHED_KEY
             or table.n_categories[feature] >= 0
-            or (splitter.proposer.settings.monotonic and splitter.proposer.settings.monotonic[feature])
+            or (settings.monotonic and settings.monotonic[feature])
         )
     return 0
 
@@ -120,7 +124,15 @@ cdef inline void finish_random_batch(Splitter* splitter) noexcept nogil:
         batch.n = 0
 
 
-cdef inline int search_feature(Splitter* splitter, Proposal proposal, bint may_batch) except -1 nogil:
+cdef inline void read_into_lane(
+    const Proposer* proposer, int32_t feature, int32_t* lane
+) noexcept nogil:
+    read_dense(proposer.table, feature, proposer.node.rows, proposer.node.n_rows, lane, BATCH_SIZE)
+
+
+cdef inline int search_feature(
+    Splitter* splitter, Proposal proposal, bint may_batch
+) except -1 nogil:
     cdef Proposer* proposer = &splitter.proposer
     cdef RandomBatch* batch = &splitter.random_batch
     cdef const Node* node = &proposer.node
@@ -130,11 +142,11 @@ cdef inline int search_feature(Splitter* splitter, Proposal proposal, bint may_b
         return 0
     may_batch &= splitter.is_plain[feature]
     if may_batch and node.is_batched:
-        read_dense(proposer.table, feature, node.rows, node.n_rows, batch_keys(&proposer.search), BATCH_SIZE)
+        read_into_lane(proposer, feature, batch_keys(&proposer.search))
         add_to_batch(&proposer.search, proposal)
         return 0
     if may_batch and proposer.settings.random_cuts and not proposer.sweeps:
-        read_dense(proposer.table, feature, node.rows, node.n_rows, batch.codes + batch.n, BATCH_SIZE)
+        read_into_lane(proposer, feature, batch.codes + batch.n)
         batch.orders[batch.n].proposal = proposal
         batch.n += 1
         if batch.n == BATCH_SIZE:
@@ -142,6 +154,28 @@ cdef inline int search_feature(Splitter* splitter, Proposal proposal, bint may_b
     else:
         note_variation(splitter, feature, propose(proposer, proposal))
     return beat(splitter.pulse, node.n_rows * <int64_t>node.targets.n_outputs)
+
+
+cdef inline bint should_mark_cells(const Splitter* splitter) noexcept nogil:
+    """Tell whether a pass over the node's rows is cheaper than a look into each drawn column."""
+    cdef const Table* table = splitter.proposer.table
+    if not table.row_starts:
+        return False
+    cdef double cells_per_row = table.row_starts[table.n_rows] / <double>table.n_rows
+    cdef double n_cells = splitter.proposer.node.n_rows * cells_per_row
+    return n_cells < 40 * splitter.proposer.settings.max_features
+
+
+cdef inline void mark_cells(Splitter* splitter, uint8_t mark) noexcept nogil:
+    cdef const Table* table = splitter.proposer.table
+    cdef const int32_t* columns = table.cell_columns
+    cdef uint8_t* has_cells = splitter.has_cells
+    cdef int32_t i, row
+    cdef int64_t cell
+    for i in range(splitter.span.start, splitter.span.stop):
+        row = splitter.rows[i]
+        for cell in range(table.row_starts[row], table.row_starts[row + 1]):
+            has_cells[columns[cell]] = mark
 
 
 cdef inline int find_best_cut(Splitter* splitter) except -1 nogil:
@@ -156,6 +190,9 @@ cdef inline int find_best_cut(Splitter* splitter) except -1 nogil:
     cdef Py_ssize_t quota = splitter.proposer.settings.max_features
     # The first feature that parts two rows is as good as any, so there each is searched at once.
     cdef Py_ssize_t n_together = 1 if search.node.n_rows == 2 else quota
+    cdef bint marked = should_mark_cells(splitter)
+    if marked:
+        mark_cells(splitter, True)
     while draw < n_features and search.best.gain < search.node.perfect_gain:
         if draw >= n_together:
             finish_batch(search)
@@ -165,10 +202,13 @@ cdef inline int find_best_cut(Splitter* splitter) except -1 nogil:
         other = draw + random_below(&state, n_features - draw)
         features[draw], features[other] = features[other], features[draw]
         splitter.swaps[draw] = other
-        search_feature(splitter, proposal_of(features[draw], draw, seed), draw < n_together)
+        if not marked or splitter.has_cells[features[draw]]:
+            search_feature(splitter, proposal_of(features[draw], draw, seed), draw < n_together)
         draw += 1
     finish_random_batch(splitter)
     finish_search(search)
+    if marked:
+        mark_cells(splitter, False)
     beat(splitter.pulse, draw * MAX_BATCHED_ROWS)
     for draw in range(draw - 1, -1, -1):
         other = splitter.swaps[draw]

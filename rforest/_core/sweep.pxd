@@ -55,10 +55,14 @@ cdef inline int allocate_sweep(
     return 0
 
 
-cdef inline bint should_sweep(const Node* node, const Settings* settings, bint sparse) noexcept nogil:
+cdef inline bint should_sweep(
+    const Node* node, const Settings* settings, bint sparse
+) noexcept nogil:
     if node.criterion == ABSOLUTE_ERROR:
         return True
-    if node.has_terms or node.is_batched or settings.monotonic or node.criterion not in (GINI, ENTROPY):
+    if node.criterion not in (GINI, ENTROPY):
+        return False
+    if node.has_terms or node.is_batched or settings.monotonic:
         return False
     if settings.strategy:
         return settings.strategy == SWEEP
@@ -99,7 +103,9 @@ cdef inline bint ends_a_side(const Sweep* sweep, Py_ssize_t i, Py_ssize_t step) 
     )
 
 
-cdef inline void sweep_classes(Sweep* sweep, Side side, Py_ssize_t i, Py_ssize_t step) noexcept nogil:
+cdef inline void sweep_classes(
+    Sweep* sweep, Side side, Py_ssize_t i, Py_ssize_t step
+) noexcept nogil:
     cdef const Node* node = sweep.node
     cdef Py_ssize_t _joined, output, place, n = node.n_rows, n_outputs = node.targets.n_outputs
     cdef double weight = 0, total = 0, term
@@ -141,7 +147,9 @@ cdef inline void sweep_medians(
         if ends_a_side(sweep, i, step):
             middle = rank_reaching(&sweep.rank_tree, n, weight / 2)
             median = targets[middle.rank]
-            side.merits[i] -= total - 2 * middle.sum_below - median * (weight - 2 * middle.weight_below)
+            side.merits[i] -= (
+                total - 2 * middle.sum_below - median * (weight - 2 * middle.weight_below)
+            )
             if keep_medians:  # half a step of the weights' grid further lies the upper median
                 middle = rank_reaching(&sweep.rank_tree, n, weight / 2 + 2.0 ** -52)
                 side.medians[i] = (median + targets[middle.rank]) / 2

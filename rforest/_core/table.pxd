@@ -26,6 +26,8 @@ cdef struct Table:
     # Sparse tables only.
     const int64_t* column_starts
     const int32_t* cell_rows
+    const int64_t* row_starts
+    const int32_t* cell_columns
 
 
 cdef inline int32_t code_at(const uint8_t* codes, size_t code_size, size_t cell) noexcept nogil:

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 class Walker:
     shrink: float
-    def __init__(self, trees: list[Any], n_categories: NDArray[Any], n_outputs: int) -> None: ...
+    def __init__(self, trees: list[Any], shape: object) -> None: ...
     def find_leaves(
         self,
         X: NDArray[Any] | tuple[NDArray[Any], ...],
@@ -19,5 +19,5 @@ class Walker:
         self, columns: tuple[NDArray[Any], ...], leaves: NDArray[Any], on_pulse: Callable[[], None]
     ) -> bool: ...
     def add_up(
-        self, leaves: NDArray[Any], totals: NDArray[Any], vote: bool, visits: object
+        self, leaves: NDArray[Any], totals: NDArray[Any], vote: bool, visits: object, average: bool
     ) -> None: ...

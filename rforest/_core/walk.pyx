@@ -3,7 +3,9 @@ from cpython.ref cimport PyObject
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 
-from .block cimport SOME_MISSING, SOME_TOO_LARGE, Block, Finding, Source, load_dense_row, set_sparse_row
+from .block cimport (
+    SOME_MISSING, SOME_TOO_LARGE, Block, Finding, Source, load_dense_row, set_sparse_row,
+)
 from .chains cimport SparseColumns, follow_chains, saving
 from .descent cimport N_LANES, Lanes, advance
 from .floats cimport unit_scale
@@ -34,18 +36,20 @@ cdef class Walker:
 
     cdef list memory
     cdef TreeView* trees
-    cdef Py_ssize_t n_trees, n_outputs, n_bytes, most_nodes
+    cdef Py_ssize_t n_trees, n_outputs, n_values, n_bytes, most_nodes
     cdef bint wide, has_categories, is_classifier
     cdef int n_bits
     cdef Block empty_block
     cdef readonly double shrink
 
-    def __init__(self, list trees, n_categories, Py_ssize_t n_outputs):
+    def __init__(self, list trees, shape):
+        n_categories = shape.n_categories
         categorical = (n_categories >= 0).nonzero()[0].astype("i4")
         self.memory = [trees, n_categories, categorical]
         self.n_trees = len(trees)
-        self.n_outputs = n_outputs
-        self.is_classifier = len(trees[0].leaf_runs) > 0
+        self.n_outputs = shape.n_outputs
+        self.n_values = shape.n_values
+        self.is_classifier = len(shape.n_classes) > 0
         # Shrinking by a power of two is exact, and keeps a sum of huge values finite.
         self.shrink = 1 if self.is_classifier else unit_scale(self.n_trees)
         self.wide = trees[0].nodes.itemsize == 8
@@ -133,10 +137,11 @@ cdef class Walker:
                 followed = follow_all(self, X, chain_of, &leaves[0, 0], &pulse, <uint32_t*>NULL)
         return followed
 
-    def add_up(self, leaves, double[:, ::1] totals, bint vote, visits):
+    def add_up(self, leaves, totals, bint vote, visits, bint average):
         """Add to each row's totals its leaves' shares or votes, or their values times `shrink`.
 
         `leaves` is as `find_leaves` leaves it, but a negative leaf does not count.
+        With `average`, the totals then become means over all trees.
         """
         cdef const int32_t* all_leaves = <const int32_t*>address(leaves)
         cdef const int64_t* starts = NULL
@@ -144,8 +149,10 @@ cdef class Walker:
         if visits is not None:
             starts = <const int64_t*>address(visits.tree_starts)
             rows = <const int32_t*>address(visits.rows)
-        cdef Totals out = Totals(&totals[0, 0], totals.shape[1], self.n_outputs, self.shrink, vote)
-        cdef Py_ssize_t t, start, n = totals.shape[0]
+        cdef Totals out = Totals(
+            <double*>address(totals), self.n_values, self.n_outputs, self.shrink, vote
+        )
+        cdef Py_ssize_t t, start, n_rows = len(totals), n = n_rows
         with nogil:
             for t in range(self.n_trees):
                 start = starts[t] if starts else t * n
@@ -154,6 +161,8 @@ cdef class Walker:
                     self.trees + t, self.is_classifier, all_leaves + start,
                     rows + start if starts else NULL, n, out,
                 )
+            for t in range(n_rows * out.width if average else 0):
+                out.values[t] /= self.n_trees * self.shrink
 
 
 cdef inline void set_dense(
@@ -174,7 +183,8 @@ cdef int follow_all(
         return False
     for t in range(walker.n_trees):
         tree = walker.trees + t
-        beat(pulse, follow_chains(<const word*>tree.nodes, tree.n_nodes, X, chain_of, leaves + t * X.n_rows))
+        beat(pulse, follow_chains(<const word*>tree.nodes, tree.n_nodes, X, chain_of, leaves))
+        leaves += X.n_rows
     return True
 
 
@@ -183,6 +193,8 @@ cdef int allocate_block(Walker walker, Job* job, size_t key_size) except -1 nogi
     cdef Block* block = &job.block
     cdef Py_ssize_t tree_bytes = walker.n_bytes // walker.n_trees
     cdef Py_ssize_t n_bytes = min(max(32 * tree_bytes, 1 << 17), 1 << 23)
+    if job.source.row_starts:  # long walks over long rows: nearly every step reads another line
+        n_bytes = 1 << 19
     # An odd number of cache lines keeps long rows from sharing their cache sets.
     block.stride = block.second_copy + block.n_features
     if block.stride > 64:
@@ -200,6 +212,7 @@ cdef int walk_block(
 ) except -1 nogil:
     cdef Lanes lanes
     cdef const TreeView* tree
+    cdef const word* root
     cdef Py_ssize_t t, i, row, visit, last_visit, n, stride = job.block.stride
     lanes.n = 0
     lanes.n_steps = min(max(feature_bits(walker.most_nodes) - 1, 1), 8)
@@ -208,6 +221,7 @@ cdef int walk_block(
     lanes.other_bits = ~(((1ULL << walker.n_bits) - 1 | job.block.second_copy) << KIND_BITS)
     for t in range(walker.n_trees):
         tree = walker.trees + t
+        root = <const word*>tree.nodes
         visit = t * job.n_rows + start
         last_visit = visit + n_rows
         if job.tree_starts:
@@ -222,12 +236,12 @@ cdef int walk_block(
                 lanes.categories[lanes.n + i] = tree.categories
             if job.tree_starts:
                 for i in range(n):
-                    lanes.nodes[lanes.n + i] = <const word*>tree.nodes + 2 * <size_t>job.nodes[visit + i]
+                    lanes.nodes[lanes.n + i] = root + 2 * <size_t>job.nodes[visit + i]
                     lanes.rows[lanes.n + i] = keys + (job.rows[visit + i] - start) * stride
             else:
                 row = visit - t * job.n_rows - start
                 for i in range(n):
-                    lanes.nodes[lanes.n + i] = tree.nodes
+                    lanes.nodes[lanes.n + i] = root
                     lanes.rows[lanes.n + i] = keys + (row + i) * stride
             lanes.n += n
             visit += n

@@ -14,7 +14,7 @@ from .sampling import Sampling
 from .statistics import leaf_predictions
 from .threads import Pulse, keep_going, map_in_threads
 from .tree import Tree, of_one_width
-from .types import Array, Matrix, as_floats
+from .types import Array, Matrix, as_floats, sparse_pattern
 
 #: From the leaves of some rows, with shape (trees, rows), to a result per row.
 #: A negative leaf means that the tree has no say on the row.
@@ -35,7 +35,7 @@ class Visits:
 
     @classmethod
     def out_of_bag(cls, in_bag: Array, rows: slice) -> "Visits":
-        """Return the visits of rows to the trees that did not draw them, counting from `rows.start`."""
+        """Pair rows, counted from a start at a multiple of 8, with trees that did not draw them."""
         size = rows.stop - rows.start
         left_out = np.unpackbits(~in_bag[:, rows.start // 8 :], axis=1, count=size).view(bool)
         found = [np.flatnonzero(row).astype(np.int32) for row in left_out]
@@ -63,7 +63,7 @@ class Ensemble:
     def __init__(self, trees: list[Tree]) -> None:
         self.trees = trees
         self.shape = trees[0].shape
-        self._walker = Walker(of_one_width(trees), self.shape.n_categories, self.shape.n_outputs)
+        self._walker = Walker(of_one_width(trees), self.shape)
 
     def map_rows(
         self,
@@ -143,7 +143,7 @@ class Ensemble:
     def add_up(
         self, totals: Array, leaves: Array, vote: bool, visits: Visits | None = None
     ) -> None:
-        self._walker.add_up(leaves, totals, vote, visits)
+        self._walker.add_up(leaves, totals, vote, visits, False)
 
     def average(self, totals: Array, counts: Array) -> Array:
         """Turn the results of `add_up` into means. A row that no tree counts gets NaN."""
@@ -160,11 +160,8 @@ class Ensemble:
 
         def average(leaves: Array) -> Array:
             totals = np.zeros((leaves.shape[1], self.shape.n_values))
-            self._walker.add_up(leaves, totals, vote, None)
-            if partial:
-                return self.average(totals, (leaves >= 0).sum(axis=0))
-            totals /= len(leaves) * self._walker.shrink
-            return totals
+            self._walker.add_up(leaves, totals, vote, None, not partial)
+            return self.average(totals, (leaves >= 0).sum(axis=0)) if partial else totals
 
         return average
 
@@ -221,5 +218,5 @@ def in_bag_bits(bags: Sequence[tuple[Sampling, int] | None], n_rows: int, n_thre
 
 
 def _parts(X: csr_array | csc_array) -> tuple[Array, Array, Array]:
-    values = np.require(X.data, np.float64, ["C", "A"])
-    return values, np.require(X.indices, np.int32, ["C", "A"]), X.indptr.astype(np.int64)
+    starts, indices = sparse_pattern(X)
+    return np.require(X.data, np.float64, ["C", "A"]), indices, starts

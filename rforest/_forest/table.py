@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-import scipy.sparse
 
 from .._core import COLUMN, Ranker
 from .threads import Pulse, map_in_threads
-from .types import Array, Matrix, as_floats
+from .types import Array, Matrix, as_floats, sparse_pattern
 
 _FEWEST_CELLS, _MOST_CELLS = 1 << 16, 1 << 21  # in one task
 
@@ -22,8 +21,11 @@ class RankedTable:
     n_categories: Array  # int32 per column; -1 for numbers
     n_rows: int
     checksum: int  # of the values as float32, whatever their type and layout
+    # Sparse tables only: where the cells are, by column and by row.
     column_starts: Array | None = None
     cell_rows: Array | None = None
+    row_starts: Array | None = None
+    cell_columns: Array | None = None
 
 
 def rank_table(X: Matrix, n_categories: Array, n_threads: int) -> RankedTable:
@@ -31,11 +33,13 @@ def rank_table(X: Matrix, n_categories: Array, n_threads: int) -> RankedTable:
     n_rows, n_columns = X.shape
     columns = np.zeros(n_columns, COLUMN)
     checksums = np.zeros(n_columns, np.uint32)
-    if scipy.sparse.issparse(X):
-        X = scipy.sparse.csc_array(X)
-        starts, cell_rows = X.indptr.astype(np.int64), np.require(X.indices, np.int32, ["C", "A"])
-    else:
+    pattern: tuple[Array, ...] = ()
+    if isinstance(X, np.ndarray):
         starts, cell_rows = np.arange(n_columns + 1, dtype=np.int64) * n_rows, None
+    else:
+        by_row, X = sparse_pattern(X), X.tocsc()
+        starts, cell_rows = sparse_pattern(X)
+        pattern = (starts, cell_rows, *by_row)
 
     def start_worker(pulse: Pulse) -> Callable[[slice], Array]:
         ranker = Ranker(n_rows, pulse)
@@ -54,9 +58,8 @@ def rank_table(X: Matrix, n_categories: Array, n_threads: int) -> RankedTable:
 
     blocks = _blocks_of_columns(starts, n_threads)
     store = _join(map_in_threads(start_worker, blocks, n_threads), blocks, columns)
-    column_starts = None if cell_rows is None else starts
     checksum = zlib.crc32(checksums.data)
-    return RankedTable(store, columns, n_categories, n_rows, checksum, column_starts, cell_rows)
+    return RankedTable(store, columns, n_categories, n_rows, checksum, *pattern)
 
 
 def _blocks_of_columns(starts: Array, n_threads: int) -> list[slice]:

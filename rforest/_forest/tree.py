@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -38,12 +37,12 @@ class Shape:
         return sum(self.n_classes) or self.n_outputs
 
 
-def _floats() -> Any:
-    return field(default_factory=lambda: _NO_FLOATS)
+def _no_floats() -> Array:
+    return _NO_FLOATS
 
 
-def _words() -> Any:
-    return field(default_factory=lambda: _NO_WORDS)
+def _no_words() -> Array:
+    return _NO_WORDS
 
 
 @dataclass(eq=False, kw_only=True)
@@ -59,20 +58,27 @@ class Tree:
     preorder: bool  # whether public node ids run depth first, or are the stored order
 
     nodes: Array
-    categories: Array = _words()  # the pool of category sets
-    gains: Array = _floats()  # per feature that is used, in rising order of feature
+    #: The pool of category sets.
+    categories: Array = field(default_factory=_no_words)
+    #: Per feature that is used, in rising order of feature.
+    gains: Array = field(default_factory=_no_floats)
     leaf_rows: Array  # distinct rows; this and `leaf_weights` take the narrowest exact type
     leaf_weights: Array
-    leaf_values: Array = _floats()  # for constrained classifiers, class 1's share before clipping
-    leaf_impurities: Array = _floats()  # per leaf of several rows, where values do not give it
-    leaf_runs: Array = _words()  # per leaf and output, where its class shares start
-    run_classes: Array = _words()
-    run_shares: Array = _floats()
-    node_values: Array = _floats()  # per split, where the leaves do not give them
-    node_impurities: Array = _floats()
-    sample_starts: Array = _words()  # for quantiles; see _core/quantiles.pyx
-    sample_values: Array = _floats()
-    sample_cdf: Array = _floats()
+    #: For constrained classifiers, class 1's share before clipping.
+    leaf_values: Array = field(default_factory=_no_floats)
+    #: Per leaf of several rows, where values do not give it.
+    leaf_impurities: Array = field(default_factory=_no_floats)
+    #: Per leaf and output, where its class shares start.
+    leaf_runs: Array = field(default_factory=_no_words)
+    run_classes: Array = field(default_factory=_no_words)
+    run_shares: Array = field(default_factory=_no_floats)
+    #: Per split, where the leaves do not give them.
+    node_values: Array = field(default_factory=_no_floats)
+    node_impurities: Array = field(default_factory=_no_floats)
+    #: For quantiles; see _core/quantiles.pyx.
+    sample_starts: Array = field(default_factory=_no_words)
+    sample_values: Array = field(default_factory=_no_floats)
+    sample_cdf: Array = field(default_factory=_no_floats)
 
     @property
     def n_nodes(self) -> int:

@@ -87,7 +87,7 @@ def test_polars_frame_with_nulls():
     model = rforest.RandomForestClassifier(**EXACT).fit(frame, pl.Series(labels))
     assert list(model.feature_names_in_) == ["floor", "lift"]
     assert model.predict(frame).tolist() == labels
-    with pytest.raises(ValueError):
+    with pytest.raises(ValueError, match="feature names"):
         model.predict(frame.select("lift", "floor"))
 
 

@@ -1,0 +1,28 @@
+"""Auto MPG: a forest beats a tree, and says which features it leans on."""
+
+import cars
+import common
+from sklearn.metrics import root_mean_squared_error
+from sklearn.model_selection import train_test_split
+
+import rforest
+
+options = common.parser(__doc__, cars.SOURCE).parse_args()
+X, y = cars.load(options.data)
+X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.3, random_state=1)
+
+
+def report(name: str, model: rforest.DecisionTreeRegressor | rforest.RandomForestRegressor) -> None:
+    print(f"{name}: RMSE {root_mean_squared_error(y_test, model.predict(X_test)):.2f}")
+
+
+tree = rforest.DecisionTreeRegressor(max_depth=4, min_samples_leaf=0.14, random_state=1)
+report("One tree", tree.fit(X_train, y_train))
+
+forest = rforest.RandomForestRegressor(n_estimators=400, min_samples_leaf=0.12, random_state=1)
+report("Forest, mean of the trees", forest.fit(X_train, y_train))
+report("Forest, median of the trees", forest.set_params(aggregation="median"))
+
+ranked = sorted(zip(forest.feature_importances_, X.columns, strict=True), reverse=True)
+print("Importances:", ", ".join(f"{name} {share:.2f}" for share, name in ranked))
+common.save(rforest.plot.importances(forest).figure, options.out, "auto_mpg")
