@@ -54,5 +54,6 @@ figure, panels = plt.subplots(1, 2, figsize=(10, 4.2), sharey=True, layout="cons
 for title, errors, ax in zip(("5-fold", "Out of bag"), (by_folds, out_of_bag), panels, strict=True):
     ax.axhline(one_tree, color="black", linestyle=":", label="One tree, 5-fold")
     rforest.plot.curves(np.arange(1, N_TREES + 1), errors, xlabel="Trees", ylabel="Error", ax=ax)
-    ax.set(title=title, ylim=(0, None))
+    ax.set_title(title)
+panels[0].set_ylim(bottom=0)
 common.save(figure, options.out, "why_forests_work")

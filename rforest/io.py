@@ -1,11 +1,13 @@
 """Model files: NumPy's npz container, with JSON and arrays inside and no pickle."""
 
+import io
 import json
 import os
 import shutil
 import uuid
 import zipfile
-import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -28,10 +30,6 @@ _CLASSES: dict[str, Any] = TREE_CLASSES | {
         quantile_forest.RandomForestQuantileRegressor,
     )
 }
-_DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, SyntaxError),
-    *(ValueError, LookupError, TypeError, AttributeError, OverflowError),
-)
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -75,16 +73,12 @@ def load(path: str | os.PathLike[str]) -> Any:
     with open(path, "rb") as file:
         if file.read(2) != b"PK":
             raise ValueError(f"{path} is not an rforest model file: it is not an npz archive.")
-        try:
+        with _parsing(path):
             arrays = _read_arrays(file)
-        except _DAMAGE as error:
-            raise ValueError(f"{path} is truncated or damaged: {error}") from error
     if _HEADER not in arrays:
         raise ValueError(f"{path} is not an rforest model file: it has no {_HEADER!r} entry.")
-    try:
+    with _parsing(path):
         header = json.loads(arrays[_HEADER].tobytes())
-    except _DAMAGE as error:
-        raise ValueError(f"{path} has a damaged header: {error}") from error
     with state.reading(header):
         model = object.__new__(_CLASSES[header["class"]])
         content = plain.decode(header["state"], arrays)
@@ -92,17 +86,31 @@ def load(path: str | os.PathLike[str]) -> Any:
     return model
 
 
+@contextmanager
+def _parsing(path: str | os.PathLike[str]) -> Iterator[None]:
+    """The zip, npy and JSON parsers raise a dozen kinds of error for bad bytes."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise ValueError(f"{path} is truncated or damaged: {error}") from error
+
+
 def _read_arrays(file: Any) -> dict[str, Any]:
     """Read each entry whole before trusting its header, so that its checksum is checked first."""
     arrays = {}
     with zipfile.ZipFile(file) as archive:
         for entry in archive.infolist():
-            if not entry.filename.endswith(".npy"):
-                continue
-            with archive.open(entry) as member:
-                np.lib.format.read_magic(member)
-                shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(member)
-                cells = np.frombuffer(member.read(), dtype)  # refuses pickled objects
-            order: Any = "F" if fortran_order else "C"
-            arrays[entry.filename.removesuffix(".npy")] = cells.reshape(shape, order=order)
+            if entry.filename.endswith(".npy"):
+                arrays[entry.filename.removesuffix(".npy")] = _parse_array(archive.read(entry))
     return arrays
+
+
+def _parse_array(content: bytes) -> Any:
+    """Unlike `np.load`, this never allocates what a false header claims."""
+    header = io.BytesIO(content)
+    np.lib.format.read_magic(header)
+    shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(header)
+    cells = np.frombuffer(content, dtype, offset=header.tell())  # refuses pickled objects
+    return cells.reshape(shape, order="F" if fortran_order else "C")

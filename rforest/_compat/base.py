@@ -20,7 +20,7 @@ from .._forest.tree import Shape
 from .._forest.types import MAX_ROWS, Array, Matrix
 from . import labels
 from .columns import Columns, as_table, too_large_error
-from .containers import column_labels, is_frame
+from .containers import column_labels, is_frame, is_polars
 from .parameters import CRITERIA
 
 if TYPE_CHECKING:
@@ -82,9 +82,7 @@ class Estimator(_Base):
 
     def __dir__(self) -> list[str]:
         # The notebook display reads every attribute that is listed, and these are dear to build.
-        return [
-            name for name in object.__dir__(self) if name not in ("tree_", "estimators_samples_")
-        ]
+        return [name for name in object.__dir__(self) if name not in _DEAR]
 
     def _store_parameters(self, arguments: dict[str, Any]) -> None:
         self.__dict__.update(item for item in arguments.items() if item[0] != "self")
@@ -126,7 +124,10 @@ class Estimator(_Base):
         table = as_table(X)
         outputs = labels.target_columns(y)
         weights = labels.read_weights(sample_weight, table.shape[0])
-        validate_data(self, X if hasattr(X, "columns") else table, skip_check_array=True)
+        if is_polars(X):  # older scikit-learn does not see the names of newer polars
+            self.feature_names_in_ = np.array(X.columns, object)
+        elif hasattr(X, "columns"):
+            validate_data(self, X, skip_check_array=True)
         self._set_columns(
             agreed.columns if agreed else Columns.of(table, self.categorical_features)
         )
@@ -170,6 +171,8 @@ class Estimator(_Base):
         if (check_names and not same_names) or table.shape[1] != columns.n_features:
             named = X if hasattr(X, "columns") else table
             validate_data(self, named, reset=False, skip_check_array=True)
+            if is_polars(X) and names is not None:
+                raise ValueError(f"The feature names should be {names.tolist()}, not {X.columns}.")
         return table, columns.encode(table)
 
     def _map_rows(
@@ -201,6 +204,10 @@ class Estimator(_Base):
         if sklearn.get_config().get("sparse_interface") != "sparray":
             paths = scipy.sparse.csr_matrix(paths)
         return paths, starts
+
+    def _preprocess_X(self, X: Any, *, reset: bool = False) -> Array:
+        """scikit-learn's name for turning X into what `tree_` takes."""
+        return np.asarray(self._read_rows(X)[1], np.float32)
 
     def _require_fitted(self) -> None:
         if "_columns" not in self.__dict__:
@@ -255,10 +262,12 @@ class Classifier(Estimator):
         return self._labels(self._most_likely(values))
 
 
+_DEAR = frozenset({"tree_", "estimators_samples_", "_preprocessor", "_categorical_encoder"})
 _FITTED = frozenset(
     {
         *("n_features_in_", "feature_names_in_", "is_categorical_", "n_outputs_", "max_features_"),
         *("classes_", "n_classes_", "estimators_"),
+        *("_n_samples", "_n_samples_bootstrap", "_sample_weight"),
         *("oob_score_", "oob_decision_function_", "oob_prediction_"),
         *("_columns", "_cache", "_tree", "_sampling", "_combined_by", "_forest_names"),
     }

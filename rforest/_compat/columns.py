@@ -1,5 +1,6 @@
 """Turn the user's X into a matrix of numbers, with categories as codes."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -170,6 +171,8 @@ def _numbers(table: Any, index: int) -> Array:
         return cells
     if cells.dtype.kind == "c":
         raise ValueError(f"Complex data not supported, as in {name_of(table, index)}.")
+    with suppress(TypeError, ValueError, OverflowError):
+        return cells.astype(np.float64)
     numbers = np.empty(len(cells))
     for row, value in enumerate(cells.tolist()):
         try:

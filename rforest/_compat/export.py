@@ -41,6 +41,23 @@ def namesake_of(model: Estimator, encodes_categories: bool = True) -> Any:
     return result
 
 
+class SklearnEncoders:
+    """The encoders of categories that tools find on scikit-learn's estimators from version 1.10."""
+
+    @property
+    def _preprocessor(self: Any) -> Any:
+        # A forest's trees have none: the forest encodes for them.
+        return namesake_of(self, encodes_categories=not self._is_member)._preprocessor
+
+    @property
+    def _categorical_encoder(self: Any) -> Any:
+        return namesake_of(self, encodes_categories=not self._is_member)._categorical_encoder
+
+    @property
+    def _is_member(self) -> bool:
+        return "_forest_names" in vars(self)
+
+
 def tree_to_sklearn(model: Estimator, tree: Tree, names: Any, encodes_categories: bool) -> Any:
     result = namesake_of(model, encodes_categories)
     result.tree_ = to_sklearn_tree(tree, names)

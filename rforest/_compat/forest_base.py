@@ -18,7 +18,7 @@ from .._forest.types import Array
 from . import labels, members, out_of_bag, state
 from .base import Agreed, Estimator, TrainingData
 from .containers import is_frame
-from .export import namesake_of, tree_to_sklearn
+from .export import SklearnEncoders, namesake_of, tree_to_sklearn
 from .parameters import read_sampling, read_settings
 from .sklearn_tree import ExportError
 from .trees import TreeEstimator
@@ -26,7 +26,7 @@ from .trees import TreeEstimator
 _FEW_ROWS = 16  # too few to be worth asking joblib about threads
 
 
-class Forest(Estimator):
+class Forest(SklearnEncoders, Estimator):
     _member_class: ClassVar[type[TreeEstimator]]
     _keeps_samples: ClassVar[bool] = False
     _aggregations: ClassVar[set[str]]
@@ -241,9 +241,9 @@ class Forest(Estimator):
         result.estimators_ = [tree_to_sklearn(tree, tree._tree, names, False) for tree in own]
         result.estimator_ = result.estimator
         result.n_estimators = len(own)
-        if all(t._sampling and t._sampling.replace and t._sampling.groups is None for t in own):
-            for name in ("_n_samples", "_n_samples_bootstrap", "_sample_weight"):
-                setattr(result, name, getattr(self, name))
+        sampling = own[0]._sampling
+        if sampling and sampling.replace and sampling.groups is None:
+            Forest._publish_sampling(result, sampling)
         return result
 
     def __getstate__(self) -> dict[str, Any]:

@@ -70,6 +70,13 @@ def reading(state: Any) -> Iterator[None]:
     check_version(state.get("format_version") if isinstance(state, dict) else None)
     try:
         yield
-    except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+    ) as error:
         cause = error if isinstance(error, ValueError) else repr(error)
         raise ValueError(f"The model is damaged: {cause}.") from error

@@ -19,7 +19,7 @@ from .._forest.types import Array
 from . import labels, state
 from .base import Cache, Classifier, Estimator
 from .docs import documented
-from .export import tree_to_sklearn
+from .export import SklearnEncoders, tree_to_sklearn
 from .parameters import (
     CLASSIFIER_CRITERIA,
     CRITERIA,
@@ -37,7 +37,7 @@ def _builder_seed(random_state: Any) -> int:
     return check_random_state(random_state).randint(MAX_SEED)
 
 
-class TreeEstimator(Estimator):
+class TreeEstimator(SklearnEncoders, Estimator):
     _tree: Tree
     # A forest tells its members how they were drawn, and how it combines them.
     _sampling: Sampling | None = None

@@ -48,7 +48,7 @@ cdef void write_nodes(const Branch[::1] branches, int n_bits, word* nodes) noexc
     cdef word key, is_split
     for node in range(branches.shape[0]):
         branch = &branches[node]
-        link = (branch.left - node) << 1 | branch.missing_right
+        link = <uint64_t>(branch.left - node) << 1 | branch.missing_right
         link = (link << n_bits | branch.feature) << KIND_BITS
         if branch.kind == CATEGORY_BITS or branch.kind == CATEGORY_LIST:
             key = <word>branch.threshold

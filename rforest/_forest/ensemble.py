@@ -20,7 +20,6 @@ from .types import Array, Matrix, as_floats, sparse_pattern
 #: A negative leaf means that the tree has no say on the row.
 Reduction: TypeAlias = Callable[[Array], Array]
 
-_LEAVES_PER_CHUNK = 1 << 22
 _CELLS_PER_CHUNK = 1 << 24
 _LEAVES_PER_THREAD = 1 << 15  # any fewer take less time than starting a thread
 
@@ -64,6 +63,8 @@ class Ensemble:
         self.trees = trees
         self.shape = trees[0].shape
         self._walker = Walker(of_one_width(trees), self.shape)
+        # Quantiles take long per leaf, and Ctrl-C waits for a chunk's reduction.
+        self._leaves_per_chunk = 1 << (17 if len(trees[0].sample_starts) else 22)
 
     def map_rows(
         self,
@@ -111,7 +112,7 @@ class Ensemble:
         n_rows, n_columns = X.shape
         n_leaves = n_rows * len(self.trees)
         n_cells = n_rows * (self.shape.n_values + (n_columns if isinstance(X, np.ndarray) else 0))
-        n_chunks = max(n_leaves // _LEAVES_PER_CHUNK, n_cells // _CELLS_PER_CHUNK) + 1
+        n_chunks = max(n_leaves // self._leaves_per_chunk, n_cells // _CELLS_PER_CHUNK) + 1
         n_threads = max(min(n_threads, (n_leaves + n_cells // 8) // _LEAVES_PER_THREAD), 1)
         n_chunks += -n_chunks % n_threads
         size = -(-n_rows // (8 * n_chunks)) * 8

@@ -24,6 +24,7 @@ def test_sparse_input_with_64_bit_indices():
     assert_array_equal(model.predict(X), y)
 
 
+@pytest.mark.slow
 def test_sparse_rows_with_repeated_unsorted_and_zero_entries():
     """A sparse matrix means what `toarray` shows: repeated entries add up."""
 
@@ -102,6 +103,7 @@ def test_integer_labels_of_any_value_and_order():
     assert_allclose(model.predict_proba(X), np.eye(4)[[3, 0, 2, 1]][group], atol=1e-9)
 
 
+@pytest.mark.slow
 def test_fold_with_a_single_class():
     """A fold may lack a class that `class_weight` names."""
 

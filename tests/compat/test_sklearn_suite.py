@@ -25,6 +25,16 @@ KNOWN_FAILURES = {
     "test_mse_criterion_object_segfault_smoke_test": "difference: Criterion objects are refused",
     "test_huge_allocations": "private internals: expects max_leaf_nodes to be allocated up front",
     "test_oob_not_computed_twice": "private internals: patches _set_oob_score_and_attributes",
+    # From version 1.10.
+    "test_decision_tree_best_splitter_rejects_categorical_limits": "difference: no such limits",
+    "test_error": "difference: more than 255 categories are allowed",
+    "test_extratrees_high_cardinality_categorical": "difference: more than 255 are allowed",
+    "test_fit_categorical_missing_and_unknown_values": "difference: absent levels follow gaps",
+    "test_predict_sparse_int64_indices_raises": "difference: int64 indices are allowed",
+    "test_warm_start_with_categorical_features_raises": "difference: that is allowed",
+    "test_random_splitter_categorical": "private internals: expects a hash in the node",
+    "test_random_splitter_categorical_no_empty_child_underfitting": "private internals: likewise",
+    "test_random_splitter_high_cardinality_categorical": "private internals: likewise",
 }
 
 

@@ -6,6 +6,7 @@ import sklearn.ensemble
 import sklearn.tree
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import EXACT, column, data_for
+from sklearn.utils.fixes import parse_version
 
 import rforest
 
@@ -127,6 +128,8 @@ def test_random_cuts_are_uniform_between_the_extremes():
     ids=str,
 )
 def test_one_feature_gives_scikit_learns_tree(criterion, limit):
+    if criterion == "absolute_error" and parse_version(sklearn.__version__) < parse_version("1.8"):
+        pytest.skip("older scikit-learn misses the best split with weights")
     rng = np.random.default_rng(0)
     X, w = column(rng.permutation(200)), rng.random(200)
     y = np.exp(np.sin(X[:, 0] / 20) + rng.normal(size=200) / 3)

@@ -45,6 +45,7 @@ def test_timestamps_one_second_apart():
     assert_array_equal(model.predict(X), y)
 
 
+@pytest.mark.slow
 def test_neighbouring_floats():
     """The midpoint of neighbouring floats rounds to one of them; both sides need rows."""
 

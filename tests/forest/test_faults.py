@@ -29,6 +29,7 @@ def test_same_seed_same_bits_for_any_n_jobs():
         assert_array_equal(threaded.predict(query), expected)
 
 
+@pytest.mark.slow
 def test_one_model_predicts_from_several_threads():
     def body():
         from concurrent.futures import ThreadPoolExecutor
@@ -46,6 +47,7 @@ def test_one_model_predicts_from_several_threads():
     run_isolated(body)
 
 
+@pytest.mark.slow
 @posix_only
 def test_fit_in_a_forked_child_after_threads_ran_in_the_parent():
     def body():
@@ -69,6 +71,7 @@ def test_fit_in_a_forked_child_after_threads_ran_in_the_parent():
     run_isolated(body)
 
 
+@pytest.mark.slow
 @posix_only
 def test_ctrl_c_stops_a_long_fit():
     def body():

@@ -28,6 +28,7 @@ def test_two_thousand_classes_give_a_small_model():
     assert size < 4e6
 
 
+@pytest.mark.slow
 def test_tree_thousands_of_levels_deep():
     """Alternating labels make each split peel off one row: a chain of 2999 splits."""
 
@@ -40,6 +41,7 @@ def test_tree_thousands_of_levels_deep():
     run_isolated(body)
 
 
+@pytest.mark.slow
 def test_repeated_fits_release_their_copies_of_the_data():
     """Keeping one float32 copy of X for each fit would add 32 MB."""
 
