@@ -21,11 +21,10 @@ def forest(is_regression: bool, **parameters: object) -> rforest.RandomForestCla
 
 def categories(folder: Path) -> None:
     variants = pd.read_csv(folder / "raw" / "training_variants", index_col="ID")
+    flights = pd.read_parquet(folder / "flights.parquet")
     frames = {
         "adult": pd.read_parquet(folder / "adult.parquet"),
-        "flights, 40,000 rows": pd.read_parquet(folder / "flights.parquet").sample(
-            40_000, random_state=0
-        ),
+        "flights, 40,000 rows": flights.sample(40_000, random_state=0),
         "training_variants": variants.rename(columns={"Class": "target"}).astype("category"),
     }
     encoders = {

@@ -93,12 +93,28 @@ def factorize(column: Any) -> tuple[list[Any], Array]:
         indices = column.rank("dense").fill_null(0).to_numpy().astype(np.intp) - 1
         return column.drop_nulls().unique().sort().to_list(), indices
     if column.dtype.kind != "O":
-        distinct = np.unique(column)
-        return distinct.tolist(), distinct.searchsorted(column)
+        return _factorize_array(np.ascontiguousarray(column))
     cells = column.tolist()
     index_of = {value: index for index, value in enumerate(dict.fromkeys(cells))}
     distinct = [value.item() if isinstance(value, np.generic) else value for value in index_of]
     return distinct, np.fromiter(map(index_of.__getitem__, cells), np.intp, len(cells))
+
+
+def _factorize_array(column: Array) -> tuple[list[Any], Array]:
+    # Labels and codes are mostly small whole numbers, which need no sorting.
+    if (
+        column.dtype.kind in "iuf"
+        and len(column) > 256
+        and 0 <= column.min() <= column.max() < 2**14
+    ):
+        whole = column.astype(np.intp)
+        if column.dtype.kind != "f" or (whole == column).all():
+            occurs = np.bincount(whole) > 0
+            return np.flatnonzero(occurs).astype(column.dtype).tolist(), (occurs.cumsum() - 1)[
+                whole
+            ]
+    distinct = np.unique(column)
+    return distinct.tolist(), distinct.searchsorted(column)
 
 
 def in_order(values: list[Any]) -> list[Any]:

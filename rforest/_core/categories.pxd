@@ -9,6 +9,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
 from .cuts cimport Order
+from .lanes cimport pair, pair_add, pair_load, pair_of, pair_store
 from .node cimport Node, widest_sums
 from .random cimport next_random
 from .runtime cimport scratch
@@ -25,7 +26,7 @@ cdef struct Categories:
     Py_ssize_t n
     int32_t* codes
     int32_t* keys  # their places in the order
-    double* weights
+    double* sums  # pairs of weight and weighted score
     double* scores
 
     # Scratch.
@@ -41,7 +42,7 @@ cdef inline int allocate_categories(
     categories.node = node
     categories.codes = <int32_t*>scratch(memory, most, sizeof(int32_t))
     categories.keys = <int32_t*>scratch(memory, most, sizeof(int32_t))
-    categories.weights = <double*>scratch(memory, most, sizeof(double))
+    categories.sums = <double*>scratch(memory, 2 * most, sizeof(double))
     categories.scores = <double*>scratch(memory, most, sizeof(double))
     categories.number_of = <int32_t*>scratch(memory, most, sizeof(int32_t))
     categories.axis = <double*>scratch(memory, widest_sums(node.targets), sizeof(double))
@@ -54,42 +55,49 @@ cdef inline void number_categories(Categories* categories, int32_t* keys) noexce
     """Replace each row's code by its category's local number."""
     cdef int32_t* number_of = categories.number_of
     cdef Py_ssize_t i, n = 0
+    cdef int32_t number
     for i in range(categories.node.n_rows):
-        if number_of[keys[i]] == 0:
+        number = number_of[keys[i]]
+        if number == 0:
             categories.codes[n] = keys[i]
             n += 1
-            number_of[keys[i]] = n
-        keys[i] = number_of[keys[i]] - 1
+            number = number_of[keys[i]] = n
+        keys[i] = number - 1
     for i in range(n):
         number_of[categories.codes[i]] = 0
     categories.n = n
 
 
+cdef inline pair along_axis(const Node* node, const double* axis, Py_ssize_t i) noexcept nogil:
+    """Return a row's weight, and its weighted target along the axis."""
+    cdef const double* terms = node.terms + i * node.full_width
+    cdef double along = 0
+    cdef Py_ssize_t s
+    if node.has_terms:
+        for s in range(1, node.n_sums + 1):
+            along += axis[s] * terms[s]
+        return pair_of(terms[0], along)
+    for s in range(node.targets.n_outputs):
+        along += axis[node.slots[s * node.n_rows + i]] * node.weights[i]
+    return pair_of(node.weights[i], along)
+
+
 cdef inline void project_means(Categories* categories, const int32_t* numbers) noexcept nogil:
     """Score each category by its mean target along the axis."""
     cdef const Node* node = categories.node
-    cdef const double* axis = categories.axis
-    cdef const double* terms
-    cdef Py_ssize_t i, s, n = node.n_rows, n_outputs = node.targets.n_outputs
-    cdef double weight, along
-    memset(categories.weights, 0, categories.n * sizeof(double))
-    memset(categories.scores, 0, categories.n * sizeof(double))
-    for i in range(n):
-        along = 0
-        if node.has_terms:
-            terms = node.terms + i * node.full_width
-            weight = terms[0]
-            for s in range(1, node.n_sums + 1):
-                along += axis[s] * terms[s]
-        else:
-            weight = node.weights[i]
-            for s in range(n_outputs):
-                along += axis[node.slots[s * n + i]] * weight
-        categories.weights[numbers[i]] += weight
-        categories.scores[numbers[i]] += along
+    cdef const double* terms = node.terms
+    cdef double* sums = categories.sums
+    cdef double* cell
+    cdef Py_ssize_t i, width = node.full_width
+    cdef bint one_sum = node.n_sums == 1
+    cdef pair added
+    memset(sums, 0, 2 * categories.n * sizeof(double))
+    for i in range(node.n_rows):
+        added = pair_load(terms + i * width) if one_sum else along_axis(node, categories.axis, i)
+        cell = sums + 2 * numbers[i]
+        pair_store(cell, pair_add(pair_load(cell), added))
     for i in range(categories.n):
-        weight = categories.weights[i]
-        categories.scores[i] = categories.scores[i] / weight if weight != 0 else 0
+        categories.scores[i] = sums[2 * i + 1] / sums[2 * i] if sums[2 * i] != 0 else 0
 
 
 cdef inline void turn_axis(Categories* categories, const int32_t* numbers) noexcept nogil:
@@ -157,7 +165,8 @@ cdef inline void order_categories(
         order_at_random(categories, order.proposal.seed)
     else:
         order_by_target(categories, keys)
+    cdef const int32_t* key_of_number = categories.keys
     for i in range(order.rows.n):
-        keys[i] = categories.keys[keys[i]]
+        keys[i] = key_of_number[keys[i]]
     order.low = 0
     order.high = 1 if at_random else categories.n - 1
