@@ -83,10 +83,9 @@ class Forest(SklearnEncoders, Estimator):
                 f"n_estimators={self.n_estimators} must be larger or equal to "
                 f"len(estimators_)={n_trees} when warm_start==True"
             )
-        for (what, before), now in zip(
-            self._identity().items(), draft._identity().values(), strict=True
-        ):
-            if before != now:
+        now = draft._identity()
+        for what, before in self._identity().items():
+            if before != now[what]:
                 raise ValueError(
                     f"A warm start needs the same {what} as the first fit, or old and new trees "
                     "would mean different things. Set warm_start=False to start over."

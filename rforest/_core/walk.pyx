@@ -10,8 +10,8 @@ from .chains cimport SparseColumns, follow_chains, saving
 from .descent cimport N_LANES, Lanes, advance
 from .floats cimport unit_scale
 from .nodes cimport KIND_BITS, feature_bits, word, zero_key
-from .totals cimport Totals, TreeView, add_leaves
 from .runtime cimport Pulse, address, beat, scratch
+from .totals cimport Totals, TreeView, add_leaves
 
 
 cdef struct Job:
@@ -28,6 +28,7 @@ cdef struct Job:
     Pulse pulse
 
 
+# What the numeric nodes of a tree without sets look up, in a forest that has some.
 cdef uint32_t[2] NO_CATEGORIES = [1, 0]
 
 

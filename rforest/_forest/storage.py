@@ -112,6 +112,7 @@ def check_tree(tree: Tree) -> None:
         require((starts[1:] > starts[:-1]).all(), "a leaf's sample is empty")
         n_values = int(starts[-1]) * shape.n_outputs
         require(len(tree.sample_values) == len(tree.sample_cdf) == n_values, "samples are cut off")
+        require(not np.isnan(tree.sample_values.min()), "a leaf's sample holds NaN")
 
 
 def _check_runs(tree: Tree, n_leaves: int) -> None:
