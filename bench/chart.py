@@ -23,9 +23,8 @@ for method, ax in zip(("fit", "predict"), panels, strict=True):
         ax.bar_label(
             ax.barh(places + offset, ratios, 0.4, label=label), fmt="%.1f", padding=2, size=8
         )
-    ax.axvline(1, color="black", linewidth=0.8)
-    ax.set(title=method, xlabel="Times faster")
-    ax.margins(x=0.1)
+    ax.set(title=method, xlabel="Times faster (log scale)", xscale="log", xlim=(1, 250))
+    ax.set_xticks([1, 3, 10, 30, 100], ["1", "3", "10", "30", "100"])
     ax.spines[["top", "right"]].set_visible(False)
 panels[0].set_yticks(places, list(table), parse_math=False)
 panels[0].invert_yaxis()

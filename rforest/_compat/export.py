@@ -42,7 +42,7 @@ def namesake_of(model: Estimator, encodes_categories: bool = True) -> Any:
 
 
 class SklearnEncoders:
-    """The encoders of categories that tools find on scikit-learn's estimators from version 1.10."""
+    """How scikit-learn's tools, from version 1.10, get from categories to the codes in `tree_`."""
 
     @property
     def _preprocessor(self: Any) -> Any:
@@ -52,6 +52,12 @@ class SklearnEncoders:
     @property
     def _categorical_encoder(self: Any) -> Any:
         return namesake_of(self, encodes_categories=not self._is_member)._categorical_encoder
+
+    def _compute_partial_dependence_recursion(self, grid: Any, target_features: Any) -> Any:
+        model: Any = self
+        if model._columns.categories.keys() & set(np.ravel(target_features).tolist()):
+            raise ExportError("Recursion would take categories for codes; pass method='brute'.")
+        return super()._compute_partial_dependence_recursion(grid, target_features)  # type: ignore[misc]
 
     @property
     def _is_member(self) -> bool:

@@ -38,6 +38,11 @@ class ReadOnlyTree(SklearnTree):
     """A view of one of our trees. Edits could not reach the model, so they are refused."""
 
     def __getattribute__(self, name: str) -> Any:
+        if name == "threshold" and HAS_CATEGORIES and (self.split_kind == _BITSET_KIND).any():
+            raise ValueError(
+                "This tree splits categories. Tools that read tree_.threshold, such as shap, "
+                "treelite and plot_tree, would take those splits for cuts between numbers."
+            )
         value = super().__getattribute__(name)
         if isinstance(value, np.ndarray):
             value.flags.writeable = False

@@ -226,6 +226,21 @@ def test_categories_convert_where_scikit_learn_has_them(kind, container):
     assert_same_model(rforest.from_sklearn(theirs), theirs, query)
 
 
+def test_tools_that_would_misread_category_splits_are_refused():
+    X, y = column([10, 20, 30] * 10), [0, 5, 1] * 10
+    model = small(rforest.RandomForestRegressor, categorical_features=[0]).fit(X, y)
+    for tool in (
+        shap.TreeExplainer,
+        treelite.sklearn.import_model,
+        lambda model: sklearn.tree.export_text(model[0]),
+        lambda model: model._compute_partial_dependence_recursion([[10]], [0]),
+    ):
+        with pytest.raises(ValueError, match="categories"):
+            tool(model)
+    found = partial_dependence(model, X.astype(float), [0], method="brute").average
+    assert_allclose(found, [[0, 5, 1]])
+
+
 def test_too_many_categories_for_scikit_learn_are_refused():
     model = rforest.DecisionTreeClassifier(categorical_features=[0])
     assert is_classifier(model.fit(column(np.arange(300)), np.arange(300) % 2))
