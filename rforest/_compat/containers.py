@@ -110,9 +110,8 @@ def _factorize_array(column: Array) -> tuple[list[Any], Array]:
         whole = column.astype(np.intp)
         if column.dtype.kind != "f" or (whole == column).all():
             occurs = np.bincount(whole) > 0
-            return np.flatnonzero(occurs).astype(column.dtype).tolist(), (occurs.cumsum() - 1)[
-                whole
-            ]
+            index_of = occurs.cumsum() - 1
+            return np.flatnonzero(occurs).astype(column.dtype).tolist(), index_of[whole]
     distinct = np.unique(column)
     return distinct.tolist(), distinct.searchsorted(column)
 

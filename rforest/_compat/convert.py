@@ -8,12 +8,11 @@ from sklearn.tree import BaseDecisionTree
 from sklearn.utils.validation import check_is_fitted
 
 from .._forest.sampling import Sampling
-from .._forest.tree import of_one_width
 from . import forests
 from .base import Estimator
 from .columns import Columns
 from .containers import in_order
-from .members import adopt, copy_fitted
+from .members import adopt, copy_fitted, give_one_width
 
 _FORESTS = (
     "RandomForestClassifier",
@@ -40,9 +39,7 @@ def from_sklearn(model: Any) -> Any:
     forest = getattr(forests, names[0])()
     copy_fitted(model, forest, columns)
     forest.estimators_ = [adopt(tree, columns) for tree in model.estimators_]
-    grown = of_one_width([member._tree for member in forest.estimators_])
-    for member, tree in zip(forest.estimators_, grown, strict=True):
-        member._tree = tree
+    give_one_width(forest.estimators_)
     if hasattr(model, "_n_samples"):
         # Before version 1.9 there is no `_sample_weight`, and weights did not steer the draw.
         weights = getattr(model, "_sample_weight", None)

@@ -7,7 +7,7 @@ import numpy as np
 import sklearn.tree
 
 from .._forest.sampling import Sampling
-from .._forest.tree import Tree
+from .._forest.tree import Tree, of_one_width
 from . import state, trees
 from .base import Cache, Classifier, Estimator
 from .columns import Columns
@@ -52,6 +52,12 @@ def _member(
     member.__dict__ = attributes
     member._tree, member._sampling, member._cache = tree, sampling, Cache()
     return member
+
+
+def give_one_width(members: list[TreeEstimator]) -> None:
+    """Widen new members' nodes if any are wide, so that predicting need not copy them."""
+    for member, tree in zip(members, of_one_width([m._tree for m in members]), strict=True):
+        member._tree = tree
 
 
 def class_name(tree: Any) -> str:

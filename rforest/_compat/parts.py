@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from .._forest.tree import of_one_width
 from .._forest.types import Array
 from . import containers, labels
 from .base import Agreed, Classifier
 from .columns import Columns, as_table
 from .forest_base import Forest
+from .members import give_one_width
 
 
 class Part(NamedTuple):
@@ -82,10 +82,10 @@ def merge(draft: Forest, shares: list[Forest]) -> None:
         if name.endswith("_") or name == "_columns":
             setattr(draft, name, value)
     draft.estimators_ = [member for share in shares for member in share.estimators_]
-    grown = of_one_width([member._tree for member in draft.estimators_])
-    for member, tree in zip(draft.estimators_, grown, strict=True):
+    give_one_width(draft.estimators_)
+    for member in draft.estimators_:
         # The rows that a tree drew are numbered within its share, which is gone.
-        member._tree, member._sampling, member._columns = tree, None, draft._columns
+        member._sampling, member._columns = None, draft._columns
 
 
 def share_out(total: int, sizes: list[int]) -> list[int]:

@@ -27,8 +27,6 @@ typedef int64_t vec_bits VECTOR(8 * LANES);
 typedef int32_t ivec VECTOR(8 * LANES);
 typedef double pair VECTOR(16);
 
-#define prefetch(address) __builtin_prefetch(address)
-
 static inline vec splat(double x) { return x - (vec){0}; }
 static inline ivec int_splat(int32_t x) { return x - (ivec){0}; }
 static inline int32_t int_first(ivec a) { return a[0]; }
@@ -89,8 +87,6 @@ typedef double vec;
 typedef int64_t vec_bits;
 typedef int32_t ivec;
 typedef struct { double first, second; } pair;
-
-#define prefetch(address) ((void)(address))
 
 static inline vec splat(double x) { return x; }
 static inline ivec int_splat(int32_t x) { return x; }

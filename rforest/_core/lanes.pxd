@@ -12,8 +12,6 @@ cdef extern from "lanes.h" nogil:
         LANES
         INT_LANES
 
-    void prefetch(const void* address)
-
     vec splat(double x)
     vec load(const double* source)
     vec load_ints(const int32_t* source)
