@@ -13,7 +13,9 @@ import sklearn
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._forest.ensemble import Ensemble, Reduction
+from .._forest.locality import table_for_growth
 from .._forest.paths import decision_paths
+from .._forest.settings import Settings
 from .._forest.table import RankedTable, rank_table
 from .._forest.targets import Targets
 from .._forest.tree import Shape
@@ -44,9 +46,13 @@ class TrainingData:
     targets: Targets
     weights: Array | None
 
-    def rank(self, columns: Columns, n_threads: int) -> RankedTable:
+    def rank(self, columns: Columns, n_threads: int, settings: Settings | None) -> RankedTable:
+        """Return the table to grow trees from; without settings, one that gives the checksum."""
+        X, n_categories = self.matrix, columns.n_categories
         try:
-            return rank_table(self.matrix, columns.n_categories, n_threads)
+            if settings is None:
+                return rank_table(X, n_categories, n_threads, may_stay_raw=True)
+            return table_for_growth(X, n_categories, self.targets, settings, n_threads)
         except OverflowError:
             raise too_large_error(self.table, self.matrix) from None
 

@@ -129,7 +129,7 @@ class Forest(SklearnEncoders, Estimator):
         if self.oob_score:
             out_of_bag.refuse_unscorable(data.targets)
 
-        table = data.rank(self._columns, count_threads(self.n_jobs))
+        table = data.rank(self._columns, count_threads(self.n_jobs), settings)
         sampling = replace(sampling, fingerprint=out_of_bag.fingerprint_of(table, data.targets))
         seeds = check_random_state(self.random_state).randint(MAX_SEED, size=self.n_estimators)
         if seeds := seeds[len(self.estimators_) :].tolist():

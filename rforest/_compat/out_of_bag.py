@@ -50,7 +50,7 @@ class OutOfBag:
         if not forest.bootstrap:
             raise ValueError("Out of bag estimation only available if bootstrap=True")
         data: TrainingData = forest._reread_training_data(X, y)
-        table = data.rank(forest._columns, count_threads(forest.n_jobs))
+        table = data.rank(forest._columns, count_threads(forest.n_jobs), None)
         return cls(forest, data.matrix, data.targets, fingerprint_of(table, data.targets))
 
     def map_rows(self, reduce: Any) -> Array:

@@ -57,7 +57,7 @@ class TreeEstimator(SklearnEncoders, Estimator):
             settings = read_settings(
                 self, draft._columns, data.targets, random_cuts=self.splitter == "random"
             )
-            table = data.rank(draft._columns, n_threads=1)
+            table = data.rank(draft._columns, 1, settings)
             nursery = Nursery(table, data.targets, Sampling(table.n_rows, None), settings)
             draft.max_features_ = settings.max_features
             draft._tree = Grower(nursery, keep_going).grow(

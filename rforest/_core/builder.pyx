@@ -8,7 +8,7 @@ from libc.stdint cimport (
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from .batch cimport rows_worth_batching
+from .candidates cimport Draws
 from .growth cimport Growth, grow, prune
 from .leaves cimport allocate_summary
 from .record cimport (
@@ -58,13 +58,12 @@ cdef class Builder:
         self.read_targets(targets)
         self.read_settings(settings)
         most_categories = table.n_categories.max()
-        self.settings.max_batched_rows = rows_worth_batching(&self.settings)
-        self.settings.always_needs_terms = most_categories >= 0 or self.settings.random_cuts
+        self.settings.needs_terms = most_categories >= 0 or self.settings.random_cuts
 
         cdef Splitter* splitter = &self.growth.splitter
         splitter.proposer.table = &self.table
         splitter.proposer.settings = &self.settings
-        splitter.pulse = &self.pulse
+        splitter.proposer.pulse = &self.pulse
         splitter.category_pool = &self.category_pool
         allocate_splitter(splitter, self.memory, &self.targets, most_categories)
         allocate_summary(
@@ -125,13 +124,14 @@ cdef class Builder:
         `leaf_of_row`, if given, receives the leaf of each of those rows.
         """
         cdef Splitter* splitter = &self.growth.splitter
+        cdef Draws* draws = &splitter.proposer.search.draws
         cdef Buffer* arrays = self.record.arrays
         self.record.leaf_of_row = NULL if leaf_of_row is None else &leaf_of_row[0]
         with nogil:
             self.category_pool.size = 0
             splitter.random_state = seed
-            splitter.n_features = features.shape[0]
-            memcpy(splitter.features, &features[0], features.shape[0] * sizeof(int32_t))
+            draws.n_features = features.shape[0]
+            memcpy(draws.features, &features[0], features.shape[0] * sizeof(int32_t))
             set_weights(&self.targets, &weights[0], self.table.n_rows)
             grow(&self.growth, start_tree(splitter, &self.targets))
             if self.settings.ccp_alpha > 0:

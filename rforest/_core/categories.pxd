@@ -10,7 +10,7 @@ from libc.string cimport memset
 
 from .cuts cimport Order
 from .lanes cimport pair, pair_add, pair_load, pair_of, pair_store
-from .node cimport Node, widest_sums
+from .node cimport Node, feature_seed, widest_sums
 from .random cimport next_random
 from .runtime cimport scratch
 from .sorting cimport index_of, item_of, sort_by_value
@@ -162,7 +162,7 @@ cdef inline void order_categories(
     cdef Py_ssize_t i
     number_categories(categories, keys)
     if at_random:
-        order_at_random(categories, order.proposal.seed)
+        order_at_random(categories, feature_seed(categories.node, order.proposal.feature))
     else:
         order_by_target(categories, keys)
     cdef const int32_t* key_of_number = categories.keys

@@ -41,17 +41,20 @@ cdef inline bint has_unlisted_class(const Node* node) noexcept nogil:
 # Gains. `sums` points at the first of LANES cuts, and `left` and `right` are their weights.
 
 
+cdef inline vec contrast_of(vec left_sum, vec total, vec left, vec right) noexcept nogil:
+    # Written so that swapping the sides changes only the sign.
+    return left_sum * right - (total - left_sum) * left
+
+
 cdef inline vec quadratic_gain(
     const double* totals, const double* sums, Py_ssize_t stride, Py_ssize_t n_sums,
     vec left, vec right,
 ) noexcept nogil:
     """Squared error, and Gini impurity as squared error of indicators; times the node's weight."""
-    cdef vec left_sum, contrast, squares = splat(0)
+    cdef vec contrast, squares = splat(0)
     cdef Py_ssize_t s
     for s in range(1, n_sums + 1):
-        left_sum = load(sums + s * stride)
-        # Written so that swapping the sides gives the same bits.
-        contrast = left_sum * right - (splat(totals[s]) - left_sum) * left
+        contrast = contrast_of(load(sums + s * stride), splat(totals[s]), left, right)
         squares = squares + contrast * contrast if s > 1 else contrast * contrast
     return squares / (left * right)
 
@@ -149,34 +152,44 @@ cdef inline vec if_sides_fit(
     )
 
 
+cdef inline vec if_both_weigh(vec left, vec right, vec gain) noexcept nogil:
+    return if_greater(vmin(left, right), splat(0), gain, splat(ILLEGAL))
+
+
+cdef inline vec legal_gain(
+    const Node* node, const double* sums, Py_ssize_t stride, int direction
+) noexcept nogil:
+    cdef vec left = load(sums), right = splat(node.totals[0]) - left, left_sum
+    cdef vec gain = if_both_weigh(left, right, any_gain(node, sums, stride, left, right))
+    if node.is_constrained:
+        gain = if_sides_fit(node, sums, sums, stride, gain)
+        if direction:
+            left_sum = load(sums + stride)
+            gain = if_monotonic(
+                node, direction, left_sum / left, (splat(node.totals[1]) - left_sum) / right, gain
+            )
+    return gain
+
+
 cdef inline double score_cuts(
     const Node* node, const Cuts* cuts, int direction, double* gains
 ) noexcept nogil:
     """Write each cut's gain and return the largest. Lanes past the last cut repeat another."""
     cdef const double* sums
     cdef double totals[2]
-    cdef Py_ssize_t vector, c, stride = cuts.stride
-    cdef vec left, right, gain, left_sum, top = splat(ILLEGAL)
-    cdef bint simple = has_one_quadratic_sum(node), constrained = node.is_constrained
+    cdef Py_ssize_t vector, stride = cuts.stride
+    cdef vec left, right, gain, top = splat(ILLEGAL)
+    cdef bint simple = has_one_quadratic_sum(node) and not node.is_constrained
     totals[0] = node.totals[0]
     totals[1] = node.totals[1]
     for vector in range(n_vectors(cuts.n)):
-        c = vector * LANES
-        sums = cuts.sums + c
-        left = load(sums)
-        right = splat(totals[0]) - left
+        sums = cuts.sums + vector * LANES
         if simple:
-            gain = quadratic_gain(totals, sums, stride, 1, left, right)
+            left = load(sums)
+            right = splat(totals[0]) - left
+            gain = if_both_weigh(left, right, quadratic_gain(totals, sums, stride, 1, left, right))
         else:
-            gain = any_gain(node, sums, stride, left, right)
-        gain = if_greater(vmin(left, right), splat(0), gain, splat(ILLEGAL))
-        if constrained:
-            gain = if_sides_fit(node, sums, sums, stride, gain)
-            if direction:
-                left_sum = load(sums + stride)
-                gain = if_monotonic(
-                    node, direction, left_sum / left, (splat(totals[1]) - left_sum) / right, gain
-                )
-        store(gains + c, gain)
+            gain = legal_gain(node, sums, stride, direction)
+        store(gains + vector * LANES, gain)
         top = vmax(gain, top)
     return largest(top)

@@ -1,5 +1,5 @@
 """Orders of a node's rows, and the best cut found in any of them."""
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t
 
 from .histogram cimport Rows
 
@@ -8,12 +8,13 @@ cdef struct Proposal:
     # Where an order came from: enough to make it again.
     int32_t feature
     int32_t priority  # the lower wins a tie
-    bint has_missing  # in this node
-    bint missing_right
-    # Random cuts only.
-    uint64_t seed
+    uint8_t has_missing  # in this node
+    uint8_t missing_right
+
+
+cdef struct RandomCut:
     double threshold
-    int32_t cut  # the last code up to the threshold
+    int32_t code  # the last up to the threshold
 
 
 cdef struct Order:
@@ -24,35 +25,31 @@ cdef struct Order:
     bint mirrored  # keys are negated codes, so the sides are swapped
     int direction  # the monotonic constraint along the keys
     Proposal proposal
+    RandomCut random_cut
 
 
 cdef struct Best:
     double gain
     int32_t cut  # keys up to this one go left
     Proposal proposal
+    RandomCut random_cut
 
 
-cdef inline Proposal proposal_of(
-    int32_t feature, Py_ssize_t draw, uint64_t node_seed
-) noexcept nogil:
-    """Each feature gets a random stream of its own, so that skipping one changes no other."""
-    return Proposal(
-        feature, 2 * draw, False, False, node_seed ^ <uint64_t>(feature + 1) << 32, 0, 0
-    )
+cdef inline Proposal proposal_of(int32_t feature, Py_ssize_t draw) noexcept nogil:
+    return Proposal(feature, 2 * draw, False, False)
 
 
-cdef inline bint could_win(const Best* best, const Order* order, double gain) noexcept nogil:
-    return gain > best.gain or (
-        gain == best.gain and order.proposal.priority <= best.proposal.priority
-    )
+cdef inline bint could_win(const Best* best, int32_t priority, double gain) noexcept nogil:
+    return (gain > best.gain) | ((gain == best.gain) & (priority <= best.proposal.priority))
 
 
 cdef inline void offer(Best* best, const Order* order, double gain, int32_t key) noexcept nogil:
     """Keep the cut after `key` if it is better. Ties go to the first order and the lowest cut."""
     cdef int32_t cut = -key - 1 if order.mirrored else key
-    if could_win(best, order, gain) and (
+    if could_win(best, order.proposal.priority, gain) and (
         gain > best.gain or order.proposal.priority < best.proposal.priority or cut < best.cut
     ):
         best.gain = gain
         best.cut = cut
         best.proposal = order.proposal
+        best.random_cut = order.random_cut

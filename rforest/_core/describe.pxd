@@ -1,11 +1,15 @@
 """Fill in a `Node` from its rows' weights and targets."""
 from libc.math cimport INFINITY, fabs, log
-from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memset
 
 from .floats cimport unit_scale
-from .lanes cimport pair, pair_add, pair_of, pair_store
-from .node cimport MAX_BATCHED_WIDTH, MIN_BOUNDED_ROWS, Node, round_up_even
+from .lanes cimport (
+    INT_LANES, LANES, int_load, int_splat, int_store_zipped, int_sum, ivec, load_ints,
+    minus_one_if_less, minus_one_if_within, n_int_vectors, pair, pair_add, pair_of, pair_store,
+    specialised, store,
+)
+from .node cimport MIN_BOUNDED_ROWS, Node, round_up_even
 from .settings cimport (
     ABSOLUTE_ERROR, COUNT_BITS, ENTROPY, GINI, MAX_COUNT, MISCLASSIFICATION, POISSON, SQUARED_ERROR,
     Settings, Targets, rescale_impurity,
@@ -42,9 +46,13 @@ cdef inline void count_rows(Node* node) noexcept nogil:
     cdef Py_ssize_t i
     if node.count_at:
         node.totals[node.count_at] = node.n_rows
-        if node.has_terms or node.is_batched:
+        if node.has_terms:
             for i in range(node.n_rows):
                 node.terms[i * node.full_width + node.count_at] = 1
+        else:
+            for i in range(node.n_rows):
+                node.slots[node.targets.n_outputs * node.n_rows + i] = node.count_at
+                node.ones[i] = 1
 
 
 # Classification
@@ -97,29 +105,39 @@ cdef inline void sum_two_classes(Node* node) noexcept nogil:
     pair_store(node.totals, total)
 
 
-cdef inline pair unpack_counts(uint64_t counts) noexcept nogil:
-    return pair_of(<uint32_t>counts, <uint32_t>(counts >> 32))
+cdef inline void spell_out_counts(const Node* node, double* terms) noexcept nogil:
+    cdef const int32_t* halves = <const int32_t*>node.counts
+    cdef Py_ssize_t block, vector, at
+    for block in range(n_int_vectors(node.n_rows)):
+        for vector in range(2 * INT_LANES // LANES):
+            at = 2 * INT_LANES * block + vector * LANES
+            store(terms + at, load_ints(halves + at))
 
 
 cdef inline bint read_counts(Node* node, bint needs_terms) noexcept nogil:
     """The commonest case, in one pass."""
     cdef const int32_t* tags = node.tags
-    cdef uint64_t* counts = node.counts
-    cdef uint64_t total = 0
-    cdef uint32_t count
-    cdef Py_ssize_t i, n = node.n_rows
-    for i in range(n):
-        count = tags[i] & MAX_COUNT
-        counts[i] = count | <uint64_t>(count & -(tags[i] >> COUNT_BITS)) << 32
-        total += counts[i]
-    pair_store(node.totals, unpack_counts(total))
-    if not 0 < node.totals[1] < node.totals[0]:
+    cdef int32_t* halves = <int32_t*>node.counts
+    cdef ivec tag, weights = int_splat(0), positives = weights
+    cdef ivec total = weights, total_positives = weights
+    cdef Py_ssize_t at = 0, n = node.n_rows
+    while at < n:
+        total += weights
+        total_positives += positives
+        tag = int_load(tags + at)
+        weights = tag & int_splat(MAX_COUNT)
+        positives = weights & minus_one_if_less(int_splat(MAX_COUNT), tag)
+        int_store_zipped(halves + 2 * at, weights, positives)
+        at += INT_LANES
+    total += weights & minus_one_if_within(at - INT_LANES, n)
+    total_positives += positives & minus_one_if_within(at - INT_LANES, n)
+    cdef int32_t weight = int_sum(total), positive = int_sum(total_positives)
+    if <uint32_t>(positive - 1) >= <uint32_t>(weight - 1):
         return False
+    pair_store(node.totals, pair_of(weight, positive))
     lay_out(node, 1, False)
-    cdef Py_ssize_t width = node.full_width
     if needs_terms:
-        for i in range(n):
-            pair_store(node.terms + i * width, unpack_counts(counts[i]))
+        spell_out_counts(node, node.terms)
     node.has_terms = True
     node.origin = 0
     node.target_scale = 1
@@ -127,13 +145,14 @@ cdef inline bint read_counts(Node* node, bint needs_terms) noexcept nogil:
     return True
 
 
-cdef inline void spell_out_slots(Node* node) noexcept nogil:
+cdef inline void spell_out_slots(const Node* node, double* terms) noexcept nogil:
     cdef Py_ssize_t i, output, n = node.n_rows, width = node.full_width
-    cdef double* terms = node.terms
     memset(terms, 0, n * width * sizeof(double))
+    for i in range(n):
+        terms[i * width + node.count_at] = 1
+        terms[i * width] = node.weights[i]
     for output in range(node.targets.n_outputs):
         for i in range(n):
-            terms[i * width] = node.weights[i]
             terms[i * width + node.slots[output * n + i]] = node.weights[i]
 
 
@@ -163,9 +182,7 @@ cdef inline bint describe_classes(Node* node, const Settings* settings) noexcept
         and node.min_rows == 1 and node.criterion != MISCLASSIFICATION
     )
     if node.has_counts:
-        return read_counts(
-            node, node.n_rows <= settings.max_batched_rows or settings.always_needs_terms
-        )
+        return read_counts(node, settings.needs_terms)
     cdef Py_ssize_t n_classes = read_classes(node)
     if n_classes == node.targets.n_outputs:
         return False
@@ -185,52 +202,56 @@ cdef inline bint describe_classes(Node* node, const Settings* settings) noexcept
 # Regression
 
 
-cdef inline double read_numbers(Node* node, double* total_weight) noexcept nogil:
-    """Copy weights and targets, and return the widest range of an output."""
-    cdef const Targets* targets = node.targets
+cdef inline specialised read_numbers(
+    Node* node, Py_ssize_t n_outputs, double* widest, double* total_weight
+) noexcept nogil:
+    """Copy weights and targets, and find the widest range of an output."""
     cdef const int32_t* rows = node.rows
-    cdef Py_ssize_t i, output, n_outputs = targets.n_outputs, width = node.full_width
-    cdef const double* all_weights = targets.weights
-    cdef const double* numbers = targets.numbers
+    cdef Py_ssize_t i, output, n = node.n_rows, width = node.full_width
+    cdef const double* all_weights = node.targets.weights
+    cdef const double* numbers = node.targets.numbers
     cdef double* weights = node.weights
     cdef double* terms = node.terms
-    cdef double y, low, high, weight = 0, widest = 0
+    cdef double y, row_weight, low, high, weight
     for output in range(n_outputs):
         low = INFINITY
         high = -INFINITY
         weight = 0
-        for i in range(node.n_rows):
+        for i in range(n):
             y = numbers[rows[i] * n_outputs + output]
+            row_weight = all_weights[rows[i]]
             terms[i * width + 1 + output] = y
-            weights[i] = all_weights[rows[i]]
-            weight += weights[i]
-            low = min(low, y)
-            high = max(high, y)
+            weights[i] = row_weight
+            weight += row_weight
+            low = min(y, low)
+            high = max(y, high)
         node.lows[output] = 0 if node.criterion == POISSON else low
+        total_weight[0] = weight
         if high > low:
-            widest = max(widest, high - node.lows[output])
-    total_weight[0] = weight
-    return widest
+            widest[0] = max(widest[0], high - node.lows[output])
 
 
-cdef inline void sum_numbers(Node* node, double weight_scale) noexcept nogil:
-    cdef Py_ssize_t i, output, width = node.full_width
-    cdef double weight, term, low, total = 0, total_weight = 0
+cdef inline specialised sum_numbers(
+    Node* node, Py_ssize_t n_outputs, double weight_scale
+) noexcept nogil:
+    cdef Py_ssize_t i, output, n = node.n_rows, width = node.full_width
+    cdef double weight, term, low, total, total_weight
     cdef double scale = node.target_scale
+    cdef const double* weights = node.weights
     cdef double* terms = node.terms
-    for output in range(node.n_sums):
+    for output in range(n_outputs):
         low = node.lows[output]
         total = 0
         total_weight = 0
-        for i in range(node.n_rows):
-            weight = node.weights[i] * weight_scale
+        for i in range(n):
+            weight = weights[i] * weight_scale
             term = on_grid(weight * ((terms[i * width + 1 + output] - low) * scale))
             terms[i * width] = weight
             terms[i * width + 1 + output] = term
             total += term
             total_weight += weight
+        node.totals[0] = total_weight
         node.totals[1 + output] = total
-    node.totals[0] = total_weight
 
 
 cdef inline void add_deviations(Node* node) noexcept nogil:
@@ -242,25 +263,31 @@ cdef inline void add_deviations(Node* node) noexcept nogil:
         for i in range(node.n_rows):
             terms = node.terms + i * node.full_width
             terms[node.deviations_at + output] = fabs(terms[1 + output] - mean * terms[0])
+    node.has_deviations = True
 
 
 cdef inline bint describe_numbers(Node* node, bint may_bound) noexcept nogil:
-    cdef double total_weight = 0
+    cdef double widest = 0, total_weight = 0, weight_scale = 1
+    cdef Py_ssize_t n_outputs = node.targets.n_outputs
     lay_out(node, node.targets.n_outputs, may_bound and node.criterion != ABSOLUTE_ERROR)
-    cdef double widest = read_numbers(node, &total_weight)
+    if n_outputs == 1:
+        read_numbers(node, 1, &widest, &total_weight)
+    else:
+        read_numbers(node, n_outputs, &widest, &total_weight)
     if widest == 0:
         return False
     node.has_terms = True
     node.origin = node.lows[0]
     node.target_scale = unit_scale(widest)
     if node.targets.whole_weights:
-        node.weight_scale = unit_scale(total_weight)
-        sum_numbers(node, node.weight_scale)
+        weight_scale = node.weight_scale = unit_scale(total_weight)
     else:
         round_weights(node)
-        sum_numbers(node, 1)
-    if node.deviations_at:
-        add_deviations(node)
+    if n_outputs == 1:
+        sum_numbers(node, 1, weight_scale)
+    else:
+        sum_numbers(node, n_outputs, weight_scale)
+    node.has_deviations = False
     return True
 
 
@@ -291,9 +318,6 @@ cdef inline bint describe(
         describe_numbers(node, may_bound) if targets.numbers else describe_classes(node, settings)
     ):
         return False
-    node.is_batched = n_rows <= settings.max_batched_rows and node.width <= MAX_BATCHED_WIDTH
-    if node.is_batched and not node.has_terms:
-        spell_out_slots(node)
     count_rows(node)
 
     cdef double weight = node.totals[0]

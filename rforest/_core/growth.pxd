@@ -2,19 +2,19 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
+from .candidates cimport Span
 from .leaves cimport Summary, constrained_value, start_summary
 from .nodes cimport Branch
 from .runtime cimport Buffer, extend
 from .settings cimport Settings, rescale_impurity
-from .splitter cimport Span, Splitter, split_node
+from .splitter cimport Split, Splitter, split_node
 
 
 cdef struct Draft:
-    Branch branch
+    Split split
     Span span
     int32_t middle  # where the right child's rows start
     int32_t depth
-    double gain
     double lower  # monotonic constraints keep the node's value within these
     double upper
 
@@ -35,7 +35,8 @@ cdef inline double in_tree_units(const Growth* growth, double impurity) noexcept
 
 
 cdef inline bint goes_first(const Growth* growth, int32_t node, int32_t other) noexcept nogil:
-    cdef double gain = draft_at(growth, node).gain, other_gain = draft_at(growth, other).gain
+    cdef double gain = draft_at(growth, node).split.gain
+    cdef double other_gain = draft_at(growth, other).split.gain
     return gain > other_gain or (gain == other_gain and node < other)
 
 
@@ -79,8 +80,7 @@ cdef inline int consider(Growth* growth, int32_t node, double least_gain) except
         and draft.depth < settings.max_depth
     ):
         n_left = split_node(
-            &growth.splitter, draft.span, draft.lower, draft.upper, least_gain,
-            &draft.branch, &draft.gain,
+            &growth.splitter, draft.span, draft.lower, draft.upper, least_gain, &draft.split
         )
         if n_left:
             draft.middle = draft.span.start + n_left
@@ -111,10 +111,10 @@ cdef inline void separate_values(Growth* growth, Draft* low, Draft* high) noexce
 cdef inline void start_draft(
     Draft* draft, Span span, int32_t depth, double lower, double upper
 ) noexcept nogil:
-    draft.branch = Branch(0, 0, 0, 0, 0)
+    draft.split.branch = Branch(0, 0, 0, 0, 0)
     draft.span = span
     draft.depth = depth
-    draft.gain = 0
+    draft.split.gain = 0
     draft.lower = lower
     draft.upper = upper
 
@@ -125,13 +125,13 @@ cdef inline int32_t add_children(Growth* growth, int32_t node) except -1 nogil:
     cdef Draft* parent = draft_at(growth, node)
     cdef int32_t depth = parent.depth + 1
     cdef int direction
-    parent.branch.left = left
+    parent.split.branch.left = left
     start_draft(children, Span(parent.span.start, parent.middle), depth, parent.lower, parent.upper)
     start_draft(
         children + 1, Span(parent.middle, parent.span.stop), depth, parent.lower, parent.upper
     )
     if growth.splitter.proposer.settings.monotonic:
-        direction = growth.splitter.proposer.settings.monotonic[parent.branch.feature]
+        direction = growth.splitter.proposer.settings.monotonic[parent.split.branch.feature]
         if direction:
             separate_values(growth, children + (direction < 0), children + (direction > 0))
     return left
@@ -164,16 +164,18 @@ cdef inline int prune(Growth* growth) except -1 nogil:
     cdef Py_ssize_t node, n_kept = 0, n = growth.drafts.size
     cdef Draft* drafts = draft_at(growth, 0)
     cdef int32_t left
+    cdef double profit
     growth.frontier.size = 0
     # Bottom up: what the best subtree of each node gains beyond the price of its splits.
     cdef double* profits = <double*>extend(&growth.frontier, 2 * n, sizeof(int32_t))
     for node in range(n - 1, -1, -1):
-        left = drafts[node].branch.left
+        left = drafts[node].split.branch.left
         profits[node] = 0
         if left:
-            profits[node] = max(drafts[node].gain - price + profits[left] + profits[left + 1], 0)
+            profit = drafts[node].split.gain - price + profits[left] + profits[left + 1]
+            profits[node] = max(profit, 0)
             if profits[node] == 0:
-                drafts[node].branch.left = 0
+                drafts[node].split.branch.left = 0
     # Top down: close the gaps, telling each parent where its children now are.
     cdef int32_t* parents = <int32_t*>profits
     for node in range(n):
@@ -182,9 +184,9 @@ cdef inline int prune(Growth* growth) except -1 nogil:
         if node and parents[node] < 0:
             continue
         if node % 2:
-            drafts[parents[node]].branch.left = n_kept
+            drafts[parents[node]].split.branch.left = n_kept
         drafts[n_kept] = drafts[node]
-        left = drafts[node].branch.left
+        left = drafts[node].split.branch.left
         if left:
             parents[left] = n_kept
             parents[left + 1] = n_kept

@@ -1,22 +1,28 @@
 """Find the sums on the left of many cuts at once, by putting rows in bins."""
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memset
 
 from .lanes cimport (
-    LANES, load, n_vectors, pair, pair_add, pair_load, pair_of, pair_store, splat,
-    store, unzip, vec,
+    LANES, add_bits, load, n_vectors, pair, pair_add, pair_load, pair_load_ints, pair_store,
+    specialised, splat, store, unzip, vec,
 )
 from .node cimport Node
+from .table cimport code_at
 
 
 cdef enum:
     # Copies of a histogram, so that neighbouring rows of one bin do not wait for each other.
     COPIES = 4
     MAX_COPIED_CELLS = 1024
+    COPY_STRIDE = MAX_COPIED_CELLS + 40  # so that the copies of a bin share no cache set
 
 
 cdef struct Rows:
     # Some or all of a node's rows, each with a key.
     int32_t* keys
+    # With a code size, the keys are a column's codes, from 0, and have not been read.
+    const uint8_t* codes
+    size_t code_size
     const int32_t* places  # where each stands in the node; NULL for all rows, in order
     Py_ssize_t n
     Py_ssize_t n_repeats  # roughly how many keys equal the next
@@ -34,125 +40,155 @@ cdef inline void set_size(Cuts* cuts, Py_ssize_t n) noexcept nogil:
     cuts.stride = (n + 7) // 4 * 4
 
 
+cdef enum Addend:
+    COUNTS  # two classes as packed integers: half the traffic, and less waiting on a shared bin
+    TERMS
+    SLOTS
+
+
 cdef struct Binning:
-    # A row belongs to bin `(key - low) >> shift`, which has `copies` cells of `width` sums.
+    # A row belongs to bin `(key - low) >> shift`, which has a cell of `width` sums in each copy.
     double* cells
+    bint has_copies
     int32_t low
     int shift
     size_t width
-    size_t copies
 
 
-cdef inline size_t cell_number(Binning bins, int32_t key, size_t copy) noexcept nogil:
-    return <size_t>(<uint32_t>(key - bins.low) >> bins.shift) * bins.copies + copy % bins.copies
+cdef struct Addends:
+    Addend kind
+    const int32_t* rows
+    const double* values  # counts, terms or weights
+    size_t term_width
+    const int32_t* slots
 
 
-cdef inline double* cell_of(Binning bins, int32_t key, size_t copy) noexcept nogil:
-    return bins.cells + cell_number(bins, key, copy) * bins.width
+cdef inline size_t bin_of(const int32_t* source, Rows rows, Binning bins) noexcept nogil:
+    """`source` points at a key, or at a row of a column that has not been read."""
+    if rows.code_size:
+        return <size_t>code_at(rows.codes, rows.code_size, <uint32_t>source[0]) >> bins.shift
+    return <uint32_t>(source[0] - bins.low) >> bins.shift
 
 
-cdef inline void add_to_cell(double* cell, const double* terms, size_t width) noexcept nogil:
+cdef inline specialised add_row(
+    Addends addends, size_t place, double* cell, size_t width
+) noexcept nogil:
+    cdef const double* terms = addends.values + place * addends.term_width
     cdef size_t j
-    for j in range(width // LANES):
-        store(cell + j * LANES, load(cell + j * LANES) + load(terms + j * LANES))
-    if width % LANES:
-        j = width - 2
-        pair_store(cell + j, pair_add(pair_load(cell + j), pair_load(terms + j)))
+    if addends.kind == COUNTS:
+        (<uint64_t*>cell)[0] += (<const uint64_t*>addends.values)[place]
+    elif addends.kind == SLOTS:
+        cell[addends.slots[place]] += addends.values[place]
+    else:
+        for j in range(width // LANES):
+            store(cell + j * LANES, load(cell + j * LANES) + load(terms + j * LANES))
+        if width % LANES:
+            j = width - 2
+            pair_store(cell + j, pair_add(pair_load(cell + j), pair_load(terms + j)))
+
+
+cdef inline specialised add_ahead(
+    Addends addends, Rows rows, Binning bins, size_t copy_stride
+) noexcept nogil:
+    """Find each bin four rows early: a store whose address comes late holds up later loads."""
+    cdef const int32_t* sources = addends.rows if rows.code_size else rows.keys
+    cdef size_t i = 0, n = rows.n
+    cdef size_t first = bin_of(sources, rows, bins), second = bin_of(sources + 1, rows, bins)
+    cdef size_t third = bin_of(sources + 2, rows, bins), fourth = bin_of(sources + 3, rows, bins)
+    while i < n // 4 * 4:
+        add_row(addends, i, bins.cells + first * bins.width, bins.width)
+        first = bin_of(sources + i + 4, rows, bins)
+        add_row(addends, i + 1, bins.cells + copy_stride + second * bins.width, bins.width)
+        second = bin_of(sources + i + 5, rows, bins)
+        add_row(addends, i + 2, bins.cells + 2 * copy_stride + third * bins.width, bins.width)
+        third = bin_of(sources + i + 6, rows, bins)
+        add_row(addends, i + 3, bins.cells + 3 * copy_stride + fourth * bins.width, bins.width)
+        fourth = bin_of(sources + i + 7, rows, bins)
+        i += 4
+    for i in range(i, n):
+        add_row(addends, i, bins.cells + bin_of(sources + i, rows, bins) * bins.width, bins.width)
+
+
+cdef inline specialised add_in_order(
+    Addends addends, Rows rows, Binning bins, size_t code_size, int shift
+) noexcept nogil:
+    rows.code_size = code_size
+    bins.shift = shift
+    if bins.has_copies:
+        add_ahead(addends, rows, bins, COPY_STRIDE)
+    else:
+        add_ahead(addends, rows, bins, 0)
+
+
+cdef inline specialised add_each(
+    Addends addends, Rows rows, Binning bins, Addend kind, size_t width
+) noexcept nogil:
+    """Give each kind of addend and of key a loop of its own."""
+    cdef double* cell
+    cdef Py_ssize_t i
+    addends.kind = kind
+    bins.width = width
+    if rows.places:
+        rows.code_size = 0
+        for i in range(rows.n):
+            cell = bins.cells + bin_of(rows.keys + i, rows, bins) * width
+            add_row(addends, rows.places[i], cell, width)
+    elif rows.code_size == 0:
+        add_in_order(addends, rows, bins, 0, bins.shift)
+    elif rows.code_size == 1 and bins.shift == 0:
+        add_in_order(addends, rows, bins, 1, 0)
+    elif rows.code_size == 2:
+        add_in_order(addends, rows, bins, 2, bins.shift)
+    else:
+        add_in_order(addends, rows, bins, rows.code_size, bins.shift)
+
+
+cdef inline void add_to_slots(const Node* node, Rows rows, Binning bins) noexcept nogil:
+    cdef Addends addends = Addends(SLOTS, node.rows, node.weights, 1, NULL)
+    cdef Py_ssize_t output
+    for output in range(node.targets.n_outputs + (node.count_at > 0)):
+        addends.slots = node.slots + output * node.n_rows
+        if output == node.targets.n_outputs:
+            addends.values = node.ones
+        add_each(addends, rows, bins, SLOTS, bins.width)
 
 
 cdef inline void add_terms(const Node* node, Rows rows, Binning bins) noexcept nogil:
-    cdef const double* terms = node.terms
-    cdef size_t i = 0, k, place, n = rows.n, term_width = node.full_width
-    while i + 4 <= n and not rows.places:
-        for k in range(4):
-            add_to_cell(cell_of(bins, rows.keys[i + k], k), terms + k * term_width, bins.width)
-        terms += 4 * term_width
-        i += 4
-    terms = node.terms
-    for i in range(i, n):
-        place = <size_t>rows.places[i] if rows.places else i
-        add_to_cell(cell_of(bins, rows.keys[i], 0), terms + place * term_width, bins.width)
-
-
-cdef inline void add_weights(const Node* node, Rows rows, Binning bins) noexcept nogil:
-    cdef const double* weights = node.weights
-    cdef const int32_t* slots
-    cdef size_t i, k, place, n = rows.n
-    cdef Py_ssize_t output
-    for output in range(node.targets.n_outputs):
-        slots = node.slots + output * node.n_rows
-        i = 0
-        while i + 4 <= n and not rows.places:
-            for k in range(4):
-                cell_of(bins, rows.keys[i + k], k)[slots[i + k]] += weights[i + k]
-            i += 4
-        for i in range(i, n):
-            place = <size_t>rows.places[i] if rows.places else i
-            cell_of(bins, rows.keys[i], 0)[slots[place]] += weights[place]
-    if node.count_at:
-        for i in range(n):
-            cell_of(bins, rows.keys[i], i)[node.count_at] += 1
-
-
-cdef inline void sum_counts(
-    const Node* node, Rows rows, Binning bins, const double* before, uint64_t* cells, Cuts* cuts
-) noexcept nogil:
-    """Two classes as packed integers: half the traffic, and less waiting on a shared bin."""
-    cdef const uint64_t* counts = node.counts
-    cdef size_t i = 0, k, n = rows.n
-    while i + 4 <= n and not rows.places:
-        for k in range(4):
-            cells[cell_number(bins, rows.keys[i + k], k)] += counts[i + k]
-        i += 4
-    for i in range(i, n):
-        cells[cell_number(bins, rows.keys[i], 0)] += counts[rows.places[i] if rows.places else i]
-
-    cdef uint64_t total = <uint64_t><int64_t>before[0] | <uint64_t><int64_t>before[1] << 32
-    cdef double* weights = cuts.sums - 1
-    cdef double* positives = weights + cuts.stride
-    weights[0] = before[0]
-    positives[0] = before[1]
-    for i in range(<size_t>n_vectors(cuts.n) * LANES):
-        for k in range(bins.copies):
-            total += cells[i * bins.copies + k]
-            cells[i * bins.copies + k] = 0
-        weights[i + 1] = <uint32_t>total
-        positives[i + 1] = <uint32_t>(total >> 32)
-
-
-cdef inline void add_rows(const Node* node, Rows rows, Binning bins) noexcept nogil:
+    cdef Addends addends = Addends(TERMS, node.rows, node.terms, node.full_width, NULL)
     # Literal widths let the compiler unroll the common cases.
-    if not node.has_terms:
-        add_weights(node, rows, bins)
-    elif bins.width == 2:
-        add_terms(node, rows, Binning(bins.cells, bins.low, bins.shift, 2, bins.copies))
-    elif bins.width == 4:
-        add_terms(node, rows, Binning(bins.cells, bins.low, bins.shift, 4, bins.copies))
+    if node.full_width == 4 and bins.width == 2:
+        addends.term_width = 4
+        add_each(addends, rows, bins, TERMS, 2)
+    elif node.full_width == 4:
+        addends.term_width = 4
+        add_each(addends, rows, bins, TERMS, 4)
     else:
-        add_terms(node, rows, bins)
+        add_each(addends, rows, bins, TERMS, bins.width)
 
 
-cdef inline void merge_copies(double* cells, Py_ssize_t n_bins, Py_ssize_t width) noexcept nogil:
-    cdef Py_ssize_t b, j, copy
-    cdef pair total
+cdef inline specialised merge_copies(double* cells, Py_ssize_t n_cells, bint packed) noexcept nogil:
+    cdef Py_ssize_t vector, copy
     cdef double* cell
-    for b in range(n_bins):
-        for j in range(0, width, 2):
-            total = pair_of(0, 0)
-            for copy in range(COPIES):
-                cell = cells + (b * COPIES + copy) * width + j
-                total = pair_add(total, pair_load(cell))
-                pair_store(cell, pair_of(0, 0))
-            pair_store(cells + b * width + j, total)
+    cdef vec total
+    for vector in range(n_vectors(n_cells)):
+        cell = cells + vector * LANES
+        total = load(cell)
+        for copy in range(1, COPIES):
+            if packed:
+                total = add_bits(total, load(cell + copy * COPY_STRIDE))
+            else:
+                total += load(cell + copy * COPY_STRIDE)
+            store(cell + copy * COPY_STRIDE, splat(0))
+        store(cell, total)
 
 
-cdef inline void accumulate(
-    double* cells, Py_ssize_t width, const double* before, Cuts* cuts
+cdef inline specialised accumulate(
+    double* cells, Py_ssize_t width, bint packed, const double* before, Cuts* cuts
 ) noexcept nogil:
     """Turn bins into running sums, and leave the bins empty for the next use."""
-    cdef Py_ssize_t vector, j, b, lane, stride = cuts.stride, n = cuts.n
+    cdef Py_ssize_t vector, j, lane, stride = cuts.stride, n = n_vectors(cuts.n)
     cdef pair running[LANES]
-    cdef pair total, block
+    cdef pair total, added, block
     cdef vec first, second
     cdef double* sums
     cdef double* cell
@@ -162,18 +198,21 @@ cdef inline void accumulate(
         sums[stride - 1] = before[j + 1]
         total = pair_load(before + j)
         cell = cells + j
-        for vector in range(n_vectors(n)):
-            b = vector * LANES
+        for vector in range(n):
             for lane in range(LANES):
+                added = pair_load_ints(<int32_t*>cell) if packed else pair_load(cell)
                 # Summing each block apart keeps the chain from block to block short.
-                block = pair_add(block, pair_load(cell)) if lane else pair_load(cell)
+                block = pair_add(block, added) if lane else added
                 running[lane] = pair_add(total, block)
-                pair_store(cell, pair_of(0, 0))
                 cell += width
             total = running[LANES - 1]
             unzip(running, &first, &second)
-            store(sums + b, first)
-            store(sums + stride + b, second)
+            store(sums + vector * LANES, first)
+            store(sums + stride + vector * LANES, second)
+            if packed:
+                store(cell - LANES, splat(0))
+    if not packed:
+        memset(cells, 0, cuts.n * width * sizeof(double))
 
 
 cdef inline void weigh_classes(const Node* node, Cuts* cuts) noexcept nogil:
@@ -195,19 +234,19 @@ cdef inline void sum_by_bins(
     """Put each row in bin `(key - low) >> shift`; a cut follows each bin. `cells` is all zero."""
     cdef Py_ssize_t n_cells = cuts.n * width
     cdef bint use_copies = n_cells <= MAX_COPIED_CELLS and 3 * rows.n_repeats > n_cells + 16
+    cdef Binning bins = Binning(cells, use_copies, low, shift, width)
     if node.has_counts:
+        add_each(Addends(COUNTS, node.rows, node.weights, 1, NULL), rows, bins, COUNTS, 1)
         if use_copies:
-            sum_counts(
-                node, rows, Binning(NULL, low, shift, 1, COPIES), before, <uint64_t*>cells, cuts
-            )
-        else:
-            sum_counts(node, rows, Binning(NULL, low, shift, 1, 1), before, <uint64_t*>cells, cuts)
+            merge_copies(cells, cuts.n, True)
+        accumulate(cells, 1, True, before, cuts)
         return
-    if use_copies:
-        add_rows(node, rows, Binning(cells, low, shift, width, COPIES))
-        merge_copies(cells, cuts.n, width)
+    if node.has_terms:
+        add_terms(node, rows, bins)
     else:
-        add_rows(node, rows, Binning(cells, low, shift, width, 1))
-    accumulate(cells, width, before, cuts)
+        add_to_slots(node, rows, bins)
+    if use_copies:
+        merge_copies(cells, n_cells, False)
+    accumulate(cells, width, False, before, cuts)
     if not node.has_terms:
         weigh_classes(node, cuts)

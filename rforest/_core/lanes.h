@@ -11,6 +11,13 @@
 #include <stdint.h>
 #include <string.h>
 
+/* The return type of a procedure that is compiled anew at each call, for its literal arguments. */
+#if defined(__GNUC__)
+#define specialised __attribute__((always_inline)) void
+#else
+#define specialised void
+#endif
+
 #if defined(__GNUC__) && !defined(RFOREST_ONE_LANE)
 
 #if defined(__AVX2__)
@@ -40,7 +47,11 @@ static inline pair pair_add(pair a, pair b) { return a + b; }
 /* a > b ? x : y */
 static inline vec if_greater(vec a, vec b, vec x, vec y) {
     vec_bits mask = (vec_bits)(a > b);
+#if LANES == 4
+    return _mm256_blendv_pd(y, x, (__m256d)mask);
+#else
     return (vec)((mask & (vec_bits)x) | (~mask & (vec_bits)y));
+#endif
 }
 
 #if LANES == 4
@@ -120,34 +131,133 @@ static inline ivec int_load(const int32_t *from) { return *(const ivec *)from; }
 static inline void int_store(int32_t *to, ivec a) { *(ivec *)to = a; }
 static inline pair pair_load(const double *from) { return *(const pair *)from; }
 static inline void pair_store(double *to, pair a) { *(pair *)to = a; }
-static inline vec vabs(vec a) { return from_bits(bits_of(a) & INT64_MAX); }
-
-/* Copy four rows to `left` if their key is at most `cut`, else to `right`, in order.
- * Returns how many went left. Either side may have four places overwritten. */
-static inline int part_four(
-    const int32_t *rows, const int32_t *keys, int32_t cut, int32_t *left, int32_t *right
-) {
+static inline pair pair_load_ints(const int32_t *from) {
 #if LANES == 4
-    static const int32_t set_lanes[16][4] = {
-        {0}, {0},    {1},    {0, 1},    {2},    {0, 2},    {1, 2},    {0, 1, 2},
-        {3}, {0, 3}, {1, 3}, {0, 1, 3}, {2, 3}, {0, 2, 3}, {1, 2, 3}, {0, 1, 2, 3},
-    };
-    __m128 four = _mm_loadu_ps((const float *)rows);
-    __m128i above = _mm_cmpgt_epi32(_mm_loadu_si128((const __m128i *)keys), _mm_set1_epi32(cut));
-    unsigned goes_right = _mm_movemask_ps(_mm_castsi128_ps(above)), goes_left = goes_right ^ 15;
-    const __m128i *picks = (const __m128i *)set_lanes;
-    _mm_storeu_ps((float *)left, _mm_permutevar_ps(four, _mm_loadu_si128(picks + goes_left)));
-    _mm_storeu_ps((float *)right, _mm_permutevar_ps(four, _mm_loadu_si128(picks + goes_right)));
-    return __builtin_popcount(goes_left);
+    return _mm_cvtepi32_pd(_mm_loadl_epi64((const __m128i *)from));
 #else
-    int n_left = 0;
-    for (int i = 0; i < 4; i++) {
-        left[n_left] = right[i - n_left] = rows[i];
-        n_left += keys[i] <= cut;
-    }
-    return n_left;
+    return pair_of(from[0], from[1]);
 #endif
 }
+static inline ivec int_blend(ivec mask, ivec x, ivec y) {
+#if LANES == 4
+    return (ivec)_mm256_blendv_ps((__m256)y, (__m256)x, (__m256)mask);
+#else
+    return (mask & x) | (~mask & y);
+#endif
+}
+static inline vec add_bits(vec a, vec b) { return from_bits(bits_of(a) + bits_of(b)); }
+static inline vec vabs(vec a) { return from_bits(bits_of(a) & INT64_MAX); }
+
+static inline ivec int_lane_numbers(void) {
+    static const int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
+    return int_load(numbers);
+}
+
+static inline int32_t word_at(const uint8_t *from) {
+    int32_t word;
+    memcpy(&word, from, sizeof word);
+    return word;
+}
+
+/* Moves between lanes.
+ *
+ *   int_gather        lane l is the word that starts at byte `size * rows[l]`
+ *   int_pick          lane l is lane `picks[l]` of a
+ *   sign_bits         bit l is the sign of lane l
+ *   int_store_zipped  writes a lane of each vector in turn
+ *
+ * The others serve lines of eight integers, which take one vector or several *parts*.
+ *
+ *   int_load_swapped  reads the line with its halves swapped
+ *   int_store_halves  writes each half of the line to a place of its own
+ *   load_across       makes four lines: item l of half h of line r is `from[l][at + 4 * h + r]`
+ */
+#if LANES == 4
+
+static inline __m256i two_words(const uint8_t *from, size_t size, const int32_t *rows) {
+    return _mm256_blend_epi32(
+        _mm256_set1_epi32(word_at(from + size * (uint32_t)rows[0])),
+        _mm256_set1_epi32(word_at(from + size * (uint32_t)rows[1])), 0xAA);
+}
+/* The gather instruction is slower than this on many processors. */
+static inline ivec int_gather(const uint8_t *from, size_t size, const int32_t *rows) {
+    __m256i lower = _mm256_blend_epi32(
+        two_words(from, size, rows), two_words(from, size, rows + 2), 0xCC);
+    __m256i upper = _mm256_blend_epi32(
+        two_words(from, size, rows + 4), two_words(from, size, rows + 6), 0xCC);
+    return (ivec)_mm256_blend_epi32(lower, upper, 0xF0);
+}
+static inline ivec int_pick(ivec a, const uint8_t *picks) {
+    __m256i lanes = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)picks));
+    return (ivec)_mm256_permutevar8x32_epi32((__m256i)a, lanes);
+}
+static inline unsigned sign_bits(ivec a) { return _mm256_movemask_ps((__m256)a); }
+static inline void int_store_zipped(int32_t *to, ivec even, ivec odd) {
+    __m256i early = _mm256_unpacklo_epi32((__m256i)even, (__m256i)odd);
+    __m256i late = _mm256_unpackhi_epi32((__m256i)even, (__m256i)odd);
+    _mm256_storeu2_m128i((__m128i *)(to + 8), (__m128i *)to, early);
+    _mm256_storeu2_m128i((__m128i *)(to + 12), (__m128i *)(to + 4), late);
+}
+static inline ivec int_load_swapped(const int32_t *line, int part) {
+    return (ivec)_mm256_loadu2_m128i((const __m128i *)line, (const __m128i *)(line + 4));
+}
+static inline void int_store_halves(int32_t *lower, int32_t *upper, int part, ivec a) {
+    _mm256_storeu2_m128i((__m128i *)upper, (__m128i *)lower, (__m256i)a);
+}
+static inline void load_across(int32_t *const *from, size_t at, int part, ivec *lines) {
+    __m256i a = (__m256i)int_load(from[0] + at), b = (__m256i)int_load(from[1] + at);
+    __m256i c = (__m256i)int_load(from[2] + at), d = (__m256i)int_load(from[3] + at);
+    __m256i early_ab = _mm256_unpacklo_epi32(a, b), late_ab = _mm256_unpackhi_epi32(a, b);
+    __m256i early_cd = _mm256_unpacklo_epi32(c, d), late_cd = _mm256_unpackhi_epi32(c, d);
+    lines[0] = (ivec)_mm256_unpacklo_epi64(early_ab, early_cd);
+    lines[1] = (ivec)_mm256_unpackhi_epi64(early_ab, early_cd);
+    lines[2] = (ivec)_mm256_unpacklo_epi64(late_ab, late_cd);
+    lines[3] = (ivec)_mm256_unpackhi_epi64(late_ab, late_cd);
+}
+
+#else
+
+static inline ivec int_gather(const uint8_t *from, size_t size, const int32_t *rows) {
+    int32_t lanes[INT_LANES];
+    for (int l = 0; l < INT_LANES; l++) lanes[l] = word_at(from + size * (uint32_t)rows[l]);
+    return int_load(lanes);
+}
+static inline ivec int_pick(ivec a, const uint8_t *picks) {
+    int32_t given[INT_LANES], lanes[INT_LANES];
+    int_store(given, a);
+    for (int l = 0; l < INT_LANES; l++) lanes[l] = given[picks[l]];
+    return int_load(lanes);
+}
+static inline unsigned sign_bits(ivec a) {
+    int32_t lanes[INT_LANES];
+    unsigned bits = 0;
+    int_store(lanes, a);
+    for (int l = 0; l < INT_LANES; l++) bits |= (unsigned)(lanes[l] < 0) << l;
+    return bits;
+}
+static inline void int_store_zipped(int32_t *to, ivec even, ivec odd) {
+    int32_t lanes[2 * INT_LANES];
+    int_store(lanes, even);
+    int_store(lanes + INT_LANES, odd);
+    for (int l = 0; l < 2 * INT_LANES; l++) to[l] = lanes[l % 2 * INT_LANES + l / 2];
+}
+static inline ivec int_load_swapped(const int32_t *line, int part) {
+    return int_load(line + (part * INT_LANES ^ 4));
+}
+static inline void int_store_halves(int32_t *lower, int32_t *upper, int part, ivec a) {
+    int first = part * INT_LANES;
+    int_store((first < 4 ? lower : upper) + first % 4, a);
+}
+static inline void load_across(int32_t *const *from, size_t at, int part, ivec *lines) {
+    int32_t lanes[INT_LANES];
+    int first = part * INT_LANES;
+    for (int r = 0; r < 4; r++) {
+        for (int l = 0; l < INT_LANES; l++) lanes[l] = from[first % 4 + l][at + first / 4 * 4 + r];
+        lines[r] = int_load(lanes);
+    }
+}
+
+#endif
 
 /* Write a positive a as mantissa * 2^exponent, with the mantissa in [sqrt(1/2), sqrt(2)). */
 static inline vec split_exponent(vec a, vec *exponent) {

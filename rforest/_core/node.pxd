@@ -17,8 +17,6 @@ from .settings cimport Criterion, Targets
 cdef enum:
     # Smaller nodes are never searched with bounds, so they need no deviations.
     MIN_BOUNDED_ROWS = 64
-    MAX_BATCHED_ROWS = 128
-    MAX_BATCHED_WIDTH = 32
 
 
 cdef struct Node:
@@ -27,6 +25,7 @@ cdef struct Node:
     const int32_t* rows
     const int32_t* tags
     Py_ssize_t n_rows
+    uint64_t seed
 
     # The layout of a vector of sums. Widths are even.
     Py_ssize_t n_sums
@@ -35,15 +34,16 @@ cdef struct Node:
     Py_ssize_t width  # without deviations
     Py_ssize_t full_width
     double* totals
+    bint has_deviations  # they are filled in when a bound first needs them
 
     # Either each row adds `full_width` terms, or it adds its weight to a slot per output.
     bint has_terms
-    bint is_batched  # a small node; its rows have terms, even if bins use their slots
     double* terms
     bint has_counts
     uint64_t* counts  # two classes and whole weights: w, and w * y in the upper half
     double* weights
-    int32_t* slots  # output by output
+    int32_t* slots  # output by output; if rows are counted, that is one more output
+    double* ones  # the weights for that
     Py_ssize_t* output_ends  # the slot after each output's last
 
     # A target y enters the sums as (y - origin) * target_scale, which lies in [0, 1].
@@ -66,6 +66,11 @@ cdef struct Node:
     int32_t* class_of  # per slot
 
 
+cdef inline uint64_t feature_seed(const Node* node, int32_t feature) noexcept nogil:
+    """Each feature gets a random stream of its own, so that skipping one changes no other."""
+    return node.seed ^ <uint64_t>(feature + 1) << 32
+
+
 cdef inline Py_ssize_t round_up_even(Py_ssize_t n) noexcept nogil:
     return n + (n & 1)
 
@@ -82,11 +87,11 @@ cdef inline int allocate_node(
     node.targets = targets
     node.totals = <double*>scratch(memory, 4 * widest_sums(targets), sizeof(double))
     cdef Py_ssize_t n_terms = n_rows * (widest_sums(targets) if regression else 4)
-    n_terms = max(n_terms, MAX_BATCHED_ROWS * MAX_BATCHED_WIDTH)
     node.terms = <double*>scratch(memory, n_terms, sizeof(double))
     node.weights = <double*>scratch(memory, n_rows, sizeof(double))
     node.counts = <uint64_t*>node.weights
-    node.slots = <int32_t*>scratch(memory, 0 if regression else n_rows * n_outputs, 4)
+    node.slots = <int32_t*>scratch(memory, 0 if regression else n_rows * (n_outputs + 1), 4)
+    node.ones = <double*>scratch(memory, 0 if regression else n_rows, sizeof(double))
     node.output_ends = <Py_ssize_t*>scratch(memory, n_outputs, sizeof(Py_ssize_t))
     node.lows = <double*>scratch(memory, n_outputs, sizeof(double))
     node.slot_of = <int32_t*>scratch(memory, targets.n_classes, sizeof(int32_t))

@@ -7,24 +7,32 @@ from libc.stdint cimport INT32_MAX, int32_t, uint32_t
 
 from .bounds cimport subset_bound
 from .categories cimport Categories, allocate_categories, order_categories
-from .cuts cimport Order, Proposal
+from .cuts cimport Order, Proposal, RandomCut
 from .histogram cimport Rows
 from .lanes cimport (
     INT_LANES, int_first, int_largest, int_load, int_max, int_min, int_splat, int_store, ivec,
-    minus_one_if_equal,
+    minus_one_if_equal, n_int_vectors,
 )
 from .node cimport Node, allocate_node
 from .random_cuts cimport draw_cut
-from .runtime cimport scratch
+from .runtime cimport Pulse, scratch
 from .search cimport Search, allocate_search, finish_search, next_order, search_order
 from .settings cimport SQUARED_ERROR, Settings, Targets
 from .sweep cimport Sweep, allocate_sweep, sweep_order
-from .table cimport Table, read_dense, read_sparse, zero_code
+from .table cimport Column, Table, gather, read_dense, read_sparse, zero_code
+
+
+cdef enum:
+    SAMPLE_RUNS = 3
+    RUN_LENGTH = 8
 
 
 cdef struct Proposer:
     const Table* table
     const Settings* settings
+    Pulse* pulse
+    # Per feature: its number of levels if it is *plain*, with its codes as its only order; or 0.
+    int32_t* plain_levels
     bint sweeps
     Node node
     Search search
@@ -38,6 +46,21 @@ cdef struct Proposer:
     int32_t* order_places
 
 
+cdef inline void list_plain_features(Proposer* proposer) noexcept nogil:
+    cdef const Table* table = proposer.table
+    cdef const Column* column
+    cdef Py_ssize_t feature
+    for feature in range(table.n_columns):
+        column = table.columns + feature
+        if not (
+            column.has_missing
+            or column.is_sparse
+            or table.n_categories[feature] >= 0
+            or (proposer.settings.monotonic and proposer.settings.monotonic[feature])
+        ):
+            proposer.plain_levels[feature] = table.n_rows if column.is_raw else column.n_levels
+
+
 cdef inline int allocate_proposer(
     Proposer* proposer, list memory, const Targets* targets, Py_ssize_t most_categories
 ) except -1:
@@ -47,11 +70,12 @@ cdef inline int allocate_proposer(
     proposer.cell_codes = <int32_t*>scratch(memory, n_sparse, sizeof(int32_t))
     proposer.cell_places = <int32_t*>scratch(memory, n_sparse, sizeof(int32_t))
     proposer.order_places = <int32_t*>scratch(memory, n_sparse, sizeof(int32_t))
+    proposer.plain_levels = <int32_t*>scratch(memory, proposer.table.n_columns, sizeof(int32_t))
+    list_plain_features(proposer)
     allocate_node(&proposer.node, memory, targets, n_rows)
-    allocate_search(&proposer.search, memory, &proposer.node, n_rows)
+    allocate_search(&proposer.search, memory, &proposer.node, proposer.table, proposer.settings)
     allocate_sweep(&proposer.sweep, memory, &proposer.node, proposer.settings, n_rows)
     allocate_categories(&proposer.categories, memory, &proposer.node, most_categories + 1)
-    proposer.search.strategy = proposer.settings.strategy
     return 0
 
 
@@ -66,7 +90,7 @@ cdef inline void read_codes(Proposer* proposer, int32_t feature, int32_t* codes)
     """Read a feature's code for every row of the node."""
     cdef Py_ssize_t i, n = proposer.node.n_rows
     if not proposer.table.columns[feature].is_sparse:
-        read_dense(proposer.table, feature, proposer.node.rows, n, codes, 1)
+        read_dense(proposer.table, feature, proposer.node.rows, n, codes)
         return
     cdef int32_t zero = zero_code(proposer.table, feature)
     for i in range(n):
@@ -80,7 +104,7 @@ cdef inline void find_range(Order* order) noexcept nogil:
     cdef ivec key, low = int_splat(keys[0]), high = low, repeats = int_splat(0)
     cdef Py_ssize_t i
     int_store(keys + order.rows.n, low)
-    for i in range((order.rows.n + INT_LANES - 1) // INT_LANES):
+    for i in range(n_int_vectors(order.rows.n)):
         key = int_load(keys + i * INT_LANES)
         low = int_min(low, key)
         high = int_max(high, key)
@@ -108,6 +132,7 @@ cdef inline int32_t lowest_present(Rows rows) noexcept nogil:
 cdef inline Order* start_order(Proposer* proposer, Proposal proposal) noexcept nogil:
     cdef Order* order = next_order(&proposer.search)
     order.rows.places = NULL
+    order.rows.code_size = 0
     order.rows.n = proposer.node.n_rows
     order.mirrored = False
     order.direction = 0
@@ -129,10 +154,10 @@ cdef inline void propose_random_cut(Proposer* proposer, Order* order) noexcept n
     cdef Rows rows = order.rows
     cdef int32_t low = lowest_present(rows) if order.proposal.has_missing else order.low
     cdef Py_ssize_t i
-    draw_cut(proposer.table, &order.proposal, low, order.high)
+    order.random_cut = draw_cut(proposer.table, &proposer.node, &order.proposal, low, order.high)
     if order.proposal.missing_right:
         replace_key(rows, 0, INT32_MAX)
-    cdef int32_t cut = order.proposal.cut
+    cdef int32_t cut = order.random_cut.code
     for i in range(rows.n):
         rows.keys[i] = rows.keys[i] > cut
     order.low = 0
@@ -162,6 +187,36 @@ cdef inline void propose_missing_on_each_side(Proposer* proposer, Order* order) 
     order.low = low
     order.high = high
     submit(proposer, order)
+
+
+cdef inline bint propose_unread(Proposer* proposer, Proposal proposal) noexcept nogil:
+    """Bin a plain column straight from the table, if a sample shows that it spans its range.
+
+    Return False, with nothing done, if the column has to be read.
+    """
+    cdef const Column* column = proposer.table.columns + proposal.feature
+    cdef Order* order = start_order(proposer, proposal)
+    cdef Py_ssize_t n = order.rows.n
+    cdef int run
+    order.rows.codes = proposer.table.store + column.codes_at
+    for run in range(SAMPLE_RUNS):
+        gather(
+            order.rows.codes, column.code_size,
+            proposer.node.rows + run * (n - RUN_LENGTH) // (SAMPLE_RUNS - 1), RUN_LENGTH,
+            order.rows.keys + run * RUN_LENGTH,
+        )
+    order.rows.n = SAMPLE_RUNS * RUN_LENGTH
+    find_range(order)
+    cdef int32_t spread = order.high - order.low
+    if spread == 0 or (column.n_levels > n // 4 and 2 * spread < column.n_levels):
+        return False
+    order.rows.n_repeats = order.rows.n_repeats * n // order.rows.n
+    order.rows.n = n
+    order.rows.code_size = column.code_size
+    order.low = 0
+    order.high = column.n_levels - 1
+    search_order(&proposer.search)
+    return True
 
 
 cdef inline bint propose_dense(Proposer* proposer, Proposal proposal) noexcept nogil:
@@ -196,7 +251,7 @@ cdef inline void propose_cells(
         proposer.order_places[n] = proposer.cell_places[i]
         n += sign * proposer.cell_codes[i] < sign * limit
     if n:
-        order.rows = Rows(keys, proposer.order_places, n, 0)
+        order.rows = Rows(keys, NULL, 0, proposer.order_places, n, 0)
         order.mirrored = sign < 0
         order.direction *= sign
         find_range(order)
@@ -221,17 +276,19 @@ cdef inline bint propose_sparse(Proposer* proposer, Proposal proposal) noexcept 
     cdef int32_t zero = zero_code(proposer.table, proposal.feature)
     cdef int32_t low = zero if n_cells < proposer.node.n_rows else proposer.cell_codes[0]
     cdef int32_t high = low
+    cdef RandomCut cut
     for i in range(n_cells):
         low = min(low, proposer.cell_codes[i])
         high = max(high, proposer.cell_codes[i])
     if low == high:
         return False
     if proposer.settings.random_cuts:
-        draw_cut(proposer.table, &proposal, low, high)
-        if proposal.cut < zero:
-            propose_cells(proposer, proposal, n_cells, proposal.cut + 1, 1)
+        cut = draw_cut(proposer.table, &proposer.node, &proposal, low, high)
+        next_order(&proposer.search).random_cut = cut
+        if cut.code < zero:
+            propose_cells(proposer, proposal, n_cells, cut.code + 1, 1)
         else:
-            propose_cells(proposer, proposal, n_cells, proposal.cut, -1)
+            propose_cells(proposer, proposal, n_cells, cut.code, -1)
         return True
     if cells_cannot_win(proposer, n_cells):
         return True

@@ -1,15 +1,14 @@
 """Carry out the best cut: part the node's rows, and describe the split for prediction."""
 from libc.float cimport FLT_MAX
 from libc.math cimport NAN
-from libc.stdint cimport INT32_MAX, int32_t, uint32_t
+from libc.stdint cimport INT32_MAX, int32_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from .categories cimport Categories
-from .cuts cimport Best
 from .floats cimport round_down
 from .lanes cimport (
-    INT_LANES, int_largest, int_load, int_max, int_min, int_splat, int_store, ivec,
-    minus_one_if_less, part_four,
+    INT_LANES, int_largest, int_load, int_max, int_min, int_pick, int_splat, int_store, ivec,
+    minus_one_if_less, minus_one_if_within, int_blend, sign_bits,
 )
 from .nodes cimport CATEGORY_BITS, CATEGORY_LIST, FLOAT32_CUT, FLOAT64_CUT, Branch
 from .runtime cimport Buffer, extend
@@ -17,54 +16,81 @@ from .sorting cimport item_of, key_of, sort_items
 from .table cimport Table, level_at
 
 
-cdef struct Neighbours:
-    # The node's values on either side of the cut. NaN above it: only missing values go right.
-    double low
-    double high
+cdef struct Gap:
+    # The node's codes on either side of the cut. INT32_MAX above: only missing values go right.
+    int32_t below
+    int32_t above
+
+
+cdef struct Parter:
+    # For each set of lanes, as bits: its lanes in order, then the others, and how many it has.
+    uint8_t picks[1 << INT_LANES][INT_LANES]
+    uint8_t sizes[1 << INT_LANES]
+    int32_t* right_rows
+    int32_t* right_tags
+
+
+cdef inline void list_picks(Parter* parter) noexcept nogil:
+    cdef int lanes, lane, n_chosen, n_others
+    for lanes in range(1 << INT_LANES):
+        parter.sizes[lanes] = parter.sizes[lanes // 2] + lanes % 2 if lanes else 0
+        n_chosen = 0
+        n_others = parter.sizes[lanes]
+        for lane in range(INT_LANES):
+            parter.picks[lanes][n_chosen if lanes >> lane & 1 else n_others] = lane
+            n_chosen += lanes >> lane & 1
+            n_others += ~lanes >> lane & 1
+
+
+cdef inline void send_vector(
+    const Parter* parter, size_t goes_right, const int32_t* source, int32_t* left, int32_t* right
+) noexcept nogil:
+    cdef ivec items = int_load(source)
+    int_store(left, int_pick(items, parter.picks[goes_right ^ (1 << INT_LANES) - 1]))
+    int_store(right, int_pick(items, parter.picks[goes_right]))
 
 
 cdef inline Py_ssize_t part_rows(
-    int32_t* rows, Py_ssize_t n, const int32_t* keys, int32_t cut, int32_t* spare
+    const Parter* parter, int32_t* rows, int32_t* tags, Py_ssize_t n, const int32_t* keys,
+    int32_t cut, Gap* gap,
 ) noexcept nogil:
-    """Move the rows with keys up to `cut` to the front, stably. Return their number."""
-    cdef Py_ssize_t i, n_left = 0
-    cdef int32_t row
-    for i in range(n // 4):
-        n_left += part_four(rows + 4 * i, keys + 4 * i, cut, rows + n_left, spare + 4 * i - n_left)
-    for i in range(n // 4 * 4, n):
-        row = rows[i]
-        rows[n_left] = row
-        spare[i - n_left] = row
-        n_left += keys[i] <= cut
-    memcpy(rows + n_left, spare, (n - n_left) * sizeof(int32_t))
-    return n_left
+    """Move the rows with keys up to `cut` to the front, stably. Return their number.
 
-
-cdef inline Neighbours find_neighbours(
-    const Table* table, const Best* best, int32_t* keys, Py_ssize_t n
-) noexcept nogil:
-    """The keys are codes, or INT32_MAX for missing values that go right."""
-    cdef ivec key, is_right, highest = int_splat(0), lowest = int_splat(INT32_MAX)
-    cdef Py_ssize_t i
-    int_store(keys + n, highest)
-    for i in range((n + INT_LANES - 1) // INT_LANES):
-        key = int_load(keys + i * INT_LANES)
-        is_right = minus_one_if_less(int_splat(best.cut), key)
-        highest = int_max(highest, key & ~is_right)
-        lowest = int_min(lowest, key | ~is_right & int_splat(INT32_MAX))
-    cdef int32_t above = -int_largest(-lowest), feature = best.proposal.feature
-    return Neighbours(
-        level_at(table, feature, int_largest(highest)),
-        NAN if above == INT32_MAX else level_at(table, feature, above),
-    )
+    Tags, unless NULL, move along. What follows the rows goes right, and so stays where it is.
+    """
+    cdef ivec key, is_right, none = int_splat(INT32_MAX), below = ~none, above = none
+    cdef Py_ssize_t at = 0, n_right = 0
+    cdef size_t goes_right
+    cdef int32_t* right_rows = parter.right_rows
+    cdef int32_t* right_tags = parter.right_tags
+    while at < n:
+        key = int_load(keys + at)
+        if at + INT_LANES >= n:
+            key = int_blend(minus_one_if_within(at, n), key, none)
+        is_right = minus_one_if_less(int_splat(cut), key)
+        below = int_max(below, int_blend(is_right, ~none, key))
+        above = int_min(above, int_blend(is_right, key, none))
+        goes_right = sign_bits(is_right)
+        send_vector(parter, goes_right, rows + at, rows + at - n_right, right_rows + n_right)
+        if tags:
+            send_vector(parter, goes_right, tags + at, tags + at - n_right, right_tags + n_right)
+        n_right += parter.sizes[goes_right]
+        at += INT_LANES
+    if n > INT_LANES:  # a lone vector is in order already
+        memcpy(rows + at - n_right, right_rows, n_right * sizeof(int32_t))
+        if tags:
+            memcpy(tags + at - n_right, right_tags, n_right * sizeof(int32_t))
+    gap[0] = Gap(int_largest(below), ~int_largest(~above))
+    return at - n_right
 
 
 cdef inline void set_threshold(
-    Branch* branch, Neighbours neighbours, const Best* best, bint at_random
+    Branch* branch, const Table* table, Gap gap, bint at_random
 ) noexcept nogil:
-    """Cut halfway between the two neighbours, or where chance fell."""
-    cdef double low = neighbours.low, high = neighbours.high
-    cdef double between = best.proposal.threshold
+    """Cut halfway between the two neighbours, or near where chance put `threshold`."""
+    cdef double low = level_at(table, branch.feature, gap.below)
+    cdef double high = NAN if gap.above == INT32_MAX else level_at(table, branch.feature, gap.above)
+    cdef double between = branch.threshold
     branch.kind = FLOAT32_CUT
     if high != high:
         branch.threshold = <float>between if at_random else FLT_MAX

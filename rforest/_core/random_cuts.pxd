@@ -1,78 +1,58 @@
 """Extra-trees: draw one cut per feature, and score several features at once, one in each lane."""
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport INT32_MAX, int32_t, uint64_t
 from libc.string cimport memset
 
-from .batch cimport BATCH_SIZE
+from .batch cimport BATCH_SIZE, Batch, take_best_lane
 from .criteria cimport score_cuts
-from .cuts cimport Best, Order, Proposal, offer
+from .cuts cimport Best, Proposal, RandomCut
 from .histogram cimport Cuts, set_size, weigh_classes
 from .lanes cimport (
-    INT_LANES, LANES, if_greater, int_load, int_max, int_min, int_store, ivec, load, load_ints,
-    n_vectors, splat, store, vec,
+    INT_LANES, LANES, if_greater, int_blend, int_max, int_min, int_splat, int_store,
+    int_store_halves, ivec, load, load_across, load_ints, minus_one_if_less, splat, store, vec,
 )
-from .node cimport Node
+from .network cimport N_PARTS, in_upper_half
+from .node cimport Node, feature_seed
 from .random cimport next_random, random_fraction
 from .table cimport Table, last_code_up_to, level_at
 
 
-cdef struct RandomBatch:
-    Py_ssize_t n
-    Order orders[BATCH_SIZE]
-    int32_t cuts[BATCH_SIZE]
-    int32_t* codes  # row by row, BATCH_SIZE to a row
-
-
-cdef inline void draw_threshold(
-    const Table* table, Proposal* proposal, int32_t low, int32_t high
+cdef inline RandomCut draw_cut(
+    const Table* table, const Node* node, Proposal* proposal, int32_t low, int32_t high
 ) noexcept nogil:
     """Draw a threshold evenly between two levels, and a side for missing values."""
-    cdef uint64_t state = proposal.seed
+    cdef uint64_t state = feature_seed(node, proposal.feature)
     cdef double lowest = level_at(table, proposal.feature, low)
     cdef double highest = level_at(table, proposal.feature, high)
     cdef double threshold = lowest + random_fraction(&state) * (highest - lowest)
-    proposal.threshold = threshold if threshold < highest else lowest
+    threshold = threshold if threshold < highest else lowest
     proposal.missing_right = proposal.has_missing and (low == high or next_random(&state) >> 63)
+    return RandomCut(threshold, last_code_up_to(table, proposal.feature, low, high, threshold))
 
 
-cdef inline void draw_cut(
-    const Table* table, Proposal* proposal, int32_t low, int32_t high
-) noexcept nogil:
-    draw_threshold(table, proposal, low, high)
-    proposal.cut = last_code_up_to(table, proposal.feature, low, high, proposal.threshold)
-
-
-cdef inline void draw_cut_among(
-    const Table* table, Order* order, const int32_t* codes, Py_ssize_t n
-) noexcept nogil:
-    """For few rows, looking at each level beats a search in which each step awaits the last."""
-    cdef int32_t code, cut = 0, feature = order.proposal.feature
-    cdef Py_ssize_t i
-    draw_threshold(table, &order.proposal, order.low, order.high)
-    cdef double threshold = order.proposal.threshold
-    for i in range(n):
-        code = codes[i * BATCH_SIZE]
-        cut = max(cut, code & -<int32_t>(level_at(table, feature, code) <= threshold))
-    order.proposal.cut = cut
-
-
-cdef inline void find_ranges(RandomBatch* batch, Py_ssize_t n_rows) noexcept nogil:
-    cdef int32_t lows[BATCH_SIZE]
-    cdef int32_t highs[BATCH_SIZE]
-    cdef const int32_t* codes
-    cdef ivec low, high
-    cdef Py_ssize_t vector, i
-    for vector in range((batch.n + INT_LANES - 1) // INT_LANES):
-        codes = batch.codes + vector * INT_LANES
-        low = int_load(codes)
-        high = low
-        for i in range(n_rows):
-            low = int_min(low, int_load(codes + i * BATCH_SIZE))
-            high = int_max(high, int_load(codes + i * BATCH_SIZE))
-        int_store(lows + vector * INT_LANES, low)
-        int_store(highs + vector * INT_LANES, high)
-    for i in range(batch.n):
-        batch.orders[i].low = lows[i]
-        batch.orders[i].high = highs[i]
+cdef inline void interleave(Batch* batch) noexcept nogil:
+    """Write the batch's keys row by row, and find each lane's range."""
+    cdef Py_ssize_t lane, at, n = batch.node.n_rows
+    cdef int32_t* out = batch.network.keys
+    cdef ivec lines[4]
+    cdef ivec low, high, within
+    cdef int part, k
+    for part in range(N_PARTS):
+        low = int_splat(INT32_MAX)
+        high = ~low
+        for at in range(0, n, 8):
+            load_across(batch.keys, at, part, lines)
+            for k in range(4):
+                int_store_halves(
+                    out + (at + k) * BATCH_SIZE, out + (at + k + 4) * BATCH_SIZE, part, lines[k]
+                )
+                within = minus_one_if_less(in_upper_half(part) << 2, int_splat(n - at - k))
+                low = int_min(low, int_blend(within, lines[k], int_splat(INT32_MAX)))
+                high = int_max(high, int_blend(within, lines[k], ~int_splat(INT32_MAX)))
+        int_store(batch.lows + part * INT_LANES, low)
+        int_store(batch.highs + part * INT_LANES, high)
+    for lane in range(BATCH_SIZE):
+        batch.lows[lane] = min(batch.lows[lane], batch.lows[BATCH_SIZE + lane])
+        batch.highs[lane] = max(batch.highs[lane], batch.highs[BATCH_SIZE + lane])
 
 
 cdef inline void sum_terms(
@@ -113,34 +93,38 @@ cdef inline void sum_slots(
         store(sums + node.count_at * stride, count)
 
 
-cdef inline void search_random_batch(
-    RandomBatch* batch, const Table* table, const Node* node, Cuts* cuts, double* gains, Best* best
+cdef inline bint search_random_batch(
+    Batch* batch, const Table* table, Cuts* cuts, Best* best
 ) noexcept nogil:
-    """Offer the best of the batch's cuts. A constant feature's cut is illegal."""
-    cdef Py_ssize_t lane, vector, top = 0
-    cdef Order* order
-    cdef vec cut
-    find_ranges(batch, node.n_rows)
+    """Offer the best of the batch's cuts, and return whether it won."""
+    cdef const Node* node = batch.node
+    cdef RandomCut drawn[BATCH_SIZE]
+    cdef double codes[BATCH_SIZE]
+    cdef double gains[BATCH_SIZE]
+    cdef Py_ssize_t vector, lane
+    cdef const int32_t* keys
+    interleave(batch)
+    memset(codes, 0, sizeof(codes))
     for lane in range(batch.n):
-        order = batch.orders + lane
-        if node.n_rows <= 48:
-            draw_cut_among(table, order, batch.codes + lane, node.n_rows)
-        else:
-            draw_cut(table, &order.proposal, order.low, order.high)
-        batch.cuts[lane] = order.proposal.cut
-    set_size(cuts, batch.n)
+        drawn[lane] = draw_cut(
+            table, node, batch.proposals + lane, batch.lows[lane], batch.highs[lane]
+        )
+        codes[lane] = drawn[lane].code
+    set_size(cuts, BATCH_SIZE)
     if not node.has_terms:
         memset(cuts.sums, 0, node.width * cuts.stride * sizeof(double))
-    for vector in range(n_vectors(batch.n)):
+    for vector in range(BATCH_SIZE // LANES):
         lane = vector * LANES
-        cut = load_ints(batch.cuts + lane)
+        keys = batch.network.keys + lane
         if node.has_terms:
-            sum_terms(node, batch.codes + lane, cut, cuts.sums + lane, cuts.stride)
+            sum_terms(node, keys, load(codes + lane), cuts.sums + lane, cuts.stride)
         else:
-            sum_slots(node, batch.codes + lane, cut, cuts.sums + lane, cuts.stride)
+            sum_slots(node, keys, load(codes + lane), cuts.sums + lane, cuts.stride)
     if not node.has_terms:
         weigh_classes(node, cuts)
     score_cuts(node, cuts, 0, gains)
-    for lane in range(batch.n):
-        top = lane if gains[lane] > gains[top] else top
-    offer(best, batch.orders + top, gains[top], 0)
+    lane = take_best_lane(batch, gains, best)
+    if lane >= 0:
+        best.random_cut = drawn[lane]
+        best.cut = drawn[lane].code
+    return lane >= 0

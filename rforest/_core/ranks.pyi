@@ -7,7 +7,9 @@ from numpy.typing import NDArray
 COLUMN: dtype[Any]
 
 class Ranker:
-    def __init__(self, n_rows: int, on_pulse: Callable[[], None]) -> None: ...
+    def __init__(
+        self, n_rows: int, row_order: NDArray[Any] | None, on_pulse: Callable[[], None]
+    ) -> None: ...
     def rank_dense(
         self, X: NDArray[Any], columns: NDArray[Any], checksums: NDArray[Any]
     ) -> NDArray[Any]: ...

@@ -11,10 +11,13 @@ from .runtime cimport Pulse, address, beat, scratch
 from .sorting cimport bit_length, index_of, item_of, key_of, sort_by_value, sort_items
 from .table cimport Column
 
-COLUMN = np.dtype([
-    ("codes_at", "i8"), ("levels_at", "i8"), ("n_levels", "i4"),
-    ("code_size", "u1"), ("has_missing", "u1"), ("is_precise", "u1"), ("is_sparse", "u1"),
-])
+COLUMN = np.dtype(
+    [
+        ("codes_at", "i8"), ("levels_at", "i8"), ("n_levels", "i4"), ("code_size", "u1"),
+        ("is_raw", "u1"), ("has_missing", "u1"), ("is_precise", "u1"), ("is_sparse", "u1"),
+    ],
+    align=True,
+)
 
 # Values closer than this share of the interquartile range count as rounding noise.
 cdef double NOISE = 1e-6
@@ -24,6 +27,7 @@ cdef enum:
     MAX_GROUP = 8
     FILL_TO_STORE_WHOLE = 16  # one cell in this many
     MAX_HASH_BITS = 17
+    FEW_LEVELS = 256  # their codes are a quarter of the size of raw ones
 
 
 cdef struct Ranking:
@@ -174,7 +178,10 @@ cdef int32_t assign_codes(Ranking* ranking, number* levels) noexcept nogil:
 
 
 cdef class Ranker:
-    """Ranks one block of columns after another, in one thread, reusing its memory."""
+    """Ranks one block of columns after another, in one thread, reusing its memory.
+
+    A column's `is_raw` comes in as a permission. Codes are stored in `row_order`, if there is one.
+    """
 
     cdef list memory
     cdef Pulse pulse
@@ -182,13 +189,15 @@ cdef class Ranker:
     cdef double* values
     cdef int32_t* first_of
     cdef int32_t* rows
+    cdef const int32_t* row_order
     cdef Py_ssize_t group_size
     cdef uint8_t* store
     cdef Py_ssize_t store_size
 
-    def __init__(self, Py_ssize_t n_rows, on_pulse):
+    def __init__(self, Py_ssize_t n_rows, row_order, on_pulse):
         cdef Py_ssize_t n = n_rows + 1
-        self.memory = [on_pulse]
+        self.memory = [row_order, on_pulse]
+        self.row_order = <const int32_t*>address(row_order)
         self.pulse = Pulse(<PyObject*>on_pulse, 0)
         self.group_size = min(max((1 << 19) // n, 1), <Py_ssize_t>MAX_GROUP)
         self.values = <double*>scratch(self.memory, n * self.group_size, sizeof(double))
@@ -257,28 +266,37 @@ cdef class Ranker:
     ) except -1 nogil:
         """Append a column to the store, and return its checksum."""
         cdef Ranking* ranking = &self.ranking
+        cdef Py_ssize_t i
         ranking.values = values
         ranking.n_values = n
         cdef int64_t checksum = survey(ranking, rows)
         if checksum < 0:
             raise OverflowError
         cdef bint repeats = list_distinct(ranking, self.first_of)
-        if not repeats:
-            list_all(ranking)
-        if ranking.has_missing:
-            set_missing_aside(ranking)
+        column.has_missing = ranking.has_missing
+        column.is_raw &= not (
+            ranking.has_missing or column.is_sparse or (repeats and ranking.n_items <= FEW_LEVELS)
+        )
+        if not (column.is_raw and ranking.fits_float32):
+            if not repeats:
+                list_all(ranking)
+            if ranking.has_missing:
+                set_missing_aside(ranking)
+            beat(&self.pulse, n)
+            sort_items(ranking.items, ranking.spare, ranking.n_items)
+            column.is_precise = cast_loses_information(ranking)
+            column.is_raw &= not column.is_precise
         beat(&self.pulse, n)
-        sort_items(ranking.items, ranking.spare, ranking.n_items)
-        beat(&self.pulse, n)
-        self.store_levels(column)
-        self.store_codes(column, self.first_of if repeats else NULL)
+        if not column.is_raw:
+            self.store_levels(column)
+            for i in range(n if repeats else 0):
+                ranking.codes[i] = ranking.codes[self.first_of[i]]
+        self.store_codes(column)
         return checksum
 
     cdef void store_levels(self, Column* column) noexcept nogil:
         cdef Ranking* ranking = &self.ranking
         cdef void* levels = self.store + self.store_size
-        column.has_missing = ranking.has_missing
-        column.is_precise = cast_loses_information(ranking)
         column.levels_at = self.store_size
         if column.is_precise:
             sort_by_value(ranking.items, ranking.spare, ranking.n_items, ranking.values)
@@ -287,15 +305,18 @@ cdef class Ranker:
             column.n_levels = assign_codes(ranking, <float*>levels)
         self.store_size += <Py_ssize_t>column.n_levels * (8 if column.is_precise else 4)
 
-    cdef void store_codes(self, Column* column, const int32_t* first_of) noexcept nogil:
+    cdef void store_codes(self, Column* column) noexcept nogil:
         cdef const int32_t* codes = self.ranking.codes
+        cdef const int32_t* order = self.row_order
         cdef uint8_t* out = self.store + self.store_size
         cdef Py_ssize_t i, n = self.ranking.n_values
-        cdef Py_ssize_t code_size = max(1, (bit_length(column.n_levels - 1) + 7) // 8)
+        cdef Py_ssize_t code_size = (
+            4 if column.is_raw else max(1, (bit_length(column.n_levels - 1) + 7) // 8)
+        )
         column.code_size = code_size
         column.codes_at = self.store_size
         for i in range(n):
-            memcpy(out + i * code_size, codes + (first_of[i] if first_of else i), sizeof(int32_t))
+            memcpy(out + i * code_size, codes + (order[i] if order else i), sizeof(int32_t))
         # Leave room for the last code's four-byte load, and align the next column's levels.
         memset(out + n * code_size, 0, 3 + 7)
         self.store_size = (self.store_size + n * code_size + 3 + 7) // 8 * 8

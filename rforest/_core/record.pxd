@@ -7,10 +7,13 @@ from .leaves cimport (
     ShareTable, Summary, constrained_value, find_shares, loss_of, read_tags, set_positive_share,
     store_shares, value_of,
 )
-from .nodes cimport CATEGORY_BITS, CATEGORY_LIST, Branch
+from .nodes cimport Branch
+from .partition cimport set_threshold
 from .runtime cimport Buffer, beat, extend, scratch
 from .settings cimport ABSOLUTE_ERROR, Settings, Targets
 from .sorting cimport item_of, key_of, sort_items
+from .splitter cimport Split
+from .table cimport Table
 
 
 # In the order of `ARRAYS` in builder.pyx.
@@ -37,7 +40,7 @@ cdef struct Record:
 
     # Scratch, per feature.
     double* gains
-    int32_t* n_splits  # this and `gains` are all zero between trees
+    int32_t* is_used  # this and `gains` are all zero between trees
     int64_t* used
     int64_t* spare
 
@@ -49,7 +52,7 @@ cdef inline int allocate_record(
     record.share_table.shares = record.arrays + <int>RUN_SHARES
     record.share_table.pure_run = <int64_t*>scratch(memory, targets.n_classes, sizeof(int64_t))
     record.gains = <double*>scratch(memory, n_features, sizeof(double))
-    record.n_splits = <int32_t*>scratch(memory, n_features, sizeof(int32_t))
+    record.is_used = <int32_t*>scratch(memory, n_features, sizeof(int32_t))
     record.used = <int64_t*>scratch(memory, n_features, sizeof(int64_t))
     record.spare = <int64_t*>scratch(memory, n_features, sizeof(int64_t))
     return 0
@@ -74,28 +77,35 @@ cdef inline int keep_category_set(Record* record, Branch* branch, Buffer* drafte
     return 0
 
 
-cdef inline int record_splits(Record* record, Growth* growth) except -1 nogil:
+cdef inline int record_splits(
+    Record* record, Growth* growth, const int32_t* splits, Py_ssize_t n_splits
+) except -1 nogil:
+    cdef const Table* table = growth.splitter.proposer.table
+    cdef bint at_random = growth.splitter.proposer.settings.random_cuts
     cdef Py_ssize_t i, feature, n_used = 0, n_nodes = growth.drafts.size
     cdef Branch* branches = <Branch*>extend(record.arrays + <int>BRANCHES, n_nodes, sizeof(Branch))
-    cdef const Draft* draft
-    cdef bint is_split
-    for i in range(n_nodes):
-        draft = draft_at(growth, i)
-        branches[i] = draft.branch
-        # Leaves take part, adding nothing: that is cheaper than a branch.
-        feature, is_split = draft.branch.feature, draft.branch.left != 0
+    cdef Branch* branch
+    cdef const Split* split
+    memset(branches, 0, n_nodes * sizeof(Branch))
+    for i in range(n_splits):
+        split = &draft_at(growth, splits[i]).split
+        branch = branches + splits[i]
+        branch[0] = split.branch
+        feature = branch.feature
+        if table.n_categories[feature] >= 0:
+            keep_category_set(record, branch, growth.splitter.category_pool)
+        else:
+            set_threshold(branch, table, split.gap, at_random)
         record.used[n_used] = item_of(feature, 0)
-        n_used += is_split & (record.n_splits[feature] == 0)
-        record.n_splits[feature] += is_split
-        record.gains[feature] += draft.gain * is_split
-        if draft.branch.kind in (CATEGORY_BITS, CATEGORY_LIST) and is_split:
-            keep_category_set(record, branches + i, growth.splitter.category_pool)
+        n_used += not record.is_used[feature]
+        record.is_used[feature] = True
+        record.gains[feature] += split.gain
     sort_items(record.used, record.spare, n_used)
     for i in range(n_used):
         feature = key_of(record.used[i])
         append(record, GAINS, record.gains[feature])
         record.gains[feature] = 0
-        record.n_splits[feature] = 0
+        record.is_used[feature] = False
     return 0
 
 
@@ -115,11 +125,11 @@ cdef inline int record_numbers(
     cdef double value, loss = 0
     for output in range(n_outputs):
         value = value_of(summary, output)
-        append(record, NODE_VALUES if draft.branch.left else LEAF_VALUES, clip(draft, value))
+        append(record, NODE_VALUES if draft.split.branch.left else LEAF_VALUES, clip(draft, value))
         if summary.n_rows > 1:
             loss += loss_of(summary, output, value) / n_outputs
     if summary.n_rows > 1:
-        append(record, NODE_IMPURITIES if draft.branch.left else LEAF_IMPURITIES, loss)
+        append(record, NODE_IMPURITIES if draft.split.branch.left else LEAF_IMPURITIES, loss)
     return 0
 
 
@@ -131,7 +141,7 @@ cdef inline int record_bounded_share(
     Record* record, Summary* summary, const Draft* draft
 ) except -1 nogil:
     cdef double share = constrained_value(summary)
-    if draft.branch.left:
+    if draft.split.branch.left:
         return append(record, NODE_VALUES, clip(draft, share))
     append(record, LEAF_VALUES, share)  # impurities follow from the shares before clipping
     if clip(draft, share) != share:
@@ -157,25 +167,27 @@ cdef inline int record_node(Record* record, Growth* growth, const Draft* draft) 
             for output in range(summary.targets.n_outputs):
                 find_shares(summary, output)
                 record_shares(record, summary)
-    if not draft.branch.left:
+    if not draft.split.branch.left:
         record_size(record, summary)
-    return beat(growth.splitter.pulse, n_rows * summary.targets.n_outputs)
+    return beat(growth.splitter.proposer.pulse, n_rows * summary.targets.n_outputs)
 
 
 cdef inline int record_tree(Record* record, Growth* growth) except -1 nogil:
     """Describe the leaves, and all nodes where their statistics do not follow from those."""
     cdef const Settings* settings = growth.splitter.proposer.settings
     cdef bint all_nodes = settings.monotonic or settings.criterion == ABSOLUTE_ERROR
-    cdef Py_ssize_t i, n_listed = 0
+    cdef Py_ssize_t i, n_splits = 0, n_nodes = growth.drafts.size
     for i in range(N_ARRAYS):
         record.arrays[i].size = 0
     memset(record.share_table.pure_run, -1, growth.summary.targets.n_classes * sizeof(int64_t))
-    record_splits(record, growth)
+    # Listing them first saves a branch that could not be predicted.
     growth.frontier.size = 0
-    cdef int32_t* listed = <int32_t*>extend(&growth.frontier, growth.drafts.size, sizeof(int32_t))
-    for i in range(growth.drafts.size):
-        listed[n_listed] = i
-        n_listed += all_nodes | (draft_at(growth, i).branch.left == 0)
-    for i in range(n_listed):
-        record_node(record, growth, draft_at(growth, listed[i]))
+    cdef int32_t* splits = <int32_t*>extend(&growth.frontier, n_nodes + 2, sizeof(int32_t))
+    cdef int32_t* leaves = splits + n_nodes // 2 + 1
+    for i in range(n_nodes):
+        splits[n_splits] = leaves[i - n_splits] = i
+        n_splits += draft_at(growth, i).split.branch.left != 0
+    record_splits(record, growth, splits, n_splits)
+    for i in range(n_nodes if all_nodes else n_nodes - n_splits):
+        record_node(record, growth, draft_at(growth, i if all_nodes else leaves[i]))
     return 0

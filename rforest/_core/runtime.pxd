@@ -26,12 +26,16 @@ cdef struct Buffer:
     Py_ssize_t capacity
 
 
+cdef inline int call_back(Pulse* pulse) except -1 with gil:
+    pulse.work = 0
+    (<object>pulse.callback)()
+    return 0
+
+
 cdef inline int beat(Pulse* pulse, int64_t work) except -1 nogil:
     pulse.work += work
     if pulse.work > PULSE_INTERVAL:
-        pulse.work = 0
-        with gil:
-            (<object>pulse.callback)()
+        call_back(pulse)
     return 0
 
 
@@ -56,17 +60,21 @@ cdef inline void* scratch(list owner, Py_ssize_t n_items, size_t item_size) exce
     return <void*>((<uintptr_t>address(array) + CACHE_LINE - 1) & ~<uintptr_t>(CACHE_LINE - 1))
 
 
+cdef inline int reserve(Buffer* buffer, Py_ssize_t capacity, size_t item_size) except -1 nogil:
+    cdef void* data = realloc(buffer.data, capacity * item_size)
+    if data == NULL:
+        with gil:
+            raise MemoryError("out of memory while growing a tree")
+    buffer.data = data
+    buffer.capacity = capacity
+    return 0
+
+
 cdef inline void* extend(Buffer* buffer, Py_ssize_t n_items, size_t item_size) except NULL nogil:
     """Add `n_items` to the buffer and return the first. Earlier items may move."""
     cdef Py_ssize_t size = buffer.size + n_items
-    cdef void* data
     if size >= buffer.capacity:
-        data = realloc(buffer.data, (2 * size + 64) * item_size)
-        if data == NULL:
-            with gil:
-                raise MemoryError("out of memory while growing a tree")
-        buffer.data = data
-        buffer.capacity = 2 * size + 64
+        reserve(buffer, 2 * size + 64, item_size)
     buffer.size = size
     return <char*>buffer.data + (size - n_items) * item_size
 

@@ -6,17 +6,24 @@ until the best edge of all orders is known. Only bins that could still beat it a
 """
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.string cimport memcpy
 
-from .batch cimport BATCH_SIZE, MAX_BATCHED_KEY, Batch, search_batch
+from .batch cimport BATCH_SIZE, Batch, allocate_batch, search_batch, start_batches
 from .bounds cimport bound_bins
+from .candidates cimport Draws, allocate_draws, note_variation
 from .criteria cimport ILLEGAL, score_cuts
 from .cuts cimport Best, Order, Proposal, could_win, offer
-from .histogram cimport COPIES, MAX_COPIED_CELLS, Cuts, Rows, set_size, sum_by_bins
+from .describe cimport add_deviations
+from .histogram cimport COPIES, COPY_STRIDE, Cuts, Rows, set_size, sum_by_bins
 from .lanes cimport PADDING
 from .node cimport MIN_BOUNDED_ROWS, Node, widest_sums
+from .random_cuts cimport search_random_batch
 from .runtime cimport scratch
-from .settings cimport AUTOMATIC, BATCHES, BIN_PER_KEY, BIN_PER_ROW, BOUNDED_BINS, Strategy
+from .settings cimport (
+    AUTOMATIC, BATCHES, BIN_PER_KEY, BIN_PER_ROW, BOUNDED_BINS, Settings, Strategy,
+)
 from .sorting cimport count_smaller, index_of, item_of, key_of, sort_items
+from .table cimport Table, gather_codes
 
 
 cdef enum:
@@ -24,6 +31,7 @@ cdef enum:
     MAX_WIDE_BINS = 1024
     MAX_CELLS = 32768
     MAX_PENDING = 8
+    SMALL_NODE = 32  # up to this many rows, batches beat bins for any feature
 
 
 cdef struct Pending:
@@ -35,8 +43,10 @@ cdef struct Pending:
 
 
 cdef struct Search:
-    const Node* node
+    Node* node
+    const Table* table
     Strategy strategy
+    bint random_cuts
     Best best
     Py_ssize_t max_bins
     # The slot after the last pending order is the next order's: its keys are written there.
@@ -44,7 +54,8 @@ cdef struct Search:
     Py_ssize_t n_pending
     Batch batch
     bint any_varies
-    int32_t* kept_keys
+    Draws draws
+    const int32_t* kept_keys  # those of the order that was best when they were kept
     int32_t kept_priority
 
     # Scratch.
@@ -55,6 +66,7 @@ cdef struct Search:
     double* nothing  # the sums of no rows
     double* before
     double* means
+    int32_t* spare_keys
     int32_t* cut_keys
     int32_t* bins
     int32_t* places
@@ -68,10 +80,15 @@ cdef inline double* allocate_sums(Search* search, list memory, Py_ssize_t width)
 
 
 cdef inline int allocate_search(
-    Search* search, list memory, const Node* node, Py_ssize_t n_rows
+    Search* search, list memory, Node* node, const Table* table, const Settings* settings
 ) except -1:
-    cdef Py_ssize_t i, width = widest_sums(node.targets)
+    cdef Py_ssize_t i, width = widest_sums(node.targets), n_rows = table.n_rows
+    search.table = table
+    search.strategy = settings.strategy
+    search.random_cuts = settings.random_cuts
     search.node = node
+    allocate_draws(&search.draws, memory, table.n_columns)
+    allocate_batch(&search.batch, memory, node, settings, n_rows)
     search.n_cells = max(
         min(<Py_ssize_t>MAX_CELLS, min(8 * n_rows, MAX_BINS) * width), MIN_BOUNDED_ROWS * width
     )
@@ -81,14 +98,14 @@ cdef inline int allocate_search(
         search.pending[i].bounds = <double*>scratch(memory, MAX_WIDE_BINS, sizeof(double))
     search.cuts.sums = allocate_sums(search, memory, width)
     search.cells = <double*>scratch(
-        memory, search.n_cells + PADDING * width + COPIES * MAX_COPIED_CELLS, sizeof(double)
+        memory, search.n_cells + PADDING * width + COPIES * COPY_STRIDE, sizeof(double)
     )
     search.gains = <double*>scratch(memory, MAX_BINS, sizeof(double))
     search.nothing = <double*>scratch(memory, width, sizeof(double))
     search.before = <double*>scratch(memory, width, sizeof(double))
     search.means = <double*>scratch(memory, width, sizeof(double))
     search.cut_keys = <int32_t*>scratch(memory, MAX_BINS, sizeof(int32_t))
-    search.kept_keys = <int32_t*>scratch(memory, n_rows, sizeof(int32_t))
+    search.spare_keys = <int32_t*>scratch(memory, n_rows, sizeof(int32_t))
     search.bins = <int32_t*>scratch(memory, n_rows, sizeof(int32_t))
     search.places = <int32_t*>scratch(memory, n_rows, sizeof(int32_t))
     search.items = <int64_t*>scratch(memory, n_rows, sizeof(int64_t))
@@ -100,7 +117,7 @@ cdef inline void start_search(Search* search) noexcept nogil:
     search.best.gain = ILLEGAL
     search.best.proposal.priority = -1
     search.n_pending = 0
-    search.batch.n = 0
+    start_batches(&search.batch)
     search.any_varies = False
     search.kept_priority = -1
     search.max_bins = MAX_BINS
@@ -116,7 +133,7 @@ cdef inline Order* next_order(Search* search) noexcept nogil:
 cdef inline double score(Search* search, const Order* order, const Cuts* cuts) noexcept nogil:
     """Return the cuts' best gain if that could win, and otherwise ILLEGAL."""
     cdef double top = score_cuts(search.node, cuts, order.direction, search.gains)
-    return top if could_win(&search.best, order, top) else ILLEGAL
+    return top if could_win(&search.best, order.proposal.priority, top) else ILLEGAL
 
 
 cdef inline Py_ssize_t winner(
@@ -140,20 +157,37 @@ cdef inline void offer_edges(
         offer(&search.best, order, top, min(edge, order.high))
 
 
+cdef inline void report(Search* search, int32_t feature, bint varies) noexcept nogil:
+    search.any_varies |= varies
+    note_variation(&search.draws, feature, varies)
+
+
 cdef inline void finish_batch(Search* search) noexcept nogil:
-    if search.batch.n:
-        search.any_varies |= search_batch(
-            &search.batch, search.node, &search.cuts, search.gains, &search.best
-        )
+    cdef Batch* batch = &search.batch
+    cdef Py_ssize_t lane
+    if (
+        search_random_batch(batch, search.table, &search.cuts, &search.best) if search.random_cuts
+        else search_batch(batch, &search.best)
+    ):
+        search.kept_keys = batch.best_keys
+        search.kept_priority = search.best.proposal.priority
+    # A tiny node has too few descendants to repay noting constants.
+    if search.best.gain != ILLEGAL and search.node.n_rows <= 8:
+        search.any_varies = True
+    else:
+        for lane in range(batch.n):
+            report(search, batch.proposals[lane].feature, batch.lows[lane] < batch.highs[lane])
+    batch.n = 0
 
 
 cdef inline int32_t* batch_keys(Search* search) noexcept nogil:
-    """Return where the next batched order's keys go, BATCH_SIZE apart."""
-    return search.batch.items + search.batch.n
+    """Return where the next batched order's keys go."""
+    return search.batch.keys[search.batch.n]
 
 
 cdef inline void add_to_batch(Search* search, Proposal proposal) noexcept nogil:
-    search.batch.orders[search.batch.n].proposal = proposal
+    search.batch.proposals[search.batch.n] = proposal
+    search.batch.priorities[search.batch.n] = proposal.priority
     search.batch.n += 1
     if search.batch.n == BATCH_SIZE:
         finish_batch(search)
@@ -161,8 +195,9 @@ cdef inline void add_to_batch(Search* search, Proposal proposal) noexcept nogil:
 
 cdef inline void keep_if_best(Search* search, Order* order) noexcept nogil:
     """Hold on to the keys of the best order, to save reading them again."""
-    if order.proposal.priority == search.best.proposal.priority:
-        order.rows.keys, search.kept_keys = search.kept_keys, order.rows.keys
+    if order.proposal.priority == search.best.proposal.priority and not order.rows.code_size:
+        order.rows.keys, search.spare_keys = search.spare_keys, order.rows.keys
+        search.kept_keys = search.spare_keys
         search.kept_priority = order.proposal.priority
 
 
@@ -229,7 +264,7 @@ cdef inline void open_bins(Search* search, const Pending* pending) noexcept nogi
     cdef Py_ssize_t width = search.node.width
     cdef int32_t key, previous, wide_bin, last_wide_bin = -2
     cdef double top
-    cdef Rows run = Rows(search.bins, search.places, 0, 0)
+    cdef Rows run = Rows(search.bins, NULL, 0, search.places, 0, 0)
     while i < n:
         previous = key_of(search.items[i])
         wide_bin = (previous - order.low) >> pending.shift
@@ -262,6 +297,12 @@ cdef inline void open_bins(Search* search, const Pending* pending) noexcept nogi
             )
 
 
+cdef inline void read_keys(const Search* search, Rows* rows) noexcept nogil:
+    if rows.code_size:
+        gather_codes(rows.codes, rows.code_size, search.node.rows, rows.n, rows.keys)
+        rows.code_size = 0
+
+
 cdef inline void settle(Search* search, Py_ssize_t n_left_pending) noexcept nogil:
     """Drop the beaten pending orders, and open the most promising, until few enough are left."""
     cdef Pending* pending = search.pending
@@ -270,7 +311,7 @@ cdef inline void settle(Search* search, Py_ssize_t n_left_pending) noexcept nogi
         top = 0
         i = 0
         while i < search.n_pending:
-            if could_win(&search.best, &pending[i].order, pending[i].top_bound):
+            if could_win(&search.best, pending[i].order.proposal.priority, pending[i].top_bound):
                 top = i if pending[i].top_bound > pending[top].top_bound else top
                 i += 1
             else:
@@ -279,6 +320,7 @@ cdef inline void settle(Search* search, Py_ssize_t n_left_pending) noexcept nogi
                 pending[i], pending[search.n_pending] = pending[search.n_pending], pending[i]
         if search.n_pending <= n_left_pending:
             return
+        read_keys(search, &pending[top].order.rows)
         open_bins(search, pending + top)
         pending[top].top_bound = ILLEGAL
 
@@ -288,6 +330,8 @@ cdef inline void bounded_bins(Search* search, Py_ssize_t most_bins) noexcept nog
     cdef Pending* pending = search.pending + search.n_pending
     cdef const Order* order = &pending.order
     cdef Py_ssize_t b
+    if node.deviations_at and not node.has_deviations:
+        add_deviations(search.node)
     pending.shift = 0
     while (order.high - order.low) >> pending.shift >= most_bins:
         pending.shift += 1
@@ -303,7 +347,7 @@ cdef inline void bounded_bins(Search* search, Py_ssize_t most_bins) noexcept nog
             pending.bounds[b] = INFINITY
     else:
         pending.top_bound = bound_bins(node, &pending.cuts, search.means, pending.bounds)
-    if could_win(&search.best, order, pending.top_bound):
+    if could_win(&search.best, order.proposal.priority, pending.top_bound):
         search.n_pending += 1
         if search.n_pending == MAX_PENDING:
             settle(search, MAX_PENDING - 1)
@@ -315,9 +359,8 @@ cdef inline Strategy choose_strategy(
     const Search* search, const Order* order, Py_ssize_t most_bins
 ) noexcept nogil:
     cdef Py_ssize_t n = order.rows.n, n_keys = order.high - order.low + 1
-    cdef bint can_batch = (
-        search.node.is_batched and not order.rows.places and not order.direction
-        and order.high <= MAX_BATCHED_KEY
+    cdef bint can_batch = n <= search.batch.reach and not (
+        order.rows.places or order.rows.code_size or order.direction
     )
     if search.strategy != AUTOMATIC:
         if search.strategy == BATCHES and can_batch:
@@ -327,7 +370,7 @@ cdef inline Strategy choose_strategy(
         if search.strategy == BIN_PER_ROW and n <= search.max_bins:
             return BIN_PER_ROW
         return BOUNDED_BINS
-    if can_batch and (n <= 32 or 2 * n_keys > n):
+    if can_batch and (n <= SMALL_NODE or n < min(2 * n_keys, 8 * SMALL_NODE)):
         return BATCHES
     if n < MIN_BOUNDED_ROWS:
         return BIN_PER_KEY if n_keys <= min(n + n // 2, search.max_bins) else BIN_PER_ROW
@@ -337,8 +380,7 @@ cdef inline Strategy choose_strategy(
 cdef inline void search_order(Search* search) noexcept nogil:
     """Search `next_order(search)`. The best cut is final only after `finish_search`."""
     cdef Order* order = next_order(search)
-    cdef Py_ssize_t i, most_bins = 5
-    cdef int32_t* keys
+    cdef Py_ssize_t most_bins = 5
     if search.strategy == AUTOMATIC:
         # At this width a bin holds about as much as noise moves the sums, so few bins survive.
         most_bins = min(
@@ -346,9 +388,7 @@ cdef inline void search_order(Search* search) noexcept nogil:
         )
     cdef Strategy strategy = choose_strategy(search, order, most_bins)
     if strategy == BATCHES:
-        keys = batch_keys(search)
-        for i in range(order.rows.n):
-            keys[i * BATCH_SIZE] = order.rows.keys[i]
+        memcpy(batch_keys(search), order.rows.keys, order.rows.n * sizeof(int32_t))
         add_to_batch(search, order.proposal)
     elif strategy == BOUNDED_BINS:
         bounded_bins(search, most_bins)
@@ -361,6 +401,7 @@ cdef inline void search_order(Search* search) noexcept nogil:
 
 
 cdef inline void finish_search(Search* search) noexcept nogil:
-    finish_batch(search)
+    if search.batch.n:
+        finish_batch(search)
     if search.n_pending:
         settle(search, 0)

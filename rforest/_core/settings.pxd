@@ -42,9 +42,7 @@ cdef struct Settings:
     double min_impurity_decrease
     double ccp_alpha
     const int8_t* monotonic  # per column, or NULL
-    # These follow from the rest.
-    Py_ssize_t max_batched_rows
-    bint always_needs_terms
+    bint needs_terms  # even where bins would do without
 
 
 cdef struct Targets:

@@ -56,13 +56,13 @@ cdef inline int allocate_sweep(
 
 
 cdef inline bint should_sweep(
-    const Node* node, const Settings* settings, bint sparse
+    const Node* node, const Settings* settings, bint sparse, bint batched
 ) noexcept nogil:
     if node.criterion == ABSOLUTE_ERROR:
         return True
     if node.criterion not in (GINI, ENTROPY):
         return False
-    if node.has_terms or node.is_batched or settings.monotonic:
+    if node.has_terms or batched or settings.monotonic:
         return False
     if settings.strategy:
         return settings.strategy == SWEEP
@@ -198,7 +198,7 @@ cdef inline void sweep_order(Sweep* sweep, const Order* order, Best* best) noexc
         weight += node.terms[place * node.full_width] if node.has_terms else node.weights[place]
         gain = sweep.left.merits[i] + sweep.right.merits[i + 1] - sweep.left.merits[n - 1]
         gain = max(gain, 0) if ends_a_side(sweep, i, 1) else ILLEGAL
-        if could_win(best, order, gain) and 0 < weight < node.totals[0]:
+        if could_win(best, order.proposal.priority, gain) and 0 < weight < node.totals[0]:
             if node.is_constrained:
                 gain = constrain(sweep, order.direction, i, weight, gain)
             offer(best, order, gain, key_of(sweep.items[i]))

@@ -2,9 +2,14 @@
 
 A column's *levels* are its distinct values in rising order, with NaN first if it has any.
 A cell's *code* is the index of its level, stored in one to four bytes.
+
+Random cuts need no ranks. For them a column may stay *raw*: it has no levels, and its codes are its
+values' float32 keys (see floats.pxd).
 """
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
-from libc.string cimport memcpy
+
+from .floats cimport float_key, key_float, round_down
+from .lanes cimport INT_LANES, int_gather, int_splat, int_store, ivec, specialised, word_at
 
 
 cdef struct Column:
@@ -12,6 +17,7 @@ cdef struct Column:
     int64_t levels_at
     int32_t n_levels
     uint8_t code_size
+    uint8_t is_raw
     uint8_t has_missing
     uint8_t is_precise  # levels are float64, since float32 would lose information
     uint8_t is_sparse  # codes are per stored cell, and end with one more: that of the zeros
@@ -30,15 +36,19 @@ cdef struct Table:
     const int32_t* cell_columns
 
 
+cdef inline uint32_t code_mask(size_t code_size) noexcept nogil:
+    return 0xFFFFFFFFU >> (32 - 8 * code_size)
+
+
 cdef inline int32_t code_at(const uint8_t* codes, size_t code_size, size_t cell) noexcept nogil:
     # One little-endian load serves every size; the store is padded for it.
-    cdef uint32_t word = 0
-    memcpy(&word, codes + cell * code_size, sizeof(word))
-    return word & (0xFFFFFFFFU >> (32 - 8 * code_size))
+    return word_at(codes + cell * code_size) & code_mask(code_size)
 
 
 cdef inline double level_at(const Table* table, Py_ssize_t feature, int32_t code) noexcept nogil:
     cdef const Column* column = table.columns + feature
+    if column.is_raw:
+        return key_float(code)
     if column.is_precise:
         return (<const double*>(table.store + column.levels_at))[code]
     return (<const float*>(table.store + column.levels_at))[code]
@@ -48,6 +58,8 @@ cdef inline int32_t last_code_up_to(
     const Table* table, Py_ssize_t feature, int32_t low, int32_t high, double value
 ) noexcept nogil:
     """Return the last code in [low, high] whose level is at most `value`; `low` is one such."""
+    if table.columns[feature].is_raw:
+        return float_key(round_down(value))
     cdef int32_t n = high - low + 1, half
     while n > 1:
         half = n // 2
@@ -56,32 +68,37 @@ cdef inline int32_t last_code_up_to(
     return low
 
 
-cdef inline void gather(
-    const uint8_t* codes, size_t code_size, const int32_t* rows, Py_ssize_t n, int32_t* out,
-    Py_ssize_t out_step,
+cdef inline specialised gather(
+    const uint8_t* codes, size_t code_size, const int32_t* rows, Py_ssize_t n, int32_t* out
 ) noexcept nogil:
-    """Read up to three rows too many, which saves a loop over the remainder."""
-    cdef const int32_t* end = rows + n
-    cdef int k
-    while rows < end:
-        for k in range(4):
-            out[k * out_step] = code_at(codes, code_size, <uint32_t>rows[k])
-        rows += 4
-        out += 4 * out_step
+    """Read whole vectors. What follows `rows` must be rows too, and `out` is padded."""
+    cdef ivec mask = int_splat(code_mask(code_size))
+    cdef Py_ssize_t at = 0
+    while at < n:
+        int_store(out + at, int_gather(codes, code_size, rows + at) & mask)
+        at += INT_LANES
 
 
-cdef inline void read_dense(
-    const Table* table, Py_ssize_t feature, const int32_t* rows, Py_ssize_t n, int32_t* out,
-    Py_ssize_t out_step,
+cdef inline void gather_codes(
+    const uint8_t* codes, size_t code_size, const int32_t* rows, Py_ssize_t n, int32_t* out
+) noexcept nogil:
+    # With enough rows, a loop for a literal size repays the branch.
+    if n > 64 and code_size == 1:
+        gather(codes, 1, rows, n, out)
+    elif n > 64 and code_size == 2:
+        gather(codes, 2, rows, n, out)
+    else:
+        gather(codes, code_size, rows, n, out)
+
+
+cdef inline specialised read_dense(
+    const Table* table, Py_ssize_t feature, const int32_t* rows, Py_ssize_t n, int32_t* out
 ) noexcept nogil:
     cdef const Column* column = table.columns + feature
-    # With enough rows, a loop for a literal size repays the branch.
-    if n > 32 and column.code_size == 1:
-        gather(table.store + column.codes_at, 1, rows, n, out, out_step)
-    elif n > 32 and column.code_size == 2:
-        gather(table.store + column.codes_at, 2, rows, n, out, out_step)
+    if n <= 8:
+        gather(table.store + column.codes_at, column.code_size, rows, 8, out)
     else:
-        gather(table.store + column.codes_at, column.code_size, rows, n, out, out_step)
+        gather_codes(table.store + column.codes_at, column.code_size, rows, n, out)
 
 
 cdef inline int32_t zero_code(const Table* table, Py_ssize_t feature) noexcept nogil:

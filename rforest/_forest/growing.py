@@ -32,6 +32,8 @@ class Nursery:
     ) -> None:
         self.table = table
         self.targets = targets
+        order = table.row_order
+        self.stored_targets = targets if order is None else targets.of_rows(order)
         self.sampling = sampling
         self.settings = settings
         self.shape = Shape(table.n_categories, targets.n_outputs, targets.n_classes)
@@ -65,7 +67,7 @@ class Grower:
 
     def __init__(self, nursery: Nursery, pulse: Pulse) -> None:
         self._nursery = nursery
-        self._builder = Builder(nursery.table, nursery.targets, nursery.settings, pulse)
+        self._builder = Builder(nursery.table, nursery.stored_targets, nursery.settings, pulse)
         self._all_features = np.arange(nursery.shape.n_features, dtype=np.int32)
 
     def grow_from_seed(self, seed: int) -> Tree:
@@ -74,8 +76,12 @@ class Grower:
     def grow(self, weights: Array, seed: int) -> Tree:
         nursery, settings = self._nursery, self._nursery.settings
         leaf_of_row = np.empty(len(weights), np.int32) if settings.keep_samples else None
-        arrays = self._builder.build(weights, self._draw_features(seed), seed, leaf_of_row)
+        order = nursery.table.row_order
+        stored_weights = weights if order is None else weights.take(order, mode="clip")
+        arrays = self._builder.build(stored_weights, self._draw_features(seed), seed, leaf_of_row)
         if leaf_of_row is not None:
+            if order is not None:
+                leaf_of_row[order] = leaf_of_row.copy()
             arrays |= self._sample_leaves(weights, leaf_of_row, arrays["leaf_rows"])
         return Tree(
             shape=nursery.shape,

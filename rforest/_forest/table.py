@@ -21,6 +21,7 @@ class RankedTable:
     n_categories: Array  # int32 per column; -1 for numbers
     n_rows: int
     checksum: int  # of the values as float32, whatever their type and layout
+    row_order: Array | None  # the row of X that each stored row is, unless they are the same
     # Sparse tables only: where the cells are, by column and by row.
     column_starts: Array | None = None
     cell_rows: Array | None = None
@@ -28,10 +29,17 @@ class RankedTable:
     cell_columns: Array | None = None
 
 
-def rank_table(X: Matrix, n_categories: Array, n_threads: int) -> RankedTable:
+def rank_table(
+    X: Matrix,
+    n_categories: Array,
+    n_threads: int,
+    may_stay_raw: bool = False,
+    row_order: Array | None = None,
+) -> RankedTable:
     """Rank each column. Raises OverflowError for a value beyond float32."""
     n_rows, n_columns = X.shape
     columns = np.zeros(n_columns, COLUMN)
+    columns["is_raw"] = may_stay_raw & (n_categories < 0)
     checksums = np.zeros(n_columns, np.uint32)
     pattern: tuple[Array, ...] = ()
     if isinstance(X, np.ndarray):
@@ -42,7 +50,7 @@ def rank_table(X: Matrix, n_categories: Array, n_threads: int) -> RankedTable:
         pattern = (starts, cell_rows, *by_row)
 
     def start_worker(pulse: Pulse) -> Callable[[slice], Array]:
-        ranker = Ranker(n_rows, pulse)
+        ranker = Ranker(n_rows, row_order, pulse)
 
         def rank_block(block: slice) -> Array:
             if cell_rows is None:
@@ -59,7 +67,7 @@ def rank_table(X: Matrix, n_categories: Array, n_threads: int) -> RankedTable:
     blocks = _blocks_of_columns(starts, n_threads)
     store = _join(map_in_threads(start_worker, blocks, n_threads), blocks, columns)
     checksum = zlib.crc32(checksums.data)
-    return RankedTable(store, columns, n_categories, n_rows, checksum, *pattern)
+    return RankedTable(store, columns, n_categories, n_rows, checksum, row_order, *pattern)
 
 
 def _blocks_of_columns(starts: Array, n_threads: int) -> list[slice]:

@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -47,6 +47,10 @@ class Targets:
     def codes(self) -> Array:
         """Each output's classes, numbered from 0."""
         return self.values - first_classes(self.n_classes)
+
+    def of_rows(self, rows: Array) -> "Targets":
+        numbers, labels = (a if a is None else a[rows] for a in (self.numbers, self.labels))
+        return replace(self, numbers=numbers, labels=labels)
 
     def checksum(self) -> int:
         return zlib.crc32(self.values.data)

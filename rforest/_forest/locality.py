@@ -1,0 +1,54 @@
+"""Store rows that tend to share nodes side by side, so that a node reads fewer cache lines."""
+
+import numpy as np
+
+from .ensemble import Ensemble
+from .growing import Nursery
+from .sampling import Sampling
+from .settings import Criterion, Settings
+from .table import RankedTable, rank_table
+from .targets import Targets
+from .types import Array, Matrix
+
+_FEWEST_ROWS = 1 << 15  # columns of fewer stay in the cache anyway
+_ROWS_PER_PILOT_ROW = 32
+_LEAST_DEPTH = 10  # shallower trees have only large nodes, which use most of each line
+
+
+def table_for_growth(
+    X: Matrix, n_categories: Array, targets: Targets, settings: Settings, n_threads: int
+) -> RankedTable:
+    """Rank X. Raises OverflowError for a value beyond float32."""
+    is_deep = (
+        settings.max_depth >= _LEAST_DEPTH and not 0 < settings.max_leaf_nodes < 1 << _LEAST_DEPTH
+    )
+    order = None
+    if is_deep and isinstance(X, np.ndarray) and len(X) >= _FEWEST_ROWS:
+        order = _order_by_pilot_tree(X, n_categories, targets, settings, n_threads)
+    return rank_table(X, n_categories, n_threads, settings.random_cuts, order)
+
+
+def _order_by_pilot_tree(
+    X: Array, n_categories: Array, targets: Targets, settings: Settings, n_threads: int
+) -> Array:
+    """Grow a small tree on some of the rows, and sort all rows by their leaves in it."""
+    rows = np.arange(0, len(X), _ROWS_PER_PILOT_ROW)
+    table = rank_table(X[rows], n_categories, n_threads)
+    pilot = Settings(
+        criterion=Criterion.GINI if targets.n_classes else Criterion.SQUARED_ERROR,
+        random_cuts=False,
+        features_per_tree=X.shape[1],
+        max_features=min(settings.max_features * 2, X.shape[1]),
+        max_depth=64,
+        max_leaf_nodes=0,
+        min_samples_split=2,
+        min_samples_leaf=1,
+        min_weight_fraction_leaf=0,
+        min_impurity_decrease=0,
+        ccp_alpha=0,
+        monotonic=None,
+    )
+    nursery = Nursery(table, targets.of_rows(rows), Sampling(len(rows), None), pilot)
+    ensemble = Ensemble(nursery.grow([0], 1))
+    leaves = ensemble.map_rows(X, ensemble.node_ids, n_threads, rows_last=True)[0]
+    return (np.sort(leaves << 32 | np.arange(len(X))) & 0xFFFFFFFF).astype(np.int32)
