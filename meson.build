@@ -50,6 +50,7 @@ modules = {
   'ranks': builds,
   'walk': builds,
   'cpu': {'': []},
+  'crowns': {'': []},
   'draws': {'': []},
   'layout': {'': []},
   'neighbours': {'': []},

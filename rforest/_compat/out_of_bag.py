@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from .._forest.backends import count_threads
-from .._forest.ensemble import in_bag_bits
 from .._forest.table import RankedTable
 from .._forest.targets import Targets
 from .._forest.types import Array, Matrix
+from .._forest.visits import in_bag_bits
 from .base import Classifier, TrainingData
 from .members import checked_members
 

@@ -6,7 +6,7 @@ never looks for them.
 """
 from libc.stdint cimport int32_t, int64_t
 
-from .floats cimport INFINITE_FLOAT_KEY, float_key
+from .floats cimport INFINITE_FLOAT_KEY, float_size
 from .nodes cimport infinite_key, key_for, word, zero_key
 
 
@@ -55,16 +55,17 @@ cdef inline Finding convert(
     const number* values, Py_ssize_t step, Py_ssize_t n, word* keys
 ) noexcept nogil:
     cdef Py_ssize_t j
-    cdef int32_t size, largest = 0, infinite = 0
+    cdef number value
+    cdef int32_t largest = 0, infinite = 0
     for j in range(n):
-        keys[j] = key_for(values[j * step], keys)
-        size = float_key(<float>values[j * step])
-        size = max(size, -size)
-        largest = max(largest, size)
-        infinite |= size == INFINITE_FLOAT_KEY
-    if infinite:
-        return SOME_TOO_LARGE
-    return SOME_MISSING if largest > INFINITE_FLOAT_KEY else ALL_FINITE
+        value = values[j * step]
+        largest = max(largest, float_size(<float>value))
+        keys[j] = key_for(value, keys)
+    if largest < INFINITE_FLOAT_KEY:
+        return ALL_FINITE
+    for j in range(n):
+        infinite |= float_size(<float>values[j * step]) == INFINITE_FLOAT_KEY
+    return SOME_TOO_LARGE if infinite else SOME_MISSING
 
 
 cdef inline Finding convert_row(

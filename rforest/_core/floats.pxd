@@ -15,6 +15,13 @@ cdef inline int32_t float_key(float x) noexcept nogil:
     return (bits & INT32_MAX ^ bits >> 31) - (bits >> 31)
 
 
+cdef inline int32_t float_size(float x) noexcept nogil:
+    """Return the key of `abs(x)`."""
+    cdef int32_t bits = 0
+    memcpy(&bits, &x, sizeof(bits))
+    return bits & INT32_MAX
+
+
 cdef inline int64_t double_key(double x) noexcept nogil:
     cdef int64_t bits = 0
     memcpy(&bits, &x, sizeof(bits))

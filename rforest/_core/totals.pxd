@@ -1,6 +1,8 @@
 """Add what leaves hold to the totals of the rows that reach them."""
 from libc.stdint cimport INT32_MAX, int32_t, uint32_t
 
+from .lanes cimport pair_add, pair_load, pair_of, pair_store, specialised
+
 
 cdef struct TreeView:
     # The arrays of _forest/tree.py that prediction reads.
@@ -11,6 +13,7 @@ cdef struct TreeView:
     const uint32_t* leaf_runs
     const uint32_t* run_classes
     const double* run_shares
+    bint is_pure  # its leaves have one class each
 
 
 cdef struct Totals:
@@ -21,18 +24,42 @@ cdef struct Totals:
     bint vote
 
 
-cdef inline void add_shares(TreeView tree, size_t run, bint vote, double* totals) noexcept nogil:
+cdef enum Content:
+    NUMBERS
+    VOTE
+    TWO_SHARES
+    SHARES
+
+
+cdef inline bint all_pure(const double* shares, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        if shares[i] != 0 and shares[i] != 1:
+            return False
+    return True
+
+
+cdef inline specialised add_shares(
+    TreeView tree, size_t run, Content content, double* totals
+) noexcept nogil:
     """A run's largest share comes first, and it has at least two."""
-    totals[tree.run_classes[run] & INT32_MAX] += 1 if vote else tree.run_shares[run]
-    while not vote:
-        run += 1
-        totals[tree.run_classes[run] & INT32_MAX] += tree.run_shares[run]
-        if tree.run_classes[run] <= INT32_MAX:
-            break
+    cdef size_t top = tree.run_classes[run] & INT32_MAX
+    if content == VOTE:
+        totals[top] += 1
+    elif content == TWO_SHARES:
+        pair_store(
+            totals,
+            pair_add(pair_load(totals), pair_of(tree.run_shares[run + top], tree.run_shares[run + 1 - top])),
+        )
+    else:
+        totals[top] += tree.run_shares[run]
+        while tree.run_classes[run] > INT32_MAX:
+            run += 1
+            totals[tree.run_classes[run] & INT32_MAX] += tree.run_shares[run]
 
 
-cdef inline void add_each(
-    TreeView tree, bint is_classifier, const int32_t* leaves, const int32_t* rows, Py_ssize_t n,
+cdef inline specialised add_each(
+    TreeView tree, Content content, const int32_t* leaves, const int32_t* rows, Py_ssize_t n,
     Totals out,
 ) noexcept nogil:
     cdef Py_ssize_t i, output, at
@@ -43,10 +70,10 @@ cdef inline void add_each(
         totals = out.values + (rows[i] if rows else i) * out.width
         for output in range(out.n_outputs):
             at = leaves[i] * out.n_outputs + output
-            if is_classifier:
-                add_shares(tree, tree.leaf_runs[at], out.vote, totals)
-            else:
+            if content == NUMBERS:
                 totals[output] += tree.leaf_values[at] * out.shrink
+            else:
+                add_shares(tree, tree.leaf_runs[at], content, totals)
 
 
 cdef inline void add_leaves(
@@ -54,10 +81,19 @@ cdef inline void add_leaves(
     Py_ssize_t n, Totals out,
 ) noexcept nogil:
     """Add `leaves[i]` to row `rows[i]`, or to row i if `rows` is NULL."""
+    cdef Content content = NUMBERS if not is_classifier else VOTE if out.vote or tree.is_pure else SHARES
+    if out.n_outputs > 1 or rows:
+        add_each(tree[0], content, leaves, rows, n, out)
+        return
     # Literal arguments let the compiler make tight loops of the common cases.
-    if out.n_outputs > 1 or out.vote:
-        add_each(tree[0], is_classifier, leaves, rows, n, out)
-    elif is_classifier:
-        add_each(tree[0], True, leaves, rows, n, Totals(out.values, out.width, 1, 1, False))
+    out.n_outputs = 1
+    if content == NUMBERS:
+        out.width = 1
+        add_each(tree[0], NUMBERS, leaves, NULL, n, out)
+    elif out.width == 2 and not out.vote:
+        out.width = 2
+        add_each(tree[0], TWO_SHARES, leaves, NULL, n, out)
+    elif content == VOTE:
+        add_each(tree[0], VOTE, leaves, NULL, n, out)
     else:
-        add_each(tree[0], False, leaves, rows, n, Totals(out.values, 1, 1, out.shrink, False))
+        add_each(tree[0], SHARES, leaves, NULL, n, out)

@@ -14,6 +14,7 @@ class Walker:
         on_pulse: Callable[[], None],
         visits: object,
         replacement: tuple[int, NDArray[Any]] | None,
+        crowns: object,
     ) -> None: ...
     def follow_chains(
         self, columns: tuple[NDArray[Any], ...], leaves: NDArray[Any], on_pulse: Callable[[], None]

@@ -1,6 +1,6 @@
 """Walk rows down trees, a block at a time, and add up what their leaves hold."""
 from cpython.ref cimport PyObject
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 
 from .block cimport (
@@ -10,8 +10,9 @@ from .chains cimport SparseColumns, follow_chains, saving
 from .descent cimport N_LANES, Lanes, advance
 from .floats cimport unit_scale
 from .nodes cimport KIND_BITS, feature_bits, word, zero_key
+from .rowsets cimport MAX_EXITS, STRIP, Crowns, RowSet, Step, find_exits, find_rows_beyond
 from .runtime cimport Pulse, address, beat, scratch
-from .totals cimport Totals, TreeView, add_leaves
+from .totals cimport Totals, TreeView, add_leaves, all_pure
 
 
 cdef struct Job:
@@ -20,11 +21,16 @@ cdef struct Job:
     Py_ssize_t n_rows
     Py_ssize_t block_rows
     int32_t* leaves  # tree by tree
-    # Only for chosen visits; see `Visits` in _forest/ensemble.py.
+    # Only for chosen visits; see `Visits` in _forest/visits.py.
     const int64_t* tree_starts
     const int32_t* rows
     const int32_t* nodes
     int64_t* next_visit  # per tree
+    # Only with crowns.
+    Crowns crowns
+    RowSet* beyond
+    uint8_t* exit_codes  # tree by tree, for the block's rows
+    int n_steps
     Pulse pulse
 
 
@@ -69,6 +75,7 @@ cdef class Walker:
                 <const uint32_t*>address(tree.leaf_runs),
                 <const uint32_t*>address(tree.run_classes),
                 <const double*>address(tree.run_shares),
+                all_pure(<const double*>address(tree.run_shares), len(tree.run_shares)),
             )
             if len(tree.categories):
                 self.has_categories = True
@@ -77,7 +84,7 @@ cdef class Walker:
             self.n_bytes += tree.nodes.nbytes
         self.most_nodes = max(len(tree.nodes) for tree in trees)
 
-    def find_leaves(self, X, Py_ssize_t n_rows, leaves, on_pulse, visits, tuple replacement):
+    def find_leaves(self, X, Py_ssize_t n_rows, leaves, on_pulse, visits, tuple replacement, crowns):
         """Fill `leaves` for each tree and row, or for each of the `visits`.
 
         `X` is an aligned array of floats, or sparse rows as (values, columns, starts).
@@ -112,6 +119,12 @@ cdef class Walker:
             job.rows = <const int32_t*>address(visits.rows)
             job.nodes = <const int32_t*>address(visits.nodes)
         job.pulse = Pulse(<PyObject*>on_pulse, 0)
+        job.n_steps = min(max(feature_bits(self.most_nodes) - 1, 1), 8)
+        job.beyond = NULL
+        job.exit_codes = NULL
+        if crowns is not None:
+            memory = []
+            read_crowns(&job, crowns, memory)
         try:
             with nogil:
                 if self.wide:
@@ -120,6 +133,7 @@ cdef class Walker:
                     run(self, &job, <uint32_t*>NULL)
         finally:
             free(job.block.keys)
+            free(job.exit_codes)
 
     def follow_chains(self, tuple columns, int32_t[:, ::1] leaves, on_pulse):
         """Fill `leaves` from sparse columns, as (values, rows, starts), if that beats walking."""
@@ -175,6 +189,18 @@ cdef inline void set_dense(
     source.column_stride = strides[1]
 
 
+cdef read_crowns(Job* job, crowns, list memory):
+    job.crowns = Crowns(
+        <const Step*>address(crowns.steps), <const int64_t*>address(crowns.step_starts),
+        <const int32_t*>address(crowns.exits), len(crowns.features),
+        <const int64_t*>address(crowns.features), <const int64_t*>address(crowns.key_starts),
+        <const uint32_t*>address(crowns.keys),
+    )
+    job.beyond = <RowSet*>scratch(memory, len(crowns.keys) + MAX_EXITS + 2, sizeof(RowSet))
+    # This balances steps that are wasted in leaves against looks for lanes that have arrived.
+    job.n_steps = min(max(round((6 * crowns.steps_below) ** 0.5), 1), 8)
+
+
 cdef int follow_all(
     Walker walker, SparseColumns X, int32_t* chain_of, int32_t* leaves, Pulse* pulse, word* _size
 ) except -1 nogil:
@@ -202,10 +228,47 @@ cdef int allocate_block(Walker walker, Job* job, size_t key_size) except -1 nogi
         block.stride = (block.stride + 15) // 16 * 16 | 16
     job.block_rows = min(max(n_bytes // (block.stride * <Py_ssize_t>key_size), 1), job.n_rows)
     free(block.keys)
+    free(job.exit_codes)
+    if job.beyond:
+        job.block_rows = (job.block_rows + STRIP - 1) // STRIP * STRIP
+    job.exit_codes = <uint8_t*>malloc(job.block_rows * walker.n_trees if job.beyond else 1)
     block.keys = malloc(job.block_rows * block.stride * key_size)
-    if block.keys == NULL:
+    if block.keys == NULL or job.exit_codes == NULL:
         raise MemoryError("out of memory while predicting")
     return 0
+
+
+cdef int pass_crowns(Walker walker, Job* job, Py_ssize_t n_rows) except -1 nogil:
+    cdef Py_ssize_t strip, t, row, stride = job.block.stride
+    for strip in range((n_rows + STRIP - 1) // STRIP):
+        row = strip * STRIP
+        find_rows_beyond(
+            &job.crowns, <const uint32_t*>job.block.keys + row * stride, stride,
+            min(n_rows - row, <Py_ssize_t>STRIP), job.beyond,
+        )
+        for t in range(walker.n_trees):
+            find_exits(
+                &job.crowns, t, job.beyond, job.block.second_copy != 0,
+                job.exit_codes + t * job.block_rows + row,
+            )
+        beat(&job.pulse, STRIP * walker.n_trees)
+    return 0
+
+
+cdef inline Py_ssize_t start_at_exits(
+    Lanes* lanes, const uint8_t* codes, const int32_t* exits, Py_ssize_t n, const word* root,
+    const word* row, Py_ssize_t stride, int32_t* leaves,
+) noexcept nogil:
+    """Give a lane to each row that is not at its leaf yet. Return the new number of lanes."""
+    cdef Py_ssize_t i, found, lane = lanes.n
+    for i in range(n):
+        found = exits[codes[i]]
+        leaves[i] = found
+        lanes.nodes[lane] = root + 2 * ~found
+        lanes.rows[lane] = row + i * stride
+        lanes.leaves[lane] = leaves + i
+        lane += found < 0
+    return lane
 
 
 cdef int walk_block(
@@ -216,7 +279,7 @@ cdef int walk_block(
     cdef const word* root
     cdef Py_ssize_t t, i, row, visit, last_visit, n, stride = job.block.stride
     lanes.n = 0
-    lanes.n_steps = min(max(feature_bits(walker.most_nodes) - 1, 1), 8)
+    lanes.n_steps = job.n_steps
     lanes.has_categories = walker.has_categories
     lanes.offset_shift = KIND_BITS + walker.n_bits + 1
     lanes.other_bits = ~(((1ULL << walker.n_bits) - 1 | job.block.second_copy) << KIND_BITS)
@@ -232,19 +295,27 @@ cdef int walk_block(
             job.next_visit[t] = last_visit
         while visit < last_visit:
             n = min(N_LANES - lanes.n, last_visit - visit)
-            for i in range(n):
-                lanes.leaves[lanes.n + i] = job.leaves + visit + i
+            row = visit - t * job.n_rows - start
+            for i in range(n if lanes.has_categories else 0):
                 lanes.categories[lanes.n + i] = tree.categories
-            if job.tree_starts:
+            if job.beyond:
+                lanes.n = start_at_exits(
+                    &lanes, job.exit_codes + t * job.block_rows + row,
+                    job.crowns.exits + t * MAX_EXITS, n, root, keys + row * stride, stride,
+                    job.leaves + visit,
+                )
+            elif job.tree_starts:
                 for i in range(n):
                     lanes.nodes[lanes.n + i] = root + 2 * <size_t>job.nodes[visit + i]
                     lanes.rows[lanes.n + i] = keys + (job.rows[visit + i] - start) * stride
+                    lanes.leaves[lanes.n + i] = job.leaves + visit + i
+                lanes.n += n
             else:
-                row = visit - t * job.n_rows - start
                 for i in range(n):
                     lanes.nodes[lanes.n + i] = root
                     lanes.rows[lanes.n + i] = keys + (row + i) * stride
-            lanes.n += n
+                    lanes.leaves[lanes.n + i] = job.leaves + visit + i
+                lanes.n += n
             visit += n
             while lanes.n > N_LANES - N_LANES // 8:
                 beat(&job.pulse, N_LANES)
@@ -281,6 +352,8 @@ cdef int run(Walker walker, Job* job, word* keys) except -1 nogil:
                 break
         else:
             beat(&job.pulse, n_rows * job.block.n_features // 8)
+            if job.beyond:
+                pass_crowns(walker, job, n_rows)
             walk_block(walker, job, start, n_rows, keys)
             for row in range(n_rows if sparse else 0):
                 set_sparse_row(&job.source, start + row, keys + row * job.block.stride, True)

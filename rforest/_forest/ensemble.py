@@ -1,7 +1,7 @@
 """Predict with a list of trees. Everything starts from the leaves that rows reach."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import TypeAlias
 
@@ -10,50 +10,21 @@ from scipy.sparse import csc_array, csr_array
 
 from .._core import Walker
 from .._core.quantiles import QuantileReader
-from .sampling import Sampling
+from .crowns import Crowns, find_crowns, rows_to_repay_crowns
 from .statistics import leaf_predictions
 from .threads import Pulse, keep_going, map_in_threads
 from .tree import Tree, of_one_width
 from .types import Array, Matrix, as_floats, sparse_pattern
+from .visits import Visits
 
 #: From the leaves of some rows, with shape (trees, rows), to a result per row.
 #: A negative leaf means that the tree has no say on the row.
 Reduction: TypeAlias = Callable[[Array], Array]
 
+_FEWEST_CROWN_ROWS = 96
+_FEWEST_SORTED = 1 << 12  # rows, and nodes in a tree, for which `order_rows` pays
 _CELLS_PER_CHUNK = 1 << 24
 _LEAVES_PER_THREAD = 1 << 15  # any fewer take less time than starting a thread
-
-
-@dataclass(frozen=True)
-class Visits:
-    """Chosen pairs of a tree and a row: tree by tree, with rising rows."""
-
-    tree_starts: Array  # int64, with the end as well
-    rows: Array  # int32
-    nodes: Array  # int32; where each walk starts
-
-    @classmethod
-    def out_of_bag(cls, in_bag: Array, rows: slice) -> "Visits":
-        """Pair rows, counted from a start at a multiple of 8, with trees that did not draw them."""
-        size = rows.stop - rows.start
-        left_out = np.unpackbits(~in_bag[:, rows.start // 8 :], axis=1, count=size).view(bool)
-        found = [np.flatnonzero(row).astype(np.int32) for row in left_out]
-        starts = np.cumsum([0, *map(len, found)], dtype=np.int64)
-        return cls(starts, np.concatenate(found), np.zeros(starts[-1], np.int32))
-
-    def of_tree(self, tree: int) -> slice:
-        return slice(self.tree_starts[tree], self.tree_starts[tree + 1])
-
-    def subset(self, chosen: Array, nodes: Array) -> "Visits":
-        """Return the visits at the rising indices `chosen`, starting at `nodes[chosen]`."""
-        starts = chosen.searchsorted(self.tree_starts).astype(np.int64)
-        return Visits(starts, self.rows[chosen], nodes[chosen])
-
-    def spread(self, leaves: Array, table: Array) -> Array:
-        """Write the visits' leaves into a table of shape (trees, rows), and return that."""
-        for tree, row in enumerate(table):
-            row[self.rows[self.of_tree(tree)]] = leaves[self.of_tree(tree)]
-        return table
 
 
 class Ensemble:
@@ -63,8 +34,17 @@ class Ensemble:
         self.trees = trees
         self.shape = trees[0].shape
         self._walker = Walker(of_one_width(trees), self.shape)
+        self._crowns: Crowns | None = None
+        self._rows_until_crowns = rows_to_repay_crowns(trees)
         # Quantiles take long per leaf, and Ctrl-C waits for a chunk's reduction.
         self._leaves_per_chunk = 1 << (17 if len(trees[0].sample_starts) else 22)
+
+    def _expect_rows(self, n_rows: int) -> None:
+        """Find the trees' crowns once they would have paid for themselves."""
+        self._rows_until_crowns -= n_rows
+        if self._rows_until_crowns <= 0:
+            self._rows_until_crowns = math.inf
+            self._crowns = find_crowns(self.trees)
 
     def map_rows(
         self,
@@ -79,10 +59,18 @@ class Ensemble:
         Raises OverflowError for a value beyond float32.
         """
         n_rows, n_columns = X.shape
+        is_plain = in_bag is None and isinstance(X, np.ndarray)
+        if is_plain and n_rows >= _FEWEST_CROWN_ROWS:
+            self._expect_rows(n_rows)
         if n_rows * (len(self.trees) + n_columns) <= _LEAVES_PER_THREAD and in_bag is None:
             return reduce(self.find_leaves(X, keep_going))
+        order = None
+        if is_plain and not rows_last and self._gains_from_order(n_rows):
+            order = self.order_rows(X, n_threads)
 
         def reduce_chunk(rows: slice, pulse: Pulse) -> Array:
+            if order is not None:
+                return reduce(self.find_leaves(X[order[rows]], pulse))
             chunk = X if rows == slice(0, n_rows) else X[rows]  # slicing copies sparse rows
             if in_bag is None:
                 return reduce(self.find_leaves(chunk, pulse))
@@ -91,7 +79,7 @@ class Ensemble:
             return reduce(visits.spread(self.find_leaves(chunk, pulse, visits), table))
 
         chunks = self.chunks(X, n_threads)
-        if len(chunks) == 1:
+        if len(chunks) == 1 and order is None:
             return reduce_chunk(chunks[0], keep_going)
         # Reducing one row shows what a result looks like.
         first = reduce(np.zeros((len(self.trees), 1), np.int32))
@@ -100,12 +88,30 @@ class Ensemble:
 
         def start_worker(pulse: Pulse) -> Callable[[slice], None]:
             def fill(rows: slice) -> None:
-                result[(..., rows) if rows_last else rows] = reduce_chunk(rows, pulse)
+                places = rows if order is None else order[rows]
+                result[(..., places) if rows_last else places] = reduce_chunk(rows, pulse)
 
             return fill
 
         map_in_threads(start_worker, chunks, n_threads)
         return result
+
+    def order_rows(self, X: Matrix, n_threads: int) -> Array:
+        """Sort rows by their leaves in the first tree. Neighbours then share other nodes too."""
+        leaves = self._first_tree.map_rows(X, lambda found: found[0], n_threads)
+        items = leaves.astype(np.int64) << 32 | np.arange(len(leaves))
+        items.sort()
+        return items.astype(np.int32)
+
+    def _gains_from_order(self, n_rows: int) -> bool:
+        """Tell whether nodes would miss the cache often enough to repay a copy of the rows."""
+        return min(n_rows, self.trees[0].n_nodes // 2) >= _FEWEST_SORTED and len(self.trees) >= max(
+            16, self.shape.n_features // 4
+        )
+
+    @cached_property
+    def _first_tree(self) -> "Ensemble":
+        return Ensemble(self.trees[:1])
 
     def chunks(self, X: Matrix, n_threads: int) -> list[slice]:
         """Cut the rows into runs of bounded memory, evenly for the threads, at multiples of 8."""
@@ -131,9 +137,14 @@ class Ensemble:
         shape = (len(self.trees), X.shape[0]) if visits is None else len(visits.rows)
         leaves = np.empty(shape, np.int32)
         if isinstance(X, np.ndarray):
-            self._walker.find_leaves(as_floats(X), len(X), leaves, pulse, visits, replacement)
+            crowns = self._crowns if visits is None and len(X) >= _FEWEST_CROWN_ROWS else None
+            self._walker.find_leaves(
+                as_floats(X), len(X), leaves, pulse, visits, replacement, crowns
+            )
         elif not (visits is None and self._follow_chains(X, leaves, pulse)):
-            self._walker.find_leaves(_parts(X), X.shape[0], leaves, pulse, visits, replacement)
+            self._walker.find_leaves(
+                _parts(X), X.shape[0], leaves, pulse, visits, replacement, None
+            )
         return leaves
 
     def _follow_chains(self, X: csr_array, leaves: Array, pulse: Pulse) -> bool:
@@ -207,15 +218,6 @@ class Ensemble:
         if not all(len(tree.sample_starts) for tree in self.trees):
             raise ValueError("Quantiles need trees that a quantile forest has grown.")
         return QuantileReader(self.trees)
-
-
-def in_bag_bits(bags: Sequence[tuple[Sampling, int] | None], n_rows: int, n_threads: int) -> Array:
-    """Return a bit for each tree and row, set if the tree drew it. No bag counts as all rows."""
-
-    def draw_again(bag: tuple[Sampling, int] | None) -> Array:
-        return np.packbits(np.ones(n_rows, bool) if bag is None else bag[0].count(bag[1]) > 0)
-
-    return np.stack(map_in_threads(lambda _: draw_again, bags, n_threads))
 
 
 def _parts(X: csr_array | csc_array) -> tuple[Array, Array, Array]:

@@ -49,6 +49,4 @@ def _order_by_pilot_tree(
         monotonic=None,
     )
     nursery = Nursery(table, targets.of_rows(rows), Sampling(len(rows), None), pilot)
-    ensemble = Ensemble(nursery.grow([0], 1))
-    leaves = ensemble.map_rows(X, ensemble.node_ids, n_threads, rows_last=True)[0]
-    return (np.sort(leaves << 32 | np.arange(len(X))) & 0xFFFFFFFF).astype(np.int32)
+    return Ensemble(nursery.grow([0], 1)).order_rows(X, n_threads)

@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from .._core.topology import first_tests
-from .ensemble import Ensemble, Reduction, Visits
+from .ensemble import Ensemble, Reduction
 from .threads import Pulse, keep_going
 from .types import Array, Matrix
+from .visits import Visits
 
 
 class Revisits:
