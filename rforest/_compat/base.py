@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakSet
 
@@ -89,6 +89,12 @@ class Estimator(_Base):
     def __dir__(self) -> list[str]:
         # The notebook display reads every attribute that is listed, and these are dear to build.
         return [name for name in object.__dir__(self) if name not in _DEAR]
+
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        """Reading the signature anew would take a fifth of a small fit."""
+        return list(super()._get_param_names())
 
     def _store_parameters(self, arguments: dict[str, Any]) -> None:
         self.__dict__.update(item for item in arguments.items() if item[0] != "self")

@@ -5,8 +5,11 @@ Matsumoto and Nishimura's Mersenne Twister. Here it runs in blocks, in vectors a
 """
 import numpy as np
 
+from cpython.pystate cimport PyThreadState
 from libc.stdint cimport int32_t, uint32_t
+from libc.string cimport memset
 
+from .runtime cimport address, drop_gil, retake_gil
 from .sorting cimport bit_length
 
 
@@ -48,21 +51,27 @@ cdef void next_words(Twister* twister) noexcept nogil:
         twister.words[i] = word ^ word >> 18
 
 
-def draw_uniformly(uint32_t seed, uint32_t n, Py_ssize_t n_draws):
-    """Return `RandomState(seed).randint(n, size=n_draws)`."""
-    result = np.empty(n_draws + STATE_SIZE, np.int32)
-    cdef int32_t[::1] draws = result
+cdef void fill_uniformly(uint32_t seed, uint32_t n, int32_t* draws, Py_ssize_t n_draws) noexcept nogil:
+    """Write up to a block of draws too many."""
     cdef uint32_t mask = (1ULL << bit_length(n - 1)) - 1, word
     cdef Py_ssize_t i, n_drawn = 0
     cdef Twister twister
-    with nogil:
-        seed_twister(&twister, seed)
-        while n_drawn < n_draws:
-            next_words(&twister)
-            for i in range(STATE_SIZE):
-                word = twister.words[i] & mask
-                draws[n_drawn] = word
-                n_drawn += word < n
+    seed_twister(&twister, seed)
+    while n_drawn < n_draws:
+        next_words(&twister)
+        for i in range(STATE_SIZE):
+            word = twister.words[i] & mask
+            draws[n_drawn] = word
+            n_drawn += word < n
+
+
+def draw_uniformly(uint32_t seed, uint32_t n, Py_ssize_t n_draws):
+    """Return `RandomState(seed).randint(n, size=n_draws)`."""
+    result = np.empty(n_draws + STATE_SIZE, np.int32)
+    cdef int32_t* draws = <int32_t*>address(result)
+    cdef PyThreadState* state = drop_gil(n_draws)
+    fill_uniformly(seed, n, draws, n_draws)
+    retake_gil(state)
     return result[:n_draws]
 
 
@@ -100,10 +109,13 @@ def draw_by_odds(
 
 def count_draws(const int32_t[::1] draws, Py_ssize_t n):
     """Return how often each of `range(n)` was drawn, as float64."""
-    result = np.zeros(n)
-    cdef double[::1] counts = result
-    cdef Py_ssize_t i
-    with nogil:
-        for i in range(draws.shape[0]):
-            counts[draws[i]] += 1
+    result = np.empty(n)
+    cdef double* counts = <double*>address(result)
+    cdef const int32_t* drawn = &draws[0]
+    cdef Py_ssize_t i, n_draws = draws.shape[0]
+    cdef PyThreadState* state = drop_gil(n + n_draws)
+    memset(counts, 0, n * sizeof(double))
+    for i in range(n_draws):
+        counts[drawn[i]] += 1
+    retake_gil(state)
     return result

@@ -1,6 +1,7 @@
 """Pack, unpack and check a tree's nodes (see nodes.pxd)."""
 import numpy as np
 
+from cpython.pystate cimport PyThreadState
 from libc.float cimport FLT_MAX
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
@@ -9,6 +10,7 @@ from .nodes cimport (
     CATEGORY_BITS, CATEGORY_LIST, FLOAT32_CUT, FLOAT64_CUT, KIND_BITS, KIND_MASK, Branch,
     feature_bits, feature_of, infinite_key, key_for, offset_of, value_for, word,
 )
+from .runtime cimport address, drop_gil, retake_gil
 
 BRANCH = np.dtype(
     [
@@ -27,26 +29,28 @@ ctypedef fused amount:
     double
 
 
-cdef bint fits_narrow(const Branch[::1] branches, int offset_shift) noexcept nogil:
+cdef bint fits_narrow(const Branch* branches, Py_ssize_t n_nodes, int offset_shift) noexcept nogil:
     cdef Py_ssize_t node
     cdef int64_t longest = 0
     cdef bint needs_float64 = False
-    for node in range(branches.shape[0]):
+    for node in range(n_nodes):
         longest = max(longest, branches[node].left - node)
         needs_float64 |= (branches[node].kind == FLOAT64_CUT) & (branches[node].left != 0)
     return (
         not needs_float64
         and (longest + 1) << offset_shift <= 1LL << 32
-        and branches.shape[0] // 2 < MAX_NARROW_LEAVES
+        and n_nodes // 2 < MAX_NARROW_LEAVES
     )
 
 
-cdef void write_nodes(const Branch[::1] branches, int n_bits, word* nodes) noexcept nogil:
+cdef void write_nodes(
+    const Branch* branches, Py_ssize_t n_nodes, int n_bits, word* nodes
+) noexcept nogil:
     cdef Py_ssize_t node, n_leaves = 0
     cdef const Branch* branch
     cdef uint64_t link
     cdef word key, is_split
-    for node in range(branches.shape[0]):
+    for node in range(n_nodes):
         branch = &branches[node]
         link = <uint64_t>(branch.left - node) << 1 | branch.missing_right
         link = (link << n_bits | branch.feature) << KIND_BITS
@@ -63,22 +67,24 @@ cdef void write_nodes(const Branch[::1] branches, int n_bits, word* nodes) noexc
         n_leaves += branch.left == 0
 
 
-def pack(const Branch[::1] branches, Py_ssize_t n_features, bint wide=False):
-    """Return packed nodes: narrow where they fit, unless `wide`."""
+def pack(array, Py_ssize_t n_features, bint wide=False):
+    """Return an array of `BRANCH` as packed nodes: narrow where they fit, unless `wide`."""
+    if array.dtype != BRANCH:
+        raise TypeError("only branches can be packed")
+    cdef const Branch* branches = <const Branch*>address(array)
+    cdef Py_ssize_t n_nodes = len(array)
     cdef int n_bits = feature_bits(n_features)
-    cdef uint32_t[:, ::1] narrow_nodes
-    cdef uint64_t[:, ::1] wide_nodes
-    with nogil:
-        wide = wide or not fits_narrow(branches, n_bits + KIND_BITS + 1)
-    nodes = np.empty((branches.shape[0], 2), np.uint64 if wide else np.uint32)
+    cdef PyThreadState* state = drop_gil(n_nodes)
+    wide = wide or not fits_narrow(branches, n_nodes, n_bits + KIND_BITS + 1)
+    retake_gil(state)
+    nodes = np.empty((n_nodes, 2), np.uint64 if wide else np.uint32)
+    cdef void* words = <void*>address(nodes)
+    state = drop_gil(n_nodes)
     if wide:
-        wide_nodes = nodes
-        with nogil:
-            write_nodes(branches, n_bits, &wide_nodes[0, 0])
+        write_nodes(branches, n_nodes, n_bits, <uint64_t*>words)
     else:
-        narrow_nodes = nodes
-        with nogil:
-            write_nodes(branches, n_bits, &narrow_nodes[0, 0])
+        write_nodes(branches, n_nodes, n_bits, <uint32_t*>words)
+    retake_gil(state)
     return nodes
 
 
@@ -168,13 +174,15 @@ def check_nodes(
 
 def narrowest(const amount[::1] values):
     """Return the values in the smallest type that holds them exactly."""
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, n = values.shape[0]
+    cdef const amount* given = &values[0]
     cdef uint32_t whole, bits = 0
     cdef bint exact = True
-    with nogil:
-        for i in range(values.shape[0]):
-            whole = <int32_t>min(max(<double>values[i], 0), 2.0 ** 31 - 1)
-            exact &= whole == values[i]
-            bits |= whole
+    cdef PyThreadState* state = drop_gil(n)
+    for i in range(n):
+        whole = <int32_t>min(max(<double>given[i], 0), 2.0 ** 31 - 1)
+        exact &= whole == given[i]
+        bits |= whole
+    retake_gil(state)
     array = np.asarray(values.base)
     return array.astype("u1" if bits < 256 else "u2" if bits < 65536 else "u4") if exact else array

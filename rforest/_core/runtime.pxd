@@ -1,5 +1,6 @@
 """What a kernel needs from the interpreter: memory, and a chance to be interrupted."""
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.pystate cimport PyThreadState
 from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t, uintptr_t
 from libc.stdlib cimport realloc
@@ -8,10 +9,17 @@ from libc.string cimport memcpy
 from .lanes cimport PADDING
 
 
+cdef extern from "Python.h":
+    PyThreadState* PyEval_SaveThread()
+    void PyEval_RestoreThread(PyThreadState* state)
+
+
 cdef enum:
     CACHE_LINE = 64
     # Steps of work, each a few nanoseconds, between two calls of a Pulse's callback.
     PULSE_INTERVAL = 8_000_000
+    # For less work, getting the GIL back from another thread takes longer than the work.
+    LEAST_WORK_WITHOUT_GIL = 8192
 
 
 cdef struct Pulse:
@@ -37,6 +45,16 @@ cdef inline int beat(Pulse* pulse, int64_t work) except -1 nogil:
     if pulse.work > PULSE_INTERVAL:
         call_back(pulse)
     return 0
+
+
+cdef inline PyThreadState* drop_gil(Py_ssize_t work) noexcept:
+    """Release the GIL if that pays. Until `retake_gil`, call only nogil code that cannot fail."""
+    return PyEval_SaveThread() if work >= LEAST_WORK_WITHOUT_GIL else NULL
+
+
+cdef inline void retake_gil(PyThreadState* state) noexcept:
+    if state:
+        PyEval_RestoreThread(state)
 
 
 cdef inline const void* address(array) except? NULL:
@@ -85,9 +103,8 @@ cdef inline copy_out(const Buffer* buffer, dtype):
     array = numpy.empty(buffer.size, dtype)
     cdef void* target = <void*>address(array)
     cdef size_t n_bytes = array.nbytes
-    if n_bytes > 1 << 16:
-        with nogil:
-            memcpy(target, buffer.data, n_bytes)
-    elif n_bytes:
+    cdef PyThreadState* state = drop_gil(n_bytes // 16)
+    if n_bytes:
         memcpy(target, buffer.data, n_bytes)
+    retake_gil(state)
     return array

@@ -10,7 +10,7 @@ from .table import RankedTable, rank_table
 from .targets import Targets
 from .types import Array, Matrix
 
-_FEWEST_ROWS = 1 << 15  # columns of fewer stay in the cache anyway
+_FEWEST_ROWS, _FEWEST_CELLS = 1 << 15, 1 << 22  # smaller tables stay in the cache anyway
 _ROWS_PER_PILOT_ROW = 32
 _LEAST_DEPTH = 10  # shallower trees have only large nodes, which use most of each line
 
@@ -23,7 +23,11 @@ def table_for_growth(
         settings.max_depth >= _LEAST_DEPTH and not 0 < settings.max_leaf_nodes < 1 << _LEAST_DEPTH
     )
     order = None
-    if is_deep and isinstance(X, np.ndarray) and len(X) >= _FEWEST_ROWS:
+    if (
+        is_deep
+        and isinstance(X, np.ndarray)
+        and (len(X) >= _FEWEST_ROWS or (len(X) >= _FEWEST_ROWS // 4 and X.size >= _FEWEST_CELLS))
+    ):
         order = _order_by_pilot_tree(X, n_categories, targets, settings, n_threads)
     return rank_table(X, n_categories, n_threads, settings.random_cuts, order)
 
