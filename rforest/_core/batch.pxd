@@ -12,13 +12,14 @@ from .criteria cimport (
 from .cuts cimport Best, Proposal, could_win
 from .describe cimport spell_out_counts, spell_out_slots
 from .lanes cimport (
-    LANES, if_greater, largest, load, load_ints, pair, pair_load, specialised, splat, store, unzip,
-    vec, vmax,
+    INT_LANES, LANES, if_greater, int_load, int_splat, int_store_zipped, largest, load, load_ints,
+    n_int_vectors, pair, pair_load, pair_of, pair_store, specialised, splat, store, unzip, vec,
+    vmax,
 )
 from .network cimport LINE, MAX_PLACE_BITS, MAX_SORTED_ROWS, N_ORDERS, Network, sort_orders
 from .node cimport Node, widest_sums
 from .runtime cimport scratch
-from .settings cimport ABSOLUTE_ERROR, BATCHES, GINI, SQUARED_ERROR, Settings
+from .settings cimport ABSOLUTE_ERROR, BATCHES, GINI, MAX_COUNT, SQUARED_ERROR, Settings
 from .sorting cimport bit_length
 
 
@@ -118,14 +119,24 @@ cdef inline void start_batches(Batch* batch) noexcept nogil:
 cdef inline void spell_out_tallies(Batch* batch) noexcept nogil:
     """A row's terms are its weight, and that times its class's total."""
     cdef const Node* node = batch.node
+    cdef const int32_t* slots = node.slots
+    cdef const double* totals = node.totals
+    cdef const double* weights = node.weights
+    cdef double* terms = batch.own_terms
+    cdef double weight, squared_totals = 0
     cdef Py_ssize_t i
+    for i in range(n_int_vectors(node.n_rows)):
+        int_store_zipped(
+            <int32_t*>(batch.tallies + i * INT_LANES),
+            int_load(slots + i * INT_LANES) * int_splat(BATCH_SIZE),
+            int_load(node.tags + i * INT_LANES) & int_splat(MAX_COUNT),
+        )
     for i in range(node.n_rows):
-        batch.tallies[i] = Tally(node.slots[i] * BATCH_SIZE, <int32_t>node.weights[i])
-        batch.own_terms[2 * i] = node.weights[i]
-        batch.own_terms[2 * i + 1] = node.weights[i] * node.totals[node.slots[i]]
-    batch.squared_totals = 0
+        weight = weights[i]
+        pair_store(terms + 2 * i, pair_of(weight, weight * totals[slots[i]]))
     for i in range(1, node.n_sums + 1):
-        batch.squared_totals += node.totals[i] * node.totals[i]
+        squared_totals += totals[i] * totals[i]
+    batch.squared_totals = squared_totals
 
 
 cdef inline void find_terms(Batch* batch) noexcept nogil:
@@ -149,14 +160,16 @@ cdef inline void count_earlier(Batch* batch) noexcept nogil:
     cdef int32_t* counts = batch.class_counts
     cdef int32_t* earlier = batch.earlier_counts
     cdef Py_ssize_t i, lane
-    cdef Tally tally
-    cdef int32_t count
+    cdef const Tally* tally
+    cdef int32_t* cell
+    cdef int32_t count, weight
     memset(counts, 0, batch.node.width * BATCH_SIZE * sizeof(int32_t))
     for i in range(batch.node.n_rows - 1):
         for lane in range(BATCH_SIZE):
-            tally = (<const Tally*>(tallies + places[i * BATCH_SIZE + lane]))[0]
-            count = counts[tally.counts_at + lane]
-            counts[tally.counts_at + lane] = count + tally.weight
+            tally = <const Tally*>(tallies + places[i * BATCH_SIZE + lane])
+            cell = counts + <size_t>tally.counts_at + lane
+            count, weight = cell[0], tally.weight
+            cell[0] = count + weight
             earlier[i * BATCH_SIZE + lane] = count
 
 

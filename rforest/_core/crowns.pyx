@@ -39,7 +39,8 @@ cdef struct Trimming:
 
 
 cdef int64_t count_rows(
-    const uint32_t* nodes, Py_ssize_t n_nodes, int n_bits, const uint32_t* leaf_rows, int64_t* n_rows
+    const uint32_t* nodes, Py_ssize_t n_nodes, int n_bits, const uint32_t* leaf_rows,
+    int64_t* n_rows,
 ) noexcept nogil:
     """Fill in each node's rows, and return their sum over the splits."""
     cdef Py_ssize_t node, offset, leaf = n_nodes // 2
@@ -121,7 +122,8 @@ def trim_trees(list trees, steps, tests, int32_t[:, ::1] exits):
     cdef Py_ssize_t t, n_nodes, start = 0
     cdef double n_all, all_passing, inside = 0, below = 0, walks = 0
     cdef Trimming crown
-    crown.feature_bits = feature_bits(trees[0].shape.n_features)
+    cdef int n_bits = feature_bits(trees[0].shape.n_features)
+    crown.feature_bits = n_bits
     crown.n_rows = &n_rows[0]
     starts = [0]
     for t, tree in enumerate(trees):
@@ -131,7 +133,7 @@ def trim_trees(list trees, steps, tests, int32_t[:, ::1] exits):
         crown.nodes = <const uint32_t*>address(tree.nodes)
         crown.exits = &exits[t, 0]
         with nogil:
-            all_passing = count_rows(crown.nodes, n_nodes, crown.feature_bits, leaf_rows, &n_rows[0])
+            all_passing = count_rows(crown.nodes, n_nodes, n_bits, leaf_rows, &n_rows[0])
             trim_to_fit(&crown)
             write_steps(&crown, all_steps + start, all_tests + start)
         start += crown.n_splits

@@ -5,9 +5,9 @@ from libc.string cimport memset
 
 from .floats cimport unit_scale
 from .lanes cimport (
-    INT_LANES, LANES, int_load, int_splat, int_store_zipped, int_sum, ivec, load_ints,
-    minus_one_if_less, minus_one_if_within, n_int_vectors, pair, pair_add, pair_of, pair_store,
-    specialised, store,
+    INT_LANES, LANES, int_load, int_splat, int_store, int_store_zipped, int_sum, ivec,
+    load_ints, minus_one_if_less, minus_one_if_within, n_int_vectors, pair, pair_add, pair_of,
+    pair_store, specialised, store,
 )
 from .node cimport MIN_BOUNDED_ROWS, Node, round_up_even
 from .settings cimport (
@@ -58,34 +58,54 @@ cdef inline void count_rows(Node* node) noexcept nogil:
 # Classification
 
 
+cdef inline specialised give_slots(
+    Node* node, Py_ssize_t output, bint has_tags, Py_ssize_t* n_slots
+) noexcept nogil:
+    cdef Py_ssize_t i, n = node.n_rows, n_outputs = node.targets.n_outputs, last = n_slots[0]
+    cdef const int32_t* rows = node.rows
+    cdef const int32_t* tags = node.tags
+    cdef const int32_t* labels = node.targets.labels + output
+    cdef int32_t* slots = node.slots + output * n
+    cdef int32_t* slot_of = node.slot_of
+    cdef int32_t label, slot
+    for i in range(n):
+        label = tags[i] >> COUNT_BITS if has_tags else labels[rows[i] * n_outputs]
+        slot = slot_of[label]
+        if slot == 0:
+            last += 1
+            slot = slot_of[label] = last
+            node.class_of[last] = label
+        slots[i] = slot
+    n_slots[0] = last
+    node.output_ends[output] = last + 1
+
+
+cdef inline void spell_out_weights(const int32_t* tags, double* weights) noexcept nogil:
+    cdef int32_t counts[INT_LANES]
+    cdef int vector
+    int_store(counts, int_load(tags) & int_splat(MAX_COUNT))
+    for vector in range(INT_LANES // LANES):
+        store(weights + vector * LANES, load_ints(counts + vector * LANES))
+
+
 cdef inline Py_ssize_t read_classes(Node* node) noexcept nogil:
     """Give each class in the node a slot, so that work follows the classes that are left."""
-    cdef const Targets* targets = node.targets
     cdef const int32_t* rows = node.rows
-    cdef const int32_t* labels
-    cdef int32_t* slots
-    cdef int32_t* slot_of = node.slot_of
-    cdef const double* all_weights = targets.weights
-    cdef double* weights = node.weights
-    cdef Py_ssize_t i, output, n = node.n_rows, n_outputs = targets.n_outputs
     cdef const int32_t* tags = node.tags
-    cdef bint has_tags = targets.has_tags
-    cdef int32_t label, n_slots = 0
-    for output in range(n_outputs):
-        labels = targets.labels + output
-        slots = node.slots + output * n
+    cdef const double* all_weights = node.targets.weights
+    cdef double* weights = node.weights
+    cdef Py_ssize_t i, output, n = node.n_rows, n_slots = 0
+    if node.targets.has_tags:
+        give_slots(node, 0, True, &n_slots)
+        for i in range(n_int_vectors(n)):
+            spell_out_weights(tags + i * INT_LANES, weights + i * INT_LANES)
+    else:
+        for output in range(node.targets.n_outputs):
+            give_slots(node, output, False, &n_slots)
         for i in range(n):
-            label = tags[i] >> COUNT_BITS if has_tags else labels[rows[i] * n_outputs]
-            if slot_of[label] == 0:
-                n_slots += 1
-                slot_of[label] = n_slots
-                node.class_of[n_slots] = label
-            slots[i] = slot_of[label]
-        node.output_ends[output] = n_slots + 1
-    for i in range(n):
-        weights[i] = tags[i] & MAX_COUNT if has_tags else all_weights[rows[i]]
+            weights[i] = all_weights[rows[i]]
     for i in range(n_slots):
-        slot_of[node.class_of[i + 1]] = 0
+        node.slot_of[node.class_of[i + 1]] = 0
     return n_slots
 
 
@@ -157,7 +177,8 @@ cdef inline void spell_out_slots(const Node* node, double* terms) noexcept nogil
 
 
 cdef inline void sum_classes(Node* node, Py_ssize_t n_classes) noexcept nogil:
-    cdef Py_ssize_t i, output, slot, n = node.n_rows
+    cdef Py_ssize_t i, copy, output, slot, n = node.n_rows
+    cdef const double* weights = node.weights
     cdef const int32_t* slots
     cdef double* totals = node.totals
     lay_out(node, n_classes, False)
@@ -166,8 +187,11 @@ cdef inline void sum_classes(Node* node, Py_ssize_t n_classes) noexcept nogil:
     memset(totals, 0, 4 * node.width * sizeof(double))
     for output in range(node.targets.n_outputs):
         slots = node.slots + output * n
-        for i in range(n):
-            totals[4 * slots[i] + (i & 3)] += node.weights[i]
+        for i in range(n // 4):
+            for copy in range(4):
+                totals[4 * <size_t>slots[4 * i + copy] + copy] += weights[4 * i + copy]
+        for i in range(n // 4 * 4, n):
+            totals[4 * slots[i]] += weights[i]
     for slot in range(node.width):
         totals[slot] = (
             totals[4 * slot] + totals[4 * slot + 1] + totals[4 * slot + 2] + totals[4 * slot + 3]

@@ -51,7 +51,9 @@ cdef void next_words(Twister* twister) noexcept nogil:
         twister.words[i] = word ^ word >> 18
 
 
-cdef void fill_uniformly(uint32_t seed, uint32_t n, int32_t* draws, Py_ssize_t n_draws) noexcept nogil:
+cdef void fill_uniformly(
+    uint32_t seed, uint32_t n, int32_t* draws, Py_ssize_t n_draws
+) noexcept nogil:
     """Write up to a block of draws too many."""
     cdef uint32_t mask = (1ULL << bit_length(n - 1)) - 1, word
     cdef Py_ssize_t i, n_drawn = 0

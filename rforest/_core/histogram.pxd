@@ -63,11 +63,14 @@ cdef struct Addends:
     const int32_t* slots
 
 
-cdef inline size_t bin_of(const int32_t* source, Rows rows, Binning bins) noexcept nogil:
+cdef inline specialised find_bin(
+    const int32_t* source, Rows rows, Binning bins, size_t* number
+) noexcept nogil:
     """`source` points at a key, or at a row of a column that has not been read."""
     if rows.code_size:
-        return <size_t>code_at(rows.codes, rows.code_size, <uint32_t>source[0]) >> bins.shift
-    return <uint32_t>(source[0] - bins.low) >> bins.shift
+        number[0] = <size_t>code_at(rows.codes, rows.code_size, <uint32_t>source[0]) >> bins.shift
+    else:
+        number[0] = <uint32_t>(source[0] - bins.low) >> bins.shift
 
 
 cdef inline specialised add_row(
@@ -92,21 +95,25 @@ cdef inline specialised add_ahead(
 ) noexcept nogil:
     """Find each bin four rows early: a store whose address comes late holds up later loads."""
     cdef const int32_t* sources = addends.rows if rows.code_size else rows.keys
-    cdef size_t i = 0, n = rows.n
-    cdef size_t first = bin_of(sources, rows, bins), second = bin_of(sources + 1, rows, bins)
-    cdef size_t third = bin_of(sources + 2, rows, bins), fourth = bin_of(sources + 3, rows, bins)
+    cdef size_t i = 0, n = rows.n, first = 0, second = 0, third = 0, fourth = 0
+    # Not an array, which compilers would keep in memory.
+    find_bin(sources, rows, bins, &first)
+    find_bin(sources + 1, rows, bins, &second)
+    find_bin(sources + 2, rows, bins, &third)
+    find_bin(sources + 3, rows, bins, &fourth)
     while i < n // 4 * 4:
         add_row(addends, i, bins.cells + first * bins.width, bins.width)
-        first = bin_of(sources + i + 4, rows, bins)
+        find_bin(sources + i + 4, rows, bins, &first)
         add_row(addends, i + 1, bins.cells + copy_stride + second * bins.width, bins.width)
-        second = bin_of(sources + i + 5, rows, bins)
+        find_bin(sources + i + 5, rows, bins, &second)
         add_row(addends, i + 2, bins.cells + 2 * copy_stride + third * bins.width, bins.width)
-        third = bin_of(sources + i + 6, rows, bins)
+        find_bin(sources + i + 6, rows, bins, &third)
         add_row(addends, i + 3, bins.cells + 3 * copy_stride + fourth * bins.width, bins.width)
-        fourth = bin_of(sources + i + 7, rows, bins)
+        find_bin(sources + i + 7, rows, bins, &fourth)
         i += 4
     for i in range(i, n):
-        add_row(addends, i, bins.cells + bin_of(sources + i, rows, bins) * bins.width, bins.width)
+        add_row(addends, i, bins.cells + first * bins.width, bins.width)
+        first, second = second, third
 
 
 cdef inline specialised add_in_order(
@@ -124,15 +131,15 @@ cdef inline specialised add_each(
     Addends addends, Rows rows, Binning bins, Addend kind, size_t width
 ) noexcept nogil:
     """Give each kind of addend and of key a loop of its own."""
-    cdef double* cell
+    cdef size_t number = 0
     cdef Py_ssize_t i
     addends.kind = kind
     bins.width = width
     if rows.places:
         rows.code_size = 0
         for i in range(rows.n):
-            cell = bins.cells + bin_of(rows.keys + i, rows, bins) * width
-            add_row(addends, rows.places[i], cell, width)
+            find_bin(rows.keys + i, rows, bins, &number)
+            add_row(addends, rows.places[i], bins.cells + number * width, width)
     elif rows.code_size == 0:
         add_in_order(addends, rows, bins, 0, bins.shift)
     elif rows.code_size == 1 and bins.shift == 0:
@@ -162,6 +169,9 @@ cdef inline void add_terms(const Node* node, Rows rows, Binning bins) noexcept n
     elif node.full_width == 4:
         addends.term_width = 4
         add_each(addends, rows, bins, TERMS, 4)
+    elif node.full_width == 2:
+        addends.term_width = 2
+        add_each(addends, rows, bins, TERMS, 2)
     else:
         add_each(addends, rows, bins, TERMS, bins.width)
 

@@ -1,7 +1,7 @@
 """Carry out the best cut: part the node's rows, and describe the split for prediction."""
 from libc.float cimport FLT_MAX
 from libc.math cimport NAN
-from libc.stdint cimport INT32_MAX, int32_t, uint8_t, uint32_t
+from libc.stdint cimport INT32_MAX, int32_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from .categories cimport Categories
@@ -11,6 +11,7 @@ from .lanes cimport (
     minus_one_if_less, minus_one_if_within, int_blend, sign_bits,
 )
 from .nodes cimport CATEGORY_BITS, CATEGORY_LIST, FLOAT32_CUT, FLOAT64_CUT, Branch
+from .picks cimport Picks
 from .runtime cimport Buffer, extend
 from .sorting cimport item_of, key_of, sort_items
 from .table cimport Table, level_at
@@ -22,32 +23,24 @@ cdef struct Gap:
     int32_t above
 
 
+cdef struct Neighbours:
+    # The levels of a gap's codes; NaN for missing values.
+    double low
+    double high
+
+
 cdef struct Parter:
-    # For each set of lanes, as bits: its lanes in order, then the others, and how many it has.
-    uint8_t picks[1 << INT_LANES][INT_LANES]
-    uint8_t sizes[1 << INT_LANES]
+    const Picks* picks
     int32_t* right_rows
     int32_t* right_tags
 
 
-cdef inline void list_picks(Parter* parter) noexcept nogil:
-    cdef int lanes, lane, n_chosen, n_others
-    for lanes in range(1 << INT_LANES):
-        parter.sizes[lanes] = parter.sizes[lanes // 2] + lanes % 2 if lanes else 0
-        n_chosen = 0
-        n_others = parter.sizes[lanes]
-        for lane in range(INT_LANES):
-            parter.picks[lanes][n_chosen if lanes >> lane & 1 else n_others] = lane
-            n_chosen += lanes >> lane & 1
-            n_others += ~lanes >> lane & 1
-
-
 cdef inline void send_vector(
-    const Parter* parter, size_t goes_right, const int32_t* source, int32_t* left, int32_t* right
+    const Picks* picks, size_t goes_right, const int32_t* source, int32_t* left, int32_t* right
 ) noexcept nogil:
     cdef ivec items = int_load(source)
-    int_store(left, int_pick(items, parter.picks[goes_right ^ (1 << INT_LANES) - 1]))
-    int_store(right, int_pick(items, parter.picks[goes_right]))
+    int_store(left, int_pick(items, picks.lanes[goes_right ^ (1 << INT_LANES) - 1]))
+    int_store(right, int_pick(items, picks.lanes[goes_right]))
 
 
 cdef inline Py_ssize_t part_rows(
@@ -61,6 +54,7 @@ cdef inline Py_ssize_t part_rows(
     cdef ivec key, is_right, none = int_splat(INT32_MAX), below = ~none, above = none
     cdef Py_ssize_t at = 0, n_right = 0
     cdef size_t goes_right
+    cdef const Picks* picks = parter.picks
     cdef int32_t* right_rows = parter.right_rows
     cdef int32_t* right_tags = parter.right_tags
     while at < n:
@@ -71,10 +65,10 @@ cdef inline Py_ssize_t part_rows(
         below = int_max(below, int_blend(is_right, ~none, key))
         above = int_min(above, int_blend(is_right, key, none))
         goes_right = sign_bits(is_right)
-        send_vector(parter, goes_right, rows + at, rows + at - n_right, right_rows + n_right)
+        send_vector(picks, goes_right, rows + at, rows + at - n_right, right_rows + n_right)
         if tags:
-            send_vector(parter, goes_right, tags + at, tags + at - n_right, right_tags + n_right)
-        n_right += parter.sizes[goes_right]
+            send_vector(picks, goes_right, tags + at, tags + at - n_right, right_tags + n_right)
+        n_right += picks.sizes[goes_right]
         at += INT_LANES
     if n > INT_LANES:  # a lone vector is in order already
         memcpy(rows + at - n_right, right_rows, n_right * sizeof(int32_t))
@@ -84,13 +78,18 @@ cdef inline Py_ssize_t part_rows(
     return at - n_right
 
 
+cdef inline Neighbours levels_around(const Table* table, int32_t feature, Gap gap) noexcept nogil:
+    return Neighbours(
+        level_at(table, feature, gap.below),
+        NAN if gap.above == INT32_MAX else level_at(table, feature, gap.above),
+    )
+
+
 cdef inline void set_threshold(
-    Branch* branch, const Table* table, Gap gap, bint at_random
+    Branch* branch, Neighbours neighbours, bint at_random
 ) noexcept nogil:
     """Cut halfway between the two neighbours, or near where chance put `threshold`."""
-    cdef double low = level_at(table, branch.feature, gap.below)
-    cdef double high = NAN if gap.above == INT32_MAX else level_at(table, branch.feature, gap.above)
-    cdef double between = branch.threshold
+    cdef double low = neighbours.low, high = neighbours.high, between = branch.threshold
     branch.kind = FLOAT32_CUT
     if high != high:
         branch.threshold = <float>between if at_random else FLT_MAX

@@ -8,7 +8,7 @@ from .leaves cimport (
     store_shares, value_of,
 )
 from .nodes cimport Branch
-from .partition cimport set_threshold
+from .partition cimport Neighbours, levels_around, set_threshold
 from .runtime cimport Buffer, beat, extend, scratch
 from .settings cimport ABSOLUTE_ERROR, Settings, Targets
 from .sorting cimport item_of, key_of, sort_items
@@ -31,6 +31,10 @@ cdef enum:
     NODE_VALUES
     NODE_IMPURITIES
     N_ARRAYS
+
+
+cdef enum:
+    READ_AHEAD = 128
 
 
 cdef struct Record:
@@ -82,12 +86,19 @@ cdef inline int record_splits(
 ) except -1 nogil:
     cdef const Table* table = growth.splitter.proposer.table
     cdef bint at_random = growth.splitter.proposer.settings.random_cuts
-    cdef Py_ssize_t i, feature, n_used = 0, n_nodes = growth.drafts.size
+    cdef Py_ssize_t i, k, feature, n_used = 0, n_nodes = growth.drafts.size
     cdef Branch* branches = <Branch*>extend(record.arrays + <int>BRANCHES, n_nodes, sizeof(Branch))
     cdef Branch* branch
     cdef const Split* split
+    cdef Neighbours neighbours[READ_AHEAD]
     memset(branches, 0, n_nodes * sizeof(Branch))
     for i in range(n_splits):
+        # Levels lie far apart in memory. In a short loop of their own, their reads overlap.
+        if i % READ_AHEAD == 0:
+            for k in range(min(n_splits - i, <Py_ssize_t>READ_AHEAD)):
+                split = &draft_at(growth, splits[i + k]).split
+                if table.n_categories[split.branch.feature] < 0:
+                    neighbours[k] = levels_around(table, split.branch.feature, split.gap)
         split = &draft_at(growth, splits[i]).split
         branch = branches + splits[i]
         branch[0] = split.branch
@@ -95,7 +106,7 @@ cdef inline int record_splits(
         if table.n_categories[feature] >= 0:
             keep_category_set(record, branch, growth.splitter.category_pool)
         else:
-            set_threshold(branch, table, split.gap, at_random)
+            set_threshold(branch, neighbours[i % READ_AHEAD], at_random)
         record.used[n_used] = item_of(feature, 0)
         n_used += not record.is_used[feature]
         record.is_used[feature] = True

@@ -17,6 +17,7 @@ cdef enum:
     SEARCHES = 8  # at a time, since each step of one awaits the last
     EXIT_BITS = 8
     MAX_EXITS = 1 << EXIT_BITS
+    N_WORKING_SETS = MAX_EXITS + 2  # after those of the keys: all rows, and one per exit and end
 
 
 cdef struct RowSet:
@@ -48,6 +49,10 @@ cdef inline int32_t gray_code(int32_t number) noexcept nogil:
     return number ^ number >> 1
 
 
+cdef inline RowSet* set_at(RowSet* sets, size_t offset) noexcept nogil:
+    return <RowSet*>(<char*>sets + offset)
+
+
 cdef inline ivec load_part(const RowSet* rows, int part) noexcept nogil:
     return int_load(rows.words + part * INT_LANES)
 
@@ -64,6 +69,7 @@ cdef inline void sort_into_sets(
     cdef const uint32_t* found[SEARCHES]
     cdef uint32_t cell[STRIP]
     cdef const uint32_t* further
+    cdef uint8_t* set_bytes
     cdef size_t group, row, k, half, remaining
     memset(cell, 0, sizeof(cell))
     for row in range(n_rows):
@@ -80,7 +86,8 @@ cdef inline void sort_into_sets(
                 found[k] = further if further[0] < cell[row + k] else found[k]
             remaining -= half
         for k in range(SEARCHES):
-            (<uint8_t*>(sets + (found[k] - keys)))[row % 32 + k] |= (cell[row + k] != 0) << row // 32
+            set_bytes = <uint8_t*>(sets + (found[k] - keys))
+            set_bytes[row % 32 + k] |= (cell[row + k] != 0) << row // 32
 
 
 cdef inline void find_rows_beyond(
@@ -88,6 +95,7 @@ cdef inline void find_rows_beyond(
 ) noexcept nogil:
     """For each key, find the rows whose cell exceeds it. A missing cell is 0, and exceeds none."""
     cdef Py_ssize_t j, key, start, n_keys
+    cdef const uint32_t* column
     cdef RowSet* sets
     cdef ivec rows
     cdef int part
@@ -96,7 +104,8 @@ cdef inline void find_rows_beyond(
         n_keys = crowns.key_starts[j + 1] - start
         sets = beyond + start
         memset(sets, 0, n_keys * sizeof(RowSet))
-        sort_into_sets(crowns.keys + start, n_keys, cells + crowns.features[j], stride, n_rows, sets)
+        column = cells + crowns.features[j]
+        sort_into_sets(crowns.keys + start, n_keys, column, stride, n_rows, sets)
         for part in range(SET_VECTORS):
             rows = int_splat(0)
             for key in range(n_keys - 1, -1, -1):
@@ -122,13 +131,8 @@ cdef inline specialised pass_splits(
             if has_missing:
                 right |= ~load_part(beyond + step.present, part)
             right &= load_part(set_at(reaching, step.first), part)
-            store_part(
-                set_at(reaching, step.middle), part, right | load_part(set_at(reaching, step.end), part)
-            )
-
-
-cdef inline RowSet* set_at(RowSet* sets, size_t offset) noexcept nogil:
-    return <RowSet*>(<char*>sets + offset)
+            right |= load_part(set_at(reaching, step.end), part)
+            store_part(set_at(reaching, step.middle), part, right)
 
 
 cdef inline void transpose(ivec* planes) noexcept nogil:
@@ -146,7 +150,9 @@ cdef inline void transpose(ivec* planes) noexcept nogil:
                 planes[plane] ^= differing << distance
 
 
-cdef inline void number_exits(const RowSet* reaching, Py_ssize_t n_steps, uint8_t* codes) noexcept nogil:
+cdef inline void number_exits(
+    const RowSet* reaching, Py_ssize_t n_steps, uint8_t* codes
+) noexcept nogil:
     """Write each row's exit in Gray's code, in which one bit flips from each exit to the next."""
     cdef ivec planes[EXIT_BITS]
     cdef ivec plane
@@ -166,11 +172,11 @@ cdef inline void number_exits(const RowSet* reaching, Py_ssize_t n_steps, uint8_
 
 
 cdef inline void find_exits(
-    const Crowns* crowns, Py_ssize_t tree, const RowSet* beyond, bint has_missing, uint8_t* codes
+    const Crowns* crowns, Py_ssize_t tree, RowSet* beyond, bint has_missing, uint8_t* codes
 ) noexcept nogil:
     cdef const Step* steps = crowns.steps + crowns.step_starts[tree]
     cdef Py_ssize_t n_steps = crowns.step_starts[tree + 1] - crowns.step_starts[tree]
-    cdef RowSet* reaching = <RowSet*>beyond + crowns.key_starts[crowns.n_features] + 1
+    cdef RowSet* reaching = beyond + crowns.key_starts[crowns.n_features] + 1
     if has_missing:
         pass_splits(steps, n_steps, beyond, True, reaching)
     else:

@@ -17,6 +17,7 @@ from .describe cimport add_deviations
 from .histogram cimport COPIES, COPY_STRIDE, Cuts, Rows, set_size, sum_by_bins
 from .lanes cimport PADDING
 from .node cimport MIN_BOUNDED_ROWS, Node, widest_sums
+from .picks cimport Picks, find_within, list_picks
 from .random_cuts cimport search_random_batch
 from .runtime cimport scratch
 from .settings cimport (
@@ -53,6 +54,7 @@ cdef struct Search:
     Pending pending[MAX_PENDING + 1]
     Py_ssize_t n_pending
     Batch batch
+    Picks picks
     bint any_varies
     Draws draws
     const int32_t* kept_keys  # those of the order that was best when they were kept
@@ -87,6 +89,7 @@ cdef inline int allocate_search(
     search.strategy = settings.strategy
     search.random_cuts = settings.random_cuts
     search.node = node
+    list_picks(&search.picks)
     allocate_draws(&search.draws, memory, table.n_columns)
     allocate_batch(&search.batch, memory, node, settings, n_rows)
     search.n_cells = max(
@@ -236,12 +239,19 @@ cdef inline Py_ssize_t pick_promising_rows(Search* search, const Pending* pendin
     cdef double bar = max(search.best.gain, 0)
     cdef int32_t low = order.low, place
     cdef int shift = pending.shift
-    cdef Py_ssize_t i, n = 0
+    cdef Py_ssize_t i, first = pending.cuts.n, last = 0, n = 0
     for i in range(pending.cuts.n):
         promising[i] = pending.bounds[i] >= bar
-    for i in range(order.rows.n):
-        picked[n] = i
-        n += promising[<uint32_t>(keys[i] - low) >> shift]
+        first = min(first, i if promising[i] else first)
+        last = i if promising[i] else last
+    # Promising bins tend to lie close together, and a range is much quicker to test.
+    cdef Py_ssize_t n_near = find_within(
+        &search.picks, keys, order.rows.n, low + (first << shift),
+        min(low + (last + 1 << shift), order.high + 1), picked,
+    )
+    for i in range(n_near):
+        picked[n] = picked[i]
+        n += promising[<uint32_t>(keys[picked[i]] - low) >> shift]
     for i in range(n):
         place = order.rows.places[picked[i]] if order.rows.places else picked[i]
         search.items[i] = item_of(keys[picked[i]], place)

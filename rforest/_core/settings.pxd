@@ -1,7 +1,7 @@
 """What a tree is grown from, besides the table: its targets and its settings."""
-from libc.stdint cimport int8_t, int32_t, int64_t
+from libc.stdint cimport int8_t, int32_t
 
-from .floats cimport double_key
+from .lanes cimport LANES, largest, load, splat, store, vabs, vec, vmax, vmin
 
 
 # In the order of `Criterion` in _forest/settings.py.
@@ -64,22 +64,26 @@ cdef struct Targets:
 
 
 cdef inline void set_weights(Targets* targets, const double* weights, Py_ssize_t n) noexcept nogil:
-    cdef Py_ssize_t row
-    cdef int64_t total = 0
-    cdef int32_t count, signs = 0, fractions = 0
-    for row in range(n):
-        count = <int32_t>min(max(weights[row], -1), <double>MAX_COUNT)
-        total += count
-        signs |= <int32_t>(double_key(weights[row]) >> 32)
-        fractions |= <double>count != weights[row]
+    cdef vec weight, count, counts = splat(0), least = splat(0), remainders = splat(0)
+    cdef double last[LANES]
+    cdef double total = 0
+    cdef Py_ssize_t row, vector
+    for row in range(LANES):
+        last[row] = weights[n // LANES * LANES + row] if row < n % LANES else 0
+    for vector in range(n // LANES + 1):
+        weight = load(weights + vector * LANES if vector < n // LANES else last)
+        count = vmin(vmax(weight, splat(0)), splat(MAX_COUNT))
+        count = (count + splat(2.0 ** 52)) - splat(2.0 ** 52)  # rounds to a whole number
+        counts += count
+        least = vmin(least, weight)
+        remainders = vmax(remainders, vabs(weight - count))
     targets.weights = weights
-    targets.negative_weights = signs < 0
-    targets.whole_weights = not fractions and signs >= 0
+    targets.negative_weights = largest(-least) > 0
+    targets.whole_weights = largest(remainders) == 0
+    store(last, counts)
+    for row in range(LANES if targets.whole_weights else n):
+        total += last[row] if targets.whole_weights else weights[row]
     targets.total_weight = total
-    if not targets.whole_weights:
-        targets.total_weight = 0
-        for row in range(n):
-            targets.total_weight += weights[row]
     targets.has_tags = (
         targets.whole_weights and total < 2.0 ** 31
         and targets.n_outputs == 1 and 0 < targets.n_classes < 1 << (31 - COUNT_BITS)

@@ -12,7 +12,7 @@ from .floats cimport double_key
 from .node cimport Node
 from .nodes cimport Branch
 from .orders cimport Proposer, allocate_proposer, read_codes, replace_key, start_order
-from .partition cimport Gap, Parter, list_picks, part_rows, set_categories
+from .partition cimport Gap, Parter, part_rows, set_categories
 from .random cimport next_random
 from .runtime cimport Buffer, scratch
 from .search cimport Search, start_search
@@ -46,7 +46,7 @@ cdef inline int allocate_splitter(
     # The search is over by the time that rows are parted.
     splitter.parter.right_rows = splitter.proposer.search.bins
     splitter.parter.right_tags = splitter.proposer.search.places
-    list_picks(&splitter.parter)
+    splitter.parter.picks = &splitter.proposer.search.picks
     return 0
 
 

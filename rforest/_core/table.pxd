@@ -95,7 +95,13 @@ cdef inline specialised read_dense(
     const Table* table, Py_ssize_t feature, const int32_t* rows, Py_ssize_t n, int32_t* out
 ) noexcept nogil:
     cdef const Column* column = table.columns + feature
-    if n <= 8:
+    cdef int32_t doubled[8]
+    cdef int k
+    if n <= 4:  # the compiler then reads each row once
+        for k in range(8):
+            doubled[k] = rows[k % 4]
+        gather(table.store + column.codes_at, column.code_size, doubled, 8, out)
+    elif n <= 8:
         gather(table.store + column.codes_at, column.code_size, rows, 8, out)
     else:
         gather_codes(table.store + column.codes_at, column.code_size, rows, n, out)

@@ -1,7 +1,7 @@
 """Add what leaves hold to the totals of the rows that reach them."""
 from libc.stdint cimport INT32_MAX, int32_t, uint32_t
 
-from .lanes cimport pair_add, pair_load, pair_of, pair_store, specialised
+from .lanes cimport pair, pair_add, pair_load, pair_of, pair_store, specialised
 
 
 cdef struct TreeView:
@@ -44,13 +44,12 @@ cdef inline specialised add_shares(
 ) noexcept nogil:
     """A run's largest share comes first, and it has at least two."""
     cdef size_t top = tree.run_classes[run] & INT32_MAX
+    cdef pair both
     if content == VOTE:
         totals[top] += 1
     elif content == TWO_SHARES:
-        pair_store(
-            totals,
-            pair_add(pair_load(totals), pair_of(tree.run_shares[run + top], tree.run_shares[run + 1 - top])),
-        )
+        both = pair_of(tree.run_shares[run + top], tree.run_shares[run + 1 - top])
+        pair_store(totals, pair_add(pair_load(totals), both))
     else:
         totals[top] += tree.run_shares[run]
         while tree.run_classes[run] > INT32_MAX:
@@ -81,7 +80,9 @@ cdef inline void add_leaves(
     Py_ssize_t n, Totals out,
 ) noexcept nogil:
     """Add `leaves[i]` to row `rows[i]`, or to row i if `rows` is NULL."""
-    cdef Content content = NUMBERS if not is_classifier else VOTE if out.vote or tree.is_pure else SHARES
+    cdef Content content = NUMBERS
+    if is_classifier:
+        content = VOTE if out.vote or tree.is_pure else SHARES
     if out.n_outputs > 1 or rows:
         add_each(tree[0], content, leaves, rows, n, out)
         return

@@ -154,3 +154,32 @@ def test_negative_weights_get_the_best_legal_cut():
     best = np.where((left > 0) & (right > 0), merit, -np.inf).argmax()
     model = tree_for("squared_error", max_depth=1).fit(x[:, None], y, w)
     assert model.tree_.threshold[0] == best + 0.5
+
+
+@pytest.mark.parametrize(
+    ("criterion", "n_classes"), [("gini", 2), ("gini", 9), ("entropy", 3), ("squared_error", 0)]
+)
+def test_the_choice_of_strategy_changes_no_tree(force, criterion, n_classes):
+    """Nodes of all sizes, so that every sorting network and unread columns take part."""
+    rng = np.random.default_rng(n_classes)
+    X = np.hstack([features(rng, 6000), features(rng, 6000), rng.integers(0, 200, (6000, 1))])
+    y, counts = targets(rng, X, criterion, n_classes=n_classes), rng.poisson(1, 6000)
+    for leaf in (1, 3):
+        grown = []
+        for strategy in (Strategy.BIN_PER_KEY, Strategy.AUTOMATIC, Strategy.BATCHES):
+            force(strategy)
+            model = tree_for(criterion, max_features=6, min_samples_leaf=leaf, random_state=0)
+            grown.append(model.fit(X, y, counts)._tree.nodes)
+        assert_array_equal(grown[1], grown[0])
+        assert_array_equal(grown[2], grown[0])
+
+
+def test_a_column_of_three_byte_codes_gets_the_best_cut():
+    rng = np.random.default_rng(0)
+    x = rng.permutation(70_001).astype(float)
+    y = np.sin(x / 9000) + rng.normal(size=len(x))
+    excess = np.cumsum(y[np.argsort(x)] - y.mean())[:-1]
+    left = np.arange(1, len(x))
+    best = (excess**2 / (left * (len(x) - left))).argmax()
+    model = tree_for("squared_error", max_depth=1).fit(x[:, None], y)
+    assert model.tree_.threshold[0] == best + 0.5
