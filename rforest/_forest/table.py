@@ -72,7 +72,8 @@ def rank_table(
 
 def _blocks_of_columns(starts: Array, n_threads: int) -> list[slice]:
     work = starts + np.arange(len(starts))
-    size = min(max(work[-1] // (2 * n_threads - 1), _FEWEST_CELLS), _MOST_CELLS)
+    n_blocks = 1 if n_threads == 1 else 4 * n_threads
+    size = min(max(work[-1] // n_blocks + 1, _FEWEST_CELLS), _MOST_CELLS)
     edges = np.searchsorted(work, np.arange(0, work[-1], size))
     return [slice(*ends) for ends in pairwise(sorted({*edges.tolist(), len(starts) - 1}))]
 
