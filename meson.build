@@ -1,7 +1,7 @@
 project(
   'rforest',
   'c', 'cython',
-  version: '0.1.0',
+  version: '0.1.1',
   meson_version: '>=1.3',
   default_options: ['buildtype=release', 'c_std=c11'],
 )
@@ -32,7 +32,6 @@ c_args = cc.get_supported_arguments(
   '-fno-trapping-math',
   # Scratch memory is reused as more than one type.
   '-fno-strict-aliasing',
-
 )
 if get_option('one_lane')
   c_args += '-DRFOREST_ONE_LANE'

@@ -1,6 +1,6 @@
 """Choose a node's best cut: draw features, and send each to the search that is cheapest for it."""
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int64_t
 
 from .batch cimport BATCH_SIZE
 from .candidates cimport (

@@ -247,7 +247,7 @@ cdef inline Py_ssize_t pick_promising_rows(Search* search, const Pending* pendin
     # Promising bins tend to lie close together, and a range is much quicker to test.
     cdef Py_ssize_t n_near = find_within(
         &search.picks, keys, order.rows.n, low + (first << shift),
-        min(low + (last + 1 << shift), order.high + 1), picked,
+        min(low + ((last + 1) << shift), order.high + 1), picked,
     )
     for i in range(n_near):
         picked[n] = picked[i]

@@ -45,10 +45,8 @@ def find_crowns(trees: list[Tree]) -> Crowns | None:
     distinct, index = np.unique(np.concatenate([tests, features << 32]), return_inverse=True)
     key_starts = np.append(index[len(tests) :], len(distinct))
     halvings = np.log2(np.diff(key_starts)).sum()
-    if (
-        steps_saved
-        <= _PER_TREE * len(trees) + _PER_FEATURE * len(features) + _PER_HALVING * halvings
-    ):
+    cost = _PER_TREE * len(trees) + _PER_FEATURE * len(features) + _PER_HALVING * halvings
+    if cost >= steps_saved:
         return None
 
     steps["beyond"] = index[: len(tests)]

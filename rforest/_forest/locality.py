@@ -1,4 +1,7 @@
-"""Store rows that tend to share nodes side by side, so that a node reads fewer cache lines."""
+"""Store rows that tend to share nodes side by side, so that a node reads fewer cache lines.
+
+The order depends on the data and the settings, but on no seed and not on the number of trees.
+"""
 
 import numpy as np
 
@@ -19,17 +22,19 @@ def table_for_growth(
     X: Matrix, n_categories: Array, targets: Targets, settings: Settings, n_threads: int
 ) -> RankedTable:
     """Rank X. Raises OverflowError for a value beyond float32."""
-    is_deep = (
-        settings.max_depth >= _LEAST_DEPTH and not 0 < settings.max_leaf_nodes < 1 << _LEAST_DEPTH
-    )
     order = None
-    if (
-        is_deep
-        and isinstance(X, np.ndarray)
-        and (len(X) >= _FEWEST_ROWS or (len(X) >= _FEWEST_ROWS // 4 and X.size >= _FEWEST_CELLS))
-    ):
+    if isinstance(X, np.ndarray) and _is_large(X) and _is_deep(settings):
         order = _order_by_pilot_tree(X, n_categories, targets, settings, n_threads)
     return rank_table(X, n_categories, n_threads, settings.random_cuts, order)
+
+
+def _is_large(X: Array) -> bool:
+    return len(X) >= _FEWEST_ROWS or (len(X) >= _FEWEST_ROWS // 4 and X.size >= _FEWEST_CELLS)
+
+
+def _is_deep(settings: Settings) -> bool:
+    has_few_leaves = 0 < settings.max_leaf_nodes < 2**_LEAST_DEPTH
+    return settings.max_depth >= _LEAST_DEPTH and not has_few_leaves
 
 
 def _order_by_pilot_tree(
