@@ -212,10 +212,9 @@ class Estimator(_Base):
         return self._map_rows(ensemble, X, ensemble.node_ids, check_names, rows_last=True)
 
     def _decision_paths(self, X: Any, check_names: bool = True) -> tuple[Any, Array]:
-        paths, starts = decision_paths(self._ensemble().trees, self._apply(X, check_names))
-        if sklearn.get_config().get("sparse_interface") != "sparray":
-            paths = scipy.sparse.csr_matrix(paths)
-        return paths, starts
+        wants_array = sklearn.get_config().get("sparse_interface") == "sparray"
+        csr = scipy.sparse.csr_array if wants_array else scipy.sparse.csr_matrix
+        return decision_paths(self._ensemble().trees, self._apply(X, check_names), csr)
 
     def _preprocess_X(self, X: Any, *, reset: bool = False) -> Array:
         """scikit-learn's name for turning X into what `tree_` takes."""

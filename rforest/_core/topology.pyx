@@ -8,6 +8,10 @@ ctypedef fused index:
     int64_t
 
 
+cdef enum:
+    CLIMBERS = 8  # rows that climb to the root together, since each step of one awaits the last
+
+
 def preorder_ids(const int32_t[:] lefts):
     """Return each node's position in a depth-first walk that goes left first."""
     cdef Py_ssize_t node, left, n_nodes = lefts.shape[0]
@@ -82,12 +86,23 @@ def write_paths(
     index[::1] out,
 ):
     """Append each row's path, root first, at `ends[row]`, and advance that."""
-    cdef Py_ssize_t row, step
-    cdef int32_t node
+    cdef int32_t nodes[CLIMBERS]
+    cdef index* places[CLIMBERS]
+    cdef const int32_t* parent_of = &parents[0]
+    cdef Py_ssize_t k, n, longest, _step, start = 0
     with nogil:
-        for row in range(leaves.shape[0]):
-            node = leaves[row]
-            for step in range(depths[node], -1, -1):
-                out[ends[row] + step] = first_id + node
-                node = parents[node]
-            ends[row] += depths[leaves[row]] + 1
+        while start < leaves.shape[0]:
+            n = min(leaves.shape[0] - start, <Py_ssize_t>CLIMBERS)
+            longest = 0
+            for k in range(n):
+                nodes[k] = leaves[start + k]
+                longest = max(longest, depths[nodes[k]] + 1)
+                ends[start + k] += depths[nodes[k]] + 1
+                places[k] = &out[ends[start + k] - 1]
+            # A row that has reached the root stays there.
+            for _step in range(longest):
+                for k in range(n):
+                    places[k][0] = first_id + nodes[k]
+                    places[k] -= nodes[k] != 0
+                    nodes[k] = parent_of[nodes[k]]
+            start += n

@@ -29,7 +29,7 @@ class Crowns:
 
 def rows_to_repay_crowns(trees: list[Tree]) -> float:
     """Return how many rows must be predicted to win back the time that `find_crowns` takes."""
-    return 2500 + trees[0].n_nodes / 3
+    return 5000 + trees[0].n_nodes / 3
 
 
 def find_crowns(trees: list[Tree]) -> Crowns | None:
