@@ -22,7 +22,7 @@ from .visits import Visits
 Reduction: TypeAlias = Callable[[Array], Array]
 
 _FEWEST_CROWN_ROWS = 96
-_FEWEST_SORTED = 1 << 12  # rows, and nodes in a tree, for which `order_rows` pays
+_FEWEST_SORTED = 1 << 12  # rows, and leaves in a tree, for which `order_rows` pays
 _CELLS_PER_CHUNK = 1 << 24
 _LEAVES_PER_THREAD = 1 << 15  # any fewer take less time than starting a thread
 
@@ -105,9 +105,8 @@ class Ensemble:
 
     def _gains_from_order(self, n_rows: int) -> bool:
         """Tell whether nodes would miss the cache often enough to repay a copy of the rows."""
-        return min(n_rows, self.trees[0].n_nodes // 2) >= _FEWEST_SORTED and len(self.trees) >= max(
-            16, self.shape.n_features // 4
-        )
+        has_many_trees = len(self.trees) >= max(16, self.shape.n_features // 4)
+        return has_many_trees and min(n_rows, self.trees[0].n_leaves) >= _FEWEST_SORTED
 
     @cached_property
     def _first_tree(self) -> "Ensemble":
