@@ -40,7 +40,8 @@ endif
 # Each hot module is built once per entry: its name's suffix, and its compiler flags.
 builds = {'': []}
 avx2_args = ['-mavx2', '-mbmi', '-mbmi2']
-if host_machine.cpu_family() == 'x86_64' and cc.get_argument_syntax() == 'gcc'
+can_use_avx2 = host_machine.cpu_family() == 'x86_64' and cc.get_argument_syntax() == 'gcc'
+if can_use_avx2 and get_option('avx2')
   builds += {'_avx2': avx2_args}
 endif
 
