@@ -37,37 +37,41 @@ if get_option('one_lane')
   c_args += '-DRFOREST_ONE_LANE'
 endif
 
-# Each hot module is built once per entry: its name's suffix, and its compiler flags.
-builds = {'': []}
-avx2_args = ['-mavx2', '-mbmi', '-mbmi2']
-can_use_avx2 = host_machine.cpu_family() == 'x86_64' and cc.get_argument_syntax() == 'gcc'
-if can_use_avx2 and get_option('avx2')
-  builds += {'_avx2': avx2_args}
+# The flags of each instruction set. rforest/_core/base/cpu.pyx checks for the same features.
+avx2_args = ['-mavx2', '-mbmi', '-mbmi2', '-mpopcnt']
+avx512_args = avx2_args + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl']
+builds = {}
+if 'baseline' in get_option('builds')
+  builds += {'_baseline': []}
+endif
+if host_machine.cpu_family() == 'x86_64' and cc.get_argument_syntax() == 'gcc'
+  foreach name, flags : {'avx2': avx2_args, 'avx512': avx512_args}
+    if name in get_option('builds')
+      builds += {'_' + name: flags}
+    endif
+  endforeach
 endif
 
-modules = {
-  'builder': builds,
-  'ranks': builds,
-  'walk': builds,
-  'cpu': {'': []},
-  'crowns': {'': []},
-  'draws': {'': []},
-  'layout': {'': []},
-  'neighbours': {'': []},
-  'quantiles': {'': []},
-  'topology': {'': []},
-}
+# Hot modules are built once per instruction set, and plain ones once.
+hot_modules = []
+plain_modules = []
+foreach folder : ['base', 'data', 'tree', 'grow', 'predict', 'reduce', 'explain']
+  subdir('rforest/_core' / folder)
+endforeach
 
-foreach name, variants : modules
-  foreach suffix, flags : variants
+fs = import('fs')
+foreach path : hot_modules + plain_modules
+  foreach suffix, flags : path in hot_modules ? builds : {'': []}
     py.extension_module(
-      name + suffix,
-      'rforest/_core' / name + '.pyx',
-      cython_args: cython_args + ['--module-name', 'rforest._core.' + name + suffix],
+      fs.name(path) + suffix,
+      'rforest/_core' / path + '.pyx',
+      cython_args: cython_args + [
+        '--module-name', 'rforest._core.' + path.replace('/', '.') + suffix,
+      ],
       c_args: c_args + flags,
-      include_directories: 'rforest/_core',
+      include_directories: 'rforest/_core/base',
       dependencies: libm,
-      subdir: 'rforest/_core',
+      subdir: 'rforest/_core' / fs.parent(path),
       install: true,
     )
   endforeach

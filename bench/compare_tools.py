@@ -16,7 +16,7 @@ from sklearn.model_selection import GridSearchCV
 from timing import best_time, print_header, print_row
 
 import rforest
-from rforest._forest import growing, table
+from rforest._forest.grow import growing, table
 
 TASKS = {"classifier": datasets.binary, "regressor": datasets.regression}
 

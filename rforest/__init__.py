@@ -5,21 +5,21 @@ from importlib.metadata import version
 from types import ModuleType
 
 from . import inspection
-from ._compat.convert import from_sklearn
-from ._compat.forests import (
+from ._core import BUILD, available_builds
+from ._estimators.convert import from_sklearn
+from ._estimators.forests import (
     ExtraTreesClassifier,
     ExtraTreesRegressor,
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from ._compat.quantile_forest import RandomForestQuantileRegressor
-from ._compat.trees import (
+from ._estimators.quantile_forest import RandomForestQuantileRegressor
+from ._estimators.trees import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
     ExtraTreeClassifier,
     ExtraTreeRegressor,
 )
-from ._core import BUILD, available_builds
 from .io import load, save
 
 __version__ = version("rforest")

@@ -12,10 +12,10 @@ try:
 except ImportError as error:
     raise ImportError("rforest.dask needs Dask, which the 'dask' extra installs.") from error
 
-from ._compat import parts
-from ._compat.base import Classifier, Estimator
-from ._compat.forest_base import Forest
-from ._forest.growing import MAX_SEED
+from ._cluster import parts
+from ._estimators.base import Classifier, Estimator
+from ._estimators.forest_base import Forest
+from ._forest.grow.growing import MAX_SEED
 from ._forest.types import Array
 
 __all__ = ["fit", "predict"]

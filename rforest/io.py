@@ -13,9 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from ._compat import forests, plain, quantile_forest, state
-from ._compat.base import Estimator
-from ._compat.members import TREE_CLASSES
+from ._estimators import forests, quantile_forest
+from ._estimators.base import Estimator
+from ._estimators.members import TREE_CLASSES
+from ._persist import plain, state
 
 __all__ = ["load", "save"]
 

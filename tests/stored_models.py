@@ -10,7 +10,7 @@ import numpy as np
 from samples import outputs
 
 import rforest
-from rforest._compat.state import FORMAT_VERSION
+from rforest._persist.state import FORMAT_VERSION
 
 COMMON = {"random_state": 0, "max_depth": 4}
 MODELS = {

@@ -9,9 +9,8 @@ import sklearn.ensemble
 import sklearn.tree
 
 import rforest
-
-from . import datasets
-from .datasets import Data, binary, classes, counts, regression
+from bench.benchmarks import datasets
+from bench.benchmarks.datasets import Data, binary, classes, counts, regression
 
 
 @dataclass(frozen=True)

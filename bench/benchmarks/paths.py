@@ -3,8 +3,7 @@
 import numpy as np
 
 import rforest
-
-from . import cases, datasets
+from bench.benchmarks import cases, datasets
 
 
 class Paths:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._core.draws import count_draws, draw_by_odds, draw_uniformly
+from .._core.data.draws import count_draws, draw_by_odds, draw_uniformly
 from .types import Array
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import entr, kl_div
 
-from .._core.topology import mix_upwards
+from .._core.tree.topology import mix_upwards
 from .settings import Criterion
 from .targets import first_classes
 from .tree import RUN_GOES_ON, Tree, parents_of

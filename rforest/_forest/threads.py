@@ -8,19 +8,21 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 #: Kernels call this now and then. It raises when the work should stop.
-Pulse: TypeAlias = Callable[[], None]
+InterruptCheck: TypeAlias = Callable[[], None]
 
 
 class _Cancelled(Exception):
     """Another thread has failed."""
 
 
-def keep_going() -> None:
-    """The pulse of a lone thread: merely running Python code lets Ctrl-C through."""
+def allow_signals() -> None:
+    """The interrupt check of a lone thread: merely running Python code lets Ctrl-C through."""
 
 
 def map_in_threads(
-    start_worker: Callable[[Pulse], Callable[[Item], Result]], items: Sequence[Item], n_threads: int
+    start_worker: Callable[[InterruptCheck], Callable[[Item], Result]],
+    items: Sequence[Item],
+    n_threads: int,
 ) -> list[Result]:
     """Apply a worker to each item. Each thread, the caller's too, starts a worker of its own.
 
@@ -28,13 +30,13 @@ def map_in_threads(
     """
     n_threads = min(n_threads, len(items))
     if n_threads <= 1:
-        return list(map(start_worker(keep_going), items))
+        return list(map(start_worker(allow_signals), items))
 
     results: list[Any] = [None] * len(items)
     failures: list[BaseException] = []
     waiting = list(reversed(range(len(items))))
 
-    def pulse() -> None:
+    def check_interrupt() -> None:
         if failures:
             raise _Cancelled
 
@@ -46,7 +48,7 @@ def map_in_threads(
 
     def run() -> None:
         try:
-            worker = start_worker(pulse)
+            worker = start_worker(check_interrupt)
             while (index := take()) is not None:
                 results[index] = worker(items[index])
         except BaseException as error:

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from .._core import layout
-from .._core.topology import depths, preorder_ids
+from .._core.tree import layout
+from .._core.tree.topology import depths, preorder_ids
 from .settings import Criterion
 from .types import Array
 

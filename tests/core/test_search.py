@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracle import CLASSIFIER_CRITERIA, REGRESSOR_CRITERIA, TreeChecker
 from samples import features, targets, tree_for, with_gaps
 
-from rforest._compat import trees
+from rforest._estimators import trees
 from rforest._forest.settings import Strategy
 
 CRITERIA = CLASSIFIER_CRITERIA + REGRESSOR_CRITERIA

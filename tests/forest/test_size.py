@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import EXACT, column, data_for
 
 import rforest
-from rforest._core import layout
+from rforest._core.tree import layout
 
 
 def test_two_thousand_classes_give_a_small_model():

@@ -1,0 +1,1 @@
+"""Fitting on data that no one machine holds."""

@@ -1,1 +1,0 @@
-"""The scikit-learn shim: estimator classes, input checks, and the bridge to its trees."""

@@ -1,0 +1,1 @@
+"""Vector lanes, floats, sorting, random numbers and the processor."""

@@ -1,0 +1,1 @@
+plain_modules += ['base/cpu']

@@ -1,0 +1,1 @@
+"""A node's sums, and the gains and bounds of cuts."""

@@ -1,0 +1,2 @@
+hot_modules += ['data/ranks']
+plain_modules += ['data/draws']

@@ -1,0 +1,220 @@
+"""What a set of rows predicts. Unlike the search, this uses the weights and targets as given."""
+from libc.math cimport fabs, log, log1p
+from libc.stdint cimport int32_t, int64_t, uint32_t
+
+from ..base.floats cimport unit_scale
+from ..base.runtime cimport Buffer, extend, scratch
+from ..data.settings cimport ABSOLUTE_ERROR, COUNT_BITS, MAX_COUNT, POISSON, Criterion, Targets
+from ..base.sorting cimport index_of, item_of, sort_items
+
+
+cdef struct Summary:
+    const Targets* targets
+    Criterion criterion
+    const int32_t* rows
+    Py_ssize_t n_rows
+    double weight
+    double weight_scale  # keeps products of weights and targets finite
+
+    # Classification: the classes of one output, largest share first.
+    Py_ssize_t n_present
+    int32_t* present
+    double* shares  # per class
+
+    # Scratch.
+    int32_t* is_present  # per class; all zero between uses
+    int64_t* items
+    int64_t* spare_items
+
+
+cdef struct ShareTable:
+    # Runs of classes and their shares, each at least two long so that most need no loop.
+    Buffer* classes  # uint32; the top bit says that the run goes on
+    Buffer* shares
+    int64_t* pure_run  # per class, where the run that pure leaves share starts; or -1
+
+
+cdef inline int allocate_summary(
+    Summary* summary, list memory, const Targets* targets, Criterion criterion, Py_ssize_t n_rows
+) except -1:
+    cdef Py_ssize_t n_sorted = n_rows if criterion == ABSOLUTE_ERROR else 0
+    summary.targets = targets
+    summary.criterion = criterion
+    summary.present = <int32_t*>scratch(memory, targets.n_classes, sizeof(int32_t))
+    summary.shares = <double*>scratch(memory, targets.n_classes, sizeof(double))
+    summary.is_present = <int32_t*>scratch(memory, targets.n_classes, sizeof(int32_t))
+    summary.items = <int64_t*>scratch(memory, n_sorted, sizeof(int64_t))
+    summary.spare_items = <int64_t*>scratch(memory, n_sorted, sizeof(int64_t))
+    return 0
+
+
+cdef inline void start_summary(
+    Summary* summary, const int32_t* rows, Py_ssize_t n_rows
+) noexcept nogil:
+    cdef double weight = 0
+    cdef Py_ssize_t i
+    for i in range(n_rows):
+        weight += summary.targets.weights[rows[i]]
+    summary.rows = rows
+    summary.n_rows = n_rows
+    summary.weight = weight
+    summary.weight_scale = unit_scale(fabs(weight))
+
+
+cdef inline void set_pure(Summary* summary, int32_t label) noexcept nogil:
+    summary.n_present = 1
+    summary.present[0] = label
+    summary.shares[label] = 1
+
+
+cdef inline bint read_tags(Summary* summary, const int32_t* tags, Py_ssize_t n_rows) noexcept nogil:
+    """Summarise a pure leaf without visiting its rows. Return False if it is not pure."""
+    cdef int32_t weight = 0, differing = 0, label = tags[0] >> COUNT_BITS
+    cdef Py_ssize_t i
+    for i in range(n_rows):
+        weight += tags[i] & MAX_COUNT
+        differing |= tags[i] ^ tags[0]
+    summary.n_rows = n_rows
+    summary.weight = weight
+    set_pure(summary, label)
+    return differing <= MAX_COUNT
+
+
+cdef inline double number_at(
+    const Summary* summary, Py_ssize_t i, Py_ssize_t output
+) noexcept nogil:
+    return summary.targets.numbers[summary.rows[i] * summary.targets.n_outputs + output]
+
+
+cdef inline int32_t label_at(
+    const Summary* summary, Py_ssize_t i, Py_ssize_t output
+) noexcept nogil:
+    return summary.targets.labels[summary.rows[i] * summary.targets.n_outputs + output]
+
+
+cdef inline double weight_at(const Summary* summary, Py_ssize_t i) noexcept nogil:
+    return summary.targets.weights[summary.rows[i]] * summary.weight_scale
+
+
+cdef inline double mean_of(const Summary* summary, Py_ssize_t output) noexcept nogil:
+    """Average the differences from the heaviest row, so that equal targets give themselves."""
+    cdef Py_ssize_t i, heaviest = 0
+    cdef double total = 0
+    if not summary.targets.whole_weights:
+        for i in range(summary.n_rows):
+            heaviest = i if weight_at(summary, i) > weight_at(summary, heaviest) else heaviest
+    cdef double origin = number_at(summary, heaviest, output)
+    for i in range(summary.n_rows):
+        total += weight_at(summary, i) * (number_at(summary, i, output) - origin)
+    return origin + total / (summary.weight * summary.weight_scale)
+
+
+cdef inline double median_of(Summary* summary, Py_ssize_t output) noexcept nogil:
+    """Return the weighted median; where the weight parts evenly, the mean of the two middles."""
+    cdef Py_ssize_t i = 0, n = summary.n_rows
+    cdef double below = 0, half = summary.weight * summary.weight_scale / 2
+    for i in range(n):
+        summary.items[i] = item_of(label_at(summary, i, output), i)
+    sort_items(summary.items, summary.spare_items, n)
+    for i in range(n):
+        below += weight_at(summary, index_of(summary.items[i]))
+        if below >= half * (1 - 1e-14):
+            break
+    cdef double median = number_at(summary, index_of(summary.items[i]), output)
+    if i + 1 < n and below <= half * (1 + 1e-14):
+        median += (number_at(summary, index_of(summary.items[i + 1]), output) - median) / 2
+    return median
+
+
+cdef inline double value_of(Summary* summary, Py_ssize_t output) noexcept nogil:
+    if summary.n_rows == 1:
+        return number_at(summary, 0, output)
+    if summary.criterion == ABSOLUTE_ERROR:
+        return median_of(summary, output)
+    return mean_of(summary, output)
+
+
+cdef inline double loss_of(const Summary* summary, Py_ssize_t output, double value) noexcept nogil:
+    """Return the mean loss around `value`, with the targets multiplied by their scale."""
+    cdef double y, residual, log_ratio, loss, total = 0, scale = summary.targets.scale
+    cdef Py_ssize_t i
+    for i in range(summary.n_rows):
+        y = number_at(summary, i, output)
+        residual = (y - value) * scale
+        if summary.criterion == ABSOLUTE_ERROR:
+            loss = fabs(residual)
+        elif summary.criterion != POISSON:
+            loss = residual * residual
+        elif y > 0 and value > 0:
+            log_ratio = log1p((y - value) / value) if 0.5 < y / value < 2 else log(y) - log(value)
+            loss = y * scale * log_ratio - residual
+        else:
+            loss = -residual
+        total += weight_at(summary, i) * loss
+    return max(total / (summary.weight * summary.weight_scale), 0)
+
+
+cdef inline void find_shares(Summary* summary, Py_ssize_t output) noexcept nogil:
+    cdef int32_t* present = summary.present
+    cdef double* shares = summary.shares
+    cdef Py_ssize_t i, n = 0, top = 0
+    cdef int32_t label = label_at(summary, 0, output), differing = 0
+    for i in range(summary.n_rows):
+        differing |= label ^ label_at(summary, i, output)
+    if not differing:
+        set_pure(summary, label)
+        return
+    for i in range(summary.n_rows):
+        label = label_at(summary, i, output)
+        if not summary.is_present[label]:
+            summary.is_present[label] = True
+            shares[label] = 0
+            present[n] = label
+            n += 1
+        shares[label] += summary.targets.weights[summary.rows[i]]
+    for i in range(n):
+        label = present[i]
+        summary.is_present[label] = False
+        shares[label] /= summary.weight
+        if shares[label] > shares[present[top]] or (
+            shares[label] == shares[present[top]] and label < present[top]
+        ):
+            top = i
+    present[0], present[top] = present[top], present[0]
+    summary.n_present = n
+
+
+cdef inline double constrained_value(Summary* summary) noexcept nogil:
+    """Return what a monotonic constraint is about: the value, or the share of class 1."""
+    if summary.targets.numbers:
+        return value_of(summary, 0)
+    find_shares(summary, 0)
+    if summary.n_present == 1:
+        return summary.present[0]
+    return summary.shares[1]
+
+
+cdef inline void set_positive_share(Summary* summary, double share) noexcept nogil:
+    summary.n_present = 2
+    summary.shares[0] = 1 - share
+    summary.shares[1] = share
+    summary.present[0] = share > 0.5
+    summary.present[1] = share <= 0.5
+
+
+cdef inline int64_t store_shares(ShareTable* table, const Summary* summary) except -1 nogil:
+    """Return where the run of the summary's shares starts."""
+    cdef Py_ssize_t i, n = summary.n_present, length = max(n, 2)
+    cdef int64_t start = table.classes.size
+    cdef int32_t label = summary.present[0]
+    if n == 1:
+        if table.pure_run[label] >= 0:
+            return table.pure_run[label]
+        table.pure_run[label] = start
+    cdef uint32_t* classes = <uint32_t*>extend(table.classes, length, sizeof(uint32_t))
+    cdef double* shares = <double*>extend(table.shares, length, sizeof(double))
+    for i in range(length):
+        label = summary.present[min(i, n - 1)]
+        classes[i] = label | <uint32_t>(i + 1 < length) << 31
+        shares[i] = summary.shares[label] if i < n else 0
+    return start

@@ -1,0 +1,1 @@
+hot_modules += ['grow/builder']

@@ -1,0 +1,2 @@
+hot_modules += ['predict/walk']
+plain_modules += ['predict/crowns']

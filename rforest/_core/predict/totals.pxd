@@ -1,0 +1,100 @@
+"""Add what leaves hold to the totals of the rows that reach them."""
+from libc.stdint cimport INT32_MAX, int32_t, uint32_t
+
+from ..base.lanes cimport pair, pair_add, pair_load, pair_of, pair_store, specialised
+
+
+cdef struct TreeView:
+    # The arrays of _forest/tree.py that prediction reads.
+    const void* nodes
+    Py_ssize_t n_nodes
+    const uint32_t* categories
+    const double* leaf_values
+    const uint32_t* leaf_runs
+    const uint32_t* run_classes
+    const double* run_shares
+    bint is_pure  # its leaves have one class each
+
+
+cdef struct Totals:
+    double* values  # row by row
+    Py_ssize_t width
+    Py_ssize_t n_outputs
+    double shrink
+    bint vote
+
+
+cdef enum Content:
+    NUMBERS
+    VOTE
+    TWO_SHARES
+    SHARES
+
+
+cdef inline bint all_pure(const double* shares, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        if shares[i] != 0 and shares[i] != 1:
+            return False
+    return True
+
+
+cdef inline specialised add_shares(
+    TreeView tree, size_t run, Content content, double* totals
+) noexcept nogil:
+    """A run's largest share comes first, and it has at least two."""
+    cdef size_t top = tree.run_classes[run] & INT32_MAX
+    cdef pair both
+    if content == VOTE:
+        totals[top] += 1
+    elif content == TWO_SHARES:
+        both = pair_of(tree.run_shares[run + top], tree.run_shares[run + 1 - top])
+        pair_store(totals, pair_add(pair_load(totals), both))
+    else:
+        totals[top] += tree.run_shares[run]
+        while tree.run_classes[run] > INT32_MAX:
+            run += 1
+            totals[tree.run_classes[run] & INT32_MAX] += tree.run_shares[run]
+
+
+cdef inline specialised add_each(
+    TreeView tree, Content content, const int32_t* leaves, const int32_t* rows, Py_ssize_t n,
+    Totals out,
+) noexcept nogil:
+    cdef Py_ssize_t i, output, at
+    cdef double* totals
+    for i in range(n):
+        if leaves[i] < 0:
+            continue
+        totals = out.values + (rows[i] if rows else i) * out.width
+        for output in range(out.n_outputs):
+            at = leaves[i] * out.n_outputs + output
+            if content == NUMBERS:
+                totals[output] += tree.leaf_values[at] * out.shrink
+            else:
+                add_shares(tree, tree.leaf_runs[at], content, totals)
+
+
+cdef inline void add_leaves(
+    const TreeView* tree, bint is_classifier, const int32_t* leaves, const int32_t* rows,
+    Py_ssize_t n, Totals out,
+) noexcept nogil:
+    """Add `leaves[i]` to row `rows[i]`, or to row i if `rows` is NULL."""
+    cdef Content content = NUMBERS
+    if is_classifier:
+        content = VOTE if out.vote or tree.is_pure else SHARES
+    if out.n_outputs > 1 or rows:
+        add_each(tree[0], content, leaves, rows, n, out)
+        return
+    # Literal arguments let the compiler make tight loops of the common cases.
+    out.n_outputs = 1
+    if content == NUMBERS:
+        out.width = 1
+        add_each(tree[0], NUMBERS, leaves, NULL, n, out)
+    elif out.width == 2 and not out.vote:
+        out.width = 2
+        add_each(tree[0], TWO_SHARES, leaves, NULL, n, out)
+    elif content == VOTE:
+        add_each(tree[0], VOTE, leaves, NULL, n, out)
+    else:
+        add_each(tree[0], SHARES, leaves, NULL, n, out)

@@ -1,0 +1,1 @@
+"""From the leaves that rows reach to results that are not sums."""

@@ -1,0 +1,1 @@
+plain_modules += ['reduce/neighbours', 'reduce/quantiles']

@@ -1,0 +1,102 @@
+"""Count the trees in which rows share a leaf."""
+import numpy as np
+
+from cpython.ref cimport PyObject
+from libc.stdint cimport int32_t, int64_t
+from libc.stdlib cimport free
+from libc.string cimport memset
+
+from ..base.runtime cimport Buffer, WorkMeter, count_work, copy_out, extend, scratch
+from ..base.sorting cimport item_of, key_of, sort_items
+
+
+cdef struct Tally:
+    int32_t* counts  # per row of Y; all zero between rows of X
+    int64_t* met  # the rows of Y with a count, as keys
+    int64_t* spare
+    Py_ssize_t n_met
+    int32_t* n_with_count
+
+
+cdef void keep_closest(Tally* tally, Py_ssize_t n_trees, Py_ssize_t most) noexcept nogil:
+    """Keep the `most` rows with the highest counts, in rising order of row."""
+    cdef Py_ssize_t i, row, n = 0, least = n_trees
+    memset(tally.n_with_count, 0, (n_trees + 1) * sizeof(int32_t))
+    for i in range(tally.n_met):
+        tally.n_with_count[tally.counts[key_of(tally.met[i])]] += 1
+    while most > tally.n_with_count[least]:
+        most -= tally.n_with_count[least]
+        least -= 1
+    for i in range(tally.n_met):
+        row = key_of(tally.met[i])
+        tally.met[n] = tally.met[i]
+        n += tally.counts[row] >= least
+        tally.counts[row] *= tally.counts[row] >= least
+    sort_items(tally.met, tally.spare, n)
+    tally.n_met = 0
+    for i in range(n):
+        row = key_of(tally.met[i])
+        most -= tally.counts[row] == least
+        if tally.counts[row] == least and most < 0:
+            tally.counts[row] = 0
+        else:
+            tally.met[tally.n_met] = tally.met[i]
+            tally.n_met += 1
+
+
+def count_meetings(
+    const int64_t[:, ::1] leaves,
+    const int64_t[::1] leaf_starts,
+    const int32_t[::1] members,
+    Py_ssize_t n_others,
+    Py_ssize_t most,
+    check_interrupt,
+):
+    """For each row of `leaves`, list the `most` other rows that it meets most often.
+
+    Leaves are numbered through all trees, and `members[leaf_starts[leaf]:]` are the others in one.
+    Ties go to the lower index. Returns each row's length, and the others and counts, joined.
+    """
+    cdef Py_ssize_t row, t, i, n_trees = leaves.shape[1]
+    cdef int64_t leaf
+    cdef int32_t other
+    cdef int32_t* out_others
+    cdef int32_t* out_counts
+    cdef list memory = []
+    cdef WorkMeter meter = WorkMeter(<PyObject*>check_interrupt, 0)
+    cdef Buffer others = Buffer(NULL, 0, 0), counts = others
+    cdef Tally tally
+    tally.counts = <int32_t*>scratch(memory, n_others, sizeof(int32_t))
+    tally.met = <int64_t*>scratch(memory, n_others, sizeof(int64_t))
+    tally.spare = <int64_t*>scratch(memory, n_others, sizeof(int64_t))
+    tally.n_with_count = <int32_t*>scratch(memory, n_trees, sizeof(int32_t))
+    lengths = np.empty(leaves.shape[0], np.int64)
+    cdef int64_t[::1] length_view = lengths
+    try:
+        with nogil:
+            for row in range(leaves.shape[0]):
+                tally.n_met = 0
+                for t in range(n_trees):
+                    leaf = leaves[row, t]
+                    for i in range(leaf_starts[leaf], leaf_starts[leaf + 1]):
+                        other = members[i]
+                        tally.met[tally.n_met] = item_of(other, 0)
+                        tally.n_met += tally.counts[other] == 0
+                        tally.counts[other] += 1
+                    count_work(&meter, leaf_starts[leaf + 1] - leaf_starts[leaf] + 1)
+                if tally.n_met > most:
+                    keep_closest(&tally, n_trees, most)
+                else:
+                    sort_items(tally.met, tally.spare, tally.n_met)
+                length_view[row] = tally.n_met
+                out_others = <int32_t*>extend(&others, tally.n_met, sizeof(int32_t))
+                out_counts = <int32_t*>extend(&counts, tally.n_met, sizeof(int32_t))
+                for i in range(tally.n_met):
+                    other = key_of(tally.met[i])
+                    out_others[i] = other
+                    out_counts[i] = tally.counts[other]
+                    tally.counts[other] = 0
+        return lengths, copy_out(&others, np.int32), copy_out(&counts, np.int32)
+    finally:
+        free(others.data)
+        free(counts.data)

@@ -1,0 +1,1 @@
+"""The best cut in one order of a node's rows."""

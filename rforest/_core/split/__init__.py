@@ -1,0 +1,1 @@
+"""A node's split: candidate features, their orders, and the partition."""

@@ -1,0 +1,1 @@
+"""A fitted tree's packed nodes, and passes over its shape."""

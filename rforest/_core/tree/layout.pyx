@@ -1,0 +1,188 @@
+"""Pack, unpack and check a tree's nodes (see nodes.pxd)."""
+import numpy as np
+
+from cpython.pystate cimport PyThreadState
+from libc.float cimport FLT_MAX
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+
+from ..base.floats cimport last_rounding_to
+from .nodes cimport (
+    CATEGORY_BITS, CATEGORY_LIST, FLOAT32_CUT, FLOAT64_CUT, KIND_BITS, KIND_MASK, Branch,
+    feature_bits, feature_of, infinite_key, key_for, offset_of, value_for, word,
+)
+from ..base.runtime cimport address, drop_gil, retake_gil
+
+BRANCH = np.dtype(
+    [
+        ("threshold", "f8"), ("feature", "i4"), ("left", "i4"),
+        ("kind", "u1"), ("missing_right", "u1"),
+    ],
+    align=True,
+)
+
+cdef Py_ssize_t MAX_NARROW_LEAVES = 1 << 23
+
+
+ctypedef fused amount:
+    uint32_t
+    int64_t
+    double
+
+
+cdef bint fits_narrow(const Branch* branches, Py_ssize_t n_nodes, int offset_shift) noexcept nogil:
+    cdef Py_ssize_t node
+    cdef int64_t longest = 0
+    cdef bint needs_float64 = False
+    for node in range(n_nodes):
+        longest = max(longest, branches[node].left - node)
+        needs_float64 |= (branches[node].kind == FLOAT64_CUT) & (branches[node].left != 0)
+    return (
+        not needs_float64
+        and (longest + 1) << offset_shift <= 1LL << 32
+        and n_nodes // 2 < MAX_NARROW_LEAVES
+    )
+
+
+cdef void write_nodes(
+    const Branch* branches, Py_ssize_t n_nodes, int n_bits, word* nodes
+) noexcept nogil:
+    cdef Py_ssize_t node, n_leaves = 0
+    cdef const Branch* branch
+    cdef uint64_t link
+    cdef word key, is_split
+    for node in range(n_nodes):
+        branch = &branches[node]
+        link = <uint64_t>(branch.left - node) << 1 | branch.missing_right
+        link = (link << n_bits | branch.feature) << KIND_BITS
+        if branch.kind == CATEGORY_BITS or branch.kind == CATEGORY_LIST:
+            key = <word>branch.threshold
+            link |= branch.kind
+        elif word is uint64_t and branch.kind == FLOAT32_CUT:
+            key = key_for(last_rounding_to(branch.threshold), nodes)
+        else:
+            key = key_for(branch.threshold, nodes)
+        is_split = -<word>(branch.left != 0)
+        nodes[2 * node] = key & is_split | (infinite_key(nodes) + n_leaves) & ~is_split
+        nodes[2 * node + 1] = link & is_split
+        n_leaves += branch.left == 0
+
+
+def pack(array, Py_ssize_t n_features, bint wide=False):
+    """Return an array of `BRANCH` as packed nodes: narrow where they fit, unless `wide`."""
+    if array.dtype != BRANCH:
+        raise TypeError("only branches can be packed")
+    cdef const Branch* branches = <const Branch*>address(array)
+    cdef Py_ssize_t n_nodes = len(array)
+    cdef int n_bits = feature_bits(n_features)
+    cdef PyThreadState* state = drop_gil(n_nodes)
+    wide = wide or not fits_narrow(branches, n_nodes, n_bits + KIND_BITS + 1)
+    retake_gil(state)
+    nodes = np.empty((n_nodes, 2), np.uint64 if wide else np.uint32)
+    cdef void* words = <void*>address(nodes)
+    state = drop_gil(n_nodes)
+    if wide:
+        write_nodes(branches, n_nodes, n_bits, <uint64_t*>words)
+    else:
+        write_nodes(branches, n_nodes, n_bits, <uint32_t*>words)
+    retake_gil(state)
+    return nodes
+
+
+def unpack(const word[:, ::1] nodes, Py_ssize_t n_features):
+    result = np.zeros(nodes.shape[0], BRANCH)
+    cdef Branch[::1] branches = result
+    cdef Branch* branch
+    cdef int n_bits = feature_bits(n_features)
+    cdef Py_ssize_t node
+    cdef uint64_t link
+    with nogil:
+        for node in range(nodes.shape[0]):
+            link = nodes[node, 1]
+            if not link:
+                continue
+            branch = &branches[node]
+            branch.kind = link & KIND_MASK
+            branch.feature = feature_of(link, n_bits)
+            branch.missing_right = link >> (KIND_BITS + n_bits) & 1
+            branch.left = node + offset_of(link, n_bits)
+            if branch.kind != FLOAT32_CUT:
+                branch.threshold = nodes[node, 0]
+            elif word is uint32_t:
+                branch.threshold = value_for(nodes[node, 0])
+            else:
+                read_wide_threshold(branch, value_for(nodes[node, 0]))
+    return result
+
+
+cdef void read_wide_threshold(Branch* branch, double threshold) noexcept nogil:
+    cdef float rounded = min(<float>threshold, FLT_MAX)
+    if last_rounding_to(rounded) == threshold:
+        branch.threshold = rounded
+    else:
+        branch.kind = FLOAT64_CUT
+        branch.threshold = threshold
+
+
+cdef bint holds_set(
+    const uint32_t[::1] pool, int64_t start, int kind, int32_t n_categories
+) noexcept nogil:
+    if n_categories < 0 or not 0 <= start < pool.shape[0]:
+        return False
+    cdef int64_t length = pool[start]
+    if length < 1 or start + length >= pool.shape[0]:
+        return False
+    return kind == CATEGORY_LIST or (kind == CATEGORY_BITS and length == n_categories // 32 + 1)
+
+
+def check_nodes(
+    const word[:, ::1] nodes, const int32_t[::1] n_categories, const uint32_t[::1] pool
+):
+    """Raise ValueError unless the nodes form one tree, in which every walk stays in bounds."""
+    cdef Py_ssize_t node, n_nodes = nodes.shape[0], n_leaves = 0
+    cdef int n_bits = feature_bits(n_categories.shape[0])
+    cdef uint64_t link, offset, feature, kind, wrong = 0
+    cdef word leaf_key = infinite_key(<word*>NULL), key
+    cdef bint is_leaf
+    if n_nodes % 2 == 0:
+        raise ValueError("a tree has an even number of nodes")
+    cdef unsigned char[::1] has_parent = np.zeros(n_nodes + 1, np.uint8)
+    with nogil:
+        # Without branches, since leaves and splits alternate at random.
+        for node in range(n_nodes):
+            key = nodes[node, 0]
+            link = nodes[node, 1]
+            is_leaf = link == 0
+            offset = offset_of(link, n_bits)
+            feature = feature_of(link, n_bits)
+            if feature >= <uint64_t>n_categories.shape[0]:
+                raise ValueError(f"node {node} tests a feature that does not exist")
+            if offset + 1 >= <uint64_t>(n_nodes - node + is_leaf):
+                raise ValueError(f"node {node} has a child that does not exist")
+            kind = link & KIND_MASK
+            if kind and not holds_set(pool, key, kind, n_categories[feature]):
+                raise ValueError(f"node {node} has an invalid set of categories")
+            wrong |= is_leaf & (<uint64_t>key - <uint64_t>leaf_key != <uint64_t>n_leaves)
+            wrong |= (not is_leaf) & ((offset == 0) | ((node + offset) % 2 == 0))
+            has_parent[(node + offset) * (not is_leaf)] = True
+            n_leaves += is_leaf
+        # There are as many pairs of siblings as splits, so if each has a parent, none has two.
+        for node in range(1, n_nodes, 2):
+            wrong |= not has_parent[node]
+    if wrong or n_leaves != n_nodes // 2 + 1:
+        raise ValueError("the nodes do not form a tree")
+
+
+def narrowest(const amount[::1] values):
+    """Return the values in the smallest type that holds them exactly."""
+    cdef Py_ssize_t i, n = values.shape[0]
+    cdef const amount* given = &values[0]
+    cdef uint32_t whole, bits = 0
+    cdef bint exact = True
+    cdef PyThreadState* state = drop_gil(n)
+    for i in range(n):
+        whole = <int32_t>min(max(<double>given[i], 0), 2.0 ** 31 - 1)
+        exact &= whole == given[i]
+        bits |= whole
+    retake_gil(state)
+    array = np.asarray(values.base)
+    return array.astype("u1" if bits < 256 else "u2" if bits < 65536 else "u4") if exact else array

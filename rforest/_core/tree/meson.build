@@ -1,0 +1,1 @@
+plain_modules += ['tree/layout', 'tree/topology']

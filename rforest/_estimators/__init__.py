@@ -1,0 +1,1 @@
+"""The public classes, their parameters and their out-of-bag results."""

@@ -1,0 +1,258 @@
+"""What all forests share."""
+
+import warnings
+from dataclasses import replace
+from functools import reduce
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils import check_random_state
+
+from .._export.sklearn_model import SklearnEncoders, namesake_of, tree_to_sklearn
+from .._export.sklearn_tree import ExportError
+from .._forest.grow.backends import count_threads, grow_trees
+from .._forest.grow.growing import MAX_SEED, ForestPlan
+from .._forest.predict.ensemble import Ensemble, Reduction
+from .._forest.sampling import Sampling
+from .._forest.tree import of_one_width
+from .._forest.types import Array
+from .._input import labels
+from .._input.containers import is_frame
+from .._persist import state
+from . import members, out_of_bag
+from .base import Agreed, Estimator, TrainingData
+from .parameters import read_sampling, read_settings
+from .trees import TreeEstimator
+
+_FEW_ROWS = 16  # too few to be worth asking joblib about threads
+
+
+class Forest(SklearnEncoders, Estimator):
+    _member_class: ClassVar[type[TreeEstimator]]
+    _keeps_samples: ClassVar[bool] = False
+    _aggregations: ClassVar[set[str]]
+
+    estimator_params = (
+        *("criterion", "max_depth", "min_samples_split", "min_samples_leaf"),
+        *("min_weight_fraction_leaf", "max_features", "max_leaf_nodes", "min_impurity_decrease"),
+        *("random_state", "ccp_alpha", "monotonic_cst", "categorical_features"),
+    )
+
+    @property
+    def estimator(self) -> TreeEstimator:
+        """An unfitted tree of the kind that the forest grows."""
+        return self._member_class()
+
+    @property
+    def estimator_(self) -> TreeEstimator:
+        """The same as `estimator`, once fitted."""
+        self._require_fitted()
+        return self.estimator
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, sample_groups: Any = None) -> Self:
+        """Grow the forest. If this fails or is interrupted, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : array, list, data frame or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        sample_weight : array-like of shape (n_samples,), optional
+            In a plain bootstrap, the odds of drawing each row; otherwise its weight in the tree.
+        sample_groups : array-like of shape (n_samples,), optional
+            A label per row. Each tree then draws whole groups, and `max_samples` counts groups.
+        """
+        return self._fit_part(X, y, sample_weight, sample_groups, None)
+
+    def _fit_part(
+        self, X: Any, y: Any, sample_weight: Any, sample_groups: Any, agreed: Agreed | None
+    ) -> Self:
+        with self._fitting() as draft:
+            data = draft._read_training_data(X, y, sample_weight, agreed)
+            if data.targets.n_outputs == 1 and (is_frame(y) or np.asarray(y).ndim == 2):
+                message = "A column-vector y was passed when a 1d array was expected; use ravel()."
+                warnings.warn(message, DataConversionWarning, stacklevel=3)
+            draft.estimators_ = self._trees_to_keep(draft)
+            draft._add_trees(data, labels.read_groups(sample_groups, data.matrix.shape[0]))
+        return self
+
+    def _trees_to_keep(self, draft: Self) -> list[Any]:
+        if not (self.warm_start and getattr(self, "estimators_", None)):
+            return []
+        n_trees = len(self.estimators_)
+        if self.n_estimators < n_trees:
+            raise ValueError(
+                f"n_estimators={self.n_estimators} must be larger or equal to "
+                f"len(estimators_)={n_trees} when warm_start==True"
+            )
+        now = draft._identity()
+        for what, before in self._identity().items():
+            if before != now[what]:
+                raise ValueError(
+                    f"A warm start needs the same {what} as the first fit, or old and new trees "
+                    "would mean different things. Set warm_start=False to start over."
+                )
+        if self.n_estimators == n_trees:
+            warnings.warn(
+                "Warm-start fitting without increasing n_estimators does not fit new trees.",
+                stacklevel=4,
+            )
+        return list(self.estimators_)
+
+    def _identity(self) -> dict[str, Any]:
+        return {
+            "features and categories": self._columns,
+            "feature names": list(getattr(self, "feature_names_in_", [])),
+            "number of outputs": self.n_outputs_,
+            "classes": [classes.tolist() for classes in self._class_lists()],
+        }
+
+    def _add_trees(self, data: TrainingData, groups: Array | None) -> None:
+        class_weight = getattr(self, "class_weight", None)
+        balance_each_draw = class_weight == "balanced_subsample" and bool(self.bootstrap)
+        weights = data.weights
+        if class_weight is not None and not balance_each_draw:
+            weights = labels.weigh_classes(class_weight, weights, data.targets, self._class_lists())
+        if isinstance(class_weight, str) and self.warm_start:
+            warnings.warn(
+                'class_weight presets "balanced" or "balanced_subsample" are not recommended for '
+                "warm_start: each fit balances only the data that it is given.",
+                stacklevel=4,
+            )
+        sampling = read_sampling(self, data.matrix.shape[0], weights, groups)
+        settings = read_settings(
+            self,
+            self._columns,
+            data.targets,
+            random_cuts=self.estimator.splitter == "random",
+            balance_each_draw=balance_each_draw,
+            keep_samples=self._keeps_samples,
+        )
+        if self.oob_score:
+            out_of_bag.refuse_unscorable(data.targets)
+
+        table = data.rank(self._columns, count_threads(self.n_jobs), settings)
+        sampling = replace(sampling, fingerprint=out_of_bag.fingerprint_of(table, data.targets))
+        seeds = check_random_state(self.random_state).randint(MAX_SEED, size=self.n_estimators)
+        if seeds := seeds[len(self.estimators_) :].tolist():
+            plan = ForestPlan(table, data.targets, sampling, settings)
+            grown = of_one_width(grow_trees(plan, seeds, self.n_jobs, bool(self.verbose)))
+            self.estimators_ += members.make_members(
+                self, grown, seeds, sampling, settings.max_features
+            )
+        self._tell_members()
+        self._publish_sampling(sampling)
+        if self.oob_score:
+            out_of_bag.set_attributes(
+                out_of_bag.OutOfBag(self, data.matrix, data.targets, sampling.fingerprint)
+            )
+
+    def _publish_sampling(self, sampling: Sampling) -> None:
+        """Set the attributes from which other libraries recompute scikit-learn's bootstrap."""
+        self._n_samples, self._n_samples_bootstrap = sampling.n_rows, sampling.n_draws
+        self._sample_weight = sampling.weights
+
+    def _reread_training_data(self, X: Any, y: Any) -> TrainingData:
+        """Read data as `fit` did, but leave the estimator alone."""
+        table, matrix = self._read_rows(X)
+        twin = self._twin()
+        targets = twin._read_targets(labels.target_columns(y), None)
+        labels.check_length(targets, matrix.shape[0])
+        twin.n_outputs_ = targets.n_outputs
+        if [c.tolist() for c in twin._class_lists()] != self._identity()["classes"]:
+            raise ValueError("y is not the training data: it has other classes.")
+        return TrainingData(table, matrix, targets, None)
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. `aggregation` and `n_jobs` take effect without fitting again."""
+        super().set_params(**params)
+        self._tell_members()
+        return self
+
+    def _tell_members(self) -> None:
+        for member in getattr(self, "estimators_", []):
+            if isinstance(member, TreeEstimator):
+                member._combined_by = self.aggregation
+
+    def _reduction(self, ensemble: Ensemble, partial: bool = False) -> Reduction:
+        if self.aggregation not in self._aggregations:
+            self._validate_params()
+        return ensemble.reduction(self.aggregation, partial)
+
+    def _adds_up(self) -> bool:
+        """Tell whether a prediction is a sum over the trees, which can be updated tree by tree."""
+        return bool(self.aggregation != "median")
+
+    def _n_threads(self, n_rows: int) -> int:
+        return 1 if n_rows < _FEW_ROWS else count_threads(self.n_jobs)
+
+    def _ensemble(self) -> Ensemble:
+        """Return the trees that are in `estimators_` now."""
+        self._require_fitted()
+        cache = self._cache
+        if cache.ensemble is not None and cache.members == list(self.estimators_):
+            return cache.ensemble
+        if not len(self.estimators_):
+            raise ValueError("estimators_ is empty, so there is nothing to predict with.")
+        current = members.checked_members(self)
+        for member in current:
+            member._cache.dependents.add(cache)
+        cache.ensemble = Ensemble([member._tree for member in current])
+        cache.members = current
+        return cache.ensemble
+
+    def apply(self, X: Any) -> Array:
+        """Return the id of each row's leaf in each tree, as (n_samples, n_estimators)."""
+        return self._apply(X).T
+
+    def decision_path(self, X: Any) -> tuple[Any, Array]:
+        """Return a sparse matrix of the nodes that rows pass, and each tree's first column."""
+        return self._decision_paths(X)
+
+    def _each_tree(self, X: Any) -> Array:
+        """Return each tree's numbers or class indices, as (rows, trees, outputs)."""
+        ensemble = self._ensemble()
+        return self._map_rows(ensemble, X, ensemble.each_tree, rows_last=True).transpose(2, 0, 1)
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each feature's share of the decrease in impurity, averaged over the trees."""
+        total = reduce(np.add, (tree.importances() for tree in self._ensemble().trees))
+        return total / (total.sum() or 1)
+
+    @property
+    def estimators_samples_(self) -> list[Array]:
+        """The rows that each tree drew."""
+        self._require_fitted()
+        samples = []
+        for member in members.checked_members(self):
+            if member._sampling is None:
+                raise ExportError("The rows are not known for a tree that was grown elsewhere.")
+            samples.append(member._sampling.draw_rows(member.random_state))
+        return samples
+
+    def to_sklearn(self) -> Any:
+        """Return a plain scikit-learn forest that predicts the same, or raise ValueError."""
+        self._require_fitted()
+        if self.aggregation != "mean" or self._keeps_samples:
+            asked = "quantiles" if self._keeps_samples else f"aggregation={self.aggregation!r}"
+            raise ExportError(f"scikit-learn's forests only average; they cannot give {asked}.")
+        result, own = namesake_of(self), members.checked_members(self)
+        names = getattr(self, "feature_names_in_", None)
+        result.estimators_ = [tree_to_sklearn(tree, tree._tree, names, False) for tree in own]
+        result.estimator_ = result.estimator
+        result.n_estimators = len(own)
+        sampling = own[0]._sampling
+        if sampling and sampling.replace and sampling.groups is None:
+            Forest._publish_sampling(result, sampling)
+        return result
+
+    def __getstate__(self) -> dict[str, Any]:
+        own = members.checked_members(self) if self.__sklearn_is_fitted__() else []
+        stored = state.export_state(self, [member._tree for member in own])
+        return stored | {"members": members.export_members(own)}
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        with state.reading(stored):
+            if (grown := state.import_state(self, stored)) is not None:
+                self.estimators_ = members.import_members(stored["members"], grown, self._columns)

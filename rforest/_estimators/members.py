@@ -1,0 +1,131 @@
+"""The light tree estimators in a forest's `estimators_`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import sklearn.tree
+
+from .._export.sklearn_model import copy_attributes
+from .._forest.sampling import Sampling
+from .._forest.tree import Tree, of_one_width
+from .._input.columns import Columns
+from .._persist import state
+from . import trees
+from .base import Cache, Classifier, Estimator
+from .trees import TreeEstimator
+
+#: Subclasses first, so that the first match is the closest.
+TREE_CLASSES: dict[str, Any] = {
+    name: getattr(trees, name)
+    for name in (
+        "ExtraTreeClassifier",
+        "ExtraTreeRegressor",
+        "DecisionTreeClassifier",
+        "DecisionTreeRegressor",
+    )
+}
+
+
+def make_members(
+    forest: Any, grown: list[Tree], seeds: Sequence[int], sampling: Sampling, max_features: int
+) -> list[TreeEstimator]:
+    template = forest.estimator
+    vars(template).update((name, getattr(forest, name)) for name in forest.estimator_params)
+    template._set_columns(forest._columns)
+    template.categorical_features = template.is_categorical_
+    template.n_outputs_ = forest.n_outputs_
+    template.max_features_ = max_features
+    template._forest_names = getattr(forest, "feature_names_in_", None)
+    if isinstance(template, Classifier):
+        template._set_classes([np.arange(len(c), dtype=float) for c in forest._class_lists()])
+    return [
+        _member(type(template), vars(template) | {"random_state": seed}, tree, sampling)
+        for tree, seed in zip(grown, seeds, strict=True)
+    ]
+
+
+def _member(
+    kind: type[TreeEstimator], attributes: dict[str, Any], tree: Tree, sampling: Sampling | None
+) -> TreeEstimator:
+    # Skipping the constructor and its checks matters when trees take microseconds to grow.
+    member = object.__new__(kind)
+    member.__dict__ = attributes
+    member._tree, member._sampling, member._cache = tree, sampling, Cache()
+    return member
+
+
+def give_one_width(members: list[TreeEstimator]) -> None:
+    """Widen new members' nodes if any are wide, so that predicting need not copy them."""
+    for member, tree in zip(members, of_one_width([m._tree for m in members]), strict=True):
+        member._tree = tree
+
+
+def class_name(tree: Any) -> str:
+    for name in TREE_CLASSES:
+        if isinstance(tree, getattr(sklearn.tree._classes, name)):
+            return name
+    raise TypeError(f"Expected a decision tree, but got {type(tree).__name__}.")
+
+
+def adopt(source: Any, columns: Columns) -> TreeEstimator:
+    """Return our version of a fitted scikit-learn tree."""
+    tree = TREE_CLASSES[class_name(source)]()
+    copy_fitted(source, tree, columns)
+    tree.tree_ = source.tree_
+    return tree
+
+
+def copy_fitted(source: Any, target: Estimator, columns: Columns) -> None:
+    """Give one of our estimators the parameters and attributes of its scikit-learn namesake."""
+    parameters = source.get_params(deep=False)
+    target.__dict__.update((name, parameters[name]) for name in vars(target).keys() & parameters)
+    if target.criterion == "friedman_mse":
+        target.criterion = "squared_error"
+    target._validate_params()
+    copy_attributes(source, target)
+    target._set_columns(columns)
+    target._cache = Cache()
+
+
+def checked_members(forest: Any) -> list[TreeEstimator]:
+    """Return the forest's current trees, which users may have edited, if they fit together."""
+    shape, members = forest._shape(), []
+    for index, member in enumerate(forest.estimators_):
+        if not isinstance(member, TreeEstimator):
+            member = adopt(member, forest._columns)
+        member._require_fitted()
+        theirs = member._tree.shape
+        if (theirs.n_outputs, theirs.n_classes) != (shape.n_outputs, shape.n_classes) or (
+            member._columns != forest._columns
+        ):
+            raise ValueError(
+                f"estimators_[{index}] has other features, categories, outputs or classes than "
+                "the forest."
+            )
+        members.append(member)
+    return members
+
+
+def export_members(members: list[TreeEstimator]) -> dict[str, Any]:
+    """Store once the attributes that all members share: nearly all of them."""
+    attributes = [state.attributes_of(member) | {"class": class_name(member)} for member in members]
+    shared = attributes[0] if attributes else {}
+    for own in attributes:
+        shared = {k: v for k, v in shared.items() if k in own and own[k] is v}
+    return {
+        "shared": shared,
+        "own": [{k: v for k, v in own.items() if k not in shared} for own in attributes],
+        "samplings": state.export_samplings([member._sampling for member in members]),
+    }
+
+
+def import_members(
+    stored: dict[str, Any], grown: list[Tree], columns: Columns
+) -> list[TreeEstimator]:
+    members = []
+    samplings = state.import_samplings(stored["samplings"])
+    for own, tree, sampling in zip(stored["own"], grown, samplings, strict=True):
+        attributes = stored["shared"] | own | {"_columns": columns}
+        members.append(_member(TREE_CLASSES[attributes.pop("class")], attributes, tree, sampling))
+    return members

@@ -1,0 +1,1 @@
+"""Our trees in other libraries' forms."""

@@ -1,0 +1,1 @@
+"""From a table and targets to trees."""

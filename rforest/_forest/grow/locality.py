@@ -1,0 +1,61 @@
+"""Store rows that tend to share nodes side by side, so that a node reads fewer cache lines.
+
+The order depends on the data and the settings, but on no seed and not on the number of trees.
+"""
+
+import numpy as np
+
+from ..predict.ensemble import Ensemble
+from ..sampling import Sampling
+from ..settings import Criterion, Settings
+from ..targets import Targets
+from ..types import Array, Matrix
+from .growing import ForestPlan
+from .table import RankedTable, rank_table
+
+_FEWEST_ROWS, _FEWEST_CELLS = 1 << 15, 1 << 22  # smaller tables stay in the cache anyway
+_ROWS_PER_PILOT_ROW = 32
+_LEAST_DEPTH = 10  # shallower trees have only large nodes, which use most of each line
+
+
+def table_for_growth(
+    X: Matrix, n_categories: Array, targets: Targets, settings: Settings, n_threads: int
+) -> RankedTable:
+    """Rank X. Raises OverflowError for a value beyond float32."""
+    order = None
+    if isinstance(X, np.ndarray) and _is_large(X) and _is_deep(settings):
+        order = _order_by_pilot_tree(X, n_categories, targets, settings, n_threads)
+    return rank_table(X, n_categories, n_threads, settings.random_cuts, order)
+
+
+def _is_large(X: Array) -> bool:
+    return len(X) >= _FEWEST_ROWS or (len(X) >= _FEWEST_ROWS // 4 and X.size >= _FEWEST_CELLS)
+
+
+def _is_deep(settings: Settings) -> bool:
+    has_few_leaves = 0 < settings.max_leaf_nodes < 2**_LEAST_DEPTH
+    return settings.max_depth >= _LEAST_DEPTH and not has_few_leaves
+
+
+def _order_by_pilot_tree(
+    X: Array, n_categories: Array, targets: Targets, settings: Settings, n_threads: int
+) -> Array:
+    """Grow a small tree on some of the rows, and sort all rows by their leaves in it."""
+    rows = np.arange(0, len(X), _ROWS_PER_PILOT_ROW)
+    table = rank_table(X[rows], n_categories, n_threads)
+    pilot = Settings(
+        criterion=Criterion.GINI if targets.n_classes else Criterion.SQUARED_ERROR,
+        random_cuts=False,
+        features_per_tree=X.shape[1],
+        max_features=min(settings.max_features * 2, X.shape[1]),
+        max_depth=64,
+        max_leaf_nodes=0,
+        min_samples_split=2,
+        min_samples_leaf=1,
+        min_weight_fraction_leaf=0,
+        min_impurity_decrease=0,
+        ccp_alpha=0,
+        monotonic=None,
+    )
+    plan = ForestPlan(table, targets.of_rows(rows), Sampling(len(rows), None), pilot)
+    return Ensemble(plan.grow([0], 1)).order_rows(X, n_threads)

@@ -1,0 +1,93 @@
+"""The training data, ranked once for all trees (see _core/table.pxd)."""
+
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from ..._core.data import COLUMN, Ranker
+from ..threads import InterruptCheck, map_in_threads
+from ..types import Array, Matrix, as_floats, sparse_pattern
+
+_FEWEST_CELLS, _MOST_CELLS = 1 << 16, 1 << 21  # in one task
+
+
+@dataclass(frozen=True, eq=False)
+class RankedTable:
+    store: Array
+    columns: Array
+    n_categories: Array  # int32 per column; -1 for numbers
+    n_rows: int
+    checksum: int  # of the values as float32, whatever their type and layout
+    row_order: Array | None  # the row of X that each stored row is, unless they are the same
+    # Sparse tables only: where the cells are, by column and by row.
+    column_starts: Array | None = None
+    cell_rows: Array | None = None
+    row_starts: Array | None = None
+    cell_columns: Array | None = None
+
+
+def rank_table(
+    X: Matrix,
+    n_categories: Array,
+    n_threads: int,
+    may_stay_raw: bool = False,
+    row_order: Array | None = None,
+) -> RankedTable:
+    """Rank each column. Raises OverflowError for a value beyond float32."""
+    n_rows, n_columns = X.shape
+    columns = np.zeros(n_columns, COLUMN)
+    columns["is_raw"] = may_stay_raw & (n_categories < 0)
+    checksums = np.zeros(n_columns, np.uint32)
+    pattern: tuple[Array, ...] = ()
+    if isinstance(X, np.ndarray):
+        starts, cell_rows = np.arange(n_columns + 1, dtype=np.int64) * n_rows, None
+    else:
+        by_row, X = sparse_pattern(X), X.tocsc()
+        starts, cell_rows = sparse_pattern(X)
+        pattern = (starts, cell_rows, *by_row)
+
+    def start_worker(check_interrupt: InterruptCheck) -> Callable[[slice], Array]:
+        ranker = Ranker(n_rows, row_order, check_interrupt)
+
+        def rank_block(block: slice) -> Array:
+            if cell_rows is None:
+                return ranker.rank_dense(as_floats(X[:, block]), columns[block], checksums[block])
+            cells = slice(starts[block.start], starts[block.stop])
+            values = np.require(X.data[cells], np.float64, ["C", "A"])
+            offsets = starts[block.start : block.stop + 1] - cells.start
+            return ranker.rank_sparse(
+                values, cell_rows[cells], offsets, n_rows, columns[block], checksums[block]
+            )
+
+        return rank_block
+
+    blocks = _blocks_of_columns(starts, n_threads)
+    store = _join(map_in_threads(start_worker, blocks, n_threads), blocks, columns)
+    checksum = zlib.crc32(checksums.data)
+    return RankedTable(store, columns, n_categories, n_rows, checksum, row_order, *pattern)
+
+
+def _blocks_of_columns(starts: Array, n_threads: int) -> list[slice]:
+    work = starts + np.arange(len(starts))
+    n_blocks = 1 if n_threads == 1 else 4 * n_threads
+    size = min(max(work[-1] // n_blocks + 1, _FEWEST_CELLS), _MOST_CELLS)
+    edges = np.searchsorted(work, np.arange(0, work[-1], size))
+    return [slice(*ends) for ends in pairwise(sorted({*edges.tolist(), len(starts) - 1}))]
+
+
+def _join(stores: list[Array], blocks: list[slice], columns: Array) -> Array:
+    """Move the stores into one, freeing each in turn, so that no second copy ever exists."""
+    if len(stores) == 1:
+        return stores[0]
+    joined = np.empty(sum(map(len, stores)), np.uint8)
+    start = len(joined)
+    for block in reversed(blocks):
+        store = stores.pop()
+        start -= len(store)
+        joined[start : start + len(store)] = store
+        columns["codes_at"][block] += start
+        columns["levels_at"][block] += start
+    return joined

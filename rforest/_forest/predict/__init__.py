@@ -1,0 +1,1 @@
+"""From rows to leaves, and what is made of those."""

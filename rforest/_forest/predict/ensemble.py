@@ -1,0 +1,224 @@
+"""Predict with a list of trees. Everything starts from the leaves that rows reach."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from scipy.sparse import csc_array, csr_array
+
+from ..._core.predict import Walker
+from ..._core.reduce.quantiles import QuantileReader
+from ..statistics import leaf_predictions
+from ..threads import InterruptCheck, allow_signals, map_in_threads
+from ..tree import Tree, of_one_width
+from ..types import Array, Matrix, as_floats, sparse_pattern
+from .crowns import Crowns, find_crowns, rows_to_repay_crowns
+from .visits import Visits
+
+#: From the leaves of some rows, with shape (trees, rows), to a result per row.
+#: A negative leaf means that the tree has no say on the row.
+Reduction: TypeAlias = Callable[[Array], Array]
+
+_FEWEST_CROWN_ROWS = 96
+_FEWEST_SORTED = 1 << 12  # rows, and leaves in a tree, for which `order_rows` pays
+_CELLS_PER_CHUNK = 1 << 24
+_LEAVES_PER_THREAD = 1 << 15  # any fewer take less time than starting a thread
+
+
+class Ensemble:
+    """Threads split rows, never a sum, so no result depends on their number."""
+
+    def __init__(self, trees: list[Tree]) -> None:
+        self.trees = trees
+        self.shape = trees[0].shape
+        self._walker = Walker(of_one_width(trees), self.shape)
+        self._crowns: Crowns | None = None
+        self._rows_until_crowns = rows_to_repay_crowns(trees)
+        # Quantiles take long per leaf, and Ctrl-C waits for a chunk's reduction.
+        self._leaves_per_chunk = 1 << (17 if len(trees[0].sample_starts) else 22)
+
+    def _expect_rows(self, n_rows: int) -> None:
+        """Find the trees' crowns once they would have paid for themselves."""
+        self._rows_until_crowns -= n_rows
+        if self._rows_until_crowns <= 0:
+            self._rows_until_crowns = math.inf
+            self._crowns = find_crowns(self.trees)
+
+    def map_rows(
+        self,
+        X: Matrix,
+        reduce: Reduction,
+        n_threads: int,
+        in_bag: Array | None = None,
+        rows_last: bool = False,
+    ) -> Array:
+        """Walk X and reduce the leaves, a chunk of rows at a time. Rows in a bag skip its tree.
+
+        Raises OverflowError for a value beyond float32.
+        """
+        n_rows, n_columns = X.shape
+        is_plain = in_bag is None and isinstance(X, np.ndarray)
+        if is_plain and n_rows >= _FEWEST_CROWN_ROWS:
+            self._expect_rows(n_rows)
+        if n_rows * (len(self.trees) + n_columns) <= _LEAVES_PER_THREAD and in_bag is None:
+            return reduce(self.find_leaves(X, allow_signals))
+        order = None
+        if is_plain and not rows_last and self._gains_from_order(n_rows):
+            order = self.order_rows(X, n_threads)
+
+        def reduce_chunk(rows: slice, check_interrupt: InterruptCheck) -> Array:
+            if order is not None:
+                return reduce(self.find_leaves(X[order[rows]], check_interrupt))
+            chunk = X if rows == slice(0, n_rows) else X[rows]  # slicing copies sparse rows
+            if in_bag is None:
+                return reduce(self.find_leaves(chunk, check_interrupt))
+            visits = Visits.out_of_bag(in_bag, rows)
+            table = np.full((len(self.trees), rows.stop - rows.start), -1, np.int32)
+            return reduce(visits.spread(self.find_leaves(chunk, check_interrupt, visits), table))
+
+        chunks = self.chunks(X, n_threads)
+        if len(chunks) == 1 and order is None:
+            return reduce_chunk(chunks[0], allow_signals)
+        # Reducing one row shows what a result looks like.
+        first = reduce(np.zeros((len(self.trees), 1), np.int32))
+        shape = (*first.shape[:-1], n_rows) if rows_last else (n_rows, *first.shape[1:])
+        result = np.empty(shape, first.dtype)
+
+        def start_worker(check_interrupt: InterruptCheck) -> Callable[[slice], None]:
+            def fill(rows: slice) -> None:
+                places = rows if order is None else order[rows]
+                result[(..., places) if rows_last else places] = reduce_chunk(rows, check_interrupt)
+
+            return fill
+
+        map_in_threads(start_worker, chunks, n_threads)
+        return result
+
+    def order_rows(self, X: Matrix, n_threads: int) -> Array:
+        """Sort rows by their leaves in the first tree. Neighbours then share other nodes too."""
+        leaves = self._first_tree.map_rows(X, lambda found: found[0], n_threads)
+        items = leaves.astype(np.int64) << 32 | np.arange(len(leaves))
+        items.sort()
+        return items.astype(np.int32)
+
+    def _gains_from_order(self, n_rows: int) -> bool:
+        """Tell whether nodes would miss the cache often enough to repay a copy of the rows."""
+        has_many_trees = len(self.trees) >= max(16, self.shape.n_features // 4)
+        return has_many_trees and min(n_rows, self.trees[0].n_leaves) >= _FEWEST_SORTED
+
+    @cached_property
+    def _first_tree(self) -> "Ensemble":
+        return Ensemble(self.trees[:1])
+
+    def chunks(self, X: Matrix, n_threads: int) -> list[slice]:
+        """Cut the rows into runs of bounded memory, evenly for the threads, at multiples of 8."""
+        n_rows, n_columns = X.shape
+        n_leaves = n_rows * len(self.trees)
+        n_cells = n_rows * (self.shape.n_values + (n_columns if isinstance(X, np.ndarray) else 0))
+        n_chunks = max(n_leaves // self._leaves_per_chunk, n_cells // _CELLS_PER_CHUNK) + 1
+        n_threads = max(min(n_threads, (n_leaves + n_cells // 8) // _LEAVES_PER_THREAD), 1)
+        n_chunks += -n_chunks % n_threads
+        size = -(-n_rows // (8 * n_chunks)) * 8
+        return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
+
+    def find_leaves(
+        self,
+        X: Matrix,
+        check_interrupt: InterruptCheck,
+        visits: Visits | None = None,
+        replacement: tuple[int, Array] | None = None,
+    ) -> Array:
+        """Return the leaf of each tree and row, or of each of the visits."""
+        if X.shape[1] != self.shape.n_features:
+            raise ValueError(f"The trees need {self.shape.n_features} features, not {X.shape[1]}.")
+        shape = (len(self.trees), X.shape[0]) if visits is None else len(visits.rows)
+        leaves = np.empty(shape, np.int32)
+        if isinstance(X, np.ndarray):
+            crowns = self._crowns if visits is None and len(X) >= _FEWEST_CROWN_ROWS else None
+            self._walker.find_leaves(
+                as_floats(X), len(X), leaves, check_interrupt, visits, replacement, crowns
+            )
+        elif not (visits is None and self._follow_chains(X, leaves, check_interrupt)):
+            self._walker.find_leaves(
+                _parts(X), X.shape[0], leaves, check_interrupt, visits, replacement, None
+            )
+        return leaves
+
+    def _follow_chains(self, X: csr_array, leaves: Array, check_interrupt: InterruptCheck) -> bool:
+        """Try the way that suits many rows with few cells (see _core/chains.pxd)."""
+        suits = X.shape[0] >= 32 and 8 * X.nnz < X.shape[0] * X.shape[1]
+        return suits and self._walker.follow_chains(_parts(X.tocsc()), leaves, check_interrupt)
+
+    def add_up(
+        self, totals: Array, leaves: Array, vote: bool, visits: Visits | None = None
+    ) -> None:
+        self._walker.add_up(leaves, totals, vote, visits, False)
+
+    def average(self, totals: Array, counts: Array) -> Array:
+        """Turn the results of `add_up` into means. A row that no tree counts gets NaN."""
+        with np.errstate(invalid="ignore"):
+            return totals / (counts * self._walker.shrink)[:, None]
+
+    # Reductions
+
+    def reduction(self, aggregation: str, partial: bool = False) -> Reduction:
+        """Return the forest's prediction; if `partial`, one that allows negative leaves."""
+        if aggregation == "median":
+            return self._partial_median if partial else self._median
+        vote = aggregation == "vote"
+
+        def average(leaves: Array) -> Array:
+            totals = np.zeros((leaves.shape[1], self.shape.n_values))
+            self._walker.add_up(leaves, totals, vote, None, not partial)
+            return self.average(totals, (leaves >= 0).sum(axis=0)) if partial else totals
+
+        return average
+
+    def each_tree(self, leaves: Array) -> Array:
+        """Return each tree's numbers, or its most likely classes, as (trees, outputs, rows)."""
+        found = zip(self._leaf_predictions, leaves, strict=True)
+        return np.stack([table.take(row, axis=1, mode="clip") for table, row in found])
+
+    def node_ids(self, leaves: Array) -> Array:
+        ids = np.empty(leaves.shape, np.intp)
+        for tree, found, out in zip(self.trees, leaves, ids, strict=True):
+            out[:] = tree.leaf_ids.take(found)
+        return ids
+
+    def quantiles(self, leaves: Array, quantiles: Array) -> Array:
+        out = np.empty((leaves.shape[1], self.shape.n_outputs, len(quantiles)))
+        self._quantile_reader.read(leaves, quantiles, out)
+        return out
+
+    def _median(self, leaves: Array) -> Array:
+        return self._middle(self.each_tree(leaves), np.full(leaves.shape[1], len(leaves)))
+
+    def _partial_median(self, leaves: Array) -> Array:
+        values = np.where(leaves[:, None] >= 0, self.each_tree(leaves), np.nan)
+        return self._middle(values, (leaves >= 0).sum(axis=0))
+
+    @staticmethod
+    def _middle(values: Array, counts: Array) -> Array:
+        # NumPy's vector sort beats its selection at this length. NaN sorts last.
+        ordered = np.ascontiguousarray(values.T)
+        ordered.sort(axis=-1)
+        rows = np.arange(len(counts))
+        low, high = ordered[rows, :, (counts - 1) // 2], ordered[rows, :, counts // 2]
+        return low + (high - low) / 2
+
+    @cached_property
+    def _leaf_predictions(self) -> list[Array]:
+        return [leaf_predictions(tree).T for tree in self.trees]
+
+    @cached_property
+    def _quantile_reader(self) -> QuantileReader:
+        if not all(len(tree.sample_starts) for tree in self.trees):
+            raise ValueError("Quantiles need trees that a quantile forest has grown.")
+        return QuantileReader(self.trees)
+
+
+def _parts(X: csr_array | csc_array) -> tuple[Array, Array, Array]:
+    starts, indices = sparse_pattern(X)
+    return np.require(X.data, np.float64, ["C", "A"]), indices, starts

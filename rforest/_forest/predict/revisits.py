@@ -1,0 +1,95 @@
+"""Out-of-bag predictions again and again: with a column shuffled, or with fewer trees."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+import numpy as np
+
+from ..._core.tree.topology import first_tests
+from ..threads import InterruptCheck, allow_signals
+from ..types import Array, Matrix
+from .ensemble import Ensemble, Reduction
+from .visits import Visits
+
+
+class Revisits:
+    """The leaves that rows reach in the trees that did not draw them.
+
+    A sum of votes or values is updated where it changes. Any other prediction is made anew, by
+    `reduce`.
+    """
+
+    def __init__(
+        self, ensemble: Ensemble, X: Matrix, in_bag: Array, vote: bool, reduce: Reduction | None
+    ) -> None:
+        self._ensemble, self._X, self._vote, self._reduce = ensemble, X, vote, reduce
+        self._n_rows = X.shape[0]
+        self._visits = Visits.out_of_bag(in_bag, slice(0, self._n_rows))
+        self._leaves = ensemble.find_leaves(X, allow_signals, self._visits)
+        self._counts = np.bincount(self._visits.rows, minlength=self._n_rows)
+
+    def as_trees_are_added(self) -> Iterator[Array]:
+        """Yield every row's values from the first tree, the first two, and so on."""
+        totals, counts = self._no_totals(), np.zeros(self._n_rows)
+        for tree in range(len(self._ensemble.trees)):
+            own = self._visits.of_tree(tree)
+            chosen = np.arange(own.start, own.stop)
+            visits = self._visits.subset(chosen, self._visits.nodes)
+            if self._reduce is None:
+                counts[visits.rows] += 1
+                self._ensemble.add_up(totals, self._leaves[own], self._vote, visits)
+                yield self._ensemble.average(totals, counts)
+            else:
+                yield self._reduce(np.where(self._tree_numbers <= tree, self._table, -1))
+
+    def with_column(
+        self, feature: int, columns: Iterable[Array], check_interrupt: InterruptCheck
+    ) -> Iterator[Array]:
+        """Yield every row's values with each of `columns` in place of the feature.
+
+        Only rows whose path tests the feature walk again, from the first node that does.
+        """
+        starts = np.full(len(self._leaves), -1, np.int32)
+        for tree, (lefts, features, used) in enumerate(self._splits):
+            if feature in used:
+                own = self._visits.of_tree(tree)
+                starts[own] = first_tests(lefts, features, feature).take(self._leaves[own])
+        visits = self._visits.subset(np.flatnonzero(starts >= 0), starts)
+        if self._reduce is None:
+            unchanged, rest = np.flatnonzero(starts < 0), self._no_totals()
+            others = self._visits.subset(unchanged, starts)
+            self._ensemble.add_up(rest, self._leaves[unchanged], self._vote, others)
+        for column in columns:
+            check_interrupt()
+            leaves = self._ensemble.find_leaves(self._X, check_interrupt, visits, (feature, column))
+            if self._reduce is None:
+                totals = rest.copy()
+                self._ensemble.add_up(totals, leaves, self._vote, visits)
+                yield self._ensemble.average(totals, self._counts)
+            else:
+                yield self._reduce(visits.spread(leaves, self._table.copy()))
+
+    @cached_property
+    def used_features(self) -> list[int]:
+        return sorted(set().union(*(used for _, _, used in self._splits)))
+
+    def _no_totals(self) -> Array:
+        return np.zeros((self._n_rows, self._ensemble.shape.n_values))
+
+    @cached_property
+    def _tree_numbers(self) -> Array:
+        return np.arange(len(self._ensemble.trees))[:, None]
+
+    @cached_property
+    def _table(self) -> Array:
+        table = np.full((len(self._ensemble.trees), self._n_rows), -1, np.int32)
+        return self._visits.spread(self._leaves, table)
+
+    @cached_property
+    def _splits(self) -> list[tuple[Array, Array, set[int]]]:
+        splits = []
+        for tree in self._ensemble.trees:
+            branches = tree.branches()
+            used = set(tree.used_features().tolist())
+            splits.append((branches["left"].copy(), branches["feature"].copy(), used))
+        return splits

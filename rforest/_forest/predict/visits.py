@@ -1,0 +1,51 @@
+"""Which rows to walk down which trees, when that is not all of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..sampling import Sampling
+from ..threads import map_in_threads
+from ..types import Array
+
+
+@dataclass(frozen=True)
+class Visits:
+    """Chosen pairs of a tree and a row: tree by tree, with rising rows."""
+
+    tree_starts: Array  # int64, with the end as well
+    rows: Array  # int32
+    nodes: Array  # int32; where each walk starts
+
+    @classmethod
+    def out_of_bag(cls, in_bag: Array, rows: slice) -> "Visits":
+        """Pair rows, counted from a start at a multiple of 8, with trees that did not draw them."""
+        size = rows.stop - rows.start
+        left_out = np.unpackbits(~in_bag[:, rows.start // 8 :], axis=1, count=size).view(bool)
+        found = [np.flatnonzero(row).astype(np.int32) for row in left_out]
+        starts = np.cumsum([0, *map(len, found)], dtype=np.int64)
+        return cls(starts, np.concatenate(found), np.zeros(starts[-1], np.int32))
+
+    def of_tree(self, tree: int) -> slice:
+        return slice(self.tree_starts[tree], self.tree_starts[tree + 1])
+
+    def subset(self, chosen: Array, nodes: Array) -> "Visits":
+        """Return the visits at the rising indices `chosen`, starting at `nodes[chosen]`."""
+        starts = chosen.searchsorted(self.tree_starts).astype(np.int64)
+        return Visits(starts, self.rows[chosen], nodes[chosen])
+
+    def spread(self, leaves: Array, table: Array) -> Array:
+        """Write the visits' leaves into a table of shape (trees, rows), and return that."""
+        for tree, row in enumerate(table):
+            row[self.rows[self.of_tree(tree)]] = leaves[self.of_tree(tree)]
+        return table
+
+
+def in_bag_bits(bags: Sequence[tuple[Sampling, int] | None], n_rows: int, n_threads: int) -> Array:
+    """Return a bit for each tree and row, set if the tree drew it. No bag counts as all rows."""
+
+    def draw_again(bag: tuple[Sampling, int] | None) -> Array:
+        return np.packbits(np.ones(n_rows, bool) if bag is None else bag[0].count(bag[1]) > 0)
+
+    return np.stack(map_in_threads(lambda _: draw_again, bags, n_threads))

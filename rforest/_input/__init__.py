@@ -1,0 +1,1 @@
+"""Frames, arrays and labels in; one checked table and one schema out."""

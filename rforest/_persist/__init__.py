@@ -1,0 +1,1 @@
+"""The stored state of a model, and its migrations."""
