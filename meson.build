@@ -52,6 +52,11 @@ if host_machine.cpu_family() == 'x86_64' and cc.get_argument_syntax() == 'gcc'
   endforeach
 endif
 
+configure_file(
+  output: 'builds.h',
+  configuration: {'COMPILED_BUILDS': '"' + ' '.join(builds.keys()).replace('_', '') + '"'},
+)
+
 # Hot modules are built once per instruction set, and plain ones once.
 hot_modules = []
 plain_modules = []

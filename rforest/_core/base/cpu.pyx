@@ -13,7 +13,14 @@ cdef extern from *:
     bint RUNS_AVX2
     bint RUNS_AVX512
 
+cdef extern from "builds.h":
+    const char* COMPILED_BUILDS
+
 
 def instruction_sets():
     """Return the names of the builds that could run here, fastest last."""
     return ["baseline", "avx2", "avx512"][: 1 + RUNS_AVX2 + (RUNS_AVX2 and RUNS_AVX512)]
+
+
+def compiled_builds():
+    return COMPILED_BUILDS.decode().split()
