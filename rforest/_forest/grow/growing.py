@@ -1,13 +1,12 @@
-"""Grow trees from seeds."""
+"""Grow trees from seeds: draw the rows, grow the structure, and fill the leaves from it."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
 from ..._core.data.draws import draw_uniformly
 from ..._core.grow import Builder
-from ..._core.reduce.quantiles import sort_into_leaves
 from ..._core.tree import layout
 from ..sampling import Sampling, balancing_weights
 from ..settings import Settings
@@ -15,6 +14,7 @@ from ..targets import Targets
 from ..threads import InterruptCheck, map_in_threads
 from ..tree import Shape, Tree
 from ..types import Array
+from .samples import LeafSamples
 from .table import RankedTable
 
 MAX_SEED = np.iinfo(np.int32).max
@@ -25,11 +25,28 @@ def builder_seed(seed: int) -> int:
     return int(draw_uniformly(seed, MAX_SEED, 1)[0])
 
 
+class LeafPayload(Protocol):
+    """What a kind of forest stores in its leaves, besides their values. Threads share it."""
+
+    def fill(self, leaf_of_row: Array, weights: Array, leaf_rows: Array) -> dict[str, Array]:
+        """Return further fields of a `Tree`.
+
+        `leaf_of_row` and `weights` are per row of X. A row of weight 0 is in no leaf, and its entry
+        is undefined. `leaf_rows` counts the rows of each leaf.
+        """
+
+
 class ForestPlan:
     """All that a tree is grown from, but its seed. It is pickled once for each remote worker."""
 
     def __init__(
-        self, table: RankedTable, targets: Targets, sampling: Sampling, settings: Settings
+        self,
+        table: RankedTable,
+        targets: Targets,
+        sampling: Sampling,
+        settings: Settings,
+        *,
+        payload: LeafPayload | None = None,
     ) -> None:
         self.table = table
         self.targets = targets
@@ -37,15 +54,12 @@ class ForestPlan:
         self.stored_targets = targets if order is None else targets.of_rows(order)
         self.sampling = sampling
         self.settings = settings
+        self.payload = LeafSamples(targets) if settings.keep_samples else payload
         self.shape = Shape(table.n_categories, targets.n_outputs, targets.n_classes)
 
     def __sizeof__(self) -> int:
         # Dask keeps an argument on its workers only if it is large.
         return self.table.store.nbytes + self.targets.values.nbytes + 1024
-
-    @cached_property
-    def rows_by_target(self) -> Array:
-        return self.targets.values.T.argsort(axis=1).astype(np.int32, order="C")
 
     def grow(
         self, seeds: Sequence[int], n_threads: int, on_tree: Callable[[], object] = lambda: None
@@ -76,14 +90,14 @@ class Grower:
 
     def grow(self, weights: Array, seed: int) -> Tree:
         plan, settings = self._plan, self._plan.settings
-        leaf_of_row = np.empty(len(weights), np.int32) if settings.keep_samples else None
+        leaf_of_row = None if plan.payload is None else np.empty(len(weights), np.int32)
         order = plan.table.row_order
         stored_weights = weights if order is None else weights.take(order, mode="clip")
         arrays = self._builder.build(stored_weights, self._draw_features(seed), seed, leaf_of_row)
-        if leaf_of_row is not None:
+        if plan.payload is not None and leaf_of_row is not None:
             if order is not None:
                 leaf_of_row[order] = leaf_of_row.copy()
-            arrays |= self._sample_leaves(weights, leaf_of_row, arrays["leaf_rows"])
+            arrays |= plan.payload.fill(leaf_of_row, weights, arrays["leaf_rows"])
         return Tree(
             shape=plan.shape,
             criterion=settings.criterion,
@@ -107,18 +121,3 @@ class Grower:
         if n_wanted == len(self._all_features):
             return self._all_features
         return np.random.default_rng(seed).choice(self._all_features, n_wanted, replace=False)
-
-    def _sample_leaves(
-        self, weights: Array, leaf_of_row: Array, leaf_rows: Array
-    ) -> dict[str, Array]:
-        targets = self._plan.targets
-        starts = np.zeros(len(leaf_rows) + 1, np.uint32)
-        np.cumsum(leaf_rows, out=starts[1:])
-        values = np.empty((targets.n_outputs, starts[-1]))
-        cdf = np.empty_like(values)
-        for output, rows in enumerate(self._plan.rows_by_target):
-            column = targets.values[:, output]
-            sort_into_leaves(
-                rows, column, weights, leaf_of_row, starts, values[output], cdf[output]
-            )
-        return {"sample_starts": starts, "sample_values": values.ravel(), "sample_cdf": cdf.ravel()}
