@@ -1,7 +1,6 @@
 """What all forests share."""
 
 import warnings
-from dataclasses import replace
 from functools import reduce
 from typing import Any, ClassVar, Self
 
@@ -15,23 +14,29 @@ from .._forest.grow.backends import count_threads, grow_trees
 from .._forest.grow.growing import MAX_SEED, ForestPlan
 from .._forest.predict.ensemble import Ensemble, Reduction
 from .._forest.sampling import Sampling
-from .._forest.tree import of_one_width
+from .._forest.settings import Settings
+from .._forest.tree import Tree, of_one_width
 from .._forest.types import Array
 from .._input import labels
 from .._input.containers import is_frame
 from .._persist import state
 from . import members, out_of_bag
-from .base import Agreed, Estimator, TrainingData
-from .parameters import read_sampling, read_settings
+from .base import Agreed, TrainingData
+from .parameters import OobScore, read_sampling, read_settings
+from .recipe import Recipe
 from .trees import TreeEstimator
 
 _FEW_ROWS = 16  # too few to be worth asking joblib about threads
 
 
-class Forest(SklearnEncoders, Estimator):
+class Forest(SklearnEncoders, Recipe):
     _member_class: ClassVar[type[TreeEstimator]]
-    _keeps_samples: ClassVar[bool] = False
-    _aggregations: ClassVar[set[str]]
+    _aggregations: ClassVar[set[str]] = {"mean"}
+
+    # What a kind of forest gets if it lacks the parameter.
+    aggregation = "mean"
+    oob_score: OobScore = False
+    replace = True
 
     estimator_params = (
         *("criterion", "max_depth", "min_samples_split", "min_samples_leaf"),
@@ -73,7 +78,10 @@ class Forest(SklearnEncoders, Estimator):
                 message = "A column-vector y was passed when a 1d array was expected; use ravel()."
                 warnings.warn(message, DataConversionWarning, stacklevel=3)
             draft.estimators_ = self._trees_to_keep(draft)
-            draft._add_trees(data, labels.read_groups(sample_groups, data.matrix.shape[0]))
+            plan = draft._plan(data, labels.read_groups(sample_groups, data.matrix.shape[0]))
+            seeds = draft._draw_seeds()[len(draft.estimators_) :]
+            draft._add_trees(plan, grow_trees(plan, seeds, self.n_jobs, bool(self.verbose)), seeds)
+            draft._finish_fit(data, plan)
         return self
 
     def _trees_to_keep(self, draft: Self) -> list[Any]:
@@ -107,44 +115,48 @@ class Forest(SklearnEncoders, Estimator):
             "classes": [classes.tolist() for classes in self._class_lists()],
         }
 
-    def _add_trees(self, data: TrainingData, groups: Array | None) -> None:
-        class_weight = getattr(self, "class_weight", None)
-        balance_each_draw = class_weight == "balanced_subsample" and bool(self.bootstrap)
-        weights = data.weights
-        if class_weight is not None and not balance_each_draw:
+    def _balances_each_draw(self) -> bool:
+        return getattr(self, "class_weight", None) == "balanced_subsample" and bool(self.bootstrap)
+
+    def _read_sampling(self, data: TrainingData, groups: Array | None) -> Sampling:
+        class_weight, weights = getattr(self, "class_weight", None), data.weights
+        if class_weight is not None and not self._balances_each_draw():
             weights = labels.weigh_classes(class_weight, weights, data.targets, self._class_lists())
         if isinstance(class_weight, str) and self.warm_start:
             warnings.warn(
                 'class_weight presets "balanced" or "balanced_subsample" are not recommended for '
                 "warm_start: each fit balances only the data that it is given.",
-                stacklevel=4,
+                stacklevel=5,
             )
-        sampling = read_sampling(self, data.matrix.shape[0], weights, groups)
-        settings = read_settings(
-            self,
-            self._columns,
-            data.targets,
-            random_cuts=self.estimator.splitter == "random",
-            balance_each_draw=balance_each_draw,
-            keep_samples=self._keeps_samples,
-        )
         if self.oob_score:
             out_of_bag.refuse_unscorable(data.targets)
+        return read_sampling(self, data.matrix.shape[0], weights, groups)
 
-        table = data.rank(self._columns, count_threads(self.n_jobs), settings)
-        sampling = replace(sampling, fingerprint=out_of_bag.fingerprint_of(table, data.targets))
-        seeds = check_random_state(self.random_state).randint(MAX_SEED, size=self.n_estimators)
-        if seeds := seeds[len(self.estimators_) :].tolist():
-            plan = ForestPlan(table, data.targets, sampling, settings)
-            grown = of_one_width(grow_trees(plan, seeds, self.n_jobs, bool(self.verbose)))
-            self.estimators_ += members.make_members(
-                self, grown, seeds, sampling, settings.max_features
-            )
+    def _read_settings(self, data: TrainingData) -> Settings:
+        return read_settings(
+            self,
+            data.targets,
+            random_cuts=self.estimator.splitter == "random",
+            balance_each_draw=self._balances_each_draw(),
+        )
+
+    def _draw_seeds(self) -> list[int]:
+        """Return a seed for each tree: the ones that scikit-learn draws."""
+        random = check_random_state(self.random_state)
+        return random.randint(MAX_SEED, size=self.n_estimators).tolist()
+
+    def _add_trees(self, plan: ForestPlan, grown: list[Tree], seeds: list[int]) -> None:
+        self.estimators_ += members.make_members(
+            self, of_one_width(grown), seeds, plan.sampling, plan.settings.max_features
+        )
         self._tell_members()
-        self._publish_sampling(sampling)
+        self._publish_sampling(plan.sampling)
+
+    def _finish_fit(self, data: TrainingData, plan: ForestPlan) -> None:
+        """Learn what needs both the grown trees and the training data."""
         if self.oob_score:
             out_of_bag.set_attributes(
-                out_of_bag.OutOfBag(self, data.matrix, data.targets, sampling.fingerprint)
+                out_of_bag.OutOfBag(self, data.matrix, data.targets, plan.sampling.fingerprint)
             )
 
     def _publish_sampling(self, sampling: Sampling) -> None:
@@ -234,8 +246,8 @@ class Forest(SklearnEncoders, Estimator):
     def to_sklearn(self) -> Any:
         """Return a plain scikit-learn forest that predicts the same, or raise ValueError."""
         self._require_fitted()
-        if self.aggregation != "mean" or self._keeps_samples:
-            asked = "quantiles" if self._keeps_samples else f"aggregation={self.aggregation!r}"
+        if self.aggregation != "mean":
+            asked = f"aggregation={self.aggregation!r}"
             raise ExportError(f"scikit-learn's forests only average; they cannot give {asked}.")
         result, own = namesake_of(self), members.checked_members(self)
         names = getattr(self, "feature_names_in_", None)

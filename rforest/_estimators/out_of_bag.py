@@ -6,16 +6,12 @@ from typing import Any
 import numpy as np
 
 from .._forest.grow.backends import count_threads
-from .._forest.grow.table import RankedTable
 from .._forest.predict.visits import in_bag_bits
 from .._forest.targets import Targets
 from .._forest.types import Array, Matrix
 from .base import Classifier, TrainingData
 from .members import checked_members
-
-
-def fingerprint_of(table: RankedTable, targets: Targets) -> int:
-    return table.checksum << 32 | targets.checksum()
+from .recipe import fingerprint_of
 
 
 class OutOfBag:
@@ -51,7 +47,7 @@ class OutOfBag:
             raise ValueError("Out of bag estimation only available if bootstrap=True")
         data: TrainingData = forest._reread_training_data(X, y)
         table = data.rank(forest._columns, count_threads(forest.n_jobs), None)
-        return cls(forest, data.matrix, data.targets, fingerprint_of(table, data.targets))
+        return cls(forest, data.matrix, data.targets, fingerprint_of(table, data))
 
     def map_rows(self, reduce: Any) -> Array:
         return self.ensemble.map_rows(self.matrix, reduce, self.n_threads, self.in_bag)

@@ -2,10 +2,12 @@
 
 import math
 import warnings
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
 from .._forest.sampling import Sampling
@@ -13,6 +15,9 @@ from .._forest.settings import Criterion, Settings
 from .._forest.targets import Targets
 from .._forest.types import MAX_DRAWS, MAX_ROWS, Array
 from .._input.columns import Columns
+
+ClassWeight: TypeAlias = str | Mapping[Hashable, float] | Sequence[Mapping[Hashable, float]] | None
+OobScore: TypeAlias = bool | str | Callable[..., float]
 
 CLASSIFIER_CRITERIA = {
     "gini": Criterion.GINI,
@@ -78,8 +83,10 @@ def _count_rows(setting: Any, n_rows: int) -> int:
     )
 
 
-def read_settings(model: Any, columns: Columns, targets: Targets, **others: bool) -> Settings:
-    criterion, n_rows = CRITERIA[model.criterion], len(targets.values)
+def read_settings(
+    model: BaseEstimator, targets: Targets, *, random_cuts: bool, balance_each_draw: bool = False
+) -> Settings:
+    criterion, columns, n_rows = CRITERIA[model.criterion], model._columns, len(targets.values)
     if columns.categories and criterion is Criterion.ABSOLUTE_ERROR:
         raise ValueError("Categorical features are not supported with criterion='absolute_error'.")
     per_tree = count_features(getattr(model, "max_features_per_tree", None), columns.n_features)
@@ -97,7 +104,8 @@ def read_settings(model: Any, columns: Columns, targets: Targets, **others: bool
         min_impurity_decrease=model.min_impurity_decrease,
         ccp_alpha=model.ccp_alpha,
         monotonic=_read_monotonic(model.monotonic_cst, columns, targets),
-        **others,  # type: ignore[arg-type]
+        random_cuts=random_cuts,
+        balance_each_draw=balance_each_draw,
     )
 
 

@@ -1,14 +1,17 @@
 """Meinshausen's quantile regression forest."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 from sklearn.ensemble._forest import ForestRegressor as SklearnForestRegressor
 from sklearn.utils._param_validation import StrOptions
 
+from .._export.sklearn_tree import ExportError
+from .._forest.grow.samples import LeafSamples
 from .._forest.predict.ensemble import Ensemble, Reduction
 from .._forest.types import Array
 from . import trees
+from .base import TrainingData
 from .docs import documented
 from .forests import ForestRegressor
 from .out_of_bag import OutOfBag
@@ -26,7 +29,6 @@ class RandomForestQuantileRegressor(ForestRegressor, SklearnForestRegressor):
     """
 
     _member_class = trees.DecisionTreeRegressor
-    _keeps_samples = True
     _aggregations: ClassVar = {"mean"}
     _parameter_constraints = ForestRegressor._parameter_constraints | {
         "aggregation": [StrOptions(_aggregations)],
@@ -49,6 +51,13 @@ class RandomForestQuantileRegressor(ForestRegressor, SklearnForestRegressor):
         levels = _read_quantiles(quantiles)
         found = out_of_bag.map_rows(lambda leaves: out_of_bag.ensemble.quantiles(leaves, levels))
         return self._arrange(found, quantiles)
+
+    def to_sklearn(self) -> NoReturn:
+        """Raise ValueError: scikit-learn has no such forest."""
+        raise ExportError("scikit-learn's forests only average; they cannot give quantiles.")
+
+    def _leaf_payload(self, data: TrainingData) -> LeafSamples:
+        return LeafSamples(data.targets)
 
     def _reduction(self, ensemble: Ensemble, partial: bool = False) -> Reduction:
         return lambda leaves: ensemble.quantiles(leaves, _MEDIAN)[:, :, 0]

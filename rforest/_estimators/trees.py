@@ -11,16 +11,17 @@ from sklearn.utils import Bunch, check_random_state
 from .._core.tree.topology import depths
 from .._export.sklearn_model import SklearnEncoders, tree_to_sklearn
 from .._export.sklearn_tree import ExportError, ReadOnlyTree, from_sklearn_tree, to_sklearn_tree
-from .._forest.grow.growing import MAX_SEED, ForestPlan, Grower, builder_seed
+from .._forest.grow.growing import MAX_SEED, Grower, builder_seed
 from .._forest.predict.ensemble import Ensemble
 from .._forest.sampling import Sampling
+from .._forest.settings import Settings
 from .._forest.statistics import pruning_path
 from .._forest.threads import allow_signals
 from .._forest.tree import Tree
 from .._forest.types import Array
 from .._input import labels
 from .._persist import state
-from .base import Cache, Classifier, Estimator
+from .base import Cache, Classifier, TrainingData
 from .docs import documented
 from .parameters import (
     CLASSIFIER_CRITERIA,
@@ -30,6 +31,7 @@ from .parameters import (
     read_settings,
     tree_constraints,
 )
+from .recipe import Recipe
 
 
 def _builder_seed(random_state: Any) -> int:
@@ -38,7 +40,7 @@ def _builder_seed(random_state: Any) -> int:
     return check_random_state(random_state).randint(MAX_SEED)
 
 
-class TreeEstimator(SklearnEncoders, Estimator):
+class TreeEstimator(SklearnEncoders, Recipe):
     _tree: Tree
     # A forest tells its members how they were drawn, and how it combines them.
     _sampling: Sampling | None = None
@@ -48,24 +50,24 @@ class TreeEstimator(SklearnEncoders, Estimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Grow the tree. `check_input` is accepted, but the checks are cheap and always run."""
         with self._fitting() as draft:
-            data = draft._read_training_data(X, y, sample_weight)
-            weights = data.weights
-            if (class_weight := getattr(self, "class_weight", None)) is not None:
-                factors = labels.weigh_classes(
-                    class_weight, None, data.targets, draft._class_lists()
-                )
-                weights = factors if weights is None else labels.check_total(weights * factors)
-            settings = read_settings(
-                self, draft._columns, data.targets, random_cuts=self.splitter == "random"
-            )
-            table = data.rank(draft._columns, 1, settings)
-            plan = ForestPlan(table, data.targets, Sampling(table.n_rows, None), settings)
-            draft.max_features_ = settings.max_features
+            plan = draft._plan(draft._read_training_data(X, y, sample_weight))
+            weights = plan.sampling.weigh(np.ones(plan.table.n_rows))
             draft._tree = Grower(plan, allow_signals).grow(
-                np.ones(table.n_rows) if weights is None else weights,
-                _builder_seed(self.random_state),
+                weights, _builder_seed(self.random_state)
             )
+            draft.max_features_ = plan.settings.max_features
         return self
+
+    def _read_sampling(self, data: TrainingData, groups: Array | None) -> Sampling:
+        weights = data.weights
+        if (class_weight := getattr(self, "class_weight", None)) is not None:
+            # Unlike a forest, a tree balances the classes by their counts, as scikit-learn's do.
+            factors = labels.weigh_classes(class_weight, None, data.targets, self._class_lists())
+            weights = factors if weights is None else labels.check_total(weights * factors)
+        return Sampling(data.matrix.shape[0], None, weights=weights)
+
+    def _read_settings(self, data: TrainingData) -> Settings:
+        return read_settings(self, data.targets, random_cuts=self.splitter == "random")
 
     def _fit(self, X: Any, y: Any, sample_weight: Any = None, **_: Any) -> Self:
         """scikit-learn's ensembles enter here, and must not reach its own builder."""

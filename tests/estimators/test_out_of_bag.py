@@ -10,32 +10,25 @@ from sklearn.metrics import accuracy_score, r2_score
 import rforest
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_out_of_bag_with_three_trees():
     """A quarter of the rows are in every bag: they have no estimate, not one of zero."""
     group = np.arange(200) % 2
     X, y = column(group.astype(float)), 50.0 + group
     model = rforest.RandomForestRegressor(n_estimators=3, oob_score=True, random_state=0)
-    estimate = model.fit(X, y).oob_prediction_
+    with pytest.warns(UserWarning, match="do not have OOB scores"):
+        model.fit(X, y)
+    in_every_bag = np.all([np.isin(range(200), rows) for rows in model.estimators_samples_], axis=0)
+    assert 30 < in_every_bag.sum() < 70
+    assert_allclose(model.oob_prediction_, np.where(in_every_bag, np.nan, y))
     assert_allclose(model.oob_score_, 1)
-    known = ~np.isnan(estimate)
-    assert_allclose(estimate[known], y[known])
-    assert 100 < known.sum() < 200
 
 
-def test_warm_start_on_a_batch_that_lacks_a_class():
-    """Either `fit` refuses the batch, or old and new trees vote for the right labels."""
+def test_a_warm_start_on_a_batch_that_lacks_a_class_is_refused():
     X, y = column(np.repeat([0.0, 1, 2], 10)), np.repeat([0, 1, 2], 10)
     model = rforest.RandomForestClassifier(warm_start=True, **EXACT).fit(X, y)
-    model.set_params(n_estimators=4)
-    try:
-        model.fit(X[10:], y[10:])
-    except ValueError:
-        return
-    assert model.classes_.tolist() == [0, 1, 2]
-    assert_allclose(
-        model.predict_proba([[0.0], [1.0], [2.0]]), [[0.5, 0.5, 0], [0, 1, 0], [0, 0, 1]]
-    )
+    with pytest.raises(ValueError, match="same classes"):
+        model.set_params(n_estimators=4).fit(X[10:], y[10:])
+    assert_array_equal(model.predict_proba([[0.0], [1.0], [2.0]]), np.eye(3))
 
 
 @pytest.mark.parametrize("n_outputs", [1, 2])

@@ -25,7 +25,8 @@ KNOWN_FAILURES = {
     "test_mse_criterion_object_segfault_smoke_test": "difference: Criterion objects are refused",
     "test_huge_allocations": "private internals: expects max_leaf_nodes to be allocated up front",
     "test_oob_not_computed_twice": "private internals: patches _set_oob_score_and_attributes",
-    # From version 1.10.
+}
+KNOWN_FAILURES_FROM_1_10 = {
     "test_decision_tree_best_splitter_rejects_categorical_limits": "difference: no such limits",
     "test_error": "difference: more than 255 categories are allowed",
     "test_extratrees_high_cardinality_categorical": "difference: more than 255 are allowed",
@@ -36,6 +37,11 @@ KNOWN_FAILURES = {
     "test_random_splitter_categorical_no_empty_child_underfitting": "private internals: likewise",
     "test_random_splitter_high_cardinality_categorical": "private internals: likewise",
 }
+
+
+def known_failures():
+    is_new = parse_version(sklearn.__version__).release >= (1, 10)
+    return set(KNOWN_FAILURES) | set(KNOWN_FAILURES_FROM_1_10 if is_new else ())
 
 
 def checks_that_scikit_learn_fails(model):
@@ -79,5 +85,5 @@ def test_scikit_learns_own_tests(tmp_path):
     ]
     print(f"{len(cases) - len(failed)} of {len(cases)} cases pass on {sklearn.__version__}")
     assert len(cases) > 1000
-    assert set(failed) <= set(KNOWN_FAILURES)
+    assert set(failed) == known_failures()
     assert len(failed) <= 0.03 * len(cases)

@@ -27,7 +27,7 @@ def count_threads(n_jobs: int | None) -> int:
 def grow_trees(
     plan: ForestPlan, seeds: Sequence[int], n_jobs: int | None, verbose: bool
 ) -> list[Tree]:
-    if not verbose:
+    if not (verbose and seeds):
         return _grow(plan, seeds, n_jobs, lambda _: None)
     with tqdm(total=len(seeds), desc="Growing", unit="tree") as bar:
 
@@ -41,6 +41,8 @@ def grow_trees(
 def _grow(
     plan: ForestPlan, seeds: Sequence[int], n_jobs: int | None, advance: Callable[[int], None]
 ) -> list[Tree]:
+    if not seeds:
+        return []
     backend, _ = get_active_backend(prefer="threads")
     if isinstance(backend, ThreadingBackend | SequentialBackend):
         return plan.grow(seeds, count_threads(n_jobs), lambda: advance(1))

@@ -1,0 +1,49 @@
+"""How trees are grown from checked data, for every kind of estimator."""
+
+from dataclasses import replace
+
+from .._forest.grow.backends import count_threads
+from .._forest.grow.growing import ForestPlan, LeafPayload
+from .._forest.grow.table import RankedTable
+from .._forest.sampling import Sampling
+from .._forest.settings import Settings
+from .._forest.types import Array
+from .base import Estimator, TrainingData
+
+
+class Recipe(Estimator):
+    """An estimator whose trees follow from a sampler, targets, a criterion and a leaf payload.
+
+    A kind of estimator supplies these in `_read_sampling`, `_read_targets`, `_read_settings` and
+    `_leaf_payload`.
+    """
+
+    # What a kind of estimator gets if it lacks the parameter.
+    n_jobs: int | None = None
+
+    def _read_sampling(self, data: TrainingData, groups: Array | None) -> Sampling:
+        """Return which rows each tree gets, and with what weights."""
+        raise NotImplementedError
+
+    def _read_settings(self, data: TrainingData) -> Settings:
+        """Return the criterion, and the limits on growth."""
+        raise NotImplementedError
+
+    def _leaf_payload(self, data: TrainingData) -> LeafPayload | None:
+        """Return what fills the leaves with more than their values."""
+        return None
+
+    def _plan(
+        self, data: TrainingData, groups: Array | None = None, table: RankedTable | None = None
+    ) -> ForestPlan:
+        """Return all that trees are grown from. X is ranked, unless it comes as `table` already."""
+        sampling, settings = self._read_sampling(data, groups), self._read_settings(data)
+        if table is None:
+            table = data.rank(self._columns, count_threads(self.n_jobs), settings)
+        sampling = replace(sampling, fingerprint=fingerprint_of(table, data))
+        return ForestPlan(table, data.targets, sampling, settings, payload=self._leaf_payload(data))
+
+
+def fingerprint_of(table: RankedTable, data: TrainingData) -> int:
+    """Return a checksum by which the training data is known again."""
+    return table.checksum << 32 | data.targets.checksum()
