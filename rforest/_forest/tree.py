@@ -10,8 +10,9 @@ from .._core.tree.topology import depths, preorder_ids
 from .settings import Criterion
 from .types import Array
 
-# The kinds of split; see _core/nodes.pxd.
-FLOAT32_CUT, CATEGORY_BITS, CATEGORY_LIST, FLOAT64_CUT = range(4)
+# The kinds of split; see _core/tree/nodes.pxd.
+FLOAT32_CUT, CATEGORY_BITS, CATEGORY_LIST, FLOAT64_CUT, CATEGORY_ORDER = range(5)
+CATEGORY_KINDS = (CATEGORY_BITS, CATEGORY_LIST, CATEGORY_ORDER)
 #: In `run_classes`, this bit says that the run goes on.
 RUN_GOES_ON = 1 << 31
 
@@ -58,7 +59,7 @@ class Tree:
     preorder: bool  # whether public node ids run depth first, or are the stored order
 
     nodes: Array
-    #: The pool of category sets.
+    #: The pool of category sets and tables of ranks.
     categories: Array = field(default_factory=_no_words)
     #: Per feature that is used, in rising order of feature.
     gains: Array = field(default_factory=_no_floats)
@@ -96,6 +97,14 @@ class Tree:
         """Return the nodes unpacked."""
         return layout.unpack(self.nodes, self.shape.n_features)
 
+    def levels_going_left(self, splits: Array) -> Array:
+        """Return a row of flags for each of some `branches()` that split one feature's categories.
+
+        Entry 0 is for missing values and unknown levels, and entry `code + 1` for each level.
+        """
+        n_levels = self.shape.n_categories[splits["feature"]].max(initial=0)
+        return layout.levels_going_left(splits, self.categories, n_levels)
+
     def widened(self) -> "Tree":
         if self.is_wide:
             return self
@@ -129,6 +138,45 @@ class Tree:
         shares = np.zeros(self.shape.n_features)
         shares[self.used_features()] = self.gains / (self.gains.sum() or 1)
         return shares
+
+
+def cut_levels_in_order(
+    branches: Array, pool: Array, feature: int, values: Array, column: int | None = None
+) -> Array:
+    """Turn the numeric splits on a feature into ordered splits of categories, in place.
+
+    Entry 0 of `values` is the number that stands for missing values and unknown levels, and entry
+    `code + 1` the one for each level. The new splits test `column`, by default the same feature.
+    Return the pool with their table of ranks added.
+    """
+    is_numeric = (branches["kind"] == FLOAT32_CUT) | (branches["kind"] == FLOAT64_CUT)
+    nodes = np.flatnonzero(is_numeric & (branches["feature"] == feature) & (branches["left"] != 0))
+    if not len(nodes):
+        return pool
+    order = values.argsort()
+    rising, thresholds = values[order], branches["threshold"][nodes]
+    n_left = np.where(
+        branches["kind"][nodes] == FLOAT32_CUT,
+        rising.astype(np.float32).searchsorted(thresholds, "right"),
+        rising.searchsorted(thresholds, "right"),
+    )
+    # Levels that no split parts share a rank, which keeps the cuts small enough for narrow nodes.
+    steps = np.bincount(n_left, minlength=len(values) + 1) > 0
+    rank_at = steps.cumsum()
+    ranks, cuts = np.empty(len(values), np.uint32), rank_at[n_left] - 1
+    ranks[order] = rank_at[:-1]
+
+    padding = np.zeros(-len(pool) % layout.ORDER_ALIGNMENT, np.uint32)
+    branches["kind"][nodes] = CATEGORY_ORDER
+    branches["feature"][nodes] = feature if column is None else column
+    branches["threshold"][nodes] = (len(pool) + len(padding)) << layout.ORDER_CUT_BITS | cuts
+    branches["missing_right"][nodes] = ranks[0] > cuts
+    return np.concatenate([pool, padding, np.array([len(ranks)], np.uint32), ranks])
+
+
+def common_shape(trees: list[Tree]) -> Shape:
+    """Return the shape that knows all levels: a warm start may have added some."""
+    return max({tree.shape for tree in trees}, key=lambda shape: shape.n_categories.sum())
 
 
 def of_one_width(trees: list[Tree]) -> list[Tree]:

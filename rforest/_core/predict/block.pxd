@@ -18,8 +18,9 @@ cdef struct Source:
     Py_ssize_t column_stride
     const int64_t* row_starts
     const int32_t* cell_columns
-    # One column may be read from elsewhere.
-    Py_ssize_t replaced_column
+    # Some features may be read from elsewhere, row by row.
+    Py_ssize_t n_replaced
+    const int32_t* replaced
     const double* replacement
 
 
@@ -46,8 +47,10 @@ ctypedef fused number:
 
 cdef inline double value_at(const Source* source, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
     cdef const char* cell = source.cells + row * source.row_stride + column * source.column_stride
-    if source.replacement and column == source.replaced_column:
-        return source.replacement[row]
+    cdef Py_ssize_t j
+    for j in range(source.n_replaced):
+        if column == source.replaced[j]:
+            return source.replacement[row * source.n_replaced + j]
     return (<const float*>cell)[0] if source.is_float32 else (<const double*>cell)[0]
 
 
@@ -105,15 +108,15 @@ cdef inline Finding load_dense_row(
     const Source* source, Py_ssize_t row, const Block* block, word* keys
 ) noexcept nogil:
     cdef const char* cells = source.cells + row * source.row_stride
+    cdef const double* others = source.replacement + row * source.n_replaced
+    cdef Py_ssize_t j
     cdef Finding finding
     if source.is_float32:
         finding = convert_row(<const float*>cells, source.column_stride, block.n_features, keys)
     else:
         finding = convert_row(<const double*>cells, source.column_stride, block.n_features, keys)
-    if source.replacement:
-        finding = max(
-            finding, convert(source.replacement + row, 1, 1, keys + source.replaced_column)
-        )
+    for j in range(source.n_replaced):
+        finding = max(finding, convert(others + j, 1, 1, keys + source.replaced[j]))
     if block.second_copy:
         place_missing(block, keys)
     number_categories(source, row, block, keys)
@@ -128,7 +131,6 @@ cdef inline void set_sparse_row(
     cdef int64_t cell
     for cell in range(source.row_starts[row], source.row_starts[row + 1]):
         keys[source.cell_columns[cell]] = zero_key(keys) if clear else key_for(values[cell], keys)
-    if source.replacement:
-        keys[source.replaced_column] = (
-            zero_key(keys) if clear else key_for(source.replacement[row], keys)
-        )
+    values = source.replacement + row * source.n_replaced
+    for cell in range(source.n_replaced):
+        keys[source.replaced[cell]] = zero_key(keys) if clear else key_for(values[cell], keys)

@@ -5,7 +5,10 @@ their cache misses overlap. They are many rows in one tree, or one row in many t
 """
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
-from ..tree.nodes cimport CATEGORY_LIST, KIND_MASK, in_bits, in_list, infinite_key, word
+from ..tree.nodes cimport (
+    CATEGORY_LIST, KIND_MASK, PACKED_ORDER, cut_of, entry_for, in_bits, in_list, infinite_key,
+    table_start, word,
+)
 
 
 cdef enum:
@@ -55,7 +58,10 @@ cdef inline const word* step_any(
     # Numeric nodes look up a set too, at a safe place: that is cheaper than a branch.
     cdef uint64_t is_set = -<uint64_t>((link & KIND_MASK) != 0)
     cdef const uint32_t* category_set = categories + (node[0] & is_set)
-    if link & CATEGORY_LIST:
+    if link & KIND_MASK == PACKED_ORDER:
+        listed = entry_for(categories + table_start(node[0]), key) > cut_of(node[0])
+        return node + 2 * ((link >> shift) + listed)
+    if link & KIND_MASK == CATEGORY_LIST:
         listed = in_list(category_set, key)
     else:
         listed = in_bits(category_set, key & is_set)

@@ -13,7 +13,7 @@ class Walker:
         leaves: NDArray[Any],
         check_interrupt: Callable[[], None],
         visits: object,
-        replacement: tuple[int, NDArray[Any]] | None,
+        replacement: tuple[NDArray[Any], NDArray[Any]] | None,
         crowns: object,
     ) -> None: ...
     def follow_chains(

@@ -73,7 +73,7 @@ cdef class Walker:
         """Fill `leaves` for each tree and row, or for each of the `visits`.
 
         `X` is an aligned array of floats, or sparse rows as (values, columns, starts).
-        `replacement` is a column's index, and values to use for it. `crowns` exclude `visits`.
+        `replacement` is some features, and values to use for them. `crowns` exclude `visits`.
         Raises OverflowError for a value beyond float32.
         """
         cdef Job job = self.empty_job
@@ -164,7 +164,8 @@ cdef read_source(Source* source, X, tuple replacement):
         doubles = X
         set_dense(source, &doubles[0, 0], doubles.strides, False)
     if replacement is not None:
-        source.replaced_column = replacement[0]
+        source.n_replaced = len(replacement[0])
+        source.replaced = <const int32_t*>address(replacement[0])
         source.replacement = <const double*>address(replacement[1])
 
 

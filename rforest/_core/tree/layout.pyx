@@ -7,8 +7,9 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from ..base.floats cimport last_rounding_to
 from .nodes cimport (
-    CATEGORY_BITS, CATEGORY_LIST, FLOAT32_CUT, FLOAT64_CUT, KIND_BITS, KIND_MASK, Branch,
-    feature_bits, feature_of, infinite_key, key_for, offset_of, value_for, word,
+    CATEGORY_BITS, CATEGORY_LIST, CATEGORY_ORDER, CUT_BITS, FLOAT32_CUT, FLOAT64_CUT, KIND_BITS,
+    KIND_MASK, PACKED_ORDER, TABLE_ALIGNMENT, Branch, cut_of, feature_bits, feature_of,
+    infinite_key, key_for, level_goes_right, offset_of, splits_levels, table_start, value_for, word,
 )
 from ..base.runtime cimport address, drop_gil, retake_gil
 
@@ -20,6 +21,9 @@ BRANCH = np.dtype(
     align=True,
 )
 
+ORDER_CUT_BITS = CUT_BITS
+ORDER_ALIGNMENT = TABLE_ALIGNMENT
+
 cdef Py_ssize_t MAX_NARROW_LEAVES = 1 << 23
 
 
@@ -29,15 +33,22 @@ ctypedef fused amount:
     double
 
 
+cdef inline uint64_t order_key(const Branch* branch, int half_bits) noexcept nogil:
+    cdef uint64_t place = <uint64_t>branch.threshold
+    return (place >> CUT_BITS) // TABLE_ALIGNMENT << half_bits | place % (1 << CUT_BITS)
+
+
 cdef bint fits_narrow(const Branch* branches, Py_ssize_t n_nodes, int offset_shift) noexcept nogil:
     cdef Py_ssize_t node
     cdef int64_t longest = 0
-    cdef bint needs_float64 = False
+    cdef bint needs_wide_key = False
     for node in range(n_nodes):
         longest = max(longest, branches[node].left - node)
-        needs_float64 |= (branches[node].kind == FLOAT64_CUT) & (branches[node].left != 0)
+        needs_wide_key |= (branches[node].kind == FLOAT64_CUT) & (branches[node].left != 0)
+        if branches[node].kind == CATEGORY_ORDER:
+            needs_wide_key |= order_key(branches + node, 32) & 0xFFFF0000FFFF0000ULL != 0
     return (
-        not needs_float64
+        not needs_wide_key
         and (longest + 1) << offset_shift <= 1LL << 32
         and n_nodes // 2 < MAX_NARROW_LEAVES
     )
@@ -57,6 +68,9 @@ cdef void write_nodes(
         if branch.kind == CATEGORY_BITS or branch.kind == CATEGORY_LIST:
             key = <word>branch.threshold
             link |= branch.kind
+        elif branch.kind == CATEGORY_ORDER:
+            key = order_key(branch, 4 * sizeof(word))
+            link |= PACKED_ORDER
         elif word is uint64_t and branch.kind == FLOAT32_CUT:
             key = key_for(last_rounding_to(branch.threshold), nodes)
         else:
@@ -105,7 +119,10 @@ def unpack(const word[:, ::1] nodes, Py_ssize_t n_features):
             branch.feature = feature_of(link, n_bits)
             branch.missing_right = link >> (KIND_BITS + n_bits) & 1
             branch.left = node + offset_of(link, n_bits)
-            if branch.kind != FLOAT32_CUT:
+            if branch.kind == PACKED_ORDER:
+                branch.kind = CATEGORY_ORDER
+                branch.threshold = table_start(nodes[node, 0]) << CUT_BITS | cut_of(nodes[node, 0])
+            elif branch.kind != FLOAT32_CUT:
                 branch.threshold = nodes[node, 0]
             elif word is uint32_t:
                 branch.threshold = value_for(nodes[node, 0])
@@ -123,15 +140,29 @@ cdef void read_wide_threshold(Branch* branch, double threshold) noexcept nogil:
         branch.threshold = threshold
 
 
-cdef bint holds_set(
-    const uint32_t[::1] pool, int64_t start, int kind, int32_t n_categories
+def levels_going_left(splits, const uint32_t[::1] pool, Py_ssize_t n_levels):
+    """Return whether each of some splits on categories sends levels 0 to `n_levels` left."""
+    cdef const Branch[:] branches = splits
+    result = np.empty((branches.shape[0], n_levels + 1), bool)
+    cdef unsigned char[:, ::1] left = result.view(np.uint8)
+    cdef Py_ssize_t node, level
+    for node in range(branches.shape[0]):
+        if not splits_levels(&branches[node]):
+            raise ValueError("only a split on categories has levels")
+        for level in range(n_levels + 1):
+            left[node, level] = not level_goes_right(&branches[node], &pool[0], level)
+    return result
+
+
+cdef bint holds_levels(
+    const uint32_t[::1] pool, word key, int kind, int32_t n_categories
 ) noexcept nogil:
-    if n_categories < 0 or not 0 <= start < pool.shape[0]:
+    """Tell whether a split's set or table lies inside the pool."""
+    cdef uint64_t start = table_start(key) if kind == PACKED_ORDER else key
+    cdef uint64_t size = pool.shape[0]
+    if n_categories < 0 or start >= size or (kind == PACKED_ORDER and cut_of(key) >> CUT_BITS):
         return False
-    cdef int64_t length = pool[start]
-    if length < 1 or start + length >= pool.shape[0]:
-        return False
-    return kind == CATEGORY_LIST or (kind == CATEGORY_BITS and length == n_categories // 32 + 1)
+    return 1 <= pool[start] < size - start
 
 
 def check_nodes(
@@ -159,7 +190,7 @@ def check_nodes(
             if offset + 1 >= <uint64_t>(n_nodes - node + is_leaf):
                 raise ValueError(f"node {node} has a child that does not exist")
             kind = link & KIND_MASK
-            if kind and not holds_set(pool, key, kind, n_categories[feature]):
+            if kind and not holds_levels(pool, key, kind, n_categories[feature]):
                 raise ValueError(f"node {node} has an invalid set of categories")
             wrong |= is_leaf & (<uint64_t>key - <uint64_t>leaf_key != <uint64_t>n_leaves)
             wrong |= (not is_leaf) & ((offset == 0) | ((node + offset) % 2 == 0))

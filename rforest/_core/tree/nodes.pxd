@@ -8,6 +8,9 @@ if the tree allows that and of 64 if not (see docs/model-format.md):
 Keys are unsigned and sort as the values do. A row steps to `offset + (its key > the node's key)`.
 A leaf has offset 0 and a key that no row exceeds, so a row that reaches it stays there. The rest of
 that key numbers the leaf.
+
+A split on categories looks the row's *level* up in the tree's pool of words. Levels count from 1.
+Level 0 stands for a missing value, and for any level that the tree does not know.
 """
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 
@@ -19,11 +22,17 @@ cdef enum Kind:
     CATEGORY_BITS = 1  # the set of categories is a length, and that many words of bits
     CATEGORY_LIST = 2  # the set is a length, and that many ascending categories
     FLOAT64_CUT = 3  # plain nodes only; packed, it is a numeric node of a wide tree
+    CATEGORY_ORDER = 4  # the table is a length, and that many ranks; a rank above the cut goes right
 
 
 cdef enum:
     KIND_BITS = 2
     KIND_MASK = 3
+    PACKED_ORDER = 3  # CATEGORY_ORDER, in a link
+    # An ordered split's threshold is `where its table starts << CUT_BITS | its cut`. Its key has
+    # the cut in the lower half, and the start, in units of TABLE_ALIGNMENT, in the upper.
+    CUT_BITS = 24
+    TABLE_ALIGNMENT = 16
 
 
 cdef struct Branch:
@@ -93,5 +102,34 @@ cdef inline bint in_list(const uint32_t* category_set, uint32_t category) noexce
     return at[0] == category
 
 
-cdef inline bint in_bits(const uint32_t* category_set, uint32_t category) noexcept nogil:
-    return category_set[1 + category // 32] >> (category % 32) & 1
+cdef inline uint32_t entry_for(const uint32_t* table, uint32_t index) noexcept nogil:
+    """Return an entry of a table that starts with its length, or the first if it is too short."""
+    return table[1 + (index if index < table[0] else 0)]
+
+
+cdef inline bint in_bits(const uint32_t* category_set, uint32_t level) noexcept nogil:
+    return entry_for(category_set, level // 32) >> (level % 32) & (level // 32 < category_set[0])
+
+
+cdef inline size_t table_start(word key) noexcept nogil:
+    return (key >> (4 * sizeof(word))) * TABLE_ALIGNMENT
+
+
+cdef inline uint32_t cut_of(word key) noexcept nogil:
+    return key & ((<word>1 << (4 * sizeof(word))) - 1)
+
+
+cdef inline bint splits_levels(const Branch* branch) noexcept nogil:
+    return branch.kind != FLOAT32_CUT and branch.kind != FLOAT64_CUT
+
+
+cdef inline bint level_goes_right(
+    const Branch* branch, const uint32_t* pool, uint32_t level
+) noexcept nogil:
+    """Tell where any kind of split on categories sends a level."""
+    cdef uint64_t place = <uint64_t>branch.threshold
+    if branch.kind == CATEGORY_ORDER:
+        return entry_for(pool + (place >> CUT_BITS), level) > place % (1 << CUT_BITS)
+    if branch.kind == CATEGORY_LIST:
+        return in_list(pool + place, level) != branch.missing_right
+    return in_bits(pool + place, level) != branch.missing_right

@@ -44,8 +44,8 @@ def depths(const int32_t[:] lefts):
     return result
 
 
-def first_tests(const int32_t[::1] lefts, const int32_t[::1] features, int32_t feature):
-    """Return, for each leaf, the first node above it that tests the feature; or -1."""
+def first_tests(const int32_t[::1] lefts, const unsigned char[::1] is_test):
+    """Return, for each leaf, the first node above it for which `is_test` holds; or -1."""
     result = np.empty(lefts.shape[0] // 2 + 2, np.int32)
     cdef int32_t[::1] of_leaves = result, firsts = np.empty(lefts.shape[0] + 1, np.int32)
     cdef Py_ssize_t node, left, n_leaves = 0
@@ -56,7 +56,7 @@ def first_tests(const int32_t[::1] lefts, const int32_t[::1] features, int32_t f
             first = firsts[node]
             of_leaves[n_leaves] = first
             n_leaves += lefts[node] == 0
-            first = node if (first < 0) & (features[node] == feature) else first
+            first = node if (first < 0) & is_test[node] else first
             # A leaf writes past the end, which saves a branch.
             left = lefts[node] + (lefts[node] == 0) * lefts.shape[0]
             firsts[left] = first

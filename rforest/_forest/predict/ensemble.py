@@ -12,7 +12,7 @@ from ..._core.predict import Walker
 from ..._core.reduce.quantiles import QuantileReader
 from ..statistics import leaf_predictions
 from ..threads import InterruptCheck, allow_signals, map_in_threads
-from ..tree import Tree, of_one_width
+from ..tree import Tree, common_shape, of_one_width
 from ..types import Array, Matrix, as_floats, sparse_pattern
 from .crowns import Crowns, find_crowns, rows_to_repay_crowns
 from .visits import Visits
@@ -32,7 +32,7 @@ class Ensemble:
 
     def __init__(self, trees: list[Tree]) -> None:
         self.trees = trees
-        self.shape = trees[0].shape
+        self.shape = common_shape(trees)
         self._walker = Walker(of_one_width(trees), self.shape)
         self._crowns: Crowns | None = None
         self._rows_until_crowns = rows_to_repay_crowns(trees)
@@ -128,9 +128,12 @@ class Ensemble:
         X: Matrix,
         check_interrupt: InterruptCheck,
         visits: Visits | None = None,
-        replacement: tuple[int, Array] | None = None,
+        replacement: tuple[Array, Array] | None = None,
     ) -> Array:
-        """Return the leaf of each tree and row, or of each of the visits."""
+        """Return the leaf of each tree and row, or of each of the visits.
+
+        `replacement` is some features (int32), and their values (float64, rows by features).
+        """
         if X.shape[1] != self.shape.n_features:
             raise ValueError(f"The trees need {self.shape.n_features} features, not {X.shape[1]}.")
         shape = (len(self.trees), X.shape[0]) if visits is None else len(visits.rows)

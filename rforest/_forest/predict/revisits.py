@@ -1,6 +1,6 @@
 """Out-of-bag predictions again and again: with a column shuffled, or with fewer trees."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -45,23 +45,32 @@ class Revisits:
     def with_column(
         self, feature: int, columns: Iterable[Array], check_interrupt: InterruptCheck
     ) -> Iterator[Array]:
-        """Yield every row's values with each of `columns` in place of the feature.
+        return self.with_columns([feature], (c[:, None] for c in columns), check_interrupt)
 
-        Only rows whose path tests the feature walk again, from the first node that does.
+    def with_columns(
+        self, features: Sequence[int], blocks: Iterable[Array], check_interrupt: InterruptCheck
+    ) -> Iterator[Array]:
+        """Yield every row's values with each block, of rows by features, in place of the features.
+
+        Only rows whose path tests one of them walk again, from the first node that does.
         """
+        replaced = np.array(features, np.int32)
+        is_replaced = np.zeros(self._ensemble.shape.n_features, np.uint8)
+        is_replaced[replaced] = True
         starts = np.full(len(self._leaves), -1, np.int32)
-        for tree, (lefts, features, used) in enumerate(self._splits):
-            if feature in used:
+        for tree, (lefts, tested, used) in enumerate(self._splits):
+            if not used.isdisjoint(features):
                 own = self._visits.of_tree(tree)
-                starts[own] = first_tests(lefts, features, feature).take(self._leaves[own])
+                starts[own] = first_tests(lefts, is_replaced[tested]).take(self._leaves[own])
         visits = self._visits.subset(np.flatnonzero(starts >= 0), starts)
         if self._reduce is None:
             unchanged, rest = np.flatnonzero(starts < 0), self._no_totals()
             others = self._visits.subset(unchanged, starts)
             self._ensemble.add_up(rest, self._leaves[unchanged], self._vote, others)
-        for column in columns:
+        for block in blocks:
             check_interrupt()
-            leaves = self._ensemble.find_leaves(self._X, check_interrupt, visits, (feature, column))
+            replacement = replaced, np.ascontiguousarray(block, np.float64)
+            leaves = self._ensemble.find_leaves(self._X, check_interrupt, visits, replacement)
             if self._reduce is None:
                 totals = rest.copy()
                 self._ensemble.add_up(totals, leaves, self._vote, visits)
