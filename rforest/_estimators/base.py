@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 from weakref import WeakSet
 
 import numpy as np
@@ -21,8 +21,8 @@ from .._forest.targets import Targets
 from .._forest.tree import Shape
 from .._forest.types import MAX_ROWS, Array, Matrix
 from .._input import labels
-from .._input.columns import Columns, as_table, too_large_error
 from .._input.containers import column_labels, is_frame, is_polars
+from .._input.schema import Schema, as_table, too_large_error
 from .parameters import CRITERIA
 
 if TYPE_CHECKING:
@@ -32,11 +32,18 @@ else:
 
 
 @dataclass(frozen=True)
-class Agreed:
+class Domain:
     """The columns and classes of a whole data set, for a fit on a part of it."""
 
-    columns: Columns
+    schema: Schema
     classes: list[Array] | None
+
+    @property
+    def columns(self) -> Schema:
+        return self.schema
+
+
+Agreed = Domain
 
 
 @dataclass(frozen=True)
@@ -45,10 +52,20 @@ class TrainingData:
     matrix: Matrix
     targets: Targets
     weights: Array | None
+    schema: Schema = None  # type: ignore[assignment]
 
-    def rank(self, columns: Columns, n_threads: int, settings: Settings | None) -> RankedTable:
+    def table_for_growth(self, settings: Settings, n_threads: int) -> RankedTable:
+        return self.rank(self.schema, n_threads, settings)
+
+    def fingerprint(self, table: RankedTable) -> int:
+        return table.checksum << 32 | self.targets.checksum()
+
+    def fingerprints(self, n_threads: int) -> set[int]:
+        return {self.fingerprint(self.rank(self.schema, n_threads, None))}
+
+    def rank(self, schema: Schema, n_threads: int, settings: Settings | None) -> RankedTable:
         """Return the table to grow trees from; without settings, one that gives the checksum."""
-        X, n_categories = self.matrix, columns.n_categories
+        X, n_categories = self.matrix, schema.n_categories
         try:
             if settings is None:
                 return rank_table(X, n_categories, n_threads, may_stay_raw=True)
@@ -75,11 +92,21 @@ class Cache:
 
 
 class Estimator(_Base):
-    _columns: Columns
+    _schema: Schema
     _cache: Cache
+    #: The attributes that a fit sets. A subclass lists only those that it adds.
+    _fitted_attributes: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def _columns(self) -> Schema:
+        return self._schema
+
+    @_columns.setter
+    def _columns(self, schema: Schema) -> None:
+        self._schema = schema
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_columns" in self.__dict__
+        return "_schema" in self.__dict__
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -123,14 +150,20 @@ class Estimator(_Base):
         """Yield an unfitted twin, and take over its state only if the block succeeds."""
         if not sklearn.get_config()["skip_parameter_validation"]:
             self._validate_params()
-        draft = self._twin(without=_FITTED)
+        added = (vars(cls).get("_fitted_attributes", ()) for cls in type(self).__mro__)
+        draft = self._twin(without=_FITTED.union(*added))
         draft._cache = Cache()
         yield draft
         old_cache, self.__dict__ = getattr(self, "_cache", Cache()), draft.__dict__
         old_cache.expire()
 
     def _read_training_data(
-        self, X: Any, y: Any, sample_weight: Any, agreed: Agreed | None = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        domain: Domain | None = None,
+        earlier: Schema | None = None,
     ) -> TrainingData:
         """Check the data, and set the attributes that describe it."""
         table = as_table(X)
@@ -140,21 +173,31 @@ class Estimator(_Base):
             self.feature_names_in_ = np.array(X.columns, object)
         elif hasattr(X, "columns"):
             validate_data(self, X, skip_check_array=True)
-        self._set_columns(
-            agreed.columns if agreed else Columns.of(table, self.categorical_features)
-        )
+        self._set_schema(domain.schema if domain else Schema.of(table, self.categorical_features))
         self.n_outputs_ = len(outputs)
-        targets = self._read_targets(outputs, agreed)
+        targets = self._read_targets(outputs, domain)
         labels.check_length(targets, table.shape[0])
-        return TrainingData(table, self._columns.encode(table), targets, weights)
+        return TrainingData(table, self._schema.encode(table), targets, weights, self._schema)
 
-    def _read_targets(self, outputs: list[Array], agreed: Agreed | None) -> Targets:
+    def _reread_training_data(self, X: Any, y: Any) -> TrainingData:
+        """Read data as `fit` did, but leave the estimator alone."""
+        table, matrix = self._read_rows(X)
+        twin = self._twin()
+        targets = twin._read_targets(labels.target_columns(y), None)
+        labels.check_length(targets, matrix.shape[0])
+        twin.n_outputs_ = targets.n_outputs
+        if [c.tolist() for c in twin._class_lists()] != [c.tolist() for c in self._class_lists()]:
+            raise ValueError("y is not the training data: it has other classes.")
+        return TrainingData(table, matrix, targets, None, self._schema)
+
+    def _read_targets(self, outputs: list[Array], domain: Domain | None) -> Targets:
         return labels.read_numbers(outputs, CRITERIA[self.criterion])
 
-    def _set_columns(self, columns: Columns) -> None:
-        self._columns = columns
-        self.n_features_in_ = columns.n_features
-        self.is_categorical_ = columns.n_categories >= 0 if columns.categories else None
+    def _set_schema(self, schema: Schema) -> None:
+        self._schema = schema
+        self.__dict__["_columns"] = schema
+        self.n_features_in_ = schema.n_columns
+        self.is_categorical_ = schema.n_categories >= 0 if schema.categories else None
 
     def _class_lists(self) -> list[Array]:
         """Return each output's classes; none for regression."""
@@ -162,30 +205,33 @@ class Estimator(_Base):
 
     def _shape(self) -> Shape:
         n_classes = tuple(map(len, self._class_lists()))
-        return Shape(self._columns.n_categories, int(self.n_outputs_), n_classes)
+        return Shape(self._schema.n_categories, int(self.n_outputs_), n_classes)
 
     # Predicting
 
+    def _read_features(self, X: Any, check_names: bool = True) -> Matrix:
+        return self._read_rows(X, check_names)[1]
+
     def _read_rows(self, X: Any, check_names: bool = True) -> tuple[Any, Matrix]:
         """Return X as a table and as numbers, once it is known to have the fitted columns."""
-        columns, names = self._columns, self.__dict__.get("feature_names_in_")
+        schema, names = self._schema, self.__dict__.get("feature_names_in_")
         if (
             type(X) is np.ndarray
-            and X.shape[1:] == (columns.n_features,)
+            and X.shape[1:] == (schema.n_columns,)
             and X.dtype.kind in "fiub"
             and names is None
             and 0 < len(X) <= MAX_ROWS
-            and not columns.categories
+            and not schema.categories
         ):
             return X, X
         table = as_table(X)
         same_names = is_frame(X) and names is not None and column_labels(X) == names.tolist()
-        if (check_names and not same_names) or table.shape[1] != columns.n_features:
+        if (check_names and not same_names) or table.shape[1] != schema.n_columns:
             named = X if hasattr(X, "columns") else table
             validate_data(self, named, reset=False, skip_check_array=True)
             if is_polars(X) and names is not None:
                 raise ValueError(f"The feature names should be {names.tolist()}, not {X.columns}.")
-        return table, columns.encode(table)
+        return table, schema.encode(table)
 
     def _map_rows(
         self,
@@ -221,7 +267,7 @@ class Estimator(_Base):
         return np.asarray(self._read_rows(X)[1], np.float32)
 
     def _require_fitted(self) -> None:
-        if "_columns" not in self.__dict__:
+        if "_schema" not in self.__dict__:
             check_is_fitted(self)
 
     def _from_values(self, values: Array) -> Array:
@@ -233,8 +279,8 @@ class Classifier(Estimator):
     classes_: Any  # for several outputs, these are lists
     n_classes_: Any
 
-    def _read_targets(self, outputs: list[Array], agreed: Agreed | None) -> Targets:
-        targets, classes = labels.read_classes(outputs, agreed.classes if agreed else None)
+    def _read_targets(self, outputs: list[Array], domain: Domain | None) -> Targets:
+        targets, classes = labels.read_classes(outputs, domain.classes if domain else None)
         self._set_classes(classes)
         return targets
 
@@ -282,6 +328,6 @@ _FITTED = frozenset(
         *("classes_", "n_classes_", "estimators_"),
         *("_n_samples", "_n_samples_bootstrap", "_sample_weight"),
         *("oob_score_", "oob_decision_function_", "oob_prediction_"),
-        *("_columns", "_cache", "_tree", "_sampling", "_combined_by", "_forest_names"),
+        *("_schema", "_columns", "_cache", "_tree", "_sampling", "_combined_by", "_forest_names"),
     }
 )

@@ -8,8 +8,8 @@ from sklearn.tree import BaseDecisionTree
 from sklearn.utils.validation import check_is_fitted
 
 from .._forest.sampling import Sampling
-from .._input.columns import Columns
 from .._input.containers import in_order
+from .._input.schema import Schema
 from . import forests
 from .base import Estimator
 from .members import adopt, copy_fitted, give_one_width
@@ -32,13 +32,13 @@ def from_sklearn(model: Any) -> Any:
     if not (names or isinstance(model, BaseDecisionTree)):
         raise TypeError(f"Expected a scikit-learn tree or forest, but got {type(model).__name__}.")
     check_is_fitted(model)
-    columns = _columns_of(model)
+    schema = _schema_of(model)
     if not names:
-        return adopt(model, columns)
+        return adopt(model, schema)
 
     forest = getattr(forests, names[0])()
-    copy_fitted(model, forest, columns)
-    forest.estimators_ = [adopt(tree, columns) for tree in model.estimators_]
+    copy_fitted(model, forest, schema)
+    forest.estimators_ = [adopt(tree, schema) for tree in model.estimators_]
     give_one_width(forest.estimators_)
     if hasattr(model, "_n_samples"):
         # Before version 1.9 there is no `_sample_weight`, and weights did not steer the draw.
@@ -51,11 +51,11 @@ def from_sklearn(model: Any) -> Any:
     return forest
 
 
-def _columns_of(model: Any) -> Columns:
+def _schema_of(model: Any) -> Schema:
     if getattr(model, "is_categorical_", None) is None:
-        return Columns(model.n_features_in_, {})
+        return Schema(model.n_features_in_, {})
     if model._categorical_encoder is None:
         raise ValueError("This tree leaves its categories to its forest; convert the forest.")
     indices = model.is_categorical_.nonzero()[0].tolist()
     levels = [in_order(found.tolist()) for found in model._categorical_encoder.categories_]
-    return Columns(model.n_features_in_, dict(zip(indices, levels, strict=True)))
+    return Schema(model.n_features_in_, dict(zip(indices, levels, strict=True)))

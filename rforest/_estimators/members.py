@@ -9,7 +9,7 @@ import sklearn.tree
 from .._export.sklearn_model import copy_attributes
 from .._forest.sampling import Sampling
 from .._forest.tree import Tree, of_one_width
-from .._input.columns import Columns
+from .._input.schema import Schema
 from .._persist import state
 from . import trees
 from .base import Cache, Classifier, Estimator
@@ -32,7 +32,7 @@ def make_members(
 ) -> list[TreeEstimator]:
     template = forest.estimator
     vars(template).update((name, getattr(forest, name)) for name in forest.estimator_params)
-    template._set_columns(forest._columns)
+    template._set_schema(forest._schema)
     template.categorical_features = template.is_categorical_
     template.n_outputs_ = forest.n_outputs_
     template.max_features_ = max_features
@@ -68,15 +68,15 @@ def class_name(tree: Any) -> str:
     raise TypeError(f"Expected a decision tree, but got {type(tree).__name__}.")
 
 
-def adopt(source: Any, columns: Columns) -> TreeEstimator:
+def adopt(source: Any, schema: Schema) -> TreeEstimator:
     """Return our version of a fitted scikit-learn tree."""
     tree = TREE_CLASSES[class_name(source)]()
-    copy_fitted(source, tree, columns)
+    copy_fitted(source, tree, schema)
     tree.tree_ = source.tree_
     return tree
 
 
-def copy_fitted(source: Any, target: Estimator, columns: Columns) -> None:
+def copy_fitted(source: Any, target: Estimator, schema: Schema) -> None:
     """Give one of our estimators the parameters and attributes of its scikit-learn namesake."""
     parameters = source.get_params(deep=False)
     target.__dict__.update((name, parameters[name]) for name in vars(target).keys() & parameters)
@@ -84,7 +84,7 @@ def copy_fitted(source: Any, target: Estimator, columns: Columns) -> None:
         target.criterion = "squared_error"
     target._validate_params()
     copy_attributes(source, target)
-    target._set_columns(columns)
+    target._set_schema(schema)
     target._cache = Cache()
 
 
@@ -93,11 +93,11 @@ def checked_members(forest: Any) -> list[TreeEstimator]:
     shape, members = forest._shape(), []
     for index, member in enumerate(forest.estimators_):
         if not isinstance(member, TreeEstimator):
-            member = adopt(member, forest._columns)
+            member = adopt(member, forest._schema)
         member._require_fitted()
         theirs = member._tree.shape
         if (theirs.n_outputs, theirs.n_classes) != (shape.n_outputs, shape.n_classes) or (
-            member._columns != forest._columns
+            member._schema != forest._schema
         ):
             raise ValueError(
                 f"estimators_[{index}] has other features, categories, outputs or classes than "
@@ -121,11 +121,11 @@ def export_members(members: list[TreeEstimator]) -> dict[str, Any]:
 
 
 def import_members(
-    stored: dict[str, Any], grown: list[Tree], columns: Columns
+    stored: dict[str, Any], grown: list[Tree], schema: Schema
 ) -> list[TreeEstimator]:
     members = []
     samplings = state.import_samplings(stored["samplings"])
     for own, tree, sampling in zip(stored["own"], grown, samplings, strict=True):
-        attributes = stored["shared"] | own | {"_columns": columns}
+        attributes = stored["shared"] | own | {"_schema": schema}
         members.append(_member(TREE_CLASSES[attributes.pop("class")], attributes, tree, sampling))
     return members

@@ -10,11 +10,11 @@ from typing import Any
 from .._estimators.base import Cache, Estimator
 from .._forest.sampling import Sampling
 from .._forest.tree import Tree
-from .._input.columns import Columns
+from .._input.schema import Schema
 from . import storage
 
 FORMAT_VERSION = 1
-_STORED_APART = frozenset({"_columns", "_cache", "_tree", "_sampling", "estimators_"})
+_STORED_APART = frozenset({"_schema", "_columns", "_cache", "_tree", "_sampling", "estimators_"})
 
 
 def attributes_of(model: Estimator) -> dict[str, Any]:
@@ -24,7 +24,7 @@ def attributes_of(model: Estimator) -> dict[str, Any]:
 def export_state(model: Estimator, trees: list[Tree]) -> dict[str, Any]:
     state = {"format_version": FORMAT_VERSION, "attributes": attributes_of(model)}
     if model.__sklearn_is_fitted__():
-        state["categories"] = model._columns.categories
+        state["categories"] = model._schema.categories
         state["trees"] = storage.trees_to_arrays(trees) if trees else None
     return state
 
@@ -35,7 +35,7 @@ def import_state(model: Estimator, state: dict[str, Any]) -> list[Tree] | None:
     if "trees" not in state:
         return None
     storage.require(0 < model.n_features_in_ <= storage.MAX_COLUMNS, "bad number of features")
-    model._columns = Columns(model.n_features_in_, state["categories"])
+    model._schema = Schema(model.n_features_in_, state["categories"])
     model._cache = Cache()
     return storage.trees_from_arrays(state["trees"], model._shape()) if state["trees"] else []
 
