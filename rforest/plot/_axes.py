@@ -1,0 +1,23 @@
+"""What the plots share: new axes, and labels that stay as users wrote them."""
+
+from typing import Any
+
+import matplotlib.pyplot as plt
+from matplotlib.axes import Axes
+
+#: Properties of a text that keep it literal, even with a dollar sign in it.
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+
+def new_axes(height: float = 4.0, width: float = 6.4) -> Axes:
+    return plt.subplots(figsize=(width, height), layout="constrained")[1]
+
+
+def legend_label(name: object) -> str:
+    """A legend skips labels that start with an underscore, unless a zero-width space leads."""
+    return f"\u200b{name}" if str(name).startswith("_") else str(name)
+
+
+def add_legend(ax: Axes) -> None:
+    for text in ax.legend().get_texts():
+        text.set(**LITERAL)

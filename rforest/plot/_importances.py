@@ -1,0 +1,83 @@
+"""Importances of any kind, as bars."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+
+from .._forest.types import Array
+from ._axes import LITERAL, new_axes
+
+Source = BaseEstimator | Mapping[str, Any] | ArrayLike
+
+
+class _Bars(NamedTuple):
+    lengths: ArrayLike
+    names: Iterable[object] | None
+    label: str
+    errors: Array | None = None
+
+
+def importances(
+    source: Source,
+    feature_names: Iterable[object] | None = None,
+    *,
+    top: int | None = 30,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw importances as horizontal bars, the largest at the top.
+
+    Parameters
+    ----------
+    source : fitted model, array or Bunch
+        A permutation importance's standard deviations become error bars. SHAP values become their
+        mean size over the rows, added up over any classes or outputs.
+    feature_names : list of str, optional
+        By default, those that the model was fitted with.
+    top : int or None
+        How many bars to draw at most.
+    ax : matplotlib Axes, optional
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    lengths, names, label, errors = _bars_of(source)
+    values = np.asarray(lengths, float)
+    names = names if feature_names is None else feature_names
+    names = [f"x{index}" for index in range(values.size)] if names is None else list(names)
+    if values.shape != (len(names),):
+        raise ValueError(f"There are {len(names)} names for importances of shape {values.shape}.")
+    if top is not None and top < 1:
+        raise ValueError(f"top must be at least 1, or None for all features; got {top}.")
+
+    order = np.argsort(-values, kind="stable")[:top][::-1]
+    ax = ax or new_axes(height=1.2 + 0.28 * len(order))
+    ax.barh(range(len(order)), values[order], xerr=None if errors is None else errors[order])
+    ax.set_yticks(range(len(order)), [str(names[index]) for index in order], **LITERAL)
+    if len(order) < len(values):
+        label += f" (top {len(order)} of {len(values)})"
+    ax.set_xlabel(label)
+    return ax
+
+
+def _bars_of(source: Source) -> _Bars:
+    if hasattr(source, "fit"):
+        names = getattr(source, "feature_names_in_", None)
+        return _Bars(source.feature_importances_, names, "Share of the decrease in impurity")
+    if not isinstance(source, Mapping):
+        return _Bars(source, getattr(source, "keys", lambda: None)(), "Importance")
+    if "base_values" in source:
+        return _Bars(_mean_sizes(source), source["feature_names"], "Mean absolute SHAP value")
+    names, errors = source.get("feature_names"), source["importances_std"]
+    return _Bars(source["importances_mean"], names, "Fall in score when shuffled", errors)
+
+
+def _mean_sizes(explanation: Mapping[str, Any]) -> Array:
+    values = explanation["values"]
+    has_interactions = values.ndim == explanation["base_values"].ndim + 2
+    sizes = np.abs(values.sum(axis=2) if has_interactions else values).mean(axis=0)
+    return sizes.reshape(len(sizes), -1).sum(axis=1)
