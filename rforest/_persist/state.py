@@ -35,7 +35,7 @@ def import_state(model: Estimator, state: dict[str, Any]) -> list[Tree] | None:
     if "trees" not in state:
         return None
     storage.require(0 < model.n_features_in_ <= storage.MAX_COLUMNS, "bad number of features")
-    model._schema = Schema(model.n_features_in_, state["categories"])
+    model._schema = model.__dict__["_columns"] = Schema(model.n_features_in_, state["categories"])
     model._cache = Cache()
     return storage.trees_from_arrays(state["trees"], model._shape()) if state["trees"] else []
 
