@@ -11,10 +11,9 @@ from ..._core.tree import layout
 from ..sampling import Sampling, balancing_weights
 from ..settings import Settings
 from ..targets import Targets
-from ..threads import InterruptCheck, map_in_threads
+from ..threads import InterruptCheck, allow_signals, map_in_threads
 from ..tree import Shape, Tree
 from ..types import Array
-from .samples import LeafSamples
 from .table import RankedTable
 
 MAX_SEED = np.iinfo(np.int32).max
@@ -54,7 +53,7 @@ class ForestPlan:
         self.stored_targets = targets if order is None else targets.of_rows(order)
         self.sampling = sampling
         self.settings = settings
-        self.payload = LeafSamples(targets) if settings.keep_samples else payload
+        self.payload = payload
         self.shape = Shape(table.n_categories, targets.n_outputs, targets.n_classes)
 
     def __sizeof__(self) -> int:
@@ -75,6 +74,11 @@ class ForestPlan:
             return grow_one
 
         return map_in_threads(start_worker, seeds, n_threads)
+
+    def grow_alone(self, seed: int, n_threads: int) -> Tree:
+        """Grow a tree that belongs to no forest, on all rows. `seed` is the builder's own."""
+        weights = self.sampling.weigh(np.ones(self.table.n_rows))
+        return Grower(self, allow_signals).grow(weights, seed)
 
 
 class Grower:
