@@ -2,7 +2,7 @@
 
 import inspect
 import textwrap
-from typing import Any, TypeVar
+from typing import TypeVar
 
 Class = TypeVar("Class", bound=type)
 
@@ -35,11 +35,11 @@ _PARAMETERS = {
     ),
     "bootstrap": ("bool", "Whether each tree draws its own rows, or gets all of them."),
     "oob_score": (
-        "bool or callable",
-        "Whether to score each row by the trees that did not draw it: by accuracy or R^2, or by "
-        "the given ``metric(y_true, y_pred)``.",
+        "bool, str or callable",
+        "Whether to score each row by the trees that did not draw it: by accuracy or R^2, by a "
+        "scorer or its name, such as 'roc_auc', or by a ``metric(y_true, y_pred)``.",
     ),
-    "n_jobs": ("int or None", "Threads for fit and predict; -1 is all cores. No result changes."),
+    "n_jobs": ("int or None", "How many threads to use; -1 is all cores. No result changes."),
     "random_state": ("int, RandomState or None", "Seeds the draws of rows, features and cuts."),
     "verbose": ("int", "If nonzero, fit shows a progress bar."),
     "warm_start": ("bool", "Whether fit keeps the trees that exist and adds to them."),
@@ -51,8 +51,7 @@ _PARAMETERS = {
     "ccp_alpha": ("float", "The price of a leaf in cost-complexity pruning."),
     "max_samples": (
         "int, float or None",
-        "How many rows each tree draws. A float is a share of the rows; in a plain bootstrap with "
-        "weights, of their sum.",
+        "How many rows each tree draws. A float is a share of the rows, whatever their weights.",
     ),
     "monotonic_cst": (
         "array-like of {-1, 0, 1} or None",
@@ -71,15 +70,24 @@ _PARAMETERS = {
         "int, float, {'sqrt', 'log2'} or None",
         "The size of each tree's own random subset of columns; max_features draws within it.",
     ),
+    "calibration": (
+        "{'sigmoid', 'isotonic'} or None",
+        "The kind of curve, learnt from out-of-bag rows, that turns class shares into "
+        "probabilities.",
+    ),
 }
 
 
 def documented(cls: Class) -> Class:
-    """Make a class public: list its parameters, and let pickles name it by its public path."""
+    """Make a class public: list its parameters, and let pickles name it by its public path.
+
+    The class's `_parameter_docs`, if it has any, add to the shared ones or replace them.
+    """
+    docs = _PARAMETERS | getattr(cls, "_parameter_docs", {})
     lines = [inspect.cleandoc(cls.__doc__ or ""), "", "Parameters", "----------"]
-    constructor: Any = cls.__init__  # type: ignore[misc]
-    for name, parameter in list(inspect.signature(constructor).parameters.items())[1:]:
-        kind, meaning = _PARAMETERS[name]
+    constructor = inspect.signature(cls.__init__)  # type: ignore[misc]
+    for name, parameter in list(constructor.parameters.items())[1:]:
+        kind, meaning = docs[name]
         lines.append(f"{name} : {kind}, default={parameter.default!r}")
         lines += textwrap.wrap(meaning, 80, initial_indent="    ", subsequent_indent="    ")
     cls.__doc__ = "\n".join(lines)

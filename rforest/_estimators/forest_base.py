@@ -5,6 +5,9 @@ from functools import reduce
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array, csr_matrix
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_random_state
 
@@ -15,14 +18,16 @@ from .._forest.grow.growing import MAX_SEED, ForestPlan
 from .._forest.predict.ensemble import Ensemble, Reduction
 from .._forest.sampling import Sampling
 from .._forest.settings import Settings
+from .._forest.targets import Targets
 from .._forest.tree import Tree, of_one_width
 from .._forest.types import Array
 from .._input import labels
 from .._input.containers import is_frame
 from .._persist import state
 from . import members, out_of_bag
-from .base import Agreed, TrainingData
-from .parameters import OobScore, read_sampling, read_settings
+from .base import Domain, TrainingData
+from .out_of_bag.scoring import r_squared
+from .parameters import OobScore, Table, read_sampling, read_settings
 from .recipe import Recipe
 from .trees import TreeEstimator
 
@@ -55,7 +60,13 @@ class Forest(SklearnEncoders, Recipe):
         self._require_fitted()
         return self.estimator
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, sample_groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: Table,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        sample_groups: ArrayLike | None = None,
+    ) -> Self:
         """Grow the forest. If this fails or is interrupted, the estimator stays as it was.
 
         Parameters
@@ -70,7 +81,12 @@ class Forest(SklearnEncoders, Recipe):
         return self._fit_part(X, y, sample_weight, sample_groups, None)
 
     def _fit_part(
-        self, X: Any, y: Any, sample_weight: Any, sample_groups: Any, agreed: Agreed | None
+        self,
+        X: Table,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        sample_groups: ArrayLike | None,
+        agreed: Domain | None,
     ) -> Self:
         with self._fitting() as draft:
             data = draft._read_training_data(X, y, sample_weight, agreed)
@@ -84,7 +100,7 @@ class Forest(SklearnEncoders, Recipe):
             draft._finish_fit(data, plan)
         return self
 
-    def _trees_to_keep(self, draft: Self) -> list[Any]:
+    def _trees_to_keep(self, draft: Self) -> list[TreeEstimator]:
         if not (self.warm_start and getattr(self, "estimators_", None)):
             return []
         n_trees = len(self.estimators_)
@@ -107,9 +123,9 @@ class Forest(SklearnEncoders, Recipe):
             )
         return list(self.estimators_)
 
-    def _identity(self) -> dict[str, Any]:
+    def _identity(self) -> dict[str, object]:
         return {
-            "features and categories": self._columns,
+            "features and categories": self._schema,
             "feature names": list(getattr(self, "feature_names_in_", [])),
             "number of outputs": self.n_outputs_,
             "classes": [classes.tolist() for classes in self._class_lists()],
@@ -129,13 +145,13 @@ class Forest(SklearnEncoders, Recipe):
                 stacklevel=5,
             )
         if self.oob_score:
-            out_of_bag.refuse_unscorable(data.targets)
+            out_of_bag.refuse_unscorable(data.targets.n_classes)
         return read_sampling(self, data.matrix.shape[0], weights, groups)
 
-    def _read_settings(self, data: TrainingData) -> Settings:
+    def _read_settings(self, n_rows: int) -> Settings:
         return read_settings(
             self,
-            data.targets,
+            n_rows,
             random_cuts=self.estimator.splitter == "random",
             balance_each_draw=self._balances_each_draw(),
         )
@@ -154,37 +170,58 @@ class Forest(SklearnEncoders, Recipe):
 
     def _finish_fit(self, data: TrainingData, plan: ForestPlan) -> None:
         """Learn what needs both the grown trees and the training data."""
+        if self._learns_from_estimates():
+            values = out_of_bag.OutOfBag(self, data, {plan.sampling.fingerprint}).values()
+            self._learn_from_estimates(values, data.targets, data.weights)
+
+    def _needs_out_of_bag(self) -> bool:
+        """Tell whether the fit relies on every kind of row being out of some bags."""
+        return self._learns_from_estimates()
+
+    def _learns_from_estimates(self) -> bool:
+        return bool(self.oob_score)
+
+    def _learn_from_estimates(self, values: Array, targets: Targets, weights: Array | None) -> None:
+        """Take in the training rows' out-of-bag values; NaN where there are none."""
+        self._calibrate_on(values, targets, weights)
         if self.oob_score:
-            out_of_bag.set_attributes(
-                out_of_bag.OutOfBag(self, data.matrix, data.targets, plan.sampling.fingerprint)
-            )
+            out_of_bag.set_attributes(self, values, targets)
+
+    def _calibrate_on(self, values: Array, targets: Targets, weights: Array | None) -> None:
+        """Learn what `_calibrated` does, from out-of-bag values."""
+
+    def _calibrated(self, values: Array) -> Array:
+        """Turn the trees' combined values into the forest's."""
+        return values
+
+    def _set_estimates(self, values: Array) -> None:
+        """Publish the training rows' out-of-bag values."""
+        self.oob_prediction_ = self._from_values(values)
+
+    def _score_values(self, values: Array, targets: Targets, weights: Array | None) -> float:
+        """Return what `score` would for rows with these values."""
+        return r_squared(targets.values * targets.scale, values * targets.scale, weights)
 
     def _publish_sampling(self, sampling: Sampling) -> None:
         """Set the attributes from which other libraries recompute scikit-learn's bootstrap."""
         self._n_samples, self._n_samples_bootstrap = sampling.n_rows, sampling.n_draws
         self._sample_weight = sampling.weights
 
-    def _reread_training_data(self, X: Any, y: Any) -> TrainingData:
-        """Read data as `fit` did, but leave the estimator alone."""
-        table, matrix = self._read_rows(X)
-        twin = self._twin()
-        targets = twin._read_targets(labels.target_columns(y), None)
-        labels.check_length(targets, matrix.shape[0])
-        twin.n_outputs_ = targets.n_outputs
-        if [c.tolist() for c in twin._class_lists()] != self._identity()["classes"]:
-            raise ValueError("y is not the training data: it has other classes.")
-        return TrainingData(table, matrix, targets, None)
-
-    def set_params(self, **params: Any) -> Self:
+    def set_params(self, **params: object) -> Self:
         """Set parameters. `aggregation` and `n_jobs` take effect without fitting again."""
         super().set_params(**params)
         self._tell_members()
         return self
 
     def _tell_members(self) -> None:
+        combined_by = self._combination()
         for member in getattr(self, "estimators_", []):
             if isinstance(member, TreeEstimator):
-                member._combined_by = self.aggregation
+                member._combined_by = combined_by
+
+    def _combination(self) -> str:
+        """Name the way in which the trees are combined."""
+        return self.aggregation
 
     def _reduction(self, ensemble: Ensemble, partial: bool = False) -> Reduction:
         if self.aggregation not in self._aggregations:
@@ -213,24 +250,24 @@ class Forest(SklearnEncoders, Recipe):
         cache.members = current
         return cache.ensemble
 
-    def apply(self, X: Any) -> Array:
+    def apply(self, X: Table) -> Array:
         """Return the id of each row's leaf in each tree, as (n_samples, n_estimators)."""
         return self._apply(X).T
 
-    def decision_path(self, X: Any) -> tuple[Any, Array]:
+    def decision_path(self, X: Table) -> tuple[csr_matrix | csr_array, Array]:
         """Return a sparse matrix of the nodes that rows pass, and each tree's first column."""
         return self._decision_paths(X)
 
-    def _each_tree(self, X: Any) -> Array:
+    def _each_tree(self, X: Table) -> Array:
         """Return each tree's numbers or class indices, as (rows, trees, outputs)."""
         ensemble = self._ensemble()
         return self._map_rows(ensemble, X, ensemble.each_tree, rows_last=True).transpose(2, 0, 1)
 
     @property
     def feature_importances_(self) -> Array:
-        """Each feature's share of the decrease in impurity, averaged over the trees."""
+        """Each column's share of the decrease in impurity, averaged over the trees."""
         total = reduce(np.add, (tree.importances() for tree in self._ensemble().trees))
-        return total / (total.sum() or 1)
+        return self._schema.sum_by_column(total / (total.sum() or 1))
 
     @property
     def estimators_samples_(self) -> list[Array]:
@@ -243,7 +280,7 @@ class Forest(SklearnEncoders, Recipe):
             samples.append(member._sampling.draw_rows(member.random_state))
         return samples
 
-    def to_sklearn(self) -> Any:
+    def to_sklearn(self) -> BaseEstimator:
         """Return a plain scikit-learn forest that predicts the same, or raise ValueError."""
         self._require_fitted()
         if self.aggregation != "mean":
@@ -255,7 +292,7 @@ class Forest(SklearnEncoders, Recipe):
         result.estimator_ = result.estimator
         result.n_estimators = len(own)
         sampling = own[0]._sampling
-        if sampling and sampling.replace and sampling.groups is None:
+        if sampling and sampling.is_scikit_learns:
             Forest._publish_sampling(result, sampling)
         return result
 
@@ -267,4 +304,4 @@ class Forest(SklearnEncoders, Recipe):
     def __setstate__(self, stored: dict[str, Any]) -> None:
         with state.reading(stored):
             if (grown := state.import_state(self, stored)) is not None:
-                self.estimators_ = members.import_members(stored["members"], grown, self._columns)
+                self.estimators_ = members.import_members(stored["members"], grown, self._schema)

@@ -1,18 +1,30 @@
 """Random forests and extra-trees."""
 
 from functools import partialmethod
-from typing import Any, ClassVar
+from typing import ClassVar
 
+import numpy as np
 import sklearn.ensemble
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils._param_validation import StrOptions
 
+from .._export.sklearn_tree import ExportError
+from .._forest.targets import Targets
 from .._forest.types import Array
 from . import trees
 from .base import Classifier
 from .docs import documented
 from .forest_base import Forest
+from .out_of_bag.calibration import Calibration, calibrate, learn_calibration
 from .parameters import (
     CLASSIFIER_CRITERIA,
     REGRESSOR_CRITERIA,
+    ClassWeight,
+    Directions,
+    OobScore,
+    Seed,
+    Table,
     current_criterion,
     forest_constraints,
 )
@@ -22,7 +34,10 @@ class ForestClassifier(Forest, Classifier):
     _aggregations: ClassVar = {"mean", "vote"}
     _parameter_constraints = forest_constraints(
         sklearn.ensemble.RandomForestClassifier, CLASSIFIER_CRITERIA, _aggregations
-    )
+    ) | {"calibration": [StrOptions({"sigmoid", "isotonic"}), None]}
+    _fitted_attributes = ("_calibration",)
+    _calibration: Calibration | None = None
+    calibration: str | None = None
 
     def __init__(
         self,
@@ -37,39 +52,88 @@ class ForestClassifier(Forest, Classifier):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = True,
-        oob_score: Any = False,
+        oob_score: OobScore = False,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: int = 0,
         warm_start: bool = False,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         ccp_alpha: float = 0.0,
         max_samples: float | None = None,
-        monotonic_cst: Any = None,
-        categorical_features: Any = None,
+        monotonic_cst: Directions = None,
+        categorical_features: ArrayLike | None = None,
         aggregation: str = "mean",
         replace: bool = True,
         max_features_per_tree: float | str | None = None,
+        calibration: str | None = None,
     ) -> None:
         self._store_parameters(locals())
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Table) -> Array:
         """Return the most likely class of each row."""
         ensemble = self._ensemble()
         combine = self._reduction(ensemble)
         # Choosing chunk by chunk, the shares of all rows and classes never exist at once.
-        indices = self._map_rows(ensemble, X, lambda leaves: self._most_likely(combine(leaves)))
+        indices = self._map_rows(
+            ensemble, X, lambda leaves: self._most_likely(self._calibrated(combine(leaves)))
+        )
         return self._labels(indices)
 
-    def predict_proba(self, X: Any) -> Array | list[Array]:
-        """Return each class's mean share, or share of votes; a list of these if multi-output."""
-        shares = self._predict_values(X)
-        return self._probabilities(shares)
+    def predict_proba(self, X: Table) -> Array | list[Array]:
+        """Return each class's probability; a list of such arrays if multi-output.
 
-    def predict_trees(self, X: Any) -> Array:
+        That is its mean share of the leaves, or its share of the votes, after any calibration.
+        """
+        shares = self._predict_values(X)
+        return self._probabilities(self._calibrated(shares))
+
+    def predict_trees(self, X: Table) -> Array:
         """Return every tree's class, as (n_samples, n_estimators), then outputs if several."""
         indices = self._each_tree(X)
         return self._labels(indices)
+
+    def to_sklearn(self) -> BaseEstimator:
+        """Return a plain scikit-learn forest that predicts the same, or raise ValueError."""
+        if self._calibration is not None:
+            raise ExportError(
+                "This forest is calibrated, and the export would not be. Fit with calibration=None."
+            )
+        return super().to_sklearn()
+
+    def _combination(self) -> str:
+        return self.aggregation if self._calibration is None else f"calibrated {self.aggregation}"
+
+    def _learns_from_estimates(self) -> bool:
+        return bool(self.oob_score or self.calibration)
+
+    def _calibrate_on(self, values: Array, targets: Targets, weights: Array | None) -> None:
+        if self.calibration is not None:
+            self._calibration = learn_calibration(
+                self.calibration, self.aggregation, values, targets, weights
+            )
+            self._tell_members()
+
+    def _calibrated(self, values: Array) -> Array:
+        if self._calibration is None:
+            return values
+        if (learnt_for := self._calibration["aggregation"]) != self.aggregation:
+            raise ValueError(
+                f"The calibration was learnt for aggregation={learnt_for!r}. Set that back, or "
+                "fit again."
+            )
+        return calibrate(self._calibration, values, tuple(map(len, self._class_lists())))
+
+    def _set_estimates(self, values: Array) -> None:
+        parts = self._by_output(self._calibrated(values))
+        shares = np.zeros((len(values), np.max(self.n_classes_), len(parts)))
+        shares[np.isnan(values[:, 0])] = np.nan
+        for output, part in enumerate(parts):
+            shares[:, : part.shape[1], output] = part
+        self.oob_decision_function_ = shares[:, :, 0] if len(parts) == 1 else shares
+
+    def _score_values(self, values: Array, targets: Targets, weights: Array | None) -> float:
+        is_right = (self._most_likely(values) == targets.codes).all(axis=1)
+        return float(np.average(is_right, weights=weights))
 
 
 class ForestRegressor(Forest):
@@ -91,15 +155,15 @@ class ForestRegressor(Forest):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = True,
-        oob_score: Any = False,
+        oob_score: OobScore = False,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: int = 0,
         warm_start: bool = False,
         ccp_alpha: float = 0.0,
         max_samples: float | None = None,
-        monotonic_cst: Any = None,
-        categorical_features: Any = None,
+        monotonic_cst: Directions = None,
+        categorical_features: ArrayLike | None = None,
         aggregation: str = "mean",
         replace: bool = True,
         max_features_per_tree: float | str | None = None,
@@ -107,12 +171,12 @@ class ForestRegressor(Forest):
         criterion = current_criterion(criterion)
         self._store_parameters(locals())
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Table) -> Array:
         """Return the mean, or the median, of the trees' predictions."""
         values = self._predict_values(X)
         return self._from_values(values)
 
-    def predict_trees(self, X: Any) -> Array:
+    def predict_trees(self, X: Table) -> Array:
         """Return every tree's prediction, as (n_samples, n_estimators), then outputs if several."""
         values = self._each_tree(X)
         return values[:, :, 0] if self.n_outputs_ == 1 else values

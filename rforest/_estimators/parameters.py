@@ -3,19 +3,25 @@
 import math
 import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import sparray, spmatrix
 from sklearn.base import BaseEstimator
+from sklearn.metrics import get_scorer_names
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
 from .._forest.sampling import Sampling
 from .._forest.settings import Criterion, Settings
-from .._forest.targets import Targets
 from .._forest.types import MAX_DRAWS, MAX_ROWS, Array
-from .._input.columns import Columns
 
+Table: TypeAlias = ArrayLike | sparray | spmatrix
+Seed: TypeAlias = int | np.random.RandomState | None
+Directions: TypeAlias = ArrayLike | Mapping[str, int] | None
+Constraints: TypeAlias = dict[str, list[object]]
 ClassWeight: TypeAlias = str | Mapping[Hashable, float] | Sequence[Mapping[Hashable, float]] | None
 OobScore: TypeAlias = bool | str | Callable[..., float]
 
@@ -34,32 +40,35 @@ CRITERIA = CLASSIFIER_CRITERIA | REGRESSOR_CRITERIA
 
 #: The share of distinct rows in a bootstrap, and so the default without replacement.
 SUBSAMPLE = 0.632
+_FEW_DRAWS = 10  # scikit-learn warns of fewer
 
 
-def tree_constraints(original: Any, criteria: dict[str, Criterion]) -> dict[str, Any]:
+def tree_constraints(original: type[BaseEstimator], criteria: dict[str, Criterion]) -> Constraints:
     """Return scikit-learn's rules for a class's parameters, with ours where they differ."""
     return original._parameter_constraints | {
         "criterion": [StrOptions(set(criteria))],
         "categorical_features": ["array-like", StrOptions({"from_dtype"}), None],
+        "n_jobs": [Integral, None],
     }
 
 
 def forest_constraints(
-    original: Any, criteria: dict[str, Criterion], aggregations: set[str]
-) -> dict[str, Any]:
+    original: type[BaseEstimator], criteria: dict[str, Criterion], aggregations: set[str]
+) -> Constraints:
     return tree_constraints(original, criteria) | {
         "max_samples": [
             None,
             Interval(RealNotInt, 0, None, closed="neither"),
             Interval(Integral, 1, None, closed="left"),
         ],
+        "oob_score": ["boolean", StrOptions(set(get_scorer_names())), callable],
         "aggregation": [StrOptions(aggregations)],
         "replace": ["boolean"],
         "max_features_per_tree": original._parameter_constraints["max_features"],
     }
 
 
-def current_criterion(criterion: Any) -> Any:
+def current_criterion(criterion: str) -> str:
     if isinstance(criterion, str) and criterion == "friedman_mse":
         message = 'criterion="friedman_mse" is deprecated; it is the same as "squared_error".'
         warnings.warn(message, FutureWarning, stacklevel=3)
@@ -67,7 +76,7 @@ def current_criterion(criterion: Any) -> Any:
     return criterion
 
 
-def count_features(setting: Any, n_features: int) -> int:
+def count_features(setting: float | str | None, n_features: int) -> int:
     if setting is None:
         return n_features
     if isinstance(setting, Integral):
@@ -77,20 +86,20 @@ def count_features(setting: Any, n_features: int) -> int:
     return max(int(setting * n_features), 1)
 
 
-def _count_rows(setting: Any, n_rows: int) -> int:
+def _count_rows(setting: float, n_rows: int) -> int:
     return min(
         int(setting) if isinstance(setting, Integral) else math.ceil(setting * n_rows), 2**31
     )
 
 
 def read_settings(
-    model: BaseEstimator, targets: Targets, *, random_cuts: bool, balance_each_draw: bool = False
+    model: BaseEstimator, n_rows: int, *, random_cuts: bool, balance_each_draw: bool = False
 ) -> Settings:
-    criterion, columns, n_rows = CRITERIA[model.criterion], model._columns, len(targets.values)
-    if columns.categories and criterion is Criterion.ABSOLUTE_ERROR:
+    criterion, schema = CRITERIA[model.criterion], model._schema
+    if schema.levels and criterion is Criterion.ABSOLUTE_ERROR:
         raise ValueError("Categorical features are not supported with criterion='absolute_error'.")
-    per_tree = count_features(getattr(model, "max_features_per_tree", None), columns.n_features)
-    per_tree = min(per_tree, columns.n_features)
+    per_tree = count_features(getattr(model, "max_features_per_tree", None), schema.n_features)
+    per_tree = min(per_tree, schema.n_features)
     min_leaf = _count_rows(model.min_samples_leaf, n_rows)
     return Settings(
         criterion=criterion,
@@ -103,66 +112,90 @@ def read_settings(
         min_weight_fraction_leaf=model.min_weight_fraction_leaf,
         min_impurity_decrease=model.min_impurity_decrease,
         ccp_alpha=model.ccp_alpha,
-        monotonic=_read_monotonic(model.monotonic_cst, columns, targets),
+        monotonic=_read_monotonic(model),
         random_cuts=random_cuts,
         balance_each_draw=balance_each_draw,
     )
 
 
-def _read_monotonic(setting: Any, columns: Columns, targets: Targets) -> Array | None:
+def _read_monotonic(model: BaseEstimator) -> Array | None:
+    setting, schema, shape = model.monotonic_cst, model._schema, model._shape()
     if setting is None:
         return None
-    if targets.n_outputs > 1:
+    if shape.n_outputs > 1:
         raise ValueError("Monotonicity constraints are not supported with multiple outputs.")
     directions = np.asarray(setting)
-    if directions.shape != (columns.n_features,):
+    if directions.shape != (schema.n_features,):
         raise ValueError(
             f"monotonic_cst has shape {', '.join(map(str, directions.shape)) or '()'} "
-            f"but the input data X has {columns.n_features} features."
+            f"but the input data X has {schema.n_features} features."
         )
     if not np.isin(directions, (-1, 0, 1)).all():
         raise ValueError(
             "monotonic_cst must be None or an array-like of -1, 0 or 1, "
             f"but got {np.unique(directions)}"
         )
-    if sum(targets.n_classes) > 2:
+    if sum(shape.n_classes) > 2:
         raise ValueError(
             "Monotonicity constraints are not supported with multiclass classification"
         )
-    if directions[list(columns.categories)].any():
+    if directions[list(schema.levels)].any():
         raise ValueError("Categorical features cannot have monotonic constraints.")
     return directions.astype(np.int8) if directions.any() else None
 
 
 def read_sampling(
-    forest: Any, n_rows: int, weights: Array | None, groups: Array | None
+    forest: BaseEstimator, n_rows: int, weights: Array | None, groups: Array | None
 ) -> Sampling:
+    sampling = Sampling(n_rows, None, bool(forest.replace), weights, groups)
+    n_draws = count_draws(
+        forest,
+        n_rows if sampling.is_scikit_learns else len(sampling.units),
+        has_groups=groups is not None,
+        has_negative_weights=weights is not None and weights.min() < 0,
+    )
+    sampling = replace(sampling, n_draws=n_draws)
+    return replace(sampling, sit_out=forest._needs_out_of_bag() and sampling.is_unfair)
+
+
+def count_draws(
+    forest: BaseEstimator, n_units: int, *, has_groups: bool, has_negative_weights: bool
+) -> int | None:
+    """Return how many rows or groups each tree draws; None if it gets all rows.
+
+    `n_units` counts all rows in a plain bootstrap, and otherwise the rows or groups with weight.
+    """
     if not forest.bootstrap:
-        _refuse_without_bootstrap(forest, groups)
-        return Sampling(n_rows, None, weights=weights)
-    if weights is not None and weights.min() < 0:
+        _refuse_without_bootstrap(forest, has_groups)
+        return None
+    if has_negative_weights:
         raise ValueError("Negative weights need bootstrap=False: rows cannot be drawn with them.")
 
-    if forest.replace and groups is None:
-        n_draws = _count_draws(forest.max_samples, n_rows, weights)
-    else:
-        n_units = len(Sampling(n_rows, None, weights=weights, groups=groups).units)
-        share = forest.max_samples or (1.0 if forest.replace else SUBSAMPLE)
-        n_draws = int(share) if isinstance(share, Integral) else max(int(share * n_units), 1)
-        if not forest.replace and n_draws > n_units:
-            raise ValueError(
-                f"max_samples={share} asks for {n_draws} draws without replacement, but there "
-                f"are only {n_units} {'rows' if groups is None else 'groups'} with weight."
-            )
+    asked = forest.max_samples or (1.0 if forest.replace else SUBSAMPLE)
+    is_share = not isinstance(asked, Integral)
+    n_draws = max(asked * n_units, 1) if is_share else asked
     if n_draws > MAX_DRAWS:
         raise ValueError(
-            f"max_samples={forest.max_samples} asks for {n_draws:.3g} draws, and the limit is "
-            f"{MAX_DRAWS:,}. A fraction refers to the sum of the weights; an int is a count."
+            f"max_samples={asked} asks for {n_draws:.3g} draws, and the limit is {MAX_DRAWS:,}."
         )
-    return Sampling(n_rows, n_draws, bool(forest.replace), weights, groups)
+    n_draws = int(n_draws)
+    if not forest.replace and n_draws > n_units:
+        raise ValueError(
+            f"max_samples={asked} asks for {n_draws} draws without replacement, but there are "
+            f"only {n_units} {'groups' if has_groups else 'rows'} with weight."
+        )
+    is_plain_share = forest.max_samples and is_share and forest.replace and not has_groups
+    if is_plain_share and n_draws < max(_FEW_DRAWS, n_units ** (1 / 3)):
+        warnings.warn(
+            f"Using the fractional value max_samples={asked} when the number of samples is "
+            f"{n_units} results in a low number ({n_draws}) of bootstrap samples. Pass an integer "
+            "instead.",
+            stacklevel=2,
+        )
+    return n_draws
 
 
-def _refuse_without_bootstrap(forest: Any, groups: Array | None) -> None:
+def _refuse_without_bootstrap(forest: BaseEstimator, has_groups: bool) -> None:
     if forest.max_samples is not None:
         raise ValueError(
             "`max_sample` cannot be set if `bootstrap=False`. "
@@ -170,21 +203,8 @@ def _refuse_without_bootstrap(forest: Any, groups: Array | None) -> None:
         )
     if forest.oob_score:
         raise ValueError("Out of bag estimation only available if bootstrap=True")
-    if not forest.replace or groups is not None:
+    if getattr(forest, "calibration", None):
+        raise ValueError("calibration is learnt from out-of-bag rows, so it needs bootstrap=True.")
+    if not forest.replace or has_groups:
         option = "sample_groups" if forest.replace else "replace=False"
         raise ValueError(f"{option} needs bootstrap=True: otherwise every tree gets every row.")
-
-
-def _count_draws(max_samples: Any, n_rows: int, weights: Array | None) -> int:
-    if max_samples is None or isinstance(max_samples, Integral):
-        return int(max_samples or n_rows)
-    total = n_rows if weights is None else float(weights.sum())
-    n_draws = max(int(min(max_samples * total, 1e300)), 1)
-    if n_draws < max(10, n_rows ** (1 / 3)):
-        basis = "the number of samples" if weights is None else "the total sum of sample weights"
-        warnings.warn(
-            f"Using the fractional value max_samples={max_samples} when {basis} is {total} results "
-            f"in a low number ({n_draws}) of bootstrap samples. Pass an integer instead.",
-            stacklevel=2,
-        )
-    return n_draws

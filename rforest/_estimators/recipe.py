@@ -25,7 +25,7 @@ class Recipe(Estimator):
         """Return which rows each tree gets, and with what weights."""
         raise NotImplementedError
 
-    def _read_settings(self, data: TrainingData) -> Settings:
+    def _read_settings(self, n_rows: int) -> Settings:
         """Return the criterion, and the limits on growth."""
         raise NotImplementedError
 
@@ -37,13 +37,9 @@ class Recipe(Estimator):
         self, data: TrainingData, groups: Array | None = None, table: RankedTable | None = None
     ) -> ForestPlan:
         """Return all that trees are grown from. X is ranked, unless it comes as `table` already."""
-        sampling, settings = self._read_sampling(data, groups), self._read_settings(data)
+        sampling = self._read_sampling(data, groups)
+        settings = self._read_settings(data.matrix.shape[0])
         if table is None:
-            table = data.rank(self._columns, count_threads(self.n_jobs), settings)
-        sampling = replace(sampling, fingerprint=fingerprint_of(table, data))
+            table = data.table_for_growth(settings, count_threads(self.n_jobs))
+        sampling = replace(sampling, fingerprint=data.fingerprint(table))
         return ForestPlan(table, data.targets, sampling, settings, payload=self._leaf_payload(data))
-
-
-def fingerprint_of(table: RankedTable, data: TrainingData) -> int:
-    """Return a checksum by which the training data is known again."""
-    return table.checksum << 32 | data.targets.checksum()

@@ -5,18 +5,21 @@ from typing import Any, Self
 
 import numpy as np
 import sklearn.tree
-from sklearn.base import clone
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array, csr_matrix
+from sklearn.base import BaseEstimator, clone
+from sklearn.tree._tree import Tree as SklearnTree
 from sklearn.utils import Bunch, check_random_state
 
 from .._core.tree.topology import depths
 from .._export.sklearn_model import SklearnEncoders, tree_to_sklearn
 from .._export.sklearn_tree import ExportError, ReadOnlyTree, from_sklearn_tree, to_sklearn_tree
-from .._forest.grow.growing import MAX_SEED, Grower, builder_seed
+from .._forest.grow.backends import count_threads
+from .._forest.grow.growing import MAX_SEED, builder_seed
 from .._forest.predict.ensemble import Ensemble
 from .._forest.sampling import Sampling
 from .._forest.settings import Settings
 from .._forest.statistics import pruning_path
-from .._forest.threads import allow_signals
 from .._forest.tree import Tree
 from .._forest.types import Array
 from .._input import labels
@@ -27,6 +30,10 @@ from .parameters import (
     CLASSIFIER_CRITERIA,
     CRITERIA,
     REGRESSOR_CRITERIA,
+    ClassWeight,
+    Directions,
+    Seed,
+    Table,
     current_criterion,
     read_settings,
     tree_constraints,
@@ -34,7 +41,7 @@ from .parameters import (
 from .recipe import Recipe
 
 
-def _builder_seed(random_state: Any) -> int:
+def _builder_seed(random_state: Seed) -> int:
     if isinstance(random_state, int):  # the same draw, without the cost of a new RandomState
         return builder_seed(random_state)
     return check_random_state(random_state).randint(MAX_SEED)
@@ -47,14 +54,18 @@ class TreeEstimator(SklearnEncoders, Recipe):
     _combined_by = "mean"
     _forest_names: Array | None = None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+    def fit(
+        self,
+        X: Table,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        check_input: bool = True,
+    ) -> Self:
         """Grow the tree. `check_input` is accepted, but the checks are cheap and always run."""
         with self._fitting() as draft:
             plan = draft._plan(draft._read_training_data(X, y, sample_weight))
-            weights = plan.sampling.weigh(np.ones(plan.table.n_rows))
-            draft._tree = Grower(plan, allow_signals).grow(
-                weights, _builder_seed(self.random_state)
-            )
+            seed = _builder_seed(self.random_state)
+            draft._tree = plan.grow_alone(seed, count_threads(self.n_jobs))
             draft.max_features_ = plan.settings.max_features
         return self
 
@@ -66,18 +77,20 @@ class TreeEstimator(SklearnEncoders, Recipe):
             weights = factors if weights is None else labels.check_total(weights * factors)
         return Sampling(data.matrix.shape[0], None, weights=weights)
 
-    def _read_settings(self, data: TrainingData) -> Settings:
-        return read_settings(self, data.targets, random_cuts=self.splitter == "random")
+    def _read_settings(self, n_rows: int) -> Settings:
+        return read_settings(self, n_rows, random_cuts=self.splitter == "random")
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any = None, **_: Any) -> Self:
+    def _fit(
+        self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None, **_: object
+    ) -> Self:
         """scikit-learn's ensembles enter here, and must not reach its own builder."""
         return self.fit(X, y, sample_weight)
 
-    def apply(self, X: Any, check_input: bool = True) -> Array:
+    def apply(self, X: Table, check_input: bool = True) -> Array:
         """Return the id of the leaf that each row reaches."""
         return self._apply(X, check_input)[0]
 
-    def decision_path(self, X: Any, check_input: bool = True) -> Any:
+    def decision_path(self, X: Table, check_input: bool = True) -> csr_matrix | csr_array:
         """Return a sparse matrix that marks the nodes that each row passes."""
         return self._decision_paths(X, check_input)[0]
 
@@ -93,39 +106,42 @@ class TreeEstimator(SklearnEncoders, Recipe):
 
     @property
     def feature_importances_(self) -> Array:
-        """Each feature's share of the decrease in impurity."""
+        """Each column's share of the decrease in impurity."""
         self._require_fitted()
-        return self._tree.importances()
+        return self._schema.sum_by_column(self._tree.importances())
 
-    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+    def cost_complexity_pruning_path(
+        self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Bunch:
         """Return the `ccp_alphas` at which the tree shrinks, and the leaves' `impurities` then."""
         unpruned = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)
         alphas, impurities = pruning_path(unpruned._tree)
         return Bunch(ccp_alphas=alphas, impurities=impurities)
 
     @property
-    def tree_(self) -> Any:
+    def tree_(self) -> SklearnTree:
         """The tree in scikit-learn's form: read-only, and built when first asked for."""
         self._require_fitted()
         if self._combined_by != "mean":
             raise ExportError(
-                f"This tree's forest has aggregation={self._combined_by!r}, but tools that read "
-                "tree_ would average its trees. To look at this one alone, use its to_sklearn(); "
-                "for partial dependence, pass method='brute'."
+                f"This tree's forest predicts by the {self._combined_by} of its trees (see its "
+                "aggregation and calibration), but tools that read tree_ would take their plain "
+                "mean. To look at this one alone, use its to_sklearn(); for partial dependence, "
+                "pass method='brute'."
             )
         if self._cache.sklearn_tree is None:
             self._cache.sklearn_tree = to_sklearn_tree(self._tree, self._names(), ReadOnlyTree)
         return self._cache.sklearn_tree
 
     @tree_.setter
-    def tree_(self, source: Any) -> None:
+    def tree_(self, source: SklearnTree) -> None:
         self._require_fitted()
         clipped = self.monotonic_cst is not None
         self._tree = from_sklearn_tree(source, self._shape(), CRITERIA[self.criterion], clipped)
         self._cache.expire()
         self._cache = Cache()
 
-    def to_sklearn(self) -> Any:
+    def to_sklearn(self) -> BaseEstimator:
         """Return a plain scikit-learn tree that predicts the same."""
         self._require_fitted()
         return tree_to_sklearn(self, self._tree, self._names(), encodes_categories=True)
@@ -139,7 +155,7 @@ class TreeEstimator(SklearnEncoders, Recipe):
             self._cache.ensemble = Ensemble([self._tree])
         return self._cache.ensemble
 
-    def _leaf_predictions(self, X: Any, check_names: bool) -> Array:
+    def _leaf_predictions(self, X: Table, check_names: bool) -> Array:
         ensemble = self._ensemble()
         return self._map_rows(
             ensemble, X, lambda found: ensemble.each_tree(found)[0].T, check_names
@@ -175,13 +191,14 @@ class DecisionTreeClassifier(TreeEstimator, Classifier, sklearn.tree.DecisionTre
         min_samples_leaf: float = 1,
         min_weight_fraction_leaf: float = 0.0,
         max_features: float | str | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         ccp_alpha: float = 0.0,
-        monotonic_cst: Any = None,
-        categorical_features: Any = None,
+        monotonic_cst: Directions = None,
+        categorical_features: ArrayLike | None = None,
+        n_jobs: int | None = None,
     ) -> None:
         self._store_parameters(locals())
 
@@ -189,12 +206,12 @@ class DecisionTreeClassifier(TreeEstimator, Classifier, sklearn.tree.DecisionTre
         super()._set_classes(classes)
         self.n_classes_ = np.array(self.n_classes_, np.intp)[()]
 
-    def predict(self, X: Any, check_input: bool = True) -> Array:
+    def predict(self, X: Table, check_input: bool = True) -> Array:
         """Return the most likely class of each row."""
         indices = self._leaf_predictions(X, check_input)
         return self._labels(indices)
 
-    def predict_proba(self, X: Any, check_input: bool = True) -> Array | list[Array]:
+    def predict_proba(self, X: Table, check_input: bool = True) -> Array | list[Array]:
         """Return each class's share of the row's leaf; a list of such arrays if multi-output."""
         shares = self._predict_values(X, check_input)
         return self._probabilities(shares)
@@ -218,17 +235,18 @@ class DecisionTreeRegressor(TreeEstimator, sklearn.tree.DecisionTreeRegressor):
         min_samples_leaf: float = 1,
         min_weight_fraction_leaf: float = 0.0,
         max_features: float | str | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         ccp_alpha: float = 0.0,
-        monotonic_cst: Any = None,
-        categorical_features: Any = None,
+        monotonic_cst: Directions = None,
+        categorical_features: ArrayLike | None = None,
+        n_jobs: int | None = None,
     ) -> None:
         criterion = current_criterion(criterion)
         self._store_parameters(locals())
 
-    def predict(self, X: Any, check_input: bool = True) -> Array:
+    def predict(self, X: Table, check_input: bool = True) -> Array:
         """Return the value of each row's leaf."""
         values = self._leaf_predictions(X, check_input)
         return self._from_values(values)

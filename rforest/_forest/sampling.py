@@ -8,6 +8,16 @@ import numpy as np
 from .._core.data.draws import count_draws, draw_by_odds, draw_uniformly
 from .types import Array
 
+# A bootstrap is unfair to a row that it leaves out this many times less often than a row of a plain
+# one. Such a row can expect 7 of 100 trees, so it is still all but sure to get an estimate.
+_UNFAIR_RATIO = 5
+_SIT_OUT_STREAM = 1  # keeps these draws apart from the others that a tree's seed starts
+
+
+def is_too_heavy(share: float | Array, n_rows: int, n_draws: int) -> np.bool_ | Array:
+    """Tell whether a row with this share of the odds is left out too seldom for an estimate."""
+    return share * n_draws > max(n_draws / n_rows, 1) + np.log(_UNFAIR_RATIO)
+
 
 @dataclass(frozen=True, eq=False)
 class Sampling:
@@ -15,6 +25,9 @@ class Sampling:
 
     In a plain bootstrap, `weights` are the odds of drawing a row. Otherwise every row or group
     that has weight is as likely as any other, and the weights go to the criterion.
+
+    With `sit_out`, a heavy row is barred from some trees, so that it is out of bag about as often
+    as in a bootstrap without weights. Its odds in the other trees rise to make up for that.
     """
 
     n_rows: int
@@ -23,6 +36,7 @@ class Sampling:
     weights: Array | None = None
     groups: Array | None = None  # numbered from 0
     fingerprint: int = 0  # of X and y
+    sit_out: bool = False
 
     def draw_rows(self, seed: int) -> Array:
         if self.n_draws is None:
@@ -43,6 +57,23 @@ class Sampling:
         return counts if self.weights is None or self._weights_are_odds else counts * self.weights
 
     @property
+    def is_scikit_learns(self) -> bool:
+        """Whether scikit-learn's forests draw the same rows from a seed."""
+        return self.replace and self.groups is None and not self.sit_out
+
+    @property
+    def is_unfair(self) -> bool:
+        """Whether the weights keep some rows in nearly every bag."""
+        return not self.sit_out and len(self.heavy_rows) > 0
+
+    @cached_property
+    def heavy_rows(self) -> Array:
+        """The rows whose odds would keep them in nearly every bag."""
+        if self.weights is None or self.n_draws is None or not self._weights_are_odds:
+            return np.empty(0, np.intp)
+        return np.flatnonzero(is_too_heavy(self._odds, self.n_rows, self.n_draws))
+
+    @property
     def _weights_are_odds(self) -> bool:
         return self.n_draws is not None and self.replace and self.groups is None
 
@@ -53,13 +84,28 @@ class Sampling:
         return np.unique(units if self.weights is None else units[self.weights != 0]).astype("i4")
 
     @cached_property
-    def _cdf_and_guide(self) -> tuple[Array, Array]:
+    def _odds(self) -> Array:
         assert self.weights is not None
-        # These steps, and the draws below, give the rows that scikit-learn's forests draw.
-        cdf = np.cumsum(self.weights / self.weights.sum())
-        cdf /= cdf[-1]
-        size = 1 << self.n_rows.bit_length()
-        return cdf, cdf.searchsorted(np.arange(size) / size, "right").astype(np.int32)
+        return self.weights / self.weights.sum()
+
+    @cached_property
+    def _cdf_and_guide(self) -> tuple[Array, Array]:
+        return _cdf_and_guide(self._odds)
+
+    @cached_property
+    def _chances_to_sit_out(self) -> tuple[Array, Array]:
+        """The rows that the draws leave out less often than their share, and by how much."""
+        assert self.n_draws is not None
+        shortfalls = np.exp(-self.n_draws / self.n_rows) - np.exp(-self.n_draws * self._odds)
+        rows = np.flatnonzero(shortfalls > 0)
+        return rows, shortfalls[rows]
+
+    def _odds_in_tree(self, seed: int) -> Array:
+        rows, chances = self._chances_to_sit_out
+        takes_part = np.random.default_rng([seed, _SIT_OUT_STREAM]).random(len(rows)) >= chances
+        odds = self._odds.copy()
+        odds[rows] *= takes_part / (1 - chances)
+        return odds if odds.any() else self._odds
 
     def _draw_units(self, seed: int) -> Array:
         assert self.n_draws is not None
@@ -69,7 +115,16 @@ class Sampling:
             return self.units[draw_uniformly(seed, len(self.units), self.n_draws)]
         if self.weights is None:
             return draw_uniformly(seed, self.n_rows, self.n_draws)
-        return draw_by_odds(seed, *self._cdf_and_guide, self.n_draws)
+        table = _cdf_and_guide(self._odds_in_tree(seed)) if self.sit_out else self._cdf_and_guide
+        return draw_by_odds(seed, *table, self.n_draws)
+
+
+def _cdf_and_guide(odds: Array) -> tuple[Array, Array]:
+    """Return what `draw_by_odds` reads. These steps give the rows that scikit-learn draws."""
+    cdf = np.cumsum(odds)
+    cdf /= cdf[-1]
+    size = 1 << len(odds).bit_length()
+    return cdf, np.bincount(np.ceil(cdf * size).astype(np.intp))[:size].cumsum(dtype=np.int32)
 
 
 def balancing_weights(labels: Array, weights: Array | None) -> Array:

@@ -1,8 +1,8 @@
 """Share work between threads that live for one call, so that a fork never inherits any."""
 
-import threading
+import _thread
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Generic, TypeAlias, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -26,57 +26,79 @@ def map_in_threads(
 ) -> list[Result]:
     """Apply a worker to each item. Each thread, the caller's too, starts a worker of its own.
 
-    The first exception, Ctrl-C included, stops all threads and is raised once they have ended.
+    The first exception, Ctrl-C included, stops all threads and is raised once they have stopped.
+    No item may wait for one that has not begun: a thread that fails to start leaves its items to
+    the others.
     """
     n_threads = min(n_threads, len(items))
     if n_threads <= 1:
         return list(map(start_worker(allow_signals), items))
+    return _SharedWork(start_worker, items).finish(n_threads - 1)
 
-    results: list[Any] = [None] * len(items)
-    failures: list[BaseException] = []
-    waiting = list(reversed(range(len(items))))
 
-    def check_interrupt() -> None:
-        if failures:
+class _SharedWork(Generic[Item, Result]):
+    """The caller waits only for helpers that are at work, and never for one to start.
+
+    `threading.Thread.start` would wait for ever if the new thread ran out of memory at once.
+    """
+
+    def __init__(
+        self,
+        start_worker: Callable[[InterruptCheck], Callable[[Item], Result]],
+        items: Sequence[Item],
+    ) -> None:
+        self._start_worker = start_worker
+        self._waiting = list(enumerate(items))[::-1]
+        self._results: dict[int, Result] = {}
+        self._failure: BaseException | None = None
+
+    def finish(self, n_helpers: int) -> list[Result]:
+        at_work = [_thread.allocate_lock() for _ in range(n_helpers)]
+        try:
+            for lock in at_work:
+                self._start_helper(lock)
+            self._work()
+            _wait_for(at_work)
+        except BaseException as error:
+            self._failure = self._failure or error
+            _wait_for(at_work)
+        if self._failure is not None:
+            try:
+                raise self._failure
+            finally:
+                self._failure = _Cancelled()  # a cycle through the traceback would pin the scratch
+        return [self._results.pop(index) for index in range(len(self._results))]
+
+    def _start_helper(self, at_work: _thread.LockType) -> None:
+        try:
+            _thread.start_new_thread(self._help, (at_work,))
+        except RuntimeError as error:
+            raise MemoryError("there is no room for another thread; lower n_jobs") from error
+
+    def _help(self, at_work: _thread.LockType) -> None:
+        with at_work:
+            try:
+                self._work()
+            except BaseException as error:
+                self._failure = self._failure or error
+
+    def _work(self) -> None:
+        worker = None
+        while self._failure is None:
+            try:
+                index, item = self._waiting.pop()
+            except IndexError:
+                return
+            if worker is None:
+                worker = self._start_worker(self._check_interrupt)
+            self._results[index] = worker(item)
+
+    def _check_interrupt(self) -> None:
+        if self._failure is not None:
             raise _Cancelled
 
-    def take() -> int | None:
-        try:
-            return None if failures else waiting.pop()
-        except IndexError:
-            return None
 
-    def run() -> None:
-        try:
-            worker = start_worker(check_interrupt)
-            while (index := take()) is not None:
-                results[index] = worker(items[index])
-        except BaseException as error:
-            failures.append(error)
-
-    helpers: list[threading.Thread] = []
-    try:
-        for _ in range(n_threads - 1):
-            helpers.append(_start_thread(run))
-        run()
-        for helper in helpers:
-            helper.join()
-    except BaseException as error:
-        failures.append(error)
-        for helper in helpers:
-            helper.join()
-    if failures:
-        try:
-            raise failures[0]
-        finally:
-            failures[:] = [_Cancelled()]  # a cycle through the traceback would pin the scratch
-    return results
-
-
-def _start_thread(target: Callable[[], None]) -> threading.Thread:
-    thread = threading.Thread(target=target, name="rforest")
-    try:
-        thread.start()
-    except RuntimeError as error:
-        raise MemoryError("there is no room for another thread; lower n_jobs") from error
-    return thread
+def _wait_for(locks: list[_thread.LockType]) -> None:
+    for lock in locks:
+        with lock:
+            pass

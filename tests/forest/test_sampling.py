@@ -40,6 +40,14 @@ def test_weights_still_count_without_replacement():
     assert_allclose(model.fit(np.zeros((3, 1)), [0, 4, 99], [3, 1, 0]).predict([[0]]), 1)
 
 
+@pytest.mark.parametrize("unit", [1e-3, 1, 5e4])
+@pytest.mark.parametrize("class_weight", [None, {0: 100, 1: 300, 2: 100}])
+def test_a_fraction_is_of_the_rows_whatever_they_weigh(unit, class_weight):
+    model = small(rforest.RandomForestClassifier, max_samples=0.5, class_weight=class_weight)
+    model.fit(*data_for(model, 120), np.full(120, unit))
+    assert {len(rows) for rows in model.estimators_samples_} == {60}
+
+
 @pytest.mark.parametrize(
     ("parameters", "message"),
     [

@@ -48,6 +48,30 @@ def test_importance_is_the_fall_in_out_of_bag_score(kind, aggregation, layout):
     assert_allclose(found.importances_std, expected.std(axis=1), atol=1e-12)
 
 
+def test_columns_in_a_group_are_shuffled_together():
+    model = small(rforest.RandomForestRegressor)
+    X, y = data_for(model, 200)
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    model.fit(frame, y)
+    found = oob_permutation_importance(model, frame, y, None, 1, 3, groups=[["a", 2], "b"])
+    assert found.feature_names.tolist() == ["a + c", "b"]
+    seeds = np.random.RandomState(3).randint(2**31 - 1, size=2)
+    for columns, seed, fall in zip([[0, 2], [1]], seeds, found.importances_mean, strict=True):
+        shuffled = X.copy()
+        shuffled[:, columns] = X[np.random.default_rng(seed).permutation(200)][:, columns]
+        assert_allclose(fall, oob_score(model, X, y) - oob_score(model, shuffled, y))
+    named = oob_permutation_importance(model, frame, y, None, 1, 3, groups={"pair": [0, 2]})
+    assert (named.feature_names, named.importances) == (["pair"], found.importances[0])
+
+
+@pytest.mark.parametrize("groups", ["a", 3, [["z"]], [[4]], [[-1]], [[]], [[0.5]], [[True]]])
+def test_unusable_groups_are_refused(groups):
+    model = small(rforest.RandomForestRegressor)
+    X, y = data_for(model)
+    with pytest.raises(ValueError, match="groups"):
+        oob_permutation_importance(model.fit(X, y), X, y, groups=groups)
+
+
 def test_importance_does_not_favour_many_values():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"signal": rng.choice(["a", "b"], 1000), "noise": rng.random(1000)})

@@ -1,12 +1,17 @@
 """Follow joblib's configuration: how many threads, and whether trees grow in other processes."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from typing import Any
+from contextlib import contextmanager
 
 import joblib
 import numpy as np
-from joblib.parallel import SequentialBackend, ThreadingBackend, get_active_backend
+from joblib.parallel import (
+    ParallelBackendBase,
+    SequentialBackend,
+    ThreadingBackend,
+    get_active_backend,
+)
 from tqdm.auto import tqdm
 
 from ..tree import Tree
@@ -17,32 +22,46 @@ _ATTEMPTS = 3
 
 
 def count_threads(n_jobs: int | None) -> int:
-    if n_jobs is None:
-        n_jobs = get_active_backend()[1] or 1
     if n_jobs == 0:
         raise ValueError("n_jobs=0 has no meaning; use 1 for one thread, or -1 for all cores.")
+    backend, configured = get_active_backend()
+    if isinstance(backend, SequentialBackend):
+        return 1
+    n_jobs = n_jobs or configured or 1
     return n_jobs if n_jobs > 0 else max(joblib.cpu_count() + 1 + n_jobs, 1)
+
+
+class _Bar(tqdm):
+    monitor_interval = 0  # tqdm would start a thread that outlives the call
+
+
+@contextmanager
+def progress(total: int, task: str, unit: str, shown: bool) -> Iterator[Callable[[int], None]]:
+    """Yield a function that advances a progress bar, from any thread."""
+    if not shown:
+        yield lambda _: None
+        return
+    with _Bar(total=total, desc=task, unit=unit, miniters=1) as bar:
+
+        def advance(n_units: int) -> None:
+            with bar.get_lock():
+                bar.update(n_units)
+
+        yield advance
 
 
 def grow_trees(
     plan: ForestPlan, seeds: Sequence[int], n_jobs: int | None, verbose: bool
 ) -> list[Tree]:
-    if not (verbose and seeds):
-        return _grow(plan, seeds, n_jobs, lambda _: None)
-    with tqdm(total=len(seeds), desc="Growing", unit="tree") as bar:
-
-        def advance(n_trees: int) -> None:
-            with bar.get_lock():
-                bar.update(n_trees)
-
+    if not seeds:
+        return []
+    with progress(len(seeds), "Growing", "tree", verbose) as advance:
         return _grow(plan, seeds, n_jobs, advance)
 
 
 def _grow(
     plan: ForestPlan, seeds: Sequence[int], n_jobs: int | None, advance: Callable[[int], None]
 ) -> list[Tree]:
-    if not seeds:
-        return []
     backend, _ = get_active_backend(prefer="threads")
     if isinstance(backend, ThreadingBackend | SequentialBackend):
         return plan.grow(seeds, count_threads(n_jobs), lambda: advance(1))
@@ -61,7 +80,7 @@ def _grow(
 
 
 def _grow_remotely(
-    plan: ForestPlan, seeds: Sequence[int], n_jobs: int | None, backend: Any
+    plan: ForestPlan, seeds: Sequence[int], n_jobs: int | None, backend: ParallelBackendBase
 ) -> Iterable[list[Tree]]:
     n_batches = min(len(seeds), _BATCHES_PER_WORKER * max(joblib.effective_n_jobs(n_jobs), 1))
     batches = [batch.tolist() for batch in np.array_split(seeds, n_batches)]

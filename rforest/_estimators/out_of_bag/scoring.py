@@ -1,0 +1,137 @@
+"""Score out-of-bag values, which no call of `predict` could give."""
+
+import inspect
+import warnings
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.metrics import check_scoring, make_scorer
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
+
+from ..._forest.targets import Targets
+from ..._forest.types import Array, Matrix
+from ..base import Classifier, Estimator
+
+#: A scorer's name, ``scorer(estimator, X, y)``, ``metric(y_true, y_pred)``, or the default score.
+Scoring: TypeAlias = str | Callable[..., float] | None
+
+
+class Scorer:
+    """A function from the values of all training rows to the score of the rows that have any.
+
+    `matrix` is only shown to scorers that the user wrote.
+    """
+
+    def __init__(
+        self,
+        forest: Estimator,
+        targets: Targets,
+        scoring: Scoring,
+        matrix: Matrix | None = None,
+        weights: Array | None = None,
+    ) -> None:
+        self._forest, self._targets, self._matrix, self._weights = forest, targets, matrix, weights
+        self._scorer = None if scoring is None else read_scoring(forest, scoring)
+
+    def __call__(self, values: Array) -> float:
+        known = ~np.isnan(values[:, 0])
+        if self._weights is not None:
+            known &= self._weights > 0
+        if not known.any():
+            return np.nan
+        rows = slice(None) if known.all() else known
+        forest = self._forest
+        targets = self._targets if isinstance(rows, slice) else self._targets.of_rows(rows)
+        values = forest._calibrated(values[rows])
+        weights = None if self._weights is None else self._weights[rows]
+        if self._scorer is None:
+            return float(forest._score_values(values, targets, weights))
+        if isinstance(forest, Classifier):
+            y = forest._labels(targets.codes)
+        else:
+            y = forest._from_values(targets.values)
+        X = self._matrix if self._matrix is None or known.all() else self._matrix[rows]
+        weighting = {} if weights is None else {"sample_weight": weights}
+        return float(self._scorer(_Replay(forest, values), X, y, **weighting))
+
+
+def read_scoring(forest: Estimator, scoring: Scoring) -> Callable[..., float]:
+    """Return ``scorer(estimator, X, y)``."""
+    if isinstance(scoring, list | tuple | set | dict):
+        raise ValueError("scoring must be one name, scorer or metric, not several.")
+    is_metric = callable(scoring) and not _is_scorer(scoring)
+    return check_scoring(forest, make_scorer(scoring) if is_metric else scoring)
+
+
+def _is_scorer(function: Callable[..., float]) -> bool:
+    """Tell ``scorer(estimator, X, y)`` from ``metric(y_true, y_pred)``."""
+    parameters = inspect.signature(function).parameters.values()
+    positional = [p for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    return len(positional) > 2 and (
+        positional[2].default is inspect.Parameter.empty or positional[2].name == "y"
+    )
+
+
+class _Replay(BaseEstimator):
+    """Answers for a forest with values that are already known, whatever rows it is shown."""
+
+    def __init__(self, forest: Estimator, values: Array) -> None:
+        self.forest, self.values = forest, values
+        if isinstance(forest, Classifier):
+            self.classes_ = forest.classes_
+
+    def __sklearn_tags__(self) -> Tags:
+        return self.forest.__sklearn_tags__()
+
+    def predict(self, X: object) -> Array:
+        return self.forest._from_values(self.values)
+
+    @available_if(lambda self: isinstance(self.forest, Classifier))
+    def predict_proba(self, X: object) -> Array:
+        return self.forest._probabilities(self.values)
+
+    def score(self, X: object, y: Array, sample_weight: Array | None = None) -> float:
+        return type(self.forest).score(self, X, y, sample_weight)
+
+
+def r_squared(truth: Array, predicted: Array, weights: Array | None) -> float:
+    """As `sklearn.metrics.r2_score`, whose input checks would cost more than a walk."""
+    if len(truth) < 2:
+        return np.nan
+    error = np.average(np.square(truth - predicted), 0, weights)
+    spread = np.average(np.square(truth - np.average(truth, 0, weights)), 0, weights)
+    return float(np.mean(1 - np.divide(error, spread, out=1.0 * (error > 0), where=spread > 0)))
+
+
+def refuse_unscorable(n_classes: tuple[int, ...]) -> None:
+    if len(n_classes) > 1 and max(n_classes) > 2:
+        raise ValueError(
+            "The type of target cannot be used to compute OOB estimates: accuracy is not defined "
+            "for multiclass-multioutput targets."
+        )
+
+
+def set_attributes(forest: Estimator, values: Array, targets: Targets) -> None:
+    """Give a forest its `oob_score_`, and the estimates that it comes from."""
+    known = ~np.isnan(values[:, 0])
+    if not known.all():
+        warnings.warn(
+            f"Some inputs do not have OOB scores: every tree drew {np.count_nonzero(~known)} of "
+            "the rows. They are NaN, and left out of oob_score_. More trees would cover them.",
+            stacklevel=6,
+        )
+    forest._set_estimates(values)
+    scoring = forest.oob_score
+    if not callable(scoring):
+        name = scoring if isinstance(scoring, str) else None
+        forest.oob_score_ = Scorer(forest, targets, name)(values)
+    elif _is_scorer(scoring) or not known.any():
+        forest.oob_score_ = Scorer(forest, targets, scoring)(values)
+    elif isinstance(forest, Classifier):  # scikit-learn shows a metric codes here, not labels
+        indices = forest.oob_decision_function_[known].argmax(axis=1)
+        forest.oob_score_ = scoring(targets.codes[known].astype(float), indices)
+    else:
+        forest.oob_score_ = scoring(targets.values[known], forest.oob_prediction_[known])
