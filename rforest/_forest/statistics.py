@@ -1,10 +1,11 @@
 """What can be said of every node, derived on request from a tree's leaves."""
 
 import heapq
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import entr, kl_div
+from scipy.special import entr, rel_entr, xlog1py
 
 from .._core.tree.topology import mix_upwards
 from .settings import Criterion
@@ -23,42 +24,108 @@ class NodeStatistics:
     impurities: Array
 
 
-def node_statistics(tree: Tree) -> NodeStatistics:
-    lefts = tree.branches()["left"]
-    is_leaf = lefts == 0
+@dataclass(frozen=True)
+class Impurity:
+    """How a criterion's impurity follows from a tree's leaves. With neither way, trees store it."""
 
-    def from_leaves(of_leaves: Array, parts: Array) -> Array:
-        of_nodes = np.zeros((len(lefts), of_leaves.shape[1]))
-        of_nodes[is_leaf] = of_leaves
-        mix_upwards(lefts, parts, of_nodes)
+    #: For classes: each row's impurity, from its shares and the number of classes of each output.
+    of_shares: Callable[[Array, tuple[int, ...]], Array] | None = None
+    #: For numbers: what each row of means adds to the loss if it is given another prediction.
+    between: Callable[[Array, Array], Array] | None = None
+
+
+def _gini(shares: Array, n_classes: tuple[int, ...]) -> Array:
+    shares = shares.clip(0, 1)
+    return (shares * (1 - shares)).sum(axis=1) / len(n_classes)
+
+
+def _entropy(shares: Array, n_classes: tuple[int, ...]) -> Array:
+    return (entr(shares.clip(0, 1)) / np.log(2)).sum(axis=1) / len(n_classes)
+
+
+def _misclassification(shares: Array, n_classes: tuple[int, ...]) -> Array:
+    return 1 - np.maximum.reduceat(shares, first_classes(n_classes), axis=1).mean(axis=1)
+
+
+def _squared_error(values: Array, predictions: Array) -> Array:
+    return np.square(values - predictions).mean(axis=1)
+
+
+def _half_deviance(values: Array, predictions: Array) -> Array:
+    # log1p keeps the digits of means that are large and close, and log those of means far apart.
+    excess, divisor = values - predictions, np.where(predictions > 0, predictions, 1)
+    is_close = abs(excess) < divisor / 2
+    logs = np.where(is_close, xlog1py(values, excess / divisor), rel_entr(values, divisor))
+    return np.maximum(logs - excess, 0).mean(axis=1)
+
+
+IMPURITIES = {
+    Criterion.GINI: Impurity(of_shares=_gini),
+    Criterion.ENTROPY: Impurity(of_shares=_entropy),
+    Criterion.MISCLASSIFICATION: Impurity(of_shares=_misclassification),
+    Criterion.SQUARED_ERROR: Impurity(between=_squared_error),
+    Criterion.POISSON: Impurity(between=_half_deviance),
+    Criterion.ABSOLUTE_ERROR: Impurity(),
+}
+
+
+class _Nodes:
+    """Sums over the nodes of a tree."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self.lefts = tree.branches()["left"]
+        self.is_leaf = self.lefts == 0
+        self.parents = parents_of(self.lefts)
+        sizes = self._from_leaves(np.c_[tree.leaf_rows, tree.leaf_weights], np.ones(tree.n_nodes))
+        self.n_rows, self.weights = sizes[:, 0].astype(np.intp), sizes[:, 1]
+        self.parts = self.weights / self.weights[self.parents]  # of the parent's weight
+        self.means = self._from_leaves(leaf_values(tree), self.parts)
+
+    def _from_leaves(self, of_leaves: Array, parts: Array) -> Array:
+        of_nodes = np.zeros((len(self.lefts), of_leaves.shape[1]))
+        of_nodes[self.is_leaf] = of_leaves
+        mix_upwards(self.lefts, parts, of_nodes)
         return of_nodes
 
-    sizes = from_leaves(np.c_[tree.leaf_rows, tree.leaf_weights], np.ones(len(lefts)))
-    n_rows, weights = sizes[:, 0].astype(np.intp), sizes[:, 1]
-    parents = parents_of(lefts)
-    parts = weights / weights[parents]
-    values = from_leaves(leaf_values(tree), parts)
+    def _mean_of_children(self, values: Array) -> Array:
+        return np.bincount(self.parents[1:], (self.parts * values)[1:], len(values))
 
-    impurities = np.zeros(len(lefts))
-    if len(tree.leaf_impurities):
-        impurities[is_leaf & (n_rows > 1)] = tree.leaf_impurities
-    if len(tree.node_impurities):
-        impurities[~is_leaf] = tree.node_impurities
-    elif not tree.shape.n_classes:
-        # A split's loss is its children's, plus the loss of their values around its own.
-        losses = _loss_between(values * tree.scale, values[parents] * tree.scale, tree.criterion)
-        impurities += np.bincount(parents[1:], (parts * losses)[1:], len(lefts))
-        mix_upwards(lefts, parts, impurities[:, None])
-    elif len(tree.leaf_values):
-        unclipped = from_leaves(tree.leaf_values[:, None], parts)
-        impurities = _class_impurities(np.c_[1 - unclipped, unclipped], (2,), tree.criterion)
-    else:
-        impurities = _class_impurities(values, tree.shape.n_classes, tree.criterion)
+    def impurities(self) -> tuple[Array, Array]:
+        """Return each node's impurity, and how far a split's children lie below it on average."""
+        tree, impurity = self.tree, IMPURITIES[self.tree.criterion]
+        scaled = np.zeros(tree.n_nodes)
+        if len(tree.leaf_impurities):
+            scaled[self.is_leaf & (self.n_rows > 1)] = tree.leaf_impurities
+        if len(tree.node_impurities):
+            scaled[~self.is_leaf] = tree.node_impurities
+        elif impurity.between:
+            # Nothing is subtracted or scaled, so a huge target spoils only the nodes that hold it.
+            with np.errstate(over="ignore", under="ignore"):
+                losses = impurity.between(self.means, self.means[self.parents])
+            decreases = self._mean_of_children(losses)
+            impurities = in_target_units(scaled, tree) + decreases
+            mix_upwards(self.lefts, self.parts, impurities[:, None])
+            return impurities, decreases
+        elif impurity.of_shares:
+            scaled = impurity.of_shares(self._unclipped_shares(), tree.shape.n_classes)
+        decreases = np.maximum(scaled - self._mean_of_children(scaled), 0)
+        return in_target_units(scaled, tree), in_target_units(decreases, tree)
 
+    def _unclipped_shares(self) -> Array:
+        if not len(self.tree.leaf_values):
+            return self.means
+        positive = self._from_leaves(self.tree.leaf_values[:, None], self.parts)
+        return np.c_[1 - positive, positive]
+
+
+def node_statistics(tree: Tree) -> NodeStatistics:
+    nodes = _Nodes(tree)
+    impurities, values = nodes.impurities()[0], nodes.means
     if len(tree.node_values):
         stored = tree.node_values.reshape(-1, tree.shape.n_outputs)
-        values[~is_leaf] = np.c_[1 - stored, stored][:, -values.shape[1] :]
-    return NodeStatistics(n_rows, weights, values, in_target_units(impurities, tree))
+        values[~nodes.is_leaf] = np.c_[1 - stored, stored][:, -values.shape[1] :]
+    return NodeStatistics(nodes.n_rows, nodes.weights, values, impurities)
 
 
 def in_target_units(impurities: Array, tree: Tree) -> Array:
@@ -90,27 +157,12 @@ def leaf_predictions(tree: Tree) -> Array:
     return (classes - first_classes(tree.shape.n_classes)).astype(np.int32)
 
 
-def _loss_between(values: Array, predictions: Array, criterion: Criterion) -> Array:
-    if criterion is Criterion.POISSON:
-        return np.maximum(kl_div(values, predictions), 0).mean(axis=1)
-    return np.square(values - predictions).mean(axis=1)
-
-
-def _class_impurities(shares: Array, n_classes: tuple[int, ...], criterion: Criterion) -> Array:
-    if criterion is Criterion.MISCLASSIFICATION:
-        return 1 - np.maximum.reduceat(shares, first_classes(n_classes), axis=1).mean(axis=1)
-    shares = shares.clip(0, 1)
-    terms = entr(shares) / np.log(2) if criterion is Criterion.ENTROPY else shares * (1 - shares)
-    return terms.sum(axis=1) / len(n_classes)
-
-
 def pruning_path(tree: Tree) -> tuple[Array, Array]:
     """Return the prices at which weakest links are cut, and the total impurity after each cut."""
-    statistics = node_statistics(tree)
-    risks = statistics.impurities * (statistics.weights / statistics.weights[0])
-    lefts = tree.branches()["left"]
-    splits = np.flatnonzero(lefts)[::-1]
-    gains = np.maximum(risks[splits] - risks[lefts[splits]] - risks[lefts[splits] + 1], 0)
+    nodes = _Nodes(tree)
+    risks, gains = np.array(nodes.impurities()) * (nodes.weights / nodes.weights[0])
+    lefts, splits = nodes.lefts, np.flatnonzero(nodes.lefts)[::-1]
+    gains = gains[splits]
 
     # Each subtree has a heap of its cuts: (minus the price, the gain lost, the leaves lost).
     heaps: dict[int, list[tuple[float, float, int]]] = {}

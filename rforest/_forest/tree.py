@@ -1,5 +1,6 @@
 """A fitted tree, as flat arrays (see docs/model-format.md)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from .._core.tree import layout
 from .._core.tree.topology import depths, preorder_ids
+from .samples import Samples
 from .settings import Criterion
 from .types import Array
 
@@ -76,10 +78,17 @@ class Tree:
     #: Per split, where the leaves do not give them.
     node_values: Array = field(default_factory=_no_floats)
     node_impurities: Array = field(default_factory=_no_floats)
-    #: For quantiles; see _core/quantiles.pyx.
+    #: For quantiles and survival: the targets of each leaf's rows.
+    samples: Samples | None = None
     sample_starts: Array = field(default_factory=_no_words)
     sample_values: Array = field(default_factory=_no_floats)
     sample_cdf: Array = field(default_factory=_no_floats)
+
+    def __post_init__(self) -> None:
+        if self.samples is None and len(self.sample_starts):
+            self.samples = Samples.of_running_shares(
+                self.sample_starts, self.sample_values, self.sample_cdf
+            )
 
     @property
     def n_nodes(self) -> int:
@@ -104,6 +113,18 @@ class Tree:
         """
         n_levels = self.shape.n_categories[splits["feature"]].max(initial=0)
         return layout.levels_going_left(splits, self.categories, n_levels)
+
+    def ordered_splits(self, branches: Array) -> Iterator[tuple[Array, Array, Array]]:
+        """Yield, for each table of ranks, the nodes that use it, the ranks, and those nodes' cuts.
+
+        A rank above the cut goes right. Entry 0 is for missing values and for levels past the end.
+        """
+        nodes = np.flatnonzero(branches["kind"] == CATEGORY_ORDER)
+        places = branches["threshold"][nodes].astype(np.int64)
+        starts, cuts = np.divmod(places, 1 << layout.ORDER_CUT_BITS)
+        for start in np.unique(starts):
+            ranks = self.categories[start + 1 : start + 1 + self.categories[start]]
+            yield nodes[starts == start], ranks, cuts[starts == start]
 
     def widened(self) -> "Tree":
         if self.is_wide:

@@ -1,1 +1,1 @@
-plain_modules += ['reduce/neighbours', 'reduce/quantiles']
+plain_modules += ['reduce/neighbours', 'reduce/quantiles', 'reduce/sample_lists']

@@ -1,17 +1,26 @@
-from typing import Any
+from collections.abc import Callable
 
+import numpy as np
 from numpy.typing import NDArray
 
-def sort_into_leaves(
-    rows_by_target: NDArray[Any],
-    targets: NDArray[Any],
-    weights: NDArray[Any],
-    leaf_of_row: NDArray[Any],
-    starts: NDArray[Any],
-    values: NDArray[Any],
-    cdf: NDArray[Any],
-) -> None: ...
+from ..._forest.tree import Tree
 
 class QuantileReader:
-    def __init__(self, trees: list[Any]) -> None: ...
-    def read(self, leaves: NDArray[Any], quantiles: NDArray[Any], out: NDArray[Any]) -> None: ...
+    def __init__(self, trees: list[Tree]) -> None: ...
+    def read(
+        self,
+        leaves: NDArray[np.int32],
+        quantiles: NDArray[np.float64],
+        out: NDArray[np.float64],
+        check_interrupt: Callable[[], None],
+    ) -> None: ...
+    def read_running_medians(
+        self,
+        leaves: NDArray[np.int32],
+        out: NDArray[np.float64],
+        check_interrupt: Callable[[], None],
+    ) -> None: ...
+
+def running_middles(
+    values: NDArray[np.float64], out: NDArray[np.float64], check_interrupt: Callable[[], None]
+) -> None: ...

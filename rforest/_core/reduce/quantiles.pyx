@@ -1,160 +1,251 @@
-"""Quantiles of the training targets that share a row's leaves.
-
-Each leaf keeps its *sample*: its targets in rising order, with their running share of its weight.
-"""
-import numpy as np
-
+"""Quantiles of the training targets that share a row's leaves, and medians as trees are added."""
+from cpython.ref cimport PyObject
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t, uint32_t
+from libc.stdlib cimport free
 
-from ..base.runtime cimport address, scratch
+from ..base.floats cimport double_key, key_double
+from ..base.random cimport random_below
+from ..base.runtime cimport Buffer, WorkMeter, count_work, extend, scratch
+from .cursors cimport CHECKPOINT_BYTES, Cursor, SampleLists, lists_of, read_item, seek
+from .selection cimport Item, Parts, Query, Sides, Workspace, route_queries, select_items
 
-
-cdef struct Samples:
-    # One tree's, output by output.
-    const uint32_t* starts
-    const double* values
-    const double* cdf
-    Py_ssize_t n_values
-
-
-cdef struct Stretch:
-    # The part of one leaf's sample that may still hold the answer.
-    const double* values
-    const double* cdf
-    Py_ssize_t n
-    double share_before
-    Py_ssize_t n_below  # of the pivot
+# Spans of up to this many bytes, on average, are cheaper to unpack than to bisect.
+cdef Py_ssize_t SHORT_SPAN = 32
+# Lets shares that meet a quantile exactly reach it.
+cdef double SLACK = 1 - 1e-12
 
 
-def sort_into_leaves(
-    const int32_t[::1] rows_by_target,
-    const double[:] targets,
-    const double[::1] weights,
-    const int32_t[::1] leaf_of_row,
-    const uint32_t[::1] starts,
-    double[::1] values,
-    double[::1] cdf,
-):
-    """Fill in the samples of a tree's leaves, for one output."""
-    cdef uint32_t[::1] ends = np.array(starts)
-    cdef Py_ssize_t i, leaf
-    cdef int32_t row
-    cdef double total
-    with nogil:
-        for i in range(rows_by_target.shape[0]):
-            row = rows_by_target[i]
-            if weights[row] != 0:
-                leaf = leaf_of_row[row]
-                values[ends[leaf]] = targets[row]
-                cdf[ends[leaf]] = weights[row]
-                ends[leaf] += 1
-        for leaf in range(starts.shape[0] - 1):
-            total = 0
-            for i in range(starts[leaf], starts[leaf + 1]):
-                total += cdf[i]
-                cdf[i] = total
-            for i in range(starts[leaf], starts[leaf + 1]):
-                cdf[i] /= total
+cdef struct Span:
+    # A part of one leaf's sample.
+    Cursor first
+    Cursor end
+    double total  # the weight of the whole sample, or 0 until that is known
+    int32_t tree
 
 
-cdef inline Py_ssize_t count_up_to(const Stretch* stretch, double pivot, bint ties) noexcept nogil:
-    cdef Py_ssize_t half, low = 0, n = stretch.n
-    cdef double value
-    while True:
-        half = n // 2
-        value = stretch.values[low + half]
-        if n == 1:
-            return low + ((value < pivot) | (ties & (value == pivot)))
-        low += half * ((value < pivot) | (ties & (value == pivot)))
-        n -= half
+cdef class Selection:
+    """One thread's scratch, for the queries of one row and output after another."""
 
+    cdef list memory
+    cdef const SampleLists* lists  # per tree
+    cdef Buffer spans  # a stack
+    cdef Item* items
+    cdef Query* queries
+    cdef Workspace work
+    cdef WorkMeter meter
 
-cdef inline double share_of(const Stretch* stretch, Py_ssize_t n) noexcept nogil:
-    return (stretch.cdf[max(n - 1, 0)] - stretch.share_before) * (n > 0)
+    def __cinit__(self, Py_ssize_t most_items, Py_ssize_t most_queries, check_interrupt):
+        self.memory = [check_interrupt]
+        self.items = <Item*>scratch(self.memory, 2 * most_items, sizeof(Item))
+        self.queries = <Query*>scratch(self.memory, 2 * most_queries, sizeof(Query))
+        self.work = Workspace(
+            self.items + most_items, self.queries + most_queries,
+            <Sides*>scratch(self.memory, most_items, sizeof(Sides)), 0,
+        )
+        self.meter = WorkMeter(<PyObject*>check_interrupt, 0)
 
+    def __dealloc__(self):
+        free(self.spans.data)
 
-cdef double select(Stretch* stretches, Py_ssize_t n, double wanted) noexcept nogil:
-    """Quickselect over sorted stretches: the least value up to which shares add to `wanted`."""
-    cdef Py_ssize_t i, kept, n_up_to, turn = 0
-    cdef double pivot = NAN, answer = INFINITY, share
-    cdef Stretch stretch
-    while n:
-        turn = (turn * 40503 + 7) & 0xFFFFFFF
-        pivot = stretches[turn % n].values[stretches[turn % n].n // 2]
-        share = 0
+    cdef int select(self, Py_ssize_t n, Query* queries, Py_ssize_t n_queries) except -1 nogil:
+        """Answer the queries from the top `n` spans of the stack, and pop those."""
+        cdef Py_ssize_t i, n_bytes = 0, base = self.spans.size - n
+        cdef Span* spans = <Span*>self.spans.data + base
         for i in range(n):
-            stretches[i].n_below = count_up_to(stretches + i, pivot, True)
-            share += share_of(stretches + i, stretches[i].n_below)
-        kept = 0
+            n_bytes += spans[i].end.position - spans[i].first.position
+        if n_queries and n_bytes <= SHORT_SPAN * n:
+            select_items(self.items, self.unpack(spans, n), queries, n_queries, &self.work)
+        elif n_queries:
+            self.bisect(n, self.choose_pivot(spans, n_bytes), queries, n_queries)
+        self.spans.size = base
+        return count_work(&self.meter, min(n_bytes, SHORT_SPAN * n) + n_queries)
+
+    cdef Py_ssize_t unpack(self, const Span* spans, Py_ssize_t n) noexcept nogil:
+        cdef Item* item = self.items
+        cdef Item* first
+        cdef const SampleLists* lists
+        cdef Cursor cursor
+        cdef Py_ssize_t i
         for i in range(n):
-            stretch = stretches[i]
-            if share >= wanted:
-                stretch.n = count_up_to(&stretch, pivot, False)
-            else:
-                n_up_to = stretch.n_below
-                stretch.share_before += share_of(&stretch, n_up_to)
-                stretch.values += n_up_to
-                stretch.cdf += n_up_to
-                stretch.n -= n_up_to
-            stretches[kept] = stretch
-            kept += stretch.n > 0
-        n = kept
-        if share >= wanted:
-            answer = pivot
+            lists = self.lists + spans[i].tree
+            cursor = spans[i].first
+            first = item
+            while cursor.position < spans[i].end.position:
+                item.share = read_item(lists, &cursor)
+                item.value = lists.values[cursor.entry]
+                item.tree = spans[i].tree
+                item += 1
+            while first < item:
+                first.share /= spans[i].total or cursor.weight
+                first += 1
+        return item - self.items
+
+    cdef double choose_pivot(self, const Span* span, Py_ssize_t n_bytes) noexcept nogil:
+        """Return a target near the middle of a span that is drawn by its length."""
+        cdef Py_ssize_t drawn = random_below(&self.work.random_state, n_bytes)
+        while drawn >= span.end.position - span.first.position:
+            drawn -= span.end.position - span.first.position
+            span += 1
+        cdef const SampleLists* lists = self.lists + span.tree
+        cdef size_t middle = (<size_t>span.first.position + span.end.position) // 2
+        cdef Cursor cursor = span.first
+        if span.end.position - span.first.position > 2 * CHECKPOINT_BYTES:
+            cursor = lists.checkpoints[middle // CHECKPOINT_BYTES]
         else:
-            wanted -= share
-    return answer if answer < INFINITY else pivot
+            read_item(lists, &cursor)
+        return lists.values[cursor.entry]
+
+    cdef int bisect(
+        self, Py_ssize_t n, double pivot, Query* queries, Py_ssize_t n_queries
+    ) except -1 nogil:
+        """Replace the top `n` spans by their parts above the pivot, and then those below it."""
+        cdef Span* below = <Span*>extend(&self.spans, n, sizeof(Span))
+        cdef Span* spans = below - n
+        cdef Parts found = self.part_spans(spans, n, pivot, below)
+        cdef Parts asked = route_queries(queries, n_queries, n, pivot, &self.work)
+        cdef Py_ssize_t base = self.spans.size - 2 * n
+        self.spans.size = base + n + found.n_below
+        self.select(found.n_below, queries, asked.n_below)
+        self.spans.size = base + found.n_above
+        return self.select(found.n_above, queries + asked.n_below, asked.n_above)
+
+    cdef Parts part_spans(self, Span* spans, Py_ssize_t n, double pivot, Span* below) noexcept nogil:
+        """Keep the parts above the pivot, list those below it, and describe their sides."""
+        cdef double just_below = key_double(double_key(pivot) - 1)
+        cdef Sides sides = Sides(0, 0, 0, False, False, False)
+        cdef Parts parts = Parts(0, 0)
+        cdef const SampleLists* lists
+        cdef Cursor low, high
+        cdef Span span
+        cdef Py_ssize_t i
+        for i in range(n):
+            span = spans[i]
+            lists = self.lists + span.tree
+            if not span.total:
+                span.total = seek(lists, span.first, span.end.position, INFINITY).weight
+            low = seek(lists, span.first, span.end.position, just_below)
+            high = seek_nearby(lists, low, span.end.position, pivot)
+            below[parts.n_below] = Span(span.first, low, span.total, span.tree)
+            spans[parts.n_above] = Span(high, span.end, span.total, span.tree)
+            parts.n_below += span.first.position < low.position
+            parts.n_above += high.position < span.end.position
+            sides = Sides(
+                sides.share_below + (low.weight - span.first.weight) / span.total,
+                sides.share_up_to + (high.weight - span.first.weight) / span.total,
+                span.tree, parts.n_below > 0, sides.any_at or low.position < high.position,
+                parts.n_above > 0,
+            )
+            self.work.sides[i] = sides
+        return parts
+
+
+cdef inline Cursor seek_nearby(
+    const SampleLists* lists, Cursor cursor, uint32_t end, double limit
+) noexcept nogil:
+    """Do as `seek` does, where the cursor will most likely stay."""
+    cdef Cursor further = cursor
+    if cursor.position == end:
+        return cursor
+    read_item(lists, &further)
+    return cursor if lists.values[further.entry] > limit else seek(lists, further, end, limit)
 
 
 cdef class QuantileReader:
+    """The samples of a forest's trees, ready for any number of threads.
+
+    Leaves are given as (trees, rows), and a negative one does not count.
+    """
+
     cdef list memory
-    cdef Samples* samples
+    cdef SampleLists* lists
+    cdef Py_ssize_t* n_leaves
 
     def __init__(self, list trees):
         self.memory = [trees]
-        self.samples = <Samples*>scratch(self.memory, len(trees), sizeof(Samples))
+        self.lists = <SampleLists*>scratch(self.memory, len(trees), sizeof(SampleLists))
+        self.n_leaves = <Py_ssize_t*>scratch(self.memory, len(trees), sizeof(Py_ssize_t))
         for t, tree in enumerate(trees):
-            self.samples[t] = Samples(
-                <const uint32_t*>address(tree.sample_starts),
-                <const double*>address(tree.sample_values),
-                <const double*>address(tree.sample_cdf),
-                tree.sample_starts[len(tree.sample_starts) - 1],
-            )
+            self.lists[t] = lists_of(tree.samples, tree.samples.checkpoints)
+            self.n_leaves[t] = tree.n_leaves
 
     def read(
-        self, const int32_t[:, ::1] leaves, const double[::1] quantiles, double[:, :, ::1] out
+        self, const int32_t[:, :] leaves, const double[::1] quantiles, double[:, :, ::1] out,
+        check_interrupt,
     ):
-        """Fill `out[row, output, quantile]`. Negative leaves do not count."""
-        cdef Py_ssize_t n_trees = leaves.shape[0], row, output, q, i, n
-        cdef list memory = []
-        cdef Stretch* whole = <Stretch*>scratch(memory, 2 * n_trees, sizeof(Stretch))
-        cdef Stretch* working = whole + n_trees
-        cdef double wanted
+        """Fill `out[row, output, quantile]`."""
+        cdef Py_ssize_t row, output, q, n, n_queries = quantiles.shape[0]
+        cdef Selection selection = self.start(leaves.shape[0], n_queries, check_interrupt)
         with nogil:
             for row in range(leaves.shape[1]):
                 for output in range(out.shape[1]):
-                    n = self.gather(leaves, row, output, whole)
-                    for q in range(quantiles.shape[0]):
-                        for i in range(n):
-                            working[i] = whole[i]
-                        # The slack lets shares that meet a quantile exactly reach it.
-                        wanted = INFINITY if quantiles[q] == 1 else quantiles[q] * n * (1 - 1e-12)
-                        out[row, output, q] = select(working, n, wanted)
+                    n = self.push_spans(selection, leaves, row, output)
+                    for q in range(n_queries):
+                        out[row, output, q] = NAN
+                        selection.queries[q] = Query(
+                            INFINITY if quantiles[q] == 1 else quantiles[q] * n * SLACK,
+                            &out[row, output, q], leaves.shape[0],
+                        )
+                    selection.select(n, selection.queries, n_queries if n else 0)
 
-    cdef Py_ssize_t gather(
-        self, const int32_t[:, ::1] leaves, Py_ssize_t row, Py_ssize_t output, Stretch* stretches
-    ) noexcept nogil:
-        cdef const Samples* samples
-        cdef Py_ssize_t t, leaf, start, n = 0
+    def read_running_medians(
+        self, const int32_t[:, :] leaves, double[:, :, :] out, check_interrupt
+    ):
+        """Fill `out[tree, row, output]`, where the leaf counts, from the trees up to that one."""
+        cdef Py_ssize_t row, output, i, n, tree
+        cdef Selection selection = self.start(leaves.shape[0], leaves.shape[0], check_interrupt)
+        with nogil:
+            for row in range(leaves.shape[1]):
+                for output in range(out.shape[2]):
+                    n = self.push_spans(selection, leaves, row, output)
+                    for i in range(n):
+                        tree = (<Span*>selection.spans.data)[i].tree
+                        selection.queries[n - 1 - i] = Query(
+                            0.5 * (i + 1) * SLACK, &out[tree, row, output], tree
+                        )
+                    selection.select(n, selection.queries, n)
+
+    cdef Selection start(self, Py_ssize_t n_trees, Py_ssize_t n_queries, check_interrupt):
+        cdef Selection selection = Selection(SHORT_SPAN * n_trees, n_queries, check_interrupt)
+        selection.lists = self.lists
+        return selection
+
+    cdef Py_ssize_t push_spans(
+        self, Selection selection, const int32_t[:, :] leaves, Py_ssize_t row, Py_ssize_t output
+    ) except -1 nogil:
+        """Start a row's stack with its leaves' samples, and return their number."""
+        cdef Span* spans = <Span*>extend(&selection.spans, leaves.shape[0], sizeof(Span))
+        cdef Cursor start = Cursor(0, 0, 0)
+        cdef Span span = Span(start, start, 0, 0)
+        cdef const uint32_t* starts
+        cdef Py_ssize_t t, n = 0
         for t in range(leaves.shape[0]):
-            leaf = leaves[t, row]
-            if leaf >= 0:
-                samples = self.samples + t
-                start = output * samples.n_values + samples.starts[leaf]
-                stretches[n] = Stretch(
-                    samples.values + start, samples.cdf + start,
-                    samples.starts[leaf + 1] - samples.starts[leaf], 0, 0,
-                )
-                n += 1
+            starts = self.lists[t].starts + output * self.n_leaves[t] + max(leaves[t, row], 0)
+            span.first.position, span.end.position, span.tree = starts[0], starts[1], t
+            spans[n] = span
+            n += leaves[t, row] >= 0
+        selection.spans.size = n
+        selection.work.random_state = 0  # so that a row's rounding does not depend on its chunk
         return n
+
+
+def running_middles(const double[:, :] values, double[:, :, :] out, check_interrupt):
+    """Fill `out[tree, column]` with the two middle values of the column up to that tree.
+
+    NaN does not count, and its place is left as it was.
+    """
+    cdef Py_ssize_t column, t, i, n, n_trees = values.shape[0]
+    cdef Selection selection = Selection(n_trees, 2 * n_trees, check_interrupt)
+    cdef Query* query
+    with nogil:
+        for column in range(values.shape[1]):
+            n = 0
+            for t in range(n_trees):
+                selection.items[n] = Item(values[t, column], 1, t)
+                n += values[t, column] == values[t, column]
+            for i in range(n):
+                t, query = selection.items[i].tree, selection.queries + 2 * (n - 1 - i)
+                query[0] = Query(i // 2 + 1, &out[t, column, 0], t)
+                query[1] = Query((i + 1) // 2 + 1, &out[t, column, 1], t)
+            select_items(selection.items, n, selection.queries, 2 * n, &selection.work)
+            count_work(&selection.meter, 8 * n_trees)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import cached_property
 from typing import TypeAlias
 
@@ -9,7 +10,7 @@ import numpy as np
 from scipy.sparse import csc_array, csr_array
 
 from ..._core.predict import Walker
-from ..._core.reduce.quantiles import QuantileReader
+from ..._core.reduce.quantiles import QuantileReader, running_middles
 from ..statistics import leaf_predictions
 from ..threads import InterruptCheck, allow_signals, map_in_threads
 from ..tree import Tree, common_shape, of_one_width
@@ -21,8 +22,12 @@ from .visits import Visits
 #: A negative leaf means that the tree has no say on the row.
 Reduction: TypeAlias = Callable[[Array], Array]
 
+#: What a long reduction calls now and then, so that it stops when another thread has failed.
+_check_interrupt: ContextVar[InterruptCheck] = ContextVar("check", default=allow_signals)
+
 _FEWEST_CROWN_ROWS = 96
 _FEWEST_SORTED = 1 << 12  # rows, and leaves in a tree, for which `order_rows` pays
+_LEAVES_PER_CHUNK = 1 << 22
 _CELLS_PER_CHUNK = 1 << 24
 _LEAVES_PER_THREAD = 1 << 15  # any fewer take less time than starting a thread
 
@@ -36,8 +41,6 @@ class Ensemble:
         self._walker = Walker(of_one_width(trees), self.shape)
         self._crowns: Crowns | None = None
         self._rows_until_crowns = rows_to_repay_crowns(trees)
-        # Quantiles take long per leaf, and Ctrl-C waits for a chunk's reduction.
-        self._leaves_per_chunk = 1 << (17 if len(trees[0].sample_starts) else 22)
 
     def _expect_rows(self, n_rows: int) -> None:
         """Find the trees' crowns once they would have paid for themselves."""
@@ -89,7 +92,12 @@ class Ensemble:
         def start_worker(check_interrupt: InterruptCheck) -> Callable[[slice], None]:
             def fill(rows: slice) -> None:
                 places = rows if order is None else order[rows]
-                result[(..., places) if rows_last else places] = reduce_chunk(rows, check_interrupt)
+                token = _check_interrupt.set(check_interrupt)
+                try:
+                    found = reduce_chunk(rows, check_interrupt)
+                finally:
+                    _check_interrupt.reset(token)
+                result[(..., places) if rows_last else places] = found
 
             return fill
 
@@ -117,7 +125,7 @@ class Ensemble:
         n_rows, n_columns = X.shape
         n_leaves = n_rows * len(self.trees)
         n_cells = n_rows * (self.shape.n_values + (n_columns if isinstance(X, np.ndarray) else 0))
-        n_chunks = max(n_leaves // self._leaves_per_chunk, n_cells // _CELLS_PER_CHUNK) + 1
+        n_chunks = max(n_leaves // _LEAVES_PER_CHUNK, n_cells // _CELLS_PER_CHUNK) + 1
         n_threads = max(min(n_threads, (n_leaves + n_cells // 8) // _LEAVES_PER_THREAD), 1)
         n_chunks += -n_chunks % n_threads
         size = -(-n_rows // (8 * n_chunks)) * 8
@@ -192,8 +200,24 @@ class Ensemble:
 
     def quantiles(self, leaves: Array, quantiles: Array) -> Array:
         out = np.empty((leaves.shape[1], self.shape.n_outputs, len(quantiles)))
-        self._quantile_reader.read(leaves, quantiles, out)
+        self._quantile_reader.read(leaves, quantiles, out, _check_interrupt.get())
         return out
+
+    def running_medians(self, leaves: Array) -> Array:
+        """Return the medians from the trees up to each, as (trees, rows, outputs).
+
+        They are those of the leaves' samples if trees keep any, and otherwise of their numbers.
+        Where a leaf is negative, the result is NaN.
+        """
+        if self.trees[0].samples:
+            medians = np.full((*leaves.shape, self.shape.n_outputs), np.nan)
+            self._quantile_reader.read_running_medians(leaves, medians, allow_signals)
+            return medians
+        values = np.where(leaves[:, None] >= 0, self.each_tree(leaves), np.nan)
+        middles = np.full((*values.shape, 2), np.nan)
+        n_trees = len(leaves)
+        running_middles(values.reshape(n_trees, -1), middles.reshape(n_trees, -1, 2), allow_signals)
+        return _halfway(middles[..., 0], middles[..., 1]).transpose(0, 2, 1)
 
     def _median(self, leaves: Array) -> Array:
         return self._middle(self.each_tree(leaves), np.full(leaves.shape[1], len(leaves)))
@@ -209,7 +233,7 @@ class Ensemble:
         ordered.sort(axis=-1)
         rows = np.arange(len(counts))
         low, high = ordered[rows, :, (counts - 1) // 2], ordered[rows, :, counts // 2]
-        return low + (high - low) / 2
+        return _halfway(low, high)
 
     @cached_property
     def _leaf_predictions(self) -> list[Array]:
@@ -217,9 +241,13 @@ class Ensemble:
 
     @cached_property
     def _quantile_reader(self) -> QuantileReader:
-        if not all(len(tree.sample_starts) for tree in self.trees):
+        if not all(tree.samples for tree in self.trees):
             raise ValueError("Quantiles need trees that a quantile forest has grown.")
         return QuantileReader(self.trees)
+
+
+def _halfway(low: Array, high: Array) -> Array:
+    return low + (high - low) / 2
 
 
 def _parts(X: csr_array | csc_array) -> tuple[Array, Array, Array]:

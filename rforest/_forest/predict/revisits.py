@@ -11,12 +11,14 @@ from ..types import Array, Matrix
 from .ensemble import Ensemble, Reduction
 from .visits import Visits
 
+_MEDIANS_PER_CHUNK = 1 << 22
+
 
 class Revisits:
     """The leaves that rows reach in the trees that did not draw them.
 
-    A sum of votes or values is updated where it changes. Any other prediction is made anew, by
-    `reduce`.
+    A sum of votes or values is updated where it changes. A median, of the trees' numbers or of
+    their samples, is made anew by `reduce`.
     """
 
     def __init__(
@@ -30,22 +32,28 @@ class Revisits:
 
     def as_trees_are_added(self) -> Iterator[Array]:
         """Yield every row's values from the first tree, the first two, and so on."""
+        return self._running_means() if self._reduce is None else self._running_medians()
+
+    def _running_means(self) -> Iterator[Array]:
         totals, counts = self._no_totals(), np.zeros(self._n_rows)
         for tree in range(len(self._ensemble.trees)):
             own = self._visits.of_tree(tree)
-            chosen = np.arange(own.start, own.stop)
-            visits = self._visits.subset(chosen, self._visits.nodes)
-            if self._reduce is None:
-                counts[visits.rows] += 1
-                self._ensemble.add_up(totals, self._leaves[own], self._vote, visits)
-                yield self._ensemble.average(totals, counts)
-            else:
-                yield self._reduce(np.where(self._tree_numbers <= tree, self._table, -1))
+            visits = self._visits.subset(np.arange(own.start, own.stop), self._visits.nodes)
+            counts[visits.rows] += 1
+            self._ensemble.add_up(totals, self._leaves[own], self._vote, visits)
+            yield self._ensemble.average(totals, counts)
 
-    def with_column(
-        self, feature: int, columns: Iterable[Array], check_interrupt: InterruptCheck
-    ) -> Iterator[Array]:
-        return self.with_columns([feature], (c[:, None] for c in columns), check_interrupt)
+    def _running_medians(self) -> Iterator[Array]:
+        n_cells = self._table.size * self._ensemble.shape.n_outputs
+        n_chunks = min(n_cells // _MEDIANS_PER_CHUNK + 1, self._n_rows)
+        chunks = []  # of rows: for each tree, the new medians of those that it left out
+        for leaves in np.array_split(self._table, n_chunks, axis=1):
+            medians = self._ensemble.running_medians(leaves)
+            chunks.append([found[own >= 0] for found, own in zip(medians, leaves, strict=True)])
+        latest = self._no_totals() + np.nan
+        for tree, pieces in enumerate(zip(*chunks, strict=True)):
+            latest[self._visits.rows[self._visits.of_tree(tree)]] = np.concatenate(pieces)
+            yield latest.copy()
 
     def with_columns(
         self, features: Sequence[int], blocks: Iterable[Array], check_interrupt: InterruptCheck
@@ -84,10 +92,6 @@ class Revisits:
 
     def _no_totals(self) -> Array:
         return np.zeros((self._n_rows, self._ensemble.shape.n_values))
-
-    @cached_property
-    def _tree_numbers(self) -> Array:
-        return np.arange(len(self._ensemble.trees))[:, None]
 
     @cached_property
     def _table(self) -> Array:

@@ -53,6 +53,44 @@ def test_out_of_bag_quantiles():
     assert_array_equal(model.oob_prediction_, expected[:, 2])
 
 
+@pytest.mark.parametrize("decimals", [0, 9])
+@pytest.mark.parametrize("weighing", ["bootstrap", "row weights", "weights as odds"])
+def test_quantiles_of_large_leaves(decimals, weighing):
+    bootstrap = weighing != "row weights"
+    model = small(rforest.RandomForestQuantileRegressor, max_depth=2, bootstrap=bootstrap)
+    X, y = data_for(model, 3000, 2)
+    y, weights = y.round(decimals), np.random.default_rng(0).random(3000) ** 4
+    model.set_params(max_features=2).fit(X, y, None if weighing == "bootstrap" else weights)
+    expected = oracle(model, X, y, X[:25], 1 if bootstrap else weights)
+    assert_array_equal(model.predict(X[:25], QUANTILES), expected)
+
+
+def test_many_quantiles_are_those_asked_for_one_by_one():
+    model = small(rforest.RandomForestQuantileRegressor, min_samples_leaf=100)
+    X, y = data_for(model, 2000)
+    levels = np.random.default_rng(0).random(200)
+    model.fit(X, y)
+    expected = np.column_stack([model.predict(X[:9], level) for level in levels])
+    assert_array_equal(model.predict(X[:9], levels), expected)
+
+
+@pytest.mark.parametrize("n_outputs", [1, 2])
+@pytest.mark.parametrize("min_samples_leaf", [1, 80])
+@pytest.mark.parametrize("of_samples", [True, False])
+def test_running_medians_are_those_of_the_first_trees(n_outputs, min_samples_leaf, of_samples):
+    kind = rforest.RandomForestQuantileRegressor if of_samples else rforest.RandomForestRegressor
+    model = small(kind, n_estimators=12, min_samples_leaf=min_samples_leaf)
+    X, y = data_for(model, 500, n_outputs)
+    model.set_params(aggregation="mean" if of_samples else "median").fit(X, y.round(2))
+    ensemble = model._ensemble()
+    leaves = ensemble.map_rows(X, np.asarray, 1, rows_last=True)
+    leaves[np.random.default_rng(0).random(leaves.shape) < 0.6] = -1
+    reduce = model._reduction(ensemble, partial=True)
+    for tree, found in enumerate(ensemble.running_medians(leaves)):
+        expected = reduce(np.where(np.arange(12)[:, None] <= tree, leaves, -1))
+        assert_array_equal(found[leaves[tree] >= 0], expected[leaves[tree] >= 0])
+
+
 def test_intervals_cover_what_they_claim():
     model = rforest.RandomForestQuantileRegressor(50, min_samples_leaf=20, random_state=0)
     X, y = data_for(model, 6000)

@@ -1,0 +1,65 @@
+"""The training targets of a tree's leaves, as lists of entries of a table that trees share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from .._core.reduce import sample_lists
+from .types import Array
+
+
+@dataclass(frozen=True, eq=False)
+class SampleTable:
+    values: Array  # float64
+    weights: Array | None = None  # float64, per value; None if all are 1
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """A list for each output and leaf, by rising target (see _core/reduce/cursors.pxd)."""
+
+    table: SampleTable
+    starts: Array  # uint32: where each list starts in the stream, and the last ends
+    stream: Array  # uint8
+
+    @classmethod
+    def of_values(cls, starts: Array, values: Array, weights: Array) -> Self:
+        """Make samples with a table of their own. This is the inverse of `unpacked`."""
+        entries, counts = np.arange(len(values), dtype=np.uint32), np.ones(len(values), np.int64)
+        if (np.diff(starts.astype(np.int64)) <= 0).any() or starts[-1] != len(values):
+            raise ValueError("the leaves' samples are empty or cut off")
+        ends = starts[1:].astype(np.int64)
+        return cls(SampleTable(values, weights), *sample_lists.encode(ends, entries, counts))
+
+    @classmethod
+    def of_running_shares(cls, starts: Array, values: Array, shares: Array) -> Self:
+        """Convert from format 1, whose starts serve all outputs and whose weights are summed."""
+        size = int(starts[-1])
+        firsts = (np.arange(0, len(values), size)[:, None] + starts[:-1]).ravel()
+        weights = np.diff(shares, prepend=0)
+        weights[firsts] = shares[firsts]
+        samples = cls.of_values(np.append(firsts, len(values)), values, weights)
+        samples.check(len(firsts))
+        return samples
+
+    def unpacked(self) -> tuple[Array, Array, Array]:
+        """Return where each list starts, and all lists' targets and weights."""
+        starts, entries, weights = sample_lists.decode(self)
+        return starts, self.table.values[entries], weights
+
+    @cached_property
+    def checkpoints(self) -> Array:
+        return sample_lists.find_checkpoints(self)
+
+    def check(self, n_lists: int) -> None:
+        """Raise ValueError unless these are that many lists, and safe to read."""
+        values, weights = self.table.values, self.table.weights
+        typed = (values, "f8"), (weights, "f8"), (self.starts, "u4"), (self.stream, "u1")
+        for array, dtype in typed:
+            if array is not None and not (array.dtype == dtype and array.ndim == 1):
+                raise ValueError("the leaves' samples have the wrong type")
+        if len(self.starts) != n_lists + 1 or (weights is not None and len(weights) != len(values)):
+            raise ValueError("the leaves' samples have the wrong length")
+        _ = self.checkpoints
