@@ -70,6 +70,10 @@ _PARAMETERS = {
         "int, float, {'sqrt', 'log2'} or None",
         "The size of each tree's own random subset of columns; max_features draws within it.",
     ),
+    "default_quantiles": (
+        "float, array-like of float or 'mean'",
+        "What predict gives when it is not told, as inside a pipeline or a search.",
+    ),
     "calibration": (
         "{'sigmoid', 'isotonic'} or None",
         "The kind of curve, learnt from out-of-bag rows, that turns class shares into "

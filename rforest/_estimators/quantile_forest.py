@@ -1,28 +1,35 @@
 """Meinshausen's quantile regression forest."""
 
-from typing import Any, ClassVar, NoReturn
+from numbers import Real
+from typing import ClassVar, NoReturn, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.ensemble._forest import ForestRegressor as SklearnForestRegressor
-from sklearn.utils._param_validation import StrOptions
+from sklearn.metrics import r2_score
+from sklearn.utils._param_validation import Interval, StrOptions
 
 from .._export.sklearn_tree import ExportError
+from .._forest.grow.growing import ForestPlan
 from .._forest.grow.samples import LeafSamples
 from .._forest.predict.ensemble import Ensemble, Reduction
+from .._forest.settings import Criterion
 from .._forest.types import Array
 from . import trees
 from .base import TrainingData
 from .docs import documented
 from .forests import ForestRegressor
-from .out_of_bag import OutOfBag
+from .out_of_bag import OutOfBag, intervals
+from .parameters import Directions, OobScore, Seed, Table, current_criterion
 
-_MEDIAN = np.array([0.5])
+#: One level, several, or "mean".
+Quantiles: TypeAlias = ArrayLike
 
 
 # It is no RandomForestRegressor to scikit-learn's tools, which would take it to predict the mean.
 @documented
 class RandomForestQuantileRegressor(ForestRegressor, SklearnForestRegressor):
-    """A random forest that predicts quantiles of the target.
+    """A random forest that predicts quantiles of the target, and calibrated intervals.
 
     A training row weighs in by its share of the leaf that it has in common with the new row,
     averaged over the trees. A quantile is the least target at which those weights reach it.
@@ -33,44 +40,163 @@ class RandomForestQuantileRegressor(ForestRegressor, SklearnForestRegressor):
     _parameter_constraints = ForestRegressor._parameter_constraints | {
         "aggregation": [StrOptions(_aggregations)],
         "monotonic_cst": [None],  # it would bind the means, and not the quantiles
+        "default_quantiles": [
+            Interval(Real, 0, 1, closed="both"),
+            StrOptions({"mean"}),
+            "array-like",
+        ],
     }
+    _fitted_attributes = ("_interval_scores",)
+    _interval_scores: intervals.IntervalScores | None = None
+    default_quantiles: Quantiles = 0.5
 
-    def predict(self, X: Any, quantiles: Any = 0.5) -> Array:
-        """Return quantiles of each row's target: the median by default.
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        default_quantiles: Quantiles = 0.5,
+        criterion: str = "squared_error",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = 1.0,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = True,
+        oob_score: OobScore = False,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        ccp_alpha: float = 0.0,
+        max_samples: float | None = None,
+        monotonic_cst: Directions = None,
+        categorical_features: ArrayLike | None = None,
+        aggregation: str = "mean",
+        replace: bool = True,
+        max_features_per_tree: float | str | None = None,
+    ) -> None:
+        criterion = current_criterion(criterion)
+        self._store_parameters(locals())
 
-        The shape is (n_samples,), then outputs if several, then quantiles if given as a list.
+    def predict(self, X: Table, quantiles: Quantiles | None = None) -> Array:
+        """Return quantiles of each row's target.
+
+        Parameters
+        ----------
+        X : array, list, data frame or sparse matrix of shape (n_samples, n_features)
+        quantiles : float, array-like of float, "mean" or None
+            Levels in [0, 1]. None stands for `default_quantiles`.
+
+        Returns
+        -------
+        ndarray
+            Its shape is (n_samples,), then outputs if several, then quantiles if given as a list.
         """
         ensemble = self._ensemble()
-        levels = _read_quantiles(quantiles)
-        found = self._map_rows(ensemble, X, lambda leaves: ensemble.quantiles(leaves, levels))
-        return self._arrange(found, quantiles)
+        reduce = _reader(ensemble, self.default_quantiles if quantiles is None else quantiles)
+        return self._from_values(self._map_rows(ensemble, X, reduce))
 
-    def oob_quantiles(self, X: Any, y: Any, quantiles: Any = 0.5) -> Array:
-        """Return quantiles for the training data, each row's from the trees that did not see it."""
+    def predict_interval(self, X: Table, coverage: float = 0.9) -> Array:
+        """Return intervals that hold the given share of new targets.
+
+        They are calibrated on the out-of-bag rows of the fit, and their width adapts to the row.
+
+        Parameters
+        ----------
+        X : array, list, data frame or sparse matrix of shape (n_samples, n_features)
+        coverage : float
+            Between 0 and 1.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2) or (n_samples, n_outputs, 2)
+            The lower and the upper ends, both of which belong to the interval.
+        """
+        ensemble, scores = self._ensemble(), self._interval_scores
+        if not (isinstance(coverage, Real) and 0 < float(coverage) < 1):
+            raise ValueError(f"coverage must be a number between 0 and 1, got {coverage!r}.")
+        if scores is None or scores["n_trees"] != len(ensemble.trees):
+            raise ValueError(
+                "Intervals are calibrated on out-of-bag rows during fit, and these trees have no "
+                "such calibration. Fit again, with bootstrap=True and rows that trees leave out."
+            )
+        multiples = intervals.multiples_for(scores, float(coverage))
+        quantiles = self._map_rows(ensemble, X, _reader(ensemble, intervals.LEVELS))
+        return self._from_values(intervals.interval_ends(scores, quantiles, multiples))
+
+    def oob_quantiles(self, X: Table, y: ArrayLike, quantiles: Quantiles | None = None) -> Array:
+        """Return what `predict` does for the training data, from trees that did not see the row."""
         out_of_bag = OutOfBag.of_given_data(self, X, y)
-        levels = _read_quantiles(quantiles)
-        found = out_of_bag.map_rows(lambda leaves: out_of_bag.ensemble.quantiles(leaves, levels))
-        return self._arrange(found, quantiles)
+        asked = self.default_quantiles if quantiles is None else quantiles
+        return self._from_values(out_of_bag.map_rows(_reader(out_of_bag.ensemble, asked, True)))
+
+    def score(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the R^2 of `predict`; of the median if `default_quantiles` is a list."""
+        return r2_score(y, self.predict(X, self._point_estimate()), sample_weight=sample_weight)
 
     def to_sklearn(self) -> NoReturn:
         """Raise ValueError: scikit-learn has no such forest."""
         raise ExportError("scikit-learn's forests only average; they cannot give quantiles.")
 
+    def _point_estimate(self) -> Quantiles:
+        return 0.5 if np.ndim(self.default_quantiles) else self.default_quantiles
+
+    def _reduction(self, ensemble: Ensemble, partial: bool = False) -> Reduction:
+        return _reader(ensemble, self._point_estimate(), partial)
+
+    def _adds_up(self) -> bool:
+        return _is_mean(self.default_quantiles)
+
     def _leaf_payload(self, data: TrainingData) -> LeafSamples:
         return LeafSamples(data.targets)
 
-    def _reduction(self, ensemble: Ensemble, partial: bool = False) -> Reduction:
-        return lambda leaves: ensemble.quantiles(leaves, _MEDIAN)[:, :, 0]
+    def _needs_out_of_bag(self) -> bool:
+        return True
 
-    def _adds_up(self) -> bool:
-        return False
+    def _validate_params(self) -> None:
+        super()._validate_params()
+        if not _is_mean(self.default_quantiles):
+            _read_levels(self.default_quantiles, "default_quantiles")
 
-    def _arrange(self, found: Array, quantiles: Any) -> Array:
-        return self._from_values(found if np.ndim(quantiles) else found[:, :, 0])
+    def _finish_fit(self, data: TrainingData, plan: ForestPlan) -> None:
+        super()._finish_fit(data, plan)
+        fingerprint, newest = plan.sampling.fingerprint, self.estimators_[-1]._sampling
+        if not (self.bootstrap and newest is not None and newest.fingerprint == fingerprint):
+            return
+        rows = np.arange(len(data.targets.values))
+        rows = rows if data.weights is None else rows[data.weights > 0]
+        if len(rows) > intervals.MOST_ROWS:
+            rows = np.sort(np.random.default_rng(0).choice(rows, intervals.MOST_ROWS, False))
+        out_of_bag = OutOfBag(self, data, {fingerprint})
+        self._interval_scores = intervals.learn_intervals(
+            out_of_bag.map_rows(_reader(out_of_bag.ensemble, intervals.LEVELS), rows),
+            data.targets.values[rows],
+            None if data.weights is None else data.weights[rows],
+            len(self.estimators_),
+        )
 
 
-def _read_quantiles(quantiles: Any) -> Array:
-    levels = np.array(quantiles, np.float64, ndmin=1)
-    if levels.ndim != 1 or not len(levels) or not ((levels >= 0) & (levels <= 1)).all():
-        raise ValueError(f"quantiles must be one or more numbers in [0, 1], got {quantiles!r}.")
-    return levels
+def _is_mean(quantiles: Quantiles) -> bool:
+    return isinstance(quantiles, str) and quantiles == "mean"
+
+
+def _reader(ensemble: Ensemble, quantiles: Quantiles, partial: bool = False) -> Reduction:
+    """Return the reduction to (rows, outputs), and then levels if they come as a list."""
+    if _is_mean(quantiles):
+        if ensemble.trees[0].criterion is Criterion.ABSOLUTE_ERROR:
+            raise ValueError("With criterion='absolute_error', leaves hold medians, and no mean.")
+        return ensemble.reduction("mean", partial)
+    levels, kept = _read_levels(quantiles, "quantiles"), slice(None) if np.ndim(quantiles) else 0
+    return lambda leaves: ensemble.quantiles(leaves, levels)[:, :, kept]
+
+
+def _read_levels(quantiles: Quantiles, name: str) -> Array:
+    levels = np.atleast_1d(quantiles)
+    is_list = levels.ndim == 1 and len(levels) > 0 and levels.dtype.kind in "fiu"
+    if not (is_list and ((levels >= 0) & (levels <= 1)).all()):
+        raise ValueError(
+            f'{name} must be "mean", or one or more numbers in [0, 1], got {quantiles!r}.'
+        )
+    return levels.astype(np.float64)

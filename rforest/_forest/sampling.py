@@ -19,15 +19,32 @@ def is_too_heavy(share: float | Array, n_rows: int, n_draws: int) -> np.bool_ | 
     return share * n_draws > max(n_draws / n_rows, 1) + np.log(_UNFAIR_RATIO)
 
 
+class SittingOut:
+    """Bars a heavy row from some trees, so that it is out of bag about as often as without weights.
+
+    Its odds in the other trees rise to make up for that. `odds` are shares of the weight of all
+    `n_rows` rows, and may be those of only some of them.
+    """
+
+    def __init__(self, odds: Array, n_rows: int, n_draws: int) -> None:
+        shortfalls = np.exp(-n_draws / n_rows) - np.exp(-n_draws * odds)
+        self._odds = odds
+        self._rows = np.flatnonzero(shortfalls > 0)
+        self._chances = shortfalls[self._rows]
+
+    def odds_in_tree(self, seed: int) -> Array:
+        draws = np.random.default_rng([seed, _SIT_OUT_STREAM]).random(len(self._rows))
+        odds = self._odds.copy()
+        odds[self._rows] *= (draws >= self._chances) / (1 - self._chances)
+        return odds
+
+
 @dataclass(frozen=True, eq=False)
 class Sampling:
     """A way to draw rows from one data set. With a tree's seed, it gives that tree's rows.
 
     In a plain bootstrap, `weights` are the odds of drawing a row. Otherwise every row or group
     that has weight is as likely as any other, and the weights go to the criterion.
-
-    With `sit_out`, a heavy row is barred from some trees, so that it is out of bag about as often
-    as in a bootstrap without weights. Its odds in the other trees rise to make up for that.
     """
 
     n_rows: int
@@ -36,7 +53,7 @@ class Sampling:
     weights: Array | None = None
     groups: Array | None = None  # numbered from 0
     fingerprint: int = 0  # of X and y
-    sit_out: bool = False
+    sit_out: bool = False  # see `SittingOut`
 
     def draw_rows(self, seed: int) -> Array:
         if self.n_draws is None:
@@ -93,19 +110,9 @@ class Sampling:
         return _cdf_and_guide(self._odds)
 
     @cached_property
-    def _chances_to_sit_out(self) -> tuple[Array, Array]:
-        """The rows that the draws leave out less often than their share, and by how much."""
+    def _sitting_out(self) -> SittingOut:
         assert self.n_draws is not None
-        shortfalls = np.exp(-self.n_draws / self.n_rows) - np.exp(-self.n_draws * self._odds)
-        rows = np.flatnonzero(shortfalls > 0)
-        return rows, shortfalls[rows]
-
-    def _odds_in_tree(self, seed: int) -> Array:
-        rows, chances = self._chances_to_sit_out
-        takes_part = np.random.default_rng([seed, _SIT_OUT_STREAM]).random(len(rows)) >= chances
-        odds = self._odds.copy()
-        odds[rows] *= takes_part / (1 - chances)
-        return odds if odds.any() else self._odds
+        return SittingOut(self._odds, self.n_rows, self.n_draws)
 
     def _draw_units(self, seed: int) -> Array:
         assert self.n_draws is not None
@@ -115,8 +122,10 @@ class Sampling:
             return self.units[draw_uniformly(seed, len(self.units), self.n_draws)]
         if self.weights is None:
             return draw_uniformly(seed, self.n_rows, self.n_draws)
-        table = _cdf_and_guide(self._odds_in_tree(seed)) if self.sit_out else self._cdf_and_guide
-        return draw_by_odds(seed, *table, self.n_draws)
+        # Rows sit out only if that leaves any.
+        if self.sit_out and (odds := self._sitting_out.odds_in_tree(seed)).any():
+            return draw_by_odds(seed, *_cdf_and_guide(odds), self.n_draws)
+        return draw_by_odds(seed, *self._cdf_and_guide, self.n_draws)
 
 
 def _cdf_and_guide(odds: Array) -> tuple[Array, Array]:

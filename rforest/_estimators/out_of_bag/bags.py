@@ -65,21 +65,25 @@ class OutOfBag:
             )
         return out_of_bag
 
-    def map_rows(self, reduce: Reduction) -> Array:
-        return self.ensemble.map_rows(self.matrix, reduce, self.n_threads, self.in_bag)
+    def map_rows(self, reduce: Reduction, rows: Array | None = None) -> Array:
+        """Reduce the out-of-bag leaves of some rows, or of all."""
+        matrix, in_bag = self.matrix, self.in_bag
+        if rows is not None:
+            matrix, in_bag = matrix[rows], np.packbits(~self._is_left_out(rows), axis=1)
+        return self.ensemble.map_rows(matrix, reduce, self.n_threads, in_bag)
 
     def values(self) -> Array:
         """Return each row's combined values; NaN if every tree saw it."""
         return self.map_rows(self.forest._reduction(self.ensemble, partial=True))
 
-    def is_left_out(self, rows: Array) -> Array:
+    def _is_left_out(self, rows: Array) -> Array:
         """Tell for each tree, and each of some rows, whether the tree has a say on the row."""
         return self.in_bag[:, rows // 8] & (0x80 >> rows % 8).astype(np.uint8) == 0
 
     def _refuse_if_heavy_rows_drop_out(self, sampling: Sampling) -> None:
         weights, heavy = sampling.weights, sampling.heavy_rows
         assert weights is not None
-        lost = heavy[self.is_left_out(heavy).sum(axis=0) < _FEWEST_TREES]
+        lost = heavy[self._is_left_out(heavy).sum(axis=0) < _FEWEST_TREES]
         for output, classes in enumerate(self.forest._class_lists()):
             codes = self.targets.codes[:, output]
             lost_weight = np.bincount(codes[lost], weights[lost], len(classes))

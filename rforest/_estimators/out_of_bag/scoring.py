@@ -55,7 +55,7 @@ class Scorer:
             y = forest._from_values(targets.values)
         X = self._matrix if self._matrix is None or known.all() else self._matrix[rows]
         weighting = {} if weights is None else {"sample_weight": weights}
-        return float(self._scorer(_Replay(forest, values), X, y, **weighting))
+        return float(self._scorer(_Replay(forest, values, targets), X, y, **weighting))
 
 
 def read_scoring(forest: Estimator, scoring: Scoring) -> Callable[..., float]:
@@ -78,8 +78,8 @@ def _is_scorer(function: Callable[..., float]) -> bool:
 class _Replay(BaseEstimator):
     """Answers for a forest with values that are already known, whatever rows it is shown."""
 
-    def __init__(self, forest: Estimator, values: Array) -> None:
-        self.forest, self.values = forest, values
+    def __init__(self, forest: Estimator, values: Array, targets: Targets) -> None:
+        self.forest, self.values, self.targets = forest, values, targets
         if isinstance(forest, Classifier):
             self.classes_ = forest.classes_
 
@@ -93,8 +93,8 @@ class _Replay(BaseEstimator):
     def predict_proba(self, X: object) -> Array:
         return self.forest._probabilities(self.values)
 
-    def score(self, X: object, y: Array, sample_weight: Array | None = None) -> float:
-        return type(self.forest).score(self, X, y, sample_weight)
+    def score(self, X: object, y: object, sample_weight: Array | None = None) -> float:
+        return self.forest._score_values(self.values, self.targets, sample_weight)
 
 
 def r_squared(truth: Array, predicted: Array, weights: Array | None) -> float:

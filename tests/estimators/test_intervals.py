@@ -1,0 +1,135 @@
+"""The quantile forest's calibrated intervals, and what it predicts by default."""
+
+import pickle
+
+import numpy as np
+import pytest
+import scipy.sparse
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import data_for, with_gaps
+from sklearn.base import clone
+from sklearn.metrics import r2_score
+from sklearn.pipeline import make_pipeline
+
+import rforest
+from rforest.inspection import oob_curve
+
+
+def forest(n_estimators=100, **parameters):
+    return rforest.RandomForestQuantileRegressor(n_estimators, random_state=0, **parameters)
+
+
+def uneven_noise(n_rows, seed):
+    """The noise is skewed, and five times as wide where the second column is positive."""
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-1, 1, (n_rows, 3))
+    return X, 2 * X[:, 0] + np.where(X[:, 1] > 0, 1, 0.2) * rng.exponential(size=n_rows)
+
+
+def covers(interval, y):
+    return (interval[..., 0] <= y) & (y <= interval[..., 1])
+
+
+@pytest.mark.parametrize(("n_rows", "leaf"), [(6000, 1), (6000, 10), (12_000, 1000)])
+def test_coverage_is_as_asked_at_any_leaf_size(n_rows, leaf):
+    model = forest(min_samples_leaf=leaf, max_features=2).fit(*uneven_noise(n_rows, 0))
+    X, y = uneven_noise(8000, 1)
+    inner = model.predict(X)[:, None]
+    for coverage in 0.5, 0.9, 0.99:
+        interval = model.predict_interval(X, coverage)
+        assert_allclose(covers(interval, y).mean(), coverage, atol=0.02)
+        assert covers(interval, inner.T).all()
+        inner = interval
+
+
+def test_width_adapts_to_the_row():
+    model = forest(min_samples_leaf=10).fit(*uneven_noise(3000, 0))
+    X, y = uneven_noise(4000, 1)
+    interval, is_noisy = model.predict_interval(X), X[:, 1] > 0
+    assert np.diff(interval[is_noisy]).mean() > 3 * np.diff(interval[~is_noisy]).mean()
+    for rows in is_noisy, ~is_noisy:
+        assert_allclose(covers(interval[rows], y[rows]).mean(), 0.9, atol=0.05)
+
+
+def test_ties_never_lower_the_coverage():
+    (X, y), (new, truth) = uneven_noise(2000, 0), uneven_noise(4000, 1)
+    model = forest(min_samples_leaf=20).fit(X, 0.1 * y.round())
+    for coverage in 0.7, 0.8, 0.9, 0.95:
+        interval = model.predict_interval(new, coverage)
+        assert covers(interval, 0.1 * truth.round()).mean() > coverage - 0.02
+    assert_array_equal(model.fit(X, np.full(2000, 3.5)).predict_interval(new), 3.5)
+
+
+def test_coverage_is_of_the_weighted_rows():
+    (X, y), (new, truth) = uneven_noise(8000, 0), uneven_noise(8000, 1)
+    weights = np.where(y - 2 * X[:, 0] > 1, 5.0, 1.0)
+    weights[:2000], y[:2000] = 0, 1e6
+    interval = forest(min_samples_leaf=20).fit(X, y, weights).predict_interval(new, 0.8)
+    new_weights = np.where(truth - 2 * new[:, 0] > 1, 5, 1)
+    assert_allclose(np.average(covers(interval, truth), weights=new_weights), 0.8, atol=0.03)
+
+
+def test_each_output_is_calibrated_by_itself():
+    (X, y), (new, truth) = uneven_noise(3000, 0), uneven_noise(4000, 1)
+    model = forest(min_samples_leaf=5).fit(X, np.c_[y, -1e3 * y])
+    interval = model.predict_interval(new)
+    assert interval.shape == (4000, 2, 2)
+    assert_allclose(covers(interval, np.c_[truth, -1e3 * truth]).mean(axis=0), 0.9, atol=0.03)
+
+
+@pytest.mark.parametrize("layout", [with_gaps, scipy.sparse.csc_array])
+def test_saving_threads_and_a_warm_start_change_no_bit(layout, tmp_path):
+    X, y = uneven_noise(500, 0)
+    X = layout(X)
+    model = forest(20).fit(X, y)
+    rforest.save(model, tmp_path / "model")
+    grown = forest(10, n_jobs=2, warm_start=True).fit(X, y).set_params(n_estimators=20).fit(X, y)
+    for other in rforest.load(tmp_path / "model"), pickle.loads(pickle.dumps(model)), grown:
+        assert_array_equal(other.predict_interval(X), model.predict_interval(X))
+
+
+def test_intervals_that_cannot_be_vouched_for_are_refused():
+    X, y = uneven_noise(19, 0)
+    model = forest(40).fit(X, y)
+    assert np.isfinite(model.predict_interval(X, 0.95)).all()
+    with pytest.raises(ValueError, match=r"19 out-of-bag rows.*at most 0\.95"):
+        model.predict_interval(X, 0.96)
+    for coverage in 0, 1, 90, np.nan, "0.9", [0.9]:
+        with pytest.raises(ValueError, match="between 0 and 1"):
+            model.predict_interval(X, coverage)
+    del model.estimators_[3:]
+    whole_samples = forest(3, bootstrap=False), forest(3, replace=False, max_samples=1.0)
+    for other in model, *(other.fit(X, y) for other in whole_samples):
+        with pytest.raises(ValueError, match="no such calibration"):
+            other.predict_interval(X)
+
+
+@pytest.mark.parametrize(
+    ("default", "scored"), [(0.9, 0.9), ([0.1, 0.9], 0.5), ("mean", "mean")], ids=str
+)
+def test_default_quantiles_serve_inside_a_pipeline_and_out_of_bag(default, scored):
+    plain = forest(40)
+    X, y = data_for(plain)
+    plain.fit(X, y)
+    model = clone(plain).set_params(default_quantiles=default, oob_score=True)
+    pipeline = make_pipeline(model).fit(X, y)
+    assert_array_equal(pipeline.predict(X), plain.predict(X, default))
+    assert pipeline.score(X, y) == r2_score(y, plain.predict(X, scored))
+    assert_array_equal(model.oob_quantiles(X, y), plain.oob_quantiles(X, y, default))
+    assert_array_equal(model.oob_prediction_, plain.oob_quantiles(X, y, scored))
+    assert_allclose(oob_curve(model, X, y)[-1], model.oob_score_)
+
+
+def test_the_mean_is_that_of_a_plain_forest():
+    plain = rforest.RandomForestRegressor(10, min_samples_leaf=5, random_state=0)
+    X, y = data_for(plain)
+    model = forest(10, min_samples_leaf=5).fit(X, y)
+    assert_allclose(model.predict(X, quantiles="mean"), plain.fit(X, y).predict(X))
+    with pytest.raises(ValueError, match="leaves hold medians"):
+        model.set_params(criterion="absolute_error").fit(X, y).predict(X, quantiles="mean")
+
+
+@pytest.mark.parametrize("default", [1.5, [0.5, 2], [], "median", ["mean"], None])
+def test_unusable_default_quantiles_are_refused_by_fit(default):
+    with pytest.raises(ValueError, match="default_quantiles"):
+        forest(default_quantiles=default).fit(*uneven_noise(20, 0))
