@@ -150,7 +150,9 @@ class RandomForestQuantileRegressor(ForestRegressor, SklearnForestRegressor):
         return _is_mean(self.default_quantiles)
 
     def _leaf_payload(self, data: TrainingData) -> LeafSamples:
-        return LeafSamples(data.targets)
+        if data.weights is not None and data.weights.min() < 0:
+            raise ValueError("Negative weights give no distribution, and so no quantiles.")
+        return LeafSamples(data.targets, data.weights)
 
     def _needs_out_of_bag(self) -> bool:
         return True

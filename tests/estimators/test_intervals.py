@@ -129,6 +129,11 @@ def test_the_mean_is_that_of_a_plain_forest():
         model.set_params(criterion="absolute_error").fit(X, y).predict(X, quantiles="mean")
 
 
+def test_negative_weights_are_refused():
+    with pytest.raises(ValueError, match="Negative weights"):
+        forest(bootstrap=False).fit(np.eye(3), [1, 2, 3], [3, -1, 1])
+
+
 @pytest.mark.parametrize("default", [1.5, [0.5, 2], [], "median", ["mean"], None])
 def test_unusable_default_quantiles_are_refused_by_fit(default):
     with pytest.raises(ValueError, match="default_quantiles"):
