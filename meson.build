@@ -73,7 +73,7 @@ foreach path : hot_modules + plain_modules
       cython_args: cython_args + [
         '--module-name', 'rforest._core.' + path.replace('/', '.') + suffix,
       ],
-      c_args: c_args + flags,
+      c_args: c_args + (path == 'grow/builder' and suffix == '_avx512' ? avx2_args : flags),
       include_directories: 'rforest/_core/base',
       dependencies: libm,
       subdir: 'rforest/_core' / fs.parent(path),
@@ -82,4 +82,20 @@ foreach path : hot_modules + plain_modules
   endforeach
 endforeach
 
-install_subdir('rforest', install_dir: py.get_install_dir(), install_tag: 'python-runtime')
+# Only Python's own files are installed. Meson takes no patterns, so Python lists the others.
+list_other_files = '''
+import pathlib, sys
+for path in pathlib.Path(sys.argv[1]).rglob('*.*'):
+    if path.suffix not in ('.py', '.pyi', '.typed'):
+        print(path.relative_to(sys.argv[1]).as_posix())
+'''
+other_files = run_command(
+  py, '-c', list_other_files, meson.project_source_root() / 'rforest',
+  check: true,
+).stdout().split()
+install_subdir(
+  'rforest',
+  exclude_files: other_files,
+  install_dir: py.get_install_dir(),
+  install_tag: 'python-runtime',
+)

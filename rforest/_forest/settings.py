@@ -46,5 +46,5 @@ class Settings:
     ccp_alpha: float
     monotonic: Array | None  # int8, per column
     balance_each_draw: bool = False
-    keep_samples: bool = False  # of each leaf's targets, for quantiles
+    skip_constant_features: bool = False
     strategy: Strategy = Strategy.AUTOMATIC

@@ -1,8 +1,12 @@
-/* Vector primitives. Each acts lane by lane, so the width never changes a result.
+/* Vector primitives. The width never changes a result.
  *
  *   vec    LANES doubles
+ *   lvec   LANES 64-bit integers
  *   ivec   INT_LANES 32-bit integers
  *   pair   two doubles
+ *
+ * Each primitive has a portable form, in the compiler's vector extensions or in plain C. Beside it
+ * stand the instructions that compilers do not find by themselves. lanes.pxd says what each does.
  */
 #ifndef RFOREST_LANES_H
 #define RFOREST_LANES_H
@@ -11,260 +15,425 @@
 #include <stdint.h>
 #include <string.h>
 
-/* The return type of a procedure that is compiled anew at each call, for its literal arguments. */
-#if defined(__GNUC__)
-#define specialised __attribute__((always_inline)) void
-#else
-#define specialised void
-#endif
-
-#if defined(__GNUC__) && !defined(RFOREST_ONE_LANE)
-
-#if defined(__AVX2__)
-#include <immintrin.h>
+#if !defined(__GNUC__) || defined(RFOREST_ONE_LANE)
+#define LANES 1
+#elif defined(__AVX512F__) && defined(__AVX512DQ__)
+#define LANES 8
+#define USE_AVX512
+#define USE_AVX2
+#elif defined(__AVX2__)
 #define LANES 4
+#define USE_AVX2
 #else
 #define LANES 2
+#if defined(__aarch64__)
+#define USE_NEON
 #endif
+#endif
+
+#if defined(USE_AVX2)
+#include <immintrin.h>
+#elif defined(USE_NEON)
+#include <arm_neon.h>
+#endif
+
+#if defined(__GNUC__)
+/* The return type of a procedure that is compiled anew at each call, for its literal arguments. */
+#define specialised __attribute__((always_inline)) void
+#define PRIMITIVE static inline __attribute__((always_inline))
+#else
+#define specialised void
+#define PRIMITIVE static inline
+#endif
+
+/* Types, and lane-wise operations */
+
+#if LANES > 1
+
 #define INT_LANES (2 * LANES)
 #define VECTOR(bytes) __attribute__((vector_size(bytes), aligned(4), may_alias))
+#define LANE(a, l) (a)[l]
+#define SELECT(condition, x, y) (((condition) & (x)) | (~(condition) & (y)))
 
 typedef double vec VECTOR(8 * LANES);
-typedef int64_t vec_bits VECTOR(8 * LANES);
+typedef int64_t lvec VECTOR(8 * LANES);
 typedef int32_t ivec VECTOR(8 * LANES);
 typedef double pair VECTOR(16);
 
-static inline vec splat(double x) { return x - (vec){0}; }
-static inline ivec int_splat(int32_t x) { return x - (ivec){0}; }
-static inline int32_t int_first(ivec a) { return a[0]; }
-static inline ivec minus_one_if_less(ivec a, ivec b) { return a < b; }
-static inline ivec minus_one_if_equal(ivec a, ivec b) { return a == b; }
-static inline vec_bits bits_of(vec a) { return (vec_bits)a; }
-static inline vec from_bits(vec_bits a) { return (vec)a; }
-static inline pair pair_of(double a, double b) { return (pair){a, b}; }
-static inline pair pair_add(pair a, pair b) { return a + b; }
+PRIMITIVE lvec bits_of(vec a) { return (lvec)a; }
+PRIMITIVE vec from_bits(lvec a) { return (vec)a; }
+PRIMITIVE ivec minus_one_if_less(ivec a, ivec b) { return a < b; }
+PRIMITIVE ivec minus_one_if_equal(ivec a, ivec b) { return a == b; }
+PRIMITIVE pair pair_of(double a, double b) { return (pair){a, b}; }
+PRIMITIVE pair pair_add(pair a, pair b) { return a + b; }
 
-/* a > b ? x : y */
-static inline vec if_greater(vec a, vec b, vec x, vec y) {
-    vec_bits mask = (vec_bits)(a > b);
-#if LANES == 4
-    return _mm256_blendv_pd(y, x, (__m256d)mask);
 #else
-    return (vec)((mask & (vec_bits)x) | (~mask & (vec_bits)y));
-#endif
-}
 
-#if LANES == 4
-static inline vec vmax(vec a, vec b) { return _mm256_max_pd(a, b); }
-static inline vec vmin(vec a, vec b) { return _mm256_min_pd(a, b); }
-static inline ivec int_max(ivec a, ivec b) { return (ivec)_mm256_max_epi32((__m256i)a, (__m256i)b); }
-static inline ivec int_min(ivec a, ivec b) { return (ivec)_mm256_min_epi32((__m256i)a, (__m256i)b); }
-static inline vec load_ints(const int32_t *from) {
-    return _mm256_cvtepi32_pd(_mm_loadu_si128((const __m128i *)from));
-}
-static inline int count_less(vec a, vec b) {
-    return __builtin_popcount(_mm256_movemask_pd((__m256d)(a < b)));
-}
-static inline double largest(vec a) {
-    __m128d half = _mm_max_pd(_mm256_castpd256_pd128(a), _mm256_extractf128_pd(a, 1));
-    return _mm_cvtsd_f64(_mm_max_sd(half, _mm_unpackhi_pd(half, half)));
-}
-/* The first and the second halves of LANES pairs. */
-static inline void unzip(const pair *p, vec *first, vec *second) {
-    __m256d even = _mm256_set_m128d(p[2], p[0]), odd = _mm256_set_m128d(p[3], p[1]);
-    *first = _mm256_unpacklo_pd(even, odd);
-    *second = _mm256_unpackhi_pd(even, odd);
-}
-#else
-static inline vec vmax(vec a, vec b) { return if_greater(a, b, a, b); }
-static inline vec vmin(vec a, vec b) { return if_greater(b, a, a, b); }
-static inline ivec int_max(ivec a, ivec b) { return b ^ ((a ^ b) & (a > b)); }
-static inline ivec int_min(ivec a, ivec b) { return a ^ ((a ^ b) & (a > b)); }
-static inline vec load_ints(const int32_t *from) { return (vec){from[0], from[1]}; }
-static inline int count_less(vec a, vec b) { return (a[0] < b[0]) + (a[1] < b[1]); }
-static inline double largest(vec a) { return a[0] > a[1] ? a[0] : a[1]; }
-static inline void unzip(const pair *p, vec *first, vec *second) {
-    *first = (vec){p[0][0], p[1][0]};
-    *second = (vec){p[0][1], p[1][1]};
-}
-#endif
-
-#else /* One lane, for compilers without vector extensions. */
-
-#define LANES 1
 #define INT_LANES 1
+#define LANE(a, l) (a)
+#define SELECT(condition, x, y) ((condition) ? (x) : (y))
 
 typedef double vec;
-typedef int64_t vec_bits;
+typedef int64_t lvec;
 typedef int32_t ivec;
 typedef struct { double first, second; } pair;
 
-static inline vec splat(double x) { return x; }
-static inline ivec int_splat(int32_t x) { return x; }
-static inline int32_t int_first(ivec a) { return a; }
-static inline ivec minus_one_if_less(ivec a, ivec b) { return -(a < b); }
-static inline ivec minus_one_if_equal(ivec a, ivec b) { return -(a == b); }
-static inline vec_bits bits_of(vec a) { vec_bits b; memcpy(&b, &a, 8); return b; }
-static inline vec from_bits(vec_bits a) { vec b; memcpy(&b, &a, 8); return b; }
-static inline pair pair_of(double a, double b) { pair p = {a, b}; return p; }
-static inline pair pair_add(pair a, pair b) {
-    return pair_of(a.first + b.first, a.second + b.second);
-}
-static inline vec if_greater(vec a, vec b, vec x, vec y) { return a > b ? x : y; }
-static inline vec vmax(vec a, vec b) { return a > b ? a : b; }
-static inline vec vmin(vec a, vec b) { return a < b ? a : b; }
-static inline ivec int_max(ivec a, ivec b) { return a > b ? a : b; }
-static inline ivec int_min(ivec a, ivec b) { return a < b ? a : b; }
-static inline vec load_ints(const int32_t *from) { return *from; }
-static inline int count_less(vec a, vec b) { return a < b; }
-static inline double largest(vec a) { return a; }
-static inline void unzip(const pair *p, vec *first, vec *second) {
-    *first = p->first;
-    *second = p->second;
-}
+PRIMITIVE lvec bits_of(vec a) { lvec b; memcpy(&b, &a, 8); return b; }
+PRIMITIVE vec from_bits(lvec a) { vec b; memcpy(&b, &a, 8); return b; }
+PRIMITIVE ivec minus_one_if_less(ivec a, ivec b) { return -(a < b); }
+PRIMITIVE ivec minus_one_if_equal(ivec a, ivec b) { return -(a == b); }
+PRIMITIVE pair pair_of(double a, double b) { pair p = {a, b}; return p; }
+PRIMITIVE pair pair_add(pair a, pair b) { return pair_of(a.first + b.first, a.second + b.second); }
 
 #endif
 
-static inline vec load(const double *from) { return *(const vec *)from; }
-static inline void store(double *to, vec a) { *(vec *)to = a; }
-static inline ivec int_load(const int32_t *from) { return *(const ivec *)from; }
-static inline void int_store(int32_t *to, ivec a) { *(ivec *)to = a; }
-static inline pair pair_load(const double *from) { return *(const pair *)from; }
-static inline void pair_store(double *to, pair a) { *(pair *)to = a; }
-static inline pair pair_load_ints(const int32_t *from) {
-#if LANES == 4
-    return _mm_cvtepi32_pd(_mm_loadl_epi64((const __m128i *)from));
-#else
-    return pair_of(from[0], from[1]);
-#endif
-}
-static inline ivec int_blend(ivec mask, ivec x, ivec y) {
-#if LANES == 4
-    return (ivec)_mm256_blendv_ps((__m256)y, (__m256)x, (__m256)mask);
-#else
-    return (mask & x) | (~mask & y);
-#endif
-}
-static inline vec add_bits(vec a, vec b) { return from_bits(bits_of(a) + bits_of(b)); }
-static inline vec vabs(vec a) { return from_bits(bits_of(a) & INT64_MAX); }
+PRIMITIVE vec splat(double x) { vec zero = {0}; return x - zero; }
+PRIMITIVE lvec long_splat(int64_t x) { lvec zero = {0}; return x + zero; }
+PRIMITIVE ivec int_splat(int32_t x) { ivec zero = {0}; return x + zero; }
+PRIMITIVE vec load(const double *from) { return *(const vec *)from; }
+PRIMITIVE lvec long_load(const int64_t *from) { return *(const lvec *)from; }
+PRIMITIVE ivec int_load(const int32_t *from) { return *(const ivec *)from; }
+PRIMITIVE pair pair_load(const double *from) { return *(const pair *)from; }
+PRIMITIVE void store(double *to, vec a) { *(vec *)to = a; }
+PRIMITIVE void long_store(int64_t *to, lvec a) { *(lvec *)to = a; }
+PRIMITIVE void int_store(int32_t *to, ivec a) { *(ivec *)to = a; }
+PRIMITIVE void pair_store(double *to, pair a) { *(pair *)to = a; }
+PRIMITIVE vec vabs(vec a) { return from_bits(bits_of(a) & INT64_MAX); }
 
-static inline ivec int_lane_numbers(void) {
-    static const int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
+PRIMITIVE ivec int_lane_numbers(void) {
+    static const int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     return int_load(numbers);
 }
-
-static inline int32_t word_at(const uint8_t *from) {
-    int32_t word;
-    memcpy(&word, from, sizeof word);
-    return word;
+PRIMITIVE lvec long_lane_numbers(void) {
+    static const int64_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
+    return long_load(numbers);
 }
 
-/* Moves between lanes.
- *
- *   int_gather        lane l is the word that starts at byte `size * rows[l]`
- *   int_pick          lane l is lane `picks[l]` of a
- *   sign_bits         bit l is the sign of lane l
- *   int_store_zipped  writes a lane of each vector in turn
- *
- * The others serve lines of eight integers, which take one vector or several *parts*.
- *
- *   int_load_swapped  reads the line with its halves swapped
- *   int_store_halves  writes each half of the line to a place of its own
- *   load_across       makes four lines: item l of half h of line r is `from[l][at + 4 * h + r]`
- */
-#if LANES == 4
+#if defined(USE_AVX512)
 
-static inline __m256i two_words(const uint8_t *from, size_t size, const int32_t *rows) {
-    return _mm256_blend_epi32(
-        _mm256_set1_epi32(word_at(from + size * (uint32_t)rows[0])),
-        _mm256_set1_epi32(word_at(from + size * (uint32_t)rows[1])), 0xAA);
+#define BITS(a) ((__m512i)(a))
+PRIMITIVE vec if_greater(vec a, vec b, vec x, vec y) {
+    return _mm512_mask_blend_pd(_mm512_cmp_pd_mask(a, b, _CMP_GT_OQ), y, x);
 }
-/* The gather instruction is slower than this on many processors. */
-static inline ivec int_gather(const uint8_t *from, size_t size, const int32_t *rows) {
-    __m256i lower = _mm256_blend_epi32(
-        two_words(from, size, rows), two_words(from, size, rows + 2), 0xCC);
-    __m256i upper = _mm256_blend_epi32(
-        two_words(from, size, rows + 4), two_words(from, size, rows + 6), 0xCC);
-    return (ivec)_mm256_blend_epi32(lower, upper, 0xF0);
+PRIMITIVE lvec long_if_equal(vec a, vec b, lvec x, lvec y) {
+    return (lvec)_mm512_mask_blend_epi64(_mm512_cmp_pd_mask(a, b, _CMP_EQ_OQ), BITS(y), BITS(x));
 }
-static inline ivec int_pick(ivec a, const uint8_t *picks) {
-    __m256i lanes = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)picks));
-    return (ivec)_mm256_permutevar8x32_epi32((__m256i)a, lanes);
+PRIMITIVE lvec long_if_greater(lvec a, lvec b, lvec x, lvec y) {
+    return (lvec)_mm512_mask_blend_epi64(
+        _mm512_cmpgt_epi64_mask(BITS(a), BITS(b)), BITS(y), BITS(x));
 }
-static inline unsigned sign_bits(ivec a) { return _mm256_movemask_ps((__m256)a); }
-static inline void int_store_zipped(int32_t *to, ivec even, ivec odd) {
-    __m256i early = _mm256_unpacklo_epi32((__m256i)even, (__m256i)odd);
-    __m256i late = _mm256_unpackhi_epi32((__m256i)even, (__m256i)odd);
-    _mm256_storeu2_m128i((__m128i *)(to + 8), (__m128i *)to, early);
-    _mm256_storeu2_m128i((__m128i *)(to + 12), (__m128i *)(to + 4), late);
+PRIMITIVE lvec add_unless_greater(lvec a, lvec b, lvec total, lvec x) {
+    return (lvec)_mm512_mask_add_epi64(
+        BITS(total), _mm512_cmple_epi64_mask(BITS(a), BITS(b)), BITS(total), BITS(x));
 }
-static inline ivec int_load_swapped(const int32_t *line, int part) {
-    return (ivec)_mm256_loadu2_m128i((const __m128i *)line, (const __m128i *)(line + 4));
+PRIMITIVE ivec int_if_greater(ivec a, ivec b, ivec x, ivec y) {
+    return (ivec)_mm512_mask_blend_epi32(
+        _mm512_cmpgt_epi32_mask(BITS(a), BITS(b)), BITS(y), BITS(x));
 }
-static inline void int_store_halves(int32_t *lower, int32_t *upper, int part, ivec a) {
-    _mm256_storeu2_m128i((__m128i *)upper, (__m128i *)lower, (__m256i)a);
+PRIMITIVE vec vmax(vec a, vec b) { return _mm512_max_pd(a, b); }
+PRIMITIVE vec vmin(vec a, vec b) { return _mm512_min_pd(a, b); }
+PRIMITIVE lvec long_min(lvec a, lvec b) { return (lvec)_mm512_min_epi64(BITS(a), BITS(b)); }
+PRIMITIVE ivec int_max(ivec a, ivec b) { return (ivec)_mm512_max_epi32(BITS(a), BITS(b)); }
+PRIMITIVE ivec int_min(ivec a, ivec b) { return (ivec)_mm512_min_epi32(BITS(a), BITS(b)); }
+PRIMITIVE vec load_ints(const int32_t *from) {
+    return _mm512_cvtepi32_pd(_mm256_loadu_si256((const __m256i *)from));
 }
-static inline void load_across(int32_t *const *from, size_t at, int part, ivec *lines) {
-    __m256i a = (__m256i)int_load(from[0] + at), b = (__m256i)int_load(from[1] + at);
-    __m256i c = (__m256i)int_load(from[2] + at), d = (__m256i)int_load(from[3] + at);
-    __m256i early_ab = _mm256_unpacklo_epi32(a, b), late_ab = _mm256_unpackhi_epi32(a, b);
-    __m256i early_cd = _mm256_unpacklo_epi32(c, d), late_cd = _mm256_unpackhi_epi32(c, d);
-    lines[0] = (ivec)_mm256_unpacklo_epi64(early_ab, early_cd);
-    lines[1] = (ivec)_mm256_unpackhi_epi64(early_ab, early_cd);
-    lines[2] = (ivec)_mm256_unpacklo_epi64(late_ab, late_cd);
-    lines[3] = (ivec)_mm256_unpackhi_epi64(late_ab, late_cd);
+PRIMITIVE lvec long_load_ints(const int32_t *from) {
+    return (lvec)_mm512_cvtepi32_epi64(_mm256_loadu_si256((const __m256i *)from));
 }
+PRIMITIVE unsigned sign_bits(ivec a) { return _mm512_movepi32_mask(BITS(a)); }
+PRIMITIVE unsigned greater_bits(ivec a, ivec b) {
+    return _mm512_cmpgt_epi32_mask(BITS(a), BITS(b));
+}
+PRIMITIVE unsigned less_bits(vec a, vec b) { return _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ); }
 
 #else
 
-static inline ivec int_gather(const uint8_t *from, size_t size, const int32_t *rows) {
-    int32_t lanes[INT_LANES];
-    for (int l = 0; l < INT_LANES; l++) lanes[l] = word_at(from + size * (uint32_t)rows[l]);
-    return int_load(lanes);
+PRIMITIVE lvec long_if_equal(vec a, vec b, lvec x, lvec y) { return SELECT((lvec)(a == b), x, y); }
+PRIMITIVE lvec long_if_greater(lvec a, lvec b, lvec x, lvec y) {
+    return SELECT((lvec)(a > b), x, y);
 }
-static inline ivec int_pick(ivec a, const uint8_t *picks) {
-    int32_t given[INT_LANES], lanes[INT_LANES];
-    int_store(given, a);
-    for (int l = 0; l < INT_LANES; l++) lanes[l] = given[picks[l]];
-    return int_load(lanes);
+PRIMITIVE lvec add_unless_greater(lvec a, lvec b, lvec total, lvec x) {
+    return total + long_if_greater(a, b, long_splat(0), x);
 }
-static inline unsigned sign_bits(ivec a) {
-    int32_t lanes[INT_LANES];
+PRIMITIVE ivec int_if_greater(ivec a, ivec b, ivec x, ivec y) { return SELECT(a > b, x, y); }
+PRIMITIVE lvec long_min(lvec a, lvec b) { return long_if_greater(a, b, b, a); }
+
+#if defined(USE_AVX2)
+
+#define BITS(a) ((__m256i)(a))
+PRIMITIVE vec if_greater(vec a, vec b, vec x, vec y) {
+    return _mm256_blendv_pd(y, x, (__m256d)(a > b));
+}
+PRIMITIVE vec vmax(vec a, vec b) { return _mm256_max_pd(a, b); }
+PRIMITIVE vec vmin(vec a, vec b) { return _mm256_min_pd(a, b); }
+PRIMITIVE ivec int_max(ivec a, ivec b) { return (ivec)_mm256_max_epi32(BITS(a), BITS(b)); }
+PRIMITIVE ivec int_min(ivec a, ivec b) { return (ivec)_mm256_min_epi32(BITS(a), BITS(b)); }
+PRIMITIVE vec load_ints(const int32_t *from) {
+    return _mm256_cvtepi32_pd(_mm_loadu_si128((const __m128i *)from));
+}
+PRIMITIVE lvec long_load_ints(const int32_t *from) {
+    return (lvec)_mm256_cvtepi32_epi64(_mm_loadu_si128((const __m128i *)from));
+}
+PRIMITIVE unsigned sign_bits(ivec a) { return _mm256_movemask_ps((__m256)a); }
+PRIMITIVE unsigned less_bits(vec a, vec b) { return _mm256_movemask_pd((__m256d)(a < b)); }
+
+#else
+
+PRIMITIVE vec if_greater(vec a, vec b, vec x, vec y) {
+    return from_bits(SELECT((lvec)(a > b), bits_of(x), bits_of(y)));
+}
+PRIMITIVE vec vmax(vec a, vec b) { return if_greater(a, b, a, b); }
+PRIMITIVE vec vmin(vec a, vec b) { return if_greater(b, a, a, b); }
+PRIMITIVE unsigned less_bits(vec a, vec b) {
     unsigned bits = 0;
-    int_store(lanes, a);
-    for (int l = 0; l < INT_LANES; l++) bits |= (unsigned)(lanes[l] < 0) << l;
+    for (int l = 0; l < LANES; l++) bits |= (unsigned)(LANE(a, l) < LANE(b, l)) << l;
     return bits;
 }
-static inline void int_store_zipped(int32_t *to, ivec even, ivec odd) {
-    int32_t lanes[2 * INT_LANES];
-    int_store(lanes, even);
-    int_store(lanes + INT_LANES, odd);
-    for (int l = 0; l < 2 * INT_LANES; l++) to[l] = lanes[l % 2 * INT_LANES + l / 2];
+
+#if defined(USE_NEON)
+PRIMITIVE ivec int_max(ivec a, ivec b) { return (ivec)vmaxq_s32((int32x4_t)a, (int32x4_t)b); }
+PRIMITIVE ivec int_min(ivec a, ivec b) { return (ivec)vminq_s32((int32x4_t)a, (int32x4_t)b); }
+PRIMITIVE lvec long_load_ints(const int32_t *from) { return (lvec)vmovl_s32(vld1_s32(from)); }
+PRIMITIVE vec load_ints(const int32_t *from) {
+    return (vec)vcvtq_f64_s64(vmovl_s32(vld1_s32(from)));
 }
-static inline ivec int_load_swapped(const int32_t *line, int part) {
-    return int_load(line + (part * INT_LANES ^ 4));
+PRIMITIVE unsigned sign_bits(ivec a) {
+    return vaddvq_s32((int32x4_t)((a >> 31) & (ivec){1, 2, 4, 8}));
 }
-static inline void int_store_halves(int32_t *lower, int32_t *upper, int part, ivec a) {
-    int first = part * INT_LANES;
-    int_store((first < 4 ? lower : upper) + first % 4, a);
+#else
+PRIMITIVE ivec int_max(ivec a, ivec b) { return int_if_greater(a, b, a, b); }
+PRIMITIVE ivec int_min(ivec a, ivec b) { return int_if_greater(a, b, b, a); }
+PRIMITIVE lvec long_load_ints(const int32_t *from) {
+    lvec a = {0};
+    for (int l = 0; l < LANES; l++) LANE(a, l) = from[l];
+    return a;
 }
-static inline void load_across(int32_t *const *from, size_t at, int part, ivec *lines) {
-    int32_t lanes[INT_LANES];
-    int first = part * INT_LANES;
-    for (int r = 0; r < 4; r++) {
-        for (int l = 0; l < INT_LANES; l++) lanes[l] = from[first % 4 + l][at + first / 4 * 4 + r];
-        lines[r] = int_load(lanes);
-    }
+PRIMITIVE vec load_ints(const int32_t *from) {
+    vec a = {0};
+    for (int l = 0; l < LANES; l++) LANE(a, l) = from[l];
+    return a;
 }
+PRIMITIVE unsigned sign_bits(ivec a) {
+    unsigned bits = 0;
+    for (int l = 0; l < INT_LANES; l++) bits |= (unsigned)(LANE(a, l) < 0) << l;
+    return bits;
+}
+#endif
 
 #endif
 
-/* Write a positive a as mantissa * 2^exponent, with the mantissa in [sqrt(1/2), sqrt(2)). */
-static inline vec split_exponent(vec a, vec *exponent) {
+PRIMITIVE unsigned greater_bits(ivec a, ivec b) { return sign_bits(minus_one_if_less(b, a)); }
+
+#endif
+
+PRIMITIVE ivec int_blend(ivec mask, ivec x, ivec y) { return (mask & x) | (~mask & y); }
+
+PRIMITIVE vec if_shares_bits(const uint64_t *words, uint64_t bits, vec x, vec y) {
+    lvec given = long_load((const int64_t *)words), wanted = long_splat((int64_t)bits);
+#if defined(USE_AVX512)
+    return _mm512_mask_blend_pd(_mm512_test_epi64_mask(BITS(given), BITS(wanted)), y, x);
+#elif defined(USE_AVX2)
+    return _mm256_blendv_pd(x, y, (__m256d)((given & wanted) == 0));
+#elif LANES == 2 && !defined(USE_NEON)
+    ivec is_zero = (ivec)(given & wanted) == 0; /* SSE2 compares only 32 bits at a time */
+    is_zero &= (ivec){is_zero[1], is_zero[0], is_zero[3], is_zero[2]};
+    return from_bits(SELECT((lvec)is_zero, bits_of(y), bits_of(x)));
+#else
+    return from_bits(SELECT((given & wanted) == 0, bits_of(y), bits_of(x)));
+#endif
+}
+
+PRIMITIVE vec split_exponent(vec a, vec *exponent) {
     const int64_t root_half = 0x3FE6A09E667F3BCD, one = 0x3FF0000000000000;
-    vec_bits shifted = bits_of(a) + (one - root_half);
+    lvec shifted = bits_of(a) + (one - root_half);
     *exponent = from_bits((shifted >> 52) | 0x4330000000000000) - (4503599627370496.0 + 1023);
     return from_bits((shifted & 0x000FFFFFFFFFFFFF) + root_half);
 }
+
+PRIMITIVE void add_words(int64_t *to, const int64_t *from, int n) {
+#if LANES > 1
+    typedef int64_t two_words VECTOR(16);
+    typedef int64_t four_words VECTOR(32);
+    if (n == 2) { *(two_words *)to += *(const two_words *)from; return; }
+    if (n == 4) { *(four_words *)to += *(const four_words *)from; return; }
+#endif
+    for (int j = 0; j < n; j++) to[j] += from[j];
+}
+
+/* Bits of a scalar */
+
+#if defined(__GNUC__)
+PRIMITIVE int bit_length(uint64_t x) { return x ? 64 - __builtin_clzll(x) : 0; }
+PRIMITIVE int count_bits(uint64_t x) { return __builtin_popcountll(x); }
+PRIMITIVE int lowest_bit(uint64_t x) { return __builtin_ctzll(x); }
+PRIMITIVE void prefetch(const void *address) { __builtin_prefetch(address); }
+#else
+PRIMITIVE int bit_length(uint64_t x) { int n = 0; for (; x; x >>= 1) n++; return n; }
+PRIMITIVE int count_bits(uint64_t x) { int n = 0; for (; x; x &= x - 1) n++; return n; }
+PRIMITIVE int lowest_bit(uint64_t x) { return bit_length(x & (0 - x)) - 1; }
+PRIMITIVE void prefetch(const void *address) { (void)address; }
+#endif
+
+/* Moves between lanes. With literal arguments, each is one shuffle. */
+
+#if LANES > 1 && !defined(__clang__)
+PRIMITIVE ivec int_shuffle(ivec a, ivec b, ivec lanes) { return __builtin_shuffle(a, b, lanes); }
+PRIMITIVE lvec long_shuffle(lvec a, lvec b, lvec lanes) { return __builtin_shuffle(a, b, lanes); }
+#else
+#define SHUFFLE(n) \
+    for (int l = 0; l < n; l++) { \
+        int from = (int)LANE(lanes, l); \
+        LANE(lanes, l) = from < n ? LANE(a, from % n) : LANE(b, from % n); \
+    } \
+    return lanes;
+PRIMITIVE ivec int_shuffle(ivec a, ivec b, ivec lanes) { SHUFFLE(INT_LANES) }
+PRIMITIVE lvec long_shuffle(lvec a, lvec b, lvec lanes) { SHUFFLE(LANES) }
+#endif
+
+PRIMITIVE ivec int_swap_lanes(ivec a, int bits) {
+    return int_shuffle(a, a, int_lane_numbers() ^ bits);
+}
+PRIMITIVE lvec long_swap_lanes(lvec a, int bits) {
+    return long_shuffle(a, a, long_lane_numbers() ^ bits);
+}
+PRIMITIVE ivec int_min_or_max(ivec a, ivec b, int bit) {
+#if defined(USE_AVX512)
+    __mmask16 upper = bit == 1 ? 0xAAAA : bit == 2 ? 0xCCCC : bit == 4 ? 0xF0F0 : 0xFF00;
+    return (ivec)_mm512_mask_max_epi32(BITS(int_min(a, b)), upper, BITS(a), BITS(b));
+#else
+    ivec lanes = int_lane_numbers();
+    return int_shuffle(int_min(a, b), int_max(a, b), lanes + (lanes & bit) / bit * INT_LANES);
+#endif
+}
+PRIMITIVE lvec long_shift_lanes(lvec a, int distance) {
+    return long_shuffle(long_splat(0), a, long_lane_numbers() + (LANES - distance));
+}
+PRIMITIVE lvec long_last(lvec a) { return long_shuffle(a, a, long_splat(LANES - 1)); }
+
+/* Reductions over lanes */
+
+#define REDUCE(swap, n, step) \
+    if (n > 8) { b = swap(a, 8); a = step; } \
+    if (n > 4) { b = swap(a, 4); a = step; } \
+    if (n > 2) { b = swap(a, 2); a = step; } \
+    if (n > 1) { b = swap(a, 1); a = step; } \
+    return LANE(a, 0);
+PRIMITIVE vec swap_lanes(vec a, int bits) { return from_bits(long_swap_lanes(bits_of(a), bits)); }
+PRIMITIVE double largest(vec a) { vec b; REDUCE(swap_lanes, LANES, vmax(a, b)) }
+PRIMITIVE double smallest(vec a) { vec b; REDUCE(swap_lanes, LANES, vmin(a, b)) }
+PRIMITIVE int64_t long_smallest(lvec a) { lvec b; REDUCE(long_swap_lanes, LANES, long_min(a, b)) }
+PRIMITIVE int64_t long_sum(lvec a) { lvec b; REDUCE(long_swap_lanes, LANES, a + b) }
+PRIMITIVE int32_t int_largest(ivec a) { ivec b; REDUCE(int_swap_lanes, INT_LANES, int_max(a, b)) }
+PRIMITIVE int32_t int_smallest(ivec a) { ivec b; REDUCE(int_swap_lanes, INT_LANES, int_min(a, b)) }
+PRIMITIVE int32_t int_sum(ivec a) { ivec b; REDUCE(int_swap_lanes, INT_LANES, a + b) }
+
+/* Gathers. The gather instructions are slower than these on many processors. */
+
+PRIMITIVE int32_t word_at(const uint8_t *from) { int32_t x; memcpy(&x, from, 4); return x; }
+PRIMITIVE int64_t long_at(const uint8_t *from) { int64_t x; memcpy(&x, from, 8); return x; }
+#define ITEM(l) ((const uint8_t *)from + size * (uint32_t)at[l])
+
+#if defined(USE_AVX2)
+
+PRIMITIVE __m256i two_ints(const void *from, size_t size, const int32_t *at) {
+    return _mm256_blend_epi32(
+        _mm256_set1_epi32(word_at(ITEM(0))), _mm256_set1_epi32(word_at(ITEM(1))), 0xAA);
+}
+PRIMITIVE __m256i eight_ints(const void *from, size_t size, const int32_t *at) {
+    return _mm256_blend_epi32(
+        _mm256_blend_epi32(two_ints(from, size, at), two_ints(from, size, at + 2), 0xCC),
+        _mm256_blend_epi32(two_ints(from, size, at + 4), two_ints(from, size, at + 6), 0xCC), 0xF0);
+}
+PRIMITIVE __m256i two_longs(const void *from, size_t size, const int32_t *at) {
+    return _mm256_blend_epi32(
+        _mm256_set1_epi64x(long_at(ITEM(0))), _mm256_set1_epi64x(long_at(ITEM(1))), 0xCC);
+}
+PRIMITIVE __m256i four_longs(const void *from, size_t size, const int32_t *at, int n) {
+    __m256i lower = two_longs(from, size, at);
+    return n <= 2 ? lower : _mm256_blend_epi32(lower, two_longs(from, size, at + 2), 0xF0);
+}
+
+#if defined(USE_AVX512)
+PRIMITIVE ivec int_gather(const void *from, size_t size, const int32_t *at) {
+    __m512i lower = _mm512_castsi256_si512(eight_ints(from, size, at));
+    return (ivec)_mm512_inserti64x4(lower, eight_ints(from, size, at + 8), 1);
+}
+PRIMITIVE lvec long_gather(const void *from, size_t size, const int32_t *at, int n) {
+    __m512i lower = _mm512_castsi256_si512(four_longs(from, size, at, n));
+    return (lvec)(n <= 4 ? lower : _mm512_inserti64x4(lower, four_longs(from, size, at + 4, 4), 1));
+}
+#else
+PRIMITIVE ivec int_gather(const void *from, size_t size, const int32_t *at) {
+    return (ivec)eight_ints(from, size, at);
+}
+PRIMITIVE lvec long_gather(const void *from, size_t size, const int32_t *at, int n) {
+    return (lvec)four_longs(from, size, at, n);
+}
+#endif
+
+#else
+
+PRIMITIVE ivec int_gather(const void *from, size_t size, const int32_t *at) {
+    ivec a = {0};
+    for (int l = 0; l < INT_LANES; l++) LANE(a, l) = word_at(ITEM(l));
+    return a;
+}
+PRIMITIVE lvec long_gather(const void *from, size_t size, const int32_t *at, int n) {
+    lvec a = {0};
+    for (int l = 0; l < LANES && l < n; l++) LANE(a, l) = long_at(ITEM(l));
+    return a;
+}
+
+#endif
+
+/* Packing chosen lanes together */
+
+#if defined(USE_AVX512)
+
+PRIMITIVE void prepare_packing(void) {}
+PRIMITIVE ivec int_pack(ivec a, unsigned chosen) {
+    return (ivec)_mm512_mask_compress_epi32(BITS(a), (__mmask16)chosen, BITS(a));
+}
+PRIMITIVE ivec int_partition(ivec a, unsigned chosen) {
+    __mmask16 rest = (__mmask16)(0xFFFFu << count_bits(chosen));
+    return (ivec)_mm512_mask_expand_epi32(
+        BITS(int_pack(a, chosen)), rest, BITS(int_pack(a, ~chosen)));
+}
+
+#else
+
+/* For each set of lanes, as bits: its lanes in order, and then the others. */
+typedef uint8_t lane_order[INT_LANES];
+static inline lane_order *lane_orders(void) {
+    static lane_order orders[1 << INT_LANES];
+    return orders;
+}
+static inline void prepare_packing(void) {
+    for (unsigned chosen = 0; chosen < 1u << INT_LANES; chosen++) {
+        int next[2] = {count_bits(chosen), 0};
+        for (int l = 0; l < INT_LANES; l++) lane_orders()[chosen][next[chosen >> l & 1]++] = l;
+    }
+}
+PRIMITIVE ivec int_partition(ivec a, unsigned chosen) {
+    const uint8_t *order = lane_orders()[chosen];
+#if defined(USE_AVX2)
+    __m256i lanes = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)order));
+    return (ivec)_mm256_permutevar8x32_epi32(BITS(a), lanes);
+#elif defined(USE_NEON)
+    uint16x8_t lanes = vmovl_u8(vcreate_u8((uint32_t)word_at(order)));
+    uint32x4_t bytes = vmovl_u16(vget_low_u16(lanes)) * 0x04040404 + 0x03020100;
+    return (ivec)vqtbl1q_u8((uint8x16_t)a, (uint8x16_t)bytes);
+#else
+    ivec packed = a;
+    for (int l = 0; l < INT_LANES; l++) LANE(packed, l) = LANE(a, order[l]);
+    return packed;
+#endif
+}
+PRIMITIVE ivec int_pack(ivec a, unsigned chosen) { return int_partition(a, chosen); }
+
+#endif
+
+#include "lines.h"
 
 #endif

@@ -1,10 +1,11 @@
 """The vector primitives. Cython sees scalars; C applies their operators lane by lane."""
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 
 cdef extern from "lanes.h" nogil:
     ctypedef void specialised
     ctypedef double vec
+    ctypedef int64_t lvec
     ctypedef int32_t ivec
     ctypedef struct pair:
         pass
@@ -17,45 +18,85 @@ cdef extern from "lanes.h" nogil:
     vec load(const double* source)
     vec load_ints(const int32_t* source)
     void store(double* target, vec a)
-    vec if_greater(vec a, vec b, vec x, vec y)
-    vec vmax(vec a, vec b)
+    vec if_greater(vec a, vec b, vec x, vec y)  # x if a > b, else y
+    vec if_shares_bits(const uint64_t* words, uint64_t bits, vec x, vec y)  # x if words & bits
+    vec vmax(vec a, vec b)  # b if either is NaN
     vec vmin(vec a, vec b)
     vec vabs(vec a)
-    vec add_bits(vec a, vec b)
-    int count_less(vec a, vec b)
     double largest(vec a)
+    double smallest(vec a)
+    unsigned int less_bits(vec a, vec b)  # bit l tells whether a < b in lane l
+    # A positive a is mantissa * 2^exponent. The mantissa is returned, in [sqrt(1/2), sqrt(2)).
     vec split_exponent(vec a, vec* exponent)
+    lvec bits_of(vec a)
+    vec from_bits(lvec a)
+
+    lvec long_splat(int64_t x)
+    lvec long_load(const int64_t* source)
+    lvec long_load_ints(const int32_t* source)
+    void long_store(int64_t* target, lvec a)
+    lvec long_lane_numbers()
+    lvec long_if_equal(vec a, vec b, lvec x, lvec y)
+    lvec long_if_greater(lvec a, lvec b, lvec x, lvec y)
+    lvec add_unless_greater(lvec a, lvec b, lvec total, lvec x)  # total if a > b, else total + x
+    lvec long_min(lvec a, lvec b)
+    int64_t long_smallest(lvec a)
+    int64_t long_sum(lvec a)
+    lvec long_shift_lanes(lvec a, int distance)  # lane l is lane l - distance of a, or 0
+    lvec long_last(lvec a)  # in every lane
+    # Lane l starts at byte `size * at[l]`. Lanes from `n` on may hold anything.
+    lvec long_gather(const void* source, size_t size, const int32_t* at, int n)
+    void add_words(int64_t* target, const int64_t* source, int n)
 
     ivec int_splat(int32_t x)
     ivec int_load(const int32_t* source)
     void int_store(int32_t* target, ivec a)
+    ivec int_lane_numbers()
     ivec minus_one_if_less(ivec a, ivec b)
     ivec minus_one_if_equal(ivec a, ivec b)
-    int32_t int_first(ivec a)
+    ivec int_if_greater(ivec a, ivec b, ivec x, ivec y)
+    ivec int_blend(ivec mask, ivec if_set, ivec if_clear)
     ivec int_max(ivec a, ivec b)
     ivec int_min(ivec a, ivec b)
-    int32_t word_at(const uint8_t* source)
-    ivec int_blend(ivec mask, ivec if_set, ivec if_clear)
-    ivec int_lane_numbers()
-    ivec int_gather(const uint8_t* source, size_t size, const int32_t* rows)
-    ivec int_pick(ivec a, const uint8_t* picks)
+    int32_t int_largest(ivec a)
+    int32_t int_smallest(ivec a)
+    int32_t int_sum(ivec a)
     unsigned int sign_bits(ivec a)
+    unsigned int greater_bits(ivec a, ivec b)
+    ivec int_swap_lanes(ivec a, int bits)  # lane l is lane l ^ bits of a
+    ivec int_min_or_max(ivec a, ivec b, int bit)  # the maximum where the lane's number has the bit
+    ivec int_gather(const void* source, size_t size, const int32_t* at)
+    # Both put the chosen lanes first, in order. Only `int_partition` lets the others follow.
+    ivec int_pack(ivec a, unsigned int chosen)
+    ivec int_partition(ivec a, unsigned int chosen)
+    void prepare_packing()  # a module that packs calls this when it is imported
+
+    pair pair_of(double first, double second)
+    pair pair_load(const double* source)
+    void pair_store(double* target, pair a)
+    pair pair_add(pair a, pair b)
+
+    int32_t word_at(const uint8_t* source)
+    int bit_length(uint64_t x)
+    int count_bits(uint64_t x)
+    int lowest_bit(uint64_t x)
+    void prefetch(const void* address)
+
+    # For the batched search.
+    vec add_bits(vec a, vec b)
+    int32_t int_first(ivec a)
+    ivec int_pick(ivec a, const uint8_t* picks)
     void int_store_zipped(int32_t* target, ivec even, ivec odd)
     ivec int_load_swapped(const int32_t* line, int part)
     void int_store_halves(int32_t* lower, int32_t* upper, int part, ivec a)
     void load_across(int32_t** sources, size_t at, int part, ivec* lines)
-
-    pair pair_of(double first, double second)
-    pair pair_load(const double* source)
     pair pair_load_ints(const int32_t* source)
-    void pair_store(double* target, pair a)
-    pair pair_add(pair a, pair b)
     void unzip(const pair* pairs, vec* first, vec* second)
 
 
 cdef enum:
-    # Arrays that vectors run over have this many spare items at the end.
-    PADDING = 16
+    # Arrays that vectors run over have this many spare items at the end: two of the widest vectors.
+    PADDING = 32
 
 
 cdef inline Py_ssize_t n_vectors(size_t n_items) noexcept nogil:
@@ -71,24 +112,8 @@ cdef inline ivec minus_one_if_within(int32_t at, int32_t n_items) noexcept nogil
     return minus_one_if_less(int_lane_numbers(), int_splat(n_items - at))
 
 
-cdef inline int32_t int_largest(ivec a) noexcept nogil:
-    cdef int32_t lanes[INT_LANES]
-    cdef int lane
-    int_store(lanes, a)
-    cdef int32_t top = lanes[0]
-    for lane in range(INT_LANES):
-        top = max(top, lanes[lane])
-    return top
-
-
-cdef inline int32_t int_sum(ivec a) noexcept nogil:
-    cdef int32_t lanes[INT_LANES]
-    cdef int lane
-    cdef int32_t total = 0
-    int_store(lanes, a)
-    for lane in range(INT_LANES):
-        total += lanes[lane]
-    return total
+cdef inline int count_less(vec a, vec b) noexcept nogil:
+    return count_bits(less_bits(a, b))
 
 
 cdef inline vec vlog(vec x) noexcept nogil:

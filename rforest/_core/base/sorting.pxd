@@ -4,7 +4,7 @@ from libc.string cimport memcpy, memset
 
 from .floats cimport double_key
 from .lanes cimport (
-    INT_LANES, PADDING, int_load, int_splat, int_store, ivec, minus_one_if_less,
+    INT_LANES, PADDING, bit_length, int_load, int_splat, int_store, ivec, minus_one_if_less,
 )
 
 
@@ -24,13 +24,6 @@ cdef inline int32_t key_of(int64_t item) noexcept nogil:
 
 cdef inline int32_t index_of(int64_t item) noexcept nogil:
     return <int32_t>item
-
-
-cdef inline int bit_length(uint64_t x) noexcept nogil:
-    cdef int length = 0
-    while x >> length:
-        length += 1
-    return length
 
 
 cdef inline void count_smaller(const int32_t* keys, Py_ssize_t n, int32_t* counts) noexcept nogil:

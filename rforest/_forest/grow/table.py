@@ -45,7 +45,7 @@ def rank_table(
     if isinstance(X, np.ndarray):
         starts, cell_rows = np.arange(n_columns + 1, dtype=np.int64) * n_rows, None
     else:
-        by_row, X = sparse_pattern(X), X.tocsc()
+        by_row, X = sparse_pattern(X.tocsr()), X.tocsc()
         starts, cell_rows = sparse_pattern(X)
         pattern = (starts, cell_rows, *by_row)
 
