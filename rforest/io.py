@@ -3,102 +3,159 @@
 import io
 import json
 import os
-import shutil
+import stat
+import sys
 import uuid
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import BinaryIO, TypeAlias
 
 import numpy as np
 
-from ._estimators import forests, quantile_forest
 from ._estimators.base import Estimator
-from ._estimators.members import TREE_CLASSES
+from ._forest.types import Array
 from ._persist import plain, state
+from ._persist.migrations import FORMAT_VERSION
 
 __all__ = ["load", "save"]
 
 _HEADER = "rforest"
-_CLASSES: dict[str, Any] = TREE_CLASSES | {
-    cls.__name__: cls
-    for cls in (
-        forests.RandomForestClassifier,
-        forests.RandomForestRegressor,
-        forests.ExtraTreesClassifier,
-        forests.ExtraTreesRegressor,
-        quantile_forest.RandomForestQuantileRegressor,
-    )
-}
+
+_Path: TypeAlias = str | bytes | os.PathLike[str]
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write an rforest estimator to exactly `path`. If that fails, an existing file stays whole.
+def save(model: Estimator, path: _Path | BinaryIO) -> None:
+    """Write an rforest estimator, fitted or not, in a form whose loading runs no code.
 
-    Raises ValueError, naming it, for a parameter or label that is not plain data, such as a
-    callable `oob_score`.
+    Parameters
+    ----------
+    model : rforest estimator
+    path : path or open binary file
+        A path is used exactly as given. A file that exists is replaced only once the new one is
+        whole, and keeps its permissions and, where the system allows, its owner. A pipe or a
+        device is written to, not replaced.
+
+    Raises
+    ------
+    ValueError
+        For a parameter or label that is not plain data, such as a callable `oob_score`.
     """
-    if not isinstance(model, Estimator) or _CLASSES.get(type(model).__name__) is not type(model):
+    if _public_classes().get(type(model).__name__) is not type(model):
         raise TypeError(
             f"save takes rforest's own estimators, not {type(model).__name__}. Convert a "
             "scikit-learn model with from_sklearn, and pickle a pipeline or a subclass."
         )
     content, arrays = plain.encode(model.__getstate__())
-    header = {
-        "format_version": state.FORMAT_VERSION,
-        "class": type(model).__name__,
-        "state": content,
-    }
+    header = {"format_version": FORMAT_VERSION, "class": type(model).__name__, "state": content}
     arrays[_HEADER] = np.frombuffer(json.dumps(header).encode(), np.uint8)
-
-    target = Path(path).resolve()
-    draft = target.with_name(f".{uuid.uuid4().hex}.rforest")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            np.savez(file, **arrays)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with _writing(path) as file:
+        np.savez(_Stream(file), **arrays)  # type: ignore[arg-type]
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Read a model that `save` wrote. This runs no code from the file.
+def load(path: _Path | BinaryIO) -> Estimator:
+    """Read a model that `save` wrote, in this release or an earlier one. No code in it is run.
 
-    Raises ValueError, naming the cause, for a truncated, damaged, foreign or newer file.
+    Parameters
+    ----------
+    path : path or open binary file
+        An open file is read from its position to its end.
+
+    Returns
+    -------
+    model : rforest estimator
+
+    Raises
+    ------
+    ValueError
+        For a truncated, damaged, foreign or newer file, naming the cause.
     """
-    with open(path, "rb") as file:
-        if file.read(2) != b"PK":
-            raise ValueError(f"{path} is not an rforest model file: it is not an npz archive.")
-        with _parsing(path):
-            arrays = _read_arrays(file)
+    if isinstance(path, str | bytes | os.PathLike):
+        with open(path, "rb") as file:
+            return load(file)
+    name, file = getattr(path, "name", "The input"), _binary(path)
+    if file.read(2) != b"PK":
+        raise ValueError(f"{name} is not an rforest model file: it is not an npz archive.")
+    with _parsing(name):
+        can_seek = isinstance(file, io.IOBase) and file.seekable()
+        arrays = _read_arrays(file if can_seek else io.BytesIO(b"PK" + file.read()))
     if _HEADER not in arrays:
-        raise ValueError(f"{path} is not an rforest model file: it has no {_HEADER!r} entry.")
-    with _parsing(path):
+        raise ValueError(f"{name} is not an rforest model file: it has no {_HEADER!r} entry.")
+    with _parsing(name):
         header = json.loads(arrays[_HEADER].tobytes())
     with state.reading(header):
-        model = object.__new__(_CLASSES[header["class"]])
-        content = plain.decode(header["state"], arrays)
-    model.__setstate__(content)
+        model = object.__new__(_public_classes()[header["class"]])
+        stored = plain.decode(header["state"], arrays)
+    model.__setstate__(stored)
     return model
 
 
+def _public_classes() -> dict[str, type[Estimator]]:
+    exported = vars(sys.modules[__package__]).items()
+    return {
+        name: value
+        for name, value in exported
+        if isinstance(value, type) and issubclass(value, Estimator)
+    }
+
+
+def _binary(file: BinaryIO) -> BinaryIO:
+    if isinstance(file, io.TextIOBase):
+        raise TypeError("A model file is binary: open it with mode 'wb' or 'rb'.")
+    return file
+
+
 @contextmanager
-def _parsing(path: str | os.PathLike[str]) -> Iterator[None]:
+def _writing(path: _Path | BinaryIO) -> Iterator[BinaryIO]:
+    if not isinstance(path, str | bytes | os.PathLike):
+        yield _binary(path)
+    elif os.path.exists(path) and not os.path.isfile(path):
+        with open(path, "wb") as file:
+            yield file
+    else:
+        target = Path(os.fsdecode(path)).resolve()
+        draft = target.with_name(f".{uuid.uuid4().hex}.rforest")
+        try:
+            with draft.open("xb") as file:
+                if target.exists():
+                    _copy_access(target.stat(), draft)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def _copy_access(old: os.stat_result, draft: Path) -> None:
+    if hasattr(os, "chown"):
+        # One who may not give a file away may still give it to a group.
+        for owner in (-1, old.st_gid), (old.st_uid, -1):
+            with suppress(OSError):
+                os.chown(draft, *owner)
+    draft.chmod(stat.S_IMODE(old.st_mode))
+
+
+class _Stream(io.RawIOBase):
+    """Hides a file's `seek`, which misleads zipfile if the file appends, compresses or discards."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.write = file.write  # type: ignore[method-assign, assignment]
+
+
+@contextmanager
+def _parsing(name: str) -> Iterator[None]:
     """The zip, npy and JSON parsers raise a dozen kinds of error for bad bytes."""
     try:
         yield
     except MemoryError:
         raise
     except Exception as error:
-        raise ValueError(f"{path} is truncated or damaged: {error}") from error
+        raise ValueError(f"{name} is truncated or damaged: {error}") from error
 
 
-def _read_arrays(file: Any) -> dict[str, Any]:
+def _read_arrays(file: BinaryIO) -> dict[str, Array]:
     """Read each entry whole before trusting its header, so that its checksum is checked first."""
     arrays = {}
     with zipfile.ZipFile(file) as archive:
@@ -108,7 +165,7 @@ def _read_arrays(file: Any) -> dict[str, Any]:
     return arrays
 
 
-def _parse_array(content: bytes) -> Any:
+def _parse_array(content: bytes) -> Array:
     """Unlike `np.load`, this never allocates what a false header claims."""
     header = io.BytesIO(content)
     np.lib.format.read_magic(header)

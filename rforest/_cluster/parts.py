@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from .._estimators.base import Agreed, Classifier
+from .._estimators.base import Classifier, Domain
 from .._estimators.forest_base import Forest
 from .._estimators.members import give_one_width
 from .._forest.types import Array
-from .._input import containers, labels
-from .._input.columns import Columns, as_table
+from .._input import labels
+from .._input.containers import as_table
+from .._input.survey import Survey
 
 
 class Part(NamedTuple):
@@ -19,26 +20,18 @@ class Part(NamedTuple):
     weights: Any
 
 
-def survey(model: Forest, part: Part) -> Agreed:
-    """Return the categories and classes that occur in a part."""
-    columns = Columns.of(as_table(part.X), model.categorical_features)
-    if not isinstance(model, Classifier):
-        return Agreed(columns, None)
-    return Agreed(columns, [labels.encode_labels(y, "y")[0] for y in labels.target_columns(part.y)])
+def survey(model: Forest, part: Part) -> tuple[Survey, list[Array], Any]:
+    """Return what a part shows of the columns and classes."""
+    outputs = labels.target_columns(part.y) if isinstance(model, Classifier) else []
+    classes = [labels.encode_labels(y, "y")[0] for y in outputs]
+    return Survey.of(as_table(part.X), model.categorical_features), classes, model.monotonic_cst
 
 
-def agree(surveys: list[Agreed]) -> Agreed:
-    """Return the categories and classes that occur in any part."""
-    first = surveys[0]
-    categories = {
-        index: containers.in_order(list({v for s in surveys for v in s.columns.categories[index]}))
-        for index in first.columns.categories
-    }
-    classes = None
-    if first.classes is not None:
-        by_output = zip(*(found.classes or [] for found in surveys), strict=True)
-        classes = [labels.encode_labels(np.concatenate(found), "y")[0] for found in by_output]
-    return Agreed(Columns(first.columns.n_features, categories), classes)
+def agree(surveys: list[tuple[Survey, list[Array], Any]]) -> Domain:
+    """Return the schema and classes of all parts."""
+    columns, found, constraints = zip(*surveys, strict=True)
+    classes = [labels.encode_labels(np.concatenate(y), "y")[0] for y in zip(*found, strict=True)]
+    return Domain(Survey.merge(columns).schema(constraints[0]), classes or None)
 
 
 def deal(model: Forest, part: Part, n_hands: int, first_hand: int, seed: int) -> list[Part]:
@@ -70,7 +63,7 @@ def _join(pieces: tuple[Any, ...]) -> Any:
     return np.ma.concatenate(pieces) if any(map(np.ma.isMA, pieces)) else np.concatenate(pieces)
 
 
-def fit_share(model: Forest, pieces: list[Part], agreed: Agreed, n_trees: int, seed: int) -> Forest:
+def fit_share(model: Forest, pieces: list[Part], agreed: Domain, n_trees: int, seed: int) -> Forest:
     X, y, weights = map(_join, zip(*pieces, strict=True))
     share = model._twin().set_params(n_estimators=n_trees, random_state=seed, verbose=0)
     return share._fit_part(X, y, weights, None, agreed)
@@ -79,13 +72,13 @@ def fit_share(model: Forest, pieces: list[Part], agreed: Agreed, n_trees: int, s
 def merge(draft: Forest, shares: list[Forest]) -> None:
     """Make an unfitted forest the sum of the fitted ones."""
     for name, value in vars(shares[0]).items():
-        if name.endswith("_") or name == "_columns":
+        if name.endswith("_") or name == "_schema":
             setattr(draft, name, value)
     draft.estimators_ = [member for share in shares for member in share.estimators_]
     give_one_width(draft.estimators_)
     for member in draft.estimators_:
         # The rows that a tree drew are numbered within its share, which is gone.
-        member._sampling, member._columns = None, draft._columns
+        member._sampling, member._schema = None, draft._schema
 
 
 def share_out(total: int, sizes: list[int]) -> list[int]:

@@ -1,6 +1,7 @@
 """What all estimators share: reading input, fitting all or nothing, predicting and pickling."""
 
-from collections.abc import Iterator
+import inspect
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -10,23 +11,27 @@ from weakref import WeakSet
 import numpy as np
 import scipy.sparse
 import sklearn
+from numpy.typing import ArrayLike
+from sklearn.tree._tree import Tree as SklearnTree
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._forest.grow.locality import table_for_growth
-from .._forest.grow.table import RankedTable, rank_table
 from .._forest.predict.ensemble import Ensemble, Reduction
 from .._forest.predict.paths import decision_paths
-from .._forest.settings import Settings
 from .._forest.targets import Targets
 from .._forest.tree import Shape
 from .._forest.types import MAX_ROWS, Array, Matrix
 from .._input import labels
-from .._input.containers import column_labels, is_frame, is_polars
-from .._input.schema import Schema, as_table, too_large_error
+from .._input.containers import Table, TableLike, as_table, is_records
+from .._input.kinds import Categories
+from .._input.schema import Schema
+from .._input.survey import Survey, extend_schema
 from .parameters import CRITERIA
+from .training_data import TrainingData
 
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator as _Base
+    from sklearn.compose import ColumnTransformer
 else:
     _Base = object  # each public class inherits from its scikit-learn namesake instead
 
@@ -38,48 +43,14 @@ class Domain:
     schema: Schema
     classes: list[Array] | None
 
-    @property
-    def columns(self) -> Schema:
-        return self.schema
-
-
-Agreed = Domain
-
-
-@dataclass(frozen=True)
-class TrainingData:
-    table: Any  # as the user gave it, for error messages
-    matrix: Matrix
-    targets: Targets
-    weights: Array | None
-    schema: Schema = None  # type: ignore[assignment]
-
-    def table_for_growth(self, settings: Settings, n_threads: int) -> RankedTable:
-        return self.rank(self.schema, n_threads, settings)
-
-    def fingerprint(self, table: RankedTable) -> int:
-        return table.checksum << 32 | self.targets.checksum()
-
-    def fingerprints(self, n_threads: int) -> set[int]:
-        return {self.fingerprint(self.rank(self.schema, n_threads, None))}
-
-    def rank(self, schema: Schema, n_threads: int, settings: Settings | None) -> RankedTable:
-        """Return the table to grow trees from; without settings, one that gives the checksum."""
-        X, n_categories = self.matrix, schema.n_categories
-        try:
-            if settings is None:
-                return rank_table(X, n_categories, n_threads, may_stay_raw=True)
-            return table_for_growth(X, n_categories, self.targets, settings, n_threads)
-        except OverflowError:
-            raise too_large_error(self.table, self.matrix) from None
-
 
 class Cache:
     """What a fitted estimator derives on demand. Filling it in leaves `__dict__` as it was."""
 
     ensemble: Ensemble | None = None
-    members: list[Any] | None = None  # the `estimators_` that a forest's ensemble was made of
-    sklearn_tree: Any = None
+    members: "list[Estimator] | None" = None  # the `estimators_` that the ensemble was made of
+    sklearn_tree: SklearnTree | None = None
+    sklearn_preprocessor: "ColumnTransformer | None" = None
 
     @cached_property
     def dependents(self) -> "WeakSet[Cache]":
@@ -94,21 +65,40 @@ class Cache:
 class Estimator(_Base):
     _schema: Schema
     _cache: Cache
-    #: The attributes that a fit sets. A subclass lists only those that it adds.
-    _fitted_attributes: ClassVar[tuple[str, ...]] = ()
+    #: The attributes that a fit sets. A subclass lists only those that it adds, and gives a new one
+    #: a default in the class, for models that were stored without it.
+    _fitted_attributes: ClassVar[tuple[str, ...]] = (
+        *("n_features_in_", "feature_names_in_", "is_categorical_", "n_outputs_", "max_features_"),
+        *("classes_", "n_classes_", "estimators_"),
+        *("_n_samples", "_n_samples_bootstrap", "_sample_weight"),
+        *("oob_score_", "oob_decision_function_", "oob_prediction_"),
+        *("_schema", "_cache", "_tree", "_sampling", "_combined_by", "_forest_names"),
+    )
+    #: A model that was stored before a parameter existed gets its default, or else this value.
+    _parameters_of_old_models: ClassVar[dict[str, object]] = {}
+
+    @property
+    def categories_(self) -> dict[str | int, list[Hashable]]:
+        """The levels of each categorical column, by its name, or else its position.
+
+        Ordered levels are in their order. Others are sorted, but a warm start adds to the end.
+        """
+        self._require_fitted()
+        names = self._schema.names
+        return {
+            names[column] if names else column: list(kind.levels)
+            for column, kind in sorted(self._schema.kinds.items())
+            if isinstance(kind, Categories)
+        }
 
     @property
     def _columns(self) -> Schema:
         return self._schema
 
-    @_columns.setter
-    def _columns(self, schema: Schema) -> None:
-        self._schema = schema
-
     def __sklearn_is_fitted__(self) -> bool:
         return "_schema" in self.__dict__
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
@@ -123,7 +113,24 @@ class Estimator(_Base):
         """Reading the signature anew would take a fifth of a small fit."""
         return list(super()._get_param_names())
 
-    def _store_parameters(self, arguments: dict[str, Any]) -> None:
+    @classmethod
+    @cache
+    def _stored_parameters(cls) -> dict[str, object]:
+        signature = inspect.signature(cls.__init__).parameters.values()
+        values = {one.name: one.default for one in signature if one.default is not one.empty}
+        for base in reversed(cls.__mro__):
+            values |= vars(base).get("_parameters_of_old_models", {})
+        return values
+
+    @classmethod
+    @cache
+    def _fitted_names(cls) -> frozenset[str]:
+        return frozenset().union(*(vars(c).get("_fitted_attributes", ()) for c in cls.__mro__))
+
+    def _reset_cache(self) -> None:
+        self._cache = Cache()
+
+    def _store_parameters(self, arguments: dict[str, object]) -> None:
         self.__dict__.update(item for item in arguments.items() if item[0] != "self")
 
     def _twin(self, without: frozenset[str] = frozenset()) -> Self:
@@ -150,54 +157,61 @@ class Estimator(_Base):
         """Yield an unfitted twin, and take over its state only if the block succeeds."""
         if not sklearn.get_config()["skip_parameter_validation"]:
             self._validate_params()
-        added = (vars(cls).get("_fitted_attributes", ()) for cls in type(self).__mro__)
-        draft = self._twin(without=_FITTED.union(*added))
-        draft._cache = Cache()
+        draft = self._twin(without=self._fitted_names())
+        draft._reset_cache()
         yield draft
         old_cache, self.__dict__ = getattr(self, "_cache", Cache()), draft.__dict__
         old_cache.expire()
 
     def _read_training_data(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
+        X: TableLike,
+        y: ArrayLike | None,
+        sample_weight: ArrayLike | None,
         domain: Domain | None = None,
         earlier: Schema | None = None,
     ) -> TrainingData:
-        """Check the data, and set the attributes that describe it."""
-        table = as_table(X)
+        """Check the data, and set the attributes that describe it.
+
+        A warm start gives the schema of the `earlier` fit.
+        """
+        table = as_table(X, earlier.names if earlier else None)
         outputs = labels.target_columns(y)
         weights = labels.read_weights(sample_weight, table.shape[0])
-        if is_polars(X):  # older scikit-learn does not see the names of newer polars
-            self.feature_names_in_ = np.array(X.columns, object)
-        elif hasattr(X, "columns"):
-            validate_data(self, X, skip_check_array=True)
-        self._set_schema(domain.schema if domain else Schema.of(table, self.categorical_features))
+        schema = domain.schema if domain else self._learn_schema(table, earlier)
+        self._set_schema(schema)
         self.n_outputs_ = len(outputs)
         targets = self._read_targets(outputs, domain)
         labels.check_length(targets, table.shape[0])
-        return TrainingData(table, self._schema.encode(table), targets, weights, self._schema)
+        return TrainingData(schema, schema.encode(table), targets, weights)
 
-    def _reread_training_data(self, X: Any, y: Any) -> TrainingData:
+    def _learn_schema(self, table: Table, earlier: Schema | None = None) -> Schema:
+        if earlier is not None:
+            return extend_schema(earlier, table, self.categorical_features)
+        survey = Survey.of(table, self.categorical_features)
+        return survey.schema(getattr(self, "monotonic_cst", None))
+
+    def _reread_training_data(self, X: TableLike, y: ArrayLike) -> TrainingData:
         """Read data as `fit` did, but leave the estimator alone."""
-        table, matrix = self._read_rows(X)
+        matrix = self._read_features(X)
         twin = self._twin()
         targets = twin._read_targets(labels.target_columns(y), None)
         labels.check_length(targets, matrix.shape[0])
         twin.n_outputs_ = targets.n_outputs
         if [c.tolist() for c in twin._class_lists()] != [c.tolist() for c in self._class_lists()]:
             raise ValueError("y is not the training data: it has other classes.")
-        return TrainingData(table, matrix, targets, None, self._schema)
+        return TrainingData(self._schema, matrix, targets, None)
 
-    def _read_targets(self, outputs: list[Array], domain: Domain | None) -> Targets:
+    def _read_targets(self, outputs: list[Array], domain: Domain | None = None) -> Targets:
         return labels.read_numbers(outputs, CRITERIA[self.criterion])
 
-    def _set_schema(self, schema: Schema) -> None:
+    def _set_schema(self, schema: Schema, publish_names: bool = True) -> None:
         self._schema = schema
-        self.__dict__["_columns"] = schema
         self.n_features_in_ = schema.n_columns
-        self.is_categorical_ = schema.n_categories >= 0 if schema.categories else None
+        is_categorical = schema.n_categories[: schema.n_columns] >= 0
+        self.is_categorical_ = is_categorical if schema.levels else None
+        if schema.names and publish_names:
+            self.feature_names_in_ = np.array(schema.names, object)
 
     def _class_lists(self) -> list[Array]:
         """Return each output's classes; none for regression."""
@@ -209,11 +223,8 @@ class Estimator(_Base):
 
     # Predicting
 
-    def _read_features(self, X: Any, check_names: bool = True) -> Matrix:
-        return self._read_rows(X, check_names)[1]
-
-    def _read_rows(self, X: Any, check_names: bool = True) -> tuple[Any, Matrix]:
-        """Return X as a table and as numbers, once it is known to have the fitted columns."""
+    def _read_features(self, X: TableLike, check_names: bool = True) -> Matrix:
+        """Return X as the trees see it, once it is known to have the fitted columns."""
         schema, names = self._schema, self.__dict__.get("feature_names_in_")
         if (
             type(X) is np.ndarray
@@ -221,50 +232,54 @@ class Estimator(_Base):
             and X.dtype.kind in "fiub"
             and names is None
             and 0 < len(X) <= MAX_ROWS
-            and not schema.categories
+            and schema.is_numeric
         ):
-            return X, X
+            return X
+        if is_records(X):
+            return schema.encode_records(X)
         table = as_table(X)
-        same_names = is_frame(X) and names is not None and column_labels(X) == names.tolist()
-        if (check_names and not same_names) or table.shape[1] != schema.n_columns:
-            named = X if hasattr(X, "columns") else table
-            validate_data(self, named, reset=False, skip_check_array=True)
-            if is_polars(X) and names is not None:
-                raise ValueError(f"The feature names should be {names.tolist()}, not {X.columns}.")
-        return table, schema.encode(table)
+        has_same_names = names is not None and table.labels == names.tolist()
+        if (check_names and not has_same_names) or table.shape[1] != schema.n_columns:
+            validate_data(self, table.source, reset=False, skip_check_array=True)
+            if table.names and names is not None:  # older scikit-learn does not see all names
+                raise ValueError(f"The feature names should be {list(names)}, not {table.labels}.")
+        matrix = schema.encode(table)
+        return matrix if isinstance(matrix, np.ndarray) else matrix.tocsr()
 
     def _map_rows(
         self,
         ensemble: Ensemble,
-        X: Any,
+        X: TableLike,
         reduce: Reduction,
         check_names: bool = True,
         rows_last: bool = False,
     ) -> Array:
-        table, matrix = self._read_rows(X, check_names)
+        matrix = self._read_features(X, check_names)
         try:
             return ensemble.map_rows(
                 matrix, reduce, self._n_threads(matrix.shape[0]), None, rows_last
             )
         except OverflowError:
-            raise too_large_error(table, matrix) from None
+            raise self._schema.too_large_error(matrix) from None
 
-    def _predict_values(self, X: Any, check_names: bool = True) -> Array:
+    def _predict_values(self, X: TableLike, check_names: bool = True) -> Array:
         ensemble = self._ensemble()
         return self._map_rows(ensemble, X, self._reduction(ensemble), check_names)
 
-    def _apply(self, X: Any, check_names: bool = True) -> Array:
+    def _apply(self, X: TableLike, check_names: bool = True) -> Array:
         ensemble = self._ensemble()
         return self._map_rows(ensemble, X, ensemble.node_ids, check_names, rows_last=True)
 
-    def _decision_paths(self, X: Any, check_names: bool = True) -> tuple[Any, Array]:
+    def _decision_paths(
+        self, X: TableLike, check_names: bool = True
+    ) -> tuple[scipy.sparse.csr_matrix | scipy.sparse.csr_array, Array]:
         wants_array = sklearn.get_config().get("sparse_interface") == "sparray"
         csr = scipy.sparse.csr_array if wants_array else scipy.sparse.csr_matrix
         return decision_paths(self._ensemble().trees, self._apply(X, check_names), csr)
 
-    def _preprocess_X(self, X: Any, *, reset: bool = False) -> Array:
+    def _preprocess_X(self, X: TableLike, *, reset: bool = False) -> Array:
         """scikit-learn's name for turning X into what `tree_` takes."""
-        return np.asarray(self._read_rows(X)[1], np.float32)
+        return np.asarray(self._read_features(X), np.float32)
 
     def _require_fitted(self) -> None:
         if "_schema" not in self.__dict__:
@@ -279,7 +294,7 @@ class Classifier(Estimator):
     classes_: Any  # for several outputs, these are lists
     n_classes_: Any
 
-    def _read_targets(self, outputs: list[Array], domain: Domain | None) -> Targets:
+    def _read_targets(self, outputs: list[Array], domain: Domain | None = None) -> Targets:
         targets, classes = labels.read_classes(outputs, domain.classes if domain else None)
         self._set_classes(classes)
         return targets
@@ -321,13 +336,4 @@ class Classifier(Estimator):
 
 _BUILT_ON_DEMAND = frozenset(
     {"tree_", "estimators_samples_", "_preprocessor", "_categorical_encoder"}
-)
-_FITTED = frozenset(
-    {
-        *("n_features_in_", "feature_names_in_", "is_categorical_", "n_outputs_", "max_features_"),
-        *("classes_", "n_classes_", "estimators_"),
-        *("_n_samples", "_n_samples_bootstrap", "_sample_weight"),
-        *("oob_score_", "oob_decision_function_", "oob_prediction_"),
-        *("_schema", "_columns", "_cache", "_tree", "_sampling", "_combined_by", "_forest_names"),
-    }
 )

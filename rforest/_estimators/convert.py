@@ -1,14 +1,16 @@
 """Make our estimators out of fitted scikit-learn ones."""
 
 import copy
-from typing import Any
 
 import sklearn.ensemble
+from sklearn.base import BaseEstimator
 from sklearn.tree import BaseDecisionTree
+from sklearn.utils._missing import is_scalar_nan
 from sklearn.utils.validation import check_is_fitted
 
 from .._forest.sampling import Sampling
-from .._input.containers import in_order
+from .._input.kinds import Categories, Kind
+from .._input.levels import as_level
 from .._input.schema import Schema
 from . import forests
 from .base import Estimator
@@ -22,7 +24,7 @@ _FORESTS = (
 )
 
 
-def from_sklearn(model: Any) -> Any:
+def from_sklearn(model: BaseEstimator) -> Estimator:
     """Return the rforest estimator that predicts as a fitted scikit-learn tree or forest does."""
     if isinstance(model, Estimator):
         return copy.deepcopy(model)
@@ -51,11 +53,17 @@ def from_sklearn(model: Any) -> Any:
     return forest
 
 
-def _schema_of(model: Any) -> Schema:
-    if getattr(model, "is_categorical_", None) is None:
-        return Schema(model.n_features_in_, {})
-    if model._categorical_encoder is None:
-        raise ValueError("This tree leaves its categories to its forest; convert the forest.")
-    indices = model.is_categorical_.nonzero()[0].tolist()
-    levels = [in_order(found.tolist()) for found in model._categorical_encoder.categories_]
-    return Schema(model.n_features_in_, dict(zip(indices, levels, strict=True)))
+def _schema_of(model: BaseEstimator) -> Schema:
+    kinds: dict[int, Kind] = {}
+    if getattr(model, "is_categorical_", None) is not None:
+        if model._categorical_encoder is None:
+            raise ValueError("This tree leaves its categories to its forest; convert the forest.")
+        columns = model.is_categorical_.nonzero()[0].tolist()
+        for column, found in zip(columns, model._categorical_encoder.categories_, strict=True):
+            # scikit-learn gives a code to None and to blank text. Only NaN, the last, has none.
+            levels = [value for value in found if not is_scalar_nan(value)]
+            kinds[column] = Categories(
+                [str(v) if isinstance(v, str) else as_level(v) for v in levels]
+            )
+    names = getattr(model, "feature_names_in_", None)
+    return Schema(model.n_features_in_, kinds, None if names is None else tuple(names))

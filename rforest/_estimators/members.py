@@ -1,22 +1,29 @@
 """The light tree estimators in a forest's `estimators_`."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import sklearn.tree
+from sklearn.base import BaseEstimator
 
 from .._export.sklearn_model import copy_attributes
 from .._forest.sampling import Sampling
 from .._forest.tree import Tree, of_one_width
 from .._input.schema import Schema
 from .._persist import state
+from .._persist.attributes import attributes_of, set_attributes
+from .._persist.storage import State
 from . import trees
 from .base import Cache, Classifier, Estimator
 from .trees import TreeEstimator
 
+if TYPE_CHECKING:
+    from .forest_base import Forest
+
 #: Subclasses first, so that the first match is the closest.
-TREE_CLASSES: dict[str, Any] = {
+TREE_CLASSES: dict[str, type[TreeEstimator]] = {
     name: getattr(trees, name)
     for name in (
         "ExtraTreeClassifier",
@@ -28,11 +35,15 @@ TREE_CLASSES: dict[str, Any] = {
 
 
 def make_members(
-    forest: Any, grown: list[Tree], seeds: Sequence[int], sampling: Sampling, max_features: int
+    forest: "Forest",
+    grown: list[Tree],
+    seeds: Sequence[int],
+    sampling: Sampling | None,
+    max_features: int,
 ) -> list[TreeEstimator]:
     template = forest.estimator
     vars(template).update((name, getattr(forest, name)) for name in forest.estimator_params)
-    template._set_schema(forest._schema)
+    template._set_schema(forest._schema, publish_names=False)
     template.categorical_features = template.is_categorical_
     template.n_outputs_ = forest.n_outputs_
     template.max_features_ = max_features
@@ -46,7 +57,7 @@ def make_members(
 
 
 def _member(
-    kind: type[TreeEstimator], attributes: dict[str, Any], tree: Tree, sampling: Sampling | None
+    kind: type[TreeEstimator], attributes: State, tree: Tree, sampling: Sampling | None
 ) -> TreeEstimator:
     # Skipping the constructor and its checks matters when trees take microseconds to grow.
     member = object.__new__(kind)
@@ -55,20 +66,32 @@ def _member(
     return member
 
 
+def carry_over(forest: "Forest", draft: "Forest") -> list[TreeEstimator]:
+    """Return a forest's trees for its warm start, as copies if that knows further levels."""
+    if draft._schema == forest._schema:
+        return list(forest.estimators_)
+    shape, carried = draft._shape(), []
+    for member in checked_members(forest):
+        tree = replace(member._tree, shape=shape)
+        carried.append(_member(type(member), dict(vars(member)), tree, member._sampling))
+        carried[-1]._set_schema(draft._schema, publish_names=False)
+    return carried
+
+
 def give_one_width(members: list[TreeEstimator]) -> None:
     """Widen new members' nodes if any are wide, so that predicting need not copy them."""
     for member, tree in zip(members, of_one_width([m._tree for m in members]), strict=True):
         member._tree = tree
 
 
-def class_name(tree: Any) -> str:
+def class_name(tree: BaseEstimator) -> str:
     for name in TREE_CLASSES:
         if isinstance(tree, getattr(sklearn.tree._classes, name)):
             return name
     raise TypeError(f"Expected a decision tree, but got {type(tree).__name__}.")
 
 
-def adopt(source: Any, schema: Schema) -> TreeEstimator:
+def adopt(source: BaseEstimator, schema: Schema) -> TreeEstimator:
     """Return our version of a fitted scikit-learn tree."""
     tree = TREE_CLASSES[class_name(source)]()
     copy_fitted(source, tree, schema)
@@ -76,7 +99,7 @@ def adopt(source: Any, schema: Schema) -> TreeEstimator:
     return tree
 
 
-def copy_fitted(source: Any, target: Estimator, schema: Schema) -> None:
+def copy_fitted(source: BaseEstimator, target: Estimator, schema: Schema) -> None:
     """Give one of our estimators the parameters and attributes of its scikit-learn namesake."""
     parameters = source.get_params(deep=False)
     target.__dict__.update((name, parameters[name]) for name in vars(target).keys() & parameters)
@@ -84,11 +107,11 @@ def copy_fitted(source: Any, target: Estimator, schema: Schema) -> None:
         target.criterion = "squared_error"
     target._validate_params()
     copy_attributes(source, target)
-    target._set_schema(schema)
+    target._set_schema(schema, publish_names=False)
     target._cache = Cache()
 
 
-def checked_members(forest: Any) -> list[TreeEstimator]:
+def checked_members(forest: "Forest") -> list[TreeEstimator]:
     """Return the forest's current trees, which users may have edited, if they fit together."""
     shape, members = forest._shape(), []
     for index, member in enumerate(forest.estimators_):
@@ -107,9 +130,9 @@ def checked_members(forest: Any) -> list[TreeEstimator]:
     return members
 
 
-def export_members(members: list[TreeEstimator]) -> dict[str, Any]:
+def export_members(members: list[TreeEstimator]) -> State:
     """Store once the attributes that all members share: nearly all of them."""
-    attributes = [state.attributes_of(member) | {"class": class_name(member)} for member in members]
+    attributes = [attributes_of(member) | {"class": class_name(member)} for member in members]
     shared = attributes[0] if attributes else {}
     for own in attributes:
         shared = {k: v for k, v in shared.items() if k in own and own[k] is v}
@@ -120,12 +143,11 @@ def export_members(members: list[TreeEstimator]) -> dict[str, Any]:
     }
 
 
-def import_members(
-    stored: dict[str, Any], grown: list[Tree], schema: Schema
-) -> list[TreeEstimator]:
+def import_members(stored: State, grown: list[Tree], schema: Schema) -> list[TreeEstimator]:
     members = []
     samplings = state.import_samplings(stored["samplings"])
     for own, tree, sampling in zip(stored["own"], grown, samplings, strict=True):
-        attributes = stored["shared"] | own | {"_schema": schema}
-        members.append(_member(TREE_CLASSES[attributes.pop("class")], attributes, tree, sampling))
+        attributes = stored["shared"] | own
+        members.append(_member(TREE_CLASSES[attributes.pop("class")], {}, tree, sampling))
+        set_attributes(members[-1], attributes | {"_schema": schema})
     return members

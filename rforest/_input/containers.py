@@ -1,122 +1,309 @@
-"""Read arrays, lists and data frames column by column, importing neither pandas nor polars."""
+"""Read arrays, lists, records and data frames, a column or a few rows at a time.
 
-import sys
-from typing import Any
+narwhals reads the columns of frames. A frame's own methods are called only where narwhals has no
+counterpart, or would take longer than a prediction.
+"""
 
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Protocol, TypeAlias
+
+import narwhals.stable.v2 as nw
 import numpy as np
+import scipy.sparse
+from narwhals.dependencies import (
+    get_pyarrow,
+    is_into_dataframe,
+    is_into_series,
+    is_pandas_dataframe,
+)
+from numpy.typing import ArrayLike
+from sklearn.utils import check_array
 
-from .._forest.types import Array
+from .._forest.types import MAX_COLUMNS, MAX_ROWS, Array
+from .cells import Cells, object_array
+from .times import zone_name
 
-
-def is_pandas(data: Any, kind: str = "DataFrame") -> bool:
-    return "pandas" in sys.modules and isinstance(data, getattr(sys.modules["pandas"], kind))
-
-
-def is_polars(data: Any, kind: str = "DataFrame") -> bool:
-    return "polars" in sys.modules and isinstance(data, getattr(sys.modules["polars"], kind))
-
-
-def is_frame(data: Any) -> bool:
-    return is_pandas(data) or is_polars(data)
-
-
-def column_labels(frame: Any) -> list[Any]:
-    return frame.columns.tolist() if is_pandas(frame) else frame.columns
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-def as_array(data: Any) -> Array:
-    """Convert without loss: a masked cell is missing, and a number next to text stays a number."""
+class Frame(Protocol):
+    @property
+    def columns(self) -> object: ...
+
+
+#: What users pass as X.
+TableLike: TypeAlias = (
+    ArrayLike
+    | Frame
+    | scipy.sparse.sparray
+    | scipy.sparse.spmatrix
+    | Sequence[Mapping[str, object]]
+)
+
+is_frame = is_into_dataframe
+_LARGEST_EXACT_FLOAT = 2**53
+_FEW_CELLS = 500
+
+
+class Table:
+    """An array or a sparse matrix with rows and columns. Each column is read at most once."""
+
+    #: Whether even a table of numbers is read faster with `rows` than with `numbers`.
+    is_faster_by_row = False
+
+    def __init__(self, source: Array, labels: Sequence[Hashable] | None = None) -> None:
+        self.source = source
+        self.shape: tuple[int, int] = source.shape
+        self.labels = labels
+        self._columns: dict[int, Cells] = {}
+
+    @cached_property
+    def names(self) -> tuple[str, ...] | None:
+        """The labels, if they are text."""
+        labels = self.labels or ()
+        names = tuple(str(label) for label in labels if isinstance(label, str))
+        if 0 < len(names) < len(labels):
+            raise TypeError(
+                "Feature names are only supported if all input features have string names, but "
+                f"your input has {sorted({type(label).__qualname__ for label in labels})} as "
+                "feature name / column name types. If you want feature names to be stored and "
+                "validated, you must convert them all to strings, by using X.columns = "
+                "X.columns.astype(str) for example. Otherwise you can remove feature / column "
+                "names from your input data, or convert them all to a non-string data type."
+            )
+        if len(set(names)) < len(names):
+            repeated = next(name for name in names if names.count(name) > 1)
+            raise ValueError(f"X has several columns named {repeated!r}; rename or drop them.")
+        return names or None
+
+    @property
+    def is_sparse(self) -> bool:
+        return scipy.sparse.issparse(self.source)
+
+    @cached_property
+    def numbers(self) -> Array | None:
+        """The table as one matrix, dense or sparse, if all its columns have a numeric type."""
+        return self.source if self.source.dtype.kind in "biuf" else None
+
+    def boolean_columns(self) -> list[int]:
+        """Return the columns of `numbers` that held booleans."""
+        return []
+
+    def rows(self) -> Sequence[Sequence[object]] | None:
+        """Return the cells as Python values, unless that would change any."""
+        return self.source.tolist() if self.source.dtype.kind in "OU" else None
+
+    def column(self, index: int) -> Cells:
+        if index not in self._columns:
+            self._columns[index] = self._read_column(index)
+        return self._columns[index]
+
+    def array_of(self, index: int) -> Array:
+        """Return a column in the type that NumPy gives it."""
+        return self.source[:, index]
+
+    def _read_column(self, index: int) -> Cells:
+        return Cells(self.array_of(index))
+
+
+class _ColumnarFrame(Table):
+    """A polars frame or an Arrow table."""
+
+    def __init__(self, source: "pd.DataFrame") -> None:
+        super().__init__(source, list(getattr(source, "column_names", None) or source.columns))
+        self.is_faster_by_row = self.shape[0] * self.shape[1] <= _FEW_CELLS
+
+    @cached_property
+    def _frame(self) -> nw.DataFrame:
+        return nw.from_native(self.source, eager_only=True)
+
+    @cached_property
+    def numbers(self) -> Array | None:
+        is_numeric = all(map(_is_machine_number, self._frame.schema.dtypes()))
+        return self._frame.to_numpy() if is_numeric else None
+
+    def rows(self) -> Sequence[Sequence[object]] | None:
+        if hasattr(self.source, "to_pydict"):
+            return list(zip(*self.source.to_pydict().values(), strict=True))
+        units = [getattr(dtype, "time_unit", None) for dtype in self.source.dtypes]
+        return None if "ns" in units else self.source.rows()  # polars would drop nanoseconds
+
+    def array_of(self, index: int) -> Array:
+        return np.asarray(self._frame[:, index].to_native())
+
+    def _read_column(self, index: int) -> Cells:
+        series = self._frame[:, index]
+        if _is_measured(series.dtype):
+            return _measured_cells(series)
+        if series.dtype not in (nw.String, nw.Categorical, nw.Enum):
+            return Cells(object_array(series.to_list()))
+        distinct = series.drop_nulls().unique().to_list()
+        indices = np.full(len(series), -1)
+        if distinct:
+            positions = range(len(distinct))
+            indices = series.replace_strict(
+                distinct, positions, default=-1, return_dtype=nw.Int32
+            ).to_numpy()
+        return Cells.of_distinct(distinct, indices, None, **_category_type(series))
+
+
+class _PandasFrame(Table):
+    def __init__(self, source: "pd.DataFrame") -> None:
+        super().__init__(source, source.columns.tolist())
+
+    @cached_property
+    def _dtypes(self) -> Array:
+        return self.source.dtypes.to_numpy()
+
+    @cached_property
+    def numbers(self) -> Array | None:
+        dtypes = set(self._dtypes)
+        if not {dtype.kind for dtype in dtypes} <= set("biuf"):
+            return None
+        if all(isinstance(dtype, np.dtype) for dtype in dtypes):
+            return self.source.to_numpy(np.result_type(*dtypes))
+        if all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
+            return self.source.sparse.to_coo()
+        return self.source.to_numpy(np.float64, na_value=np.nan)
+
+    def boolean_columns(self) -> list[int]:
+        return [index for index, dtype in enumerate(self._dtypes) if dtype.kind == "b"]
+
+    def rows(self) -> Sequence[Sequence[object]] | None:
+        # One row comes fastest as a series, which leaves cells as they are if their types differ.
+        if self.shape[0] == 1 and (row := self.source.iloc[0]).dtype == object:
+            return [row.tolist()]
+        return self.source.astype(object).to_numpy().tolist()
+
+    def array_of(self, index: int) -> Array:
+        return np.asarray(self.source.iloc[:, index])
+
+    def _read_column(self, index: int) -> Cells:
+        column = self.source.iloc[:, index]
+        if isinstance(column.dtype, np.dtype):
+            return Cells(column.to_numpy())
+        series = nw.from_native(column.rename("cells"), series_only=True)
+        if _is_measured(series.dtype):
+            return _measured_cells(series)
+        if series.dtype.is_nested():
+            return Cells(object_array(column.tolist()))
+        indices, distinct = column.factorize()
+        return Cells.of_distinct(distinct.tolist(), indices, np.nan, **_category_type(series))
+
+
+def _is_machine_number(dtype: nw.dtypes.DType) -> bool:
+    return dtype.is_float() or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128))
+
+
+def _is_measured(dtype: nw.dtypes.DType) -> bool:
+    """Tell whether NumPy has a type for such values."""
+    return _is_machine_number(dtype) or dtype in (nw.Boolean, nw.Date, nw.Datetime, nw.Duration)
+
+
+def _measured_cells(series: nw.Series) -> Cells:
+    """Keep gaps apart from the values: as NaN they would turn large integers into floats."""
+    indices, zone = None, None
+    if series.null_count():
+        is_present = ~series.is_null().to_numpy()
+        indices, series = np.where(is_present, is_present.cumsum() - 1, -1), series.drop_nulls()
+    if not len(series):
+        return Cells(np.empty(0), indices)
+    if series.dtype == nw.Date:
+        series = series.cast(nw.Datetime("ms"))
+    elif getattr(series.dtype, "time_zone", None):
+        zone = zone_name(series[:1].to_list()[0])
+        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    return Cells(series.to_numpy(), indices, zone)
+
+
+def _category_type(series: nw.Series) -> dict[str, object]:
+    is_category = series.dtype in (nw.Categorical, nw.Enum)
+    is_ordered = is_category and nw.is_ordered_categorical(series)
+    order = series.cat.get_categories().to_list() if is_ordered else None
+    return {"is_category": is_category, "order": order}
+
+
+def is_records(X: object) -> bool:
+    return isinstance(X, (list, tuple)) and len(X) > 0 and isinstance(X[0], (dict, Mapping))
+
+
+def as_table(X: TableLike, names: Sequence[str] | None = None) -> Table:
+    """Check that X has rows and columns. Records are read by `names`, or else by their keys."""
+    table = wrap(X, names)
+    shape, source = table.shape, table.source
+    if len(shape) != 2 or 0 in shape or (type(table) is Table and source.dtype.kind == "c"):
+        # scikit-learn's messages for these are the ones that users know.
+        refused = source if type(table) is Table else np.empty(shape)
+        check_array(refused, accept_sparse=True, dtype=None, ensure_all_finite=False)
+        raise ValueError(f"X must have rows and columns, but its shape is {shape}.")
+    if shape[0] > MAX_ROWS or shape[1] > MAX_COLUMNS:
+        raise ValueError(
+            f"X has shape {shape}; the limits are {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns."
+        )
+    return table
+
+
+def wrap(X: TableLike, names: Sequence[str] | None = None) -> Table:
+    """Return X as a table, whatever its shape."""
+    if is_pandas_dataframe(X):
+        return _PandasFrame(X)
+    if isinstance(X, nw.DataFrame):
+        return wrap(X.to_native())
+    if is_frame(X):
+        return _ColumnarFrame(X)
+    if scipy.sparse.issparse(X):
+        return Table(X)
+    if is_records(X):
+        return _table_of_records(X, names or list(X[0]))
+    if (pyarrow := get_pyarrow()) and isinstance(X, pyarrow.RecordBatch):
+        return _ColumnarFrame(pyarrow.table(X))
+    if isinstance(X, Mapping):
+        raise ValueError("X is a dict. Pass one record as [record], and columns as a data frame.")
+    if hasattr(X, "collect"):
+        raise ValueError("X is a lazy frame; pass X.collect().")
+    return Table(as_array(X))
+
+
+def cells_of(values: ArrayLike) -> Cells:
+    """Read one column that comes on its own."""
+    if is_into_series(values):
+        return wrap(nw.from_native(values, series_only=True).to_frame()).column(0)
+    return Cells(as_array(values))
+
+
+def _table_of_records(records: Sequence[Mapping[str, object]], names: Sequence[str]) -> Table:
+    for row, record in enumerate(records):
+        if not isinstance(record, Mapping):
+            raise ValueError(f"Row {row} of X is a {type(record).__name__}, but row 0 is a dict.")
+        if lacking := [name for name in names if name not in record]:
+            raise ValueError(
+                f"Record {row} lacks {', '.join(map(repr, lacking))}. Give every column a key, "
+                "with None for a missing value."
+            )
+    cells = object_array([record[name] for record in records for name in names])
+    return Table(cells.reshape(len(records), len(names)), list(names))
+
+
+def as_array(data: ArrayLike) -> Array:
+    """Convert without loss: a masked cell is missing, and a list's cells keep their types."""
     if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
-        return np.ma.filled(data.astype(float if data.dtype.kind in "biuf" else object), np.nan)
+        values = np.asarray(data)
+        if values.dtype.kind in "mM":
+            return np.ma.filled(data, values.dtype.type("NaT"))
+        is_exact = values.dtype.kind in "biuf" and not _has_large_numbers(values)
+        return np.ma.filled(data.astype(float if is_exact else object), np.nan)
     array = np.asarray(data)
-    if array.dtype.kind in "US" and isinstance(data, list | tuple):
-        objects = np.asarray(data, object)
-        if not all(isinstance(cell, str | bytes) for cell in objects.flat):
-            return objects
+    if not isinstance(data, list | tuple):
+        return array
+    kind = array.dtype.kind
+    if kind in "USm" or (kind == "f" and _has_large_numbers(array)):
+        cells = np.asarray(data, object)
+        if len({np.dtype(type_).kind for type_ in set(map(type, cells.flat))}) > 1:
+            return cells
     return array
 
 
-def column_of(table: Any, index: int) -> Any:
-    if is_pandas(table):
-        return table.iloc[:, index]
-    return table.to_series(index) if is_polars(table) else table[:, index]
-
-
-def numeric_cells(table: Any) -> Any:
-    """Return the table as a numeric matrix, or None unless every column has a numeric type."""
-    if is_pandas(table):
-        dtypes = set(table.dtypes.to_numpy())
-        kinds = {dtype.kind for dtype in dtypes}
-        if not kinds <= set("biuf"):
-            return None
-        if all(isinstance(dtype, np.dtype) for dtype in dtypes):
-            return table.to_numpy(np.result_type(*dtypes))
-        if all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
-            return table.sparse.to_coo()
-        return table.to_numpy(np.float64, na_value=np.nan)
-    if is_polars(table):
-        if not all(dtype.is_float() or dtype.is_integer() for dtype in table.dtypes):
-            return None
-        table = table.to_numpy()
-    return table if table.dtype.kind in "biuf" else None
-
-
-def has_category_type(column: Any) -> bool:
-    if is_polars(column, "Series"):
-        return column.dtype.base_type().__name__ in ("Categorical", "Enum")
-    return bool(column.dtype.name == "category")
-
-
-def holds_times(column: Any) -> bool:
-    return column.dtype.is_temporal() if is_polars(column, "Series") else column.dtype.kind in "mM"
-
-
-def is_missing(value: Any) -> bool:
-    try:
-        return value is None or bool(value != value)
-    except TypeError:  # pandas.NA will not say
-        return True
-
-
-def factorize(column: Any) -> tuple[list[Any], Array]:
-    """Return a column's distinct values, and each cell's index among them.
-
-    A missing cell has the index -1, or that of a value for which `is_missing` holds.
-    """
-    if is_pandas(column, "Series"):
-        indices, distinct = column.factorize()
-        return distinct.tolist(), indices
-    if is_polars(column, "Series"):
-        column = column.cast(str) if has_category_type(column) else column
-        if column.null_count() == len(column):
-            return [], np.full(len(column), -1)
-        indices = column.rank("dense").fill_null(0).to_numpy().astype(np.intp) - 1
-        return column.drop_nulls().unique().sort().to_list(), indices
-    if column.dtype.kind != "O":
-        return _factorize_array(np.ascontiguousarray(column))
-    cells = column.tolist()
-    index_of = {value: index for index, value in enumerate(dict.fromkeys(cells))}
-    distinct = [value.item() if isinstance(value, np.generic) else value for value in index_of]
-    return distinct, np.fromiter(map(index_of.__getitem__, cells), np.intp, len(cells))
-
-
-def _factorize_array(column: Array) -> tuple[list[Any], Array]:
-    # Labels and codes are mostly small whole numbers, which need no sorting.
-    if (
-        column.dtype.kind in "iuf"
-        and len(column) > 256
-        and 0 <= column.min() <= column.max() < 2**14
-    ):
-        whole = column.astype(np.intp)
-        if column.dtype.kind != "f" or (whole == column).all():
-            occurs = np.bincount(whole) > 0
-            index_of = occurs.cumsum() - 1
-            return np.flatnonzero(occurs).astype(column.dtype).tolist(), index_of[whole]
-    distinct = np.unique(column)
-    return distinct.tolist(), distinct.searchsorted(column)
-
-
-def in_order(values: list[Any]) -> list[Any]:
-    """Sort the values that are not missing. Numbers come before text."""
-    present = (value for value in values if not is_missing(value))
-    return sorted(present, key=lambda value: (isinstance(value, str), value))
+def _has_large_numbers(array: Array) -> bool:
+    return bool(array.itemsize == 8 and (np.abs(array) >= _LARGEST_EXACT_FLOAT).any())

@@ -1,9 +1,11 @@
 """Check the user's targets, weights and groups."""
 
-from typing import Any
+from collections.abc import Hashable, Mapping
+from typing import TypeAlias
 
 import numpy as np
 import scipy.sparse
+from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 
@@ -12,13 +14,16 @@ from .._forest.settings import Criterion
 from .._forest.targets import Targets
 from .._forest.types import MAX_CLASSES, Array
 from . import containers
+from .cells import factorize, is_missing
+
+ClassWeights: TypeAlias = Mapping[Hashable, float] | list[Mapping[Hashable, float]]
 
 
 class SparseTargetError(ValueError, TypeError):
     """scikit-learn's forests raise the one, and its trees the other."""
 
 
-def target_columns(y: Any) -> list[Array]:
+def target_columns(y: containers.TableLike | None) -> list[Array]:
     """Return each output in its own type."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
@@ -27,11 +32,12 @@ def target_columns(y: Any) -> list[Array]:
     if not containers.is_frame(y):
         y = containers.as_array(y)
         y = y[:, None] if y.ndim == 1 else y
-    if len(y.shape) != 2 or y.shape[1] == 0:
-        raise ValueError(f"y must have a label, or a row of labels, per row of X; got {y.shape}.")
-    if y.shape[0] == 0:
+    table = containers.wrap(y)
+    if len(shape := table.shape) != 2 or shape[1] == 0:
+        raise ValueError(f"y must have a label, or a row of labels, per row of X; got {shape}.")
+    if shape[0] == 0:
         raise ValueError("y has no rows.")
-    return [np.asarray(containers.column_of(y, output)) for output in range(y.shape[1])]
+    return [table.array_of(output) for output in range(shape[1])]
 
 
 def check_length(targets: Targets, n_rows: int) -> None:
@@ -43,7 +49,7 @@ def check_length(targets: Targets, n_rows: int) -> None:
 
 
 def read_numbers(columns: list[Array], criterion: Criterion) -> Targets:
-    y = np.column_stack([_finite_numbers(column) for column in columns])
+    y = np.column_stack([finite_numbers(column) for column in columns])
     with np.errstate(over="ignore"):
         if np.isinf(np.ptp(y, axis=0)).any():
             raise ValueError("The range of y is too large for dtype('float64'); scale it down.")
@@ -60,12 +66,12 @@ def read_numbers(columns: list[Array], criterion: Criterion) -> Targets:
     return Targets.of_numbers(y, criterion)
 
 
-def _finite_numbers(column: Array) -> Array:
+def finite_numbers(column: Array) -> Array:
     if column.dtype.kind in "mMc":
         what = "Complex data" if column.dtype.kind == "c" else "Dates and durations are"
         raise ValueError(f"{what} not supported as y; convert it to real numbers.")
     if column.dtype.kind == "O":
-        column = np.array([np.nan if containers.is_missing(value) else value for value in column])
+        column = np.array([np.nan if is_missing(value) else value for value in column])
     try:
         numbers = column.astype(np.float64, copy=False)
     except ValueError as error:
@@ -99,8 +105,8 @@ def read_classes(
 
 def encode_labels(column: Array, name: str) -> tuple[Array, Array]:
     """Return the sorted distinct labels, in the column's type, and each row's index among them."""
-    distinct, indices = containers.factorize(column)
-    if missing := [index for index, value in enumerate(distinct) if containers.is_missing(value)]:
+    distinct, indices = factorize(column)
+    if missing := [index for index, value in enumerate(distinct) if is_missing(value)]:
         row = np.isin(indices, missing).argmax()
         raise ValueError(f"Input {name} contains NaN or another missing value, in row {row}.")
     try:
@@ -112,7 +118,7 @@ def encode_labels(column: Array, name: str) -> tuple[Array, Array]:
     return labels, np.argsort(order)[indices] if column.dtype.kind == "O" else indices
 
 
-def read_groups(groups: Any, n_rows: int) -> Array | None:
+def read_groups(groups: ArrayLike | None, n_rows: int) -> Array | None:
     if groups is None:
         return None
     groups = containers.as_array(groups)
@@ -121,7 +127,13 @@ def read_groups(groups: Any, n_rows: int) -> Array | None:
     return encode_labels(groups, "sample_groups")[1].astype(np.int32)
 
 
-def read_weights(sample_weight: Any, n_rows: int) -> Array | None:
+def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array | None:
+    weights = row_weights(sample_weight, n_rows)
+    return None if weights is None else check_total(weights)
+
+
+def row_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array | None:
+    """Check each weight, but not their total."""
     if sample_weight is None:
         return None
     if np.isscalar(sample_weight):
@@ -137,7 +149,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> Array | None:
         raise ValueError("Sample weights must be 1D array or scalar.")
     if len(weights) != n_rows:
         raise ValueError(f"sample_weight.shape == {weights.shape}, expected {(n_rows,)}!")
-    return check_total(weights)
+    return weights
 
 
 def check_total(weights: Array) -> Array:
@@ -152,20 +164,24 @@ def check_total(weights: Array) -> Array:
 
 
 def weigh_classes(
-    class_weight: Any, weights: Array | None, targets: Targets, classes: list[Array]
+    class_weight: ClassWeights | str, weights: Array | None, targets: Targets, classes: list[Array]
 ) -> Array:
     """Return the weights times the weights of each row's classes."""
     if isinstance(class_weight, str):
         factors = balancing_weights(targets.values, weights)
     else:
-        factors = np.ones(len(targets.values))
-        tables = _table_per_output(class_weight, len(classes))
-        for table, labels, codes in zip(tables, classes, targets.codes.T, strict=True):
-            factors *= _look_up(table, labels.tolist())[codes]
+        factors = class_factors(class_weight, classes)[targets.values].prod(axis=1)
     return check_total(factors if weights is None else weights * factors)
 
 
-def _table_per_output(class_weight: Any, n_outputs: int) -> list[dict[Any, float]]:
+def class_factors(class_weight: ClassWeights, classes: list[Array]) -> Array:
+    """Return the weight of each class, of one output after another."""
+    tables = _table_per_output(class_weight, len(classes))
+    pairs = zip(tables, classes, strict=True)
+    return np.concatenate([_look_up(table, found.tolist()) for table, found in pairs])
+
+
+def _table_per_output(class_weight: ClassWeights, n_outputs: int) -> list[Mapping[Hashable, float]]:
     tables = [class_weight] if isinstance(class_weight, dict) else class_weight
     if len(tables) != n_outputs or not all(isinstance(table, dict) for table in tables):
         raise ValueError(
@@ -175,7 +191,7 @@ def _table_per_output(class_weight: Any, n_outputs: int) -> list[dict[Any, float
     return tables
 
 
-def _look_up(table: dict[Any, float], labels: list[Any]) -> Array:
+def _look_up(table: Mapping[Hashable, float], labels: list[Hashable]) -> Array:
     # A fold may lack a class, and a class may be left at 1; both at once look like a typo.
     unweighted = [label for label in labels if label not in table]
     if unweighted and len(labels) - len(unweighted) != len(table):

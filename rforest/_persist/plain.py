@@ -1,50 +1,123 @@
 """Nested Python values as JSON plus named arrays, keeping their types and running no code."""
 
-import datetime
-import decimal
-from collections.abc import Callable
-from typing import Any
+import datetime as dt
+import uuid
+from collections.abc import Callable, Mapping, Sequence, Set
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._forest.types import Array
-from .._input.containers import is_pandas, is_polars
+from .._input.cells import object_array
+from .._input.levels import is_pandas
+from .._input.times import zone_name, zone_named
 
-#: Values that are stored as their text.
-_FROM_TEXT: dict[str, tuple[type, Callable[[str], Any]]] = {
-    "datetime": (datetime.datetime, datetime.datetime.fromisoformat),
-    "date": (datetime.date, datetime.date.fromisoformat),
-    "decimal": (decimal.Decimal, decimal.Decimal),
+Json: TypeAlias = "bool | int | float | str | list[Json] | dict[str, Json] | None"
+
+_BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
+
+
+class _Codec(NamedTuple):
+    """How the values of one type are stored: as other values that can be stored."""
+
+    matches: Callable[[object], bool]
+    simplify: Callable[[Any], object]
+    restore: Callable[[Any], object]
+
+
+def _is(*types: type) -> Callable[[object], bool]:
+    return lambda value: isinstance(value, types)
+
+
+def _pandas(class_name: str, simplify: Callable[[Any], list[object]]) -> _Codec:
+    def restore(arguments: list[object]) -> object:
+        import pandas
+
+        return getattr(pandas, class_name)(*arguments)
+
+    return _Codec(lambda value: is_pandas(value, class_name), simplify, restore)
+
+
+def _restore_timestamp(parts: list[Any]) -> object:
+    import pandas
+
+    instant, zone = parts
+    stamp = pandas.Timestamp(instant)
+    return stamp if zone is None else stamp.tz_localize("UTC").tz_convert(zone_named(zone))
+
+
+def _restore_random_state(state: dict[str, Any]) -> np.random.RandomState:
+    # NumPy would read past its buffer from a position that is out of range.
+    if (
+        state["bit_generator"] not in _BIT_GENERATORS
+        or not 0 <= state["state"].get("pos", 0) <= 624
+        or not 0 <= state.get("buffer_pos", 0) <= 4
+    ):
+        raise ValueError("random_state is out of range")
+    random = np.random.RandomState(getattr(np.random, state["bit_generator"])())
+    random.set_state(state)
+    return random
+
+
+#: By tag. The first match counts, so subclasses come before their bases.
+_CODECS = {
+    "scalar": _Codec(_is(np.generic), np.asarray, lambda array: array[()]),
+    "bytes": _Codec(_is(bytes), bytes.hex, bytes.fromhex),
+    "tuple": _Codec(_is(Sequence), list, tuple),
+    "set": _Codec(_is(Set), list, set),
+    "objects": _Codec(
+        _is(np.ndarray),
+        lambda array: [array.shape, array.ravel().tolist()],
+        lambda parts: object_array(parts[1]).reshape(parts[0]),
+    ),
+    "random_state": _Codec(
+        _is(np.random.RandomState),
+        lambda random: random.get_state(legacy=False),
+        _restore_random_state,
+    ),
+    "pandas.Timestamp": _Codec(
+        lambda value: is_pandas(value, "Timestamp"),
+        lambda stamp: [stamp.to_numpy(), zone_name(stamp)],
+        _restore_timestamp,
+    ),
+    "pandas.Timedelta": _pandas("Timedelta", lambda duration: [duration.to_numpy()]),
+    "pandas.Interval": _pandas("Interval", lambda one: [one.left, one.right, one.closed]),
+    "pandas.Period": _pandas("Period", lambda period: [period.end_time, period.freqstr]),
+    "datetime": _Codec(_is(dt.datetime), str, dt.datetime.fromisoformat),
+    "date": _Codec(_is(dt.date), str, dt.date.fromisoformat),
+    "time": _Codec(_is(dt.time), str, dt.time.fromisoformat),
+    "timedelta": _Codec(
+        _is(dt.timedelta),
+        lambda duration: [duration.days, duration.seconds, duration.microseconds],
+        lambda parts: dt.timedelta(*parts),
+    ),
+    "decimal": _Codec(_is(Decimal), str, Decimal),
+    "fraction": _Codec(_is(Fraction), Fraction.as_integer_ratio, lambda parts: Fraction(*parts)),
+    "uuid": _Codec(_is(uuid.UUID), str, uuid.UUID),
 }
 
 
-def encode(value: Any) -> tuple[Any, dict[str, Any]]:
+def encode(value: object) -> tuple[Json, dict[str, Array]]:
     """Return JSON content, in which an object `{tag: content}` stands for any other type."""
     arrays: dict[int, tuple[str, Array]] = {}
 
-    def convert(value: Any, name: str) -> Any:
-        if isinstance(value, np.generic):
-            return {"scalar": convert(np.asarray(value), name)}
-        if value is None or isinstance(value, bool | int | float | str):
+    def convert(value: object, name: str) -> Json:
+        if isinstance(value, int | float | str | None) and not isinstance(value, np.generic):
             return value
         if isinstance(value, list):
             return [convert(item, name) for item in value]
-        if isinstance(value, tuple | range):
-            return {"tuple": convert(list(value), name)}
-        if isinstance(value, dict):
+        if isinstance(value, Mapping):
             items = [(k, v, k if isinstance(k, str) else name) for k, v in value.items()]
             return {"dict": [[convert(k, name), convert(v, inner)] for k, v, inner in items]}
-        if isinstance(value, np.random.RandomState) and (state := _twister_state(value)):
-            return {"random_state": convert(state, name)}
-        if is_pandas(value, "Index") or is_pandas(value, "Series") or is_polars(value, "Series"):
-            value = value.to_numpy()
-        if isinstance(value, np.ndarray):
-            if value.dtype.hasobject:
-                return {"objects": [value.shape, convert(value.ravel().tolist(), name)]}
-            return {"array": arrays.setdefault(id(value), (f"{len(arrays)}", value))[0]}
-        for tag, (kind, _) in _FROM_TEXT.items():
-            if isinstance(value, kind):
-                return {tag: str(value)}
+        if hasattr(value, "__array__") and not isinstance(value, np.generic):
+            value = np.asarray(value)
+            if not value.dtype.hasobject:
+                return {"array": arrays.setdefault(id(value), (f"{len(arrays)}", value))[0]}
+        for tag, codec in _CODECS.items():
+            if codec.matches(value):
+                return {tag: convert(codec.simplify(value), name)}
         what = "a callable" if callable(value) else f"a value of type {type(value).__name__}"
         raise ValueError(
             f"{name} holds {what}, which a model file cannot store: loading it would have to run "
@@ -54,34 +127,13 @@ def encode(value: Any) -> tuple[Any, dict[str, Any]]:
     return convert(value, "the model"), dict(arrays.values())
 
 
-def _twister_state(random: np.random.RandomState) -> dict[str, Any] | None:
-    state: Any = random.get_state(legacy=False)
-    return state if state["bit_generator"] == "MT19937" else None
-
-
-def decode(content: Any, arrays: dict[str, Array]) -> Any:
+def decode(content: Json, arrays: dict[str, Array]) -> Any:
     if isinstance(content, list):
         return [decode(item, arrays) for item in content]
     if not isinstance(content, dict):
         return content
     [(tag, inner)] = content.items()
-    inner = decode(inner, arrays)
-    match tag:
-        case "array":
-            return arrays[inner]
-        case "scalar":
-            return inner[()]
-        case "tuple":
-            return tuple(inner)
-        case "dict":
-            return dict(inner)
-        case "objects":
-            shape, items = inner
-            return np.fromiter(items, object, len(items)).reshape(shape)
-        case "random_state":
-            if not 0 <= inner["state"]["pos"] <= len(inner["state"]["key"]) == 624:
-                raise ValueError("random_state is out of range")
-            random = np.random.RandomState()
-            random.set_state(inner)
-            return random
-    return _FROM_TEXT[tag][1](inner)
+    simple = decode(inner, arrays)
+    if tag == "array":
+        return arrays[simple]
+    return dict(simple) if tag == "dict" else _CODECS[tag].restore(simple)

@@ -1,46 +1,91 @@
-"""A fitted estimator as plain values and arrays: the content of both pickles and model files.
+"""An estimator as plain values and arrays: the content of both pickles and model files.
 
-docs/model-format.md describes it. Any change needs a new version, and a way to read the old.
+docs/model-format.md describes it.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import fields
+from typing import Protocol
 
-from .._estimators.base import Cache, Estimator
 from .._forest.sampling import Sampling
-from .._forest.tree import Tree
+from .._forest.tree import Shape, Tree
+from .._forest.types import MAX_COLUMNS
+from .._input.kinds import KINDS, Dates, Ordered
 from .._input.schema import Schema
+from .._input.times import CALENDAR_PARTS
 from . import storage
-
-FORMAT_VERSION = 1
-_STORED_APART = frozenset({"_schema", "_columns", "_cache", "_tree", "_sampling", "estimators_"})
-
-
-def attributes_of(model: Estimator) -> dict[str, Any]:
-    return {name: value for name, value in vars(model).items() if name not in _STORED_APART}
+from .attributes import Storable, attributes_of, set_attributes, sort_attributes, unknown_names
+from .migrations import FORMAT_VERSION, check_version, migrate
+from .storage import State, require
 
 
-def export_state(model: Estimator, trees: list[Tree]) -> dict[str, Any]:
-    state = {"format_version": FORMAT_VERSION, "attributes": attributes_of(model)}
+class Model(Storable, Protocol):
+    _schema: Schema
+    n_features_in_: int
+
+    def __sklearn_is_fitted__(self) -> bool: ...
+
+    def _reset_cache(self) -> None: ...
+
+    def _shape(self) -> Shape: ...
+
+
+class _NewerModelError(ValueError):
+    pass
+
+
+def export_state(model: Model, trees: list[Tree]) -> State:
+    state = {"format_version": FORMAT_VERSION, **sort_attributes(attributes_of(model), type(model))}
     if model.__sklearn_is_fitted__():
-        state["categories"] = model._schema.categories
+        state["schema"] = _schema_to_dict(model._schema)
         state["trees"] = storage.trees_to_arrays(trees) if trees else None
     return state
 
 
-def import_state(model: Estimator, state: dict[str, Any]) -> list[Tree] | None:
+def import_state(model: Model, state: State) -> list[Tree] | None:
     """Restore the attributes, and return the checked trees; None if the model was not fitted."""
-    model.__dict__.update(state["attributes"])
+    kind = type(model)
+    migrate(state, kind)
+    # What became of a subclass's parameters is its author's concern.
+    if kind.__module__.partition(".")[0] == "rforest" and (unknown := unknown_names(state, kind)):
+        raise _NewerModelError(
+            f"The model has {unknown[0]!r}, which comes from a newer release: upgrade rforest."
+        )
+    set_attributes(model, state["parameters"] | state["fitted"] | state["extras"])
     if "trees" not in state:
         return None
-    storage.require(0 < model.n_features_in_ <= storage.MAX_COLUMNS, "bad number of features")
-    model._schema = model.__dict__["_columns"] = Schema(model.n_features_in_, state["categories"])
-    model._cache = Cache()
+    model._schema = _schema_from_dict(**state["schema"])
+    require(model.n_features_in_ == model._schema.n_columns, "the numbers of columns disagree")
+    model._reset_cache()
     return storage.trees_from_arrays(state["trees"], model._shape()) if state["trees"] else []
 
 
-def export_samplings(samplings: list[Sampling | None]) -> dict[str, Any]:
+def _schema_to_dict(schema: Schema) -> State:
+    kinds = {
+        column: {"name": kind.name} | {one.name: getattr(kind, one.name) for one in fields(kind)}
+        for column, kind in schema.kinds.items()
+    }
+    names = None if schema.names is None else list(schema.names)
+    return {"n_columns": schema.n_columns, "names": names, "kinds": kinds}
+
+
+def _schema_from_dict(n_columns: int, names: list[str] | None, kinds: dict[int, State]) -> Schema:
+    require(0 < n_columns <= MAX_COLUMNS, "the number of columns is out of range")
+    require(names is None or len(names) == n_columns, "names and columns disagree")
+    require(all(0 <= column < n_columns for column in kinds), "a column does not exist")
+    found = {}
+    for column, stored in kinds.items():
+        settings = dict(stored)
+        found[column] = kind = KINDS[settings.pop("name")](**settings)
+        if isinstance(kind, Dates):
+            require(set(kind.parts) <= set(CALENDAR_PARTS), "a calendar part does not exist")
+        elif isinstance(kind, Ordered):
+            require(len(kind.ranks) == len(kind.levels), "levels and ranks disagree")
+    return Schema(n_columns, found, None if names is None else tuple(names))
+
+
+def export_samplings(samplings: list[Sampling | None]) -> State:
     """Store each sampling once, however many trees share it."""
     distinct = {sampling: None for sampling in samplings if sampling is not None}
     index_of = {sampling: index for index, sampling in enumerate(distinct)}
@@ -50,26 +95,19 @@ def export_samplings(samplings: list[Sampling | None]) -> dict[str, Any]:
     }
 
 
-def import_samplings(stored: dict[str, Any]) -> list[Sampling | None]:
+def import_samplings(stored: State) -> list[Sampling | None]:
     distinct = [storage.sampling_from_dict(sampling) for sampling in stored["distinct"]]
     return [None if index is None else distinct[index] for index in stored["indices"]]
 
 
-def check_version(version: Any) -> None:
-    if version != FORMAT_VERSION:
-        newer = isinstance(version, int) and version > FORMAT_VERSION
-        raise ValueError(
-            f"The model has format version {version!r}, and this rforest reads {FORMAT_VERSION}. "
-            + ("It comes from a newer release: upgrade rforest." if newer else "It is damaged.")
-        )
-
-
 @contextmanager
-def reading(state: Any) -> Iterator[None]:
+def reading(state: object) -> Iterator[None]:
     """Check the version, and report whatever is wrong with the rest as damage."""
     check_version(state.get("format_version") if isinstance(state, dict) else None)
     try:
         yield
+    except _NewerModelError as error:
+        raise ValueError(str(error)) from None
     except (
         ValueError,
         LookupError,

@@ -1,33 +1,30 @@
 """Trees and samplings as a few plain arrays, and the checks that make loading them safe."""
 
-from dataclasses import fields
-from typing import Any
+from collections.abc import Collection, Sequence
+from dataclasses import MISSING, fields
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from .._core.tree import layout
+from .._forest.samples import Samples, SampleTable
 from .._forest.sampling import Sampling
 from .._forest.settings import Criterion
 from .._forest.tree import RUN_GOES_ON, Shape, Tree, of_one_width
 from .._forest.types import MAX_CATEGORIES, MAX_CLASSES, MAX_COLUMNS, MAX_DRAWS, MAX_ROWS, Array
 
-#: Each of a tree's arrays, and the types that it may have.
-_ARRAYS = {
+#: Names and what they hold, which is checked as it is read.
+State: TypeAlias = dict[str, Any]
+
+#: Each of a tree's arrays, and the types that it may have. An optional one has that of its default.
+_ARRAYS: dict[str, Collection[str]] = {
     "nodes": ("u4", "u8"),
-    "categories": ("u4",),
-    "gains": ("f8",),
     "leaf_rows": ("u1", "u2", "u4"),
     "leaf_weights": ("u1", "u2", "u4", "f8"),
-    "leaf_values": ("f8",),
-    "leaf_impurities": ("f8",),
-    "leaf_runs": ("u4",),
-    "run_classes": ("u4",),
-    "run_shares": ("f8",),
-    "node_values": ("f8",),
-    "node_impurities": ("f8",),
-    "sample_starts": ("u4",),
-    "sample_values": ("f8",),
-    "sample_cdf": ("f8",),
+} | {
+    field.name: [field.default_factory().dtype.str[1:]]
+    for field in fields(Tree)
+    if field.default_factory is not MISSING and not field.name.startswith("sample_")
 }
 
 
@@ -36,30 +33,34 @@ def require(condition: object, fault: str) -> None:
         raise ValueError(fault)
 
 
-def trees_to_arrays(trees: list[Tree]) -> dict[str, Any]:
+def trees_to_arrays(trees: list[Tree]) -> State:
     """Join the trees end to end. Few arrays pickle fast, and map with few file descriptors."""
     trees = of_one_width(trees)
-    stored: dict[str, Any] = {
+    stored: State = {
         "criteria": np.array([tree.criterion for tree in trees], np.uint8),
         "scales": np.array([tree.scale for tree in trees]),
         "preorder": np.array([tree.preorder for tree in trees]),
     }
     for name in _ARRAYS:
         parts = [getattr(tree, name) for tree in trees]
-        lengths = np.array([len(part) for part in parts], np.int64)
-        if lengths.any():
-            joined = np.concatenate(parts) if len(parts) > 1 else parts[0]
-            stored[name] = {"joined": joined, "lengths": layout.narrowest(lengths)}
+        if any(map(len, parts)):
+            stored[name] = join(parts)
+    if any(tree.samples is not None for tree in trees):
+        stored["samples"] = samples_to_arrays([tree.samples for tree in trees])
     return stored
 
 
-def trees_from_arrays(stored: dict[str, Any], shape: Shape) -> list[Tree]:
+def trees_from_arrays(stored: State, shape: Shape) -> list[Tree]:
     """Rebuild trees as views of the arrays. Raises ValueError unless they are safe to walk."""
     _check_shape(shape)
     headers = zip(
         *(stored[key].tolist() for key in ("criteria", "scales", "preorder")), strict=True
     )
-    parts = {name: _split(name, **stored[name]) for name in _ARRAYS if name in stored}
+    parts: dict[str, Sequence[Any]] = {
+        name: split(name, stored[name], _ARRAYS[name]) for name in _ARRAYS.keys() & stored
+    }
+    if "samples" in stored:
+        parts["samples"] = _samples_from_arrays(stored["samples"])
     n_trees = len(stored["criteria"])
     require(all(len(part) == n_trees for part in parts.values()), "the tree counts disagree")
     trees = [
@@ -77,13 +78,59 @@ def trees_from_arrays(stored: dict[str, Any], shape: Shape) -> list[Tree]:
     return trees
 
 
-def _split(name: str, joined: Array, lengths: Array) -> list[Array]:
-    require(joined.dtype.str[1:] in _ARRAYS[name], f"{name} has the wrong type")
+def join(parts: list[Array]) -> State:
+    lengths = layout.narrowest(np.array([len(part) for part in parts], np.int64))
+    return {"joined": np.concatenate(parts) if len(parts) > 1 else parts[0], "lengths": lengths}
+
+
+def split(name: str, stored: State, dtypes: Collection[str]) -> list[Array]:
+    joined, lengths = stored["joined"], stored["lengths"]
+    require(joined.dtype.str[1:] in dtypes, f"{name} has the wrong type")
     require(joined.shape[1:] == ((2,) if name == "nodes" else ()), f"{name} has the wrong shape")
     joined = np.require(joined, joined.dtype.newbyteorder("="), ["C", "A", "E"])
     ends = np.cumsum(lengths).tolist()
     require(lengths.min() >= 0 and ends[-1] == len(joined), f"{name} has the wrong length")
     return [joined[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def samples_to_arrays(by_tree: list[Samples | None]) -> State:
+    """Store each table once: trees of one fit share it, or have copies if processes grew them."""
+    tables = {samples.table: None for samples in by_tree if samples is not None}
+    places: dict[tuple[bytes, bytes], int] = {}
+    place_of: dict[SampleTable, int] = {}
+    values, weights = [], []
+    for table in tables:
+        own_weights = np.empty(0) if table.weights is None else table.weights
+        content = table.values.tobytes(), own_weights.tobytes()
+        place_of[table] = places.setdefault(content, len(places))
+        if len(values) < len(places):
+            values.append(table.values)
+            weights.append(own_weights)
+    present = [samples for samples in by_tree if samples is not None]
+    return {
+        "tables": [None if samples is None else place_of[samples.table] for samples in by_tree],
+        "values": join(values),
+        "weights": join(weights),
+        "starts": join([samples.starts for samples in present]),
+        "stream": join([samples.stream for samples in present]),
+    }
+
+
+def _samples_from_arrays(stored: State) -> list[Samples | None]:
+    values, weights, starts, streams = (
+        split(name, stored[name], [dtype])
+        for name, dtype in (("values", "f8"), ("weights", "f8"), ("starts", "u4"), ("stream", "u1"))
+    )
+    tables = [
+        SampleTable(own, own_weights if len(own_weights) else None)
+        for own, own_weights in zip(values, weights, strict=True)
+    ]
+    require(not any(np.isnan(table.values).any() for table in tables), "a leaf's sample holds NaN")
+    places = [place for place in stored["tables"] if place is not None]
+    present = iter(
+        [Samples(tables[p], *own) for p, *own in zip(places, starts, streams, strict=True)]
+    )
+    return [None if place is None else next(present) for place in stored["tables"]]
 
 
 def _check_shape(shape: Shape) -> None:
@@ -106,13 +153,8 @@ def check_tree(tree: Tree) -> None:
         _check_runs(tree, n_leaves)
     else:
         require(len(tree.leaf_values) == n_leaves * shape.n_outputs, "leaf values are missing")
-    if len(tree.sample_starts):
-        starts = tree.sample_starts
-        require(len(starts) == n_leaves + 1, "leaf samples are missing")
-        require((starts[1:] > starts[:-1]).all(), "a leaf's sample is empty")
-        n_values = int(starts[-1]) * shape.n_outputs
-        require(len(tree.sample_values) == len(tree.sample_cdf) == n_values, "samples are cut off")
-        require(not np.isnan(tree.sample_values.min()), "a leaf's sample holds NaN")
+    if tree.samples is not None:
+        tree.samples.check(n_leaves * shape.n_outputs)
 
 
 def _check_runs(tree: Tree, n_leaves: int) -> None:
@@ -124,11 +166,11 @@ def _check_runs(tree: Tree, n_leaves: int) -> None:
     require((classes & (RUN_GOES_ON - 1)).max() < tree.shape.n_values, "a class does not exist")
 
 
-def sampling_to_dict(sampling: Sampling) -> dict[str, Any]:
+def sampling_to_dict(sampling: Sampling) -> State:
     return {field.name: getattr(sampling, field.name) for field in fields(sampling)}
 
 
-def sampling_from_dict(stored: dict[str, Any]) -> Sampling:
+def sampling_from_dict(stored: State) -> Sampling:
     sampling = Sampling(**stored)
     require(0 < sampling.n_rows <= MAX_ROWS, "the number of rows is out of range")
     require(sampling.n_draws is None or 0 < sampling.n_draws <= MAX_DRAWS, "too many draws")

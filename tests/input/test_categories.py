@@ -76,7 +76,7 @@ def test_a_column_of_nothing_but_gaps():
 
 
 def test_numbers_for_text_are_refused():
-    model = rforest.DecisionTreeClassifier(categorical_features=[0]).fit([["1"], ["2"]], [0, 1])
+    model = rforest.DecisionTreeClassifier(categorical_features=[0]).fit([["a"], ["b"]], [0, 1])
     with pytest.raises(ValueError, match="holds numbers, but it was fitted on text"):
         model.predict([[1], [2]])
 

@@ -227,8 +227,6 @@ BAD_FEATURES = [
     (scipy.sparse.csr_array(GOOD * np.nan), "NaN"),
     (scipy.sparse.csr_array(([1.0], [7], [0, 1, 1, 1]), (3, 2)), "ind"),
     (GOOD * 1j, "Complex"),
-    ([[1, "a"]] * 3, "column 1 holds text"),
-    (pd.DataFrame({0: [1, 2, 3], 1: pd.date_range("2020", periods=3)}), "column 1 holds dates"),
     (np.broadcast_to(0, (2**30, 2)), "limits"),
     (scipy.sparse.coo_array((3, 2**28 + 1)), "limits"),
 ]

@@ -128,7 +128,7 @@ def test_a_flipped_bit_is_noticed_or_harmless(path):
 def test_a_sample_that_would_stall_the_quantile_search_is_refused():
     model = rforest.load(STORED / "format-1" / "quantiles.rforest")
     state = model.__getstate__()
-    state["trees"]["sample_values"]["joined"][3] = np.nan
+    state["trees"]["samples"]["values"]["joined"][3] = np.nan
     with pytest.raises(ValueError, match="sample holds NaN"):
         model.__setstate__(state)
 

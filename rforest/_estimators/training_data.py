@@ -1,0 +1,71 @@
+"""Checked training data, its ranks, and the fingerprint by which it is known again."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._forest.grow.locality import table_for_growth
+from .._forest.grow.table import RankedTable, rank_table
+from .._forest.settings import Settings
+from .._forest.targets import Targets
+from .._forest.types import Array, Matrix
+from .._input.schema import Schema
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    schema: Schema
+    features: Matrix  # if sparse, compressed by rows or by columns, as it came
+    targets: Targets
+    weights: Array | None
+
+    @cached_property
+    def matrix(self) -> Matrix:
+        """The features as predictions need them: if sparse, by rows."""
+        return self.features if isinstance(self.features, np.ndarray) else self.features.tocsr()
+
+    def table_for_growth(self, settings: Settings, n_threads: int) -> RankedTable:
+        with self._naming_overflow():
+            n_categories = self.schema.n_categories
+            return table_for_growth(self.features, n_categories, self.targets, settings, n_threads)
+
+    def fingerprint(self, table: RankedTable) -> int:
+        """Return a checksum of the features, as precise as the trees see them, and the targets."""
+        precise = self._checksum_of(np.flatnonzero(table.columns["is_precise"]))
+        return (precise | 1) << 64 | table.checksum << 32 | self.targets.checksum()
+
+    def fingerprints(self, n_threads: int) -> set[int]:
+        """Return every fingerprint that a fit on this data can have left."""
+        with self._naming_overflow():
+            table = rank_table(
+                self.features, self.schema.n_categories, n_threads, may_stay_raw=True
+            )
+        fingerprint = self.fingerprint(table)
+        return {fingerprint, fingerprint % 2**64}  # format 1 has only the lower bits
+
+    def _checksum_of(self, features: Array) -> int:
+        """The ranks' own checksum rounds to float32. This one is the same for dense and sparse."""
+        X, checksum = self.features, 0
+        if len(features) and not isinstance(X, np.ndarray):
+            X = X.tocsc()
+        for feature in features.tolist():
+            if isinstance(X, np.ndarray):
+                rows, values = np.arange(len(X)), X[:, feature]
+            else:
+                cells = slice(*X.indptr[feature : feature + 2])
+                rows, values = X.indices[cells], X.data[cells]
+            counts = np.abs(values) > 0  # the ranks' checksum tells NaN from zero
+            for part in rows[counts], values[counts]:
+                checksum = zlib.crc32(part.astype("<f8").data, checksum)
+        return checksum
+
+    @contextmanager
+    def _naming_overflow(self) -> Iterator[None]:
+        try:
+            yield
+        except OverflowError:
+            raise self.schema.too_large_error(self.features) from None

@@ -1,0 +1,131 @@
+"""One column's cells, in a form that does not depend on their container."""
+
+import datetime
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from functools import cached_property
+
+import numpy as np
+
+from .._forest.types import Array
+
+_NUMBER_TYPES = (int, float, Decimal, np.integer, np.floating, np.bool_, type(None))
+_FEWEST_TO_COUNT, _LARGEST_TO_COUNT = 256, 2**14
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Row `i` holds `values[i]`, or with indices `values[indices[i]]`, where -1 is a gap."""
+
+    values: Array
+    indices: Array | None = None
+    zone: str | None = None  # dates are then in UTC
+    gap: float | None = np.nan  # what the container calls a missing value
+    is_distinct: bool = False
+    is_category: bool = False
+    order: list[object] | None = field(default=None, repr=False)  # of ordered categories
+
+    @classmethod
+    def of_distinct(
+        cls,
+        values: list[object],
+        indices: Array,
+        gap: float | None,
+        is_category: bool,
+        order: list[object] | None,
+    ) -> "Cells":
+        return cls(object_array(values), indices, None, gap, True, is_category, order)
+
+    @cached_property
+    def distinct(self) -> "Cells":
+        """The same cells, with each value once, as a Python object."""
+        if self.is_distinct:
+            return self
+        values, indices = factorize(self.values)
+        return replace(
+            self, values=object_array(values), indices=self.spread(indices, -1), is_distinct=True
+        )
+
+    @cached_property
+    def numbers(self) -> Array | None:
+        """The values as a numeric array, if all have a numeric type."""
+        if self.values.dtype.kind != "O":
+            return self.values if self.values.dtype.kind in "biuf" else None
+        types = set(map(type, self.values.tolist()))
+        if np.timedelta64 in types or not all(issubclass(type_, _NUMBER_TYPES) for type_ in types):
+            return None
+        try:
+            return self.values.astype(np.float64)
+        except OverflowError:
+            return None
+
+    def spread(self, results: Array, for_gap: float = np.nan) -> Array:
+        """Turn a result for each value into one for each row."""
+        return results if self.indices is None else np.append(results, for_gap)[self.indices]
+
+    def first_row_of(self, position: int) -> int:
+        return position if self.indices is None else int((self.indices == position).argmax())
+
+
+def object_array(values: list[object]) -> Array:
+    """Unlike `np.array`, this does not look inside the values."""
+    return np.fromiter(values, object, len(values))
+
+
+def is_missing(value: object) -> bool:
+    try:
+        return value is None or bool(value != value)
+    except TypeError:  # pandas.NA will not say
+        return True
+
+
+def factorize(values: Array) -> tuple[list[object], Array]:
+    """Return the distinct values, missing ones too, and each value's index among them.
+
+    They are sorted, unless the array holds Python objects.
+    """
+    if values.dtype.kind not in "OT":
+        distinct, indices = _factorize_typed(np.ascontiguousarray(values))
+        # `tolist` would turn some dates and durations into counts of their unit.
+        return list(distinct) if values.dtype.kind in "mM" else distinct.tolist(), indices
+    cells = values.tolist()
+    try:
+        distinct = list(dict.fromkeys(cells))
+    except TypeError:
+        raise unreadable(next(cell for cell in cells if not _is_hashable(cell))) from None
+    if any(issubclass(type_, datetime.datetime) for type_ in set(map(type, distinct))):
+        # Both passes of an hour that the clocks repeat compare equal, but for their `fold`.
+        pairs, indices = factorize(object_array([(c, getattr(c, "fold", 0)) for c in cells]))
+        return [pair[0] for pair in pairs], indices
+    index_of = dict(zip(distinct, range(len(distinct)), strict=True))
+    return distinct, np.fromiter(map(index_of.__getitem__, cells), np.intp, len(cells))
+
+
+def _factorize_typed(values: Array) -> tuple[Array, Array]:
+    # Labels and codes are mostly small whole numbers, which need no sorting.
+    if (
+        values.dtype.kind in "iuf"
+        and len(values) > _FEWEST_TO_COUNT
+        and 0 <= values.min() <= values.max() < _LARGEST_TO_COUNT
+    ):
+        whole = values.astype(np.intp)
+        if values.dtype.kind != "f" or (whole == values).all():
+            occurs = np.bincount(whole) > 0
+            return np.flatnonzero(occurs).astype(values.dtype), (occurs.cumsum() - 1)[whole]
+    distinct = np.unique(values)
+    return distinct, distinct.searchsorted(values)
+
+
+def _is_hashable(value: object) -> bool:
+    try:
+        hash(value)
+    except TypeError:
+        return False
+    return True
+
+
+def unreadable(value: object) -> TypeError:
+    return TypeError(
+        f"holds a {type(value).__name__}; the argument must be a string, a number, a date, a time "
+        "or a duration in each cell"
+    )

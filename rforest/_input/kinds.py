@@ -1,0 +1,365 @@
+"""The kinds of column. Each turns a value into a number for the trees, and back into text."""
+
+import datetime as dt
+import math
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from .._forest.types import MAX_CATEGORIES, Array
+from . import text, times
+from .cells import Cells, is_missing, object_array
+from .levels import LevelNumbers, as_level, distinct_levels, family_of, is_pandas, key_of
+
+_MACHINE_NUMBERS = frozenset({float, int, bool, np.float64, np.int64, np.float32, np.int32})
+
+
+class MisfitError(ValueError):
+    """A value that a column of this kind cannot hold."""
+
+    def __init__(self, value: object, row: int = 0) -> None:
+        self.value, self.row = value, row
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: ClassVar[str]  # in stored models
+    holds: ClassVar[str]  # in messages
+    advice: ClassVar[str] = ""
+
+    @property
+    def reader(self) -> Callable[[object], float]:
+        """The fastest function from one value to its number. It raises if it cannot tell."""
+        return self.read
+
+    def read(self, value: object) -> float:
+        if isinstance(value, str | bytes):
+            spelled = (value if isinstance(value, str) else value.decode("latin-1")).strip()
+            number = self._parse(spelled) if spelled else math.nan
+        else:
+            number = math.nan if is_missing(value) else self._convert(value)
+        if number is None:
+            raise MisfitError(value)
+        return number
+
+    def _parse(self, spelled: str) -> float | None:
+        return None
+
+    def _convert(self, value: object) -> float | None:
+        return None
+
+    def _convert_all(self, cells: Cells) -> Array | None:
+        """Convert a column's values at once, if their type allows that."""
+        return None
+
+    def encode(self, cells: Cells) -> Array:
+        """Return a number for each row."""
+        if (numbers := self._convert_all(cells)) is not None:
+            return cells.spread(numbers)
+        cells = cells.distinct
+        values = cells.values.tolist()
+        if cells.zone is not None:
+            values = [as_level(value, cells.zone) for value in values]
+        try:
+            return cells.spread(self._read_all(values), self.read(cells.gap))
+        except MisfitError as error:
+            position = next(i for i, value in enumerate(values) if value is error.value)
+            raise MisfitError(error.value, cells.first_row_of(position)) from None
+
+    def _read_all(self, values: list[object]) -> Array:
+        return np.fromiter(map(self.reader, values), np.float64, len(values))
+
+    def decode(self, numbers: Array) -> Array:
+        return numbers
+
+    def describe(self, number: float, decimals: int) -> str:
+        """Show a threshold: the values up to this one go left."""
+        return f"{number:.{decimals}f}"
+
+    def describe_cut(self, threshold: float, decimals: int) -> tuple[str, str]:
+        shown = self.describe(threshold, decimals)
+        return f"<= {shown}", f"> {shown}"
+
+
+@dataclass(frozen=True)
+class Numbers(Kind):
+    name, holds = "number", "numbers"
+    advice = "Write a missing value as None or NaN"
+
+    @property
+    def reader(self) -> Callable[[object], float]:
+        return self._read_number
+
+    def _read_number(self, value: object) -> float:
+        return value if type(value) in _MACHINE_NUMBERS else self.read(value)
+
+    def _parse(self, spelled: str) -> float | None:
+        return text.parse_number(spelled)
+
+    def _convert(self, value: object) -> float | None:
+        if isinstance(value, np.timedelta64 | np.datetime64 | complex | np.complexfloating):
+            return None
+        try:
+            return float(value)
+        except OverflowError:
+            return math.inf
+        except TypeError:
+            return None
+
+    def _convert_all(self, cells: Cells) -> Array | None:
+        return cells.numbers
+
+    def _read_all(self, values: list[object]) -> Array:
+        return np.fromiter(map(self.read, values), np.float64, len(values))
+
+
+@dataclass(frozen=True)
+class Booleans(Numbers):
+    name, holds = "boolean", "booleans"
+
+    def _parse(self, spelled: str) -> float | None:
+        truth = text.parse_boolean(spelled)
+        return text.parse_number(spelled) if truth is None else float(truth)
+
+    def describe_cut(self, threshold: float, decimals: int) -> tuple[str, str]:
+        return "is False", "is True"
+
+
+@dataclass(frozen=True)
+class Empty(Numbers):
+    """No training row had a value, so no tree asks for one, and its type is not known."""
+
+    name = "empty"
+
+    def _parse(self, spelled: str) -> float:
+        return math.nan
+
+    def _convert(self, value: object) -> float:
+        return math.nan
+
+
+@dataclass(frozen=True)
+class Durations(Kind):
+    """In seconds."""
+
+    name, holds = "duration", "durations"
+    advice = "Give durations, or ISO text such as 'P1DT2H30M'"
+
+    def _parse(self, spelled: str) -> float | None:
+        return text.parse_duration(spelled)
+
+    def _convert(self, value: object) -> float | None:
+        if isinstance(value, dt.timedelta):
+            if not hasattr(value, "to_numpy"):
+                return value.total_seconds()
+            value = value.to_numpy()
+        return times.seconds_of_durations(value) if isinstance(value, np.timedelta64) else None
+
+    def _convert_all(self, cells: Cells) -> Array | None:
+        return times.seconds_of_durations(cells.values) if cells.values.dtype.kind == "m" else None
+
+    def decode(self, numbers: Array) -> Array:
+        return np.rint(numbers * 1e6).astype("m8[us]")
+
+    def describe(self, number: float, decimals: int) -> str:
+        if abs(number) < 60:
+            return f"{number:.{decimals + 1}g} s"
+        return "-" * (number < 0) + str(dt.timedelta(seconds=round(abs(number))))
+
+
+@dataclass(frozen=True)
+class Times(Kind):
+    """Times of day, in seconds since midnight."""
+
+    name, holds = "time", "times of day"
+    advice = "Give times, or ISO text such as '14:30:00'"
+
+    def _parse(self, spelled: str) -> float | None:
+        return self._convert(text.parse_time(spelled))
+
+    def _convert(self, value: object) -> float | None:
+        return times.seconds_of_time(value) if isinstance(value, dt.time) else None
+
+    def decode(self, numbers: Array) -> Array:
+        return _decode_each(numbers, lambda seconds: times.date_at(seconds, None).time())
+
+    def describe(self, number: float, decimals: int) -> str:
+        return times.date_at(number, None).time().isoformat("seconds")
+
+
+@dataclass(frozen=True)
+class Dates(Kind):
+    """Points in time, in seconds since 1970. Each of `parts` is a further feature."""
+
+    name = "date"
+    advice = "Give such dates, or ISO text: '2024-03-01T14:30', ending in '+01:00' for a zone"
+
+    zone: str | None = None  # whose clocks give the parts
+    has_clock: bool = True  # whether any training date was not at midnight
+    parts: tuple[str, ...] = ()
+
+    @property
+    def holds(self) -> str:  # type: ignore[override]
+        return f"dates {'with' if self.zone else 'without'} a time zone"
+
+    def _parse(self, spelled: str) -> float | None:
+        return self._convert(text.parse_date(spelled) or text.parse_date(f"{spelled}-01"))
+
+    def _convert(self, value: object) -> float | None:
+        if isinstance(value, dt.date):
+            fits = (getattr(value, "tzinfo", None) is None) == (self.zone is None)
+            return times.seconds_of_date(value) if fits else None
+        if isinstance(value, np.datetime64) and self.zone is None:
+            return float(times.seconds_of_dates(value))
+        return self._convert(value.start_time) if is_pandas(value, "Period") else None
+
+    def _convert_all(self, cells: Cells) -> Array | None:
+        fits = cells.values.dtype.kind == "M" and (cells.zone is None) == (self.zone is None)
+        return times.seconds_of_dates(cells.values) if fits else None
+
+    def parts_of_one(self, seconds: float) -> list[float]:
+        if math.isnan(seconds):
+            return [math.nan] * len(self.parts)
+        local = times.local_second(seconds, self.zone)
+        return [times.CALENDAR_PARTS[part].of(local) for part in self.parts]
+
+    def parts_of(self, seconds: Array) -> Array:
+        """Return the calendar parts, as (rows, parts)."""
+        is_known = ~np.isnan(seconds)
+        local = times.local_seconds(seconds[is_known], self.zone)
+        parts = np.full((len(self.parts), len(seconds)), np.nan)
+        for numbers, part in zip(parts, self.parts, strict=True):
+            numbers[is_known] = times.CALENDAR_PARTS[part].of(local)
+        return parts.T
+
+    def decode(self, numbers: Array) -> Array:
+        if self.zone is None:
+            return np.datetime64(0, "us") + Durations().decode(numbers)
+        return _decode_each(numbers, lambda seconds: times.date_at(seconds, self.zone))
+
+    def describe(self, number: float, decimals: int) -> str:
+        date = times.date_at(number, self.zone)
+        return date.isoformat(" ", "seconds") if self.has_clock else date.date().isoformat()
+
+
+@dataclass(frozen=True)
+class Categories(Kind):
+    """Levels without an order. A level's number, its code, is its position."""
+
+    name, holds = "category", "categories"
+
+    levels: list[Hashable]
+
+    def __post_init__(self) -> None:
+        if len(self.levels) > MAX_CATEGORIES:
+            raise ValueError(f"has over {MAX_CATEGORIES:,} categories")
+
+    @classmethod
+    def of(cls, levels: Iterable[Hashable]) -> "Categories":
+        return cls(distinct_levels(levels))
+
+    def extended(self, cells: Cells) -> "Categories":
+        """Return these levels, followed by those of the cells that are new."""
+        self.encode(cells)  # refuses values of another type
+        return Categories(self.levels + distinct_levels(self._new_levels(cells)))
+
+    def _new_levels(self, cells: Cells) -> list[Hashable]:
+        levels = (as_level(value, cells.zone) for value in cells.distinct.values.tolist())
+        return [level for level in levels if level is not None and math.isnan(self.read(level))]
+
+    @property
+    def numbers(self) -> list[float]:
+        return np.arange(len(self.levels), dtype=float).tolist()
+
+    @cached_property
+    def _numbers(self) -> LevelNumbers:
+        return LevelNumbers(self.levels, self.numbers)
+
+    @property
+    def reader(self) -> Callable[[object], float]:
+        return self._numbers.__getitem__
+
+    def read(self, value: object) -> float:
+        try:
+            return self._numbers[value]
+        except KeyError:
+            return math.nan
+
+    def _read_all(self, values: list[object]) -> Array:
+        try:
+            return super()._read_all(values)
+        except KeyError as error:
+            numbers = np.fromiter(map(self.read, values), np.float64, len(values))
+            # Codes in place of names, say, would all silently count as unseen.
+            if np.isnan(numbers).all():
+                raise MisfitError(error.args[0]) from None
+            return numbers
+
+    def encode(self, cells: Cells) -> Array:
+        try:
+            return super().encode(cells)
+        except MisfitError as error:
+            given = family_of(key_of(as_level(error.value)))
+            known = " and ".join(sorted(self._numbers.families))
+            raise ValueError(f"holds {given}, but it was fitted on {known}") from None
+
+    def decode(self, numbers: Array) -> Array:
+        return object_array([*self.levels, None])[np.searchsorted(self.numbers, numbers)]
+
+
+@dataclass(frozen=True)
+class Ordered(Categories):
+    """Levels in rising order, which trees cut as they do numbers."""
+
+    name, holds = "ordered", "ordered categories"
+
+    ranks: list[float]  # rising; a level that a warm start added may lie between whole numbers
+
+    @classmethod
+    def of(cls, levels: Iterable[Hashable]) -> "Ordered":
+        present = [level for level in levels if level is not None]
+        return cls(present, np.arange(len(present), dtype=float).tolist())
+
+    def extended(self, cells: Cells) -> "Ordered":
+        """Put each new level between its neighbours in the cells' order."""
+        if not self._new_levels(cells):
+            return self
+        order = [level for level in map(as_level, cells.order or []) if level is not None]
+        ranks = np.array([self.read(level) for level in order])
+        is_new = np.isnan(ranks)
+        if is_new.all() or (np.diff(ranks[~is_new]) <= 0).any():
+            raise ValueError(
+                "has new levels, but no order that places them among the old. Give it an ordered "
+                "category type with both, in which the old keep their order"
+            )
+        levels, numbers = list(self.levels), list(self.ranks)
+        place = numbers.index(ranks[~is_new][0])
+        for level, rank in zip(order, ranks.tolist(), strict=True):
+            if math.isnan(rank):
+                padded = [numbers[0] - 2, *numbers, numbers[-1] + 2]
+                rank = (padded[place] + padded[place + 1]) / 2
+                levels.insert(place, level)
+                numbers.insert(place, rank)
+            place = numbers.index(rank) + 1
+        return Ordered(levels, numbers)
+
+    @property
+    def numbers(self) -> list[float]:
+        return self.ranks
+
+    def describe(self, number: float, decimals: int) -> str:
+        return str(self.levels[max(np.searchsorted(self.ranks, number, "right") - 1, 0)])
+
+
+def _decode_each(numbers: Array, decode: Callable[[float], object]) -> Array:
+    return object_array([None if math.isnan(one) else decode(one) for one in numbers.tolist()])
+
+
+NUMBERS = Numbers()
+KINDS: dict[str, type[Kind]] = {
+    kind.name: kind
+    for kind in (Numbers, Booleans, Empty, Durations, Times, Dates, Categories, Ordered)
+}

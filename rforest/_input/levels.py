@@ -1,0 +1,200 @@
+"""When two values are the same level of a category.
+
+A *level* is a value in the plain form in which it is shown and stored. Equal levels have equal
+*keys*. An *alias* is the key that a level has after a change of type, as 7 is for "7".
+"""
+
+import datetime as dt
+import math
+import re
+import unicodedata
+from collections.abc import Hashable, Iterable, Sequence
+from decimal import Decimal
+from enum import Enum
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+from narwhals.dependencies import get_pandas
+
+from . import text
+from .cells import is_missing, unreadable
+
+_BELOW_MICROSECONDS = re.compile(r"\.\d{6}0*[1-9]")
+_LONGEST_DURATION = dt.timedelta.max.total_seconds()
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+
+
+def is_pandas(value: object, *class_names: str) -> bool:
+    pandas = get_pandas()
+    return pandas is not None and isinstance(value, tuple(getattr(pandas, n) for n in class_names))
+
+
+def as_level(value: object, zone: str | None = None) -> Hashable:
+    """Return None for a missing or blank value. A zone says that a NumPy date is in UTC."""
+    if type(value) is str:
+        return value if value and not value.isspace() else None
+    if is_missing(value):
+        return None
+    if isinstance(value, np.datetime64 | np.timedelta64 | dt.datetime | dt.timedelta):
+        return _time_level(value, zone)
+    if isinstance(value, Enum):
+        return as_level(value.value)
+    if isinstance(value, np.generic):
+        return as_level(float(value) if isinstance(value, np.floating) else value.item())
+    if isinstance(value, tuple):
+        return tuple(map(as_level, value))
+    if isinstance(value, int | float | bytes | Decimal | Fraction | dt.date | dt.time):
+        return value
+    if is_pandas(value, "Interval", "Period"):
+        return value
+    if isinstance(value, complex):
+        raise ValueError("holds complex numbers. Complex data not supported")
+    if not isinstance(value, Hashable) or type(value).__repr__ is object.__repr__:
+        raise unreadable(value)
+    return as_level(str(value))
+
+
+def _time_level(value: object, zone: str | None) -> Hashable:
+    """Return a value of the `datetime` module; or ISO text, if that would lose nanoseconds."""
+    is_zoned = zone is not None or getattr(value, "tzinfo", None) is not None
+    if hasattr(value, "to_numpy"):
+        value = value.to_numpy()
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        rounded = value.astype(f"{value.dtype.char}8[us]")
+        if rounded == value and not isinstance(rounded.item(), int):
+            value = rounded.item()
+        elif isinstance(value, np.datetime64):
+            return f"{value}{'Z' * is_zoned}"
+        else:
+            nanoseconds = Decimal(int(value.astype("m8[ns]").astype(np.int64)))
+            return f"{'-' * (nanoseconds < 0)}PT{abs(nanoseconds).scaleb(-9):f}S"
+    if not isinstance(value, dt.datetime):
+        return value
+    if is_zoned:
+        return value.astimezone(dt.UTC) if value.tzinfo else value.replace(tzinfo=dt.UTC)
+    return value.date() if value.time() == dt.time() else value
+
+
+def key_of(level: Hashable) -> Hashable:
+    if isinstance(level, str):
+        return unicodedata.normalize("NFC", level.strip())
+    if isinstance(level, Decimal | Fraction):
+        return int(level) if abs(level) < np.inf and level == int(level) else float(level)
+    if isinstance(level, float) and level.is_integer():
+        return int(level)
+    if isinstance(level, tuple):
+        return repr(tuple(map(key_of, level)))
+    if isinstance(level, int | float | bytes | dt.date | dt.time | dt.timedelta | None):
+        return level
+    if is_pandas(level, "Interval"):
+        opening, closing = "(["[level.closed_left], ")]"[level.closed_right]
+        return f"{opening}{key_of(as_level(level.left))}, {key_of(as_level(level.right))}{closing}"
+    return str(level)
+
+
+def spelled_by(key: str) -> Hashable:
+    """Return the number, date, time or duration that text spells, as a key; or else None."""
+    if (number := text.parse_number(key)) is not None:
+        return key_of(Decimal(key)) if math.isfinite(number) else None
+    if (date := text.parse_date(key)) is not None:
+        return as_level(date)
+    if (seconds := text.parse_duration(key)) is not None:
+        return dt.timedelta(seconds=seconds) if abs(seconds) < _LONGEST_DURATION else None
+    return text.parse_time(key) or text.parse_boolean(key)
+
+
+def aliases_of(key: Hashable) -> list[Hashable]:
+    if isinstance(key, bytes):
+        return [key_of(key.decode(errors="surrogateescape"))]
+    if isinstance(key, str):
+        spelled = spelled_by(key)
+        if spelled is None or (_BELOW_MICROSECONDS.search(key) and not isinstance(spelled, float)):
+            return []
+        return [spelled, *aliases_of(spelled)]
+    if isinstance(key, float) and abs(key) < _LARGEST_FLOAT32:
+        rounded = float(np.float32(key))
+        return [] if rounded == key or rounded.is_integer() else [rounded]
+    return []
+
+
+def family_of(key: Hashable) -> str:
+    """Name the type of a key. Keys of one family can be compared."""
+    if isinstance(key, str | bytes):
+        return "text" if isinstance(key, str) else "bytes"
+    if isinstance(key, int | float):
+        return "numbers"
+    if isinstance(key, dt.timedelta):
+        return "durations"
+    name = "times" if isinstance(key, dt.time) else "dates"
+    return f"{name} with a time zone" if getattr(key, "tzinfo", None) else name
+
+
+def _sort_key(key: Hashable) -> tuple[str, Hashable]:
+    return family_of(key), key.isoformat() if isinstance(key, dt.date) else key
+
+
+def distinct_levels(levels: Iterable[Hashable]) -> list[Hashable]:
+    """Return one spelling of each level, sorted. The order of the argument does not matter."""
+    by_key: dict[Hashable, Hashable] = {}
+    for level in levels:
+        if (other := by_key.setdefault(key := key_of(level), level)) is not level:
+            by_key[key] = min(other, level, key=lambda one: (len(repr(one)), repr(one)))
+    if set(map(type, by_key)) <= {str}:
+        return [by_key[key] for key in sorted(by_key)]
+    keys = [key for key in by_key if by_key.keys().isdisjoint(aliases_of(key))]
+    return [by_key[key] for key in sorted(keys, key=_sort_key)]
+
+
+class LevelNumbers(dict[object, float]):
+    """Maps any value to the number of its level, or to NaN. Known text takes one look-up."""
+
+    def __init__(self, levels: Sequence[Hashable], numbers: Sequence[float]) -> None:
+        self._pairs = list(zip(levels, numbers, strict=True))
+        self[None] = np.nan  # unless it is a level, as it can be in scikit-learn's models
+        self.update(pair for pair in self._pairs if isinstance(pair[0], str | int | float | None))
+
+    @cached_property
+    def _by_key(self) -> dict[Hashable, float]:
+        pairs = ((as_level(level), number) for level, number in self._pairs)
+        return {key_of(level): number for level, number in pairs if level is not None}
+
+    @cached_property
+    def _keys_by_alias(self) -> dict[Hashable, list[Hashable]]:
+        keys: dict[Hashable, list[Hashable]] = {}
+        for key in self._by_key:
+            for alias in aliases_of(key):
+                keys.setdefault(alias, []).append(key)
+        return keys
+
+    @cached_property
+    def families(self) -> set[str]:
+        spelled = [spelled_by(key) for key in self._by_key if isinstance(key, str)]
+        return {family_of(key) for key in (*self._by_key, *spelled) if key is not None}
+
+    def __missing__(self, value: object) -> float:
+        """Raise KeyError for a value of another type than any level, which may be a mistake."""
+        if (level := as_level(value)) is None:
+            return np.nan
+        key = key_of(level)
+        if key in self._by_key:
+            return self._by_key[key]
+        aliases = aliases_of(key)
+        if isinstance(value, np.datetime64 | np.timedelta64):
+            aliases.append(value.item())  # format 1 has counts of nanoseconds as levels
+        for alias in aliases:
+            if alias in self._by_key:
+                return self._by_key[alias]
+        if keys := self._keys_by_alias.get(key):
+            if len(keys) > 1 and str(key) not in keys:
+                raise ValueError(f"holds {value!r}, which may be level {keys[0]!r} or {keys[1]!r}")
+            return self._by_key[keys[0] if len(keys) == 1 else str(key)]
+        if self.families and self.families.isdisjoint(self._families_of(key)):
+            raise KeyError(value)
+        return np.nan
+
+    def _families_of(self, key: Hashable) -> set[str]:
+        if not isinstance(key, str):
+            return {family_of(key)}
+        spelled = spelled_by(key)
+        return {"text", family_of(spelled)} if isinstance(spelled, dt.date) else self.families

@@ -1,0 +1,128 @@
+"""Learn a schema from training data, whole or in parts. Parts give what the whole would."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from .._forest.types import Array
+from .containers import Table
+from .kinds import NUMBERS, Categories, Kind
+from .parameters import CategoricalFeatures, Constraints, declared_categories, read_directions
+from .schema import Schema, column_title, naming_errors, refuse_sparse
+from .summaries import Ambiguity, Measured, Summary, Tally, merge_summaries, summarize
+
+_NUMERIC = Measured("number")
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What some rows show of their columns. Nothing is decided until `schema` is called."""
+
+    n_rows: int
+    n_columns: int
+    labels: Sequence[Hashable] | None
+    names: tuple[str, ...] | None
+    declared: frozenset[int]
+    summaries: dict[int, Summary]  # a column without one holds numbers
+
+    @classmethod
+    def of(cls, table: Table, categorical_features: CategoricalFeatures) -> "Survey":
+        names, declared = table.names, frozenset(declared_categories(table, categorical_features))
+        if declared:
+            refuse_sparse(table)
+        summaries: dict[int, Summary] = {}
+        if table.numbers is None:
+            to_read = set(range(table.shape[1]))
+        else:
+            to_read = {*declared, *_start_with_a_gap(table.numbers)}
+            summaries = dict.fromkeys(table.boolean_columns(), Measured("boolean"))
+        for index in sorted(to_read):
+            with naming_errors(table.labels, index):
+                cells = table.column(index)
+                summaries[index] = Tally.of(cells) if index in declared else summarize(cells)
+        return cls(*table.shape, table.labels, names, declared, summaries)
+
+    @staticmethod
+    def merge(surveys: Iterable["Survey"]) -> "Survey":
+        """Return the survey of some parts' rows, one part after another."""
+        return reduce(Survey._followed_by, surveys)
+
+    def _followed_by(self, other: "Survey") -> "Survey":
+        if (self.n_columns, self.names) != (other.n_columns, other.names):
+            raise ValueError("The parts of X do not have the same columns.")
+        summaries = {}
+        for index in sorted(self.summaries.keys() | other.summaries.keys()):
+            first, second = (part.summaries.get(index, _NUMERIC) for part in (self, other))
+            with naming_errors(self.labels, index):
+                summaries[index] = merge_summaries(first, second, self.n_rows)
+        n_rows, declared = self.n_rows + other.n_rows, self.declared | other.declared
+        return Survey(n_rows, self.n_columns, self.labels, self.names, declared, summaries)
+
+    def schema(self, monotonic_cst: Constraints = None) -> Schema:
+        """Decide each column's kind, or raise one error for all that are ambiguous."""
+        # The calendar parts of a constrained date would let predictions fall as it rises.
+        is_constrained = read_directions(monotonic_cst, self.names, self.n_columns) != 0
+        kinds: dict[int, Kind] = {}
+        doubts: dict[int, Ambiguity] = {}
+        for index, summary in sorted(self.summaries.items()):
+            with naming_errors(self.labels, index):
+                if index in self.declared and isinstance(summary, Tally):
+                    kinds[index] = Categories.of(summary.levels)
+                elif isinstance(found := summary.kind(not is_constrained[index]), Ambiguity):
+                    doubts[index] = found
+                elif found != NUMBERS:
+                    kinds[index] = found
+        if doubts:
+            raise ValueError(self._explain(doubts))
+        return Schema(self.n_columns, kinds, self.names)
+
+    def _explain(self, doubts: dict[int, Ambiguity]) -> str:
+        lines = [
+            f"{column_title(self.labels, index)} holds text ({doubt.cell!r} in row {doubt.row}). "
+            f"{doubt.remedy}; if the column is a category, list it in categorical_features."
+            for index, doubt in doubts.items()
+        ]
+        return "\n".join(lines)
+
+
+def _start_with_a_gap(numbers: Array) -> list[int]:
+    """Return the only columns of a matrix that can be empty."""
+    is_dense = isinstance(numbers, np.ndarray)
+    return np.flatnonzero(np.isnan(numbers[0])).tolist() if is_dense else []
+
+
+def extend_schema(
+    schema: Schema, table: Table, categorical_features: CategoricalFeatures
+) -> Schema:
+    """Return the schema for a warm start: every value that old trees know keeps its number."""
+    declared = declared_categories(table, categorical_features)
+    for what, is_same in (
+        ("features", table.shape[1] == schema.n_columns),
+        ("feature names", table.names == schema.names),
+        (
+            "categorical features",
+            all(schema.kind_of(i).name in ("category", "empty") for i in declared),
+        ),
+    ):
+        if not is_same:
+            raise ValueError(
+                f"A warm start needs the same {what} as the first fit, or old and new trees "
+                "would mean different things. Set warm_start=False to start over."
+            )
+    kinds, summaries = dict(schema.kinds), {}
+    for index, kind in schema.kinds.items():
+        if isinstance(kind, Categories):
+            refuse_sparse(table)
+            with naming_errors(table.labels, index):
+                kinds[index] = kind.extended(table.column(index))
+        elif kind.name == "empty":
+            del kinds[index]
+            if not table.is_sparse:
+                summarize_cells = Tally.of if index in declared else summarize
+                summaries[index] = summarize_cells(table.column(index))
+    # Calendar parts would renumber the features, so a column that was empty gets none.
+    filled = Survey(*table.shape, table.labels, table.names, frozenset(declared), summaries)
+    kinds |= filled.schema(np.ones(schema.n_columns)).kinds
+    return schema if kinds == schema.kinds else Schema(schema.n_columns, kinds, schema.names)

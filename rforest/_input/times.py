@@ -1,0 +1,133 @@
+"""Dates, times of day and durations as seconds, and the calendar parts of dates.
+
+Dates and times count to the microsecond: float64 holds little more.
+"""
+
+import calendar
+import datetime as dt
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple, TypeVar
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from .._forest.types import Array
+
+HOUR, DAY = 3600, 86400
+_EPOCH = dt.datetime(1970, 1, 1)
+_UTC_EPOCH = _EPOCH.replace(tzinfo=dt.UTC)
+_DAYS_IN_400_YEARS = 146097  # after which the calendar repeats
+# Zones are looked up only for days that `datetime` can show in any of them.
+_FIRST_SECOND, _LAST_SECOND = -719160 * DAY, 2932894 * DAY
+
+_Whole = TypeVar("_Whole", int, Array)
+
+
+def seconds_of_dates(dates: Array) -> Array:
+    return seconds_of_durations(dates.astype("M8[us]") - np.datetime64(0, "us"))
+
+
+def seconds_of_durations(durations: Array) -> Array:
+    return durations / np.timedelta64(1, "s")
+
+
+def seconds_of_date(date: dt.date) -> float:
+    """Return the seconds since 1970: in UTC if the date has a zone, and else by its own clock."""
+    if not isinstance(date, dt.datetime):
+        return float((date.toordinal() - _EPOCH.toordinal()) * DAY)
+    # pandas' own subtraction is several times slower.
+    return dt.datetime.__sub__(date, _UTC_EPOCH if date.tzinfo else _EPOCH).total_seconds()
+
+
+def seconds_of_time(time: dt.time) -> float:
+    return time.hour * HOUR + time.minute * 60 + time.second + time.microsecond / 1e6
+
+
+def date_at(seconds: float, zone: str | None) -> dt.datetime:
+    since = dt.timedelta(seconds=min(max(seconds, _FIRST_SECOND), _LAST_SECOND))
+    return _EPOCH + since if zone is None else (_UTC_EPOCH + since).astimezone(zone_named(zone))
+
+
+def zone_name(date: dt.datetime) -> str | None:
+    """Return the IANA name of a date's zone, or else its offset, such as "+0100"."""
+    if date.tzinfo is None:
+        return None
+    name = getattr(date.tzinfo, "key", None) or getattr(date.tzinfo, "zone", None)  # or pytz's
+    _, found, in_path = getattr(date.tzinfo, "_filename", "").rpartition("zoneinfo/")  # dateutil's
+    return name or (in_path if found else dt.datetime.strftime(date, "%z"))
+
+
+@cache
+def zone_named(name: str) -> dt.tzinfo:
+    offset = dt.time.fromisoformat(f"00:00{name}").tzinfo if name[0] in "+-" else None
+    return offset or ZoneInfo(name)
+
+
+def local_second(seconds: float, zone: str | None) -> int:
+    """Return the whole seconds since 1970 by the clocks of a zone."""
+    return int(seconds // 1) + (0 if zone is None else _offset(seconds, zone))
+
+
+def local_seconds(seconds: Array, zone: str | None) -> Array:
+    """The same for an array without NaN. A zone is asked once a day, unless its clocks change."""
+    whole = np.floor(seconds).astype(np.int64)
+    if zone is None:
+        return whole
+    days, day_of_row = np.unique(whole // DAY, return_inverse=True)
+    at_start, at_end = (
+        np.array([_offset(second, zone) for second in ends.tolist()], np.int64)
+        for ends in (days * DAY, days * DAY + DAY - 1)
+    )
+    offsets, changing = at_start[day_of_row], (at_start != at_end)[day_of_row]
+    offsets[changing] = [_offset(second, zone) for second in whole[changing].tolist()]
+    return whole + offsets
+
+
+def _offset(seconds: float, zone: str) -> int:
+    return int((date_at(seconds, zone).utcoffset() or dt.timedelta()).total_seconds())
+
+
+@cache
+def _months_and_days() -> Array:
+    """Return 100 * month + day for each day from 1970 on. Leap years do not shift this number."""
+    days = np.arange(_DAYS_IN_400_YEARS).astype("M8[D]")
+    months = days.astype("M8[M]")
+    return (100 * (months.astype(int) % 12 + 1) + (days - months).astype(int) + 1).astype(np.int16)
+
+
+def _hour(local: _Whole) -> _Whole:
+    return local // HOUR % 24
+
+
+def _weekday(local: _Whole) -> _Whole:
+    return (local // DAY + _EPOCH.weekday()) % 7
+
+
+def _day_of_month(local: _Whole) -> _Whole:
+    return _day_of_year(local) % 100
+
+
+def _day_of_year(local: _Whole) -> _Whole:
+    return _months_and_days()[local // DAY % _DAYS_IN_400_YEARS]
+
+
+def _describe_day_of_year(number: int) -> str:
+    month, day = divmod(number, 100)
+    if day == 0:
+        month, day = month - 1, 31
+    return f"{calendar.month_abbr[month]} {min(day, calendar.monthrange(2000, month)[1])}"
+
+
+class CalendarPart(NamedTuple):
+    period: int  # the seconds after which its values repeat
+    of: Callable[[_Whole], _Whole]  # from local seconds
+    describe: Callable[[int], str]
+
+
+CALENDAR_PARTS = {
+    "hour": CalendarPart(DAY, _hour, "{:02}:59".format),
+    "weekday": CalendarPart(7 * DAY, _weekday, calendar.day_abbr.__getitem__),
+    "day of month": CalendarPart(31 * DAY, _day_of_month, str),
+    "day of year": CalendarPart(366 * DAY, _day_of_year, _describe_day_of_year),
+}
