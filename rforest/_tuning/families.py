@@ -1,0 +1,88 @@
+"""Candidates that share their trees: fewer are a prefix of more, and shallower ones a cut."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .._estimators.forest_base import Forest
+from .._forest.grow.backends import count_threads, grow_trees
+from .._forest.grow.growing import ForestPlan
+from .._forest.predict.ensemble import Ensemble
+from .._forest.predict.visits import in_bag_bits
+from .._forest.tree import Tree
+from .._forest.types import Array, Matrix
+from .cuts import CutTree, Limits
+
+
+@dataclass(eq=False)
+class _Grown:
+    tree: Tree
+    limits: Limits
+    leaves: Array  # per training row; -1 if it is in the bag
+    cut: CutTree | None = None
+
+
+@dataclass(eq=False)
+class Family:
+    """The trees, so far, of forests that differ at most in their `Limits` and number of trees."""
+
+    matrix: Matrix
+    seeds: list[int]
+    make_plan: Callable[[Limits], ForestPlan]
+    n_jobs: int | None
+    _plans: dict[Limits, ForestPlan] = field(default_factory=dict)
+    _grown: list[_Grown] = field(default_factory=list)
+    #: The sums of cut trees' values, by their limits and then their range.
+    _totals: dict[Limits, dict[range, Array]] = field(default_factory=dict)
+
+    def plan(self, limits: Limits) -> ForestPlan:
+        if limits not in self._plans:
+            self._plans = {limits: self.make_plan(limits)}
+        return self._plans[limits]
+
+    def grow_to(self, n_trees: int, limits: Limits) -> None:
+        """Add any trees that are missing. The limits may only tighten from call to call."""
+        if not (seeds := self.seeds[len(self._grown) : n_trees]):
+            return
+        plan, n_threads = self.plan(limits), count_threads(self.n_jobs)
+        trees = grow_trees(plan, seeds, self.n_jobs, verbose=False)
+        bags = in_bag_bits([(plan.sampling, seed) for seed in seeds], plan.table.n_rows, n_threads)
+        leaves = Ensemble(trees).map_rows(
+            self.matrix, lambda found: found, n_threads, bags, rows_last=True
+        )
+        self._grown += [_Grown(t, limits, row) for t, row in zip(trees, leaves, strict=True)]
+
+    def release(self) -> None:
+        self._plans, self._grown, self._totals = {}, [], {}
+
+    def estimates(self, forest: Forest, limits: Limits, trees: range) -> tuple[Array, Array]:
+        """Return each row's out-of-bag values from some trees, and how many of them had a say."""
+        chosen = self._grown[trees.start : trees.stop]
+        leaves = np.stack([grown.leaves for grown in chosen])
+        counts = np.count_nonzero(leaves >= 0, axis=0)
+        if all(grown.limits == limits for grown in chosen):
+            ensemble = Ensemble([grown.tree for grown in chosen])
+            return forest._reduction(ensemble, partial=True)(leaves), counts
+        with np.errstate(invalid="ignore"):
+            return self._cut_totals(limits, trees) / counts[:, None], counts
+
+    def _cut_totals(self, limits: Limits, trees: range) -> Array:
+        """Add up the trees' values, reusing the sums of the ranges that were asked for before."""
+        known = self._totals.setdefault(limits, {})
+        totals, start = np.zeros(()), trees.start
+        for part in sorted(known, key=lambda part: part.start):
+            if part.start == start and part.stop <= trees.stop:
+                totals, start = totals + known.pop(part), part.stop
+        for grown in self._grown[start : trees.stop]:
+            grown.cut = grown.cut or CutTree(grown.tree)
+            totals = totals + grown.cut.values(grown.leaves, limits)
+        known[trees] = totals
+        return totals
+
+    def trees(self, n_trees: int, limits: Limits) -> list[Tree]:
+        """Return real trees. Those that were only cuts through deeper ones are grown now."""
+        pairs = list(zip(self.seeds, self._grown[:n_trees], strict=False))
+        seeds = [seed for seed, grown in pairs if grown.limits != limits]
+        regrown = iter(grow_trees(self.plan(limits), seeds, self.n_jobs, verbose=False))
+        return [grown.tree if grown.limits == limits else next(regrown) for _, grown in pairs]

@@ -1,0 +1,204 @@
+"""Tune a forest on the validation set that it carries: its out-of-bag rows."""
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.stats import rankdata
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.metrics import get_scorer_names
+from sklearn.utils import Tags, get_tags
+from sklearn.utils._param_validation import InvalidParameterError, StrOptions
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from ._estimators.forest_base import Forest
+from ._estimators.out_of_bag.scoring import Scoring, read_scoring
+from ._estimators.parameters import Constraints, Table
+from ._forest.grow.backends import progress
+from ._forest.types import Array
+from ._tuning.candidates import Candidate, Grid, make_candidates
+from ._tuning.race import race
+
+__all__ = ["OutOfBagSearch"]
+
+
+def _forest_has(method: str) -> Callable[["OutOfBagSearch"], bool]:
+    return lambda search: hasattr(search.estimator, method)
+
+
+class OutOfBagSearch(MetaEstimatorMixin, BaseEstimator):
+    """Search a grid of a forest's parameters by out-of-bag scores, with no folds and no refit.
+
+    It follows `sklearn.model_selection.GridSearchCV`. The table is read and ranked once, candidates
+    share trees where they can, and those that are clearly behind get no more.
+
+    Parameters
+    ----------
+    estimator : forest
+        An rforest forest with ``bootstrap=True``. It is not changed.
+    param_grid : dict, list of dicts or None, default=None
+        The values to try, by parameter. None searches `max_features`, `min_samples_leaf` and
+        `max_samples`, starting from the estimator's own.
+    scoring : str, callable or None, default=None
+        A scorer, its name, or a ``metric(y_true, y_pred)``. Higher must be better. None is the
+        forest's own score.
+    n_jobs : int or None, default=None
+        How many threads to use; None takes the estimator's. No result changes.
+    verbose : int, default=0
+        If nonzero, fit shows a progress bar.
+
+    Attributes
+    ----------
+    best_estimator_ : forest
+        The best candidate, with the trees that were scored.
+    best_params_ : dict
+        Its point of the grid.
+    best_score_ : float
+        Its out-of-bag score.
+    best_index_ : int
+        Its place in `cv_results_`.
+    cv_results_ : dict
+        Per candidate: `params`, `param_<name>`, `mean_test_score`, `std_test_score` (0, as for one
+        split), `rank_test_score`, whether it `stopped_early`, and the `n_trees` that its score is
+        from. Candidates that stopped early rank after the others.
+    scorer_ : callable
+        What `score` uses.
+    """
+
+    _parameter_constraints: ClassVar[Constraints] = {
+        "estimator": [object],
+        "param_grid": [dict, list, tuple, None],
+        "scoring": [StrOptions(set(get_scorer_names())), callable, None],
+        "n_jobs": [Integral, None],
+        "verbose": ["verbose"],
+    }
+
+    def __init__(
+        self,
+        estimator: Forest,
+        param_grid: Grid | None = None,
+        *,
+        scoring: Scoring = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.param_grid = param_grid
+        self.scoring = scoring
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(
+        self,
+        X: Table,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Run the search. If this fails or is interrupted, the search stays as it was.
+
+        Parameters
+        ----------
+        X : array, list, data frame or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        sample_weight : array-like of shape (n_samples,), optional
+            They weigh both the fit and the scores.
+        groups : array-like of shape (n_samples,), optional
+            A label per row. Trees then draw whole groups, so that none scores a group that it saw.
+        """
+        self._validate_params()
+        forest = _require_bags(self.estimator)
+        scorer = read_scoring(forest, self.scoring)
+        n_jobs = forest.n_jobs if self.n_jobs is None else self.n_jobs
+        given = X, y, sample_weight, groups
+        candidates = make_candidates(forest, self.param_grid, given, self.scoring, n_jobs)
+        with progress(len(candidates), "Searching", "candidate", bool(self.verbose)) as advance:
+            best = race(candidates, int(self.param_grid is None), advance)
+        vars(self).update(
+            best_estimator_=best.fitted_forest(),
+            best_params_=best.parameters,
+            best_score_=best.score,
+            best_index_=candidates.index(best),
+            cv_results_=_results(candidates),
+            scorer_=scorer,
+        )
+        return self
+
+    def predict(self, X: Table, **options: object) -> Array:
+        """Return the best forest's predictions."""
+        return self._best().predict(X, **options)
+
+    @available_if(_forest_has("predict_proba"))
+    def predict_proba(self, X: Table) -> Array | list[Array]:
+        """Return the best forest's probabilities."""
+        return self._best().predict_proba(X)
+
+    @available_if(_forest_has("predict_log_proba"))
+    def predict_log_proba(self, X: Table) -> Array | list[Array]:
+        """Return the logarithms of the best forest's probabilities."""
+        return self._best().predict_log_proba(X)
+
+    @available_if(_forest_has("predict_interval"))
+    def predict_interval(self, X: Table, coverage: float = 0.9) -> Array:
+        """Return the best forest's intervals."""
+        return self._best().predict_interval(X, coverage)
+
+    def score(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the best forest's score on new rows, by `scoring`."""
+        forest = self._best()
+        weighting = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return self.scorer_(forest, X, y, **weighting)
+
+    @property
+    def classes_(self) -> Array | list[Array]:
+        """The best forest's classes."""
+        return self._best().classes_
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns seen in `fit`."""
+        return self._best().n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The names of the columns seen in `fit`, if they had any."""
+        return self._best().feature_names_in_
+
+    def _best(self) -> Forest:
+        check_is_fitted(self)
+        return self.best_estimator_
+
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(self.estimator)
+
+
+def _require_bags(estimator: object) -> Forest:
+    if not (isinstance(estimator, Forest) and "oob_score" in estimator.get_params(deep=False)):
+        kind = type(estimator)
+        raise InvalidParameterError(
+            "OutOfBagSearch needs an rforest forest that scores itself on out-of-bag rows, not "
+            f"{kind.__module__.partition('.')[0]}'s {kind.__name__}. In a Pipeline, make the "
+            "search the last step. For other estimators, use GridSearchCV."
+        )
+    return estimator
+
+
+def _results(candidates: list[Candidate]) -> dict[str, object]:
+    points = [candidate.parameters for candidate in candidates]
+    results: dict[str, object] = {"params": points}
+    for name in sorted(set().union(*points)):
+        column = np.fromiter((point.get(name) for point in points), object)
+        results[f"param_{name}"] = np.ma.array(column, mask=[name not in p for p in points])
+    scores = np.array([candidate.score for candidate in candidates])
+    stopped = np.array([not candidate.is_complete for candidate in candidates])
+    order = rankdata(-np.where(np.isnan(scores), -np.inf, scores)) + len(scores) * stopped
+    return results | {
+        "mean_test_score": scores,
+        "std_test_score": np.zeros(len(scores)),
+        "rank_test_score": rankdata(order, "min").astype(np.int32),
+        "stopped_early": stopped,
+        "n_trees": np.array([candidate.n_trees for candidate in candidates]),
+    }
