@@ -117,7 +117,7 @@ class OutOfBagSearch(MetaEstimatorMixin, BaseEstimator):
         candidates = make_candidates(forest, self.param_grid, given, self.scoring, n_jobs)
         with progress(len(candidates), "Searching", "candidate", bool(self.verbose)) as advance:
             best = race(candidates, int(self.param_grid is None), advance)
-        vars(self).update(
+        self.__dict__.update(
             best_estimator_=best.fitted_forest(),
             best_params_=best.parameters,
             best_score_=best.score,

@@ -1,6 +1,6 @@
 """From a grid of parameters to forests that are ready to grow, on data that is read once."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
@@ -25,6 +25,7 @@ from .cuts import Limits
 from .families import Family
 
 Parameters: TypeAlias = dict[str, object]
+Key: TypeAlias = tuple[object, ...]
 Grid: TypeAlias = Mapping[str, Sequence[object]] | Sequence[Mapping[str, Sequence[object]]]
 
 #: The parameters on which it depends what features X becomes.
@@ -105,7 +106,7 @@ def make_candidates(
     n_jobs: int | None,
 ) -> list[Candidate]:
     """Check every point of the grid. `given` is X, y, the weights and the groups."""
-    readings: dict[Hashable, _Reading] = {}
+    readings: dict[Key, _Reading] = {}
 
     def read(forest: Forest) -> _Reading:
         key = _key(getattr(forest, name, None) for name in _READING)
@@ -122,8 +123,8 @@ def make_candidates(
     forests = [_checked(estimator, point) for point in points]
     most_trees = max(forest.n_estimators for forest in forests)
 
-    seeds: dict[Hashable, list[int]] = {}
-    families: dict[Hashable, Family] = {}
+    seeds: dict[Key, list[int]] = {}
+    families: dict[Key, Family] = {}
     candidates = []
     for point, forest in zip(points, forests, strict=True):
         reading = read(forest)
@@ -173,11 +174,11 @@ def _checked(estimator: Forest, point: Parameters) -> Forest:
 
 def _changed(forest: Forest, **attributes: object) -> Forest:
     twin = forest._twin()
-    vars(twin).update(attributes)
+    twin.__dict__.update(attributes)
     return twin
 
 
-def _family_key(forest: Forest, settings: Settings, data: TrainingData) -> Hashable:
+def _family_key(forest: Forest, settings: Settings, data: TrainingData) -> Key:
     """Return what candidates must have in common to share trees."""
     parameters = forest.get_params(deep=False) | {"max_features": settings.max_features}
     del parameters["n_estimators"]
@@ -189,6 +190,6 @@ def _family_key(forest: Forest, settings: Settings, data: TrainingData) -> Hasha
     return _key(parameters.values())
 
 
-def _key(values: Iterable[object]) -> Hashable:
+def _key(values: Iterable[object]) -> Key:
     """Compare plain values by type and value, as 1 and 1.0 differ here, and others by identity."""
     return tuple((type(v), v) if isinstance(v, Real | str) else id(v) for v in values)
