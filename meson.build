@@ -60,7 +60,7 @@ configure_file(
 # Hot modules are built once per instruction set, and plain ones once.
 hot_modules = []
 plain_modules = []
-foreach folder : ['base', 'data', 'tree', 'grow', 'predict', 'reduce', 'explain']
+foreach folder : ['base', 'data', 'tree', 'levels', 'grow', 'predict', 'reduce', 'explain']
   subdir('rforest/_core' / folder)
 endforeach
 

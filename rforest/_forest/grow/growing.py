@@ -1,6 +1,7 @@
 """Grow trees from seeds: draw the rows, grow the structure, and fill the leaves from it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -14,6 +15,8 @@ from ..targets import Targets
 from ..threads import InterruptCheck, allow_signals, map_in_threads
 from ..tree import Shape, Tree
 from ..types import Array
+from .categories import KeyedRows
+from .keys import Keys
 from .table import RankedTable
 
 MAX_SEED = np.iinfo(np.int32).max
@@ -22,6 +25,13 @@ MAX_SEED = np.iinfo(np.int32).max
 def builder_seed(seed: int) -> int:
     """Return the first draw of `RandomState(seed)`, so that a lone tree grows as a member does."""
     return int(draw_uniformly(seed, MAX_SEED, 1)[0])
+
+
+def draw_features(features: Array, n_wanted: int, seed: int) -> Array:
+    """Return those of the features that one tree may split on."""
+    if n_wanted >= len(features):
+        return features
+    return np.random.default_rng(seed).choice(features, n_wanted, replace=False)
 
 
 class LeafPayload(Protocol):
@@ -36,7 +46,10 @@ class LeafPayload(Protocol):
 
 
 class ForestPlan:
-    """All that a tree is grown from, but its seed. It is pickled once for each remote worker."""
+    """All that a tree is grown from, but its seed. It is pickled once for each remote worker.
+
+    Without `keyed_rows`, every node searches all subsets of a category's levels.
+    """
 
     def __init__(
         self,
@@ -46,6 +59,7 @@ class ForestPlan:
         settings: Settings,
         *,
         payload: LeafPayload | None = None,
+        keyed_rows: KeyedRows | None = None,
     ) -> None:
         self.table = table
         self.targets = targets
@@ -54,6 +68,11 @@ class ForestPlan:
         self.sampling = sampling
         self.settings = settings
         self.payload = payload
+        self.features = np.arange(len(table.n_categories), dtype=np.int32)
+        self.keyed_rows = None
+        if keyed_rows is not None:
+            self.features = keyed_rows.plan.usable
+            self.keyed_rows = keyed_rows if len(keyed_rows.plan.learnt) else None
         self.shape = Shape(table.n_categories, targets.n_outputs, targets.n_classes)
 
     def __sizeof__(self) -> int:
@@ -81,13 +100,55 @@ class ForestPlan:
         return Grower(self, allow_signals).grow(weights, seed)
 
 
+class KeyedBuilder:
+    """A builder whose table has a further feature for each key (see keys.py)."""
+
+    def __init__(self, plan: ForestPlan, rows: KeyedRows, check_interrupt: InterruptCheck) -> None:
+        table, settings, sources = plan.table, plan.settings, rows.plan.sources
+        self._rows = rows
+        self._codes = np.zeros((len(sources), table.n_rows), np.int32)
+        features = np.concatenate([np.arange(plan.shape.n_features), sources])
+        table = replace(
+            table, columns=table.columns[features], n_categories=table.n_categories[features]
+        )
+        if settings.monotonic is not None:
+            settings = replace(settings, monotonic=settings.monotonic[features])
+        self._builder = Builder(table, plan.stored_targets, settings, check_interrupt)
+        for feature, variants in rows.plan.variants.items():
+            self._builder.set_variants(feature, variants)
+
+    def build(
+        self, weights: Array, features: Array, seed: int, leaf_of_row: Array | None
+    ) -> dict[str, Array]:
+        """Learn keys from the weighted rows, and grow a tree that splits on levels."""
+        rows = self._rows
+        folds = rows.folds(seed)
+        keys = rows.plan.make_keys(rows.sums(weights, folds, seed), seed)
+        arrays = self.with_keys(keys, folds).build(weights, features, seed, leaf_of_row)
+        rows.plan.split_on_levels(arrays, keys)
+        return arrays
+
+    def with_keys(self, keys: Keys, folds: Array) -> Builder:
+        """Return the plain builder, ready to cut these keys as numbers."""
+        plan = self._rows.plan
+        self._rows.encode(keys, folds, self._codes)
+        first = len(plan.n_categories)
+        for key, start in enumerate(plan.starts[:-1].tolist()):
+            values = keys.values[start:].ravel()[: keys.n_values[key]]
+            self._builder.set_column(first + key, self._codes[key], values)
+        return self._builder
+
+
 class Grower:
     """Grows one tree after another in one thread."""
 
     def __init__(self, plan: ForestPlan, check_interrupt: InterruptCheck) -> None:
         self._plan = plan
-        self._builder = Builder(plan.table, plan.stored_targets, plan.settings, check_interrupt)
-        self._all_features = np.arange(plan.shape.n_features, dtype=np.int32)
+        self._builder = (
+            Builder(plan.table, plan.stored_targets, plan.settings, check_interrupt)
+            if plan.keyed_rows is None
+            else KeyedBuilder(plan, plan.keyed_rows, check_interrupt)
+        )
 
     def grow_from_seed(self, seed: int) -> Tree:
         return self.grow(self._draw_weights(seed), builder_seed(seed))
@@ -97,7 +158,8 @@ class Grower:
         leaf_of_row = None if plan.payload is None else np.empty(len(weights), np.int32)
         order = plan.table.row_order
         stored_weights = weights if order is None else weights.take(order, mode="clip")
-        arrays = self._builder.build(stored_weights, self._draw_features(seed), seed, leaf_of_row)
+        features = draw_features(plan.features, settings.features_per_tree, seed)
+        arrays = self._builder.build(stored_weights, features, seed, leaf_of_row)
         if plan.payload is not None and leaf_of_row is not None:
             if order is not None:
                 leaf_of_row[order] = leaf_of_row.copy()
@@ -119,9 +181,3 @@ class Grower:
         if plan.settings.balance_each_draw:
             counts *= balancing_weights(plan.targets.values, counts)
         return plan.sampling.weigh(counts)
-
-    def _draw_features(self, seed: int) -> Array:
-        n_wanted = self._plan.settings.features_per_tree
-        if n_wanted == len(self._all_features):
-            return self._all_features
-        return np.random.default_rng(seed).choice(self._all_features, n_wanted, replace=False)

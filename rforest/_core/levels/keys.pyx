@@ -1,0 +1,174 @@
+"""Turn the sums of levels into keys: numbers that a tree cuts as it cuts any others.
+
+A *learnt* key is a level's mean score, shrunk towards the mean of all rows. A row's own score would
+let a tree fit noise, so a row gets the mean of the other folds, and only new rows get that of all.
+A *blind* key ignores the scores.
+"""
+import numpy as np
+
+from cpython.pystate cimport PyThreadState
+from libc.math cimport NAN, sqrt
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+from ..base.floats cimport float_key, key_float
+from ..base.random cimport random_below, random_fraction
+from ..base.runtime cimport address, drop_gil, retake_gil
+from ..base.sorting cimport index_of, item_of, key_of, sort_items
+from .sums cimport N_FOLDS, LevelSums, Sums
+
+# The most rows that the overall mean counts for in a level's mean.
+cdef double MOST_PRIOR_ROWS = 100
+# Parts levels of equal mean, which a balanced design has. In standard deviations of the score.
+cdef double JITTER = 1e-3
+
+
+cdef struct Prior:
+    double mean
+    double weight
+    double deviation  # of the scores
+
+
+cdef struct Key:
+    Py_ssize_t n_levels
+    float* of_level  # for new rows
+    int32_t* ranks  # per level and fold, into `values`
+    float* values  # those of the tree's rows: distinct and rising
+    Py_ssize_t n_values
+
+
+cdef inline Sums total_of(const LevelSums* level) noexcept nogil:
+    cdef Sums total = level.folds[0]
+    cdef int fold
+    for fold in range(1, N_FOLDS):
+        total.weight += level.folds[fold].weight
+        total.score += level.folds[fold].score
+    return total
+
+
+cdef Prior estimate_prior(const LevelSums* levels, Py_ssize_t n_levels) noexcept nogil:
+    """Weigh the overall mean by the variance within levels over that between them.
+
+    These come from a one-way analysis of variance, by moments, for rows of unequal weight.
+    """
+    cdef Sums level, total = Sums(0, 0)
+    cdef double squares = 0, explained = 0, squared_weights = 0, squared_totals = 0, fitted = 0
+    cdef Py_ssize_t i
+    for i in range(n_levels):
+        level = total_of(levels + i)
+        if level.weight > 0:
+            total.weight += level.weight
+            total.score += level.score
+            squares += levels[i].squared_scores
+            explained += level.score * level.score / level.weight
+            squared_weights += levels[i].squared_weights
+            squared_totals += level.weight * level.weight
+            fitted += levels[i].squared_weights / level.weight
+    if total.weight <= fitted:  # no level has two rows
+        return Prior(total.score / total.weight if total.weight else 0, total.weight, 0)
+
+    cdef double mean = total.score / total.weight, row = squared_weights / total.weight
+    cdef double within = max(squares - explained, 0) / (total.weight - fitted)
+    cdef double excess = explained - mean * total.score - within * (fitted - row)
+    cdef double between = excess / (total.weight - squared_totals / total.weight)
+    cdef double n_rows = within / between if within < MOST_PRIOR_ROWS * between else MOST_PRIOR_ROWS
+    return Prior(mean, n_rows * row, sqrt(max(squares / total.weight - mean * mean, 0)))
+
+
+cdef inline float shrunk_mean(Prior prior, double weight, double score) noexcept nogil:
+    """Return it less the overall mean, so that float32 is precise enough."""
+    return (score - weight * prior.mean) / (weight + prior.weight) if weight > 0 else 0
+
+
+cdef Py_ssize_t list_means(
+    Key* key, const LevelSums* levels, double rows_to_unfold, uint64_t* state, int64_t* items
+) noexcept nogil:
+    """Give each level its key, and list that of each level and fold that has rows.
+
+    In a large level a row's own score counts for little. All its rows then share one key, so that
+    a tree can tell this level from others of the same mean.
+    """
+    cdef Prior prior = estimate_prior(levels, key.n_levels)
+    cdef Py_ssize_t i, fold, n = 0
+    cdef Sums total, own
+    cdef bint is_large
+    cdef float mean
+    for i in range(key.n_levels):
+        total = total_of(levels + i)
+        mean = shrunk_mean(prior, total.weight, total.score)
+        is_large = total.weight * total.weight > rows_to_unfold * levels[i].squared_weights
+        if is_large:
+            mean += JITTER * prior.deviation * (random_fraction(state) - 0.5)
+        key.of_level[i] = mean
+        for fold in range(N_FOLDS):
+            own = levels[i].folds[fold]
+            if not is_large:
+                mean = shrunk_mean(prior, total.weight - own.weight, total.score - own.score)
+            items[n] = item_of(float_key(mean), i * N_FOLDS + fold)
+            n += own.weight > 0
+    return n
+
+
+cdef void rank_means(Key* key, int64_t* items, int64_t* spare, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i, last = -1
+    cdef float value, previous = NAN
+    sort_items(items, spare, n)
+    for i in range(n):
+        value = key_float(key_of(items[i]))
+        last += value != previous
+        key.values[last] = previous = value
+        key.ranks[index_of(items[i])] = last
+    key.n_values = max(last + 1, 1)
+
+
+cdef void order_blindly(Key* key, uint64_t* state) noexcept nogil:
+    """Shuffle the levels, or as often keep their own order, which for grades or postcodes has a
+    meaning. Level 0 has no place in that, so it always gets a random one.
+    """
+    cdef Py_ssize_t i, fold, other = random_below(state, key.n_levels)
+    cdef float* places = key.of_level
+    places[0] = other
+    for i in range(1, key.n_levels):
+        places[i] = i - (i <= other)
+    if random_below(state, 2):
+        for i in range(1, key.n_levels):
+            other = random_below(state, i + 1)
+            places[i], places[other] = places[other], places[i]
+    for i in range(key.n_levels):
+        key.values[i] = i
+        for fold in range(N_FOLDS):
+            key.ranks[i * N_FOLDS + fold] = <int32_t>places[i]
+    key.n_values = key.n_levels
+
+
+def make_keys(
+    const double[:, ::1] sums,
+    const int64_t[::1] starts,
+    const double[::1] rows_to_unfold,
+    uint64_t seed,
+):
+    """Return the fields of `Keys`: learnt ones for the features in `sums`, and then blind ones."""
+    cdef Py_ssize_t k, n, n_keys = starts.shape[0] - 1, n_levels = starts[n_keys]
+    of_level = np.empty(n_levels, np.float32)
+    ranks = np.zeros((n_levels, N_FOLDS), np.int32)
+    values = np.zeros((n_levels, N_FOLDS), np.float32)
+    n_values = np.empty(n_keys, np.int64)
+    cdef Key key, first = Key(
+        0, <float*>address(of_level), <int32_t*>address(ranks), <float*>address(values), 0
+    )
+    cdef int64_t* counts = <int64_t*>address(n_values)
+    cdef const LevelSums* levels = <const LevelSums*>&sums[0, 0]
+    cdef int64_t[:, ::1] items = np.empty((2, N_FOLDS * sums.shape[0]), np.int64)
+    cdef PyThreadState* thread = drop_gil(4 * N_FOLDS * n_levels)
+    for k in range(n_keys):
+        key.n_levels = starts[k + 1] - starts[k]
+        key.of_level = first.of_level + starts[k]
+        key.ranks = first.ranks + starts[k] * N_FOLDS
+        key.values = first.values + starts[k] * N_FOLDS
+        if k < rows_to_unfold.shape[0]:
+            n = list_means(&key, levels + starts[k], rows_to_unfold[k], &seed, &items[0, 0])
+            rank_means(&key, &items[0, 0], &items[1, 0], n)
+        else:
+            order_blindly(&key, &seed)
+        counts[k] = key.n_values
+    retake_gil(thread)
+    return of_level, ranks, values, n_values

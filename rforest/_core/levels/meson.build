@@ -1,0 +1,1 @@
+plain_modules += ['levels/rows', 'levels/keys', 'levels/splits']

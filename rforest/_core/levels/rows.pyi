@@ -1,0 +1,23 @@
+import numpy as np
+from numpy.typing import NDArray
+
+def draw_folds(units: NDArray[np.int64], seed: int) -> NDArray[np.uint8]: ...
+def draw_scores(
+    targets: NDArray[np.int32 | np.float64], n_values: int, seed: int
+) -> NDArray[np.float64]: ...
+def sum_levels(
+    levels: NDArray[np.unsignedinteger],
+    starts: NDArray[np.int64],
+    folds: NDArray[np.uint8],
+    scores: NDArray[np.float64],
+    weights: NDArray[np.float64],
+    weight_scale: float,
+) -> NDArray[np.float64]: ...
+def look_up_ranks(
+    levels: NDArray[np.unsignedinteger],
+    lines: NDArray[np.int32],
+    starts: NDArray[np.int64],
+    folds: NDArray[np.uint8],
+    ranks: NDArray[np.int32],
+    codes: NDArray[np.int32],
+) -> None: ...
