@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._core.tree import layout
+from .samples import Samples
 from .settings import Criterion
 from .statistics import NodeStatistics
 from .targets import first_classes
@@ -19,7 +20,7 @@ def tree_from_statistics(
     scale: float,
     preorder: bool,
     clipped: bool,
-    **arrays: Array,
+    **arrays: Array | Samples,
 ) -> Tree:
     """Keep only what cannot be derived. `arrays` are further fields, such as `categories`.
 

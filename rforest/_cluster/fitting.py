@@ -1,0 +1,122 @@
+"""Fit a forest on partitions, with the meaning that its parameters have in a local fit."""
+
+from collections.abc import Sequence
+
+import dask
+import numpy as np
+from dask.delayed import Delayed
+
+from .._estimators import members, out_of_bag
+from .._estimators.forest_base import Forest
+from .._estimators.parameters import count_draws
+from .._estimators.quantile_forest import RandomForestQuantileRegressor
+from .._forest.grow.backends import count_threads, progress
+from .._forest.sampling import Sampling, is_too_heavy
+from .._forest.tree import Tree, of_one_width
+from .._forest.types import MAX_ROWS, Array
+from .._input import labels
+from .data.reading import Dataset
+from .data.rows import Partition
+from .grow.bags import Bags, balance
+from .grow.plan import ClusterPlan
+from .grow.rounds import grow_round, grow_tops, plan_rounds
+from .out_of_bag import learn_out_of_bag
+from .tasks import shared
+
+
+def check_parameters(forest: Forest) -> None:
+    """Refuse what can be refused without the data."""
+    if forest.warm_start:
+        raise ValueError(
+            "rforest.dask.fit does not support warm_start=True. Fit another forest, and add its "
+            "estimators_ to those of the first."
+        )
+    count_threads(forest.n_jobs)
+    if not forest.bootstrap:
+        count_draws(forest, MAX_ROWS, has_groups=False, has_negative_weights=False)
+
+
+def fit_forest(draft: Forest, data: Dataset) -> None:
+    shape = draft._shape()
+    if draft.oob_score:
+        out_of_bag.refuse_unscorable(shape.n_classes)
+    plan = ClusterPlan(
+        settings=draft._read_settings(data.n_rows),
+        shape=shape,
+        scale=data.scale,
+        keeps_samples=isinstance(draft, RandomForestQuantileRegressor),
+        n_threads=count_threads(draft.n_jobs),
+    )
+    bags = _draw_bags(draft, data)
+    rounds = plan_rounds(bags, len(data.partitions), plan)
+    trees: list[Tree] = []
+    with progress(draft.n_estimators, "Growing", "tree", bool(draft.verbose)) as advance:
+        # One round at a time, so that only one shuffled copy of the rows exists.
+        for round_, top in zip(rounds, grow_tops(data.partitions, rounds, plan), strict=True):
+            trees += grow_round(data.partitions, top, round_, plan)
+            advance(len(round_.bags.seeds))
+    draft.estimators_ = members.make_members(
+        draft, of_one_width(trees), bags.seeds, None, plan.settings.max_features
+    )
+    draft._tell_members()
+    learn_out_of_bag(draft, data.partitions, rounds, plan)
+
+
+def _draw_bags(forest: Forest, data: Dataset) -> Bags:
+    class_weights = _read_class_weights(forest, data.partitions)
+    positive, negative, largest, n_weighted = _check_weights(data.partitions, class_weights)
+    n_units = data.n_rows if forest.replace else int(n_weighted.sum())
+    n_draws = count_draws(forest, n_units, has_groups=False, has_negative_weights=negative.any())
+    if isinstance(forest, RandomForestQuantileRegressor) and negative.any():
+        raise ValueError("Negative weights give no distribution, and so no quantiles.")
+    sit_out = bool(
+        n_draws
+        and forest.replace
+        and forest._needs_out_of_bag()
+        and is_too_heavy(largest.max() / positive.sum(), data.n_rows, n_draws)
+    )
+    bags = Bags(
+        seeds=forest._draw_seeds(),
+        sampling=Sampling(data.n_rows, n_draws, bool(forest.replace), sit_out=sit_out),
+        class_weights=class_weights,
+        total_weight=positive.sum(),
+        n_weighted=int(n_weighted.sum()),
+    ).dealt(data.partitions, positive if forest.replace else n_weighted.astype(np.int64))
+    if forest._balances_each_draw():
+        return bags.balanced(data.partitions, forest._shape().n_classes)
+    return bags
+
+
+def _read_class_weights(forest: Forest, partitions: Sequence[Delayed]) -> Array | None:
+    """Return the factor that each class gives to its rows' weights."""
+    class_weight, shape = getattr(forest, "class_weight", None), forest._shape()
+    if class_weight is not None:
+        _check_weights(partitions, None)
+    if class_weight is None or forest._balances_each_draw():
+        return None
+    if not isinstance(class_weight, str):
+        return labels.class_factors(class_weight, forest._class_lists())
+    task = dask.delayed(_sum_classes)
+    totals = dask.compute(*(task(partition, shape.n_values) for partition in partitions))
+    return balance(np.sum(totals, axis=0), shape.n_classes)
+
+
+def _sum_classes(partition: Partition, n_values: int) -> Array:
+    return partition.rows.sum_by_class(partition.rows.weights, n_values)
+
+
+def _check_weights(partitions: Sequence[Delayed], class_weights: Array | None) -> Array:
+    """Return the results of `_sum_weights`, as a row for each."""
+    task, factors = dask.delayed(_sum_weights), shared(class_weights)
+    sums = np.transpose(dask.compute(*(task(partition, factors) for partition in partitions)))
+    labels.check_total(sums[:2])
+    return sums
+
+
+def _sum_weights(partition: Partition, class_weights: Array | None) -> list[float]:
+    """Return the sums of the positive and the negative weights, the largest, and their number."""
+    weights = partition.rows.weighted_by(class_weights)
+    weights = np.ones(len(partition.rows)) if weights is None else weights
+    with np.errstate(over="ignore"):
+        sums = weights.clip(min=0).sum(), weights.clip(max=0).sum()
+    return [*sums, weights.max(), np.count_nonzero(weights)]

@@ -1,0 +1,111 @@
+"""Each tree's draw from all the rows, made a partition at a time.
+
+A tree's draws are first dealt out to the partitions, as they would fall if all rows were in one
+place. Each partition then draws its share, and can do so again from the tree's seed.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import dask
+import numpy as np
+from dask.delayed import Delayed
+
+from ..._core.tree import layout
+from ..._forest.grow.growing import MAX_SEED
+from ..._forest.sampling import Sampling, SittingOut, balancing_weights
+from ..._forest.targets import first_classes
+from ..._forest.types import Array
+from ..data.rows import Partition, Rows
+from ..tasks import shared
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Bags:
+    """The bags of some trees."""
+
+    seeds: list[int]
+    sampling: Sampling  # of all the rows, but without their weights
+    class_weights: Array | None
+    total_weight: float
+    n_weighted: int  # the rows that have weight
+    # These have a row for each tree.
+    n_draws: Array | None = None  # in each partition
+    balancing: Array | None = None  # a factor for each class
+
+    def of_trees(self, trees: slice) -> "Bags":
+        n_draws, balancing = (a if a is None else a[trees] for a in (self.n_draws, self.balancing))
+        return replace(self, seeds=self.seeds[trees], n_draws=n_draws, balancing=balancing)
+
+    def count(self, partition: Partition) -> Array:
+        """Return how often each tree draws each row of a partition."""
+        trees = range(len(self.seeds))
+        return np.stack([layout.narrowest(self._count(tree, partition)) for tree in trees])
+
+    def weigh(self, tree: int, counts: Array, rows: Rows) -> Array:
+        """Turn a tree's counts of some rows into the weights that its criterion sees."""
+        counts = counts.astype(np.float64)
+        if self.balancing is not None:
+            counts *= self.balancing[tree, rows.targets].prod(axis=1)
+        return replace(self.sampling, weights=rows.weighted_by(self.class_weights)).weigh(counts)
+
+    def dealt(self, partitions: Sequence[Delayed], sizes: Array) -> "Bags":
+        """Deal out the draws by the partitions' weights; without replacement, by their rows."""
+        if (n_draws := self.sampling.n_draws) is None:
+            return self
+        odds = np.tile(sizes, (len(self.seeds), 1))
+        if self.sampling.sit_out:
+            odds = np.column_stack(self._on_each(Bags._sum_odds, partitions))
+            if not odds.any(axis=1).all():
+                raise ValueError("Too few rows have weight to leave some of them out of bag.")
+        shares = [
+            random.multinomial(n_draws, own / own.sum())
+            if self.sampling.replace
+            else random.multivariate_hypergeometric(own, n_draws)
+            for random, own in zip(map(np.random.default_rng, self.seeds), odds, strict=True)
+        ]
+        return replace(self, n_draws=np.array(shares))
+
+    def balanced(self, partitions: Sequence[Delayed], n_classes: tuple[int, ...]) -> "Bags":
+        """Give all classes of an output the same weight in each tree's draw."""
+        totals = np.sum(self._on_each(Bags._count_classes, partitions, sum(n_classes)), axis=0)
+        return replace(self, balancing=np.array([balance(own, n_classes) for own in totals]))
+
+    def _on_each(
+        self, method: Callable[..., Array], partitions: Sequence[Delayed], *arguments: int
+    ) -> tuple[Array, ...]:
+        task, bags = dask.delayed(method), shared(self)
+        return dask.compute(*(task(bags, partition, *arguments) for partition in partitions))
+
+    def _seed(self, tree: int, partition: Partition) -> int:
+        stream = np.random.SeedSequence(self.seeds[tree], spawn_key=[partition.number])
+        return int(stream.generate_state(1)[0]) % MAX_SEED
+
+    def _count(self, tree: int, partition: Partition) -> Array:
+        n_rows = len(partition.rows)
+        if self.n_draws is None:
+            return np.ones(n_rows)
+        if not (n_draws := int(self.n_draws[tree, partition.number])):
+            return np.zeros(n_rows)
+        own = Sampling(n_rows, n_draws, self.sampling.replace, self._odds(tree, partition))
+        return own.count(self._seed(tree, partition))
+
+    def _odds(self, tree: int, partition: Partition) -> Array | None:
+        whole, weights = self.sampling, partition.rows.weighted_by(self.class_weights)
+        if weights is None or whole.n_draws is None or not whole.sit_out:
+            return weights
+        sitting_out = SittingOut(weights / self.total_weight, whole.n_rows, whole.n_draws)
+        return sitting_out.odds_in_tree(self._seed(tree, partition))
+
+    def _sum_odds(self, partition: Partition) -> Array:
+        return np.array([np.sum(self._odds(tree, partition)) for tree in range(len(self.seeds))])
+
+    def _count_classes(self, partition: Partition, n_values: int) -> Array:
+        counts = (self._count(tree, partition) for tree in range(len(self.seeds)))
+        return np.array([partition.rows.sum_by_class(own, n_values) for own in counts])
+
+
+def balance(totals: Array, n_classes: tuple[int, ...]) -> Array:
+    """Return a factor for each class, from each class's total weight."""
+    outputs = np.split(totals, first_classes(n_classes)[1:])
+    return np.concatenate([balancing_weights(np.c_[: len(own)], own) for own in outputs])

@@ -1,0 +1,34 @@
+"""What every task of a fit needs to know of the forest."""
+
+from dataclasses import dataclass
+
+from ..._forest.settings import Criterion, Settings
+from ..._forest.targets import Targets
+from ..._forest.tree import Shape
+from ..._forest.types import Array
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ClusterPlan:
+    settings: Settings  # for a whole tree
+    shape: Shape
+    scale: float  # of all the targets; see `Targets`
+    keeps_samples: bool  # of each leaf's targets, for quantiles
+    n_threads: int  # in each task
+
+    @property
+    def needs_each_row(self) -> bool:
+        """Whether a leaf or a split depends on more of its targets than their sums."""
+        return self.keeps_samples or self.settings.criterion is Criterion.ABSOLUTE_ERROR
+
+    def targets(self, values: Array) -> Targets:
+        """Return some rows' `Targets.values` as the builder reads them."""
+        if self.shape.n_classes:
+            return Targets(self.shape.n_classes, None, values)
+        return Targets.of_numbers(values, self.settings.criterion)
+
+    def scaled(self, impurity: float) -> float:
+        """Return an impurity of the targets as one of the scaled targets."""
+        for _ in range(self.settings.criterion.degree):
+            impurity *= self.scale
+        return impurity

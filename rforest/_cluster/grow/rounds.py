@@ -1,0 +1,119 @@
+"""Grow a forest in rounds. The trees of a round share a top, and so one shuffle of the rows."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+import dask
+import numpy as np
+from dask.delayed import Delayed
+
+from ..._forest.settings import Settings
+from ..._forest.tree import Tree
+from ..tasks import combine_all, shared
+from .bags import Bags
+from .buckets import Routes, grow_bucket, pack_parcels, shuffle, summarise_final_leaves
+from .grafting import graft_tree
+from .plan import ClusterPlan
+from .structure import Structure
+from .top import Census, Round, grow_top, take_census, take_sample, without_short_leaves
+
+_FEWEST_ROUNDS = 10
+_MOST_TREES_IN_ROUND = 25
+_FEWEST_BUCKET_ROWS = 1024
+# A top's sample is as large as a bucket, or larger if it would have less than this.
+_SAMPLE_ROWS_PER_BUCKET, _SAMPLE_CELLS = 128, 1 << 22
+_HIGHEST_SAMPLE_RATE = 1 / 4  # rows that have shaped a top are out of bag for none of its trees
+_LEAVES_PER_BUCKET_IN_SMALL_TREE = 2
+
+
+def plan_rounds(bags: Bags, n_partitions: int, plan: ClusterPlan) -> list[Round]:
+    n_trees, n_rows = len(bags.seeds), bags.sampling.n_rows
+    n_draws = min(bags.sampling.n_draws or n_rows, n_rows)
+    bucket_rows = max(math.ceil(n_rows / n_partitions), _FEWEST_BUCKET_ROWS)
+    most_leaves = _most_leaves(plan.settings, n_draws)
+    # Trees that are little more than a top would be all alike if they shared it.
+    are_small = n_draws > bucket_rows and (
+        most_leaves <= _LEAVES_PER_BUCKET_IN_SMALL_TREE * n_draws / bucket_rows
+    )
+    if are_small or plan.settings.features_per_tree < plan.shape.n_features:
+        n_rounds = n_trees
+    else:
+        n_rounds = min(n_trees, max(_FEWEST_ROUNDS, math.ceil(n_trees / _MOST_TREES_IN_ROUND)))
+
+    load = min(n_rows, n_draws * math.ceil(n_trees / n_rounds))
+    wanted = max(
+        bucket_rows,
+        _SAMPLE_ROWS_PER_BUCKET * load / bucket_rows,
+        _SAMPLE_CELLS / plan.shape.n_features,
+    )
+    edges = np.arange(n_rounds + 1) * n_trees // n_rounds
+    return [
+        Round(
+            number=number,
+            bags=bags.of_trees(slice(*ends)),
+            sample_rate=min(wanted / load, _HIGHEST_SAMPLE_RATE) if load > bucket_rows else 0,
+            sample_seed=bags.seeds[0],
+            bucket_rows=0 if are_small else bucket_rows,
+        )
+        for number, ends in enumerate(pairwise(edges.tolist()))
+    ]
+
+
+def _most_leaves(settings: Settings, n_rows: int) -> float:
+    return min(
+        2.0 ** min(settings.max_depth, n_rows.bit_length()),
+        settings.max_leaf_nodes or math.inf,
+        2 * n_rows / settings.min_samples_split,
+        1 / (settings.min_weight_fraction_leaf or 1 / n_rows),
+    )
+
+
+def grow_tops(
+    partitions: Sequence[Delayed], rounds: Sequence[Round], plan: ClusterPlan
+) -> list[Structure]:
+    sample, grow, plan_ = dask.delayed(take_sample), dask.delayed(grow_top), shared(plan)
+    tops = [
+        grow([sample(partition, round_) for partition in partitions], round_, plan_)
+        for round_ in map(shared, rounds)
+    ]
+    return list(dask.compute(*tops))
+
+
+def grow_round(
+    partitions: Sequence[Delayed], top: Structure, round_: Round, plan: ClusterPlan
+) -> list[Tree]:
+    routes = _find_routes(partitions, top, round_, plan)
+    common = shared(routes), shared(round_), shared(plan)
+    in_buckets: list[Delayed] = []
+    in_place: list[Delayed] = []
+    if routes.n_buckets:
+        parcels = [dask.delayed(pack_parcels)(partition, *common) for partition in partitions]
+        buckets = shuffle(parcels, routes.n_buckets)
+        in_buckets = [dask.delayed(grow_bucket)(bucket, *common) for bucket in buckets]
+    if routes.has_final_leaves:
+        in_place = [dask.delayed(summarise_final_leaves)(own, *common) for own in partitions]
+    trees = [
+        dask.delayed(graft_tree)(
+            shared(routes.top),
+            dask.delayed(sum)([subtrees[tree] for subtrees in in_buckets], []),
+            [summaries[tree] for summaries in in_place],
+            common[-1],
+        )
+        for tree in range(len(round_.bags.seeds))
+    ]
+    return list(dask.compute(*trees))
+
+
+def _find_routes(
+    partitions: Sequence[Delayed], top: Structure, round_: Round, plan: ClusterPlan
+) -> Routes:
+    """Count what reaches the top's leaves, and take out leaves until all meet the limits."""
+    while True:
+        common = shared(top), shared(round_.bags), shared(plan)
+        parts = [dask.delayed(take_census)(partition, *common) for partition in partitions]
+        census = combine_all(Census.total, parts).compute()
+        checked = without_short_leaves(top, census, plan.settings)
+        if checked is top:
+            return Routes.of(top, census, round_, plan.settings)
+        top = checked

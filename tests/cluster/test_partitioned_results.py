@@ -1,0 +1,90 @@
+"""Scores, out-of-bag results and predictions on partitions."""
+
+import dask.array as da
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import FORESTS, data_for, small
+from sklearn.base import clone
+from sklearn.metrics import log_loss, r2_score
+
+import rforest
+import rforest.dask
+
+pytestmark = [
+    pytest.mark.usefixtures("small_buckets"),
+    pytest.mark.filterwarnings("ignore:Some inputs do not have OOB scores"),
+]
+
+
+def fit(model, X, y, n_partitions=4):
+    return rforest.dask.fit(model, da.from_array(X, (len(X) // n_partitions, -1)), y)
+
+
+@pytest.mark.parametrize("kind", FORESTS)
+def test_rows_sorted_by_target_score_as_in_a_local_fit(kind):
+    model = kind(20, min_samples_leaf=5, max_features=2, random_state=0)
+    (X, y), test = data_for(model, 3000), data_for(model, 4000, seed=1)
+    X, y = X[y.argsort()], np.sort(y)
+    local = clone(model).fit(X, y)
+    assert fit(model, X, y, 8).score(*test) > local.score(*test) - 0.015
+    assert model.get_params() == local.get_params()
+
+
+def test_out_of_bag_estimates_are_in_the_order_of_the_rows():
+    model = rforest.RandomForestRegressor(30, min_samples_leaf=5, oob_score=True, random_state=0)
+    (X, y), test = data_for(model, 2000), data_for(model, 4000, seed=1)
+    known = ~np.isnan(fit(model, X, y).oob_prediction_)
+    assert known.mean() > 0.99
+    assert model.oob_score_ == pytest.approx(r2_score(y[known], model.oob_prediction_[known]))
+    assert model.oob_score_ == pytest.approx(model.score(*test), abs=0.03)
+
+
+def test_a_rows_own_target_never_reaches_its_estimate():
+    model = rforest.RandomForestRegressor(30, max_depth=6, oob_score=True, random_state=0)
+    rng = np.random.default_rng(0)
+    X, y = rng.random((400, 30)), rng.normal(size=400)
+    known = ~np.isnan(fit(model, X, y, 16).oob_prediction_)
+    assert np.corrcoef(model.oob_prediction_[known], y[known])[0, 1] < 0.1
+
+
+def test_a_balanced_rare_class_is_out_of_bag_as_often_as_any():
+    model = rforest.RandomForestClassifier(
+        30, class_weight="balanced", oob_score="balanced_accuracy", random_state=0
+    )
+    X, y = np.random.default_rng(0).random((1000, 3)), np.arange(1000) < 20
+    assert not np.isnan(fit(model, X, y).oob_decision_function_[y]).any()
+    assert model.oob_score_ < 0.6
+
+
+def test_calibration_is_learnt_out_of_bag():
+    model = rforest.RandomForestClassifier(20, calibration="sigmoid", random_state=0)
+    (X, y), (X_test, y_test) = data_for(model, 2000), data_for(model, 4000, seed=1)
+    losses = [
+        log_loss(y_test, fitted.predict_proba(X_test))
+        for fitted in (clone(model).fit(X, y), fit(model, X, y))
+    ]
+    assert_allclose(*losses, rtol=0.03)
+
+
+def test_intervals_cover_what_they_claim():
+    model = rforest.RandomForestQuantileRegressor(30, min_samples_leaf=5, random_state=0)
+    (X, y), (X_test, y_test) = data_for(model, 2000), data_for(model, 4000, seed=1)
+    ends = rforest.dask.predict(
+        fit(model, X, y), da.from_array(X_test, 1500), "predict_interval", coverage=0.8
+    ).compute()
+    assert_array_equal(ends, model.predict_interval(X_test, coverage=0.8))
+    assert np.mean((ends[:, 0] <= y_test) & (y_test <= ends[:, 1])) == pytest.approx(0.8, abs=0.03)
+
+
+def test_predictions_are_lazy_arrays_of_the_right_shape_and_type():
+    model = small(rforest.RandomForestClassifier)
+    X, y = data_for(model)
+    model.fit(X, np.array([*"abc"])[y])
+    for method in ("predict", "predict_proba", "apply"):
+        lazy = rforest.dask.predict(model, da.from_array(X, (50, 2)), method)
+        expected = getattr(model, method)(X)
+        assert (lazy.shape, lazy.dtype) == (expected.shape, expected.dtype)
+        assert_array_equal(lazy.compute(), expected)
+    with pytest.raises(ValueError, match="decision_path gives a tuple"):
+        rforest.dask.predict(model, da.from_array(X), "decision_path")
