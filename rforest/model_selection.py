@@ -16,9 +16,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._estimators.forest_base import Forest
 from ._estimators.out_of_bag.scoring import Scoring, read_scoring
-from ._estimators.parameters import Constraints, Table
+from ._estimators.parameters import Rules
 from ._forest.grow.backends import progress
 from ._forest.types import Array
+from ._input.containers import TableLike
 from ._tuning.candidates import Candidate, Grid, make_candidates
 from ._tuning.race import race
 
@@ -68,7 +69,7 @@ class OutOfBagSearch(MetaEstimatorMixin, BaseEstimator):
         What `score` uses.
     """
 
-    _parameter_constraints: ClassVar[Constraints] = {
+    _parameter_constraints: ClassVar[Rules] = {
         "estimator": [object],
         "param_grid": [dict, list, tuple, None],
         "scoring": [StrOptions(set(get_scorer_names())), callable, None],
@@ -93,7 +94,7 @@ class OutOfBagSearch(MetaEstimatorMixin, BaseEstimator):
 
     def fit(
         self,
-        X: Table,
+        X: TableLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
@@ -127,26 +128,26 @@ class OutOfBagSearch(MetaEstimatorMixin, BaseEstimator):
         )
         return self
 
-    def predict(self, X: Table, **options: object) -> Array:
+    def predict(self, X: TableLike, **options: object) -> Array:
         """Return the best forest's predictions."""
         return self._best().predict(X, **options)
 
     @available_if(_forest_has("predict_proba"))
-    def predict_proba(self, X: Table) -> Array | list[Array]:
+    def predict_proba(self, X: TableLike) -> Array | list[Array]:
         """Return the best forest's probabilities."""
         return self._best().predict_proba(X)
 
     @available_if(_forest_has("predict_log_proba"))
-    def predict_log_proba(self, X: Table) -> Array | list[Array]:
+    def predict_log_proba(self, X: TableLike) -> Array | list[Array]:
         """Return the logarithms of the best forest's probabilities."""
         return self._best().predict_log_proba(X)
 
     @available_if(_forest_has("predict_interval"))
-    def predict_interval(self, X: Table, coverage: float = 0.9) -> Array:
+    def predict_interval(self, X: TableLike, coverage: float = 0.9) -> Array:
         """Return the best forest's intervals."""
         return self._best().predict_interval(X, coverage)
 
-    def score(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the best forest's score on new rows, by `scoring`."""
         forest = self._best()
         weighting = {} if sample_weight is None else {"sample_weight": sample_weight}

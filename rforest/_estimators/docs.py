@@ -54,12 +54,14 @@ _PARAMETERS = {
         "How many rows each tree draws. A float is a share of the rows, whatever their weights.",
     ),
     "monotonic_cst": (
-        "array-like of {-1, 0, 1} or None",
-        "Per feature, whether the prediction must fall, is free, or must rise with it.",
+        "array-like of {-1, 0, 1}, dict or None",
+        "Per column, whether the prediction must fall, is free, or must rise with it. A dict names "
+        "only the constrained columns.",
     ),
     "categorical_features": (
         "array-like of bool, int or str, 'from_dtype' or None",
-        "The columns that hold categories, as numbers or text. They are split into subsets.",
+        "The columns that hold categories. Text and category columns whose values are not numbers "
+        "need no mention. The attribute `categories_` shows the levels.",
     ),
     "aggregation": (
         "str",
@@ -69,6 +71,11 @@ _PARAMETERS = {
     "max_features_per_tree": (
         "int, float, {'sqrt', 'log2'} or None",
         "The size of each tree's own random subset of columns; max_features draws within it.",
+    ),
+    "skip_constant_features": (
+        "bool",
+        "Whether a node draws past features that are constant in it, so that max_features counts "
+        "only those that can split it.",
     ),
     "default_quantiles": (
         "float, array-like of float or 'mean'",

@@ -22,12 +22,12 @@ from .._forest.targets import Targets
 from .._forest.tree import Tree, of_one_width
 from .._forest.types import Array
 from .._input import labels
-from .._input.containers import is_frame
+from .._input.containers import TableLike, is_frame
 from .._persist import state
 from . import members, out_of_bag
 from .base import Domain, TrainingData
 from .out_of_bag.scoring import r_squared
-from .parameters import OobScore, Table, read_sampling, read_settings
+from .parameters import OobScore, read_sampling, read_settings
 from .recipe import Recipe
 from .trees import TreeEstimator
 
@@ -42,11 +42,13 @@ class Forest(SklearnEncoders, Recipe):
     aggregation = "mean"
     oob_score: OobScore = False
     replace = True
+    skip_constant_features = False
 
     estimator_params = (
         *("criterion", "max_depth", "min_samples_split", "min_samples_leaf"),
         *("min_weight_fraction_leaf", "max_features", "max_leaf_nodes", "min_impurity_decrease"),
         *("random_state", "ccp_alpha", "monotonic_cst", "categorical_features"),
+        "skip_constant_features",
     )
 
     @property
@@ -62,7 +64,7 @@ class Forest(SklearnEncoders, Recipe):
 
     def fit(
         self,
-        X: Table,
+        X: TableLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         sample_groups: ArrayLike | None = None,
@@ -82,27 +84,28 @@ class Forest(SklearnEncoders, Recipe):
 
     def _fit_part(
         self,
-        X: Table,
+        X: TableLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None,
         sample_groups: ArrayLike | None,
         agreed: Domain | None,
     ) -> Self:
         with self._fitting() as draft:
-            data = draft._read_training_data(X, y, sample_weight, agreed)
+            is_warm = self.warm_start and len(getattr(self, "estimators_", ())) > 0
+            earlier = self._schema if is_warm else None
+            data = draft._read_training_data(X, y, sample_weight, agreed, earlier)
             if data.targets.n_outputs == 1 and (is_frame(y) or np.asarray(y).ndim == 2):
                 message = "A column-vector y was passed when a 1d array was expected; use ravel()."
                 warnings.warn(message, DataConversionWarning, stacklevel=3)
-            draft.estimators_ = self._trees_to_keep(draft)
-            plan = draft._plan(data, labels.read_groups(sample_groups, data.matrix.shape[0]))
+            draft.estimators_ = self._trees_to_keep(draft) if is_warm else []
+            plan = draft._plan(data, labels.read_groups(sample_groups, data.features.shape[0]))
             seeds = draft._draw_seeds()[len(draft.estimators_) :]
             draft._add_trees(plan, grow_trees(plan, seeds, self.n_jobs, bool(self.verbose)), seeds)
             draft._finish_fit(data, plan)
+        self._tell_members()
         return self
 
     def _trees_to_keep(self, draft: Self) -> list[TreeEstimator]:
-        if not (self.warm_start and getattr(self, "estimators_", None)):
-            return []
         n_trees = len(self.estimators_)
         if self.n_estimators < n_trees:
             raise ValueError(
@@ -121,12 +124,10 @@ class Forest(SklearnEncoders, Recipe):
                 "Warm-start fitting without increasing n_estimators does not fit new trees.",
                 stacklevel=4,
             )
-        return list(self.estimators_)
+        return members.carry_over(self, draft)
 
     def _identity(self) -> dict[str, object]:
         return {
-            "features and categories": self._schema,
-            "feature names": list(getattr(self, "feature_names_in_", [])),
             "number of outputs": self.n_outputs_,
             "classes": [classes.tolist() for classes in self._class_lists()],
         }
@@ -146,7 +147,7 @@ class Forest(SklearnEncoders, Recipe):
             )
         if self.oob_score:
             out_of_bag.refuse_unscorable(data.targets.n_classes)
-        return read_sampling(self, data.matrix.shape[0], weights, groups)
+        return read_sampling(self, data.features.shape[0], weights, groups)
 
     def _read_settings(self, n_rows: int) -> Settings:
         return read_settings(
@@ -165,7 +166,6 @@ class Forest(SklearnEncoders, Recipe):
         self.estimators_ += members.make_members(
             self, of_one_width(grown), seeds, plan.sampling, plan.settings.max_features
         )
-        self._tell_members()
         self._publish_sampling(plan.sampling)
 
     def _finish_fit(self, data: TrainingData, plan: ForestPlan) -> None:
@@ -250,15 +250,15 @@ class Forest(SklearnEncoders, Recipe):
         cache.members = current
         return cache.ensemble
 
-    def apply(self, X: Table) -> Array:
+    def apply(self, X: TableLike) -> Array:
         """Return the id of each row's leaf in each tree, as (n_samples, n_estimators)."""
         return self._apply(X).T
 
-    def decision_path(self, X: Table) -> tuple[csr_matrix | csr_array, Array]:
+    def decision_path(self, X: TableLike) -> tuple[csr_matrix | csr_array, Array]:
         """Return a sparse matrix of the nodes that rows pass, and each tree's first column."""
         return self._decision_paths(X)
 
-    def _each_tree(self, X: Table) -> Array:
+    def _each_tree(self, X: TableLike) -> Array:
         """Return each tree's numbers or class indices, as (rows, trees, outputs)."""
         ensemble = self._ensemble()
         return self._map_rows(ensemble, X, ensemble.each_tree, rows_last=True).transpose(2, 0, 1)

@@ -5,13 +5,14 @@ from typing import ClassVar
 
 import numpy as np
 import sklearn.ensemble
-from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils._param_validation import StrOptions
 
 from .._export.sklearn_tree import ExportError
 from .._forest.targets import Targets
 from .._forest.types import Array
+from .._input.containers import TableLike
+from .._input.parameters import CategoricalFeatures, Constraints
 from . import trees
 from .base import Classifier
 from .docs import documented
@@ -21,10 +22,8 @@ from .parameters import (
     CLASSIFIER_CRITERIA,
     REGRESSOR_CRITERIA,
     ClassWeight,
-    Directions,
     OobScore,
     Seed,
-    Table,
     current_criterion,
     forest_constraints,
 )
@@ -60,16 +59,17 @@ class ForestClassifier(Forest, Classifier):
         class_weight: ClassWeight = None,
         ccp_alpha: float = 0.0,
         max_samples: float | None = None,
-        monotonic_cst: Directions = None,
-        categorical_features: ArrayLike | None = None,
+        monotonic_cst: Constraints = None,
+        categorical_features: CategoricalFeatures = None,
         aggregation: str = "mean",
         replace: bool = True,
         max_features_per_tree: float | str | None = None,
+        skip_constant_features: bool = False,
         calibration: str | None = None,
     ) -> None:
         self._store_parameters(locals())
 
-    def predict(self, X: Table) -> Array:
+    def predict(self, X: TableLike) -> Array:
         """Return the most likely class of each row."""
         ensemble = self._ensemble()
         combine = self._reduction(ensemble)
@@ -79,7 +79,7 @@ class ForestClassifier(Forest, Classifier):
         )
         return self._labels(indices)
 
-    def predict_proba(self, X: Table) -> Array | list[Array]:
+    def predict_proba(self, X: TableLike) -> Array | list[Array]:
         """Return each class's probability; a list of such arrays if multi-output.
 
         That is its mean share of the leaves, or its share of the votes, after any calibration.
@@ -87,7 +87,7 @@ class ForestClassifier(Forest, Classifier):
         shares = self._predict_values(X)
         return self._probabilities(self._calibrated(shares))
 
-    def predict_trees(self, X: Table) -> Array:
+    def predict_trees(self, X: TableLike) -> Array:
         """Return every tree's class, as (n_samples, n_estimators), then outputs if several."""
         indices = self._each_tree(X)
         return self._labels(indices)
@@ -162,21 +162,22 @@ class ForestRegressor(Forest):
         warm_start: bool = False,
         ccp_alpha: float = 0.0,
         max_samples: float | None = None,
-        monotonic_cst: Directions = None,
-        categorical_features: ArrayLike | None = None,
+        monotonic_cst: Constraints = None,
+        categorical_features: CategoricalFeatures = None,
         aggregation: str = "mean",
         replace: bool = True,
         max_features_per_tree: float | str | None = None,
+        skip_constant_features: bool = False,
     ) -> None:
         criterion = current_criterion(criterion)
         self._store_parameters(locals())
 
-    def predict(self, X: Table) -> Array:
+    def predict(self, X: TableLike) -> Array:
         """Return the mean, or the median, of the trees' predictions."""
         values = self._predict_values(X)
         return self._from_values(values)
 
-    def predict_trees(self, X: Table) -> Array:
+    def predict_trees(self, X: TableLike) -> Array:
         """Return every tree's prediction, as (n_samples, n_estimators), then outputs if several."""
         values = self._each_tree(X)
         return values[:, :, 0] if self.n_outputs_ == 1 else values

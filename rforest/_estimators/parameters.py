@@ -8,8 +8,6 @@ from numbers import Integral
 from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy.sparse import sparray, spmatrix
 from sklearn.base import BaseEstimator
 from sklearn.metrics import get_scorer_names
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
@@ -18,10 +16,8 @@ from .._forest.sampling import Sampling
 from .._forest.settings import Criterion, Settings
 from .._forest.types import MAX_DRAWS, MAX_ROWS, Array
 
-Table: TypeAlias = ArrayLike | sparray | spmatrix
 Seed: TypeAlias = int | np.random.RandomState | None
-Directions: TypeAlias = ArrayLike | Mapping[str, int] | None
-Constraints: TypeAlias = dict[str, list[object]]
+Rules: TypeAlias = dict[str, list[object]]
 ClassWeight: TypeAlias = str | Mapping[Hashable, float] | Sequence[Mapping[Hashable, float]] | None
 OobScore: TypeAlias = bool | str | Callable[..., float]
 
@@ -43,18 +39,20 @@ SUBSAMPLE = 0.632
 _FEW_DRAWS = 10  # scikit-learn warns of fewer
 
 
-def tree_constraints(original: type[BaseEstimator], criteria: dict[str, Criterion]) -> Constraints:
+def tree_constraints(original: type[BaseEstimator], criteria: dict[str, Criterion]) -> Rules:
     """Return scikit-learn's rules for a class's parameters, with ours where they differ."""
     return original._parameter_constraints | {
         "criterion": [StrOptions(set(criteria))],
         "categorical_features": ["array-like", StrOptions({"from_dtype"}), None],
+        "monotonic_cst": ["array-like", dict, None],
+        "skip_constant_features": ["boolean"],
         "n_jobs": [Integral, None],
     }
 
 
 def forest_constraints(
     original: type[BaseEstimator], criteria: dict[str, Criterion], aggregations: set[str]
-) -> Constraints:
+) -> Rules:
     return tree_constraints(original, criteria) | {
         "max_samples": [
             None,
@@ -113,35 +111,24 @@ def read_settings(
         min_impurity_decrease=model.min_impurity_decrease,
         ccp_alpha=model.ccp_alpha,
         monotonic=_read_monotonic(model),
+        skip_constant_features=bool(getattr(model, "skip_constant_features", False)),
         random_cuts=random_cuts,
         balance_each_draw=balance_each_draw,
     )
 
 
 def _read_monotonic(model: BaseEstimator) -> Array | None:
-    setting, schema, shape = model.monotonic_cst, model._schema, model._shape()
-    if setting is None:
+    if model.monotonic_cst is None:
         return None
+    shape = model._shape()
     if shape.n_outputs > 1:
         raise ValueError("Monotonicity constraints are not supported with multiple outputs.")
-    directions = np.asarray(setting)
-    if directions.shape != (schema.n_features,):
-        raise ValueError(
-            f"monotonic_cst has shape {', '.join(map(str, directions.shape)) or '()'} "
-            f"but the input data X has {schema.n_features} features."
-        )
-    if not np.isin(directions, (-1, 0, 1)).all():
-        raise ValueError(
-            "monotonic_cst must be None or an array-like of -1, 0 or 1, "
-            f"but got {np.unique(directions)}"
-        )
+    directions = model._schema.directions(model.monotonic_cst)
     if sum(shape.n_classes) > 2:
         raise ValueError(
             "Monotonicity constraints are not supported with multiclass classification"
         )
-    if directions[list(schema.levels)].any():
-        raise ValueError("Categorical features cannot have monotonic constraints.")
-    return directions.astype(np.int8) if directions.any() else None
+    return directions
 
 
 def read_sampling(

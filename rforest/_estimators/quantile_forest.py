@@ -15,12 +15,14 @@ from .._forest.grow.samples import LeafSamples
 from .._forest.predict.ensemble import Ensemble, Reduction
 from .._forest.settings import Criterion
 from .._forest.types import Array
+from .._input.containers import TableLike
+from .._input.parameters import CategoricalFeatures, Constraints
 from . import trees
 from .base import TrainingData
 from .docs import documented
 from .forests import ForestRegressor
 from .out_of_bag import OutOfBag, intervals
-from .parameters import Directions, OobScore, Seed, Table, current_criterion
+from .parameters import OobScore, Seed, current_criterion
 
 #: One level, several, or "mean".
 Quantiles: TypeAlias = ArrayLike
@@ -71,16 +73,17 @@ class RandomForestQuantileRegressor(ForestRegressor, SklearnForestRegressor):
         warm_start: bool = False,
         ccp_alpha: float = 0.0,
         max_samples: float | None = None,
-        monotonic_cst: Directions = None,
-        categorical_features: ArrayLike | None = None,
+        monotonic_cst: Constraints = None,
+        categorical_features: CategoricalFeatures = None,
         aggregation: str = "mean",
         replace: bool = True,
         max_features_per_tree: float | str | None = None,
+        skip_constant_features: bool = False,
     ) -> None:
         criterion = current_criterion(criterion)
         self._store_parameters(locals())
 
-    def predict(self, X: Table, quantiles: Quantiles | None = None) -> Array:
+    def predict(self, X: TableLike, quantiles: Quantiles | None = None) -> Array:
         """Return quantiles of each row's target.
 
         Parameters
@@ -98,7 +101,7 @@ class RandomForestQuantileRegressor(ForestRegressor, SklearnForestRegressor):
         reduce = _reader(ensemble, self.default_quantiles if quantiles is None else quantiles)
         return self._from_values(self._map_rows(ensemble, X, reduce))
 
-    def predict_interval(self, X: Table, coverage: float = 0.9) -> Array:
+    def predict_interval(self, X: TableLike, coverage: float = 0.9) -> Array:
         """Return intervals that hold the given share of new targets.
 
         They are calibrated on the out-of-bag rows of the fit, and their width adapts to the row.
@@ -126,13 +129,15 @@ class RandomForestQuantileRegressor(ForestRegressor, SklearnForestRegressor):
         quantiles = self._map_rows(ensemble, X, _reader(ensemble, intervals.LEVELS))
         return self._from_values(intervals.interval_ends(scores, quantiles, multiples))
 
-    def oob_quantiles(self, X: Table, y: ArrayLike, quantiles: Quantiles | None = None) -> Array:
+    def oob_quantiles(
+        self, X: TableLike, y: ArrayLike, quantiles: Quantiles | None = None
+    ) -> Array:
         """Return what `predict` does for the training data, from trees that did not see the row."""
         out_of_bag = OutOfBag.of_given_data(self, X, y)
         asked = self.default_quantiles if quantiles is None else quantiles
         return self._from_values(out_of_bag.map_rows(_reader(out_of_bag.ensemble, asked, True)))
 
-    def score(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the R^2 of `predict`; of the median if `default_quantiles` is a list."""
         return r2_score(y, self.predict(X, self._point_estimate()), sample_weight=sample_weight)
 

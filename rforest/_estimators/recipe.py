@@ -38,7 +38,7 @@ class Recipe(Estimator):
     ) -> ForestPlan:
         """Return all that trees are grown from. X is ranked, unless it comes as `table` already."""
         sampling = self._read_sampling(data, groups)
-        settings = self._read_settings(data.matrix.shape[0])
+        settings = self._read_settings(data.features.shape[0])
         if table is None:
             table = data.table_for_growth(settings, count_threads(self.n_jobs))
         sampling = replace(sampling, fingerprint=data.fingerprint(table))

@@ -23,6 +23,8 @@ from .._forest.statistics import pruning_path
 from .._forest.tree import Tree
 from .._forest.types import Array
 from .._input import labels
+from .._input.containers import TableLike
+from .._input.parameters import CategoricalFeatures, Constraints
 from .._persist import state
 from .base import Cache, Classifier, TrainingData
 from .docs import documented
@@ -31,9 +33,7 @@ from .parameters import (
     CRITERIA,
     REGRESSOR_CRITERIA,
     ClassWeight,
-    Directions,
     Seed,
-    Table,
     current_criterion,
     read_settings,
     tree_constraints,
@@ -56,7 +56,7 @@ class TreeEstimator(SklearnEncoders, Recipe):
 
     def fit(
         self,
-        X: Table,
+        X: TableLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         check_input: bool = True,
@@ -75,22 +75,22 @@ class TreeEstimator(SklearnEncoders, Recipe):
             # Unlike a forest, a tree balances the classes by their counts, as scikit-learn's do.
             factors = labels.weigh_classes(class_weight, None, data.targets, self._class_lists())
             weights = factors if weights is None else labels.check_total(weights * factors)
-        return Sampling(data.matrix.shape[0], None, weights=weights)
+        return Sampling(data.features.shape[0], None, weights=weights)
 
     def _read_settings(self, n_rows: int) -> Settings:
         return read_settings(self, n_rows, random_cuts=self.splitter == "random")
 
     def _fit(
-        self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None, **_: object
+        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None, **_: object
     ) -> Self:
         """scikit-learn's ensembles enter here, and must not reach its own builder."""
         return self.fit(X, y, sample_weight)
 
-    def apply(self, X: Table, check_input: bool = True) -> Array:
+    def apply(self, X: TableLike, check_input: bool = True) -> Array:
         """Return the id of the leaf that each row reaches."""
         return self._apply(X, check_input)[0]
 
-    def decision_path(self, X: Table, check_input: bool = True) -> csr_matrix | csr_array:
+    def decision_path(self, X: TableLike, check_input: bool = True) -> csr_matrix | csr_array:
         """Return a sparse matrix that marks the nodes that each row passes."""
         return self._decision_paths(X, check_input)[0]
 
@@ -111,7 +111,7 @@ class TreeEstimator(SklearnEncoders, Recipe):
         return self._schema.sum_by_column(self._tree.importances())
 
     def cost_complexity_pruning_path(
-        self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> Bunch:
         """Return the `ccp_alphas` at which the tree shrinks, and the leaves' `impurities` then."""
         unpruned = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)
@@ -155,7 +155,7 @@ class TreeEstimator(SklearnEncoders, Recipe):
             self._cache.ensemble = Ensemble([self._tree])
         return self._cache.ensemble
 
-    def _leaf_predictions(self, X: Table, check_names: bool) -> Array:
+    def _leaf_predictions(self, X: TableLike, check_names: bool) -> Array:
         ensemble = self._ensemble()
         return self._map_rows(
             ensemble, X, lambda found: ensemble.each_tree(found)[0].T, check_names
@@ -196,8 +196,9 @@ class DecisionTreeClassifier(TreeEstimator, Classifier, sklearn.tree.DecisionTre
         min_impurity_decrease: float = 0.0,
         class_weight: ClassWeight = None,
         ccp_alpha: float = 0.0,
-        monotonic_cst: Directions = None,
-        categorical_features: ArrayLike | None = None,
+        monotonic_cst: Constraints = None,
+        categorical_features: CategoricalFeatures = None,
+        skip_constant_features: bool = False,
         n_jobs: int | None = None,
     ) -> None:
         self._store_parameters(locals())
@@ -206,12 +207,12 @@ class DecisionTreeClassifier(TreeEstimator, Classifier, sklearn.tree.DecisionTre
         super()._set_classes(classes)
         self.n_classes_ = np.array(self.n_classes_, np.intp)[()]
 
-    def predict(self, X: Table, check_input: bool = True) -> Array:
+    def predict(self, X: TableLike, check_input: bool = True) -> Array:
         """Return the most likely class of each row."""
         indices = self._leaf_predictions(X, check_input)
         return self._labels(indices)
 
-    def predict_proba(self, X: Table, check_input: bool = True) -> Array | list[Array]:
+    def predict_proba(self, X: TableLike, check_input: bool = True) -> Array | list[Array]:
         """Return each class's share of the row's leaf; a list of such arrays if multi-output."""
         shares = self._predict_values(X, check_input)
         return self._probabilities(shares)
@@ -239,14 +240,15 @@ class DecisionTreeRegressor(TreeEstimator, sklearn.tree.DecisionTreeRegressor):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         ccp_alpha: float = 0.0,
-        monotonic_cst: Directions = None,
-        categorical_features: ArrayLike | None = None,
+        monotonic_cst: Constraints = None,
+        categorical_features: CategoricalFeatures = None,
+        skip_constant_features: bool = False,
         n_jobs: int | None = None,
     ) -> None:
         criterion = current_criterion(criterion)
         self._store_parameters(locals())
 
-    def predict(self, X: Table, check_input: bool = True) -> Array:
+    def predict(self, X: TableLike, check_input: bool = True) -> Array:
         """Return the value of each row's leaf."""
         values = self._leaf_predictions(X, check_input)
         return self._from_values(values)

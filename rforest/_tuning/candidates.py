@@ -11,16 +11,17 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import ParameterGrid
 
-from .._estimators.base import Cache, TrainingData
+from .._estimators.base import TrainingData
 from .._estimators.forest_base import Forest
 from .._estimators.out_of_bag import Scorer
 from .._estimators.out_of_bag.scoring import Scoring
-from .._estimators.parameters import Table, count_features
+from .._estimators.parameters import count_features
 from .._forest.grow.growing import ForestPlan
 from .._forest.grow.table import RankedTable
 from .._forest.settings import Settings
 from .._forest.types import Array
 from .._input import labels
+from .._input.containers import TableLike
 from .cuts import Limits
 from .families import Family
 
@@ -57,12 +58,14 @@ class Candidate:
     def fitted_forest(self) -> Forest:
         """Return the complete candidate as a model."""
         forest, plan = self.forest._twin(), self.family.plan(self.limits)
-        forest._cache, forest.estimators_ = Cache(), []
+        forest._reset_cache()
+        forest.estimators_ = []
         if plan.sampling.sit_out and not forest._needs_out_of_bag():
             forest.oob_score = True  # without which a clone would draw other bags
         trees = self.family.trees(self.n_trees, self.limits)
         forest._add_trees(plan, trees, self.family.seeds[: self.n_trees])
         forest._finish_fit(self.data, plan)
+        forest._tell_members()
         return forest
 
 
@@ -72,14 +75,14 @@ class _Reading:
     def __init__(
         self,
         forest: Forest,
-        X: Table,
+        X: TableLike,
         y: ArrayLike,
         weights: ArrayLike | None,
         groups: ArrayLike | None,
     ) -> None:
         self.forest, self._y = clone(forest), y
         self.data = self.forest._read_training_data(X, y, weights)
-        self._groups = labels.read_groups(groups, self.data.matrix.shape[0])
+        self._groups = labels.read_groups(groups, self.data.features.shape[0])
         self._by_criterion = {getattr(forest, "criterion", None): self.data}
         self._table: RankedTable | None = None
 
@@ -87,7 +90,7 @@ class _Reading:
         """Return the data with its targets as the forest's criterion needs them."""
         criterion = getattr(forest, "criterion", None)
         if criterion not in self._by_criterion:
-            targets = forest._read_targets(labels.target_columns(self._y), None)
+            targets = forest._read_targets(labels.target_columns(self._y))
             self._by_criterion[criterion] = replace(self.data, targets=targets)
         return self._by_criterion[criterion]
 
@@ -101,7 +104,7 @@ class _Reading:
 def make_candidates(
     estimator: Forest,
     grid: Grid | None,
-    given: tuple[Table, ArrayLike, ArrayLike | None, ArrayLike | None],
+    given: tuple[TableLike, ArrayLike, ArrayLike | None, ArrayLike | None],
     scoring: Scoring,
     n_jobs: int | None,
 ) -> list[Candidate]:
@@ -116,7 +119,7 @@ def make_candidates(
 
     estimator = clone(estimator)
     if grid is None:
-        grid = default_grid(estimator, read(_checked(estimator, {})).data.matrix.shape[1])
+        grid = default_grid(estimator, read(_checked(estimator, {})).data.features.shape[1])
     points = list(ParameterGrid(grid))
     if not points:
         raise ValueError("param_grid has no candidates. Pass None to search the default grid.")
@@ -130,7 +133,7 @@ def make_candidates(
         reading = read(forest)
         forest = _changed(reading.forest, **vars(forest))
         data = reading.data_for(forest)
-        settings = forest._read_settings(data.matrix.shape[0])
+        settings = forest._read_settings(data.features.shape[0])
         if (state := _key([forest.random_state])) not in seeds:
             seeds[state] = _changed(forest, n_estimators=most_trees)._draw_seeds()
         if (key := _family_key(forest, settings, data)) not in families:

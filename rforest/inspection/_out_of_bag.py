@@ -11,11 +11,12 @@ from sklearn.utils import Bunch, check_random_state, check_scalar
 from .._estimators.forest_base import Forest
 from .._estimators.out_of_bag import OutOfBag, Scorer
 from .._estimators.out_of_bag.scoring import Scoring
-from .._estimators.parameters import Seed, Table
+from .._estimators.parameters import Seed
 from .._forest.grow.growing import MAX_SEED
 from .._forest.predict.revisits import Revisits
 from .._forest.threads import InterruptCheck, map_in_threads
 from .._forest.types import Array
+from .._input.containers import TableLike
 from ._models import require_model
 
 Group: TypeAlias = int | str | Iterable[int | str]
@@ -23,7 +24,7 @@ Group: TypeAlias = int | str | Iterable[int | str]
 
 def oob_permutation_importance(
     model: Forest,
-    X: Table,
+    X: TableLike,
     y: ArrayLike,
     scoring: Scoring = None,
     n_repeats: int = 5,
@@ -87,7 +88,7 @@ def oob_permutation_importance(
     )
 
 
-def oob_curve(model: Forest, X: Table, y: ArrayLike, scoring: Scoring = None) -> Array:
+def oob_curve(model: Forest, X: TableLike, y: ArrayLike, scoring: Scoring = None) -> Array:
     """Return the out-of-bag score of the first tree, the first two, and so on.
 
     Parameters
@@ -105,7 +106,7 @@ def oob_curve(model: Forest, X: Table, y: ArrayLike, scoring: Scoring = None) ->
 
 
 def _revisit(
-    model: Forest, X: Table, y: ArrayLike, scoring: Scoring
+    model: Forest, X: TableLike, y: ArrayLike, scoring: Scoring
 ) -> tuple[OutOfBag, Revisits, Scorer]:
     require_model(model, Forest, "forest")
     out_of_bag = OutOfBag.of_given_data(model, X, y)

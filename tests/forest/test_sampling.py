@@ -78,6 +78,18 @@ def test_groups_are_drawn_whole_and_do_not_leak(replace):
         assert counts.sum() == 5 * (80 if replace else 50)
 
 
+@pytest.mark.parametrize("kind", [FORESTS[0], FORESTS[1]])
+def test_nodes_can_draw_past_constant_features(kind):
+    """With two live columns of ten and two draws, the better one is then always in the draw."""
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.random((100, 2)), np.zeros((100, 8))]
+    model = kind(40, max_features=2, max_depth=1, random_state=0)
+    for skips in False, True:
+        model.set_params(skip_constant_features=skips).fit(X, X[:, 0] > 0.5)
+        assert all(tree.tree_.feature[0] == 0 for tree in model) == skips
+        assert model[0].skip_constant_features == skips
+
+
 def test_each_tree_keeps_to_its_own_columns():
     rng = np.random.default_rng(0)
     X, y = rng.random((200, 12)), rng.random(200)

@@ -64,6 +64,17 @@ def test_columns_in_a_group_are_shuffled_together():
     assert (named.feature_names, named.importances) == (["pair"], found.importances[0])
 
 
+def test_a_date_is_one_column_and_its_calendar_parts_move_with_it():
+    rng = np.random.default_rng(0)
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(2000, size=600), "D")
+    X = pd.DataFrame({"day": days, "town": rng.choice(["Ayr", "Bath"], 600), "x": rng.random(600)})
+    y = 1.0 * (days.dayofweek >= 5)
+    model = rforest.RandomForestRegressor(30, random_state=0).fit(X, y)
+    found = oob_permutation_importance(model, X, y, random_state=0)
+    assert found.feature_names.tolist() == ["day", "town", "x"]
+    assert_allclose(found.importances_mean, [2, 0, 0], atol=0.15)
+
+
 @pytest.mark.parametrize("groups", ["a", 3, [["z"]], [[4]], [[-1]], [[]], [[0.5]], [[True]]])
 def test_unusable_groups_are_refused(groups):
     model = small(rforest.RandomForestRegressor)

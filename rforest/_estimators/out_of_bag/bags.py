@@ -11,9 +11,9 @@ from ..._forest.predict.ensemble import Reduction
 from ..._forest.predict.visits import in_bag_bits
 from ..._forest.sampling import Sampling
 from ..._forest.types import Array
+from ..._input.containers import TableLike
 from ..base import Estimator, TrainingData
 from ..members import checked_members
-from ..parameters import Table
 
 # A score is unfair if rows that hold this share of the weight, of their class or of all rows, are
 # so heavy that fewer than this many trees left them out.
@@ -26,7 +26,7 @@ class OutOfBag:
     """A forest with its training data. Trees grown on other data have no say."""
 
     def __init__(self, forest: Estimator, data: TrainingData, fingerprints: Container[int]) -> None:
-        n_rows = data.matrix.shape[0]
+        n_rows = data.features.shape[0]
         bags = [
             (tree._sampling, tree.random_state)
             if tree._sampling is not None
@@ -51,7 +51,7 @@ class OutOfBag:
                 self._refuse_if_heavy_rows_drop_out(sampling)
 
     @classmethod
-    def of_given_data(cls, forest: Estimator, X: Table, y: ArrayLike) -> Self:
+    def of_given_data(cls, forest: Estimator, X: TableLike, y: ArrayLike) -> Self:
         """Check that X and y are the forest's training data."""
         forest._require_fitted()
         if not forest.bootstrap:
@@ -59,7 +59,7 @@ class OutOfBag:
         data = forest._reread_training_data(X, y)
         out_of_bag = cls(forest, data, data.fingerprints(count_threads(forest.n_jobs)))
         always_in_bag = np.bitwise_and.reduce(out_of_bag.in_bag)
-        if np.unpackbits(always_in_bag, count=data.matrix.shape[0]).all():
+        if np.unpackbits(always_in_bag, count=data.features.shape[0]).all():
             raise ValueError(
                 "Every tree drew every row, so none is out of bag. Fit with a lower max_samples."
             )
