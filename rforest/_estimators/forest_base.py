@@ -25,9 +25,9 @@ from .._input import labels
 from .._input.containers import TableLike, is_frame
 from .._persist import state
 from . import members, out_of_bag
-from .base import Domain, TrainingData
+from .base import TrainingData
 from .out_of_bag.scoring import r_squared
-from .parameters import OobScore, read_sampling, read_settings
+from .parameters import Metric, OobScore, read_sampling, read_settings
 from .recipe import Recipe
 from .trees import TreeEstimator
 
@@ -80,23 +80,13 @@ class Forest(SklearnEncoders, Recipe):
         sample_groups : array-like of shape (n_samples,), optional
             A label per row. Each tree then draws whole groups, and `max_samples` counts groups.
         """
-        return self._fit_part(X, y, sample_weight, sample_groups, None)
-
-    def _fit_part(
-        self,
-        X: TableLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None,
-        sample_groups: ArrayLike | None,
-        agreed: Domain | None,
-    ) -> Self:
         with self._fitting() as draft:
             is_warm = self.warm_start and len(getattr(self, "estimators_", ())) > 0
             earlier = self._schema if is_warm else None
-            data = draft._read_training_data(X, y, sample_weight, agreed, earlier)
+            data = draft._read_training_data(X, y, sample_weight, earlier=earlier)
             if data.targets.n_outputs == 1 and (is_frame(y) or np.asarray(y).ndim == 2):
                 message = "A column-vector y was passed when a 1d array was expected; use ravel()."
-                warnings.warn(message, DataConversionWarning, stacklevel=3)
+                warnings.warn(message, DataConversionWarning, stacklevel=2)
             draft.estimators_ = self._trees_to_keep(draft) if is_warm else []
             plan = draft._plan(data, labels.read_groups(sample_groups, data.features.shape[0]))
             seeds = draft._draw_seeds()[len(draft.estimators_) :]
@@ -122,7 +112,7 @@ class Forest(SklearnEncoders, Recipe):
         if self.n_estimators == n_trees:
             warnings.warn(
                 "Warm-start fitting without increasing n_estimators does not fit new trees.",
-                stacklevel=4,
+                stacklevel=3,
             )
         return members.carry_over(self, draft)
 
@@ -143,7 +133,7 @@ class Forest(SklearnEncoders, Recipe):
             warnings.warn(
                 'class_weight presets "balanced" or "balanced_subsample" are not recommended for '
                 "warm_start: each fit balances only the data that it is given.",
-                stacklevel=5,
+                stacklevel=4,
             )
         if self.oob_score:
             out_of_bag.refuse_unscorable(data.targets.n_classes)
@@ -197,6 +187,14 @@ class Forest(SklearnEncoders, Recipe):
     def _set_estimates(self, values: Array) -> None:
         """Publish the training rows' out-of-bag values."""
         self.oob_prediction_ = self._from_values(values)
+
+    def _targets_as_y(self, targets: Targets) -> Array:
+        """Return targets in the form that `score` takes."""
+        return self._from_values(targets.values)
+
+    def _score_by_metric(self, metric: Metric, values: Array, targets: Targets) -> float:
+        """Return `oob_score_` if `oob_score` is a function, given the rows that have values."""
+        return metric(self._targets_as_y(targets), self._from_values(values))
 
     def _score_values(self, values: Array, targets: Targets, weights: Array | None) -> float:
         """Return what `score` would for rows with these values."""

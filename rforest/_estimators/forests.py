@@ -22,6 +22,7 @@ from .parameters import (
     CLASSIFIER_CRITERIA,
     REGRESSOR_CRITERIA,
     ClassWeight,
+    Metric,
     OobScore,
     Seed,
     current_criterion,
@@ -131,6 +132,16 @@ class ForestClassifier(Forest, Classifier):
             shares[:, : part.shape[1], output] = part
         self.oob_decision_function_ = shares[:, :, 0] if len(parts) == 1 else shares
 
+    def _targets_as_y(self, targets: Targets) -> Array:
+        return self._labels(targets.codes)
+
+    def _score_by_metric(self, metric: Metric, values: Array, targets: Targets) -> float:
+        # scikit-learn shows the metric a column of codes for each output, not labels.
+        indices = self._most_likely(self._calibrated(values))
+        return metric(
+            targets.codes.astype(float), indices[:, 0] if self.n_outputs_ == 1 else indices
+        )
+
     def _score_values(self, values: Array, targets: Targets, weights: Array | None) -> float:
         is_right = (self._most_likely(values) == targets.codes).all(axis=1)
         return float(np.average(is_right, weights=weights))
@@ -181,6 +192,10 @@ class ForestRegressor(Forest):
         """Return every tree's prediction, as (n_samples, n_estimators), then outputs if several."""
         values = self._each_tree(X)
         return values[:, :, 0] if self.n_outputs_ == 1 else values
+
+    def _score_by_metric(self, metric: Metric, values: Array, targets: Targets) -> float:
+        # scikit-learn shows the metric even a single output as a column.
+        return metric(targets.values, self._from_values(values))
 
 
 @documented

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from numbers import Integral
 from typing import TypeAlias
@@ -15,11 +15,13 @@ from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from .._forest.sampling import Sampling
 from .._forest.settings import Criterion, Settings
 from .._forest.types import MAX_DRAWS, MAX_ROWS, Array
+from .._input.labels import ClassWeights
 
 Seed: TypeAlias = int | np.random.RandomState | None
 Rules: TypeAlias = dict[str, list[object]]
-ClassWeight: TypeAlias = str | Mapping[Hashable, float] | Sequence[Mapping[Hashable, float]] | None
-OobScore: TypeAlias = bool | str | Callable[..., float]
+ClassWeight: TypeAlias = ClassWeights | str | None
+Metric: TypeAlias = Callable[..., float]
+OobScore: TypeAlias = bool | str | Metric
 
 CLASSIFIER_CRITERIA = {
     "gini": Criterion.GINI,

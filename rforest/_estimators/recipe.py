@@ -3,10 +3,12 @@
 from dataclasses import replace
 
 from .._forest.grow.backends import count_threads
+from .._forest.grow.categories import key_rows
 from .._forest.grow.growing import ForestPlan, LeafPayload
 from .._forest.grow.table import RankedTable
 from .._forest.sampling import Sampling
 from .._forest.settings import Settings
+from .._forest.targets import Targets
 from .._forest.types import Array
 from .base import Estimator, TrainingData
 
@@ -33,6 +35,10 @@ class Recipe(Estimator):
         """Return what fills the leaves with more than their values."""
         return None
 
+    def _level_targets(self, data: TrainingData) -> Targets | None:
+        """Return the targets by which trees order the levels of categories; None for subsets."""
+        return None
+
     def _plan(
         self, data: TrainingData, groups: Array | None = None, table: RankedTable | None = None
     ) -> ForestPlan:
@@ -42,4 +48,12 @@ class Recipe(Estimator):
         if table is None:
             table = data.table_for_growth(settings, count_threads(self.n_jobs))
         sampling = replace(sampling, fingerprint=data.fingerprint(table))
-        return ForestPlan(table, data.targets, sampling, settings, payload=self._leaf_payload(data))
+        keyed_rows = None
+        if (targets := self._level_targets(data)) is not None:
+            keyed_rows = key_rows(
+                data.features, table.n_categories, targets, sampling, table.row_order
+            )
+        payload = self._leaf_payload(data)
+        return ForestPlan(
+            table, data.targets, sampling, settings, payload=payload, keyed_rows=keyed_rows
+        )

@@ -54,6 +54,7 @@ class Sampling:
     groups: Array | None = None  # numbered from 0
     fingerprint: int = 0  # of X and y
     sit_out: bool = False  # see `SittingOut`
+    by_odds: bool = False  # whether weights are odds without replacement too
 
     def draw_rows(self, seed: int) -> Array:
         if self.n_draws is None:
@@ -92,13 +93,13 @@ class Sampling:
 
     @property
     def _weights_are_odds(self) -> bool:
-        return self.n_draws is not None and self.replace and self.groups is None
+        return self.n_draws is not None and (self.replace or self.by_odds) and self.groups is None
 
     @cached_property
     def units(self) -> Array:
         """The rows, or groups, that can be drawn."""
-        units = np.arange(self.n_rows) if self.groups is None else self.groups
-        return np.unique(units if self.weights is None else units[self.weights != 0]).astype("i4")
+        rows = np.arange(self.n_rows) if self.weights is None else np.flatnonzero(self.weights)
+        return (rows if self.groups is None else np.unique(self.groups[rows])).astype(np.int32)
 
     @cached_property
     def _odds(self) -> Array:
@@ -117,7 +118,9 @@ class Sampling:
     def _draw_units(self, seed: int) -> Array:
         assert self.n_draws is not None
         if not self.replace:
-            return np.random.default_rng(seed).choice(self.units, self.n_draws, replace=False)
+            has_odds = self.weights is not None and self._weights_are_odds
+            odds = self._odds[self.units] if has_odds else None
+            return np.random.default_rng(seed).choice(self.units, self.n_draws, False, odds)
         if self.groups is not None:
             return self.units[draw_uniformly(seed, len(self.units), self.n_draws)]
         if self.weights is None:

@@ -68,7 +68,7 @@ def test_a_date_is_one_column_and_its_calendar_parts_move_with_it():
     rng = np.random.default_rng(0)
     days = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(2000, size=600), "D")
     X = pd.DataFrame({"day": days, "town": rng.choice(["Ayr", "Bath"], 600), "x": rng.random(600)})
-    y = 1.0 * (days.dayofweek >= 5)
+    y = 1.0 * (days.day_of_week >= 5)
     model = rforest.RandomForestRegressor(30, random_state=0).fit(X, y)
     found = oob_permutation_importance(model, X, y, random_state=0)
     assert found.feature_names.tolist() == ["day", "town", "x"]

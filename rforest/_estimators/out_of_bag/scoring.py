@@ -49,10 +49,7 @@ class Scorer:
         weights = None if self._weights is None else self._weights[rows]
         if self._scorer is None:
             return float(forest._score_values(values, targets, weights))
-        if isinstance(forest, Classifier):
-            y = forest._labels(targets.codes)
-        else:
-            y = forest._from_values(targets.values)
+        y = forest._targets_as_y(targets)
         X = self._matrix if self._matrix is None or known.all() else self._matrix[rows]
         weighting = {} if weights is None else {"sample_weight": weights}
         return float(self._scorer(_Replay(forest, values, targets), X, y, **weighting))
@@ -121,17 +118,12 @@ def set_attributes(forest: Estimator, values: Array, targets: Targets) -> None:
         warnings.warn(
             f"Some inputs do not have OOB scores: every tree drew {np.count_nonzero(~known)} of "
             "the rows. They are NaN, and left out of oob_score_. More trees would cover them.",
-            stacklevel=6,
+            stacklevel=5,
         )
     forest._set_estimates(values)
     scoring = forest.oob_score
-    if not callable(scoring):
-        name = scoring if isinstance(scoring, str) else None
-        forest.oob_score_ = Scorer(forest, targets, name)(values)
-    elif _is_scorer(scoring) or not known.any():
-        forest.oob_score_ = Scorer(forest, targets, scoring)(values)
-    elif isinstance(forest, Classifier):  # scikit-learn shows a metric codes here, not labels
-        indices = forest.oob_decision_function_[known].argmax(axis=1)
-        forest.oob_score_ = scoring(targets.codes[known].astype(float), indices)
+    if callable(scoring) and not _is_scorer(scoring) and known.any():
+        forest.oob_score_ = forest._score_by_metric(scoring, values[known], targets.of_rows(known))
     else:
-        forest.oob_score_ = scoring(targets.values[known], forest.oob_prediction_[known])
+        is_named = isinstance(scoring, str) or callable(scoring)
+        forest.oob_score_ = Scorer(forest, targets, scoring if is_named else None)(values)
