@@ -11,8 +11,9 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_random_state
 
-from .._export.sklearn_model import SklearnEncoders, namesake_of, tree_to_sklearn
-from .._export.sklearn_tree import ExportError
+from .._export import sklearn_model
+from .._export.exportable import Exportable
+from .._export.predictor import ExportError
 from .._forest.grow.backends import count_threads, grow_trees
 from .._forest.grow.growing import MAX_SEED, ForestPlan
 from .._forest.predict.ensemble import Ensemble, Reduction
@@ -34,7 +35,7 @@ from .trees import TreeEstimator
 _FEW_ROWS = 16  # too few to be worth asking joblib about threads
 
 
-class Forest(SklearnEncoders, Recipe):
+class Forest(Exportable, Recipe):
     _member_class: ClassVar[type[TreeEstimator]]
     _aggregations: ClassVar[set[str]] = {"mean"}
 
@@ -280,15 +281,8 @@ class Forest(SklearnEncoders, Recipe):
 
     def to_sklearn(self) -> BaseEstimator:
         """Return a plain scikit-learn forest that predicts the same, or raise ValueError."""
-        self._require_fitted()
-        if self.aggregation != "mean":
-            asked = f"aggregation={self.aggregation!r}"
-            raise ExportError(f"scikit-learn's forests only average; they cannot give {asked}.")
-        result, own = namesake_of(self), members.checked_members(self)
-        names = getattr(self, "feature_names_in_", None)
-        result.estimators_ = [tree_to_sklearn(tree, tree._tree, names, False) for tree in own]
-        result.estimator_ = result.estimator
-        result.n_estimators = len(own)
+        predictor, own = self._predictor(), members.checked_members(self)
+        result = sklearn_model.to_sklearn(self, predictor, own)
         sampling = own[0]._sampling
         if sampling and sampling.is_scikit_learns:
             Forest._publish_sampling(result, sampling)

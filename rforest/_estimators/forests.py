@@ -5,10 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 import sklearn.ensemble
-from sklearn.base import BaseEstimator
 from sklearn.utils._param_validation import StrOptions
 
-from .._export.sklearn_tree import ExportError
 from .._forest.targets import Targets
 from .._forest.types import Array
 from .._input.containers import TableLike
@@ -92,14 +90,6 @@ class ForestClassifier(Forest, Classifier):
         """Return every tree's class, as (n_samples, n_estimators), then outputs if several."""
         indices = self._each_tree(X)
         return self._labels(indices)
-
-    def to_sklearn(self) -> BaseEstimator:
-        """Return a plain scikit-learn forest that predicts the same, or raise ValueError."""
-        if self._calibration is not None:
-            raise ExportError(
-                "This forest is calibrated, and the export would not be. Fit with calibration=None."
-            )
-        return super().to_sklearn()
 
     def _combination(self) -> str:
         return self.aggregation if self._calibration is None else f"calibrated {self.aggregation}"

@@ -9,7 +9,7 @@ from sklearn.ensemble._forest import ForestRegressor as SklearnForestRegressor
 from sklearn.metrics import r2_score
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from .._export.sklearn_tree import ExportError
+from .._export.predictor import ExportError
 from .._forest.grow.growing import ForestPlan
 from .._forest.grow.samples import LeafSamples
 from .._forest.predict.ensemble import Ensemble, Reduction
@@ -141,9 +141,11 @@ class RandomForestQuantileRegressor(ForestRegressor, SklearnForestRegressor):
         """Return the R^2 of `predict`; of the median if `default_quantiles` is a list."""
         return r2_score(y, self.predict(X, self._point_estimate()), sample_weight=sample_weight)
 
-    def to_sklearn(self) -> NoReturn:
-        """Raise ValueError: scikit-learn has no such forest."""
-        raise ExportError("scikit-learn's forests only average; they cannot give quantiles.")
+    def _predictor(self) -> NoReturn:
+        raise ExportError(
+            "Neither ONNX's nor scikit-learn's trees can give quantiles. To deploy the model, use "
+            "rforest.save."
+        )
 
     def _point_estimate(self) -> Quantiles:
         return 0.5 if np.ndim(self.default_quantiles) else self.default_quantiles

@@ -12,8 +12,11 @@ from sklearn.tree._tree import Tree as SklearnTree
 from sklearn.utils import Bunch, check_random_state
 
 from .._core.tree.topology import depths
-from .._export.sklearn_model import SklearnEncoders, tree_to_sklearn
-from .._export.sklearn_tree import ExportError, ReadOnlyTree, from_sklearn_tree, to_sklearn_tree
+from .._export import sklearn_model
+from .._export.exportable import Exportable
+from .._export.predictor import ExportError
+from .._export.sklearn_import import from_sklearn_tree
+from .._export.sklearn_tree import view_of
 from .._forest.grow.backends import count_threads
 from .._forest.grow.growing import MAX_SEED, builder_seed
 from .._forest.predict.ensemble import Ensemble
@@ -47,7 +50,7 @@ def _builder_seed(random_state: Seed) -> int:
     return check_random_state(random_state).randint(MAX_SEED)
 
 
-class TreeEstimator(SklearnEncoders, Recipe):
+class TreeEstimator(Exportable, Recipe):
     _tree: Tree
     # A forest tells its members how they were drawn, and how it combines them.
     _sampling: Sampling | None = None
@@ -126,11 +129,10 @@ class TreeEstimator(SklearnEncoders, Recipe):
             raise ExportError(
                 f"This tree's forest predicts by the {self._combined_by} of its trees (see its "
                 "aggregation and calibration), but tools that read tree_ would take their plain "
-                "mean. To look at this one alone, use its to_sklearn(); for partial dependence, "
-                "pass method='brute'."
+                "mean. To look at this one alone, use rforest.plot.tree or its to_sklearn()."
             )
         if self._cache.sklearn_tree is None:
-            self._cache.sklearn_tree = to_sklearn_tree(self._tree, self._names(), ReadOnlyTree)
+            self._cache.sklearn_tree = view_of(self._tree, self._schema)
         return self._cache.sklearn_tree
 
     @tree_.setter
@@ -143,11 +145,7 @@ class TreeEstimator(SklearnEncoders, Recipe):
 
     def to_sklearn(self) -> BaseEstimator:
         """Return a plain scikit-learn tree that predicts the same."""
-        self._require_fitted()
-        return tree_to_sklearn(self, self._tree, self._names(), encodes_categories=True)
-
-    def _names(self) -> Array | None:
-        return getattr(self, "feature_names_in_", self._forest_names)
+        return sklearn_model.to_sklearn(self, self._predictor())
 
     def _ensemble(self) -> Ensemble:
         self._require_fitted()

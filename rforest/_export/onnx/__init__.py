@@ -1,0 +1,1 @@
+"""Forests as ONNX graphs. Only the modules in here need the `onnx` package."""

@@ -1,0 +1,99 @@
+"""Teach skl2onnx our estimators, alone and inside its pipelines and searches."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import skl2onnx
+from onnx import helper
+from skl2onnx._parse import _parse_sklearn, _parse_sklearn_classifier
+from skl2onnx.common._container import ModelComponentContainer
+from skl2onnx.common._topology import Operator, Scope, Variable
+from skl2onnx.common.data_types import (
+    FloatTensorType,
+    Int64TensorType,
+    SequenceType,
+    StringTensorType,
+)
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from ..._input.schema import Schema
+from ..predictor import ExportError
+from .graph import TEXT, Graph, Input
+from .predictions import add_predictions, label_table, output_shapes
+
+_CLASSIFIER_OPTIONS = {
+    "zipmap": [True, False, "columns"],
+    "output_class_labels": [False, True],
+    "nocl": [True, False],
+}
+
+
+def register(kind: type) -> None:
+    parser = None
+    options: object = None
+    if not hasattr(kind, "_predictor"):
+        parser, options = _parse_search, "passthrough"
+    elif issubclass(kind, ClassifierMixin):
+        parser, options = _parse_classifier, _CLASSIFIER_OPTIONS
+    skl2onnx.update_registered_converter(
+        kind, f"Rforest{kind.__name__}", _declare_outputs, _convert, parser=parser, options=options
+    )
+
+
+def _parse_search(
+    scope: Scope, model: BaseEstimator, inputs: list[Variable], custom_parsers: object = None
+) -> list[Variable]:
+    """A search is converted as its best estimator, which gets its options."""
+    scope.add_options(id(model.best_estimator_), scope.get_options(model))
+    return _parse_sklearn(scope, model.best_estimator_, inputs, custom_parsers)
+
+
+def _parse_classifier(
+    scope: Scope, model: BaseEstimator, inputs: list[Variable], custom_parsers: object = None
+) -> list[Variable]:
+    """By default skl2onnx ends with a ZipMap, which takes one output's probabilities in float32."""
+    if len(model._predictor().classes) > 1:
+        scope.add_options(id(model), {"zipmap": False})
+    outputs = _parse_sklearn_classifier(scope, model, inputs, custom_parsers)
+    if isinstance(outputs[-1].type, SequenceType):
+        outputs[-1].type.element_type.value_type = FloatTensorType([])
+        zipmap = list(scope.operators.values())[-1]
+        zipmap.inputs[-1].set_type(FloatTensorType())
+    return outputs
+
+
+def _declare_outputs(operator: Operator) -> None:
+    predictor = operator.raw_operator._predictor()
+    for output, shape in zip(operator.outputs, output_shapes(predictor), strict=True):
+        output.type.shape = shape
+    if predictor.classes:
+        is_text = label_table(predictor.classes)[0].dtype == TEXT
+        label_type = StringTensorType if is_text else Int64TensorType
+        operator.outputs[0].set_type(label_type(operator.outputs[0].type.shape))
+
+
+def _convert(scope: Scope, operator: Operator, container: ModelComponentContainer) -> None:
+    predictor = operator.raw_operator._predictor()
+    graph = Graph(container.add_node, scope.get_unique_variable_name)
+    inputs = _inputs_of(operator.inputs, predictor.schema)
+    results = add_predictions(graph, predictor, inputs, _dtype_of(operator.outputs[-1]))
+    for result, output in zip(results, operator.outputs, strict=True):
+        graph.name(result, output.full_name)
+
+
+def _inputs_of(variables: Sequence[Variable], schema: Schema) -> list[Input]:
+    """Take one matrix, or a frame's columns, which are matched by name."""
+    if len(variables) == 1:
+        [matrix] = variables
+        n_columns = matrix.type.shape[1] if len(matrix.type.shape) == 2 else None
+        return [Input(matrix.full_name, _dtype_of(matrix), n_columns or schema.n_columns)]
+    by_name = {variable.raw_name: variable for variable in variables}
+    if schema.names and by_name.keys() & set(schema.names):
+        if absent := [name for name in schema.names if name not in by_name]:
+            raise ExportError(f"The model takes the columns {absent}, which are not ONNX inputs.")
+        variables = [by_name[name] for name in schema.names]
+    return [Input(v.full_name, _dtype_of(v), v.type.shape[-1] or 1) for v in variables]
+
+
+def _dtype_of(variable: Variable) -> np.dtype:
+    return helper.tensor_dtype_to_np_dtype(variable.type.to_onnx_type().tensor_type.elem_type)

@@ -1,0 +1,98 @@
+"""From the graph's inputs to the matrix that the trees test."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from ..._forest.types import Array
+from ..._input.kinds import Categories, Kind, Numbers, Ordered
+from ..._input.schema import Schema
+from ..predictor import ExportError, column_name
+from .graph import ML_DOMAIN, TEXT, Graph, Input
+
+
+def input_type(kind: Kind) -> np.dtype:
+    """Return the type that holds a column's values without loss."""
+    levels = kind.levels if isinstance(kind, Categories) else []
+    if not all(isinstance(level, int | float) for level in levels):
+        return TEXT
+    has_long_codes = any(isinstance(level, int) and abs(level) > 2**53 for level in levels)
+    return np.dtype(np.int64 if has_long_codes else np.float64)
+
+
+def read_columns(
+    graph: Graph, inputs: Sequence[Input], schema: Schema, dtype: np.dtype
+) -> dict[int, str]:
+    """Return matrices that make up the features side by side, each under its first feature.
+
+    A category has a matrix to itself, which holds its code plus 1, or 0 for a missing value.
+    """
+    pieces, first = {}, 0
+    for given in inputs:
+        columns = range(first, first + given.n_columns)
+        first = columns.stop
+        if given.dtype != TEXT and all(isinstance(schema.kind_of(c), Numbers) for c in columns):
+            pieces[columns.start] = graph.cast(given.name, dtype)
+            continue
+        for place, column in enumerate(columns):
+            cells = graph.take(given.name, [place], axis=1)
+            pieces[column] = graph.cast(_as_numbers(graph, cells, given, schema, column), dtype)
+    return pieces
+
+
+def column_types(inputs: Sequence[Input]) -> Iterator[np.dtype]:
+    return (given.dtype for given in inputs for _ in range(given.n_columns))
+
+
+def _as_numbers(graph: Graph, cells: str, given: Input, schema: Schema, column: int) -> str:
+    kind, name = schema.kind_of(column), column_name(schema, column)
+    if isinstance(kind, Categories):
+        keys, numbers = _level_keys(kind, name, given.dtype), np.array(kind.numbers)
+        if isinstance(kind, Ordered):
+            return _look_up(graph, cells, given.dtype, keys, numbers, default=np.nan)
+        return _look_up(graph, cells, given.dtype, keys, numbers + 1, default=0.0)
+    if not isinstance(kind, Numbers):
+        raise ExportError(
+            f"ONNX has no type for the {kind.holds} in {name}. Turn them into numbers before "
+            "fitting."
+        )
+    if given.dtype == TEXT:
+        raise ExportError(f"The model takes numbers in {name}, but its ONNX input is text.")
+    return cells
+
+
+def _level_keys(kind: Categories, name: str, dtype: np.dtype) -> Array:
+    """Return the levels in an input's type, provided that the model would still know them so."""
+    levels = np.fromiter(kind.levels, object)
+    with suppress(TypeError, ValueError, OverflowError):
+        keys = np.fromiter(map(str, levels), object) if dtype == TEXT else levels.astype(dtype)
+        is_known = list(map(kind.read, keys.tolist())) == kind.numbers
+        if dtype != TEXT:  # the operator has no keys of float64
+            keys = keys.astype(np.int64 if (keys % 1 == 0).all() else np.float32)
+        if is_known and len(set(keys.tolist())) == len(keys):
+            return keys
+    raise ExportError(
+        f"An ONNX input of type {'string' if dtype == TEXT else dtype} cannot name each level of "
+        f"{name}, such as {levels[-1]!r}. Give the input the type of the levels, or turn them into "
+        "text before fitting."
+    )
+
+
+def _look_up(
+    graph: Graph, cells: str, dtype: np.dtype, keys: Array, numbers: Array, default: float
+) -> str:
+    def encode(value: str, keys_name: str) -> str:
+        table = {keys_name: keys.tolist(), "values_floats": numbers.tolist()}
+        options = {"op_domain": ML_DOMAIN, "op_version": 2, "default_float": default}
+        return graph.add("LabelEncoder", value, **table, **options)
+
+    if not len(keys):
+        keys, numbers = np.array(["" if dtype == TEXT else 0]), np.array([default])
+    if dtype == TEXT:
+        return encode(cells, "keys_strings")
+    cast = graph.cast(cells, keys.dtype)
+    if keys.dtype == np.float32:
+        return encode(cast, "keys_floats")
+    is_whole = graph.add("Equal", graph.cast(cast, np.float64), graph.cast(cells, np.float64))
+    return graph.add("Where", is_whole, encode(cast, "keys_int64s"), np.array(default, np.float32))

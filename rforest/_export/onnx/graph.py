@@ -1,0 +1,72 @@
+"""Write an ONNX graph as a chain of calls."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import DTypeLike
+from onnx import helper, numpy_helper
+
+from ..._forest.types import Array
+
+ML_DOMAIN = "ai.onnx.ml"
+TEXT = np.dtype(object)
+
+
+@dataclass(frozen=True)
+class Input:
+    """A matrix that the graph is given, with one or more of the model's columns."""
+
+    name: str
+    dtype: np.dtype
+    n_columns: int
+
+
+class NodeSink(Protocol):
+    """Where nodes go. This is the signature of `add_node` in skl2onnx's containers."""
+
+    def __call__(
+        self, op_type: str, inputs: list[str], outputs: list[str], **attributes: object
+    ) -> None: ...
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Values are known by name. Operators are used only in ways that hold from opset 11 on."""
+
+    add_node: NodeSink
+    unique_name: Callable[[str], str]
+
+    def add(self, operator: str, *inputs: str | Array, **attributes: object) -> str:
+        """Add a node, whose inputs are names or constants, and return the name of its output."""
+        names = [given if isinstance(given, str) else self.constant(given) for given in inputs]
+        output = self.unique_name(operator.lower())
+        self.add_node(operator, names, [output], **attributes)
+        return output
+
+    def constant(self, array: Array) -> str:
+        return self.add("Constant", value=numpy_helper.from_array(array))
+
+    def cast(self, value: str, dtype: DTypeLike) -> str:
+        return self.add("Cast", value, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+    def reshape(self, value: str, *shape: int) -> str:
+        return self.add("Reshape", value, np.array(shape, np.int64))
+
+    def take(self, value: str, indices: int | range | list[int], axis: int) -> str:
+        return self.add("Gather", value, np.array(indices, np.int64), axis=axis)
+
+    def join(self, values: list[str], axis: int) -> str:
+        return values[0] if len(values) == 1 else self.add("Concat", *values, axis=axis)
+
+    def largest(self, value: str, count: int, axis: int) -> str:
+        """Return the `count` largest entries along an axis, in falling order."""
+        outputs = [self.unique_name("largest"), self.unique_name("places")]
+        self.add_node(
+            "TopK", [value, self.constant(np.array([count], np.int64))], outputs, axis=axis
+        )
+        return outputs[0]
+
+    def name(self, value: str, output: str) -> None:
+        self.add_node("Identity", [value], [output])

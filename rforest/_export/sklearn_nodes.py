@@ -1,0 +1,23 @@
+"""How scikit-learn's `Tree` lays out its nodes, in each supported version."""
+
+import numpy as np
+from sklearn.tree._tree import NODE_DTYPE
+
+from .._forest.tree import Shape
+from .._forest.types import Array
+
+#: From version 1.10, a node can hold a set of categories.
+HAS_CATEGORIES = "left_cat_bitset" in NODE_DTYPE.names
+MOST_CATEGORIES = 255
+LEAF_KIND, BITSET_KIND, HASH_KIND = -1, 1, 2
+FLOAT32_MAX = float(np.finfo(np.float32).max)
+
+
+def value_slots(shape: Shape) -> Array:
+    """Return which cells of a node's padded table of (outputs, classes) are in use."""
+    n_classes = np.array(shape.n_classes or (1,) * shape.n_outputs)
+    return np.arange(n_classes.max()) < n_classes[:, None]
+
+
+def bitset_of(flags: Array) -> Array:
+    return np.packbits(np.ascontiguousarray(flags), axis=-1, bitorder="little").view(np.uint32)
