@@ -80,15 +80,6 @@ class Tree:
     node_impurities: Array = field(default_factory=_no_floats)
     #: For quantiles and survival: the targets of each leaf's rows.
     samples: Samples | None = None
-    sample_starts: Array = field(default_factory=_no_words)
-    sample_values: Array = field(default_factory=_no_floats)
-    sample_cdf: Array = field(default_factory=_no_floats)
-
-    def __post_init__(self) -> None:
-        if self.samples is None and len(self.sample_starts):
-            self.samples = Samples.of_running_shares(
-                self.sample_starts, self.sample_values, self.sample_cdf
-            )
 
     @property
     def n_nodes(self) -> int:

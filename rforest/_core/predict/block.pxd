@@ -4,9 +4,11 @@ If the block has missing values, each row is there twice: with them below every 
 above. A node's "missing goes right" bit is the address bit that picks the copy, so the walk itself
 never looks for them.
 """
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int32_t, int64_t
 
 from ..base.floats cimport INFINITE_FLOAT_KEY, float_size
+from ..base.runtime cimport address
 from ..tree.nodes cimport infinite_key, key_for, word, zero_key
 
 
@@ -43,6 +45,26 @@ cdef enum Finding:
 ctypedef fused number:
     float
     double
+
+
+cdef inline int read_source(Source* source, X, tuple replacement) except -1:
+    """`X` is an aligned array of floats, or sparse rows as (values, columns, starts)."""
+    cdef Py_buffer view
+    source[0] = Source(NULL, False, 0, 0, NULL, NULL, 0, NULL, NULL)
+    if isinstance(X, tuple):
+        source.cells = <const char*>address(X[0])
+        source.cell_columns = <const int32_t*>address(X[1])
+        source.row_starts = <const int64_t*>address(X[2])
+    else:
+        PyObject_GetBuffer(X, &view, PyBUF_STRIDES)
+        source.cells, source.is_float32 = <const char*>view.buf, view.itemsize == sizeof(float)
+        source.row_stride, source.column_stride = view.strides[0], view.strides[1]
+        PyBuffer_Release(&view)
+    if replacement is not None:
+        source.n_replaced = len(replacement[0])
+        source.replaced = <const int32_t*>address(replacement[0])
+        source.replacement = <const double*>address(replacement[1])
+    return 0
 
 
 cdef inline double value_at(const Source* source, Py_ssize_t row, Py_ssize_t column) noexcept nogil:

@@ -1,116 +1,155 @@
-"""Step rows down trees.
+"""Step many rows down one tree of narrow nodes, a row in each lane.
 
-A *lane* is one row on its way down one tree. Hundreds of lanes step together without branches, so
-their cache misses overlap. They are many rows in one tree, or one row in many trees.
+A *round* takes every row that is on its way one step further, and drops those that were at a leaf.
+No step of a round waits for another, so their cache misses overlap, and nothing branches.
 """
-from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, uint32_t
 
-from ..tree.nodes cimport (
-    CATEGORY_LIST, KIND_MASK, PACKED_ORDER, cut_of, entry_for, in_bits, in_list, infinite_key,
-    table_start, word,
+from ..base.floats cimport INFINITE_FLOAT_KEY
+from ..base.lanes cimport (
+    INT_LANES, PADDING, count_bits, greater_bits, int_gather, int_if_greater, int_lane_numbers,
+    int_load, int_pack, int_splat, int_store, ivec, minus_one_if_less, n_int_vectors, sign_bits,
+    specialised,
 )
+from ..tree.nodes cimport KIND_BITS, KIND_MASK, infinite_key, level_passes
+from .cells cimport Cells, level_of, signed_keys, sizes_of
+from .lookups cimport gather_pairs
+from .rowsets cimport STRIP
 
 
 cdef enum:
-    N_LANES = 256
-    GROUP = 8
+    FEWEST_ROWS = STRIP // 2  # in a round, while more are to come
+    ROOM = FEWEST_ROWS + STRIP + PADDING
 
 
-cdef struct Lanes:
+cdef struct Descent:
+    const uint32_t* nodes
+    const uint32_t* categories  # NULL if no split has any
+    int feature_bits
+    Cells cells
+    int32_t* leaves  # per row of the block
+
+
+cdef struct Walks:
+    # The rows that are on their way, and the nodes that they have reached.
+    int32_t rows[ROOM]
+    int32_t nodes[ROOM]
+    # Within a round: those nodes' words, and where the cells are that they test.
+    int32_t keys[ROOM]
+    int32_t links[ROOM]
+    int32_t places[ROOM]
+    # Within a round: short lists for scalar loops.
+    int32_t listed[ROOM]
+    int32_t found[ROOM]
     Py_ssize_t n
-    const void* nodes[N_LANES + GROUP]
-    const void* rows[N_LANES + GROUP]
-    int32_t* leaves[N_LANES + GROUP]
-    const uint32_t* categories[N_LANES + GROUP]
-    int n_steps  # between two looks for lanes that have arrived
-    # How to read a link.
-    int offset_shift
-    uint64_t other_bits  # than those that address a key in the row
-    bint has_categories
 
 
-cdef inline void copy_lane(Lanes* lanes, Py_ssize_t source, Py_ssize_t target) noexcept nogil:
-    lanes.nodes[target] = lanes.nodes[source]
-    lanes.rows[target] = lanes.rows[source]
-    lanes.categories[target] = lanes.categories[source]
+cdef inline unsigned int lanes_within(Py_ssize_t n_left) noexcept nogil:
+    return (1U << min(n_left, <Py_ssize_t>INT_LANES)) - 1
 
 
-cdef inline word key_tested(const word* row, uint64_t link, uint64_t other_bits) noexcept nogil:
-    # The kind's two bits make the masked link a multiple of four: a narrow key's size.
-    return (<const word*>(<const char*>row + (link & ~other_bits) * (sizeof(word) // 4)))[0]
-
-
-cdef inline const word* step_numeric(
-    const word* node, const word* row, int shift, uint64_t mask
+cdef inline void start_walks(
+    Walks* walks, const int32_t* exits, int32_t first_row, int32_t n_rows
 ) noexcept nogil:
-    cdef uint64_t link = node[1]
-    cdef uint64_t offset = link >> shift
-    # In this form, compilers add the comparison's carry flag in one instruction.
-    offset = offset + 1 if key_tested(row, link, mask) > node[0] else offset
-    return node + 2 * offset
+    """Add the rows whose exit is the complement of a node."""
+    cdef Py_ssize_t i, at, n = walks.n
+    cdef unsigned int chosen
+    cdef ivec found
+    for i in range(n_int_vectors(n_rows)):
+        at = i * INT_LANES
+        found = int_load(exits + at)
+        chosen = sign_bits(found) & lanes_within(n_rows - at)
+        int_store(walks.nodes + n, int_pack(~found, chosen))
+        int_store(walks.rows + n, int_pack(int_lane_numbers() + int_splat(first_row + at), chosen))
+        n += count_bits(chosen)
+    walks.n = n
 
 
-cdef inline const word* step_any(
-    const word* node, const word* row, int shift, uint64_t mask, const uint32_t* categories
-) noexcept nogil:
-    cdef uint64_t listed, link = node[1]
-    cdef word key = key_tested(row, link, mask)
-    # Numeric nodes look up a set too, at a safe place: that is cheaper than a branch.
-    cdef uint64_t is_set = -<uint64_t>((link & KIND_MASK) != 0)
-    cdef const uint32_t* category_set = categories + (node[0] & is_set)
-    if link & KIND_MASK == PACKED_ORDER:
-        listed = entry_for(categories + table_start(node[0]), key) > cut_of(node[0])
-        return node + 2 * ((link >> shift) + listed)
-    if link & KIND_MASK == CATEGORY_LIST:
-        listed = in_list(category_set, key)
-    else:
-        listed = in_bits(category_set, key & is_set)
-    cdef uint64_t right = (
-        (listed ^ link >> (shift - 1)) & is_set | <uint64_t>(key > node[0]) & ~is_set
-    )
-    return node + 2 * ((link >> shift) + (right & 1))
+cdef inline void read_nodes(const Descent* descent, Walks* walks) noexcept nogil:
+    cdef ivec row_step = int_splat(descent.cells.row_step)
+    cdef ivec column_step = int_splat(descent.cells.column_step)
+    cdef ivec feature_mask = int_splat((1 << descent.feature_bits) - 1)
+    cdef const uint32_t* nodes = descent.nodes
+    cdef ivec keys, links, features
+    cdef Py_ssize_t i, at
+    # Lanes past the last row read the root and the first row.
+    int_store(walks.nodes + walks.n, int_splat(0))
+    int_store(walks.rows + walks.n, int_splat(0))
+    for i in range(n_int_vectors(walks.n)):
+        at = i * INT_LANES
+        gather_pairs(nodes, walks.nodes + at, &keys, &links)
+        features = links >> KIND_BITS & feature_mask
+        int_store(walks.keys + at, keys)
+        int_store(walks.links + at, links)
+        int_store(walks.places + at, int_load(walks.rows + at) * row_step + features * column_step)
 
 
-cdef inline void step_lanes(Lanes* lanes, bint has_categories, const word* _size) noexcept nogil:
-    """Step a group of lanes at a time, few enough to stay in registers."""
-    cdef int shift = lanes.offset_shift, n_steps = lanes.n_steps, k, _step
-    cdef uint64_t mask = lanes.other_bits
-    cdef const word* nodes[GROUP]
-    cdef const word* row
-    cdef Py_ssize_t group, i
-    for k in range(GROUP):
-        copy_lane(lanes, 0, lanes.n + k)
-    for group in range((lanes.n + GROUP - 1) // GROUP):
-        i = group * GROUP
-        for k in range(GROUP):
-            nodes[k] = <const word*>lanes.nodes[i + k]
-        for _step in range(n_steps):
-            for k in range(GROUP):
-                row = <const word*>lanes.rows[i + k]
-                if has_categories:
-                    nodes[k] = step_any(nodes[k], row, shift, mask, lanes.categories[i + k])
-                else:
-                    nodes[k] = step_numeric(nodes[k], row, shift, mask)
-        for k in range(GROUP):
-            lanes.nodes[i + k] = nodes[k]
+cdef inline void decide_categories(const Descent* descent, Walks* walks) noexcept nogil:
+    """Give each split on categories a key that any number passes, or none, as its row's level does.
+
+    A missing value needs nothing: such a split says where those go, as any other does.
+    """
+    cdef Py_ssize_t i, at, n = 0
+    cdef const float* values = descent.cells.values
+    cdef const uint32_t* pool = descent.categories
+    cdef int shift = KIND_BITS + descent.feature_bits + 1
+    cdef unsigned int chosen
+    for i in range(n_int_vectors(walks.n)):
+        at = i * INT_LANES
+        chosen = greater_bits(int_load(walks.links + at) & int_splat(KIND_MASK), int_splat(0))
+        int_store(walks.listed + n, int_pack(int_lane_numbers() + int_splat(at), chosen))
+        n += count_bits(chosen)
+    for i in range(n):
+        at = walks.listed[i]
+        walks.keys[at] = <int32_t>level_passes(
+            <uint32_t>walks.keys[at], <uint32_t>walks.links[at], level_of(values[walks.places[at]]),
+            shift, pool,
+        ) - 1
 
 
-cdef inline void advance(Lanes* lanes, const word* size) noexcept nogil:
-    """Step every lane, and retire those that have reached a leaf."""
-    cdef const word* node
-    cdef Py_ssize_t i, n = 0
-    cdef bint has_categories = lanes.has_categories
-    if has_categories:
-        step_lanes(lanes, True, size)
-    else:
-        step_lanes(lanes, False, size)
-    for i in range(lanes.n):
-        node = <const word*>lanes.nodes[i]
-        lanes.leaves[i][0] = node[0] - infinite_key(size)
-        lanes.nodes[n] = node
-        lanes.rows[n] = lanes.rows[i]
-        lanes.leaves[n] = lanes.leaves[i]
-        if has_categories:
-            lanes.categories[n] = lanes.categories[i]
-        n += node[1] != 0
-    lanes.n = n
+cdef inline specialised step(const Descent* descent, Walks* walks, bint has_missing) noexcept nogil:
+    cdef int shift = KIND_BITS + descent.feature_bits + 1
+    cdef ivec offset_mask = int_splat(INT32_MAX >> (shift - 1))
+    cdef ivec first_leaf = int_splat(<int32_t>infinite_key(descent.nodes))
+    cdef const float* values = descent.cells.values
+    cdef int32_t* leaves = descent.leaves
+    cdef Py_ssize_t i, at, n = walks.n, n_going = 0, n_done = 0
+    cdef ivec cells, keys, links, rows, offsets, right
+    cdef unsigned int going, done
+    for i in range(n_int_vectors(n)):
+        at = i * INT_LANES
+        cells = int_gather(values, sizeof(float), walks.places + at)
+        keys, links = int_load(walks.keys + at), int_load(walks.links + at)
+        right = minus_one_if_less(keys ^ int_splat(INT32_MIN), signed_keys(cells))
+        if has_missing:
+            right = int_if_greater(
+                sizes_of(cells), int_splat(INFINITE_FLOAT_KEY),
+                -(links >> (shift - 1) & int_splat(1)), right,
+            )
+        rows, offsets = int_load(walks.rows + at), links >> shift & offset_mask
+        going = greater_bits(offsets, int_splat(0)) & lanes_within(n - at)
+        done = ~going & lanes_within(n - at)
+        int_store(walks.nodes + n_going, int_pack(int_load(walks.nodes + at) + offsets - right, going))
+        int_store(walks.rows + n_going, int_pack(rows, going))
+        int_store(walks.found + n_done, int_pack(keys - first_leaf, done))
+        int_store(walks.listed + n_done, int_pack(rows, done))
+        n_going += count_bits(going)
+        n_done += count_bits(done)
+    for i in range(n_done):
+        leaves[walks.listed[i]] = walks.found[i]
+    walks.n = n_going
+
+
+cdef inline Py_ssize_t descend(const Descent* descent, Walks* walks, Py_ssize_t most) noexcept nogil:
+    """Make rounds until at most that many rows are on their way. Return the number of steps."""
+    cdef Py_ssize_t n_steps = 0
+    while walks.n > most:
+        n_steps += walks.n
+        read_nodes(descent, walks)
+        if descent.categories:
+            decide_categories(descent, walks)
+        if descent.cells.has_missing:
+            step(descent, walks, True)
+        else:
+            step(descent, walks, False)
+    return n_steps

@@ -1,2 +1,2 @@
 hot_modules += ['predict/walk']
-plain_modules += ['predict/crowns']
+plain_modules += ['predict/tops']

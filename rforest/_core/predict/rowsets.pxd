@@ -1,56 +1,69 @@
-"""Send a strip of 256 rows through the top of every tree at once, as sets of bits.
+"""Send a strip of 512 rows through the tops of all trees at once, as sets of bits.
 
-A tree's *crown* is the splits that many rows pass. Its *exits*, numbered from left to right, are
-the leaves and the lesser splits just below. The rows beyond each key of all crowns are found once
-per strip. A split then costs two operations on sets, where a walk costs a step for each row.
+A tree's *top* is the splits that many rows pass. Its *exits*, numbered from left to right, are the
+leaves and the lesser splits just below. A split costs a few operations on sets, where a walk costs
+a step for each row.
+
+A cell's *rank* is the number of its feature's keys, in all tops, that it exceeds. For each strip,
+the ranks make a range-encoded bitmap index: for the high digit and for the low digit of a rank, the
+set of rows in which it is at least 0, at least 1, and so on. The rows whose rank is at least (h, l)
+are then `high[h] & (high[h + 1] | low[l])`.
 """
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
-from libc.string cimport memset
+from libc.stdint cimport INT32_MIN, int32_t, int64_t, uint8_t, uint16_t, uint32_t
 
-from ..base.lanes cimport INT_LANES, int_load, int_splat, int_store, ivec, specialised
+from ..base.floats cimport INFINITE_FLOAT_KEY
+from ..base.lanes cimport (
+    INT_LANES, greater_bits, int_gather, int_if_greater, int_load, int_splat, int_store, ivec,
+    n_int_vectors, specialised,
+)
+from .cells cimport Cells, signed_keys, sizes_of
+from .lookups cimport int_look_up
 
 
 cdef enum:
-    STRIP = 256
+    STRIP = 512
     SET_WORDS = STRIP // 32
     SET_VECTORS = SET_WORDS // INT_LANES
-    SEARCHES = 8  # at a time, since each step of one awaits the last
+    WORD_VECTORS = 32 // INT_LANES  # of rows, for one word of a set
     EXIT_BITS = 8
-    MAX_EXITS = 1 << EXIT_BITS
-    N_WORKING_SETS = MAX_EXITS + 2  # after those of the keys: all rows, and one per exit and end
+    N_CODES = 1 << EXIT_BITS
+    MAX_SPLITS = N_CODES - 2  # so that a byte holds the end of the exits
+    MAX_RANK_BITS = 24
 
 
 cdef struct RowSet:
-    # Row i is bit `i // 32` of byte `i % 32`, which `transpose` puts back in order.
     int32_t words[SET_WORDS]
 
 
-# These are described in _forest/crowns.py.
+cdef struct Split:
+    uint16_t high  # these two are sets of the index
+    uint16_t low
+    uint8_t first  # the exits on the left are from `first` to `middle`, and the rest on the right
+    uint8_t middle
+    uint8_t end
+    uint8_t missing_right
 
-cdef struct Step:
-    uint32_t beyond
-    uint32_t present
-    uint16_t first
-    uint16_t middle
-    uint16_t end
+
+cdef struct Feature:
+    int32_t number
+    int32_t low_bits  # of a rank
+    int32_t high_bits
+    int32_t first_key  # of a binary search tree, whose level d starts 2^d keys further on
+    int32_t first_set  # the low digit's sets, then the high digit's, then an empty one
 
 
-cdef struct Crowns:
-    const Step* steps
-    const int64_t* step_starts
-    const int32_t* exits
+cdef struct Tops:
+    const Split* splits  # tree by tree, level by level
+    const int64_t* split_starts
+    const int32_t* exits  # per tree and Gray code: a leaf's number, or the complement of a node's
+    const Feature* features
     Py_ssize_t n_features
-    const int64_t* features
-    const int64_t* key_starts
-    const uint32_t* keys
+    const int32_t* keys  # signed
+    Py_ssize_t n_sets
 
 
 cdef inline int32_t gray_code(int32_t number) noexcept nogil:
     return number ^ number >> 1
-
-
-cdef inline RowSet* set_at(RowSet* sets, size_t offset) noexcept nogil:
-    return <RowSet*>(<char*>sets + offset)
 
 
 cdef inline ivec load_part(const RowSet* rows, int part) noexcept nogil:
@@ -61,78 +74,127 @@ cdef inline void store_part(RowSet* rows, int part, ivec bits) noexcept nogil:
     int_store(rows.words + part * INT_LANES, bits)
 
 
-cdef inline void sort_into_sets(
-    const uint32_t* keys, size_t n_keys, const uint32_t* cells, size_t stride, size_t n_rows,
-    RowSet* sets,
-) noexcept nogil:
-    """Put each row in the set of the last key below its cell. The first key is 0."""
-    cdef const uint32_t* found[SEARCHES]
-    cdef uint32_t cell[STRIP]
-    cdef const uint32_t* further
-    cdef uint8_t* set_bytes
-    cdef size_t group, row, k, half, remaining
-    memset(cell, 0, sizeof(cell))
-    for row in range(n_rows):
-        cell[row] = cells[row * stride]
-    for group in range((n_rows + SEARCHES - 1) // SEARCHES):
-        row = group * SEARCHES
-        for k in range(SEARCHES):
-            found[k] = keys
-        remaining = n_keys
-        while remaining > 1:
-            half = remaining // 2
-            for k in range(SEARCHES):
-                further = found[k] + half
-                found[k] = further if further[0] < cell[row + k] else found[k]
-            remaining -= half
-        for k in range(SEARCHES):
-            set_bytes = <uint8_t*>(sets + (found[k] - keys))
-            set_bytes[row % 32 + k] |= (cell[row + k] != 0) << row // 32
+# Making the index
 
 
-cdef inline void find_rows_beyond(
-    const Crowns* crowns, const uint32_t* cells, size_t stride, size_t n_rows, RowSet* beyond
+cdef struct Column:
+    # One feature of a strip.
+    int32_t places[STRIP]  # of the rows, among the cells
+    int32_t keys[STRIP]
+    int32_t ranks[STRIP]  # their leading bits, as far as the search has come
+    RowSet rank_bits[MAX_RANK_BITS]  # lowest first
+    RowSet missing
+    Py_ssize_t n_words  # of a set, that hold rows
+
+
+cdef inline void read_column(const float* values, Column* column) noexcept nogil:
+    """Read the keys, with missing values below all others."""
+    cdef ivec cells, infinite = int_splat(INFINITE_FLOAT_KEY)
+    cdef Py_ssize_t word, k, at
+    cdef uint32_t missing
+    for word in range(column.n_words):
+        missing = 0
+        for k in range(WORD_VECTORS):
+            at = 32 * word + k * INT_LANES
+            cells = int_gather(values, sizeof(float), column.places + at)
+            missing |= greater_bits(sizes_of(cells), infinite) << k * INT_LANES
+            int_store(
+                column.keys + at,
+                int_if_greater(sizes_of(cells), infinite, int_splat(INT32_MIN), signed_keys(cells)),
+            )
+            int_store(column.ranks + at, int_splat(0))
+        column.missing.words[word] = missing
+
+
+cdef inline void search_level(
+    const int32_t* level, int size, Column* column, RowSet* exceeding
 ) noexcept nogil:
-    """For each key, find the rows whose cell exceeds it. A missing cell is 0, and exceeds none."""
-    cdef Py_ssize_t j, key, start, n_keys
-    cdef const uint32_t* column
-    cdef RowSet* sets
-    cdef ivec rows
-    cdef int part
-    for j in range(crowns.n_features):
-        start = crowns.key_starts[j]
-        n_keys = crowns.key_starts[j + 1] - start
-        sets = beyond + start
-        memset(sets, 0, n_keys * sizeof(RowSet))
-        column = cells + crowns.features[j]
-        sort_into_sets(crowns.keys + start, n_keys, column, stride, n_rows, sets)
-        for part in range(SET_VECTORS):
-            rows = int_splat(0)
-            for key in range(n_keys - 1, -1, -1):
-                rows |= load_part(sets + key, part)
-                store_part(sets + key, part, rows)
-    memset(beyond + crowns.key_starts[crowns.n_features], -1, sizeof(RowSet))
+    cdef ivec keys, pivots, ranks
+    cdef Py_ssize_t word, k, at
+    cdef uint32_t bits
+    for word in range(column.n_words):
+        bits = 0
+        for k in range(WORD_VECTORS):
+            at = 32 * word + k * INT_LANES
+            keys, pivots = int_load(column.keys + at), int_look_up(level, size, column.ranks + at)
+            ranks = int_load(column.ranks + at) << 1
+            int_store(column.ranks + at, int_if_greater(keys, pivots, ranks + int_splat(1), ranks))
+            bits |= greater_bits(keys, pivots) << k * INT_LANES
+        exceeding.words[word] = bits
+
+
+cdef inline void encode_ranges(const RowSet* bits, int n_bits, RowSet* at_least) noexcept nogil:
+    """From the rows that have each bit of a digit, find those in which it is at least each value."""
+    cdef int part, bit, value
+    cdef ivec has_bit, rest
+    for part in range(SET_VECTORS):
+        store_part(at_least, part, int_splat(-1))
+        for bit in range(n_bits):
+            has_bit = load_part(bits + bit, part)
+            for value in range(1 << bit):
+                rest = load_part(at_least + value, part)
+                store_part(at_least + value, part, has_bit | rest)
+                store_part(at_least + value + (1 << bit), part, has_bit & rest)
+
+
+cdef inline void index_strip(
+    const Tops* tops, const Cells* cells, Py_ssize_t first_row, Column* column, RowSet* index
+) noexcept nogil:
+    """If cells are missing, a second copy of the high digits' sets follows, which includes them."""
+    cdef Py_ssize_t i, j, n_rows = min(cells.n_rows - first_row, <Py_ssize_t>STRIP)
+    cdef int depth, n_bits, part
+    cdef Feature feature
+    cdef RowSet* high
+    column.n_words = (n_rows + 31) // 32
+    for i in range(32 * column.n_words):
+        column.places[i] = (first_row + min(i, n_rows - 1)) * cells.row_step
+    for j in range(tops.n_features):
+        feature = tops.features[j]
+        n_bits = feature.low_bits + feature.high_bits
+        read_column(cells.values + <Py_ssize_t>feature.number * cells.column_step, column)
+        for depth in range(n_bits):
+            search_level(
+                tops.keys + feature.first_key + (1 << depth), 1 << depth, column,
+                column.rank_bits + n_bits - 1 - depth,
+            )
+        high = index + feature.first_set + (1 << feature.low_bits)
+        encode_ranges(column.rank_bits, feature.low_bits, index + feature.first_set)
+        encode_ranges(column.rank_bits + feature.low_bits, feature.high_bits, high)
+        for i in range((1 << feature.high_bits) + 1 if cells.has_missing else 0):
+            for part in range(SET_VECTORS):
+                store_part(
+                    high + tops.n_sets + i, part,
+                    load_part(high + i, part) | load_part(&column.missing, part),
+                )
+
+
+# Passing the tops
 
 
 cdef inline specialised pass_splits(
-    const Step* steps, Py_ssize_t n_steps, const RowSet* beyond, bint has_missing, RowSet* reaching
+    const Split* splits, Py_ssize_t n_splits, const RowSet* index, size_t second_copy,
+    RowSet* reaching,
 ) noexcept nogil:
-    """Make `reaching[e]` the rows that leave the crown at exit e or a later one."""
+    """Make `reaching[e]` the rows that leave the top at exit e or a later one."""
+    cdef const Split* split
+    cdef const RowSet* high
+    cdef const RowSet* low
+    cdef const RowSet* first
+    cdef const RowSet* end
+    cdef RowSet* middle
     cdef Py_ssize_t i
-    cdef Step step
     cdef ivec right
     cdef int part
-    memset(reaching, -1, sizeof(RowSet))
-    memset(reaching + n_steps + 1, 0, sizeof(RowSet))
-    for i in range(n_steps):
-        step = steps[i]
+    for part in range(SET_VECTORS):
+        store_part(reaching, part, int_splat(-1))
+        store_part(reaching + n_splits + 1, part, int_splat(0))
+    for i in range(n_splits):
+        split = splits + i
+        high, low = index + split.high + split.missing_right * second_copy, index + split.low
+        first, middle, end = reaching + split.first, reaching + split.middle, reaching + split.end
         for part in range(SET_VECTORS):
-            right = load_part(beyond + step.beyond, part)
-            if has_missing:
-                right |= ~load_part(beyond + step.present, part)
-            right &= load_part(set_at(reaching, step.first), part)
-            right |= load_part(set_at(reaching, step.end), part)
-            store_part(set_at(reaching, step.middle), part, right)
+            right = load_part(high, part) & (load_part(high + 1, part) | load_part(low, part))
+            store_part(middle, part, right & load_part(first, part) | load_part(end, part))
 
 
 cdef inline void transpose(ivec* planes) noexcept nogil:
@@ -151,7 +213,7 @@ cdef inline void transpose(ivec* planes) noexcept nogil:
 
 
 cdef inline void number_exits(
-    const RowSet* reaching, Py_ssize_t n_steps, uint8_t* codes
+    const RowSet* reaching, Py_ssize_t n_splits, uint8_t* codes
 ) noexcept nogil:
     """Write each row's exit in Gray's code, in which one bit flips from each exit to the next."""
     cdef ivec planes[EXIT_BITS]
@@ -162,7 +224,7 @@ cdef inline void number_exits(
         for bit in range(EXIT_BITS):
             plane = int_splat(0)
             number = 1 << bit
-            while number <= n_steps:
+            while number <= n_splits:
                 plane ^= load_part(reaching + number, part)
                 number += 2 << bit
             planes[bit] = plane
@@ -171,14 +233,24 @@ cdef inline void number_exits(
             store_part(<RowSet*>codes + bit, part, planes[bit])
 
 
-cdef inline void find_exits(
-    const Crowns* crowns, Py_ssize_t tree, RowSet* beyond, bint has_missing, uint8_t* codes
+cdef inline void find_codes(
+    const Tops* tops, Py_ssize_t tree, const RowSet* index, bint has_missing, RowSet* reaching,
+    uint8_t* codes,
 ) noexcept nogil:
-    cdef const Step* steps = crowns.steps + crowns.step_starts[tree]
-    cdef Py_ssize_t n_steps = crowns.step_starts[tree + 1] - crowns.step_starts[tree]
-    cdef RowSet* reaching = beyond + crowns.key_starts[crowns.n_features] + 1
+    cdef const Split* splits = tops.splits + tops.split_starts[tree]
+    cdef Py_ssize_t n_splits = tops.split_starts[tree + 1] - tops.split_starts[tree]
     if has_missing:
-        pass_splits(steps, n_steps, beyond, True, reaching)
+        pass_splits(splits, n_splits, index, tops.n_sets, reaching)
     else:
-        pass_splits(steps, n_steps, beyond, False, reaching)
-    number_exits(reaching, n_steps, codes)
+        pass_splits(splits, n_splits, index, 0, reaching)
+    number_exits(reaching, n_splits, codes)
+
+
+cdef inline void decode_exits(
+    const int32_t* exits, const uint8_t* codes, Py_ssize_t n_rows, int32_t* out
+) noexcept nogil:
+    """`transpose` has left row i's code in byte `i // 8` of set `i % 8`. `out` is padded."""
+    cdef Py_ssize_t byte, k
+    for byte in range((n_rows + 7) // 8):
+        for k in range(8):
+            out[8 * byte + k] = exits[codes[k * sizeof(RowSet) + byte]]

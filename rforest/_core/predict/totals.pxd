@@ -2,6 +2,7 @@
 from libc.stdint cimport INT32_MAX, int32_t, uint32_t
 
 from ..base.lanes cimport pair, pair_add, pair_load, pair_of, pair_store, specialised
+from ..base.runtime cimport address
 
 
 cdef struct TreeView:
@@ -14,6 +15,15 @@ cdef struct TreeView:
     const uint32_t* run_classes
     const double* run_shares
     bint is_pure  # its leaves have one class each
+
+
+cdef struct Forest:
+    const TreeView* trees
+    Py_ssize_t n_trees
+    Py_ssize_t mean_nodes
+    Py_ssize_t n_features
+    int feature_bits
+    bint has_categories
 
 
 cdef struct Totals:
@@ -37,6 +47,20 @@ cdef inline bint all_pure(const double* shares, Py_ssize_t n) noexcept nogil:
         if shares[i] != 0 and shares[i] != 1:
             return False
     return True
+
+
+cdef inline TreeView view_of(tree) except *:
+    cdef const double* shares = <const double*>address(tree.run_shares)
+    return TreeView(
+        address(tree.nodes),
+        len(tree.nodes),
+        <const uint32_t*>address(tree.categories),
+        <const double*>address(tree.leaf_values),
+        <const uint32_t*>address(tree.leaf_runs),
+        <const uint32_t*>address(tree.run_classes),
+        shares,
+        all_pure(shares, len(tree.run_shares)),
+    )
 
 
 cdef inline specialised add_shares(

@@ -3,17 +3,19 @@ from cpython.ref cimport PyObject
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 
-from .block cimport Block, Source
-from .chains cimport SparseColumns, follow_chains, saving
 from ..base.floats cimport unit_scale
-from .job cimport Job, run_job
-from ..tree.nodes cimport feature_bits, word
-from .rowsets cimport N_WORKING_SETS, Crowns, RowSet, Step
+from ..base.lanes cimport prepare_packing
 from ..base.runtime cimport WorkMeter, address, count_work, scratch
-from .totals cimport Totals, TreeView, add_leaves, all_pure
+from ..tree.nodes cimport feature_bits, word
+from .block cimport Block, Source, read_source
+from .few_rows cimport Job, Visits, run_job
+from .many_rows cimport Batch, batch_for, walk_many_rows
+from .rowsets cimport Feature, Split, Tops
+from .sparse cimport SparseColumns, follow_chains, saving
+from .totals cimport Forest, Totals, TreeView, add_leaves, view_of
 
+prepare_packing()
 
-cdef int MAX_STEPS = 8
 # What the numeric nodes of a tree without sets look up, in a forest that has some.
 cdef uint32_t[2] NO_CATEGORIES = [1, 0]
 
@@ -25,7 +27,8 @@ cdef class Walker:
     cdef TreeView* trees
     cdef Py_ssize_t n_trees, n_outputs, n_values, most_nodes
     cdef bint wide, is_classifier
-    cdef Job empty_job
+    cdef Forest forest
+    cdef Block layout
     cdef readonly double shrink
 
     def __init__(self, list trees, shape):
@@ -40,52 +43,43 @@ cdef class Walker:
         self.shrink = 1 if self.is_classifier else unit_scale(self.n_trees)
         self.wide = trees[0].nodes.itemsize == 8
         self.most_nodes = max(len(tree.nodes) for tree in trees)
-        cdef Job* job = &self.empty_job
-        job.n_trees = self.n_trees
-        job.tree_bytes = sum(tree.nodes.nbytes for tree in trees) // self.n_trees
-        job.n_bits = feature_bits(len(n_categories))
-        job.n_steps = min(max(feature_bits(self.most_nodes) - 1, 1), MAX_STEPS)
-        job.block = Block(
+        self.layout = Block(
             NULL, len(n_categories), 0, len(n_categories), len(categorical),
             <const int32_t*>address(categorical), <const int32_t*>address(n_categories),
         )
         self.trees = <TreeView*>scratch(self.memory, self.n_trees, sizeof(TreeView))
+        self.forest = Forest(
+            self.trees, self.n_trees, 0, len(n_categories), feature_bits(len(n_categories)), False
+        )
+        cdef Py_ssize_t t, n_nodes = 0
         for t, tree in enumerate(trees):
-            self.trees[t] = TreeView(
-                address(tree.nodes),
-                len(tree.nodes),
-                <const uint32_t*>address(tree.categories),
-                <const double*>address(tree.leaf_values),
-                <const uint32_t*>address(tree.leaf_runs),
-                <const uint32_t*>address(tree.run_classes),
-                <const double*>address(tree.run_shares),
-                all_pure(<const double*>address(tree.run_shares), len(tree.run_shares)),
-            )
+            self.trees[t] = view_of(tree)
+            n_nodes += self.trees[t].n_nodes
             if len(tree.categories):
-                job.has_categories = True
+                self.forest.has_categories = True
             else:
                 self.trees[t].categories = NO_CATEGORIES
-        job.trees = self.trees
+        self.forest.mean_nodes = n_nodes // self.n_trees
 
-    def find_leaves(
-        self, X, Py_ssize_t n_rows, leaves, check_interrupt, visits, tuple replacement, crowns
-    ):
+    def walk_few_rows(self, X, Py_ssize_t n_rows, leaves, check_interrupt, visits, replacement):
         """Fill `leaves` for each tree and row, or for each of the `visits`.
 
-        `X` is an aligned array of floats, or sparse rows as (values, columns, starts).
-        `replacement` is some features, and values to use for them. `crowns` exclude `visits`.
+        `replacement` is some features, and values to use for them.
         Raises OverflowError for a value beyond float32.
         """
-        cdef Job job = self.empty_job
-        cdef list memory = []
-        job.n_rows = n_rows
-        job.leaves = <int32_t*>address(leaves)
-        job.meter = WorkMeter(<PyObject*>check_interrupt, 0)
-        read_source(&job.source, X, replacement)
+        cdef WorkMeter meter = WorkMeter(<PyObject*>check_interrupt, 0)
+        cdef Visits chosen = Visits(NULL, NULL, NULL, NULL)
+        cdef Source source
+        read_source(&source, X, replacement)
         if visits is not None:
-            read_visits(&job, visits, memory)
-        if crowns is not None:
-            read_crowns(&job, crowns, memory)
+            next_visits = visits.tree_starts.copy()
+            chosen = Visits(
+                <const int64_t*>address(visits.tree_starts), <const int32_t*>address(visits.rows),
+                <const int32_t*>address(visits.nodes), <int64_t*>address(next_visits),
+            )
+        cdef Job job = Job(
+            &self.forest, &source, n_rows, chosen, <int32_t*>address(leaves), &meter, self.layout, 0
+        )
         try:
             with nogil:
                 if self.wide:
@@ -94,13 +88,33 @@ cdef class Walker:
                     run_job(&job, <uint32_t*>NULL)
         finally:
             free(job.block.keys)
-            free(job.exit_codes)
+
+    def walk_many_rows(self, X, leaves, check_interrupt, tops):
+        """Fill `leaves` for each tree and dense row. The nodes must be narrow."""
+        cdef WorkMeter meter = WorkMeter(<PyObject*>check_interrupt, 0)
+        cdef int32_t* out = <int32_t*>address(leaves)
+        cdef Py_ssize_t n_rows = len(X)
+        cdef list memory = []
+        cdef Source source
+        cdef Tops view
+        read_source(&source, X, None)
+        if tops is not None:
+            view = Tops(
+                <const Split*>address(tops.splits), <const int64_t*>address(tops.split_starts),
+                <const int32_t*>address(tops.exits), <const Feature*>address(tops.features),
+                len(tops.features), <const int32_t*>address(tops.keys), tops.n_sets,
+            )
+        cdef Batch batch = batch_for(
+            &self.forest, &source, n_rows, NULL if tops is None else &view, memory
+        )
+        with nogil:
+            walk_many_rows(&self.forest, &source, n_rows, &batch, out, &meter)
 
     def follow_chains(self, tuple columns, int32_t[:, ::1] leaves, check_interrupt):
         """Fill `leaves` from sparse columns, as (values, rows, starts), if that beats walking."""
         cdef SparseColumns X = SparseColumns(
             <const double*>address(columns[0]), <const int32_t*>address(columns[1]),
-            <const int64_t*>address(columns[2]), leaves.shape[1], self.empty_job.n_bits,
+            <const int64_t*>address(columns[2]), leaves.shape[1], self.forest.feature_bits,
         )
         cdef WorkMeter meter = WorkMeter(<PyObject*>check_interrupt, 0)
         cdef list memory = []
@@ -139,55 +153,6 @@ cdef class Walker:
                 )
             for t in range(n_rows * out.width if average else 0):
                 out.values[t] /= self.n_trees * self.shrink
-
-
-cdef inline void set_dense(
-    Source* source, const void* cells, const Py_ssize_t* strides, bint is_float32
-) noexcept:
-    source.cells = <const char*>cells
-    source.is_float32 = is_float32
-    source.row_stride = strides[0]
-    source.column_stride = strides[1]
-
-
-cdef read_source(Source* source, X, tuple replacement):
-    cdef const float[:, :] singles
-    cdef const double[:, :] doubles
-    if isinstance(X, tuple):
-        source.cells = <const char*>address(X[0])
-        source.cell_columns = <const int32_t*>address(X[1])
-        source.row_starts = <const int64_t*>address(X[2])
-    elif X.itemsize == 4:
-        singles = X
-        set_dense(source, &singles[0, 0], singles.strides, True)
-    else:
-        doubles = X
-        set_dense(source, &doubles[0, 0], doubles.strides, False)
-    if replacement is not None:
-        source.n_replaced = len(replacement[0])
-        source.replaced = <const int32_t*>address(replacement[0])
-        source.replacement = <const double*>address(replacement[1])
-
-
-cdef read_visits(Job* job, visits, list memory):
-    next_visit = visits.tree_starts.copy()
-    memory.append(next_visit)
-    job.next_visit = <int64_t*>address(next_visit)
-    job.tree_starts = <const int64_t*>address(visits.tree_starts)
-    job.rows = <const int32_t*>address(visits.rows)
-    job.nodes = <const int32_t*>address(visits.nodes)
-
-
-cdef read_crowns(Job* job, crowns, list memory):
-    job.crowns = Crowns(
-        <const Step*>address(crowns.steps), <const int64_t*>address(crowns.step_starts),
-        <const int32_t*>address(crowns.exits), len(crowns.features),
-        <const int64_t*>address(crowns.features), <const int64_t*>address(crowns.key_starts),
-        <const uint32_t*>address(crowns.keys),
-    )
-    job.beyond = <RowSet*>scratch(memory, len(crowns.keys) + N_WORKING_SETS, sizeof(RowSet))
-    # This balances steps that are wasted in leaves against looks for lanes that have arrived.
-    job.n_steps = min(max(round((6 * crowns.steps_below) ** 0.5), 1), MAX_STEPS)
 
 
 cdef int follow_all(

@@ -14,9 +14,10 @@ class QuantileReader:
         out: NDArray[np.float64],
         check_interrupt: Callable[[], None],
     ) -> None: ...
-    def read_running_medians(
+    def read_running(
         self,
         leaves: NDArray[np.int32],
+        quantile: float,
         out: NDArray[np.float64],
         check_interrupt: Callable[[], None],
     ) -> None: ...

@@ -126,8 +126,10 @@ cdef class Selection:
                 span.total = seek(lists, span.first, span.end.position, INFINITY).weight
             low = seek(lists, span.first, span.end.position, just_below)
             high = seek_nearby(lists, low, span.end.position, pivot)
-            below[parts.n_below] = Span(span.first, low, span.total, span.tree)
-            spans[parts.n_above] = Span(high, span.end, span.total, span.tree)
+            below[parts.n_below] = span
+            below[parts.n_below].end = low
+            spans[parts.n_above] = span
+            spans[parts.n_above].first = high
             parts.n_below += span.first.position < low.position
             parts.n_above += high.position < span.end.position
             sides = Sides(
@@ -149,6 +151,10 @@ cdef inline Cursor seek_nearby(
         return cursor
     read_item(lists, &further)
     return cursor if lists.values[further.entry] > limit else seek(lists, further, end, limit)
+
+
+cdef inline double share_for(double quantile, Py_ssize_t n_trees) noexcept nogil:
+    return INFINITY if quantile == 1 else quantile * n_trees * SLACK
 
 
 cdef class QuantileReader:
@@ -183,13 +189,12 @@ cdef class QuantileReader:
                     for q in range(n_queries):
                         out[row, output, q] = NAN
                         selection.queries[q] = Query(
-                            INFINITY if quantiles[q] == 1 else quantiles[q] * n * SLACK,
-                            &out[row, output, q], leaves.shape[0],
+                            share_for(quantiles[q], n), &out[row, output, q], leaves.shape[0]
                         )
                     selection.select(n, selection.queries, n_queries if n else 0)
 
-    def read_running_medians(
-        self, const int32_t[:, :] leaves, double[:, :, :] out, check_interrupt
+    def read_running(
+        self, const int32_t[:, :] leaves, double quantile, double[:, :, :] out, check_interrupt
     ):
         """Fill `out[tree, row, output]`, where the leaf counts, from the trees up to that one."""
         cdef Py_ssize_t row, output, i, n, tree
@@ -201,7 +206,7 @@ cdef class QuantileReader:
                     for i in range(n):
                         tree = (<Span*>selection.spans.data)[i].tree
                         selection.queries[n - 1 - i] = Query(
-                            0.5 * (i + 1) * SLACK, &out[tree, row, output], tree
+                            share_for(quantile, i + 1), &out[tree, row, output], tree
                         )
                     selection.select(n, selection.queries, n)
 
@@ -215,14 +220,13 @@ cdef class QuantileReader:
     ) except -1 nogil:
         """Start a row's stack with its leaves' samples, and return their number."""
         cdef Span* spans = <Span*>extend(&selection.spans, leaves.shape[0], sizeof(Span))
-        cdef Cursor start = Cursor(0, 0, 0)
-        cdef Span span = Span(start, start, 0, 0)
         cdef const uint32_t* starts
         cdef Py_ssize_t t, n = 0
         for t in range(leaves.shape[0]):
             starts = self.lists[t].starts + output * self.n_leaves[t] + max(leaves[t, row], 0)
-            span.first.position, span.end.position, span.tree = starts[0], starts[1], t
-            spans[n] = span
+            spans[n].first = Cursor(starts[0], 0, 0)
+            spans[n].end = Cursor(starts[1], 0, 0)
+            spans[n].total, spans[n].tree = 0, t
             n += leaves[t, row] >= 0
         selection.spans.size = n
         selection.work.random_state = 0  # so that a row's rounding does not depend on its chunk

@@ -7,9 +7,9 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from ..base.floats cimport last_rounding_to
 from .nodes cimport (
-    CATEGORY_BITS, CATEGORY_LIST, CATEGORY_ORDER, CUT_BITS, FLOAT32_CUT, FLOAT64_CUT, KIND_BITS,
-    KIND_MASK, PACKED_ORDER, TABLE_ALIGNMENT, Branch, cut_of, feature_bits, feature_of,
-    infinite_key, key_for, level_goes_right, offset_of, splits_levels, table_start, value_for, word,
+    CATEGORY_ORDER, CUT_BITS, FLOAT32_CUT, FLOAT64_CUT, KIND_BITS, KIND_MASK, PACKED_ORDER,
+    TABLE_ALIGNMENT, Branch, category_key, cut_of, feature_bits, feature_of, infinite_key, key_for,
+    level_goes_right, offset_of, packed_kind, splits_levels, table_start, value_for, word,
 )
 from ..base.runtime cimport address, drop_gil, retake_gil
 
@@ -25,17 +25,13 @@ ORDER_CUT_BITS = CUT_BITS
 ORDER_ALIGNMENT = TABLE_ALIGNMENT
 
 cdef Py_ssize_t MAX_NARROW_LEAVES = 1 << 23
+cdef uint64_t BEYOND_HALVES = 0xFFFF0000FFFF0000ULL  # of a narrow key, in a wide one
 
 
 ctypedef fused amount:
     uint32_t
     int64_t
     double
-
-
-cdef inline uint64_t order_key(const Branch* branch, int half_bits) noexcept nogil:
-    cdef uint64_t place = <uint64_t>branch.threshold
-    return (place >> CUT_BITS) // TABLE_ALIGNMENT << half_bits | place % (1 << CUT_BITS)
 
 
 cdef bint fits_narrow(const Branch* branches, Py_ssize_t n_nodes, int offset_shift) noexcept nogil:
@@ -46,7 +42,7 @@ cdef bint fits_narrow(const Branch* branches, Py_ssize_t n_nodes, int offset_shi
         longest = max(longest, branches[node].left - node)
         needs_wide_key |= (branches[node].kind == FLOAT64_CUT) & (branches[node].left != 0)
         if branches[node].kind == CATEGORY_ORDER:
-            needs_wide_key |= order_key(branches + node, 32) & 0xFFFF0000FFFF0000ULL != 0
+            needs_wide_key |= category_key(branches + node, <uint64_t*>NULL) & BEYOND_HALVES != 0
     return (
         not needs_wide_key
         and (longest + 1) << offset_shift <= 1LL << 32
@@ -65,12 +61,9 @@ cdef void write_nodes(
         branch = &branches[node]
         link = <uint64_t>(branch.left - node) << 1 | branch.missing_right
         link = (link << n_bits | branch.feature) << KIND_BITS
-        if branch.kind == CATEGORY_BITS or branch.kind == CATEGORY_LIST:
-            key = <word>branch.threshold
-            link |= branch.kind
-        elif branch.kind == CATEGORY_ORDER:
-            key = order_key(branch, 4 * sizeof(word))
-            link |= PACKED_ORDER
+        if splits_levels(branch):
+            key = category_key(branch, nodes)
+            link |= packed_kind(branch)
         elif word is uint64_t and branch.kind == FLOAT32_CUT:
             key = key_for(last_rounding_to(branch.threshold), nodes)
         else:

@@ -102,15 +102,6 @@ cdef inline bint in_list(const uint32_t* category_set, uint32_t category) noexce
     return at[0] == category
 
 
-cdef inline uint32_t entry_for(const uint32_t* table, uint32_t index) noexcept nogil:
-    """Return an entry of a table that starts with its length, or the first if it is too short."""
-    return table[1 + (index if index < table[0] else 0)]
-
-
-cdef inline bint in_bits(const uint32_t* category_set, uint32_t level) noexcept nogil:
-    return entry_for(category_set, level // 32) >> (level % 32) & (level // 32 < category_set[0])
-
-
 cdef inline size_t table_start(word key) noexcept nogil:
     return (key >> (4 * sizeof(word))) * TABLE_ALIGNMENT
 
@@ -119,17 +110,50 @@ cdef inline uint32_t cut_of(word key) noexcept nogil:
     return key & ((<word>1 << (4 * sizeof(word))) - 1)
 
 
+cdef inline int level_passes(
+    word key, uint64_t link, uint32_t level, int offset_shift, const uint32_t* pool
+) noexcept nogil:
+    """Return 1 if a packed split on categories sends a level right. Only lists take a branch."""
+    cdef uint32_t missing_right = link >> (offset_shift - 1) & 1
+    if link & KIND_MASK == CATEGORY_LIST:
+        return in_list(pool + key, level) ^ missing_right
+    cdef uint32_t is_order = link >> 1 & 1
+    cdef size_t if_order = -<size_t>is_order
+    cdef const uint32_t* table = pool + (table_start(key) & if_order | key & ~if_order)
+    cdef uint32_t index = level >> (5 & ~if_order), is_known = index < table[0]
+    cdef uint32_t entry = table[1 + (index & -is_known)]
+    cdef uint32_t by_bit = entry >> (level % 32) & is_known ^ missing_right
+    return <uint32_t>(entry > cut_of(key)) & is_order | by_bit & ~is_order
+
+
+cdef inline bint goes_right_by_number(const word* node, word key) noexcept nogil:
+    return key > node[0]
+
+
+cdef inline bint goes_right_by_category(
+    const word* node, word level, int offset_shift, const uint32_t* pool
+) noexcept nogil:
+    return level_passes(node[0], node[1], level, offset_shift, pool)
+
+
 cdef inline bint splits_levels(const Branch* branch) noexcept nogil:
     return branch.kind != FLOAT32_CUT and branch.kind != FLOAT64_CUT
+
+
+cdef inline uint64_t packed_kind(const Branch* branch) noexcept nogil:
+    return <int>PACKED_ORDER if branch.kind == CATEGORY_ORDER else branch.kind
+
+
+cdef inline word category_key(const Branch* branch, const word* _size) noexcept nogil:
+    cdef uint64_t place = <uint64_t>branch.threshold
+    if branch.kind != CATEGORY_ORDER:
+        return place
+    return (place >> CUT_BITS) // TABLE_ALIGNMENT << 4 * sizeof(word) | place % (1 << CUT_BITS)
 
 
 cdef inline bint level_goes_right(
     const Branch* branch, const uint32_t* pool, uint32_t level
 ) noexcept nogil:
     """Tell where any kind of split on categories sends a level."""
-    cdef uint64_t place = <uint64_t>branch.threshold
-    if branch.kind == CATEGORY_ORDER:
-        return entry_for(pool + (place >> CUT_BITS), level) > place % (1 << CUT_BITS)
-    if branch.kind == CATEGORY_LIST:
-        return in_list(pool + place, level) != branch.missing_right
-    return in_bits(pool + place, level) != branch.missing_right
+    cdef uint64_t link = branch.missing_right << KIND_BITS | packed_kind(branch)
+    return level_passes(category_key(branch, <uint64_t*>NULL), link, level, KIND_BITS + 1, pool)

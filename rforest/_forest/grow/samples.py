@@ -1,5 +1,6 @@
 """The leaf payload that keeps the targets of each leaf's rows."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 from ..._core.reduce import sample_lists
 from ..samples import Samples, SampleTable
 from ..targets import Targets
+from ..tree import Tree
 from ..types import MAX_DRAWS, Array
 
 
@@ -56,6 +58,9 @@ class LeafSamples:
     def _weighted(self) -> _Index:
         return _Index.of(self._targets, self._row_weights)
 
+    def filled(self, tree: Tree, leaf_of_row: Array, weights: Array) -> Tree:
+        return replace(tree, **self.fill(leaf_of_row, weights, tree.leaf_rows))
+
     def fill(self, leaf_of_row: Array, weights: Array, leaf_rows: Array) -> dict[str, Samples]:
         if (counts := _counts(weights, 1.0)) is not None:
             index = self._unweighted
@@ -66,24 +71,7 @@ class LeafSamples:
             index = self._weighted
         else:
             index, counts = _Index.of(self._targets, weights), (weights != 0).astype(np.int64)
-        samples = index.samples(leaf_of_row, counts, len(leaf_rows))
-        return {"samples": samples} | _as_stored(samples, len(leaf_rows))
-
-
-def _as_stored(samples: Samples, n_leaves: int) -> dict[str, Array]:
-    """Return the arrays of format 1, in which all outputs' lists are equally long."""
-    starts, values, weights = samples.unpacked()
-    sizes = np.diff(starts).reshape(-1, n_leaves)
-    longest = np.broadcast_to(sizes.max(axis=0), sizes.shape)
-    repeats = np.ones(len(values), np.int64)
-    repeats[starts[1:] - 1] += (longest - sizes).ravel()
-    sums = (weights / np.add.reduceat(weights, starts[:-1]).repeat(sizes.ravel())).cumsum()
-    shares = sums - np.r_[0, sums[starts[1:-1] - 1]].repeat(sizes.ravel())
-    return {
-        "sample_starts": np.r_[0, longest[0].cumsum()].astype(np.uint32),
-        "sample_values": values.repeat(repeats),
-        "sample_cdf": shares.repeat(repeats),
-    }
+        return {"samples": index.samples(leaf_of_row, counts, len(leaf_rows))}
 
 
 def _counts(weights: Array, units: Array | float) -> Array | None:

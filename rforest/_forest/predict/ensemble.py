@@ -1,6 +1,5 @@
 """Predict with a list of trees. Everything starts from the leaves that rows reach."""
 
-import math
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import cached_property
@@ -15,7 +14,7 @@ from ..statistics import leaf_predictions
 from ..threads import InterruptCheck, allow_signals, map_in_threads
 from ..tree import Tree, common_shape, of_one_width
 from ..types import Array, Matrix, as_floats, sparse_pattern
-from .crowns import Crowns, find_crowns, rows_to_repay_crowns
+from .tops import FEWEST_ROWS, GrowingTops
 from .visits import Visits
 
 #: From the leaves of some rows, with shape (trees, rows), to a result per row.
@@ -25,7 +24,8 @@ Reduction: TypeAlias = Callable[[Array], Array]
 #: What a long reduction calls now and then, so that it stops when another thread has failed.
 _check_interrupt: ContextVar[InterruptCheck] = ContextVar("check", default=allow_signals)
 
-_FEWEST_CROWN_ROWS = 96
+_FEWEST_VECTOR_ROWS = 48
+_MOST_FEATURES = 1 << 21  # with which 32 bits address the cells of a block
 _FEWEST_SORTED = 1 << 12  # rows, and leaves in a tree, for which `order_rows` pays
 _LEAVES_PER_CHUNK = 1 << 22
 _CELLS_PER_CHUNK = 1 << 24
@@ -38,16 +38,9 @@ class Ensemble:
     def __init__(self, trees: list[Tree]) -> None:
         self.trees = trees
         self.shape = common_shape(trees)
-        self._walker = Walker(of_one_width(trees), self.shape)
-        self._crowns: Crowns | None = None
-        self._rows_until_crowns = rows_to_repay_crowns(trees)
-
-    def _expect_rows(self, n_rows: int) -> None:
-        """Find the trees' crowns once they would have paid for themselves."""
-        self._rows_until_crowns -= n_rows
-        if self._rows_until_crowns <= 0:
-            self._rows_until_crowns = math.inf
-            self._crowns = find_crowns(self.trees)
+        walked = of_one_width(trees)
+        self._walker, self._tops = Walker(walked, self.shape), GrowingTops(walked)
+        self._suits_vectors = not walked[0].is_wide and self.shape.n_features <= _MOST_FEATURES
 
     def map_rows(
         self,
@@ -63,8 +56,8 @@ class Ensemble:
         """
         n_rows, n_columns = X.shape
         is_plain = in_bag is None and isinstance(X, np.ndarray)
-        if is_plain and n_rows >= _FEWEST_CROWN_ROWS:
-            self._expect_rows(n_rows)
+        if is_plain and n_rows >= FEWEST_ROWS:
+            self._tops.expect_rows(n_rows)
         if n_rows * (len(self.trees) + n_columns) <= _LEAVES_PER_THREAD and in_bag is None:
             return reduce(self.find_leaves(X, allow_signals))
         order = None
@@ -146,15 +139,18 @@ class Ensemble:
             raise ValueError(f"The trees need {self.shape.n_features} features, not {X.shape[1]}.")
         shape = (len(self.trees), X.shape[0]) if visits is None else len(visits.rows)
         leaves = np.empty(shape, np.int32)
-        if isinstance(X, np.ndarray):
-            crowns = self._crowns if visits is None and len(X) >= _FEWEST_CROWN_ROWS else None
-            self._walker.find_leaves(
-                as_floats(X), len(X), leaves, check_interrupt, visits, replacement, crowns
+        if not isinstance(X, np.ndarray):
+            if not (visits is None and self._follow_chains(X, leaves, check_interrupt)):
+                self._walker.walk_few_rows(
+                    _parts(X), X.shape[0], leaves, check_interrupt, visits, replacement
+                )
+        elif len(X) < _FEWEST_VECTOR_ROWS or visits is not None or not self._suits_vectors:
+            self._walker.walk_few_rows(
+                as_floats(X), len(X), leaves, check_interrupt, visits, replacement
             )
-        elif not (visits is None and self._follow_chains(X, leaves, check_interrupt)):
-            self._walker.find_leaves(
-                _parts(X), X.shape[0], leaves, check_interrupt, visits, replacement, None
-            )
+        else:
+            tops = self._tops.tops if len(X) >= FEWEST_ROWS else None
+            self._walker.walk_many_rows(as_floats(X), leaves, check_interrupt, tops)
         return leaves
 
     def _follow_chains(self, X: csr_array, leaves: Array, check_interrupt: InterruptCheck) -> bool:
@@ -203,15 +199,15 @@ class Ensemble:
         self._quantile_reader.read(leaves, quantiles, out, _check_interrupt.get())
         return out
 
-    def running_medians(self, leaves: Array) -> Array:
+    def running_medians(self, leaves: Array, level: float = 0.5) -> Array:
         """Return the medians from the trees up to each, as (trees, rows, outputs).
 
-        They are those of the leaves' samples if trees keep any, and otherwise of their numbers.
+        If the trees keep samples, they are the quantiles of those at the given level instead.
         Where a leaf is negative, the result is NaN.
         """
         if self.trees[0].samples:
             medians = np.full((*leaves.shape, self.shape.n_outputs), np.nan)
-            self._quantile_reader.read_running_medians(leaves, medians, allow_signals)
+            self._quantile_reader.read_running(leaves, level, medians, allow_signals)
             return medians
         values = np.where(leaves[:, None] >= 0, self.each_tree(leaves), np.nan)
         middles = np.full((*values.shape, 2), np.nan)

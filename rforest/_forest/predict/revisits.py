@@ -30,9 +30,12 @@ class Revisits:
         self._leaves = ensemble.find_leaves(X, allow_signals, self._visits)
         self._counts = np.bincount(self._visits.rows, minlength=self._n_rows)
 
-    def as_trees_are_added(self) -> Iterator[Array]:
-        """Yield every row's values from the first tree, the first two, and so on."""
-        return self._running_means() if self._reduce is None else self._running_medians()
+    def as_trees_are_added(self, level: float = 0.5) -> Iterator[Array]:
+        """Yield every row's values from the first tree, the first two, and so on.
+
+        `level` is that of the quantile, for trees that keep samples.
+        """
+        return self._running_means() if self._reduce is None else self._running_medians(level)
 
     def _running_means(self) -> Iterator[Array]:
         totals, counts = self._no_totals(), np.zeros(self._n_rows)
@@ -43,12 +46,12 @@ class Revisits:
             self._ensemble.add_up(totals, self._leaves[own], self._vote, visits)
             yield self._ensemble.average(totals, counts)
 
-    def _running_medians(self) -> Iterator[Array]:
+    def _running_medians(self, level: float) -> Iterator[Array]:
         n_cells = self._table.size * self._ensemble.shape.n_outputs
         n_chunks = min(n_cells // _MEDIANS_PER_CHUNK + 1, self._n_rows)
         chunks = []  # of rows: for each tree, the new medians of those that it left out
         for leaves in np.array_split(self._table, n_chunks, axis=1):
-            medians = self._ensemble.running_medians(leaves)
+            medians = self._ensemble.running_medians(leaves, level)
             chunks.append([found[own >= 0] for found, own in zip(medians, leaves, strict=True)])
         latest = self._no_totals() + np.nan
         for tree, pieces in enumerate(zip(*chunks, strict=True)):

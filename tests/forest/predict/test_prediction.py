@@ -11,54 +11,54 @@ import rforest
 
 
 def in_small_batches(method, X):
-    return np.concatenate([method(X[start : start + 90]) for start in range(0, len(X), 90)])
+    return np.concatenate([method(X[start : start + 40]) for start in range(0, len(X), 40)])
 
 
-def with_crowns(model, X):
+def with_tops(model, X):
     while len(X) < 8000:
         X = np.tile(X, (2, 1))
     model.apply(X)
-    assert model._ensemble()._crowns is not None
+    assert model._ensemble()._tops.tops is not None
     return model
 
 
 @pytest.mark.parametrize("kind", FORESTS)
 @pytest.mark.parametrize("gaps", [0, 0.2])
 @pytest.mark.parametrize("limit", [{}, {"max_leaf_nodes": 40}])
-def test_crowns_reach_the_leaves_that_scikit_learn_reaches(kind, gaps, limit):
+def test_tops_reach_the_leaves_that_scikit_learn_reaches(kind, gaps, limit):
     X, y = data_for(kind(), 3000)
-    model = with_crowns(small(kind, n_estimators=12, **limit).fit(with_gaps(X, gaps), y), X)
+    model = with_tops(small(kind, n_estimators=12, **limit).fit(with_gaps(X, gaps), y), X)
     plain = model.to_sklearn()
     thresholds = model[0].tree_.threshold
     on_thresholds = np.random.default_rng(0).choice(thresholds[abs(thresholds) < 1e9], (300, 4))
-    for n_rows in (97, 256, 257, 700):
+    for n_rows in (50, 97, 512, 513, 1100):
         rows = np.r_[on_thresholds, X][:n_rows]
         for given in rows, with_gaps(rows, seed=1), np.asfortranarray(rows, np.float32):
             assert_array_equal(model.apply(given), plain.apply(given))
             assert_allclose(outputs(model, given), outputs(plain, given), atol=1e-12)
 
 
-def test_crowns_end_at_category_splits():
+def test_tops_end_at_category_splits():
     X, y = data_for(rforest.RandomForestRegressor(), 3000)
     X = np.c_[X, np.random.default_rng(1).integers(0, 5, len(X))]
     model = small(rforest.RandomForestRegressor, n_estimators=30, categorical_features=[4])
-    with_crowns(model.fit(X, y), X)
+    with_tops(model.fit(X, y), X)
     assert_array_equal(model.apply(X[:600]), in_small_batches(model.apply, X[:600]))
 
 
-def test_crowns_allow_trees_that_are_one_leaf():
+def test_tops_allow_trees_that_are_one_leaf():
     X, y = data_for(rforest.RandomForestRegressor(), 1000)
     model = small(rforest.RandomForestRegressor, n_estimators=20, warm_start=True).fit(X, y)
-    with_crowns(model.set_params(n_estimators=22).fit(X, np.ones(len(X))), X)
+    with_tops(model.set_params(n_estimators=22).fit(X, np.ones(len(X))), X)
     assert model[21].get_n_leaves() == 1
     assert_array_equal(model.predict(X), in_small_batches(model.predict, X))
 
 
-def test_crowns_are_not_stored():
+def test_tops_are_not_stored():
     X, y = data_for(rforest.RandomForestClassifier(), 1000)
     model = small(rforest.RandomForestClassifier, n_estimators=20).fit(X, y)
     before = pickle.dumps(model)
-    assert pickle.dumps(with_crowns(model, X)) == before
+    assert pickle.dumps(with_tops(model, X)) == before
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])

@@ -1,0 +1,40 @@
+/* The vector primitives that only walks need. lookups.pxd says what each does. */
+#ifndef RFOREST_LOOKUPS_H
+#define RFOREST_LOOKUPS_H
+
+#include "lanes.h"
+
+PRIMITIVE void gather_pairs(const uint32_t *pairs, const int32_t *at, ivec *first, ivec *second) {
+#if LANES > 1
+    ivec lower = (ivec)long_gather(pairs, 8, at, LANES);
+    ivec upper = (ivec)long_gather(pairs, 8, at + LANES, LANES);
+    *first = int_shuffle(lower, upper, 2 * int_lane_numbers());
+    *second = int_shuffle(lower, upper, 2 * int_lane_numbers() + 1);
+#else
+    *first = (int32_t)pairs[2 * (size_t)at[0]];
+    *second = (int32_t)pairs[2 * (size_t)at[0] + 1];
+#endif
+}
+
+PRIMITIVE ivec int_look_up(const int32_t *table, int size, const int32_t *at) {
+#if defined(USE_AVX512)
+#define OF_32(i) \
+    _mm512_permutex2var_epi32(BITS(int_load(table + i)), places, BITS(int_load(table + i + 16)))
+#define EITHER(bit, a, b) \
+    _mm512_mask_blend_epi32(_mm512_test_epi32_mask(places, BITS(int_splat(bit))), a, b)
+    __m512i places = BITS(int_load(at));
+    if (size <= 32) return (ivec)OF_32(0);
+    if (size <= 64) return (ivec)EITHER(32, OF_32(0), OF_32(32));
+    if (size <= 128)
+        return (ivec)EITHER(64, EITHER(32, OF_32(0), OF_32(32)), EITHER(32, OF_32(64), OF_32(96)));
+#elif defined(USE_AVX2)
+#define OF_8(i) ((ivec)_mm256_permutevar8x32_epi32(BITS(int_load(table + i)), BITS(int_load(at))))
+    if (size <= 8) return OF_8(0);
+    if (size <= 16) return int_if_greater(int_load(at), int_splat(7), OF_8(8), OF_8(0));
+#else
+    if (size == 1) return int_splat(table[0]);
+#endif
+    return int_gather(table, 4, at);
+}
+
+#endif

@@ -1,0 +1,113 @@
+"""Find the leaves of many dense rows in trees of narrow nodes, a block of rows at a time."""
+from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.string cimport memcpy, memset
+
+from ..base.runtime cimport WorkMeter, count_work, scratch
+from .block cimport Source
+from .cells cimport Cells, is_read_in_place, load_cells
+from .descent cimport FEWEST_ROWS, Descent, Walks, descend, start_walks
+from .rowsets cimport (
+    N_CODES, STRIP, Column, RowSet, Tops, decode_exits, find_codes, index_strip,
+)
+from .totals cimport Forest
+
+
+cdef enum:
+    # A block has this many bytes of cells for each of a tree's nodes, within the bounds below.
+    BLOCK_BYTES_PER_NODE = 256
+    FEWEST_BLOCK_BYTES = 1 << 18
+    MOST_BLOCK_BYTES = 1 << 23
+    FEWEST_BLOCK_ROWS = 64
+
+
+cdef struct Batch:
+    Py_ssize_t block_rows
+    float* spare_cells
+    Walks* walks
+    # Only with tops.
+    const Tops* tops
+    Column* column
+    RowSet* index
+    RowSet* reaching
+    uint8_t* codes  # tree by tree, for the block's rows
+
+
+cdef inline Batch batch_for(
+    const Forest* forest, const Source* source, Py_ssize_t n_rows, const Tops* tops, list memory
+) except *:
+    """Size the blocks: small trees want their rows in cache, and large ones want many rows."""
+    cdef Batch batch = Batch(0, NULL, NULL, tops, NULL, NULL, NULL, NULL)
+    cdef Py_ssize_t n_bytes = BLOCK_BYTES_PER_NODE * forest.mean_nodes
+    n_bytes = min(max(n_bytes, <Py_ssize_t>FEWEST_BLOCK_BYTES), <Py_ssize_t>MOST_BLOCK_BYTES)
+    cdef Py_ssize_t unit = STRIP if tops else FEWEST_BLOCK_ROWS
+    cdef Py_ssize_t most = min(n_bytes // (forest.n_features * sizeof(float)) + 1, <size_t>n_rows)
+    batch.block_rows = (most + unit - 1) // unit * unit
+    batch.walks = <Walks*>scratch(memory, sizeof(Walks), 1)
+    if not is_read_in_place(source, forest.n_features):
+        batch.spare_cells = <float*>scratch(
+            memory, min(batch.block_rows, n_rows) * forest.n_features, sizeof(float)
+        )
+    if tops:
+        batch.column = <Column*>scratch(memory, sizeof(Column), 1)
+        batch.reaching = <RowSet*>scratch(memory, N_CODES + 2 * tops.n_sets, sizeof(RowSet))
+        batch.index = batch.reaching + N_CODES
+        batch.codes = <uint8_t*>scratch(memory, forest.n_trees * batch.block_rows, 1)
+    return batch
+
+
+cdef inline int pass_tops(
+    const Batch* batch, Py_ssize_t n_trees, const Cells* cells, WorkMeter* meter
+) except -1 nogil:
+    cdef Py_ssize_t strip, t
+    for strip in range((cells.n_rows + STRIP - 1) // STRIP):
+        index_strip(batch.tops, cells, strip * STRIP, batch.column, batch.index)
+        for t in range(n_trees):
+            find_codes(
+                batch.tops, t, batch.index, cells.has_missing, batch.reaching,
+                batch.codes + t * batch.block_rows + strip * STRIP,
+            )
+        count_work(meter, STRIP * n_trees)
+    return 0
+
+
+cdef inline int walk_tree(
+    const Batch* batch, Py_ssize_t t, const Descent* descent, WorkMeter* meter
+) except -1 nogil:
+    cdef int32_t exits[STRIP]
+    cdef Py_ssize_t n, row = 0
+    memset(exits, -1, sizeof(exits))  # the complement of the root
+    while row < descent.cells.n_rows:
+        n = min(descent.cells.n_rows - row, <Py_ssize_t>STRIP)
+        if batch.tops:
+            decode_exits(
+                batch.tops.exits + t * N_CODES, batch.codes + t * batch.block_rows + row, n, exits
+            )
+            memcpy(descent.leaves + row, exits, n * sizeof(int32_t))
+        start_walks(batch.walks, exits, row, n)
+        row += n
+        count_work(
+            meter, descend(descent, batch.walks, FEWEST_ROWS if row < descent.cells.n_rows else 0)
+        )
+    return 0
+
+
+cdef inline int walk_many_rows(
+    const Forest* forest, const Source* source, Py_ssize_t n_rows, const Batch* batch,
+    int32_t* leaves, WorkMeter* meter,
+) except -1 nogil:
+    cdef Descent descent
+    cdef Py_ssize_t t, start = 0
+    descent.feature_bits = forest.feature_bits
+    while start < n_rows:
+        descent.cells.n_rows = min(batch.block_rows, n_rows - start)
+        load_cells(source, start, forest.n_features, batch.spare_cells, &descent.cells)
+        count_work(meter, descent.cells.n_rows * forest.n_features // 8)
+        if batch.tops:
+            pass_tops(batch, forest.n_trees, &descent.cells, meter)
+        for t in range(forest.n_trees):
+            descent.nodes = <const uint32_t*>forest.trees[t].nodes
+            descent.categories = forest.trees[t].categories if forest.has_categories else NULL
+            descent.leaves = leaves + t * n_rows + start
+            walk_tree(batch, t, &descent, meter)
+        start += descent.cells.n_rows
+    return 0
