@@ -240,7 +240,8 @@ class Estimator(_Base):
         table = as_table(X)
         has_same_names = names is not None and table.labels == names.tolist()
         if (check_names and not has_same_names) or table.shape[1] != schema.n_columns:
-            validate_data(self, table.source, reset=False, skip_check_array=True)
+            named = table.source if table.names else np.broadcast_to(0, table.shape)
+            validate_data(self, named, reset=False, skip_check_array=True)
             if table.names and names is not None:  # older scikit-learn does not see all names
                 raise ValueError(f"The feature names should be {list(names)}, not {table.labels}.")
         matrix = schema.encode(table)

@@ -184,11 +184,11 @@ class _PandasFrame(Table):
         column = self.source.iloc[:, index]
         if isinstance(column.dtype, np.dtype):
             return Cells(column.to_numpy())
+        if hasattr(column.dtype, "pyarrow_dtype"):
+            return wrap(get_pyarrow().table({"cells": column})).column(0)
         series = nw.from_native(column.rename("cells"), series_only=True)
         if _is_measured(series.dtype):
             return _measured_cells(series)
-        if series.dtype.is_nested():
-            return Cells(object_array(column.tolist()))
         indices, distinct = column.factorize()
         return Cells.of_distinct(distinct.tolist(), indices, np.nan, **_category_type(series))
 

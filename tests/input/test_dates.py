@@ -1,0 +1,115 @@
+"""A date is a point in time with calendar parts, whatever its unit and container."""
+
+import datetime as dt
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import EXACT
+
+import rforest
+
+DAYS = pd.date_range("2020-01-01", periods=800)
+
+
+def fitted(dates, y=None, **parameters):
+    y = np.arange(len(dates)) if y is None else y
+    return rforest.RandomForestRegressor(**EXACT | parameters).fit(frame(dates), y)
+
+
+def frame(dates):
+    return pd.DataFrame({"day": dates})
+
+
+@pytest.mark.parametrize(
+    "zone", [None, "Europe/London", "Australia/Lord_Howe", "dateutil/Asia/Tokyo", "-03:30"]
+)
+def test_parts_are_those_of_the_local_clock(zone):
+    instants = pd.date_range("1968-10-01", periods=9000, freq="97min13s", tz=zone and "UTC")
+    dates = instants.tz_convert(zone) if zone else instants
+    model = fitted(dates, max_depth=1)
+    expected = np.c_[
+        instants.as_unit("s").asi8,
+        dates.hour,
+        dates.weekday,
+        dates.day,
+        100 * dates.month + dates.day,
+    ]
+    assert_array_equal(model._read_features(frame(instants)), expected)
+    records = [{"day": date.isoformat()} for date in dates]
+    assert_array_equal(model._read_features(records), expected)
+    assert_array_equal(model._schema.encode_column(0, pd.Series(dates)), expected)
+    assert list(model._schema.decode_column(0, expected[:, 0])) == list(dates)
+
+
+def test_units_and_forms_do_not_matter():
+    model = fitted(DAYS)
+    forms = [
+        *(DAYS.as_unit(unit) for unit in ("s", "ms", "ns")),
+        pd.Categorical(DAYS.as_unit("s")),
+        DAYS.date,
+        DAYS.strftime(" %Y-%m-%d "),
+        DAYS.to_period("D"),
+        pd.Series(list(DAYS.to_numpy("M8[ns]")), dtype=object),
+    ]
+    for dates in forms:
+        assert fitted(dates)._schema == model._schema
+        assert_array_equal(model.predict(frame(dates)), np.arange(800))
+    assert_array_equal(model.predict(pl.DataFrame({"day": list(DAYS.date)})), np.arange(800))
+
+
+def test_durations_are_not_counts_of_their_unit():
+    waits = np.array([5, 2 * 10**9, 3 * 10**9], "m8[ns]")
+    model = rforest.DecisionTreeRegressor().fit(waits[:, None], [0, 1, 2])
+    mixed = [[waits[0]], [np.timedelta64(2, "s")], [dt.timedelta(seconds=3)], ["PT3S"]]
+    for X in mixed, np.array(mixed, object):
+        assert_array_equal(model._read_features(X)[:, 0], [5e-9, 2, 3, 3])
+    beside = rforest.DecisionTreeRegressor().fit([[wait, 7] for wait in waits], [0, 1, 2])
+    assert beside._read_features([[np.timedelta64(2, "s"), 7]]).tolist() == [[2, 7]]
+
+
+def test_a_weekend_and_a_season_carry_into_the_future():
+    def effect(days):
+        return 5.0 * (days.weekday >= 5) + 2 * (days.month == 12)
+
+    model, future = fitted(DAYS, effect(DAYS)), pd.date_range("2031-01-01", periods=365)
+    assert_allclose(model.predict(frame(future)), effect(future))
+    assert model.feature_importances_.tolist() == [pytest.approx(1)]
+
+
+def test_only_parts_that_have_repeated_are_features():
+    schema = fitted(DAYS[:20])._schema
+    assert list(map(schema.feature_name, range(schema.n_features))) == ["day", "day (weekday)"]
+    assert schema.describe_cut(0, 1577880000.0)[0] == "<= 2020-01-01"
+    assert schema.describe_cut(1, 4.5) == ("<= Fri", "> Fri")
+    assert fitted(DAYS)._schema.describe_cut(3, 1180.5)[0] == "<= Nov 30"
+
+
+@pytest.mark.parametrize("constraint", [{"day": 1}, [1]])
+def test_a_constrained_date_is_monotonic(constraint):
+    model = fitted(DAYS, np.arange(800) / 99 + 5 * (DAYS.weekday >= 5), monotonic_cst=constraint)
+    predicted = model.predict(frame(pd.date_range("2019-12-01", periods=900)))
+    assert np.diff(predicted).min() >= 0
+    assert predicted[-1] > predicted[0] + 5
+
+
+@pytest.mark.parametrize("constraint", [{"dya": 1}, {"day": 2}, {3: 1}])
+def test_bad_constraints_are_refused(constraint):
+    with pytest.raises(ValueError, match="monotonic_cst"):
+        fitted(DAYS, monotonic_cst=constraint)
+
+
+@pytest.mark.parametrize("n_rows", [1, 800])
+def test_what_is_no_such_date_is_refused(n_rows):
+    zoned = DAYS.tz_localize("Asia/Tokyo")
+    for old, new, message in (
+        (DAYS, zoned, "fitted on dates without a time zone"),
+        (zoned, DAYS, "fitted on dates with a time zone"),
+        (DAYS, DAYS.asi8, "holds numbers"),
+        (DAYS, DAYS.strftime("%d/%m/%Y"), "holds text"),
+        (DAYS.asi8, DAYS, "holds dates.*fitted on numbers"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            fitted(old, max_depth=1).predict(frame(new[:n_rows]))
