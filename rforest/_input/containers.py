@@ -16,6 +16,7 @@ from narwhals.dependencies import (
     is_into_dataframe,
     is_into_series,
     is_pandas_dataframe,
+    is_pyarrow_table,
 )
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
@@ -112,7 +113,8 @@ class _ColumnarFrame(Table):
     """A polars frame or an Arrow table."""
 
     def __init__(self, source: "pd.DataFrame") -> None:
-        super().__init__(source, list(getattr(source, "column_names", None) or source.columns))
+        self._is_arrow = is_pyarrow_table(source)
+        super().__init__(source, source.schema.names if self._is_arrow else source.columns)
         self.is_faster_by_row = self.shape[0] * self.shape[1] <= _FEW_CELLS
 
     @cached_property
@@ -125,8 +127,8 @@ class _ColumnarFrame(Table):
         return self._frame.to_numpy() if is_numeric else None
 
     def rows(self) -> Sequence[Sequence[object]] | None:
-        if hasattr(self.source, "to_pydict"):
-            return list(zip(*self.source.to_pydict().values(), strict=True))
+        if self._is_arrow:
+            return list(zip(*(column.to_pylist() for column in self.source.columns), strict=True))
         units = [getattr(dtype, "time_unit", None) for dtype in self.source.dtypes]
         return None if "ns" in units else self.source.rows()  # polars would drop nanoseconds
 
@@ -173,9 +175,9 @@ class _PandasFrame(Table):
 
     def rows(self) -> Sequence[Sequence[object]] | None:
         # One row comes fastest as a series, which leaves cells as they are if their types differ.
-        if self.shape[0] == 1 and (row := self.source.iloc[0]).dtype == object:
+        if self.shape[0] == 1 and (row := self.source.iloc[0]).dtype.kind == "O":
             return [row.tolist()]
-        return self.source.astype(object).to_numpy().tolist()
+        return self.source.to_numpy(object).tolist()
 
     def array_of(self, index: int) -> Array:
         return np.asarray(self.source.iloc[:, index])
@@ -247,10 +249,9 @@ def as_table(X: TableLike, names: Sequence[str] | None = None) -> Table:
 
 def wrap(X: TableLike, names: Sequence[str] | None = None) -> Table:
     """Return X as a table, whatever its shape."""
+    X = nw.to_native(X, pass_through=True)
     if is_pandas_dataframe(X):
         return _PandasFrame(X)
-    if isinstance(X, nw.DataFrame):
-        return wrap(X.to_native())
     if is_frame(X):
         return _ColumnarFrame(X)
     if scipy.sparse.issparse(X):

@@ -162,7 +162,7 @@ class Schema:
                 "Fit it on a data frame, or pass each row as a list."
             )
         try:
-            return self._encode_rows([map(record.__getitem__, names) for record in records])
+            return self._encode_rows(map(record.__getitem__, names) for record in records)
         except (*_CELL_ERRORS, AttributeError):
             pass
         return self.encode(as_table(records, names))

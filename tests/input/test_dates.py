@@ -33,7 +33,7 @@ def test_parts_are_those_of_the_local_clock(zone):
     expected = np.c_[
         instants.as_unit("s").asi8,
         dates.hour,
-        dates.weekday,
+        dates.day_of_week,
         dates.day,
         100 * dates.month + dates.day,
     ]
@@ -72,7 +72,7 @@ def test_durations_are_not_counts_of_their_unit():
 
 def test_a_weekend_and_a_season_carry_into_the_future():
     def effect(days):
-        return 5.0 * (days.weekday >= 5) + 2 * (days.month == 12)
+        return 5.0 * (days.day_of_week >= 5) + 2 * (days.month == 12)
 
     model, future = fitted(DAYS, effect(DAYS)), pd.date_range("2031-01-01", periods=365)
     assert_allclose(model.predict(frame(future)), effect(future))
@@ -89,7 +89,7 @@ def test_only_parts_that_have_repeated_are_features():
 
 @pytest.mark.parametrize("constraint", [{"day": 1}, [1]])
 def test_a_constrained_date_is_monotonic(constraint):
-    model = fitted(DAYS, np.arange(800) / 99 + 5 * (DAYS.weekday >= 5), monotonic_cst=constraint)
+    model = fitted(DAYS, np.arange(800) / 99 + 5 * (DAYS.day_of_week >= 5), monotonic_cst=constraint)
     predicted = model.predict(frame(pd.date_range("2019-12-01", periods=900)))
     assert np.diff(predicted).min() >= 0
     assert predicted[-1] > predicted[0] + 5
