@@ -72,8 +72,8 @@ def load(path: _Path | BinaryIO) -> Estimator:
         For a truncated, damaged, foreign or newer file, naming the cause.
     """
     if isinstance(path, str | bytes | os.PathLike):
-        with open(path, "rb") as file:
-            return load(file)
+        with open(path, "rb") as opened:
+            return load(opened)
     name, file = getattr(path, "name", "The input"), _binary(path)
     if file.read(2) != b"PK":
         raise ValueError(f"{name} is not an rforest model file: it is not an npz archive.")
@@ -141,7 +141,7 @@ class _Stream(io.RawIOBase):
     """Hides a file's `seek`, which misleads zipfile if the file appends, compresses or discards."""
 
     def __init__(self, file: BinaryIO) -> None:
-        self.write = file.write  # type: ignore[method-assign, assignment]
+        self.write = file.write  # type: ignore[method-assign]
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 from weakref import WeakSet
@@ -34,14 +33,6 @@ if TYPE_CHECKING:
     from sklearn.compose import ColumnTransformer
 else:
     _Base = object  # each public class inherits from its scikit-learn namesake instead
-
-
-@dataclass(frozen=True)
-class Domain:
-    """The columns and classes of a whole data set, for a fit on a part of it."""
-
-    schema: Schema
-    classes: list[Array] | None
 
 
 class Cache:
@@ -90,10 +81,6 @@ class Estimator(_Base):
             for column, kind in sorted(self._schema.kinds.items())
             if isinstance(kind, Categories)
         }
-
-    @property
-    def _columns(self) -> Schema:
-        return self._schema
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_schema" in self.__dict__
@@ -168,7 +155,6 @@ class Estimator(_Base):
         X: TableLike,
         y: ArrayLike | None,
         sample_weight: ArrayLike | None,
-        domain: Domain | None = None,
         earlier: Schema | None = None,
     ) -> TrainingData:
         """Check the data, and set the attributes that describe it.
@@ -178,14 +164,14 @@ class Estimator(_Base):
         table = as_table(X, earlier.names if earlier else None)
         outputs = labels.target_columns(y)
         weights = labels.read_weights(sample_weight, table.shape[0])
-        schema = domain.schema if domain else self._learn_schema(table, earlier)
+        schema = self._learn_schema(table, earlier)
         self._set_schema(schema)
         self.n_outputs_ = len(outputs)
-        targets = self._read_targets(outputs, domain)
+        targets = self._read_targets(outputs)
         labels.check_length(targets, table.shape[0])
         return TrainingData(schema, schema.encode(table), targets, weights)
 
-    def _learn_schema(self, table: Table, earlier: Schema | None = None) -> Schema:
+    def _learn_schema(self, table: Table, earlier: Schema | None) -> Schema:
         if earlier is not None:
             return extend_schema(earlier, table, self.categorical_features)
         survey = Survey.of(table, self.categorical_features)
@@ -195,14 +181,14 @@ class Estimator(_Base):
         """Read data as `fit` did, but leave the estimator alone."""
         matrix = self._read_features(X)
         twin = self._twin()
-        targets = twin._read_targets(labels.target_columns(y), None)
+        targets = twin._read_targets(labels.target_columns(y))
         labels.check_length(targets, matrix.shape[0])
         twin.n_outputs_ = targets.n_outputs
         if [c.tolist() for c in twin._class_lists()] != [c.tolist() for c in self._class_lists()]:
             raise ValueError("y is not the training data: it has other classes.")
         return TrainingData(self._schema, matrix, targets, None)
 
-    def _read_targets(self, outputs: list[Array], domain: Domain | None = None) -> Targets:
+    def _read_targets(self, outputs: list[Array]) -> Targets:
         return labels.read_numbers(outputs, CRITERIA[self.criterion])
 
     def _set_schema(self, schema: Schema, publish_names: bool = True) -> None:
@@ -295,8 +281,8 @@ class Classifier(Estimator):
     classes_: Any  # for several outputs, these are lists
     n_classes_: Any
 
-    def _read_targets(self, outputs: list[Array], domain: Domain | None = None) -> Targets:
-        targets, classes = labels.read_classes(outputs, domain.classes if domain else None)
+    def _read_targets(self, outputs: list[Array]) -> Targets:
+        targets, classes = labels.read_classes(outputs)
         self._set_classes(classes)
         return targets
 

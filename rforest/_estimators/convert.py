@@ -9,12 +9,13 @@ from sklearn.utils._missing import is_scalar_nan
 from sklearn.utils.validation import check_is_fitted
 
 from .._forest.sampling import Sampling
+from .._forest.tree import of_one_width
 from .._input.kinds import Categories, Kind
 from .._input.levels import as_level
 from .._input.schema import Schema
 from . import forests
 from .base import Estimator
-from .members import adopt, copy_fitted, give_one_width
+from .members import adopt, copy_fitted
 
 _FORESTS = (
     "RandomForestClassifier",
@@ -41,7 +42,9 @@ def from_sklearn(model: BaseEstimator) -> Estimator:
     forest = getattr(forests, names[0])()
     copy_fitted(model, forest, schema)
     forest.estimators_ = [adopt(tree, schema) for tree in model.estimators_]
-    give_one_width(forest.estimators_)
+    # Predicting would otherwise widen the narrow trees' nodes anew, if any tree's are wide.
+    for member, tree in zip(forest, of_one_width([one._tree for one in forest]), strict=True):
+        member._tree = tree
     if hasattr(model, "_n_samples"):
         # Before version 1.9 there is no `_sample_weight`, and weights did not steer the draw.
         weights = getattr(model, "_sample_weight", None)
@@ -62,8 +65,7 @@ def _schema_of(model: BaseEstimator) -> Schema:
         for column, found in zip(columns, model._categorical_encoder.categories_, strict=True):
             # scikit-learn gives a code to None and to blank text. Only NaN, the last, has none.
             levels = [value for value in found if not is_scalar_nan(value)]
-            kinds[column] = Categories(
-                [str(v) if isinstance(v, str) else as_level(v) for v in levels]
-            )
+            levels = [str(one) if isinstance(one, str) else as_level(one) for one in levels]
+            kinds[column] = Categories(levels, trims=False)
     names = getattr(model, "feature_names_in_", None)
     return Schema(model.n_features_in_, kinds, None if names is None else tuple(names))

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 
 from .._export.sklearn_model import copy_attributes
 from .._forest.sampling import Sampling
-from .._forest.tree import Tree, of_one_width
+from .._forest.tree import Tree
 from .._input.schema import Schema
 from .._persist import state
 from .._persist.attributes import attributes_of, set_attributes
@@ -42,7 +42,7 @@ def make_members(
     max_features: int,
 ) -> list[TreeEstimator]:
     template = forest.estimator
-    vars(template).update((name, getattr(forest, name)) for name in forest.estimator_params)
+    template.__dict__.update((name, getattr(forest, name)) for name in forest.estimator_params)
     template._set_schema(forest._schema, publish_names=False)
     template.categorical_features = template.is_categorical_
     template.n_outputs_ = forest.n_outputs_
@@ -76,12 +76,6 @@ def carry_over(forest: "Forest", draft: "Forest") -> list[TreeEstimator]:
         carried.append(_member(type(member), dict(vars(member)), tree, member._sampling))
         carried[-1]._set_schema(draft._schema, publish_names=False)
     return carried
-
-
-def give_one_width(members: list[TreeEstimator]) -> None:
-    """Widen new members' nodes if any are wide, so that predicting need not copy them."""
-    for member, tree in zip(members, of_one_width([m._tree for m in members]), strict=True):
-        member._tree = tree
 
 
 def class_name(tree: BaseEstimator) -> str:

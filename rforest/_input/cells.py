@@ -1,9 +1,10 @@
 """One column's cells, in a form that does not depend on their container."""
 
 import datetime
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -23,18 +24,10 @@ class Cells:
     gap: float | None = np.nan  # what the container calls a missing value
     is_distinct: bool = False
     is_category: bool = False
-    order: list[object] | None = field(default=None, repr=False)  # of ordered categories
+    order: list[object] | None = None  # of ordered categories
 
-    @classmethod
-    def of_distinct(
-        cls,
-        values: list[object],
-        indices: Array,
-        gap: float | None,
-        is_category: bool,
-        order: list[object] | None,
-    ) -> "Cells":
-        return cls(object_array(values), indices, None, gap, True, is_category, order)
+    def __len__(self) -> int:
+        return len(self.values if self.indices is None else self.indices)
 
     @cached_property
     def distinct(self) -> "Cells":
@@ -79,15 +72,15 @@ def is_missing(value: object) -> bool:
         return True
 
 
-def factorize(values: Array) -> tuple[list[object], Array]:
+def factorize(values: Array) -> tuple[list[Any], Array]:
     """Return the distinct values, missing ones too, and each value's index among them.
 
     They are sorted, unless the array holds Python objects.
     """
     if values.dtype.kind not in "OT":
-        distinct, indices = _factorize_typed(np.ascontiguousarray(values))
+        typed, indices = _factorize_typed(np.ascontiguousarray(values))
         # `tolist` would turn some dates and durations into counts of their unit.
-        return list(distinct) if values.dtype.kind in "mM" else distinct.tolist(), indices
+        return list(typed) if values.dtype.kind in "mM" else typed.tolist(), indices
     cells = values.tolist()
     try:
         distinct = list(dict.fromkeys(cells))
@@ -96,7 +89,7 @@ def factorize(values: Array) -> tuple[list[object], Array]:
     if any(issubclass(type_, datetime.datetime) for type_ in set(map(type, distinct))):
         # Both passes of an hour that the clocks repeat compare equal, but for their `fold`.
         pairs, indices = factorize(object_array([(c, getattr(c, "fold", 0)) for c in cells]))
-        return [pair[0] for pair in pairs], indices
+        return [cell for cell, _ in pairs], indices
     index_of = dict(zip(distinct, range(len(distinct)), strict=True))
     return distinct, np.fromiter(map(index_of.__getitem__, cells), np.intp, len(cells))
 

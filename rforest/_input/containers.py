@@ -6,7 +6,7 @@ counterpart, or would take longer than a prediction.
 
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeGuard
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -54,8 +54,8 @@ class Table:
     #: Whether even a table of numbers is read faster with `rows` than with `numbers`.
     is_faster_by_row = False
 
-    def __init__(self, source: Array, labels: Sequence[Hashable] | None = None) -> None:
-        self.source = source
+    def __init__(self, source: Any, labels: Sequence[Hashable] | None = None) -> None:
+        self.source = source  # of whichever library the user chose
         self.shape: tuple[int, int] = source.shape
         self.labels = labels
         self._columns: dict[int, Cells] = {}
@@ -112,7 +112,7 @@ class Table:
 class _ColumnarFrame(Table):
     """A polars frame or an Arrow table."""
 
-    def __init__(self, source: "pd.DataFrame") -> None:
+    def __init__(self, source: Any) -> None:
         self._is_arrow = is_pyarrow_table(source)
         super().__init__(source, source.schema.names if self._is_arrow else source.columns)
         self.is_faster_by_row = self.shape[0] * self.shape[1] <= _FEW_CELLS
@@ -148,7 +148,7 @@ class _ColumnarFrame(Table):
             indices = series.replace_strict(
                 distinct, positions, default=-1, return_dtype=nw.Int32
             ).to_numpy()
-        return Cells.of_distinct(distinct, indices, None, **_category_type(series))
+        return _distinct_cells(series, distinct, indices, None)
 
 
 class _PandasFrame(Table):
@@ -192,7 +192,7 @@ class _PandasFrame(Table):
         if _is_measured(series.dtype):
             return _measured_cells(series)
         indices, distinct = column.factorize()
-        return Cells.of_distinct(distinct.tolist(), indices, np.nan, **_category_type(series))
+        return _distinct_cells(series, distinct.tolist(), indices, np.nan)
 
 
 def _is_machine_number(dtype: nw.dtypes.DType) -> bool:
@@ -220,14 +220,23 @@ def _measured_cells(series: nw.Series) -> Cells:
     return Cells(series.to_numpy(), indices, zone)
 
 
-def _category_type(series: nw.Series) -> dict[str, object]:
+def _distinct_cells(
+    series: nw.Series, values: list[object], indices: Array, gap: float | None
+) -> Cells:
     is_category = series.dtype in (nw.Categorical, nw.Enum)
     is_ordered = is_category and nw.is_ordered_categorical(series)
     order = series.cat.get_categories().to_list() if is_ordered else None
-    return {"is_category": is_category, "order": order}
+    return Cells(
+        object_array(values),
+        indices,
+        gap=gap,
+        is_distinct=True,
+        is_category=is_category,
+        order=order,
+    )
 
 
-def is_records(X: object) -> bool:
+def is_records(X: object) -> TypeGuard[Sequence[Mapping[str, object]]]:
     return isinstance(X, (list, tuple)) and len(X) > 0 and isinstance(X[0], (dict, Mapping))
 
 
@@ -287,7 +296,7 @@ def _table_of_records(records: Sequence[Mapping[str, object]], names: Sequence[s
     return Table(cells.reshape(len(records), len(names)), list(names))
 
 
-def as_array(data: ArrayLike) -> Array:
+def as_array(data: object) -> Array:
     """Convert without loss: a masked cell is missing, and a list's cells keep their types."""
     if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
         values = np.asarray(data)

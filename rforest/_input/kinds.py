@@ -2,10 +2,11 @@
 
 import datetime as dt
 import math
+from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -93,7 +94,7 @@ class Numbers(Kind):
     def reader(self) -> Callable[[object], float]:
         return self._read_number
 
-    def _read_number(self, value: object) -> float:
+    def _read_number(self, value: Any) -> float:
         return value if type(value) in _MACHINE_NUMBERS else self.read(value)
 
     def _parse(self, spelled: str) -> float | None:
@@ -103,7 +104,7 @@ class Numbers(Kind):
         if isinstance(value, np.timedelta64 | np.datetime64 | complex | np.complexfloating):
             return None
         try:
-            return float(value)
+            return float(value)  # type: ignore[arg-type]
         except OverflowError:
             return math.inf
         except TypeError:
@@ -156,7 +157,8 @@ class Durations(Kind):
             if not hasattr(value, "to_numpy"):
                 return value.total_seconds()
             value = value.to_numpy()
-        return times.seconds_of_durations(value) if isinstance(value, np.timedelta64) else None
+        is_duration = isinstance(value, np.timedelta64)
+        return float(times.seconds_of_durations(np.asarray(value))) if is_duration else None
 
     def _convert_all(self, cells: Cells) -> Array | None:
         return times.seconds_of_durations(cells.values) if cells.values.dtype.kind == "m" else None
@@ -213,7 +215,7 @@ class Dates(Kind):
             fits = (getattr(value, "tzinfo", None) is None) == (self.zone is None)
             return times.seconds_of_date(value) if fits else None
         if isinstance(value, np.datetime64) and self.zone is None:
-            return float(times.seconds_of_dates(value))
+            return float(times.seconds_of_dates(np.asarray(value)))
         return self._convert(value.start_time) if is_pandas(value, "Period") else None
 
     def _convert_all(self, cells: Cells) -> Array | None:
@@ -252,6 +254,8 @@ class Categories(Kind):
     name, holds = "category", "categories"
 
     levels: list[Hashable]
+    #: Whether spaces around text are ignored. Models of format 1 or from scikit-learn heed them.
+    trims: bool = field(default=True, kw_only=True)
 
     def __post_init__(self) -> None:
         if len(self.levels) > MAX_CATEGORIES:
@@ -264,7 +268,7 @@ class Categories(Kind):
     def extended(self, cells: Cells) -> "Categories":
         """Return these levels, followed by those of the cells that are new."""
         self.encode(cells)  # refuses values of another type
-        return Categories(self.levels + distinct_levels(self._new_levels(cells)))
+        return replace(self, levels=self.levels + distinct_levels(self._new_levels(cells)))
 
     def _new_levels(self, cells: Cells) -> list[Hashable]:
         levels = (as_level(value, cells.zone) for value in cells.distinct.values.tolist())
@@ -276,7 +280,7 @@ class Categories(Kind):
 
     @cached_property
     def _numbers(self) -> LevelNumbers:
-        return LevelNumbers(self.levels, self.numbers)
+        return LevelNumbers(self.levels, self.numbers, self.trims)
 
     @property
     def reader(self) -> Callable[[object], float]:
@@ -351,7 +355,7 @@ class Ordered(Categories):
         return self.ranks
 
     def describe(self, number: float, decimals: int) -> str:
-        return str(self.levels[max(np.searchsorted(self.ranks, number, "right") - 1, 0)])
+        return str(self.levels[max(bisect_right(self.ranks, number) - 1, 0)])
 
 
 def _decode_each(numbers: Array, decode: Callable[[float], object]) -> Array:

@@ -182,7 +182,7 @@ def class_factors(class_weight: ClassWeights, classes: list[Array]) -> Array:
 
 
 def _table_per_output(class_weight: ClassWeights, n_outputs: int) -> list[Mapping[Hashable, float]]:
-    tables = [class_weight] if isinstance(class_weight, dict) else class_weight
+    tables = [class_weight] if isinstance(class_weight, Mapping) else class_weight
     if len(tables) != n_outputs or not all(isinstance(table, dict) for table in tables):
         raise ValueError(
             "For multi-output, number of elements in class_weight should match number of outputs: "

@@ -7,12 +7,12 @@ A *level* is a value in the plain form in which it is shown and stored. Equal le
 import datetime as dt
 import math
 import re
-import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
 from functools import cached_property
+from typing import Any, TypeGuard
 
 import numpy as np
 from narwhals.dependencies import get_pandas
@@ -25,7 +25,7 @@ _LONGEST_DURATION = dt.timedelta.max.total_seconds()
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
-def is_pandas(value: object, *class_names: str) -> bool:
+def is_pandas(value: object, *class_names: str) -> TypeGuard[Any]:
     pandas = get_pandas()
     return pandas is not None and isinstance(value, tuple(getattr(pandas, n) for n in class_names))
 
@@ -33,7 +33,7 @@ def is_pandas(value: object, *class_names: str) -> bool:
 def as_level(value: object, zone: str | None = None) -> Hashable:
     """Return None for a missing or blank value. A zone says that a NumPy date is in UTC."""
     if type(value) is str:
-        return value if value and not value.isspace() else None
+        return value if value.strip(" ") else None
     if is_missing(value):
         return None
     if isinstance(value, np.datetime64 | np.timedelta64 | dt.datetime | dt.timedelta):
@@ -78,9 +78,9 @@ def _time_level(value: object, zone: str | None) -> Hashable:
 
 def key_of(level: Hashable) -> Hashable:
     if isinstance(level, str):
-        return unicodedata.normalize("NFC", level.strip())
+        return level.strip(" ")
     if isinstance(level, Decimal | Fraction):
-        return int(level) if abs(level) < np.inf and level == int(level) else float(level)
+        return int(level) if math.isfinite(level) and level == int(level) else float(level)
     if isinstance(level, float) and level.is_integer():
         return int(level)
     if isinstance(level, tuple):
@@ -141,7 +141,7 @@ def distinct_levels(levels: Iterable[Hashable]) -> list[Hashable]:
         if (other := by_key.setdefault(key := key_of(level), level)) is not level:
             by_key[key] = min(other, level, key=lambda one: (len(repr(one)), repr(one)))
     if set(map(type, by_key)) <= {str}:
-        return [by_key[key] for key in sorted(by_key)]
+        return [by_key[key] for key in sorted(by_key, key=str)]
     keys = [key for key in by_key if by_key.keys().isdisjoint(aliases_of(key))]
     return [by_key[key] for key in sorted(keys, key=_sort_key)]
 
@@ -149,7 +149,8 @@ def distinct_levels(levels: Iterable[Hashable]) -> list[Hashable]:
 class LevelNumbers(dict[object, float]):
     """Maps any value to the number of its level, or to NaN. Known text takes one look-up."""
 
-    def __init__(self, levels: Sequence[Hashable], numbers: Sequence[float]) -> None:
+    def __init__(self, levels: Sequence[Hashable], numbers: Sequence[float], trims: bool) -> None:
+        self._trims = trims
         self._pairs = list(zip(levels, numbers, strict=True))
         self[None] = np.nan  # unless it is a level, as it can be in scikit-learn's models
         self.update(pair for pair in self._pairs if isinstance(pair[0], str | int | float | None))
@@ -178,7 +179,7 @@ class LevelNumbers(dict[object, float]):
             return np.nan
         key = key_of(level)
         if key in self._by_key:
-            return self._by_key[key]
+            return self._by_key[key] if self._trims or not isinstance(value, str) else np.nan
         aliases = aliases_of(key)
         if isinstance(value, np.datetime64 | np.timedelta64):
             aliases.append(value.item())  # format 1 has counts of nanoseconds as levels

@@ -20,9 +20,11 @@ def declared_categories(table: Table, declared: CategoricalFeatures) -> list[int
     if isinstance(declared, str):
         indices = range(n_features if table.numbers is None else 0)
         return [index for index in indices if table.column(index).is_category]
-    if declared is None or len(declared) == 0:
+    if declared is None:
         return []
     chosen = as_array(list(declared) if isinstance(declared, Set) else declared)
+    if chosen.size == 0:
+        return []
     if chosen.dtype.kind == "b":
         if chosen.shape != (n_features,):
             raise ValueError(

@@ -50,10 +50,6 @@ class Schema:
             if type(kind) is Categories
         }
 
-    @property
-    def categories(self) -> dict[int, list[Hashable]]:
-        return self.levels
-
     @cached_property
     def _dates_with_parts(self) -> list[tuple[int, Dates]]:
         by_column = sorted(self.kinds.items())
@@ -169,9 +165,10 @@ class Schema:
 
     def encode_column(self, column: int, values: ArrayLike) -> Array:
         """Return the features of one column's values, as (values, `features_of(column)`)."""
-        features = np.empty((len(values), len(self.features_of(column))))
+        cells = cells_of(values)
+        features = np.empty((len(cells), len(self.features_of(column))))
         with naming_errors(self.names, column):
-            self._encode_cells(column, cells_of(values), features, np.arange(features.shape[1]))
+            self._encode_cells(column, cells, features, np.arange(features.shape[1]))
         return features
 
     def _encode_cells(self, column: int, cells: Cells, out: Array, places: Array) -> None:

@@ -74,7 +74,7 @@ class Tally:
     @classmethod
     def of(cls, cells: Cells) -> "Tally":
         cells = cells.distinct
-        values, shifted = cells.values.tolist(), cells.indices + 1
+        values, shifted = cells.values.tolist(), cells.spread(np.arange(len(cells.values)) + 1, 0)
         counts = np.bincount(shifted, minlength=len(values) + 1)
         first_rows = np.full(len(counts), len(shifted))
         np.minimum.at(first_rows, shifted, np.arange(len(shifted)))
@@ -118,7 +118,7 @@ class Tally:
 
     def _zone(self) -> str:
         texts = (text.parse_date(one.strip()) for one in self.levels if isinstance(one, str))
-        zones = self.zones | {times.zone_name(date) for date in texts}
+        zones = self.zones | {times.zone_name(date) or "UTC" for date in texts if date}
         return min(zones) if len(zones) == 1 else "UTC"
 
     def _ambiguity(self) -> Ambiguity | None:

@@ -41,7 +41,7 @@ def _from_format_1(state: State, kind: type[Storable]) -> None:
         "n_columns": attributes["n_features_in_"],
         "names": None if names is None else list(names),
         "kinds": {
-            column: {"name": "category", "levels": levels}
+            column: {"name": "category", "levels": levels, "trims": False}
             for column, levels in state.pop("categories").items()
         },
     }

@@ -98,7 +98,8 @@ def samples_to_arrays(by_tree: list[Samples | None]) -> State:
     tables = {samples.table: None for samples in by_tree if samples is not None}
     places: dict[tuple[bytes, bytes], int] = {}
     place_of: dict[SampleTable, int] = {}
-    values, weights = [], []
+    values: list[Array] = []
+    weights: list[Array] = []
     for table in tables:
         own_weights = np.empty(0) if table.weights is None else table.weights
         content = table.values.tobytes(), own_weights.tobytes()

@@ -89,7 +89,9 @@ def test_only_parts_that_have_repeated_are_features():
 
 @pytest.mark.parametrize("constraint", [{"day": 1}, [1]])
 def test_a_constrained_date_is_monotonic(constraint):
-    model = fitted(DAYS, np.arange(800) / 99 + 5 * (DAYS.day_of_week >= 5), monotonic_cst=constraint)
+    model = fitted(
+        DAYS, np.arange(800) / 99 + 5 * (DAYS.day_of_week >= 5), monotonic_cst=constraint
+    )
     predicted = model.predict(frame(pd.date_range("2019-12-01", periods=900)))
     assert np.diff(predicted).min() >= 0
     assert predicted[-1] > predicted[0] + 5

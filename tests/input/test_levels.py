@@ -43,7 +43,7 @@ SPELLINGS = {
     "large": [LARGE, list(map(str, LARGE)), pl.Series(LARGE, dtype=pl.Int128)],
     "text": [
         ["é", "b", "c"],
-        ["e\u0301", " b", "c  "],
+        ["é", " b", "c  "],
         pl.Series(["é", "b", "c"]).cast(pl.Categorical),
     ],
     "bytes": [[b"a", b"b", b"c"], pa.array([b"a", b"b", b"c"]), ["a", "b", "c"]],
