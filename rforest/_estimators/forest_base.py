@@ -85,16 +85,23 @@ class Forest(Exportable, Recipe):
             is_warm = self.warm_start and len(getattr(self, "estimators_", ())) > 0
             earlier = self._schema if is_warm else None
             data = draft._read_training_data(X, y, sample_weight, earlier=earlier)
-            if data.targets.n_outputs == 1 and (is_frame(y) or np.asarray(y).ndim == 2):
+            if data.targets.n_outputs == 1 and (y if is_frame(y) else np.asarray(y)).shape[1:] == (
+                1,
+            ):
                 message = "A column-vector y was passed when a 1d array was expected; use ravel()."
                 warnings.warn(message, DataConversionWarning, stacklevel=2)
             draft.estimators_ = self._trees_to_keep(draft) if is_warm else []
-            plan = draft._plan(data, labels.read_groups(sample_groups, data.features.shape[0]))
-            seeds = draft._draw_seeds()[len(draft.estimators_) :]
-            draft._add_trees(plan, grow_trees(plan, seeds, self.n_jobs, bool(self.verbose)), seeds)
-            draft._finish_fit(data, plan)
+            draft._grow(data, labels.read_groups(sample_groups, data.features.shape[0]))
         self._tell_members()
         return self
+
+    def _grow(self, data: TrainingData, groups: Array | None) -> None:
+        """Add the trees that `estimators_` lacks."""
+        plan = self._plan(data, groups)
+        seeds = self._draw_seeds()[len(self.estimators_) :]
+        grown = grow_trees(plan, seeds, self.n_jobs, bool(self.verbose))
+        self._add_trees(grown, seeds, plan.sampling, plan.settings.max_features)
+        self._finish_fit(data, plan)
 
     def _trees_to_keep(self, draft: Self) -> list[TreeEstimator]:
         n_trees = len(self.estimators_)
@@ -134,7 +141,7 @@ class Forest(Exportable, Recipe):
             warnings.warn(
                 'class_weight presets "balanced" or "balanced_subsample" are not recommended for '
                 "warm_start: each fit balances only the data that it is given.",
-                stacklevel=4,
+                stacklevel=5,
             )
         if self.oob_score:
             out_of_bag.refuse_unscorable(data.targets.n_classes)
@@ -153,11 +160,13 @@ class Forest(Exportable, Recipe):
         random = check_random_state(self.random_state)
         return random.randint(MAX_SEED, size=self.n_estimators).tolist()
 
-    def _add_trees(self, plan: ForestPlan, grown: list[Tree], seeds: list[int]) -> None:
+    def _add_trees(
+        self, grown: list[Tree], seeds: list[int], sampling: Sampling, max_features: int
+    ) -> None:
         self.estimators_ += members.make_members(
-            self, of_one_width(grown), seeds, plan.sampling, plan.settings.max_features
+            self, of_one_width(grown), seeds, sampling, max_features
         )
-        self._publish_sampling(plan.sampling)
+        self._publish_sampling(sampling)
 
     def _finish_fit(self, data: TrainingData, plan: ForestPlan) -> None:
         """Learn what needs both the grown trees and the training data."""
@@ -230,6 +239,10 @@ class Forest(Exportable, Recipe):
     def _adds_up(self) -> bool:
         """Tell whether a prediction is a sum over the trees, which can be updated tree by tree."""
         return bool(self.aggregation != "median")
+
+    def _level(self) -> float:
+        """Return the quantile that a prediction is, if it does not add up."""
+        return 0.5
 
     def _n_threads(self, n_rows: int) -> int:
         return 1 if n_rows < _FEW_ROWS else count_threads(self.n_jobs)

@@ -147,8 +147,11 @@ class RandomForestQuantileRegressor(ForestRegressor, SklearnForestRegressor):
             "rforest.save."
         )
 
+    def _level(self) -> float:
+        return float(self.default_quantiles) if isinstance(self.default_quantiles, Real) else 0.5
+
     def _point_estimate(self) -> Quantiles:
-        return 0.5 if np.ndim(self.default_quantiles) else self.default_quantiles
+        return "mean" if self._adds_up() else self._level()
 
     def _reduction(self, ensemble: Ensemble, partial: bool = False) -> Reduction:
         return _reader(ensemble, self._point_estimate(), partial)

@@ -63,7 +63,8 @@ class Candidate:
         if plan.sampling.sit_out and not forest._needs_out_of_bag():
             forest.oob_score = True  # without which a clone would draw other bags
         trees = self.family.trees(self.n_trees, self.limits)
-        forest._add_trees(plan, trees, self.family.seeds[: self.n_trees])
+        seeds = self.family.seeds[: self.n_trees]
+        forest._add_trees(trees, seeds, plan.sampling, plan.settings.max_features)
         forest._finish_fit(self.data, plan)
         forest._tell_members()
         return forest

@@ -102,7 +102,7 @@ def oob_curve(model: Forest, X: TableLike, y: ArrayLike, scoring: Scoring = None
         Each score is over the rows that have been out of bag by then.
     """
     _, revisits, score = _revisit(model, X, y, scoring)
-    return np.array(list(map(score, revisits.as_trees_are_added())))
+    return np.array(list(map(score, revisits.as_trees_are_added(model._level()))))
 
 
 def _revisit(

@@ -118,7 +118,7 @@ def set_attributes(forest: Estimator, values: Array, targets: Targets) -> None:
         warnings.warn(
             f"Some inputs do not have OOB scores: every tree drew {np.count_nonzero(~known)} of "
             "the rows. They are NaN, and left out of oob_score_. More trees would cover them.",
-            stacklevel=5,
+            stacklevel=6,
         )
     forest._set_estimates(values)
     scoring = forest.oob_score
