@@ -74,7 +74,7 @@ def _declare_outputs(operator: Operator) -> None:
 
 def _convert(scope: Scope, operator: Operator, container: ModelComponentContainer) -> None:
     predictor = operator.raw_operator._predictor()
-    graph = Graph(container.add_node, scope.get_unique_variable_name)
+    graph = Graph(container.add_node, scope.get_unique_variable_name, container.target_opset)
     inputs = _inputs_of(operator.inputs, predictor.schema)
     results = add_predictions(graph, predictor, inputs, _dtype_of(operator.outputs[-1]))
     for result, output in zip(results, operator.outputs, strict=True):

@@ -9,7 +9,7 @@ from ..._forest.types import Array
 from ..._input.kinds import Categories, Kind, Numbers, Ordered
 from ..._input.schema import Schema
 from ..predictor import ExportError, column_name
-from .graph import ML_DOMAIN, TEXT, Graph, Input
+from .graph import ML_DOMAIN, TEXT, TRIMMING_OPSET, Graph, Input
 
 
 def input_type(kind: Kind) -> np.dtype:
@@ -49,6 +49,8 @@ def _as_numbers(graph: Graph, cells: str, given: Input, schema: Schema, column: 
     kind, name = schema.kind_of(column), column_name(schema, column)
     if isinstance(kind, Categories):
         keys, numbers = _level_keys(kind, name, given.dtype), np.array(kind.numbers)
+        if given.dtype == TEXT and kind.trims and graph.opset >= TRIMMING_OPSET:
+            cells, keys = graph.trim(cells), np.array([key.strip(" ") for key in keys], TEXT)
         if isinstance(kind, Ordered):
             return _look_up(graph, cells, given.dtype, keys, numbers, default=np.nan)
         return _look_up(graph, cells, given.dtype, keys, numbers + 1, default=0.0)

@@ -12,6 +12,7 @@ from ..._forest.types import Array
 
 ML_DOMAIN = "ai.onnx.ml"
 TEXT = np.dtype(object)
+TRIMMING_OPSET = 20
 
 
 @dataclass(frozen=True)
@@ -33,17 +34,20 @@ class NodeSink(Protocol):
 
 @dataclass(frozen=True)
 class Graph:
-    """Values are known by name. Operators are used only in ways that hold from opset 11 on."""
+    """Values are known by name. Operators are used in ways that hold from opset 11 on."""
 
     add_node: NodeSink
     unique_name: Callable[[str], str]
+    opset: int
 
-    def add(self, operator: str, *inputs: str | Array, **attributes: object) -> str:
-        """Add a node, whose inputs are names or constants, and return the name of its output."""
+    def add(
+        self, operator: str, *inputs: str | Array, n_outputs: int = 1, **attributes: object
+    ) -> str:
+        """Add a node, whose inputs are names or constants, and name its first output."""
         names = [given if isinstance(given, str) else self.constant(given) for given in inputs]
-        output = self.unique_name(operator.lower())
-        self.add_node(operator, names, [output], **attributes)
-        return output
+        outputs = [self.unique_name(operator.lower()) for _ in range(n_outputs)]
+        self.add_node(operator, names, outputs, **attributes)
+        return outputs[0]
 
     def constant(self, array: Array) -> str:
         return self.add("Constant", value=numpy_helper.from_array(array))
@@ -62,11 +66,14 @@ class Graph:
 
     def largest(self, value: str, count: int, axis: int) -> str:
         """Return the `count` largest entries along an axis, in falling order."""
-        outputs = [self.unique_name("largest"), self.unique_name("places")]
-        self.add_node(
-            "TopK", [value, self.constant(np.array([count], np.int64))], outputs, axis=axis
-        )
-        return outputs[0]
+        return self.add("TopK", value, np.array([count], np.int64), n_outputs=2, axis=axis)
+
+    def trim(self, column: str) -> str:
+        """Drop the spaces around each text. This needs `TRIMMING_OPSET`."""
+        # Without one word among the texts, splitting them would give no column at all.
+        padded = self.join([column, self.constant(np.array([["word"]], TEXT))], axis=0)
+        words = self.reshape(self.add("StringSplit", padded, n_outputs=2, maxsplit=0), -1, 1)
+        return self.add("Slice", words, np.array([0], np.int64), np.array([-1], np.int64))
 
     def name(self, value: str, output: str) -> None:
         self.add_node("Identity", [value], [output])

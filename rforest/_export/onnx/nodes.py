@@ -6,12 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..._forest.tree import CATEGORY_BITS, CATEGORY_LIST, FLOAT32_CUT, Tree
-from ..._forest.types import Array
+from ..._forest.types import MAX_CATEGORIES, Array
 
 #: A row goes to `left` if its feature is at most the threshold. Both children are 0 in a leaf.
 NODE = np.dtype(
     [("feature", "i8"), ("threshold", "f8"), ("left", "i8"), ("right", "i8"), ("missing_left", "?")]
 )
+# ONNX Runtime loads a chain by recursion, and 100,000 cuts in a row overflow its stack.
+_LONGEST_CHAIN = 32
 
 
 class Nodes:
@@ -63,25 +65,48 @@ def _last_rounding_to(thresholds: Array) -> Array:
 
 
 def _with_chains(nodes: Array, tree: Tree) -> Array:
-    """Replace each split by a set with one cut after each run of levels that go the same way.
-
-    The cuts of a chain share their children. ONNX Runtime allows that on the left only.
-    """
-    branches, chains, n_nodes = tree.branches(), [], len(nodes)
+    """Replace each split by a set with one cut after each run of levels that go the same way."""
+    branches, chains = tree.branches(), _Chains(len(nodes))
     for node in np.flatnonzero(np.isin(branches["kind"], (CATEGORY_BITS, CATEGORY_LIST))):
         # Levels that a warm start has added since go where missing values go.
         [goes_left] = tree.levels_going_left(branches[[node]])
-        children = branches["left"][node] + ~np.append(goes_left, goes_left[0])
-        run_ends = np.flatnonzero(np.diff(children))
-        chain = np.zeros(max(len(run_ends), 1), NODE)
-        chain["feature"] = branches["feature"][node]
-        chain["right"] = n_nodes + np.arange(len(chain))
-        if len(run_ends):
-            chain["threshold"], chain["left"] = run_ends, children[run_ends]
-        else:  # all levels go one way, so a cut that no row passes leads to the other child
-            chain["threshold"], chain["left"] = -1, 2 * branches["left"][node] + 1 - children[0]
-        chain["right"][-1] = children[-1]
-        nodes[node] = chain[0]
-        chains.append(chain[1:])
-        n_nodes += len(chain) - 1
-    return np.concatenate([nodes, *chains])
+        goes_left = np.append(goes_left, goes_left[0])
+        ends = np.append(np.flatnonzero(np.diff(goes_left)), len(goes_left) - 1)
+        sides = ~goes_left[ends]
+        if len(ends) == 1:  # an empty run keeps the other child in the tree
+            ends, sides = np.append(-1, ends), np.append(~sides, sides)
+        nodes[node] = chains.choose(branches["feature"][node], ends, nodes["left"][node] + sides)
+    return np.concatenate([nodes, *chains.added])
+
+
+class _Chains:
+    """The cuts of a chain share their children, which ONNX Runtime allows on the left only."""
+
+    def __init__(self, n_nodes: int) -> None:
+        self._n_nodes = n_nodes
+        self.added: list[Array] = []
+
+    def choose(self, feature: int, ends: Array, children: Array) -> np.void:
+        """Return a node that sends each run of levels to its child. The last run has no end."""
+        if len(ends) > _LONGEST_CHAIN:
+            parts = np.array_split(np.arange(len(ends)), -(-len(ends) // _LONGEST_CHAIN))
+            heads = []
+            for part in parts:
+                cuts = np.append(ends[part[:-1]], MAX_CATEGORIES + 1)
+                unreached = self._add(np.zeros(1, NODE))
+                heads.append(self._chain(feature, cuts, children[part], unreached))
+            starts = self._add(np.array(heads, NODE)) + np.arange(len(heads))
+            return self.choose(feature, ends[[part[-1] for part in parts]], starts)
+        return self._chain(feature, ends[:-1], children[:-1], children[-1])
+
+    def _chain(self, feature: int, cuts: Array, lefts: Array, last_right: int) -> np.void:
+        chain = np.zeros(len(cuts), NODE)
+        chain["feature"], chain["threshold"], chain["left"] = feature, cuts, lefts
+        chain["right"] = np.append(self._n_nodes + np.arange(len(cuts) - 1), last_right)
+        self._add(chain[1:])
+        return chain[0]
+
+    def _add(self, nodes: Array) -> int:
+        self.added.append(nodes)
+        self._n_nodes += len(nodes)
+        return self._n_nodes - len(nodes)

@@ -9,18 +9,19 @@ from onnx import ModelProto, NodeProto, ValueInfoProto, helper
 from ..._input.schema import Schema
 from ..predictor import Predictor
 from .features import input_type
-from .graph import ML_DOMAIN, Graph, Input
+from .graph import ML_DOMAIN, TEXT, TRIMMING_OPSET, Graph, Input
 from .predictions import add_predictions, label_table, output_shapes
 
-_OPSETS = {"": 15, ML_DOMAIN: 3}
-_IR_VERSION = 8  # the oldest that has those opsets, so that the most runtimes read the file
+# The oldest versions that will do, so that the most runtimes read the file.
+_OPSET, _ML_OPSET = 15, 3
 _FLOAT64 = np.dtype(np.float64)
 
 
 def to_onnx(predictor: Predictor, name: str) -> ModelProto:
     inputs = _inputs_for(predictor.schema)
     writer = _Writer({given.name for given in inputs})
-    graph = Graph(writer.add_node, writer.unique_name)
+    opset = TRIMMING_OPSET if any(given.dtype == TEXT for given in inputs) else _OPSET
+    graph = Graph(writer.add_node, writer.unique_name, opset)
     results = add_predictions(graph, predictor, inputs, _FLOAT64)
     types = {"variable": _FLOAT64}
     if predictor.classes:
@@ -30,10 +31,9 @@ def to_onnx(predictor: Predictor, name: str) -> ModelProto:
         outputs.append(_declare(writer.unique_name(wanted), types[wanted], shape))
         graph.name(result, outputs[-1].name)
     declared = [_declare(given.name, given.dtype, [None, given.n_columns]) for given in inputs]
-    return helper.make_model(
+    return helper.make_model_gen_version(
         helper.make_graph(writer.nodes, name, declared, outputs),
-        opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
-        ir_version=_IR_VERSION,
+        opset_imports=[helper.make_opsetid("", opset), helper.make_opsetid(ML_DOMAIN, _ML_OPSET)],
         producer_name="rforest",
         producer_version=version("rforest"),
     )
@@ -64,7 +64,7 @@ class _Writer:
     def add_node(
         self, op_type: str, inputs: list[str], outputs: list[str], **attributes: object
     ) -> None:
-        attributes.pop("op_version", None)  # `_OPSETS` covers them all
+        attributes.pop("op_version", None)  # `_ML_OPSET` covers them all
         domain = str(attributes.pop("op_domain", ""))
         self.nodes.append(
             helper.make_node(op_type, inputs, outputs, None, None, domain, None, **attributes)
