@@ -11,14 +11,16 @@ from sklearn.preprocessing import MinMaxScaler
 
 import rforest
 
-LABELS = ["Hinselmann", "Schiller", "Cytology", "Biopsy"]
+LABELS = ["hinselmann", "schiller", "cytology", "biopsy"]
 SOURCE = "risk_factors_cervical_cancer.csv, from https://archive.ics.uci.edu/dataset/383"
 URL = "https://archive.ics.uci.edu/static/public/383/data.csv"
 
 options = common.parser(__doc__, SOURCE).parse_args()
 frame = common.download(
-    lambda: common.read_table(options.data or URL, LABELS, na_values="?"), SOURCE
+    lambda: common.read_table(options.data or URL, options.decimal, LABELS), SOURCE
 )
+common.require_numbers(frame)
+common.require_values(frame[LABELS])
 X, y = frame.drop(columns=LABELS), frame[LABELS].to_numpy()
 X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.2, random_state=0)
 

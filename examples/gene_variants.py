@@ -1,16 +1,18 @@
-"""Gene variants in nine classes: sparse features, a grid search, and calibration."""
+"""Gene variants in nine classes: columns of text, a search out of bag, and calibration."""
 
 import common
 import matplotlib.pyplot as plt
-from sklearn.calibration import CalibratedClassifierCV
+from rforest.model_selection import OutOfBagSearch
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import ConfusionMatrixDisplay, log_loss
-from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import OneHotEncoder
 
 import rforest
 
+NAMES = ["gene", "variation"]
 SOURCE = "training_variants, from https://www.kaggle.com/c/msk-redefining-cancer-treatment/data"
 
 parser = common.parser(__doc__, SOURCE)
@@ -19,33 +21,38 @@ options = parser.parse_args()
 if not options.data:
     raise SystemExit(f"This data needs a Kaggle account. Pass the path of {SOURCE}")
 
-frame = common.read_table(options.data, ["ID", "Gene", "Variation", "Class"])
-frame[["Gene", "Variation"]] = frame[["Gene", "Variation"]].apply(lambda names: names.str.strip())
-encoders = [(OneHotEncoder(handle_unknown="ignore"), ["Gene", "Variation"])]
+frame = common.read_table(options.data, options.decimal, ["id", "gene", "variation", "class"])
+common.require_numbers(frame[["id", "class"]])
+common.require_values(frame[["id", "class"]])
 if options.text:
     # After its header, each line is "ID||text".
     lines = [line.partition("||") for line in options.text.read_text("utf-8").split("\n")[1:]]
     texts = {int(identifier): text for identifier, bars, text in lines if bars}
-    if unknown := sorted(set(frame["ID"]) - set(texts)):
+    if unknown := sorted(set(frame["id"]) - set(texts)):
         raise SystemExit(f"{options.text} has no line 'ID||text' for the IDs {unknown[:5]}.")
-    frame["Text"] = frame["ID"].map(texts)
-    encoders.append((TfidfVectorizer(min_df=3, stop_words="english"), "Text"))
+    frame["text"] = frame["id"].map(texts)
 
-train, test = train_test_split(frame, test_size=0.2, stratify=frame["Class"], random_state=0)
-encoder = make_column_transformer(*encoders, sparse_threshold=1)
-X_train, X_test = encoder.fit_transform(train), encoder.transform(test)
-y_train, y_test = train["Class"].astype(int), test["Class"].astype(int)
-print(f"{X_train.shape[0]} training rows, {X_train.shape[1]} sparse features")
+train, test = train_test_split(frame, test_size=0.2, stratify=frame["class"], random_state=0)
+y_train, y_test = train["class"].astype(int), test["class"].astype(int)
+X_train, X_test = train[NAMES], test[NAMES]
+if options.text:
+    # Words make a sparse matrix, which cannot hold categories.
+    encoder = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), NAMES),
+        (TfidfVectorizer(min_df=3, stop_words="english"), "text"),
+        sparse_threshold=1,
+    )
+    X_train, X_test = encoder.fit_transform(train), encoder.transform(test)
+print(f"{X_train.shape[0]} training rows, {X_train.shape[1]} columns")
 
-search = GridSearchCV(
+search = OutOfBagSearch(
     rforest.RandomForestClassifier(n_jobs=-1, random_state=0),
     {"n_estimators": [100, 500], "max_depth": [5, 10, 50, 200]},
     scoring="neg_log_loss",
-    cv=3,
 ).fit(X_train, y_train)
 print(f"Best by log loss: {search.best_params_}")
 
-calibrated = CalibratedClassifierCV(search.best_estimator_, cv=3).fit(X_train, y_train)
+calibrated = clone(search.best_estimator_).set_params(calibration="sigmoid").fit(X_train, y_train)
 for name, model in ("Forest", search.best_estimator_), ("Calibrated", calibrated):
     loss = log_loss(y_test, model.predict_proba(X_test), labels=model.classes_)
     print(f"{name}: log loss {loss:.3f}, error {1 - model.score(X_test, y_test):.1%}")

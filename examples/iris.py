@@ -11,10 +11,12 @@ import rforest
 options = common.parser(__doc__, "a CSV file with a header: four measurements, then the species")
 options = options.parse_args()
 if options.data:
-    frame = common.read_table(options.data, [])
+    frame = common.read_table(options.data, options.decimal)
     if frame.shape[1] != 5:
-        raise SystemExit(f"Expected five comma-separated columns, but found {list(frame)}.")
-    X, y = frame.iloc[:, :4], frame.iloc[:, 4].astype(str).str.strip().to_numpy()
+        raise SystemExit(f"Expected five columns with values, but found {list(frame)}.")
+    common.require_numbers(frame.iloc[:, :4])
+    common.require_values(frame.iloc[:, 4:])
+    X, y = frame.iloc[:, :4], frame.iloc[:, 4].astype(str).to_numpy()
 else:
     iris = load_iris(as_frame=True)
     X, y = iris.data, iris.target_names[iris.target]

@@ -13,9 +13,11 @@ from rforest.inspection import oob_curve
 options = common.parser(__doc__, "a CSV file of numbers with the class last; default: digits")
 options = options.parse_args()
 if options.data:
-    frame = common.read_table(options.data, [], na_values="?")
+    frame = common.read_table(options.data, options.decimal)
     if frame.shape[1] < 2:
-        raise SystemExit(f"Expected comma-separated columns, but found {list(frame)}.")
+        raise SystemExit(f"Expected at least two columns with values, but found {list(frame)}.")
+    common.require_numbers(frame.iloc[:, :-1])
+    common.require_values(frame.iloc[:, -1:])
     X, y = frame.iloc[:, :-1].to_numpy(), frame.iloc[:, -1].to_numpy()
 else:
     X, y = load_digits(return_X_y=True)

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -86,3 +87,40 @@ def test_why_forests_work(tmp_path):
         r"5-fold error ([\d.]+)%", example("why_forests_work", tmp_path, frame)
     )
     assert forest < tree
+
+
+@pytest.fixture
+def common(monkeypatch):
+    monkeypatch.syspath_prepend(EXAMPLES)
+    return import_module("common")
+
+
+@pytest.mark.parametrize(
+    ("text", "decimal"),
+    [
+        ("mpg;origin\n1.5;US\n?;Asia\n", "."),
+        ("mpg\torigin\r\n1.5\tUS\r\n\tAsia\r\n", "."),
+        ("\ufeffMPG, Origin ,notes,\n1.5, US ,,\n,Asia,,\n,,,\n", "."),
+        ("mpg;origin\n1,5;US\n;Asia\n", ","),
+    ],
+)
+def test_an_ordinary_file_reads_as_a_clean_one(common, tmp_path, text, decimal):
+    (tmp_path / "cars.csv").write_bytes(text.encode())
+    found = common.read_table(tmp_path / "cars.csv", decimal, ["mpg", "origin"])
+    expected = pd.DataFrame({"mpg": [1.5, np.nan], "origin": ["US", "Asia"]})
+    pd.testing.assert_frame_equal(found, expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("mpg,origin\n1.5,\n2.5,\n", r"\['origin'\] are absent or empty"),
+        ("mpg;origin\n1,5;US\n", r"row 1 has '1,5'.*--decimal"),
+        ("mpg,MPG,origin\n1,2,US\n", "two columns of one name"),
+    ],
+)
+def test_a_doubtful_file_is_refused_with_the_cause(common, tmp_path, text, message):
+    path = tmp_path / "cars.csv"
+    path.write_text(text)
+    with pytest.raises(SystemExit, match=message):
+        common.require_numbers(common.read_table(path, ".", ["mpg", "origin"])[["mpg"]])
