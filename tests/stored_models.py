@@ -3,15 +3,19 @@
 Run this file once when the format gets a new version, and commit the folder that it writes.
 """
 
+import datetime as dt
 import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from samples import outputs
+from sklearn.base import clone, is_classifier
 
 import rforest
-from rforest._persist.state import FORMAT_VERSION
+from rforest._persist.migrations import FORMAT_VERSION
 
+QUERY_ROWS = np.arange(0, 420, 13)
 COMMON = {"random_state": 0, "max_depth": 4}
 MODELS = {
     "classifier": rforest.RandomForestClassifier(
@@ -20,7 +24,13 @@ MODELS = {
     "regressor": rforest.ExtraTreesRegressor(2, criterion="absolute_error", **COMMON),
     "quantiles": rforest.RandomForestQuantileRegressor(2, categorical_features=[1], **COMMON),
     "tree": rforest.DecisionTreeRegressor(monotonic_cst=[0, 0, 1], max_leaf_nodes=9, **COMMON),
+    "raw": rforest.RandomForestRegressor(3, max_features=0.3, random_state=0, max_depth=6),
+    "calibrated": rforest.RandomForestClassifier(
+        20, calibration="sigmoid", class_weight="balanced", random_state=0, max_depth=2
+    ),
 }
+#: The models that are fitted on a frame.
+RAW = {"raw", "calibrated"}
 
 
 def table(rows):
@@ -28,17 +38,48 @@ def table(rows):
     return np.c_[np.where(rows % 7, rows * 37 % 101 / 9, np.nan), rows * 11 % 300, 1.7e9 + rows / 9]
 
 
+def frame(rows):
+    """A column of every kind."""
+    moments = pd.Timestamp("2021-01-01", tz="UTC") + pd.to_timedelta(rows * 41, "h")
+    return pd.DataFrame(
+        {
+            "number": table(rows)[:, 0],
+            "flag": rows % 5 == 0,
+            "gaps": None,
+            "few": np.array([*"abc"])[rows % 3],
+            "many": [f"level {row * 37 % 101}" for row in rows],
+            "bin": pd.cut(rows, [-1, 90, 180, 999]),
+            "moment": moments.tz_convert("Europe/London"),
+            "clock": [dt.time(row % 24) for row in rows],
+            "wait": pd.to_timedelta(rows % 5, "min"),
+        }
+    )
+
+
 def query():
-    return table(np.arange(0, 420, 13))
+    return table(QUERY_ROWS)
+
+
+def query_for(model):
+    return frame(QUERY_ROWS) if hasattr(model, "feature_names_in_") else query()
+
+
+def training_data(name):
+    rows = np.arange(400)
+    y = rows * 37 % 101 // 34 + rows // 90 + (rows % 5 == 0)
+    labels = np.array([*"abcdefgh"])[y] if is_classifier(MODELS[name]) else y
+    return frame(rows) if name in RAW else table(rows), labels
+
+
+def fitted(name):
+    return clone(MODELS[name]).fit(*training_data(name))
 
 
 if __name__ == "__main__":
     folder = Path(__file__).parent / "stored" / f"format-{FORMAT_VERSION}"
     folder.mkdir(parents=True)
-    rows = np.arange(400)
-    for name, model in MODELS.items():
-        y = rows * 37 % 101 // 34 + rows // 90 + (rows % 5 == 0)
-        model.fit(table(rows), np.array([*"abcdefgh"])[y] if name == "classifier" else y)
+    for name in MODELS:
+        model = fitted(name)
         rforest.save(model, folder / f"{name}.rforest")
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(model))
-        np.savetxt(folder / f"{name}.txt", outputs(model, query()), fmt="%.17g")
+        np.savetxt(folder / f"{name}.txt", outputs(model, query_for(model)), fmt="%.17g")

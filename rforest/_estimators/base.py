@@ -35,6 +35,12 @@ else:
     _Base = object  # each public class inherits from its scikit-learn namesake instead
 
 
+def csr_class() -> type[scipy.sparse.csr_matrix | scipy.sparse.csr_array]:
+    """Return the type of sparse results that scikit-learn's configuration asks for."""
+    wants_array = sklearn.get_config().get("sparse_interface") == "sparray"
+    return scipy.sparse.csr_array if wants_array else scipy.sparse.csr_matrix
+
+
 class Cache:
     """What a fitted estimator derives on demand. Filling it in leaves `__dict__` as it was."""
 
@@ -260,9 +266,7 @@ class Estimator(_Base):
     def _decision_paths(
         self, X: TableLike, check_names: bool = True
     ) -> tuple[scipy.sparse.csr_matrix | scipy.sparse.csr_array, Array]:
-        wants_array = sklearn.get_config().get("sparse_interface") == "sparray"
-        csr = scipy.sparse.csr_array if wants_array else scipy.sparse.csr_matrix
-        return decision_paths(self._ensemble().trees, self._apply(X, check_names), csr)
+        return decision_paths(self._ensemble().trees, self._apply(X, check_names), csr_class())
 
     def _preprocess_X(self, X: TableLike, *, reset: bool = False) -> Array:
         """scikit-learn's name for turning X into what `tree_` takes."""

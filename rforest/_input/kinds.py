@@ -3,7 +3,7 @@
 import datetime as dt
 import math
 from bisect import bisect_right
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -256,23 +256,27 @@ class Categories(Kind):
     levels: list[Hashable]
     #: Whether spaces around text are ignored. Models of format 1 or from scikit-learn heed them.
     trims: bool = field(default=True, kw_only=True)
+    #: Whether the training data spelled a level in several ways, which an export must know.
+    has_spellings: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         if len(self.levels) > MAX_CATEGORIES:
             raise ValueError(f"has over {MAX_CATEGORIES:,} categories")
 
     @classmethod
-    def of(cls, levels: Iterable[Hashable]) -> "Categories":
-        return cls(distinct_levels(levels))
+    def of(cls, levels: list[Hashable]) -> "Categories":
+        distinct = distinct_levels(levels)
+        return cls(distinct, has_spellings=len(distinct) < len(levels))
 
     def extended(self, cells: Cells) -> "Categories":
         """Return these levels, followed by those of the cells that are new."""
         self.encode(cells)  # refuses values of another type
-        return replace(self, levels=self.levels + distinct_levels(self._new_levels(cells)))
+        levels = self.levels + distinct_levels(self._new_levels(cells))
+        has_spellings = self.has_spellings or not set(levels).issuperset(_levels_of(cells))
+        return replace(self, levels=levels, has_spellings=has_spellings)
 
     def _new_levels(self, cells: Cells) -> list[Hashable]:
-        levels = (as_level(value, cells.zone) for value in cells.distinct.values.tolist())
-        return [level for level in levels if level is not None and math.isnan(self.read(level))]
+        return [level for level in _levels_of(cells) if math.isnan(self.read(level))]
 
     @property
     def numbers(self) -> list[float]:
@@ -323,7 +327,7 @@ class Ordered(Categories):
     ranks: list[float]  # rising; a level that a warm start added may lie between whole numbers
 
     @classmethod
-    def of(cls, levels: Iterable[Hashable]) -> "Ordered":
+    def of(cls, levels: list[Hashable]) -> "Ordered":
         present = [level for level in levels if level is not None]
         return cls(present, np.arange(len(present), dtype=float).tolist())
 
@@ -356,6 +360,11 @@ class Ordered(Categories):
 
     def describe(self, number: float, decimals: int) -> str:
         return str(self.levels[max(bisect_right(self.ranks, number) - 1, 0)])
+
+
+def _levels_of(cells: Cells) -> list[Hashable]:
+    levels = (as_level(value, cells.zone) for value in cells.distinct.values.tolist())
+    return [level for level in levels if level is not None]
 
 
 def _decode_each(numbers: Array, decode: Callable[[float], object]) -> Array:

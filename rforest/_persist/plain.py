@@ -31,13 +31,19 @@ def _is(*types: type) -> Callable[[object], bool]:
     return lambda value: isinstance(value, types)
 
 
-def _pandas(class_name: str, simplify: Callable[[Any], list[object]]) -> _Codec:
-    def restore(arguments: list[object]) -> object:
+def _pandas(class_name: str, **attributes: str) -> _Codec:
+    """Store a value of pandas as the arguments of its class, each given by an attribute."""
+
+    def restore(arguments: dict[str, object]) -> object:
         import pandas
 
-        return getattr(pandas, class_name)(*arguments)
+        return getattr(pandas, class_name)(**arguments)
 
-    return _Codec(lambda value: is_pandas(value, class_name), simplify, restore)
+    return _Codec(
+        lambda value: is_pandas(value, class_name),
+        lambda value: {key: getattr(value, name) for key, name in attributes.items()},
+        restore,
+    )
 
 
 def _restore_timestamp(parts: list[Any]) -> object:
@@ -82,9 +88,9 @@ _CODECS = {
         lambda stamp: [stamp.to_numpy(), zone_name(stamp)],
         _restore_timestamp,
     ),
-    "pandas.Timedelta": _pandas("Timedelta", lambda duration: [duration.to_numpy()]),
-    "pandas.Interval": _pandas("Interval", lambda one: [one.left, one.right, one.closed]),
-    "pandas.Period": _pandas("Period", lambda period: [period.end_time, period.freqstr]),
+    "pandas.Timedelta": _pandas("Timedelta", value="asm8"),
+    "pandas.Interval": _pandas("Interval", left="left", right="right", closed="closed"),
+    "pandas.Period": _pandas("Period", ordinal="ordinal", freq="freqstr"),
     "datetime": _Codec(_is(dt.datetime), str, dt.datetime.fromisoformat),
     "date": _Codec(_is(dt.date), str, dt.date.fromisoformat),
     "time": _Codec(_is(dt.time), str, dt.time.fromisoformat),

@@ -24,7 +24,7 @@ _ARRAYS: dict[str, Collection[str]] = {
 } | {
     field.name: [field.default_factory().dtype.str[1:]]
     for field in fields(Tree)
-    if field.default_factory is not MISSING and not field.name.startswith("sample_")
+    if field.default_factory is not MISSING
 }
 
 

@@ -107,6 +107,7 @@ def test_spellings_in_one_column_merge_but_other_text_does_not():
     cells = [7, "7", "HQ", " HQ", "1.1", "1.10", "01", "1", ""]
     model = regressor(categorical_features=[0]).fit(frame(cells), np.arange(9))
     assert model.categories_ == {"a": [7, "01", "1", "1.1", "1.10", "HQ"]}
+    assert model._schema.kind_of(0).has_spellings
     assert model.predict(frame(cells)).tolist() == [0.5, 0.5, 2.5, 2.5, 4, 5, 6, 7, 8]
     assert model.predict(frame([1, 1.1])).tolist() == [7, 4]
     with pytest.raises(ValueError, match="may be level '001' or '01'"):

@@ -16,7 +16,6 @@ from samples import ESTIMATORS, EXACT, outputs, small
 
 import rforest
 
-
 N_ROWS = 240  # enough to be read by column, while a few rows are read by cell
 SIZES = ["small", "medium", "large"]
 

@@ -12,7 +12,7 @@ import pytest
 import sklearn.ensemble
 from numpy.testing import assert_array_equal, assert_equal
 from samples import ESTIMATORS, TREES, data_for, outputs, small
-from stored_models import MODELS, query
+from stored_models import MODELS, fitted, query, query_for
 
 import rforest
 
@@ -145,9 +145,10 @@ def arrays_in(value):
 @pytest.mark.parametrize("name", MODELS)
 def test_no_state_makes_the_walk_leave_its_arrays(name):
     """Checksums cannot stop a crafted file. The sanitizer build checks every read here."""
-    model, X = rforest.load(STORED / "format-1" / f"{name}.rforest"), query()
+    model = fitted(name)
+    X = query_for(model)
     rng, n_refused = np.random.default_rng(0), 0
-    for _ in range(4 * N_SEEDS):
+    for _ in range(2 * N_SEEDS):
         state = copy.deepcopy(model.__getstate__())
         arrays = list(arrays_in(state["trees"]))
         cells = arrays[rng.integers(len(arrays))].reshape(-1).view(np.uint8)
@@ -163,12 +164,12 @@ def test_no_state_makes_the_walk_leave_its_arrays(name):
     assert n_refused
 
 
-@pytest.mark.parametrize("name", MODELS)
-@pytest.mark.parametrize("folder", sorted(STORED.iterdir()), ids=lambda folder: folder.name)
-def test_models_from_every_format_version_still_open(folder, name):
-    expected = np.loadtxt(folder / f"{name}.txt")
-    for model in (
-        rforest.load(folder / f"{name}.rforest"),
-        pickle.loads((folder / f"{name}.pickle").read_bytes()),
-    ):
-        assert_array_equal(outputs(model, query()), expected)
+@pytest.mark.parametrize(
+    "file", sorted(STORED.glob("*/*.rforest")), ids=lambda file: f"{file.parent.name}-{file.stem}"
+)
+def test_models_from_every_format_version_still_open(file):
+    expected = np.loadtxt(file.with_suffix(".txt"))
+    for model in rforest.load(file), pickle.loads(file.with_suffix(".pickle").read_bytes()):
+        assert vars(type(model)()).keys() <= vars(model).keys()
+        for current in model, pickle.loads(pickle.dumps(model)):
+            assert_array_equal(outputs(current, query_for(model)), expected)

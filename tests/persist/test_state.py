@@ -1,0 +1,139 @@
+"""What a later release adds is never missing from a stored model."""
+
+import datetime as dt
+import io
+import pickle
+import uuid
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+import scipy.sparse
+import sklearn
+from numpy.testing import assert_array_equal
+from stored_models import MODELS, fitted, query_for, training_data
+
+import rforest
+from rforest.inspection import oob_curve
+
+FORMAT_1 = Path(__file__).parents[1] / "stored" / "format-1"
+X = np.array([[0.0], [1.0]])
+
+
+def through_a_file(model):
+    file = io.BytesIO()
+    rforest.save(model, file)
+    file.seek(0)
+    return rforest.load(file)
+
+
+def restored(kind, state):
+    model = object.__new__(kind)
+    model.__setstate__(state)
+    return model
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_all_that_a_fit_sets_is_declared(name):
+    assert fitted(name).__getstate__()["extras"] == {}
+
+
+def test_a_later_parameter_gets_its_default_or_its_old_meaning():
+    class Later(rforest.DecisionTreeRegressor):
+        _parameters_of_old_models = {"changed": "old way"}  # noqa: RUF012
+
+        def __init__(self, *, added=3, changed="new way"):
+            self.added, self.changed = added, changed
+
+    model = restored(Later, rforest.DecisionTreeRegressor().fit(X, [5, 6]).__getstate__())
+    assert model.get_params() == {"added": 3, "changed": "old way"}
+    assert model.predict(X).tolist() == [5, 6]
+
+
+@pytest.mark.parametrize("section", ["parameters", "fitted"])
+def test_what_only_a_newer_release_knows_is_refused(section):
+    state = fitted("tree").__getstate__()
+    state[section]["novelty"] = 1
+    with pytest.raises(ValueError, match=r"^The model has 'novelty'.*upgrade"):
+        restored(rforest.DecisionTreeRegressor, state)
+
+
+def test_a_users_own_attribute_is_kept():
+    model = fitted("tree")
+    model.note = {"trained": dt.date(2024, 3, 1)}
+    assert through_a_file(model).note == pickle.loads(pickle.dumps(model)).note == model.note
+
+
+def test_a_model_of_format_1_knows_its_data_and_grows_on():
+    model, (X, y) = rforest.load(FORMAT_1 / "quantiles.rforest"), training_data("quantiles")
+    assert np.isfinite(oob_curve(model, X, y)).all()
+    with pytest.raises(ValueError, match="training data"):
+        oob_curve(model, X + np.array([1, 0, 0]), y)
+    before = model.predict_trees(query_for(model))
+    model.set_params(warm_start=True, n_estimators=3).fit(X[:50], y[:50])
+    assert_array_equal(through_a_file(model).predict_trees(query_for(model))[:, :2], before)
+
+
+def test_the_fingerprint_sees_columns_kept_as_float64():
+    X = np.c_[1.7e9 + np.arange(40.0), np.arange(40) / 7]
+    X[::9] = 0
+    y = np.arange(40.0)
+    model = through_a_file(rforest.RandomForestRegressor(20, random_state=0).fit(X, y))
+    expected = oob_curve(model, X, y)
+    for same in scipy.sparse.csr_array(X), np.c_[X[:, 0], X[:, 1].astype(np.float32)]:
+        assert_array_equal(oob_curve(model, same, y), expected)
+    for other in X[:, 0] + (y == 5), X[:, 0].astype(np.float32):
+        with pytest.raises(ValueError, match="training data"):
+            oob_curve(model, np.c_[other, X[:, 1]], y)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        pd.cut([1, 9], [0, 5, 10]),
+        pd.interval_range(pd.Timestamp("2024", tz="Asia/Tokyo"), periods=2),
+        pd.period_range("2024", periods=2, freq="Q-MAR"),
+        pd.period_range("2024", periods=2, freq="2M"),
+        pd.period_range("2024", periods=2, freq="W"),
+        pd.date_range("2021-10-31 00:30:00.000000001", periods=2, freq="h", tz="UTC").tz_convert(
+            "Europe/London"
+        ),
+        pd.Series(pd.to_timedelta([1, 2], "ns"), dtype=object),
+        [dt.time(1), dt.time(2)],
+        [dt.timedelta(-1), dt.timedelta(0, 1, 2)],
+        np.array([b"\xff", b"\xff\x00"], object),
+        [Fraction(1, 3), Fraction(2, 3)],
+        [uuid.UUID(int=1), uuid.UUID(int=2)],
+    ],
+    ids=lambda labels: type(labels[0]).__name__,
+)
+def test_labels_of_any_plain_type_come_back(labels):
+    model = rforest.DecisionTreeClassifier(class_weight={labels[0]: 2}).fit(X, labels)
+    loaded = through_a_file(model)
+    assert list(map(repr, loaded.predict(X))) == list(map(repr, model.predict(X)))
+    assert loaded.class_weight == model.class_weight
+
+
+@pytest.mark.parametrize("declared", [{0}, range(1), pa.array([0]), pd.Index([0]), {0: 1}.keys()])
+def test_parameters_in_any_container_are_stored(declared):
+    model = rforest.DecisionTreeRegressor(categorical_features=declared).fit(X, [5, 6])
+    assert through_a_file(model).fit(X, [5, 6]).categories_ == {0: [0, 1]}
+
+
+@pytest.mark.parametrize("bits", ["MT19937", "PCG64", "Philox", "SFC64"])
+def test_any_random_state_goes_on_where_it_was(bits):
+    random = np.random.RandomState(getattr(np.random, bits)(0))
+    model = rforest.RandomForestRegressor(2, random_state=random).fit(X, [5, 6])
+    assert through_a_file(model).random_state.rand() == random.rand()
+
+
+def test_requests_for_metadata_are_kept():
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = rforest.RandomForestRegressor(2).set_fit_request(sample_weight="w")
+        model.set_score_request(sample_weight=False).fit(X, [5, 6])
+        for loaded in through_a_file(model), pickle.loads(pickle.dumps(model)):
+            assert repr(loaded.get_metadata_routing()) == repr(model.get_metadata_routing())
+            assert loaded.get_metadata_routing().fit.requests["sample_weight"] == "w"
