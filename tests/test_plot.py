@@ -1,6 +1,11 @@
+import datetime
+import functools
+
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 import pytest
+from explanations import raw_table
 from numpy.testing import assert_allclose
 from samples import data_for, small
 
@@ -48,3 +53,75 @@ def test_curves_name_every_line():
     ax.figure.canvas.draw()
     assert_allclose(ax.lines[0].get_xydata(), [[1, 0.5], [2, 0.7], [3, 0.8]])
     assert ax.get_legend().get_texts()[0].get_text().endswith(r"_$\bad{$")
+
+
+@pytest.mark.parametrize("interactions", [False, True])
+@pytest.mark.parametrize("kind", [rforest.RandomForestRegressor, rforest.RandomForestClassifier])
+def test_shap_values_become_their_mean_sizes(kind, interactions):
+    model = small(kind)
+    X, y = data_for(model, n_classes=4)  # as many classes as columns
+    values = rforest.inspection.shap_values(model.fit(X, y), X).values
+    sizes = abs(values).reshape(len(X), 4, -1).sum(axis=2).mean(axis=0)
+    found = rforest.inspection.shap_values(model, X, interactions=interactions)
+    expected = {f"x{column}": pytest.approx(size) for column, size in enumerate(sizes)}
+    assert bars(rforest.plot.importances(found)) == expected
+
+
+@pytest.fixture(scope="module")
+def dependence():
+    """Partial dependence on a table of every kind of column, with names that are not formulas."""
+    X, y = raw_table(150)
+    X = X.assign(
+        town=X.town.replace({"Ayr": r"$\bad{$"}),
+        zoned=X.day.dt.tz_localize("Asia/Tokyo"),
+        wait=X.day - X.day.min(),
+        time=[datetime.time(row % 24, 30) for row in range(len(X))],
+        flag=y > 2,
+    ).rename(columns={"size": r"$\size{$"})
+    labels = np.array([r"$\bad{$", "_b", "c"])[np.digitize(y, [1, 4])]
+    model = small(rforest.RandomForestClassifier).fit(X, labels)
+    return functools.partial(rforest.inspection.partial_dependence, model, X)
+
+
+def drawn(result, **options):
+    ax = rforest.plot.partial_dependence(result, **options)
+    ax.figure.canvas.draw()
+    return ax
+
+
+@pytest.mark.parametrize(
+    ("column", "label"),
+    [
+        (r"$\size{$", r"$\size{$"),
+        ("day", "day"),
+        ("zoned", "zoned"),
+        ("wait", "wait (days)"),
+        ("time", "time (hour of the day)"),
+    ],
+)
+def test_partial_dependence_draws_a_curve_per_class(dependence, column, label):
+    result = dependence(column)
+    ax = drawn(result)
+    assert ax.get_xlabel() == label
+    curves = [line.get_ydata() for line in ax.lines if line.get_linestyle() == "-"]
+    assert_allclose(curves, result.average)
+
+
+def test_partial_dependence_draws_levels_gaps_and_rows(dependence):
+    result = dependence("town", kind="both")
+    ax = drawn(result, output=0)
+    assert [label.get_text() for label in ax.get_yticklabels()] == [r"$\bad{$", "Bath"]
+    *rows, average, gap = (line.get_xdata() for line in ax.lines)
+    assert_allclose(rows, result.individual[0, ::2])
+    assert_allclose(average, result.average[0])
+    assert_allclose(gap, result.missing[0])
+
+
+@pytest.mark.parametrize("columns", [["day", "town"], ["flag", "town"], ["wait", "zoned"]])
+def test_partial_dependence_draws_a_map_of_two_columns(dependence, columns):
+    result = dependence(columns, grid_resolution=5)
+    assert_allclose(drawn(result, output=2).collections[0].get_array(), result.average[2].T)
+    with pytest.raises(ValueError, match="pass output="):
+        drawn(result)
+    with pytest.raises(ValueError, match="output must be a position"):
+        drawn(result, output=3)

@@ -1,6 +1,14 @@
-"""Ask a fitted forest which features matter, how many trees it needs, and which rows are alike."""
+"""Ask a fitted forest why it predicts as it does, and how many trees it needs."""
 
+from ._dependence import partial_dependence
 from ._out_of_bag import oob_curve, oob_permutation_importance
 from ._proximity import proximity
+from ._shap import shap_values
 
-__all__ = ["oob_curve", "oob_permutation_importance", "proximity"]
+__all__ = [
+    "oob_curve",
+    "oob_permutation_importance",
+    "partial_dependence",
+    "proximity",
+    "shap_values",
+]

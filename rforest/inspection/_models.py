@@ -1,6 +1,60 @@
-"""The check that a model is one of ours."""
+"""Which models the tools take, and what they explain of one."""
+
+from typing import Literal
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from .._estimators.base import Estimator
+from .._estimators.convert import from_sklearn
+from .._estimators.forest_base import Forest
+from .._estimators.quantile_forest import RandomForestQuantileRegressor
+from .._forest.explain.mean import TreeMean
+from .._forest.predict.ensemble import Ensemble
+from .._forest.types import Array, Matrix
+from .._input.containers import TableLike
+
+Output = Literal["prediction", "mean"]
+#: The ways of combining trees that are sums over them.
+SUMS = ("mean", "vote")
 
 
 def require_model(model: object, kind: type, name: str) -> None:
     if not isinstance(model, kind):
         raise TypeError(f"model must be an rforest {name}, not {type(model).__name__}.")
+
+
+def as_ours(model: BaseEstimator) -> Estimator:
+    return model if isinstance(model, Estimator) else from_sklearn(model)
+
+
+def combination_of(model: Estimator, output: Output) -> str:
+    """Name the way of combining the trees that is to be explained."""
+    if output not in ("prediction", "mean"):
+        raise ValueError(f"output must be 'prediction' or 'mean', not {output!r}.")
+    model._require_fitted()
+    if output == "mean" or not isinstance(model, Forest):
+        return "mean"
+    return "quantile" if isinstance(model, RandomForestQuantileRegressor) else model._combination()
+
+
+def tree_mean(model: Estimator, vote: bool) -> TreeMean:
+    """A forest whose leaves hold more than the number to explain has `_explained_trees`."""
+    own = getattr(model, "_explained_trees", None)
+    ensemble = model._ensemble() if own is None else Ensemble(own())
+    return TreeMean(ensemble, vote, model._schema.column_of_feature)
+
+
+def read_finite(model: Estimator, X: TableLike) -> Matrix:
+    model._require_fitted()
+    matrix = model._read_features(X)
+    if isinstance(matrix, np.ndarray):  # reading has checked a sparse one
+        ends = np.array([np.fmin.reduce(matrix, None), np.fmax.reduce(matrix, None)])
+        if beyond_float32(ends):
+            raise model._schema.too_large_error(matrix)
+    return matrix
+
+
+def beyond_float32(numbers: Array) -> bool:
+    with np.errstate(over="ignore"):
+        return bool(np.isinf(numbers.astype(np.float32)).any())

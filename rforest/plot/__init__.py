@@ -6,6 +6,7 @@ except ImportError as error:
     raise ImportError("rforest.plot needs matplotlib, which the 'plot' extra installs.") from error
 
 from ._curves import curves, oob_curve
+from ._dependence import partial_dependence
 from ._importances import importances
 
-__all__ = ["curves", "importances", "oob_curve"]
+__all__ = ["curves", "importances", "oob_curve", "partial_dependence"]

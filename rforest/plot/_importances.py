@@ -1,7 +1,7 @@
 """Importances of any kind, as bars."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from .._forest.types import Array
 from ._axes import LITERAL, new_axes
 
-Source = BaseEstimator | Mapping[str, Any] | ArrayLike
+Source: TypeAlias = BaseEstimator | Mapping[str, Any] | ArrayLike
 
 
 class _Bars(NamedTuple):

@@ -1,1 +1,2 @@
-hot_modules += []
+hot_modules += ['explain/shapley']
+plain_modules += ['explain/dependence']

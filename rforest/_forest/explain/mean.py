@@ -1,0 +1,61 @@
+"""What the kernels need to know of a mean over trees (see _core/explain/trees.pxd)."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..predict.ensemble import Ensemble
+from ..targets import first_classes
+from ..tree import Shape, Tree, of_one_width
+from ..types import Array, Matrix, as_floats
+
+
+@dataclass(frozen=True)
+class TreeMean:
+    """The mean over trees of their leaves' numbers, class shares or votes."""
+
+    ensemble: Ensemble
+    vote: bool
+    player_of: Array  # int32; the user's column for each feature
+
+    @cached_property
+    def trees(self) -> list[Tree]:
+        return of_one_width(self.ensemble.trees)
+
+    @property
+    def shape(self) -> Shape:
+        return self.ensemble.shape
+
+    @cached_property
+    def n_players(self) -> int:
+        return int(self.player_of.max()) + 1
+
+    @cached_property
+    def first_classes(self) -> Array | None:
+        n_classes = self.shape.n_classes
+        return first_classes(n_classes).astype(np.int32) if n_classes else None
+
+    def predict(self, X: Matrix, n_threads: int) -> Array:
+        reduction = self.ensemble.reduction("vote" if self.vote else "mean")
+        return self.ensemble.map_rows(X, reduction, n_threads)
+
+    @cached_property
+    def scale(self) -> float:
+        """A power of two that keeps a sum over the trees of differences of leaves finite."""
+        return 0.25 ** len(self.trees).bit_length()
+
+    def finish(self, sums: Array, whole: float) -> Array:
+        """Turn the kernels' sums over trees into means, in place. Entries are on the last axis.
+
+        An output's first class gets what the others leave of `whole`.
+        """
+        sums /= self.scale * len(self.trees)
+        if self.first_classes is not None:
+            for shares in np.split(sums, self.first_classes[1:], axis=-1):
+                shares[..., 0] = whole - shares[..., 1:].sum(axis=-1)
+        return sums
+
+
+def dense(X: Matrix) -> Array:
+    return as_floats(X if isinstance(X, np.ndarray) else X.toarray())

@@ -1,0 +1,123 @@
+"""Shapley values of a mean over trees, a chunk of rows at a time."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import roots_sh_legendre
+
+from ..._core.explain import Interventional, PathDependent, measure_trees
+from ..threads import InterruptCheck, map_in_threads
+from ..types import Array, Matrix
+from .mean import TreeMean, dense
+
+_FEWEST_CHUNK_ROWS = 256  # for which preparing a tree is a few percent of the work
+_PAIRS_PER_CHUNK = 1 << 19  # of a row and a node; small trees take more rows, to repay a call
+_CELLS_PER_CHUNK = 1 << 21
+_ROW_MULTIPLE = 16
+_PADDING = (0, 8)  # for the widest vector
+
+
+class Extent(NamedTuple):
+    """The most that any tree has."""
+
+    n_nodes: int
+    depth: int
+    n_players: int  # on one path
+    n_points: int
+
+
+class Quadrature(NamedTuple):
+    n_points: int
+    points: Array  # padded, as are the weights
+    weights: Array
+
+
+class Shapley:
+    """The values of any rows: path-dependent, or interventional if there is a background."""
+
+    def __init__(self, mean: TreeMean, background: Matrix | None, interactions: bool) -> None:
+        self._mean, self._interactions = mean, interactions
+        self._background = None if background is None else dense(background)
+        leaf_sums = np.zeros(mean.shape.n_values)
+        depths, players = measure_trees(mean, leaf_sums).T.tolist()
+        # A tree that is one leaf adds to the base value alone.
+        self._trees = [item for item in zip(mean.trees, players, strict=True) if item[1]]
+        most_nodes = max(tree.n_nodes for tree in mean.trees)
+        self._extent = Extent(most_nodes, max(depths), max(players), points_for(max(players)))
+        if self._background is None:
+            self.base_values = mean.finish(leaf_sums, whole=1)
+        else:
+            self.base_values = (mean.predict(self._background, 1) / len(self._background)).sum(0)
+            self._betas = beta_table(self._extent.n_players) / len(self._background)
+
+    def values(self, X: Matrix, n_threads: int, advance: Callable[[int], None]) -> Array:
+        """Return (rows, players, entries), with the players twice for interactions."""
+        n_rows, mean = X.shape[0], self._mean
+        players = (mean.n_players,) * (1 + self._interactions)
+        values = np.empty((n_rows, *players, mean.shape.n_values))
+        size = self._chunk_size(n_rows, values[0].size + mean.shape.n_features, n_threads)
+
+        def start_worker(check_interrupt: InterruptCheck) -> Callable[[int], None]:
+            def fill(start: int) -> None:
+                out = values[start : start + size]
+                totals = self._totals(dense(X[start : start + size]), check_interrupt)
+                self._arrange(np.moveaxis(totals, -1, 0), out)
+                advance(len(out))
+
+            return fill
+
+        map_in_threads(start_worker, range(0, n_rows, size), n_threads)
+        return values
+
+    def _chunk_size(self, n_rows: int, cells_per_row: int, n_threads: int) -> int:
+        wanted = max(_FEWEST_CHUNK_ROWS, _PAIRS_PER_CHUNK // self._extent.n_nodes)
+        most = min(wanted, _CELLS_PER_CHUNK // cells_per_row + 1, math.ceil(n_rows / n_threads))
+        return math.ceil(most / _ROW_MULTIPLE) * _ROW_MULTIPLE
+
+    def _totals(self, X: Array, check_interrupt: InterruptCheck) -> Array:
+        common = (X, self._mean, self._extent, self._interactions, check_interrupt)
+        if self._background is None:
+            by_covers = PathDependent(*common)
+            for tree, n_players in self._trees:
+                by_covers.add_tree(tree, quadrature(points_for(n_players)))
+            return by_covers.totals
+        by_background = Interventional(*common, self._background, self._betas)
+        for tree, _ in self._trees:
+            by_background.add_tree(tree)
+        return by_background.totals
+
+    def _arrange(self, totals: Array, out: Array) -> None:
+        """Fill `out` from totals by row, plane, player and entry (see _core/explain/rows.pxd)."""
+        if self._interactions:
+            diagonal = np.arange(out.shape[1])
+            np.add(totals[:, 1:], totals[:, 1:].swapaxes(1, 2), out=out)
+            out /= 2
+            out[:, diagonal, diagonal] = 0
+            out[:, diagonal, diagonal] = totals[:, 0] - out.sum(axis=1)
+        else:
+            out[:] = totals[:, 0]
+        self._mean.finish(out, whole=0)
+
+
+def points_for(n_players: int) -> int:
+    """Return how many points integrate the polynomials of a path with so many players.
+
+    Half as many are exact. The polynomials are means of t^k (1 - t)^(n - k) over k, though, whose
+    error with q points is of the order of exp(-2 q^2 / n), so long paths reach rounding sooner.
+    """
+    return math.ceil(min(n_players / 2, 4.5 * math.sqrt(n_players)))
+
+
+@cache
+def quadrature(n_points: int) -> Quadrature:
+    points, weights = roots_sh_legendre(n_points)
+    return Quadrature(n_points, np.pad(points, _PADDING, "edge"), np.pad(weights, _PADDING))
+
+
+def beta_table(n_players: int) -> Array:
+    """Return the integrals of t^p (1 - t)^q over [0, 1], by p and q."""
+    p, q = np.ogrid[: n_players + 1, : n_players + 1]
+    return np.cumprod(np.maximum(q, 1) / (p + q + 1), axis=1)

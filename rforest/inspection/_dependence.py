@@ -1,0 +1,193 @@
+"""How the prediction changes with one column, or with a few."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils import Bunch
+from sklearn.utils.extmath import cartesian
+
+from .._estimators.base import Estimator
+from .._estimators.forest_base import Forest
+from .._forest.explain.dependence import Grid, average_over_rows, each_row
+from .._forest.explain.mean import dense
+from .._forest.types import Array, Matrix
+from .._input.containers import TableLike
+from .._input.labels import read_weights
+from .._input.schema import Schema
+from ._grids import default_grid, has_levels, read_resolution
+from ._models import SUMS, as_ours, beyond_float32, combination_of, read_finite, tree_mean
+
+Column = int | str
+
+
+def partial_dependence(
+    model: BaseEstimator,
+    X: TableLike,
+    features: Column | Sequence[Column],
+    *,
+    sample_weight: ArrayLike | None = None,
+    percentiles: tuple[float, float] = (0.05, 0.95),
+    grid_resolution: int | None = None,
+    custom_values: Mapping[Column, ArrayLike] | None = None,
+    kind: Literal["average", "individual", "both"] = "average",
+) -> Bunch:
+    """Return the mean prediction over the rows of X, as a column takes each value of a grid.
+
+    Columns may hold numbers, levels or dates, with gaps. The result is what `predict`, or
+    `predict_proba`, gives for the changed rows.
+
+    Parameters
+    ----------
+    model : a fitted tree or forest, from rforest or scikit-learn
+    X : array, list, data frame or sparse matrix of shape (n_samples, n_features)
+    features : int or str, or a list of them
+        Positions or names. Several columns vary together, over all combinations of their grids.
+    sample_weight : array-like of shape (n_samples,), optional
+        The rows' weights in the mean.
+    percentiles : pair of floats in [0, 1]
+        The ends of the grid, for a column with more values than `grid_resolution`.
+    grid_resolution : int, optional
+        The most values in a column's grid: by default 100, or 1,000 for a date alone. Of more
+        levels than that, the most frequent are taken.
+    custom_values : dict, optional
+        Grids of your own, by column.
+    kind : {"average", "individual", "both"}
+        "individual" gives each row's own curve.
+
+    Returns
+    -------
+    Bunch
+        `rforest.plot.partial_dependence` draws it.
+
+        - `average`: (n_outputs, and an axis per column). A classifier has an output per class, or
+          for two classes only the second.
+        - `individual`: (n_outputs, n_samples, and an axis per column), if asked for.
+        - `missing`: (n_outputs,), the average when the column is missing. It is None unless there
+          is one column, and that has gaps in X.
+        - `grid_values`, `feature_names`, `is_categorical`: lists, with an entry per column.
+        - `output_names`: a list.
+    """
+    if kind not in ("average", "individual", "both"):
+        raise ValueError(f"kind must be 'average', 'individual' or 'both', not {kind!r}.")
+    if len(percentiles) != 2 or not 0 <= percentiles[0] < percentiles[1] <= 1:
+        raise ValueError(f"percentiles must be two rising numbers in [0, 1], not {percentiles!r}.")
+    model = as_ours(model)
+    matrix, schema = read_finite(model, X), model._schema
+    columns = _read_columns(schema, features)
+    resolution = read_resolution(grid_resolution, schema, columns)
+    custom = _read_custom_values(schema, custom_values or {})
+    numbers = dense(matrix[:, columns]).astype(np.float64)
+    grid_values = [
+        custom[c] if c in custom else default_grid(schema, c, own, resolution, percentiles)
+        for c, own in zip(columns, numbers.T, strict=True)
+    ]
+    has_gaps = len(columns) == 1 and bool(np.isnan(numbers).any())
+    grid = _grid_of(schema, columns, grid_values, has_gaps)
+    shares = _read_shares(sample_weight, len(numbers))
+    average, individual = _predict_on_grid(model, matrix, shares, grid, kind != "average")
+
+    outputs, shape = _shown_outputs(model, len(average)), tuple(map(len, grid_values))
+    result = Bunch(
+        missing=average[list(outputs), -1] if has_gaps else None,
+        grid_values=grid_values,
+        feature_names=list(map(schema.feature_name, columns)),
+        is_categorical=[has_levels(schema, column) for column in columns],
+        output_names=list(outputs.values()),
+    )
+    for name, found in ("average", average), ("individual", individual):
+        if kind in (name, "both"):
+            on_grid = found[list(outputs), ..., : np.prod(shape)]
+            result[name] = on_grid.reshape(*on_grid.shape[:-1], *shape)
+    return result
+
+
+def _position(schema: Schema, column: Column) -> int:
+    if isinstance(column, str) and column in (schema.names or ()):
+        return (schema.names or ()).index(column)
+    if isinstance(column, Integral) and 0 <= column < schema.n_columns:
+        return int(column)
+    names = f", or one of the names {list(schema.names)}" if schema.names else ""
+    raise ValueError(
+        f"There is no column {column!r}. Give a position below {schema.n_columns}{names}."
+    )
+
+
+def _read_columns(schema: Schema, features: Column | Sequence[Column]) -> list[int]:
+    columns = [_position(schema, column) for column in np.array(features, object, ndmin=1)]
+    if not columns or len(set(columns)) < len(columns):
+        raise ValueError(f"features must name one or more columns, each once; got {features!r}.")
+    return columns
+
+
+def _read_custom_values(
+    schema: Schema, custom_values: Mapping[Column, ArrayLike]
+) -> dict[int, Array]:
+    grids = {}
+    for key, values in custom_values.items():
+        column = _position(schema, key)
+        if np.ndim(values) != 1 or not np.size(values):
+            raise ValueError(f"custom_values[{key!r}] must be a list of one or more values.")
+        numbers = schema.encode_column(column, values)[:, 0]
+        if beyond_float32(numbers):
+            raise ValueError(f"custom_values[{key!r}] holds a value too large for float32.")
+        is_levels = has_levels(schema, column)
+        grids[column] = (
+            np.array(values, object) if is_levels else schema.decode_column(column, numbers)
+        )
+    return grids
+
+
+def _read_shares(sample_weight: ArrayLike | None, n_rows: int) -> Array:
+    weights = read_weights(sample_weight, n_rows)
+    return np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
+
+
+def _grid_of(schema: Schema, columns: list[int], values: list[Array], with_gap: bool) -> Grid:
+    """Combine the columns' values, the last varying fastest. A gap is one more point."""
+    choices = cartesian([np.arange(len(own)) for own in values]).T
+    parts = zip(columns, values, choices, strict=True)
+    points = np.hstack([schema.encode_column(c, own)[chosen] for c, own, chosen in parts])
+    points = np.pad(points, ((0, int(with_gap)), (0, 0)), constant_values=np.nan)
+    return Grid(np.concatenate([schema.features_of(column) for column in columns]), points)
+
+
+def _predict_on_grid(
+    model: Estimator, X: Matrix, shares: Array, grid: Grid, keep_rows: bool
+) -> tuple[Array, Array]:
+    """Return the average as (entries, points), and the rows kept as (entries, rows, points)."""
+    combination, n_threads = combination_of(model, "prediction"), model._n_threads(len(shares))
+    mean = tree_mean(model, vote=combination == "vote")
+    n_entries, n_points = mean.shape.n_values, len(grid.points)
+    individual = np.empty((n_entries, len(shares) * keep_rows, n_points))
+    if combination in SUMS and not keep_rows:
+        return average_over_rows(mean, X, shares, grid, n_threads).T, individual
+
+    def predict(rows: Array) -> Array:
+        if combination in SUMS or not isinstance(model, Forest):
+            return mean.predict(rows, n_threads)
+        reduction = model._reduction(mean.ensemble)
+        return model._calibrated(mean.ensemble.map_rows(rows, reduction, n_threads))
+
+    average = np.zeros((n_entries, n_points))
+    for rows, point, predicted in each_row(predict, X, grid):
+        average[:, point] += (shares[rows, None] * predicted).sum(axis=0)
+        if keep_rows:
+            individual[:, rows, point] = predicted.T
+    return average, individual
+
+
+def _shown_outputs(model: Estimator, n_entries: int) -> dict[int, str]:
+    """Name the entries of a prediction, but for the first of two classes."""
+    class_lists = model._class_lists()
+    if not class_lists:
+        return {k: f"output {k}" if n_entries > 1 else "prediction" for k in range(n_entries)}
+    entries = [
+        (f"output {k}, " * (len(class_lists) > 1) + f"class {label}", len(classes) != 2 or index)
+        for k, classes in enumerate(class_lists)
+        for index, label in enumerate(classes)
+    ]
+    return {entry: name for entry, (name, is_shown) in enumerate(entries) if is_shown}

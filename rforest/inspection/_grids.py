@@ -1,0 +1,48 @@
+"""The values at which a column's partial dependence is found."""
+
+from numbers import Integral
+
+import numpy as np
+from sklearn.utils import check_scalar
+
+from .._forest.types import Array
+from .._input.schema import Schema
+
+_RESOLUTION = 100
+_DATE_RESOLUTION = 1000  # a coarser grid would show a weekly rhythm as noise
+_WITH_LEVELS = ("category", "ordered", "boolean")
+
+
+def has_levels(schema: Schema, column: int) -> bool:
+    return schema.kind_of(column).name in _WITH_LEVELS
+
+
+def read_resolution(given: int | None, schema: Schema, columns: list[int]) -> int:
+    if given is not None:
+        return check_scalar(given, "grid_resolution", Integral, min_val=2)
+    is_one_date = [schema.kind_of(column).name for column in columns] == ["date"]
+    return _DATE_RESOLUTION if is_one_date else _RESOLUTION
+
+
+def default_grid(
+    schema: Schema, column: int, numbers: Array, resolution: int, percentiles: tuple[float, float]
+) -> Array:
+    """Choose from a column's `numbers`, and return values of the kind that the user gave."""
+    known = numbers[~np.isnan(numbers)]
+    if not len(known):
+        raise ValueError(
+            f"Column {schema.feature_name(column)!r} has no value in X that the model knows. "
+            "Give its grid in custom_values."
+        )
+    grid, counts = np.unique(known, return_counts=True)
+    if len(grid) > resolution and has_levels(schema, column):
+        grid = grid[np.sort(np.argsort(-counts, kind="stable")[:resolution])]
+    elif len(grid) > resolution:
+        low, high = np.quantile(known, percentiles)
+        if low == high:
+            low, high = grid[0], grid[-1]
+        spread = np.linspace(low, high, resolution)
+        # A date between those of X could have an hour or a weekday that never occurs.
+        is_date = schema.kind_of(column).name == "date"
+        grid = np.unique(grid[grid.searchsorted(spread)]) if is_date else spread
+    return schema.decode_column(column, grid)

@@ -1,0 +1,118 @@
+"""What each column contributes to each row's prediction."""
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import Bunch
+
+from .._forest.explain.shapley import Shapley
+from .._forest.grow.backends import progress
+from .._forest.types import Array, Matrix
+from .._input.cells import Cells, is_missing
+from .._input.containers import TableLike, as_table
+from .._input.kinds import Categories, Numbers
+from .._input.schema import Schema
+from ._models import SUMS, Output, as_ours, combination_of, read_finite, tree_mean
+
+_GAP = "missing"
+
+
+class ShapValues(Bunch):
+    """A Bunch in which `values` is the array, as in shap, and not the method of a dict."""
+
+    @property
+    def values(self) -> Array:
+        return self["values"]
+
+
+def shap_values(
+    model: BaseEstimator,
+    X: TableLike,
+    *,
+    background: TableLike | None = None,
+    interactions: bool = False,
+    output: Output = "prediction",
+) -> ShapValues:
+    """Return exact SHAP values: how far each column moves each row's prediction from the base.
+
+    A row's values and its base value add up to `predict`, or for a classifier to `predict_proba`.
+    The model's `n_jobs` and `verbose` apply.
+
+    Parameters
+    ----------
+    model : a fitted tree or forest, from rforest or scikit-learn
+    X : array, list, data frame or sparse matrix of shape (n_samples, n_features)
+        The rows to explain.
+    background : the same kind of table, optional
+        Rows whose values stand in for columns that are left out, which gives interventional
+        values. Every row is used, and the time grows with their number. By default a column that is
+        left out sends a row down both sides of its splits, in the shares that the training rows
+        took, which gives path-dependent values.
+    interactions : bool
+        Whether to divide each value further, into a matrix. An entry off its diagonal is half of
+        the interaction of two columns, and each of its rows adds up to a column's value.
+    output : {"prediction", "mean"}
+        Medians, quantiles and calibrated probabilities are not sums over the trees, and are
+        refused. "mean" explains the plain mean of the trees, whatever the model predicts.
+
+    Returns
+    -------
+    Bunch
+        ``shap.Explanation(**result)`` takes it.
+
+        - `values`: (n_samples, n_features), with `n_features` twice for interactions, and then an
+          axis of classes or of several outputs. The classes of several outputs follow each other.
+        - `base_values`: (n_samples,), and then the same last axis.
+        - `data`: X, for plots. Levels and dates are text, in an array of objects.
+        - `feature_names`: a list.
+    """
+    model = as_ours(model)
+    combination = combination_of(model, output)
+    if combination not in SUMS:
+        raise ValueError(
+            f"This model predicts a {combination}, which is not a sum over its trees, so "
+            "SHAP values would not add up to it. Pass output='mean' to explain the trees' plain "
+            "mean instead."
+        )
+    mean = tree_mean(model, vote=combination == "vote")
+    matrix = read_finite(model, X)
+    stand_ins = None if background is None else read_finite(model, background)
+    shapley = Shapley(mean, stand_ins, bool(interactions))
+    n_rows, schema = matrix.shape[0], model._schema
+    with progress(n_rows, "Explaining", "row", bool(getattr(model, "verbose", 0))) as advance:
+        values = shapley.values(matrix, model._n_threads(n_rows), advance)
+    base_values = np.tile(shapley.base_values, (n_rows, 1))
+    if mean.shape.n_outputs == 1 and not mean.shape.n_classes:
+        values, base_values = values[..., 0], base_values[:, 0]
+    return ShapValues(
+        values=values,
+        base_values=base_values,
+        data=_as_shown(X, matrix, schema),
+        feature_names=list(map(schema.feature_name, range(schema.n_columns))),
+    )
+
+
+def _as_shown(X: TableLike, matrix: Matrix, schema: Schema) -> Matrix:
+    """shap's plots take a column of numbers or one of text, but no dates, and no gaps in text."""
+    if schema.is_numeric:
+        return matrix
+    table = as_table(X, schema.names)
+    shown = np.empty(table.shape, object)
+    for column in range(schema.n_columns):
+        kind = schema.kind_of(column)
+        if isinstance(kind, Numbers):
+            shown[:, column] = matrix[:, column]
+        elif isinstance(kind, Categories):
+            shown[:, column] = _levels_shown(table.column(column))  # the matrix lacks unseen ones
+        else:
+            numbers, places = np.unique(matrix[:, column], return_inverse=True)
+            texts = [_GAP if np.isnan(one) else kind.describe(one, 2) for one in numbers.tolist()]
+            shown[:, column] = np.array(texts, object)[places]
+    return shown
+
+
+def _levels_shown(cells: Cells) -> Array:
+    if cells.numbers is not None:
+        return cells.spread(cells.numbers)
+    cells = cells.distinct
+    texts = [_GAP if is_missing(level) else str(level) for level in cells.values]
+    return np.array([*texts, _GAP], object)[cells.indices]

@@ -1,0 +1,145 @@
+"""Partial dependence: curves over numbers and dates, dots for levels, and maps of two columns."""
+
+import datetime as dt
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+from .._forest.types import Array
+from ._axes import LITERAL, add_legend, legend_label, new_axes
+
+_MOST_ROWS = 100  # whose own curves are drawn
+_MOST_MARKED_POINTS = 20
+_MOST_LABEL_CHARACTERS = 40
+_SECONDS = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
+
+
+class _Scale(NamedTuple):
+    """A column's grid, as Matplotlib can place it."""
+
+    places: Array
+    label: str
+    levels: list[str] | None = None
+
+
+def partial_dependence(
+    result: Mapping[str, Any], *, output: int | None = None, ax: Axes | None = None
+) -> Axes:
+    """Draw the result of `rforest.inspection.partial_dependence`, for one column or two.
+
+    Numbers and dates get curves, levels get dots, and two columns get a map. A dashed line shows
+    the average when the column is missing. Of individual curves, at most 100 are drawn.
+
+    Parameters
+    ----------
+    result : Bunch
+    output : int, optional
+        The position in `result.output_names` of the class or output to draw. By default all are
+        drawn; a map can show only one.
+    ax : matplotlib Axes, optional
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    names = result["output_names"]
+    if output is not None and output not in range(len(names)):
+        raise ValueError(f"output must be a position in {names}, not {output!r}.")
+    outputs = list(range(len(names))) if output is None else [output]
+    columns = (result[key] for key in ("grid_values", "feature_names", "is_categorical"))
+    scales = list(map(_scale_of, *columns))
+    if len(scales) == 1:
+        return _draw_lines(result, scales[0], outputs, ax)
+    if len(scales) > 2 or "average" not in result:
+        raise ValueError("Only one column can be drawn, or the average over two.")
+    if len(outputs) > 1:
+        raise ValueError(f"A map shows one output; pass output= with a position in {names}.")
+    return _draw_map(result["average"][outputs[0]], names[outputs[0]], scales, ax or new_axes(4.8))
+
+
+def _draw_lines(
+    result: Mapping[str, Any], scale: _Scale, outputs: list[int], ax: Axes | None
+) -> Axes:
+    # Levels run down the side, where long names have room.
+    is_upright = scale.levels is None
+    ax = ax or (new_axes() if is_upright else new_axes(1.4 + 0.25 * len(scale.places)))
+    along, across = (ax.xaxis, ax.yaxis) if is_upright else (ax.yaxis, ax.xaxis)
+    order = slice(None, None, 1 if is_upright else -1)
+    is_marked = not is_upright or len(scale.places) <= _MOST_MARKED_POINTS
+    style = ("o" if is_marked else "") + ("-" if is_upright else "")
+    names = result["output_names"]
+    for index, output in enumerate(outputs):
+        color, name = f"C{index}", legend_label(names[output])
+        if "individual" in result:
+            rows = result["individual"][output]
+            lines = (scale.places, rows[:: (len(rows) - 1) // _MOST_ROWS + 1].T)
+            ax.plot(*lines[order], color=color, alpha=0.2, linewidth=0.6)[0].set_label(
+                "" if "average" in result else name
+            )
+        if "average" in result:
+            line = (scale.places, result["average"][output])
+            ax.plot(*line[order], style, color=color, label=name, zorder=3)
+        if result["missing"] is not None:
+            draw = ax.axhline if is_upright else ax.axvline
+            label = "if missing" if output == outputs[-1] else ""
+            draw(result["missing"][output], color=color, linestyle="--", linewidth=1, label=label)
+    _set_scale(along, scale)
+    if not is_upright:
+        ax.set_ylim(len(scale.places) - 0.5, -0.5)
+        ax.grid(axis="y", alpha=0.3)
+    across.set_label_text(_quantity([names[output] for output in outputs]), **LITERAL)
+    if len(outputs) > 1 or result["missing"] is not None:
+        add_legend(ax)
+    return ax
+
+
+def _draw_map(average: Array, name: str, scales: list[_Scale], ax: Axes) -> Axes:
+    if scales[0].levels is not None and scales[1].levels is None:
+        average, scales = average.T, scales[::-1]
+    mesh = ax.pcolormesh(scales[0].places, scales[1].places, average.T, shading="nearest")
+    ax.figure.colorbar(mesh, ax=ax).set_label(_quantity([name]), **LITERAL)
+    _set_scale(ax.xaxis, scales[0])
+    _set_scale(ax.yaxis, scales[1])
+    if scales[0].levels is not None:
+        ax.tick_params(axis="x", labelrotation=90)
+    return ax
+
+
+def _quantity(names: list[str]) -> str:
+    what = "probability" if "class " in names[0] else "prediction"
+    is_named = len(names) == 1 and names[0] != what
+    return f"Mean {what} of {names[0]}" if is_named else f"Mean {what}"
+
+
+def _scale_of(values: Array, name: str, is_categorical: bool) -> _Scale:
+    if is_categorical:
+        return _Scale(np.arange(len(values)), name, list(map(_shortened, values)))
+    if isinstance(values[0], dt.time):
+        seconds = [(time.hour * 60 + time.minute) * 60 + time.second for time in values]
+        return _Scale(np.array(seconds) / _SECONDS["hours"], f"{name} (hour of the day)")
+    if isinstance(values[0], dt.datetime):  # with a zone, by whose clocks it is shown
+        return _Scale(np.array([date.replace(tzinfo=None) for date in values], "M8[us]"), name)
+    if values.dtype.kind == "m":
+        lengths = values / np.timedelta64(1, "s")
+        fitting = (unit for unit, size in _SECONDS.items() if np.abs(lengths).max() >= 2 * size)
+        unit = next(fitting, "seconds")
+        return _Scale(lengths / _SECONDS[unit], f"{name} ({unit})")
+    return _Scale(values, name)
+
+
+def _shortened(level: object) -> str:
+    text = str(level)
+    return text if len(text) <= _MOST_LABEL_CHARACTERS else text[: _MOST_LABEL_CHARACTERS - 1] + "…"
+
+
+def _set_scale(axis: Axis, scale: _Scale) -> None:
+    axis.set_label_text(scale.label, **LITERAL)
+    if scale.levels is not None:
+        axis.set_ticks(scale.places, scale.levels, **LITERAL)
+    elif scale.places.dtype.kind == "M":
+        axis.set_major_locator(locator := AutoDateLocator())
+        axis.set_major_formatter(ConciseDateFormatter(locator))
