@@ -23,8 +23,11 @@ _DIGITS = (
 _FORMATTED_NUMBER = re.compile(
     rf"\(?{_SIGN}\s*(?:{_CURRENCY}\s*)?\(?{_SIGN}{_DIGITS}\s*(?:{_CURRENCY}|[%\u2030])?[-)]?"
 )
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _OTHER_DATE = re.compile(
-    r"(?:\d\d?([-/.])\d\d?\1\d{4}|\d\d?/\d\d?/\d\d|\d{4}([-/.])\d\d?\2\d\d?)(?:[T ,]+\d\d?:\d\d.*)?"
+    r"(?:\d\d?([-/.])\d\d?\1\d{4}|\d\d?/\d\d?/\d\d|\d{4}([-/.])\d\d?\2\d\d?"
+    rf"|\d\d?[-. ]+{_MONTH}[-, ]+\d\d(?:\d\d)?|{_MONTH} \d\d?,? \d{{4}})(?:[T ,]+\d\d?:\d\d.*)?",
+    re.IGNORECASE,
 )
 _MARKER = re.compile(
     r"[\W_]*(n[./]?[ad]|na[nt]|null|nil|none|missing|unknown|undefined|not available"
@@ -75,7 +78,7 @@ def is_formatted_number(text: str) -> bool:
 
 
 def is_formatted_date(text: str) -> bool:
-    """Tell whether text is a date such as "01/02/2024", whose order of parts is not known."""
+    """Tell whether text is a date in another form than ISO's, such as "01/02/2024"."""
     return _OTHER_DATE.fullmatch(text) is not None
 
 

@@ -53,6 +53,8 @@ def trees_to_arrays(trees: list[Tree]) -> State:
 def trees_from_arrays(stored: State, shape: Shape) -> list[Tree]:
     """Rebuild trees as views of the arrays. Raises ValueError unless they are safe to walk."""
     _check_shape(shape)
+    unknown = stored.keys() - {*_ARRAYS, "criteria", "scales", "preorder", "samples"}
+    require(not unknown, f"its trees have {sorted(unknown)}, which only a newer rforest can know")
     headers = zip(
         *(stored[key].tolist() for key in ("criteria", "scales", "preorder")), strict=True
     )
