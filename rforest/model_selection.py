@@ -98,6 +98,7 @@ class OutOfBagSearch(MetaEstimatorMixin, BaseEstimator):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        sample_groups: ArrayLike | None = None,
     ) -> Self:
         """Run the search. If this fails or is interrupted, the search stays as it was.
 
@@ -107,14 +108,17 @@ class OutOfBagSearch(MetaEstimatorMixin, BaseEstimator):
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
         sample_weight : array-like of shape (n_samples,), optional
             They weigh both the fit and the scores.
-        groups : array-like of shape (n_samples,), optional
+        groups, sample_groups : array-like of shape (n_samples,), optional
             A label per row. Trees then draw whole groups, so that none scores a group that it saw.
+            These are GridSearchCV's name and the forest's for the same thing.
         """
         self._validate_params()
         forest = _require_bags(self.estimator)
         scorer = read_scoring(forest, self.scoring)
         n_jobs = forest.n_jobs if self.n_jobs is None else self.n_jobs
-        given = X, y, sample_weight, groups
+        if not (groups is None or sample_groups is None or np.array_equal(groups, sample_groups)):
+            raise ValueError("groups and sample_groups mean the same here, so give only one.")
+        given = X, y, sample_weight, sample_groups if groups is None else groups
         candidates = make_candidates(forest, self.param_grid, given, self.scoring, n_jobs)
         with progress(len(candidates), "Searching", "candidate", bool(self.verbose)) as advance:
             best = race(candidates, int(self.param_grid is None), advance)

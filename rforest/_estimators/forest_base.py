@@ -35,6 +35,10 @@ from .trees import TreeEstimator
 _FEW_ROWS = 16  # too few to be worth asking joblib about threads
 
 
+def _is_column(y: ArrayLike) -> bool:
+    return np.shape(y if is_frame(y) else np.asarray(y))[1:] == (1,)
+
+
 class Forest(Exportable, Recipe):
     _member_class: ClassVar[type[TreeEstimator]]
     _aggregations: ClassVar[set[str]] = {"mean"}
@@ -85,9 +89,7 @@ class Forest(Exportable, Recipe):
             is_warm = self.warm_start and len(getattr(self, "estimators_", ())) > 0
             earlier = self._schema if is_warm else None
             data = draft._read_training_data(X, y, sample_weight, earlier=earlier)
-            if data.targets.n_outputs == 1 and (y if is_frame(y) else np.asarray(y)).shape[1:] == (
-                1,
-            ):
+            if data.targets.n_outputs == 1 and _is_column(y):
                 message = "A column-vector y was passed when a 1d array was expected; use ravel()."
                 warnings.warn(message, DataConversionWarning, stacklevel=2)
             draft.estimators_ = self._trees_to_keep(draft) if is_warm else []

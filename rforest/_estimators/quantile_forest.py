@@ -148,7 +148,8 @@ class RandomForestQuantileRegressor(ForestRegressor, SklearnForestRegressor):
         )
 
     def _level(self) -> float:
-        return float(self.default_quantiles) if isinstance(self.default_quantiles, Real) else 0.5
+        is_level = not (self._adds_up() or np.ndim(self.default_quantiles))
+        return float(np.asarray(self.default_quantiles)) if is_level else 0.5
 
     def _point_estimate(self) -> Quantiles:
         return "mean" if self._adds_up() else self._level()

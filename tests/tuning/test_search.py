@@ -181,6 +181,9 @@ def test_groups_do_not_leak():
     assert search.fit(X, y).best_params_ == {"min_samples_leaf": 1}
     assert search.fit(X, y, groups=patient).best_params_ == {"min_samples_leaf": 60}
     assert_matches_single_fits(search, X, y, sample_groups=patient)
+    assert search.fit(X, y, sample_groups=patient).best_params_ == {"min_samples_leaf": 60}
+    with pytest.raises(ValueError, match="only one"):
+        search.fit(X, y, groups=patient, sample_groups=patient // 2)
 
 
 def test_it_is_the_last_step_of_a_pipeline():
