@@ -230,7 +230,7 @@ class Estimator(_Base):
         if is_records(X):
             return schema.encode_records(X)
         table = as_table(X)
-        has_same_names = names is not None and table.labels == names.tolist()
+        has_same_names = not table.names if names is None else table.labels == names.tolist()
         if (check_names and not has_same_names) or table.shape[1] != schema.n_columns:
             named = table.source if table.names else np.broadcast_to(0, table.shape)
             validate_data(self, named, reset=False, skip_check_array=True)

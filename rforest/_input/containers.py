@@ -15,6 +15,7 @@ from narwhals.dependencies import (
     get_pyarrow,
     is_into_dataframe,
     is_into_series,
+    is_narwhals_dataframe,
     is_pandas_dataframe,
     is_pyarrow_table,
 )
@@ -27,6 +28,7 @@ from .times import zone_name
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
 
 class Frame(Protocol):
@@ -43,7 +45,6 @@ TableLike: TypeAlias = (
     | Sequence[Mapping[str, object]]
 )
 
-is_frame = is_into_dataframe
 _LARGEST_EXACT_FLOAT = 2**53
 _FEW_CELLS = 500
 
@@ -141,6 +142,8 @@ class _ColumnarFrame(Table):
             return _measured_cells(series)
         if series.dtype not in (nw.String, nw.Categorical, nw.Enum):
             return Cells(object_array(series.to_list()))
+        if self._is_arrow:
+            series = nw.from_native(_without_views(series.to_native()), series_only=True)
         distinct = series.drop_nulls().unique().to_list()
         indices = np.full(len(series), -1)
         if distinct:
@@ -195,6 +198,18 @@ class _PandasFrame(Table):
         return _distinct_cells(series, distinct.tolist(), indices, np.nan)
 
 
+def _without_views(column: "pa.ChunkedArray") -> "pa.ChunkedArray":
+    """Few of Arrow's functions take its newest layout of text, which polars produces."""
+    pyarrow, old = get_pyarrow(), column.type
+    if str(getattr(old, "value_type", old)) != "string_view":
+        return column
+    text = pyarrow.large_string()
+    is_dictionary = pyarrow.types.is_dictionary(old)
+    return column.cast(
+        pyarrow.dictionary(old.index_type, text, old.ordered) if is_dictionary else text
+    )
+
+
 def _is_machine_number(dtype: nw.dtypes.DType) -> bool:
     return dtype.is_float() or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128))
 
@@ -236,6 +251,10 @@ def _distinct_cells(
     )
 
 
+def is_frame(X: object) -> bool:
+    return not isinstance(X, np.ndarray) and is_into_dataframe(X)
+
+
 def is_records(X: object) -> TypeGuard[Sequence[Mapping[str, object]]]:
     return isinstance(X, (list, tuple)) and len(X) > 0 and isinstance(X[0], (dict, Mapping))
 
@@ -258,15 +277,18 @@ def as_table(X: TableLike, names: Sequence[str] | None = None) -> Table:
 
 def wrap(X: TableLike, names: Sequence[str] | None = None) -> Table:
     """Return X as a table, whatever its shape."""
-    X = nw.to_native(X, pass_through=True)
+    if is_records(X):
+        return _table_of_records(X, names or list(X[0]))
+    if isinstance(X, np.ndarray | list):  # asking narwhals would take longer than a prediction
+        return Table(as_array(X))
+    if is_narwhals_dataframe(X):
+        X = X.to_native()
     if is_pandas_dataframe(X):
         return _PandasFrame(X)
     if is_frame(X):
         return _ColumnarFrame(X)
     if scipy.sparse.issparse(X):
         return Table(X)
-    if is_records(X):
-        return _table_of_records(X, names or list(X[0]))
     if (pyarrow := get_pyarrow()) and isinstance(X, pyarrow.RecordBatch):
         return _ColumnarFrame(pyarrow.table(X))
     if isinstance(X, Mapping):

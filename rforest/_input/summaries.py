@@ -45,7 +45,7 @@ class Measured:
         has_clock = bool((times.local_seconds(seconds, zone) % times.DAY).any())
         return cls("date", zone, float(seconds.min()), float(seconds.max()), has_clock)
 
-    def kind(self, with_parts: bool) -> Kind:
+    def kind(self) -> Kind:
         if self.name != "date":
             return KINDS[self.name]()
         # Until a part has repeated, it says nothing that the date does not, and misleads later.
@@ -54,7 +54,7 @@ class Measured:
             for name, part in times.CALENDAR_PARTS.items()
             if self.last - self.first >= part.period and (self.has_clock or name != "hour")
         )
-        return Dates(self.zone, self.has_clock, parts if with_parts else ())
+        return Dates(self.zone, self.has_clock, parts)
 
 
 _EMPTY = Measured("empty")
@@ -90,9 +90,9 @@ class Tally:
             frozenset(filter(None, zones)),
         )
 
-    def kind(self, with_parts: bool) -> Kind | Ambiguity:
+    def kind(self) -> Kind | Ambiguity:
         if (measured := self.measured()) is not None:
-            return measured.kind(with_parts)
+            return measured.kind()
         if self.order is not None:
             return Ordered.of(self.order)
         return (None if self.is_category else self._ambiguity()) or Categories.of(self.levels)

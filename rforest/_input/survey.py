@@ -1,14 +1,14 @@
 """Learn a schema from training data, whole or in parts. Parts give what the whole would."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
 
 from .._forest.types import Array
 from .containers import Table
-from .kinds import NUMBERS, Categories, Kind
+from .kinds import NUMBERS, Categories, Dates, Kind
 from .parameters import CategoricalFeatures, Constraints, declared_categories, read_directions
 from .schema import Schema, column_title, naming_errors, refuse_sparse
 from .summaries import Ambiguity, Measured, Summary, Tally, merge_summaries, summarize
@@ -62,20 +62,22 @@ class Survey:
 
     def schema(self, monotonic_cst: Constraints = None) -> Schema:
         """Decide each column's kind, or raise one error for all that are ambiguous."""
-        # The calendar parts of a constrained date would let predictions fall as it rises.
-        is_constrained = read_directions(monotonic_cst, self.names, self.n_columns) != 0
         kinds: dict[int, Kind] = {}
         doubts: dict[int, Ambiguity] = {}
         for index, summary in sorted(self.summaries.items()):
             with naming_errors(self.labels, index):
                 if index in self.declared and isinstance(summary, Tally):
                     kinds[index] = Categories.of(summary.levels)
-                elif isinstance(found := summary.kind(not is_constrained[index]), Ambiguity):
+                elif isinstance(found := summary.kind(), Ambiguity):
                     doubts[index] = found
                 elif found != NUMBERS:
                     kinds[index] = found
         if doubts:
             raise ValueError(self._explain(doubts))
+        if dates := {index: kind for index, kind in kinds.items() if isinstance(kind, Dates)}:
+            # The calendar parts of a constrained date would let predictions fall as it rises.
+            directions = read_directions(monotonic_cst, self.names, self.n_columns)
+            kinds |= {i: replace(kind, parts=()) for i, kind in dates.items() if directions[i]}
         return Schema(self.n_columns, kinds, self.names)
 
     def _explain(self, doubts: dict[int, Ambiguity]) -> str:
@@ -98,13 +100,11 @@ def extend_schema(
 ) -> Schema:
     """Return the schema for a warm start: every value that old trees know keeps its number."""
     declared = declared_categories(table, categorical_features)
+    are_categories = all(schema.kind_of(index).name in ("category", "empty") for index in declared)
     for what, is_same in (
         ("features", table.shape[1] == schema.n_columns),
         ("feature names", table.names == schema.names),
-        (
-            "categorical features",
-            all(schema.kind_of(i).name in ("category", "empty") for i in declared),
-        ),
+        ("categorical features", are_categories),
     ):
         if not is_same:
             raise ValueError(

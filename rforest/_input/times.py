@@ -36,6 +36,8 @@ def seconds_of_date(date: dt.date) -> float:
     """Return the seconds since 1970: in UTC if the date has a zone, and else by its own clock."""
     if not isinstance(date, dt.datetime):
         return float((date.toordinal() - _EPOCH.toordinal()) * DAY)
+    if not dt.MINYEAR <= date.year <= dt.MAXYEAR:  # only pandas has such years
+        return float(seconds_of_dates(np.asarray(date.to_numpy())))  # type: ignore[attr-defined]
     # pandas' own subtraction is several times slower.
     return dt.datetime.__sub__(date, _UTC_EPOCH if date.tzinfo else _EPOCH).total_seconds()
 

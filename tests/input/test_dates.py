@@ -60,6 +60,11 @@ def test_units_and_forms_do_not_matter():
     assert_array_equal(model.predict(pl.DataFrame({"day": list(DAYS.date)})), np.arange(800))
 
 
+def test_years_that_python_cannot_show():
+    dates = np.array(["-5000-01-01", "2020-01-01", "20000-01-01"], "M8[s]")
+    assert_array_equal(fitted(dates)._read_features(frame(dates))[:, 0], dates.astype(int))
+
+
 def test_durations_are_not_counts_of_their_unit():
     waits = np.array([5, 2 * 10**9, 3 * 10**9], "m8[ns]")
     model = rforest.DecisionTreeRegressor().fit(waits[:, None], [0, 1, 2])

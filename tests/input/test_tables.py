@@ -46,7 +46,8 @@ def in_every_container(frame):
     table = pa.Table.from_pandas(frame)
     polars = pl.from_arrow(table).with_columns(pl.col("size").cast(pl.String).cast(pl.Enum(SIZES)))
     chunked = pa.concat_tables([table[:7], table[7:]])
-    return [frame, polars, table, chunked, table.to_pandas(types_mapper=pd.ArrowDtype)]
+    views = polars.to_arrow(compat_level=pl.CompatLevel.newest())
+    return [frame, polars, table, chunked, views, table.to_pandas(types_mapper=pd.ArrowDtype)]
 
 
 def features(model, X):
