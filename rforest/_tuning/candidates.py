@@ -157,7 +157,7 @@ def default_grid(estimator: Forest, n_features: int) -> Grid:
     others: dict[str, list[object]] = {
         "max_features": sorted(set(counts.astype(int).clip(1, n_features).tolist()) - {own_count}),
         "min_samples_leaf": [1, 3, 8, 20],
-        "max_samples": [None, 0.5],
+        "max_samples": [None, 0.7],  # less would look better than it is, with more trees per row
     }
     return {
         name: [own[name], *(value for value in values if _key([value]) != _key([own[name]]))]
