@@ -46,7 +46,7 @@ TableLike: TypeAlias = (
 )
 
 _LARGEST_EXACT_FLOAT = 2**53
-_FEW_CELLS = 500
+_FEW_CELLS = 500  # read as Python values in less time than narwhals takes to wrap a frame
 
 
 class Table:
@@ -144,13 +144,13 @@ class _ColumnarFrame(Table):
             return Cells(object_array(series.to_list()))
         if self._is_arrow:
             series = nw.from_native(_without_views(series.to_native()), series_only=True)
-        distinct = series.drop_nulls().unique().to_list()
-        indices = np.full(len(series), -1)
-        if distinct:
-            positions = range(len(distinct))
-            indices = series.replace_strict(
-                distinct, positions, default=-1, return_dtype=nw.Int32
-            ).to_numpy()
+        is_present = ~series.is_null()
+        present, indices = series.filter(is_present), np.full(len(series), -1)
+        if distinct := present.unique().to_list():
+            positions = present.replace_strict(
+                distinct, range(len(distinct)), return_dtype=nw.Int32
+            )
+            indices[is_present.to_numpy()] = positions.to_numpy()
         return _distinct_cells(series, distinct, indices, None)
 
 
@@ -239,8 +239,11 @@ def _distinct_cells(
     series: nw.Series, values: list[object], indices: Array, gap: float | None
 ) -> Cells:
     is_category = series.dtype in (nw.Categorical, nw.Enum)
-    is_ordered = is_category and nw.is_ordered_categorical(series)
-    order = series.cat.get_categories().to_list() if is_ordered else None
+    order = None
+    if isinstance(series.dtype, nw.Enum):
+        order = list(series.dtype.categories)
+    elif is_category and nw.is_ordered_categorical(series):
+        order = series.cat.get_categories().to_list()
     return Cells(
         object_array(values),
         indices,

@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from .._forest.types import MAX_CATEGORIES, Array
 from . import text, times
 from .cells import Cells, is_missing, object_array
 from .levels import LevelNumbers, as_level, distinct_levels, family_of, is_pandas, key_of
-
-_MACHINE_NUMBERS = frozenset({float, int, bool, np.float64, np.int64, np.float32, np.int32})
 
 
 class MisfitError(ValueError):
@@ -90,13 +88,6 @@ class Numbers(Kind):
     name, holds = "number", "numbers"
     advice = "Write a missing value as None or NaN"
 
-    @property
-    def reader(self) -> Callable[[object], float]:
-        return self._read_number
-
-    def _read_number(self, value: Any) -> float:
-        return value if type(value) in _MACHINE_NUMBERS else self.read(value)
-
     def _parse(self, spelled: str) -> float | None:
         return text.parse_number(spelled)
 
@@ -112,9 +103,6 @@ class Numbers(Kind):
 
     def _convert_all(self, cells: Cells) -> Array | None:
         return cells.numbers
-
-    def _read_all(self, values: list[object]) -> Array:
-        return np.fromiter(map(self.read, values), np.float64, len(values))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from operator import call
+from types import NoneType
+from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -21,6 +22,10 @@ from .times import CALENDAR_PARTS
 
 # Up to here, reading cell by cell takes less time than the calls that fetch a frame's columns.
 _FEW_ROWS = 100
+#: The types that NumPy turns into the right float by itself.
+_PLAIN_NUMBERS = frozenset(
+    {float, int, bool, NoneType, np.float64, np.float32, np.int64, np.int32, np.bool_}
+)
 #: Cell-by-cell reading gives up on these. Reading by column then names the cause.
 _CELL_ERRORS = (LookupError, TypeError, ValueError, OverflowError)
 
@@ -181,16 +186,23 @@ class Schema:
             out[:, places[1:]] = kind.parts_of(numbers)
 
     @cached_property
-    def _readers(self) -> list[Callable[[object], float]]:
-        return [self.kind_of(index).reader for index in range(self.n_columns)]
+    def _readers(self) -> list[tuple[int, Callable[[object], float]]]:
+        others = (item for item in self.kinds.items() if not isinstance(item[1], Numbers))
+        return [(index, kind.reader) for index, kind in others]
 
     def _encode_rows(self, rows: Iterable[Iterable[object]]) -> Array:
-        features: list[float] = []
-        for row in rows:
-            start = len(features)
-            features += map(call, self._readers, row)
+        features: list[object] = []
+        for cells in rows:
+            row: list[Any] = list(cells)
+            for index, read in self._readers:
+                row[index] = read(row[index])
+            if not _PLAIN_NUMBERS.issuperset(map(type, row)):
+                for index, cell in enumerate(row):
+                    if type(cell) not in _PLAIN_NUMBERS:
+                        row[index] = self.kind_of(index).read(cell)
             for index, kind in self._dates_with_parts:
-                features += kind.parts_of_one(features[start + index])
+                row += kind.parts_of_one(row[index])
+            features += row
         return np.fromiter(features, np.float64, len(features)).reshape(-1, self.n_features)
 
     def _canonical(self, X: scipy.sparse.sparray) -> Matrix:

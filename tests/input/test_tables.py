@@ -239,6 +239,12 @@ def test_column_labels():
         fitted(pl.LazyFrame({"a": [0, 1]}), [0, 1])
 
 
+def test_arrow_dictionaries_may_differ_by_chunk_and_hold_nulls():
+    chunks = [pa.array(cells * 50).dictionary_encode("encode") for cells in (["b"], ["a", None])]
+    X = pa.table({"a": pa.chunked_array(chunks)})
+    assert_array_equal(features(fitted(X), X)[:, 0], [1] * 50 + [0, np.nan] * 50)
+
+
 def test_nested_cells_are_named():
     table = pa.table({"tags": [[1], [2, 3]]})
     for X in table, pl.from_arrow(table), table.to_pandas(types_mapper=pd.ArrowDtype):
