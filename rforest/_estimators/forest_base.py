@@ -49,7 +49,7 @@ class Forest(Exportable, Recipe):
     replace = True
     skip_constant_features = False
 
-    estimator_params = (
+    estimator_params: tuple[str, ...] = (
         *("criterion", "max_depth", "min_samples_split", "min_samples_leaf"),
         *("min_weight_fraction_leaf", "max_features", "max_leaf_nodes", "min_impurity_decrease"),
         *("random_state", "ccp_alpha", "monotonic_cst", "categorical_features"),
