@@ -4,7 +4,7 @@ from importlib import import_module
 from importlib.metadata import version
 from types import ModuleType
 
-from . import inspection
+from . import inspection, model_selection
 from ._core import BUILD, available_builds
 from ._estimators.convert import from_sklearn
 from ._estimators.forests import (
@@ -20,6 +20,8 @@ from ._estimators.trees import (
     ExtraTreeClassifier,
     ExtraTreeRegressor,
 )
+from ._estimators.unsupervised.embedding import RandomTreesEmbedding
+from ._export.exportable import register_with_skl2onnx as _register_with_skl2onnx
 from .io import load, save
 
 __version__ = version("rforest")
@@ -35,12 +37,19 @@ __all__ = [
     "RandomForestClassifier",
     "RandomForestQuantileRegressor",
     "RandomForestRegressor",
+    "RandomTreesEmbedding",
     "available_builds",
     "from_sklearn",
     "inspection",
     "load",
+    "model_selection",
     "save",
 ]
+
+_register_with_skl2onnx(
+    model_selection.OutOfBagSearch,
+    *(kind for kind in map(globals().get, __all__) if isinstance(kind, type)),
+)
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -1,6 +1,6 @@
 """A pytest plugin that runs scikit-learn's own tests on rforest's classes.
 
-It rebinds the eight class names, and makes scikit-learn's builders raise, so that no test can pass
+It rebinds the ten class names, and makes scikit-learn's builders raise, so that no test can pass
 by inheritance.
 """
 
@@ -18,7 +18,5 @@ for module in (sklearn.ensemble, sklearn.tree):
     for name in set(module.__all__) & set(rforest.__all__):
         setattr(module, name, getattr(rforest, name))
 
-# RandomTreesEmbedding has no rforest version, but can grow our trees.
-sklearn.ensemble._forest.ExtraTreeRegressor = rforest.ExtraTreeRegressor
 sklearn.tree._classes.DepthFirstTreeBuilder = refuse
 sklearn.tree._classes.BestFirstTreeBuilder = refuse
