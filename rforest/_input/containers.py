@@ -142,10 +142,14 @@ class _ColumnarFrame(Table):
             return _measured_cells(series)
         if series.dtype not in (nw.String, nw.Categorical, nw.Enum):
             return Cells(object_array(series.to_list()))
+        values = series
         if self._is_arrow:
-            series = nw.from_native(_without_views(series.to_native()), series_only=True)
-        is_present = ~series.is_null()
-        present, indices = series.filter(is_present), np.full(len(series), -1)
+            series = nw.from_native(column := _without_views(series.to_native()), series_only=True)
+            # Arrow cannot always join the dictionaries of chunks.
+            plain = column.cast(getattr(column.type, "value_type", column.type))
+            values = nw.from_native(plain, series_only=True)
+        is_present = ~values.is_null()
+        present, indices = values.filter(is_present), np.full(len(values), -1)
         if distinct := present.unique().to_list():
             positions = present.replace_strict(
                 distinct, range(len(distinct)), return_dtype=nw.Int32
