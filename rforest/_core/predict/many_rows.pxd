@@ -2,14 +2,15 @@
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from ..base.runtime cimport WorkMeter, count_work, scratch
+from ..base.lanes cimport prefetch
+from ..base.runtime cimport CACHE_LINE, WorkMeter, count_work, scratch
 from .block cimport Source
 from .cells cimport Cells, is_read_in_place, load_cells
 from .descent cimport FEWEST_ROWS, Descent, Walks, descend, start_walks
 from .rowsets cimport (
-    N_CODES, STRIP, Column, RowSet, Tops, decode_exits, find_codes, index_strip,
+    N_CODES, N_WORKING_SETS, STRIP, Column, RowSet, Tops, decode_exits, find_codes, index_strip,
 )
-from .totals cimport Forest
+from .totals cimport Forest, Totals, TreeView, add_leaves
 
 
 cdef enum:
@@ -18,12 +19,14 @@ cdef enum:
     FEWEST_BLOCK_BYTES = 1 << 18
     MOST_BLOCK_BYTES = 1 << 23
     FEWEST_BLOCK_ROWS = 64
+    LINES_PER_ROW = 1  # of a tree, up to which streaming it in beats missing the cache
 
 
 cdef struct Batch:
     Py_ssize_t block_rows
     float* spare_cells
     Walks* walks
+    int32_t* leaves  # of the block's rows in one tree
     # Only with tops.
     const Tops* tops
     Column* column
@@ -36,21 +39,22 @@ cdef inline Batch batch_for(
     const Forest* forest, const Source* source, Py_ssize_t n_rows, const Tops* tops, list memory
 ) except *:
     """Size the blocks: small trees want their rows in cache, and large ones want many rows."""
-    cdef Batch batch = Batch(0, NULL, NULL, tops, NULL, NULL, NULL, NULL)
+    cdef Batch batch = Batch(0, NULL, NULL, NULL, tops, NULL, NULL, NULL, NULL)
     cdef Py_ssize_t n_bytes = BLOCK_BYTES_PER_NODE * forest.mean_nodes
     n_bytes = min(max(n_bytes, <Py_ssize_t>FEWEST_BLOCK_BYTES), <Py_ssize_t>MOST_BLOCK_BYTES)
     cdef Py_ssize_t unit = STRIP if tops else FEWEST_BLOCK_ROWS
     cdef Py_ssize_t most = min(n_bytes // (forest.n_features * sizeof(float)) + 1, <size_t>n_rows)
     batch.block_rows = (most + unit - 1) // unit * unit
     batch.walks = <Walks*>scratch(memory, sizeof(Walks), 1)
+    batch.leaves = <int32_t*>scratch(memory, batch.block_rows, sizeof(int32_t))
     if not is_read_in_place(source, forest.n_features):
         batch.spare_cells = <float*>scratch(
             memory, min(batch.block_rows, n_rows) * forest.n_features, sizeof(float)
         )
     if tops:
         batch.column = <Column*>scratch(memory, sizeof(Column), 1)
-        batch.reaching = <RowSet*>scratch(memory, N_CODES + 2 * tops.n_sets, sizeof(RowSet))
-        batch.index = batch.reaching + N_CODES
+        batch.reaching = <RowSet*>scratch(memory, N_WORKING_SETS + 2 * tops.n_sets, sizeof(RowSet))
+        batch.index = batch.reaching + N_WORKING_SETS
         batch.codes = <uint8_t*>scratch(memory, forest.n_trees * batch.block_rows, 1)
     return batch
 
@@ -70,44 +74,57 @@ cdef inline int pass_tops(
     return 0
 
 
+cdef inline void fetch(const void* start, Py_ssize_t n_bytes, Py_ssize_t n_rows) noexcept nogil:
+    """Stream an array into the cache, if the rows would read most of it at random."""
+    cdef Py_ssize_t line, n_lines = n_bytes // CACHE_LINE
+    for line in range(n_lines if n_lines <= LINES_PER_ROW * n_rows else 0):
+        prefetch(<const char*>start + line * CACHE_LINE)
+
+
 cdef inline int walk_tree(
     const Batch* batch, Py_ssize_t t, const Descent* descent, WorkMeter* meter
 ) except -1 nogil:
-    cdef int32_t exits[STRIP]
-    cdef Py_ssize_t n, row = 0
-    memset(exits, -1, sizeof(exits))  # the complement of the root
-    while row < descent.cells.n_rows:
-        n = min(descent.cells.n_rows - row, <Py_ssize_t>STRIP)
+    cdef Py_ssize_t n, row = 0, n_rows = descent.cells.n_rows
+    while row < n_rows:
+        n = min(n_rows - row, <Py_ssize_t>STRIP)
         if batch.tops:
-            decode_exits(
-                batch.tops.exits + t * N_CODES, batch.codes + t * batch.block_rows + row, n, exits
-            )
-            memcpy(descent.leaves + row, exits, n * sizeof(int32_t))
-        start_walks(batch.walks, exits, row, n)
+            decode_exits(batch.tops, t, batch.codes + t * batch.block_rows + row, n, batch.leaves + row)
+        else:
+            memset(batch.leaves + row, -1, n * sizeof(int32_t))  # the complement of the root
+        start_walks(batch.walks, batch.leaves + row, row, n)
         row += n
-        count_work(
-            meter, descend(descent, batch.walks, FEWEST_ROWS if row < descent.cells.n_rows else 0)
-        )
+        count_work(meter, n + descend(descent, batch.walks, FEWEST_ROWS if row < n_rows else 0))
     return 0
 
 
 cdef inline int walk_many_rows(
     const Forest* forest, const Source* source, Py_ssize_t n_rows, const Batch* batch,
-    int32_t* leaves, WorkMeter* meter,
+    int32_t* leaves, Totals totals, WorkMeter* meter,
 ) except -1 nogil:
+    """Fill `leaves`, tree by tree; or if that is NULL, add to the totals."""
+    cdef const TreeView* tree
     cdef Descent descent
-    cdef Py_ssize_t t, start = 0
-    descent.feature_bits = forest.feature_bits
+    cdef Py_ssize_t t, n, start = 0
+    descent.feature_bits, descent.leaves = forest.feature_bits, batch.leaves
     while start < n_rows:
-        descent.cells.n_rows = min(batch.block_rows, n_rows - start)
+        n = descent.cells.n_rows = min(batch.block_rows, n_rows - start)
         load_cells(source, start, forest.n_features, batch.spare_cells, &descent.cells)
-        count_work(meter, descent.cells.n_rows * forest.n_features // 8)
+        count_work(meter, n * forest.n_features // 8)
         if batch.tops:
             pass_tops(batch, forest.n_trees, &descent.cells, meter)
         for t in range(forest.n_trees):
-            descent.nodes = <const uint32_t*>forest.trees[t].nodes
-            descent.categories = forest.trees[t].categories if forest.has_categories else NULL
-            descent.leaves = leaves + t * n_rows + start
+            tree = forest.trees + t
+            descent.nodes = <const uint32_t*>tree.nodes
+            descent.categories = tree.categories if forest.has_categories else NULL
+            if not batch.tops or tree.n_nodes > N_CODES * 2:
+                fetch(tree.nodes, tree.n_nodes * 2 * sizeof(uint32_t), n)
             walk_tree(batch, t, &descent, meter)
-        start += descent.cells.n_rows
+            if leaves:
+                memcpy(leaves + t * n_rows + start, batch.leaves, n * sizeof(int32_t))
+            else:
+                add_leaves(tree, batch.leaves, n, totals)
+                count_work(meter, n * totals.n_outputs)
+        if not leaves:
+            totals.values += n * totals.width
+        start += n
     return 0

@@ -10,11 +10,12 @@ set of rows in which it is at least 0, at least 1, and so on. The rows whose ran
 are then `high[h] & (high[h + 1] | low[l])`.
 """
 from libc.stdint cimport INT32_MIN, int32_t, int64_t, uint8_t, uint16_t, uint32_t
+from libc.string cimport memset
 
 from ..base.floats cimport INFINITE_FLOAT_KEY
 from ..base.lanes cimport (
-    INT_LANES, greater_bits, int_gather, int_if_greater, int_load, int_splat, int_store, ivec,
-    n_int_vectors, specialised,
+    INT_LANES, bit_length, int_gather, int_if_greater, int_load, int_splat, int_store, ivec,
+    lowest_bit, n_int_vectors, specialised,
 )
 from .cells cimport Cells, signed_keys, sizes_of
 from .lookups cimport int_look_up
@@ -24,24 +25,28 @@ cdef enum:
     STRIP = 512
     SET_WORDS = STRIP // 32
     SET_VECTORS = SET_WORDS // INT_LANES
-    WORD_VECTORS = 32 // INT_LANES  # of rows, for one word of a set
     EXIT_BITS = 8
     N_CODES = 1 << EXIT_BITS
-    MAX_SPLITS = N_CODES - 2  # so that a byte holds the end of the exits
+    MAX_SPLITS = N_CODES - 1
+    GROUP_BITS = 3
+    EXIT_GROUP = 1 << GROUP_BITS  # of exits that are numbered together
+    N_WORKING_SETS = N_CODES + EXIT_GROUP
     MAX_RANK_BITS = 24
 
 
 cdef struct RowSet:
+    # Row i is bit `i // SET_WORDS` of word `i % SET_WORDS`, so a vector of rows fills a bit of each.
     int32_t words[SET_WORDS]
 
 
 cdef struct Split:
-    uint16_t high  # these two are sets of the index
-    uint16_t low
-    uint8_t first  # the exits on the left are from `first` to `middle`, and the rest on the right
-    uint8_t middle
-    uint8_t end
-    uint8_t missing_right
+    # Sets are named by their offsets in bytes: two of the index, and three of the exits.
+    uint32_t high
+    uint32_t low
+    uint16_t first  # the exits on the left are from `first` to `middle`, and the rest on the right
+    uint16_t middle
+    uint16_t end
+    uint16_t missing_right
 
 
 cdef struct Feature:
@@ -66,6 +71,10 @@ cdef inline int32_t gray_code(int32_t number) noexcept nogil:
     return number ^ number >> 1
 
 
+cdef inline RowSet* set_at(const RowSet* sets, size_t n_bytes) noexcept nogil:
+    return <RowSet*>(<const char*>sets + n_bytes)
+
+
 cdef inline ivec load_part(const RowSet* rows, int part) noexcept nogil:
     return int_load(rows.words + part * INT_LANES)
 
@@ -84,43 +93,43 @@ cdef struct Column:
     int32_t ranks[STRIP]  # their leading bits, as far as the search has come
     RowSet rank_bits[MAX_RANK_BITS]  # lowest first
     RowSet missing
-    Py_ssize_t n_words  # of a set, that hold rows
+    int n_bits  # of each word of a set, that hold rows
 
 
 cdef inline void read_column(const float* values, Column* column) noexcept nogil:
     """Read the keys, with missing values below all others."""
-    cdef ivec cells, infinite = int_splat(INFINITE_FLOAT_KEY)
-    cdef Py_ssize_t word, k, at
-    cdef uint32_t missing
-    for word in range(column.n_words):
-        missing = 0
-        for k in range(WORD_VECTORS):
-            at = 32 * word + k * INT_LANES
+    cdef ivec cells, missing, flag, infinite = int_splat(INFINITE_FLOAT_KEY)
+    cdef int part, bit, at
+    for part in range(SET_VECTORS):
+        missing, flag = int_splat(0), int_splat(1)
+        for bit in range(column.n_bits):
+            at = bit * SET_WORDS + part * INT_LANES
             cells = int_gather(values, sizeof(float), column.places + at)
-            missing |= greater_bits(sizes_of(cells), infinite) << k * INT_LANES
+            missing = int_if_greater(sizes_of(cells), infinite, missing | flag, missing)
+            flag += flag
             int_store(
                 column.keys + at,
                 int_if_greater(sizes_of(cells), infinite, int_splat(INT32_MIN), signed_keys(cells)),
             )
             int_store(column.ranks + at, int_splat(0))
-        column.missing.words[word] = missing
+        store_part(&column.missing, part, missing)
 
 
 cdef inline void search_level(
     const int32_t* level, int size, Column* column, RowSet* exceeding
 ) noexcept nogil:
-    cdef ivec keys, pivots, ranks
-    cdef Py_ssize_t word, k, at
-    cdef uint32_t bits
-    for word in range(column.n_words):
-        bits = 0
-        for k in range(WORD_VECTORS):
-            at = 32 * word + k * INT_LANES
+    cdef ivec keys, pivots, ranks, bits, flag
+    cdef int part, bit, at, n_bits = column.n_bits
+    for part in range(SET_VECTORS):
+        bits, flag = int_splat(0), int_splat(1)
+        for bit in range(n_bits):
+            at = bit * SET_WORDS + part * INT_LANES
             keys, pivots = int_load(column.keys + at), int_look_up(level, size, column.ranks + at)
             ranks = int_load(column.ranks + at) << 1
             int_store(column.ranks + at, int_if_greater(keys, pivots, ranks + int_splat(1), ranks))
-            bits |= greater_bits(keys, pivots) << k * INT_LANES
-        exceeding.words[word] = bits
+            bits = int_if_greater(keys, pivots, bits | flag, bits)
+            flag += flag
+        store_part(exceeding, part, bits)
 
 
 cdef inline void encode_ranges(const RowSet* bits, int n_bits, RowSet* at_least) noexcept nogil:
@@ -145,8 +154,8 @@ cdef inline void index_strip(
     cdef int depth, n_bits, part
     cdef Feature feature
     cdef RowSet* high
-    column.n_words = (n_rows + 31) // 32
-    for i in range(32 * column.n_words):
+    column.n_bits = (n_rows + SET_WORDS - 1) // SET_WORDS
+    for i in range(SET_WORDS * column.n_bits):
         column.places[i] = (first_row + min(i, n_rows - 1)) * cells.row_step
     for j in range(tops.n_features):
         feature = tops.features[j]
@@ -185,13 +194,13 @@ cdef inline specialised pass_splits(
     cdef Py_ssize_t i
     cdef ivec right
     cdef int part
-    for part in range(SET_VECTORS):
-        store_part(reaching, part, int_splat(-1))
-        store_part(reaching + n_splits + 1, part, int_splat(0))
+    memset(reaching, -1, sizeof(RowSet))
+    memset(reaching + n_splits + 1, 0, EXIT_GROUP * sizeof(RowSet))
     for i in range(n_splits):
         split = splits + i
-        high, low = index + split.high + split.missing_right * second_copy, index + split.low
-        first, middle, end = reaching + split.first, reaching + split.middle, reaching + split.end
+        high = set_at(index, split.high) + split.missing_right * second_copy
+        low, first = set_at(index, split.low), set_at(reaching, split.first)
+        middle, end = set_at(reaching, split.middle), set_at(reaching, split.end)
         for part in range(SET_VECTORS):
             right = load_part(high, part) & (load_part(high + 1, part) | load_part(low, part))
             store_part(middle, part, right & load_part(first, part) | load_part(end, part))
@@ -217,17 +226,22 @@ cdef inline void number_exits(
 ) noexcept nogil:
     """Write each row's exit in Gray's code, in which one bit flips from each exit to the next."""
     cdef ivec planes[EXIT_BITS]
-    cdef ivec plane
-    cdef Py_ssize_t number
+    cdef const RowSet* group
+    cdef Py_ssize_t i, number
     cdef int part, bit
     for part in range(SET_VECTORS):
         for bit in range(EXIT_BITS):
-            plane = int_splat(0)
+            planes[bit] = int_splat(0)
+        # The bit that flips is the lowest of the exit's number. Groups unroll the commonest three.
+        for i in range(n_splits // EXIT_GROUP + 1):
+            group = reaching + i * EXIT_GROUP
+            for number in range(1, EXIT_GROUP):
+                planes[lowest_bit(number)] ^= load_part(group + number, part)
+        for bit in range(GROUP_BITS, EXIT_BITS):
             number = 1 << bit
             while number <= n_splits:
-                plane ^= load_part(reaching + number, part)
+                planes[bit] ^= load_part(reaching + number, part)
                 number += 2 << bit
-            planes[bit] = plane
         transpose(planes)
         for bit in range(EXIT_BITS):
             store_part(<RowSet*>codes + bit, part, planes[bit])
@@ -247,10 +261,17 @@ cdef inline void find_codes(
 
 
 cdef inline void decode_exits(
-    const int32_t* exits, const uint8_t* codes, Py_ssize_t n_rows, int32_t* out
+    const Tops* tops, Py_ssize_t tree, const uint8_t* codes, Py_ssize_t n_rows, int32_t* out
 ) noexcept nogil:
-    """`transpose` has left row i's code in byte `i // 8` of set `i % 8`. `out` is padded."""
-    cdef Py_ssize_t byte, k
-    for byte in range((n_rows + 7) // 8):
-        for k in range(8):
-            out[8 * byte + k] = exits[codes[k * sizeof(RowSet) + byte]]
+    """`transpose` has left the code for bit b of a word in its byte `b // 8` in set `b % 8`."""
+    cdef const int32_t* exits = tops.exits + tree * N_CODES
+    cdef int size = 1 << bit_length(tops.split_starts[tree + 1] - tops.split_starts[tree])
+    cdef size_t bit, part, i
+    for bit in range((n_rows + SET_WORDS - 1) // SET_WORDS):
+        for part in range(SET_VECTORS):
+            int_store(
+                out + bit * SET_WORDS + part * INT_LANES,
+                load_part(<const RowSet*>codes + bit % 8, part) >> <int>(bit & ~7) & int_splat(255),
+            )
+    for i in range(<size_t>n_int_vectors(n_rows)):
+        int_store(out + i * INT_LANES, int_look_up(exits, size, out + i * INT_LANES))

@@ -7,10 +7,11 @@ from ..base.lanes cimport PADDING, bit_length
 from ..base.runtime cimport address
 from ..base.sorting cimport index_of, item_of, key_of
 from ..tree.nodes cimport KIND_BITS, KIND_MASK, feature_bits, feature_of, infinite_key, offset_of
-from .rowsets cimport MAX_SPLITS, N_CODES, Feature, Split, gray_code
+from .rowsets cimport MAX_SPLITS, N_CODES, Feature, RowSet, Split, gray_code
 
 SPLIT = np.dtype(
-    [("high", "u2"), ("low", "u2"), ("first", "u1"), ("middle", "u1"), ("end", "u1"), ("side", "u1")]
+    [("high", "u4"), ("low", "u4")]
+    + [(name, "u2") for name in ("first", "middle", "end", "missing_right")]
 )
 FEATURE = np.dtype(
     [(name, "i4") for name in ("number", "low_bits", "high_bits", "first_key", "first_set")]
@@ -93,8 +94,8 @@ cdef void choose_splits(const Tree* tree, double least_share, Top* top) noexcept
 cdef void number_exits(const Tree* tree, const Top* top, Split* splits, int32_t* exits) noexcept nogil:
     # Arrays here have an extra place, for a child that is an exit.
     cdef uint8_t children[N_CODES][2]
-    cdef uint8_t sizes[N_CODES]
-    cdef uint8_t firsts[N_CODES]
+    cdef int32_t sizes[N_CODES]
+    cdef int32_t firsts[N_CODES]
     cdef int32_t i, side, child, is_split, first, middle, listed = 1, n = top.n_splits
     for i in range(n):
         for side in range(2):
@@ -109,7 +110,8 @@ cdef void number_exits(const Tree* tree, const Top* top, Split* splits, int32_t*
     for i in range(n):
         first, child = firsts[i], left_of(tree, top.nodes[i])
         middle = first + sizes[children[i][0]]
-        splits[i].first, splits[i].middle, splits[i].end = first, middle, first + sizes[i]
+        splits[i].first, splits[i].middle = first * sizeof(RowSet), middle * sizeof(RowSet)
+        splits[i].end = (first + sizes[i]) * sizeof(RowSet)
         firsts[children[i][0]], firsts[children[i][1]] = first, middle
         # A child that is a split of the top will write over its entry.
         exits[gray_code(first)] = exit_at(tree, child)
@@ -210,8 +212,8 @@ def lay_out_index(const int64_t[::1] items, const int64_t[::1] counts, all_split
         write_search_tree(&spare[0, 0], n_keys, n_bits, &search_trees[first_key])
         for i in range(counts[number]):
             split = splits + index_of(items[start + i])
-            split.low = n_sets + (spare[1, i] & ((1 << low_bits) - 1))
-            split.high = n_sets + (1 << low_bits) + (spare[1, i] >> low_bits)
+            split.low = (n_sets + (spare[1, i] & ((1 << low_bits) - 1))) * sizeof(RowSet)
+            split.high = (n_sets + (1 << low_bits) + (spare[1, i] >> low_bits)) * sizeof(RowSet)
         start += counts[number]
         first_key += 1 << n_bits
         n_sets += (1 << low_bits) + (1 << feature.high_bits) + 1

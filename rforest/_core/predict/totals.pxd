@@ -5,6 +5,10 @@ from ..base.lanes cimport pair, pair_add, pair_load, pair_of, pair_store, specia
 from ..base.runtime cimport address
 
 
+cdef enum:
+    UNROLLED = 4
+
+
 cdef struct TreeView:
     # The arrays of _forest/tree.py that prediction reads.
     const void* nodes
@@ -31,6 +35,7 @@ cdef struct Totals:
     Py_ssize_t width
     Py_ssize_t n_outputs
     double shrink
+    bint of_classes
     bint vote
 
 
@@ -81,44 +86,64 @@ cdef inline specialised add_shares(
             totals[tree.run_classes[run] & INT32_MAX] += tree.run_shares[run]
 
 
-cdef inline specialised add_each(
-    TreeView tree, Content content, const int32_t* leaves, const int32_t* rows, Py_ssize_t n,
-    Totals out,
+cdef inline specialised add_leaf(
+    TreeView tree, Content content, size_t leaf, Totals out, double* totals
 ) noexcept nogil:
-    cdef Py_ssize_t i, output, at
-    cdef double* totals
-    for i in range(n):
-        if leaves[i] < 0:
-            continue
-        totals = out.values + (rows[i] if rows else i) * out.width
-        for output in range(out.n_outputs):
-            at = leaves[i] * out.n_outputs + output
-            if content == NUMBERS:
-                totals[output] += tree.leaf_values[at] * out.shrink
-            else:
-                add_shares(tree, tree.leaf_runs[at], content, totals)
+    cdef const double* values = tree.leaf_values + leaf * out.n_outputs
+    cdef const uint32_t* runs = tree.leaf_runs + leaf * out.n_outputs
+    cdef Py_ssize_t output
+    for output in range(out.n_outputs):
+        if content == NUMBERS:
+            totals[output] += values[output] * out.shrink
+        else:
+            add_shares(tree, runs[output], content, totals)
+
+
+cdef inline specialised add_to_rows(
+    TreeView tree, Content content, const int32_t* leaves, Py_ssize_t n, Totals out
+) noexcept nogil:
+    cdef Py_ssize_t group, k, i
+    for group in range(n // UNROLLED):
+        for k in range(UNROLLED):
+            i = group * UNROLLED + k
+            add_leaf(tree, content, <uint32_t>leaves[i], out, out.values + i * out.width)
+    for i in range(n - n % UNROLLED, n):
+        add_leaf(tree, content, <uint32_t>leaves[i], out, out.values + i * out.width)
+
+
+cdef inline Content content_of(const TreeView* tree, Totals out) noexcept nogil:
+    if not out.of_classes:
+        return NUMBERS
+    return VOTE if out.vote or tree.is_pure else SHARES
 
 
 cdef inline void add_leaves(
-    const TreeView* tree, bint is_classifier, const int32_t* leaves, const int32_t* rows,
-    Py_ssize_t n, Totals out,
+    const TreeView* tree, const int32_t* leaves, Py_ssize_t n, Totals out
 ) noexcept nogil:
-    """Add `leaves[i]` to row `rows[i]`, or to row i if `rows` is NULL."""
-    cdef Content content = NUMBERS
-    if is_classifier:
-        content = VOTE if out.vote or tree.is_pure else SHARES
-    if out.n_outputs > 1 or rows:
-        add_each(tree[0], content, leaves, rows, n, out)
+    """Add `leaves[i]` to row i. Literal arguments let the compiler make tight loops."""
+    cdef Content content = content_of(tree, out)
+    if out.n_outputs > 1:
+        add_to_rows(tree[0], content, leaves, n, out)
         return
-    # Literal arguments let the compiler make tight loops of the common cases.
     out.n_outputs = 1
     if content == NUMBERS:
         out.width = 1
-        add_each(tree[0], NUMBERS, leaves, NULL, n, out)
-    elif out.width == 2 and not out.vote:
-        out.width = 2
-        add_each(tree[0], TWO_SHARES, leaves, NULL, n, out)
+        add_to_rows(tree[0], NUMBERS, leaves, n, out)
     elif content == VOTE:
-        add_each(tree[0], VOTE, leaves, NULL, n, out)
+        add_to_rows(tree[0], VOTE, leaves, n, out)
+    elif out.width == 2:
+        out.width = 2
+        add_to_rows(tree[0], TWO_SHARES, leaves, n, out)
     else:
-        add_each(tree[0], SHARES, leaves, NULL, n, out)
+        add_to_rows(tree[0], SHARES, leaves, n, out)
+
+
+cdef inline void add_some_leaves(
+    const TreeView* tree, const int32_t* leaves, const int32_t* rows, Py_ssize_t n, Totals out
+) noexcept nogil:
+    """Add `leaves[i]`, unless it is negative, to row `rows[i]`, or to row i if `rows` is NULL."""
+    cdef Content content = content_of(tree, out)
+    cdef Py_ssize_t i
+    for i in range(n):
+        if leaves[i] >= 0:
+            add_leaf(tree[0], content, leaves[i], out, out.values + (rows[i] if rows else i) * out.width)

@@ -1,18 +1,19 @@
 """Walk rows down trees, and add up what their leaves hold."""
+from cpython.pystate cimport PyThreadState
 from cpython.ref cimport PyObject
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 
 from ..base.floats cimport unit_scale
 from ..base.lanes cimport prepare_packing
-from ..base.runtime cimport WorkMeter, address, count_work, scratch
+from ..base.runtime cimport WorkMeter, address, count_work, drop_gil, retake_gil, scratch
 from ..tree.nodes cimport feature_bits, word
 from .block cimport Block, Source, read_source
 from .few_rows cimport Job, Visits, run_job
 from .many_rows cimport Batch, batch_for, walk_many_rows
 from .rowsets cimport Feature, Split, Tops
 from .sparse cimport SparseColumns, follow_chains, saving
-from .totals cimport Forest, Totals, TreeView, add_leaves, view_of
+from .totals cimport Forest, Totals, TreeView, add_leaves, add_some_leaves, view_of
 
 prepare_packing()
 
@@ -89,8 +90,12 @@ cdef class Walker:
         finally:
             free(job.block.keys)
 
-    def walk_many_rows(self, X, leaves, check_interrupt, tops):
-        """Fill `leaves` for each tree and dense row. The nodes must be narrow."""
+    def walk_many_rows(self, X, tops, leaves, totals, bint vote, check_interrupt):
+        """Fill `leaves` for each tree and dense row; if that is None, do as `add_up` does.
+
+        The nodes must be narrow.
+        """
+        cdef Totals sums = self.totals_in(totals, vote)
         cdef WorkMeter meter = WorkMeter(<PyObject*>check_interrupt, 0)
         cdef int32_t* out = <int32_t*>address(leaves)
         cdef Py_ssize_t n_rows = len(X)
@@ -108,7 +113,7 @@ cdef class Walker:
             &self.forest, &source, n_rows, NULL if tops is None else &view, memory
         )
         with nogil:
-            walk_many_rows(&self.forest, &source, n_rows, &batch, out, &meter)
+            walk_many_rows(&self.forest, &source, n_rows, &batch, out, sums, &meter)
 
     def follow_chains(self, tuple columns, int32_t[:, ::1] leaves, check_interrupt):
         """Fill `leaves` from sparse columns, as (values, rows, starts), if that beats walking."""
@@ -127,32 +132,48 @@ cdef class Walker:
                 followed = follow_all(self, X, chain_of, &leaves[0, 0], &meter, <uint32_t*>NULL)
         return followed
 
-    def add_up(self, leaves, totals, bint vote, visits, bint average):
-        """Add to each row's totals its leaves' shares or votes, or their values times `shrink`.
+    def add_up(self, leaves, totals, bint vote):
+        """Add to each row's totals its leaves' shares or votes, or their values times `shrink`."""
+        cdef const int32_t* all_leaves = <const int32_t*>address(leaves)
+        cdef Totals out = self.totals_in(totals, vote)
+        cdef Py_ssize_t t, n_rows = len(totals)
+        with nogil:
+            for t in range(self.n_trees):
+                add_leaves(self.trees + t, all_leaves + t * n_rows, n_rows, out)
 
-        `leaves` is as `find_leaves` leaves it, but a negative leaf does not count.
-        With `average`, the totals then become means over all trees.
-        """
+    def add_up_some(self, leaves, totals, bint vote, visits):
+        """Do as `add_up` does, for the `visits` if given, and passing over negative leaves."""
         cdef const int32_t* all_leaves = <const int32_t*>address(leaves)
         cdef const int64_t* starts = NULL
         cdef const int32_t* rows = NULL
         if visits is not None:
             starts = <const int64_t*>address(visits.tree_starts)
             rows = <const int32_t*>address(visits.rows)
-        cdef Totals out = Totals(
-            <double*>address(totals), self.n_values, self.n_outputs, self.shrink, vote
-        )
-        cdef Py_ssize_t t, start, n_rows = len(totals), n = n_rows
+        cdef Totals out = self.totals_in(totals, vote)
+        cdef Py_ssize_t t, start, n = len(totals)
         with nogil:
             for t in range(self.n_trees):
                 start = starts[t] if starts else t * n
                 n = starts[t + 1] - start if starts else n
-                add_leaves(
-                    self.trees + t, self.is_classifier, all_leaves + start,
-                    rows + start if starts else NULL, n, out,
+                add_some_leaves(
+                    self.trees + t, all_leaves + start, rows + start if starts else NULL, n, out
                 )
-            for t in range(n_rows * out.width if average else 0):
-                out.values[t] /= self.n_trees * self.shrink
+
+    def divide(self, totals):
+        """Turn the totals of all trees into means. For one row, NumPy would take longer."""
+        cdef double* values = <double*>address(totals)
+        cdef double divisor = self.n_trees * self.shrink
+        cdef Py_ssize_t i, n = len(totals) * self.n_values
+        cdef PyThreadState* state = drop_gil(n)
+        for i in range(n):
+            values[i] /= divisor
+        retake_gil(state)
+
+    cdef Totals totals_in(self, totals, bint vote) except *:
+        return Totals(
+            <double*>address(totals), self.n_values, self.n_outputs, self.shrink,
+            self.is_classifier, vote,
+        )
 
 
 cdef int follow_all(

@@ -2,19 +2,18 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
-from scipy.sparse import csc_array, csr_array
 
-from ..._core.predict import Walker
 from ..._core.reduce.quantiles import QuantileReader, running_middles
 from ..statistics import leaf_predictions
 from ..threads import InterruptCheck, allow_signals, map_in_threads
-from ..tree import Tree, common_shape, of_one_width
-from ..types import Array, Matrix, as_floats, sparse_pattern
-from .tops import FEWEST_ROWS, GrowingTops
+from ..tree import Tree, common_shape
+from ..types import Array, Matrix
+from .router import Router
 from .visits import Visits
 
 #: From the leaves of some rows, with shape (trees, rows), to a result per row.
@@ -24,12 +23,29 @@ Reduction: TypeAlias = Callable[[Array], Array]
 #: What a long reduction calls now and then, so that it stops when another thread has failed.
 _check_interrupt: ContextVar[InterruptCheck] = ContextVar("check", default=allow_signals)
 
-_FEWEST_VECTOR_ROWS = 48
-_MOST_FEATURES = 1 << 21  # with which 32 bits address the cells of a block
-_FEWEST_SORTED = 1 << 12  # rows, and leaves in a tree, for which `order_rows` pays
+_FEWEST_SORTED = 1 << 13  # rows, and leaves in a tree, for which `order_rows` pays
 _LEAVES_PER_CHUNK = 1 << 22
 _CELLS_PER_CHUNK = 1 << 24
 _LEAVES_PER_THREAD = 1 << 15  # any fewer take less time than starting a thread
+
+
+@dataclass(frozen=True)
+class _Means:
+    """The reduction that a walk can make as it goes, with no table of leaves."""
+
+    router: Router
+    vote: bool
+    finish: Callable[[Array], Array] = np.asarray
+
+    def __call__(self, leaves: Array) -> Array:
+        return self.finish(self.router.means_of(leaves, self.vote))
+
+
+def followed_by(reduce: Reduction, finish: Callable[[Array], Array]) -> Reduction:
+    """Chain a step, row by row, to a reduction. Unlike a lambda, this keeps a fast one fast."""
+    if isinstance(reduce, _Means):
+        return _Means(reduce.router, reduce.vote, lambda means: finish(reduce.finish(means)))
+    return lambda leaves: finish(reduce(leaves))
 
 
 class Ensemble:
@@ -38,9 +54,8 @@ class Ensemble:
     def __init__(self, trees: list[Tree]) -> None:
         self.trees = trees
         self.shape = common_shape(trees)
-        walked = of_one_width(trees)
-        self._walker, self._tops = Walker(walked, self.shape), GrowingTops(walked)
-        self._suits_vectors = not walked[0].is_wide and self.shape.n_features <= _MOST_FEATURES
+        self.router = Router(trees, self.shape)
+        self._means = _Means(self.router, False), _Means(self.router, True)
 
     def map_rows(
         self,
@@ -55,26 +70,27 @@ class Ensemble:
         Raises OverflowError for a value beyond float32.
         """
         n_rows, n_columns = X.shape
-        is_plain = in_bag is None and isinstance(X, np.ndarray)
-        if is_plain and n_rows >= FEWEST_ROWS:
-            self._tops.expect_rows(n_rows)
-        if n_rows * (len(self.trees) + n_columns) <= _LEAVES_PER_THREAD and in_bag is None:
-            return reduce(self.find_leaves(X, allow_signals))
         order = None
-        if is_plain and not rows_last and self._gains_from_order(n_rows):
-            order = self.order_rows(X, n_threads)
+        if in_bag is None:
+            if n_rows > 1:
+                self.router.expect(X)
+            if n_rows * (len(self.trees) + n_columns) <= _LEAVES_PER_THREAD:
+                return self._reduce_rows(X, reduce, allow_signals)
+            if isinstance(X, np.ndarray) and not rows_last and self._gains_from_order(n_rows):
+                order = self.order_rows(X, n_threads)
 
         def reduce_chunk(rows: slice, check_interrupt: InterruptCheck) -> Array:
             if order is not None:
-                return reduce(self.find_leaves(X[order[rows]], check_interrupt))
+                return self._reduce_rows(X[order[rows]], reduce, check_interrupt)
             chunk = X if rows == slice(0, n_rows) else X[rows]  # slicing copies sparse rows
             if in_bag is None:
-                return reduce(self.find_leaves(chunk, check_interrupt))
+                return self._reduce_rows(chunk, reduce, check_interrupt)
             visits = Visits.out_of_bag(in_bag, rows)
             table = np.full((len(self.trees), rows.stop - rows.start), -1, np.int32)
-            return reduce(visits.spread(self.find_leaves(chunk, check_interrupt, visits), table))
+            leaves = self.router.find_leaves(chunk, check_interrupt, visits)
+            return reduce(visits.spread(leaves, table))
 
-        chunks = self.chunks(X, n_threads)
+        chunks = self._chunks(X, n_threads)
         if len(chunks) == 1 and order is None:
             return reduce_chunk(chunks[0], allow_signals)
         # Reducing one row shows what a result looks like.
@@ -82,20 +98,22 @@ class Ensemble:
         shape = (*first.shape[:-1], n_rows) if rows_last else (n_rows, *first.shape[1:])
         result = np.empty(shape, first.dtype)
 
-        def start_worker(check_interrupt: InterruptCheck) -> Callable[[slice], None]:
-            def fill(rows: slice) -> None:
-                places = rows if order is None else order[rows]
-                token = _check_interrupt.set(check_interrupt)
-                try:
-                    found = reduce_chunk(rows, check_interrupt)
-                finally:
-                    _check_interrupt.reset(token)
-                result[(..., places) if rows_last else places] = found
+        def fill(rows: slice, check_interrupt: InterruptCheck) -> None:
+            token = _check_interrupt.set(check_interrupt)
+            try:
+                found = reduce_chunk(rows, check_interrupt)
+            finally:
+                _check_interrupt.reset(token)
+            places = rows if order is None else order[rows]
+            result[(..., places) if rows_last else places] = found
 
-            return fill
-
-        map_in_threads(start_worker, chunks, n_threads)
+        map_in_threads(lambda check: lambda rows: fill(rows, check), chunks, n_threads)
         return result
+
+    def _reduce_rows(self, X: Matrix, reduce: Reduction, check_interrupt: InterruptCheck) -> Array:
+        if type(reduce) is _Means:
+            return reduce.finish(reduce.router.find_means(X, reduce.vote, check_interrupt))
+        return reduce(self.router.find_leaves(X, check_interrupt))
 
     def order_rows(self, X: Matrix, n_threads: int) -> Array:
         """Sort rows by their leaves in the first tree. Neighbours then share other nodes too."""
@@ -113,7 +131,7 @@ class Ensemble:
     def _first_tree(self) -> "Ensemble":
         return Ensemble(self.trees[:1])
 
-    def chunks(self, X: Matrix, n_threads: int) -> list[slice]:
+    def _chunks(self, X: Matrix, n_threads: int) -> list[slice]:
         """Cut the rows into runs of bounded memory, evenly for the threads, at multiples of 8."""
         n_rows, n_columns = X.shape
         n_leaves = n_rows * len(self.trees)
@@ -124,49 +142,15 @@ class Ensemble:
         size = -(-n_rows // (8 * n_chunks)) * 8
         return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
 
-    def find_leaves(
-        self,
-        X: Matrix,
-        check_interrupt: InterruptCheck,
-        visits: Visits | None = None,
-        replacement: tuple[Array, Array] | None = None,
-    ) -> Array:
-        """Return the leaf of each tree and row, or of each of the visits.
-
-        `replacement` is some features (int32), and their values (float64, rows by features).
-        """
-        if X.shape[1] != self.shape.n_features:
-            raise ValueError(f"The trees need {self.shape.n_features} features, not {X.shape[1]}.")
-        shape = (len(self.trees), X.shape[0]) if visits is None else len(visits.rows)
-        leaves = np.empty(shape, np.int32)
-        if not isinstance(X, np.ndarray):
-            if not (visits is None and self._follow_chains(X, leaves, check_interrupt)):
-                self._walker.walk_few_rows(
-                    _parts(X), X.shape[0], leaves, check_interrupt, visits, replacement
-                )
-        elif len(X) < _FEWEST_VECTOR_ROWS or visits is not None or not self._suits_vectors:
-            self._walker.walk_few_rows(
-                as_floats(X), len(X), leaves, check_interrupt, visits, replacement
-            )
-        else:
-            tops = self._tops.tops if len(X) >= FEWEST_ROWS else None
-            self._walker.walk_many_rows(as_floats(X), leaves, check_interrupt, tops)
-        return leaves
-
-    def _follow_chains(self, X: csr_array, leaves: Array, check_interrupt: InterruptCheck) -> bool:
-        """Try the way that suits many rows with few cells (see _core/chains.pxd)."""
-        suits = X.shape[0] >= 32 and 8 * X.nnz < X.shape[0] * X.shape[1]
-        return suits and self._walker.follow_chains(_parts(X.tocsc()), leaves, check_interrupt)
-
     def add_up(
         self, totals: Array, leaves: Array, vote: bool, visits: Visits | None = None
     ) -> None:
-        self._walker.add_up(leaves, totals, vote, visits, False)
+        self.router.walker.add_up_some(leaves, totals, vote, visits)
 
     def average(self, totals: Array, counts: Array) -> Array:
         """Turn the results of `add_up` into means. A row that no tree counts gets NaN."""
         with np.errstate(invalid="ignore"):
-            return totals / (counts * self._walker.shrink)[:, None]
+            return totals / (counts * self.router.walker.shrink)[:, None]
 
     # Reductions
 
@@ -175,11 +159,13 @@ class Ensemble:
         if aggregation == "median":
             return self._partial_median if partial else self._median
         vote = aggregation == "vote"
+        if not partial:
+            return self._means[vote]
 
         def average(leaves: Array) -> Array:
             totals = np.zeros((leaves.shape[1], self.shape.n_values))
-            self._walker.add_up(leaves, totals, vote, None, not partial)
-            return self.average(totals, (leaves >= 0).sum(axis=0)) if partial else totals
+            self.add_up(totals, leaves, vote)
+            return self.average(totals, (leaves >= 0).sum(axis=0))
 
         return average
 
@@ -244,8 +230,3 @@ class Ensemble:
 
 def _halfway(low: Array, high: Array) -> Array:
     return low + (high - low) / 2
-
-
-def _parts(X: csr_array | csc_array) -> tuple[Array, Array, Array]:
-    starts, indices = sparse_pattern(X)
-    return np.require(X.data, np.float64, ["C", "A"]), indices, starts

@@ -27,7 +27,7 @@ class Revisits:
         self._ensemble, self._X, self._vote, self._reduce = ensemble, X, vote, reduce
         self._n_rows = X.shape[0]
         self._visits = Visits.out_of_bag(in_bag, slice(0, self._n_rows))
-        self._leaves = ensemble.find_leaves(X, allow_signals, self._visits)
+        self._leaves = ensemble.router.find_leaves(X, allow_signals, self._visits)
         self._counts = np.bincount(self._visits.rows, minlength=self._n_rows)
 
     def as_trees_are_added(self, level: float = 0.5) -> Iterator[Array]:
@@ -81,7 +81,9 @@ class Revisits:
         for block in blocks:
             check_interrupt()
             replacement = replaced, np.ascontiguousarray(block, np.float64)
-            leaves = self._ensemble.find_leaves(self._X, check_interrupt, visits, replacement)
+            leaves = self._ensemble.router.find_leaves(
+                self._X, check_interrupt, visits, replacement
+            )
             if self._reduce is None:
                 totals = rest.copy()
                 self._ensemble.add_up(totals, leaves, self._vote, visits)

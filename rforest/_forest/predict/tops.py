@@ -13,8 +13,6 @@ from ..._core.predict.tops import lay_out_index, sort_by_feature, trim_trees
 from ..tree import Tree
 from ..types import Array
 
-FEWEST_ROWS = 96  # in a call; a strip costs much the same however few it holds
-
 # Costs, in steps of one row down a tree. For each row:
 _PER_TREE, _PER_SPLIT, _PER_FEATURE, _PER_RANK_BIT = 0.7, 1 / 400, 0.7, 0.12
 # And once, to find the tops:
@@ -56,7 +54,7 @@ class GrowingTops:
     """The tops that the rows predicted so far would have paid for."""
 
     def __init__(self, trees: list[Tree]) -> None:
-        self.tops: Tops | None = None
+        self.current: Tops | None = None
         self._trees = trees
         self._n_rows = 0
         n_nodes = trees[0].n_nodes
@@ -68,4 +66,4 @@ class GrowingTops:
         if self._n_rows >= self._next_size:
             least_share = max(_TO_ADD_A_SPLIT / self._n_rows, _PER_SPLIT)
             self._next_size = _GROWTH * self._n_rows if least_share > _PER_SPLIT else math.inf
-            self.tops = find_tops(self._trees, least_share)
+            self.current = find_tops(self._trees, least_share)

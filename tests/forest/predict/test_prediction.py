@@ -18,7 +18,7 @@ def with_tops(model, X):
     while len(X) < 8000:
         X = np.tile(X, (2, 1))
     model.apply(X)
-    assert model._ensemble()._tops.tops is not None
+    assert model._ensemble().router.tops.current is not None
     return model
 
 
@@ -63,7 +63,7 @@ def test_tops_are_not_stored():
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_rows_that_are_sorted_for_large_trees_come_back_in_place(n_jobs):
-    X, y = data_for(rforest.RandomForestRegressor(), 9000, n_outputs=2)
+    X, y = data_for(rforest.RandomForestRegressor(), 14_000, n_outputs=2)
     model = small(rforest.RandomForestRegressor, n_estimators=16, n_jobs=n_jobs).fit(X, y)
     assert model._ensemble()._gains_from_order(len(X))
     assert_array_equal(model.predict(X), in_small_batches(model.predict, X))

@@ -1,0 +1,98 @@
+"""Choose the fastest way from some rows to their leaves. All ways reach the same."""
+
+import numpy as np
+from scipy.sparse import csc_array, csr_array
+
+from ..._core.predict import Walker
+from ..threads import InterruptCheck
+from ..tree import Shape, Tree, of_one_width
+from ..types import Array, Matrix, as_floats, sparse_pattern
+from .tops import GrowingTops, Tops
+from .visits import Visits
+
+_FEWEST_VECTOR_ROWS = 48
+_FEWEST_TOP_ROWS = 96  # a strip costs much the same however few rows it holds
+_MOST_VECTOR_FEATURES = 1 << 21  # with which 32 bits address the cells of a block
+_FEWEST_SPARSE_ROWS = 32
+
+
+class Router:
+    """Its walks raise OverflowError for a value beyond float32."""
+
+    def __init__(self, trees: list[Tree], shape: Shape) -> None:
+        trees = of_one_width(trees)
+        self.walker = Walker(trees, shape)
+        self.tops = GrowingTops(trees)
+        self._shape, self._n_trees = shape, len(trees)
+        self._has_vectors = not trees[0].is_wide and shape.n_features <= _MOST_VECTOR_FEATURES
+
+    def expect(self, X: Matrix) -> None:
+        """Prepare, in one thread, for walks of all of X."""
+        if self._suits_vectors(X) and X.shape[0] >= _FEWEST_TOP_ROWS:
+            self.tops.expect_rows(X.shape[0])
+
+    def find_leaves(
+        self,
+        X: Matrix,
+        check_interrupt: InterruptCheck,
+        visits: Visits | None = None,
+        replacement: tuple[Array, Array] | None = None,
+    ) -> Array:
+        """Return the leaf of each tree and row, or of each of the visits.
+
+        Visits may have a `replacement`: some features (int32), and their values (float64, rows by
+        features).
+        """
+        n_rows = self._count_rows(X)
+        leaves = np.empty((self._n_trees, n_rows) if visits is None else len(visits.rows), np.int32)
+        if visits is None and self._suits_vectors(X):
+            self.walker.walk_many_rows(
+                as_floats(X), self._tops_for(n_rows), leaves, None, False, check_interrupt
+            )
+        elif isinstance(X, np.ndarray):
+            self.walker.walk_few_rows(
+                as_floats(X), n_rows, leaves, check_interrupt, visits, replacement
+            )
+        elif visits is not None or not self._follow_chains(X, leaves, check_interrupt):
+            self.walker.walk_few_rows(
+                _parts(X), n_rows, leaves, check_interrupt, visits, replacement
+            )
+        return leaves
+
+    def find_means(self, X: Matrix, vote: bool, check_interrupt: InterruptCheck) -> Array:
+        """Return `means_of` the rows' leaves, if possible without keeping those."""
+        if not self._suits_vectors(X):
+            return self.means_of(self.find_leaves(X, check_interrupt), vote)
+        totals = np.zeros((self._count_rows(X), self._shape.n_values))
+        tops = self._tops_for(len(totals))
+        self.walker.walk_many_rows(as_floats(X), tops, None, totals, vote, check_interrupt)
+        self.walker.divide(totals)
+        return totals
+
+    def means_of(self, leaves: Array, vote: bool) -> Array:
+        totals = np.zeros((leaves.shape[1], self._shape.n_values))
+        self.walker.add_up(leaves, totals, vote)
+        self.walker.divide(totals)
+        return totals
+
+    def _count_rows(self, X: Matrix) -> int:
+        n_rows, n_features = X.shape
+        if n_features != self._shape.n_features:
+            raise ValueError(f"The trees need {self._shape.n_features} features, not {n_features}.")
+        return n_rows
+
+    def _suits_vectors(self, X: Matrix) -> bool:
+        return isinstance(X, np.ndarray) and len(X) >= _FEWEST_VECTOR_ROWS and self._has_vectors
+
+    def _tops_for(self, n_rows: int) -> Tops | None:
+        return self.tops.current if n_rows >= _FEWEST_TOP_ROWS else None
+
+    def _follow_chains(self, X: csr_array, leaves: Array, check_interrupt: InterruptCheck) -> bool:
+        """Try the way that suits many rows with few cells (see _core/predict/sparse.pxd)."""
+        suits = X.shape[0] >= _FEWEST_SPARSE_ROWS and 8 * X.nnz < X.shape[0] * X.shape[1]
+        return suits and self.walker.follow_chains(_parts(X.tocsc()), leaves, check_interrupt)
+
+
+def _parts(X: csr_array | csc_array) -> tuple[Array, Array, Array]:
+    starts, indices = sparse_pattern(X)
+    return np.require(X.data, np.float64, ["C", "A"]), indices, starts
