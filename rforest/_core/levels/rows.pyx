@@ -98,12 +98,12 @@ def sum_levels(
     result = np.zeros((starts[n_features], sizeof(LevelSums) // sizeof(double)))
     cdef LevelSums* sums = <LevelSums*>address(result)
     cdef Terms terms[BLOCK]
-    cdef Py_ssize_t first, row, feature, n
+    cdef Py_ssize_t block, row, feature, n
     cdef double weight, score
     cdef PyThreadState* thread = drop_gil(n_features * n_rows)
-    for first in range(0, n_rows, BLOCK):
+    for block in range((n_rows + BLOCK - 1) // BLOCK):
         n = 0
-        for row in range(first, min(first + BLOCK, n_rows)):
+        for row in range(block * BLOCK, min((block + 1) * BLOCK, n_rows)):
             weight = weights[row] * weight_scale
             score = weight * scores[row]
             terms[n] = Terms(row, folds[row], weight, score, weight * weight, score * scores[row])

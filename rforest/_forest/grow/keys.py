@@ -19,10 +19,12 @@ from ..._core.levels.keys import make_keys
 from ..._core.levels.splits import cut_levels_in_order
 from ..types import Array
 
-_ROWS_FOR_SUBSETS = 150  # per level
-_ROWS_FOR_BLIND_KEY = 2  # per level; with fewer it is little more than a column of noise
-_ROWS_TO_UNFOLD = 4.5  # in one level and one tree, allowing for unequal weights
-_FEW_LEVELS = 8  # so few subsets cannot fit much noise
+_FEW_LEVELS = 8  # the subsets of so few fit little noise, however few the rows
+# Rows per level.
+_ROWS_FOR_SUBSETS = 400
+_ROWS_FOR_KEY_OF_FEW_LEVELS = 50  # with fewer, the folds differ more than the levels may
+_ROWS_FOR_BLIND_KEY = 2  # with fewer, it is little more than a column of noise
+_ROWS_TO_UNFOLD = 4.5  # of one level in one tree, allowing for unequal weights
 
 _NO_POOL = np.empty(0, np.uint32)
 
@@ -59,11 +61,12 @@ class KeyPlan:
     def choose(cls, n_categories: Array, counts: LevelCounts, share_drawn: float) -> "KeyPlan":
         """Decide by the rows per level in a tree that draws this share of the rows."""
         per_level = counts.units * min(share_drawn, 1) / np.maximum(counts.levels, 1)
-        has_many_rows = per_level >= _ROWS_FOR_SUBSETS
-        needs_key = counts.levels > np.where(has_many_rows, 2, _FEW_LEVELS)
+        needs_key = counts.levels > np.where(
+            per_level < _ROWS_FOR_KEY_OF_FEW_LEVELS, _FEW_LEVELS, 2
+        )
         is_identifier = needs_key & (counts.units == counts.levels)
         learnt = np.flatnonzero(needs_key & ~is_identifier).astype(np.int32)
-        with_subsets = has_many_rows[learnt]
+        with_subsets = ((counts.levels <= _FEW_LEVELS) | (per_level >= _ROWS_FOR_SUBSETS))[learnt]
         rows_per_unit = counts.rows[learnt] / counts.units[learnt]
         return cls(
             n_categories,
