@@ -37,11 +37,10 @@ def draw_features(features: Array, n_wanted: int, seed: int) -> Array:
 class LeafPayload(Protocol):
     """What a kind of forest stores in its leaves, besides their values. Threads share it."""
 
-    def fill(self, leaf_of_row: Array, weights: Array, leaf_rows: Array) -> dict[str, Array]:
-        """Return further fields of a `Tree`.
+    def filled(self, tree: Tree, leaf_of_row: Array, weights: Array) -> Tree:
+        """Return the tree with its leaves filled.
 
-        `leaf_of_row` and `weights` are per row of X. A row of weight 0 is in no leaf, and its entry
-        is undefined. `leaf_rows` counts the rows of each leaf.
+        Both arrays are per row of X. A row of weight 0 is in no leaf, and its entry is undefined.
         """
 
 
@@ -160,11 +159,7 @@ class Grower:
         stored_weights = weights if order is None else weights.take(order, mode="clip")
         features = draw_features(plan.features, settings.features_per_tree, seed)
         arrays = self._builder.build(stored_weights, features, seed, leaf_of_row)
-        if plan.payload is not None and leaf_of_row is not None:
-            if order is not None:
-                leaf_of_row[order] = leaf_of_row.copy()
-            arrays |= plan.payload.fill(leaf_of_row, weights, arrays["leaf_rows"])
-        return Tree(
+        tree = Tree(
             shape=plan.shape,
             criterion=settings.criterion,
             scale=plan.targets.scale,
@@ -174,6 +169,11 @@ class Grower:
             leaf_weights=layout.narrowest(arrays.pop("leaf_weights")),
             **arrays,
         )
+        if plan.payload is None or leaf_of_row is None:
+            return tree
+        if order is not None:
+            leaf_of_row[order] = leaf_of_row.copy()
+        return plan.payload.filled(tree, leaf_of_row, weights)
 
     def _draw_weights(self, seed: int) -> Array:
         plan = self._plan
