@@ -312,3 +312,5 @@ class Forest(Exportable, Recipe):
         with state.reading(stored):
             if (grown := state.import_state(self, stored)) is not None:
                 self.estimators_ = members.import_members(stored["members"], grown, self._schema)
+                if self.estimators_:
+                    self._ensemble()  # which would otherwise slow the first prediction

@@ -7,6 +7,7 @@ import numpy as np
 import sklearn.ensemble
 from sklearn.utils._param_validation import StrOptions
 
+from .._forest.predict.ensemble import followed_by
 from .._forest.targets import Targets
 from .._forest.types import Array
 from .._input.containers import TableLike
@@ -71,12 +72,11 @@ class ForestClassifier(Forest, Classifier):
     def predict(self, X: TableLike) -> Array:
         """Return the most likely class of each row."""
         ensemble = self._ensemble()
-        combine = self._reduction(ensemble)
         # Choosing chunk by chunk, the shares of all rows and classes never exist at once.
-        indices = self._map_rows(
-            ensemble, X, lambda leaves: self._most_likely(self._calibrated(combine(leaves)))
+        choose = followed_by(
+            self._reduction(ensemble), lambda shares: self._most_likely(self._calibrated(shares))
         )
-        return self._labels(indices)
+        return self._labels(self._map_rows(ensemble, X, choose))
 
     def predict_proba(self, X: TableLike) -> Array | list[Array]:
         """Return each class's probability; a list of such arrays if multi-output.
