@@ -164,7 +164,7 @@ def test_shap_agrees(kind):
 
 
 def test_paths_of_several_hundred_columns():
-    """Row i has a 1 in column i alone, so the tree is a chain, and its values have a formula."""
+    """Row i has a 1 in column i alone, so the tree is a chain."""
     n = 400
     X, y = np.eye(n + 1, n), np.r_[np.random.default_rng(0).normal(size=n), 0]
     model = rforest.DecisionTreeRegressor().fit(X, y)
@@ -178,14 +178,14 @@ def test_paths_of_several_hundred_columns():
     assert_allclose(shap_values(model, X[-1:], background=np.ones((1, n))).values, 1 / n)
 
 
-def test_fewer_points_than_exactness_needs_lose_nothing(monkeypatch):
-    X = np.eye(301, 300)
-    model = rforest.DecisionTreeRegressor().fit(X, np.sin(np.arange(301)))
-    rows = np.r_[
-        X[::50], np.random.default_rng(0).random((5, 300)) < [[0.01], [0.1], [0.5], [0.9], [1]]
-    ]
+@pytest.mark.parametrize("n", [50, 300])
+def test_fewer_points_than_exactness_needs_lose_nothing(monkeypatch, n):
+    X = np.eye(n + 1, n)
+    model = rforest.DecisionTreeRegressor().fit(X, np.sin(np.arange(n + 1)))
+    densities = np.array([0.01, 0.1, 0.5, 0.9, 1])[:, None]
+    rows = np.r_[X[::10], np.random.default_rng(0).random((5, n)) < densities]
     found = shap_values(model, rows).values
-    monkeypatch.setattr("rforest._forest.explain.shapley.points_for", lambda n: n // 2 + 1)
+    monkeypatch.setattr("rforest._forest.explain.shapley.points_for", lambda _: n // 2 + 1)
     assert_allclose(found, shap_values(model, rows).values, rtol=0, atol=1e-13)
 
 
@@ -218,10 +218,11 @@ def test_sparse_input_is_read_as_dense():
     assert scipy.sparse.issparse(found.data)
 
 
-@pytest.mark.parametrize("options", [{}, {"interactions": True}, {"background": np.eye(4)}])
+@pytest.mark.parametrize("options", [{}, {"interactions": True}, {"background": np.eye(12)}])
 def test_a_row_has_the_same_bits_in_any_batch_and_with_any_threads(options):
     model = small(Classifier)
-    X, y = data_for(model, 300)
+    X, y = data_for(model, 300, n_classes=20)
+    X = np.c_[X, X[::-1], X**2]
     whole = shap_values(model.fit(X, y), X, **options).values
     assert_array_equal(shap_values(model, X[77:78], **options).values, whole[77:78])
     assert_array_equal(shap_values(model.set_params(n_jobs=3), X, **options).values, whole)

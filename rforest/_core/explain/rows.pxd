@@ -5,7 +5,7 @@ a word of bits.
 """
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
-from ..base.lanes cimport INT_LANES, int_load, sign_bits
+from ..base.lanes cimport INT_LANES, int_load, n_int_vectors, sign_bits
 from ..base.runtime cimport address, scratch
 from ..predict.block cimport Block, Source, load_dense_row, read_source
 from ..tree.nodes cimport KIND_BITS, KIND_MASK, goes_right_by_category, goes_right_by_number, word
@@ -91,18 +91,17 @@ cdef inline uint64_t test_keys(
     const Game* game, const word* node, const word* keys, Py_ssize_t n_rows
 ) noexcept nogil:
     cdef int32_t signs[BLOCK]
-    cdef Py_ssize_t row, part
+    cdef Py_ssize_t row, v
     cdef uint64_t right = 0
     if node[1] & KIND_MASK:
         for row in range(n_rows):
             right |= <uint64_t>goes_right(game, node, keys[row]) << row
         return right
-    for part in range(BLOCK // INT_LANES):
-        if part * INT_LANES >= n_rows:
-            break
-        for row in range(INT_LANES):
-            signs[row] = -<int32_t>goes_right_by_number(node, keys[part * INT_LANES + row])
-        right |= <uint64_t>sign_bits(int_load(signs)) << part * INT_LANES
+    # Compilers make vectors of this loop, for keys of either width.
+    for row in range(n_int_vectors(n_rows) * INT_LANES):
+        signs[row] = -<int32_t>goes_right_by_number(node, keys[row])
+    for v in range(n_int_vectors(n_rows)):
+        right |= <uint64_t>sign_bits(int_load(signs + v * INT_LANES)) << v * INT_LANES
     return right
 
 

@@ -5,13 +5,13 @@
 import numpy as np
 
 from cpython.ref cimport PyObject
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from ..base.lanes cimport LANES, n_vectors
 from ..base.runtime cimport WorkMeter, address, scratch
 from ..predict.totals cimport view_of
 from .curves cimport GROUP, Fork, n_groups
-from .interventional cimport BLANK, Arrivals, PairWalk, explain_pairs
+from .interventional cimport BLANK, SLOTS_AT_ONCE, Arrivals, PairLevel, PairWalk, explain_pairs
 from .path cimport Followers, Path, choose_block, n_blocks, new_followers, new_path
 from .path_dependent cimport Level, Walk, explain_block
 from .rows cimport BLOCK, Keys, Totals, keys_of
@@ -160,9 +160,12 @@ cdef class Interventional(Explainer):
         walk.betas = <const double*>address(betas) + BETA_PADDING * (walk.beta_stride + 1)
         walk.row_bits = <const uint64_t*>address(ROW_BITS)
         walk.half_bits = <const int32_t*>address(HALF_BITS)
+        walk.levels = <PairLevel*>scratch(self.memory, extent.depth, sizeof(PairLevel))
         walk.arrivals = <Arrivals*>scratch(self.memory, extent.depth + 1, sizeof(Arrivals))
         walk.terms = <Term*>scratch(self.memory, self.game.n_values, sizeof(Term))
-        walk.credits = self.doubles(extent.n_players)
+        walk.credit_stride = (extent.n_players + SLOTS_AT_ONCE - 1) // SLOTS_AT_ONCE * SLOTS_AT_ONCE
+        walk.credits = self.doubles(self.game.n_values * BLOCK * walk.credit_stride)
+        walk.last_leaves = <int64_t*>scratch(self.memory, self.game.n_values, sizeof(int64_t))
         for depth in range(extent.depth + 1):
             walk.arrivals[depth].stand_in_strays[BLANK] = -1
 

@@ -53,8 +53,13 @@ class TreeMean:
         sums /= self.scale * len(self.trees)
         if self.first_classes is not None:
             for shares in np.split(sums, self.first_classes[1:], axis=-1):
-                shares[..., 0] = whole - shares[..., 1:].sum(axis=-1)
+                shares[..., 0] = whole - sum_in_order(shares[..., 1:], axis=-1)
         return sums
+
+
+def sum_in_order(array: Array, axis: int) -> Array | int:
+    """NumPy's own order of adding depends on the shape, and so on the rows in a chunk."""
+    return sum(np.moveaxis(array, axis, 0))
 
 
 def dense(X: Matrix) -> Array:

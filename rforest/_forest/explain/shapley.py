@@ -11,7 +11,7 @@ from scipy.special import roots_sh_legendre
 from ..._core.explain import Interventional, PathDependent, measure_trees
 from ..threads import InterruptCheck, map_in_threads
 from ..types import Array, Matrix
-from .mean import TreeMean, dense
+from .mean import TreeMean, dense, sum_in_order
 
 _FEWEST_CHUNK_ROWS = 256  # for which preparing a tree is a few percent of the work
 _PAIRS_PER_CHUNK = 1 << 19  # of a row and a node; small trees take more rows, to repay a call
@@ -40,18 +40,20 @@ class Shapley:
 
     def __init__(self, mean: TreeMean, background: Matrix | None, interactions: bool) -> None:
         self._mean, self._interactions = mean, interactions
-        self._background = None if background is None else dense(background)
+        self._background: Array | None = None
         leaf_sums = np.zeros(mean.shape.n_values)
         depths, players = measure_trees(mean, leaf_sums).T.tolist()
         # A tree that is one leaf adds to the base value alone.
         self._trees = [item for item in zip(mean.trees, players, strict=True) if item[1]]
         most_nodes = max(tree.n_nodes for tree in mean.trees)
         self._extent = Extent(most_nodes, max(depths), max(players), points_for(max(players)))
-        if self._background is None:
+        if background is None:
             self.base_values = mean.finish(leaf_sums, whole=1)
         else:
-            self.base_values = (mean.predict(self._background, 1) / len(self._background)).sum(0)
-            self._betas = beta_table(self._extent.n_players) / len(self._background)
+            n_stand_ins = background.shape[0]
+            self.base_values = (mean.predict(background, 1) / n_stand_ins).sum(axis=0)
+            self._background = dense(background[mean.ensemble.order_rows(background, 1)])
+            self._betas = beta_table(self._extent.n_players) / n_stand_ins
 
     def values(self, X: Matrix, n_threads: int, advance: Callable[[int], None]) -> Array:
         """Return (rows, players, entries), with the players twice for interactions."""
@@ -59,13 +61,15 @@ class Shapley:
         players = (mean.n_players,) * (1 + self._interactions)
         values = np.empty((n_rows, *players, mean.shape.n_values))
         size = self._chunk_size(n_rows, values[0].size + mean.shape.n_features, n_threads)
+        # The pairs of two blocks reach fewer nodes if the rows within each are alike.
+        order = None if self._background is None else mean.ensemble.order_rows(X, n_threads)
 
         def start_worker(check_interrupt: InterruptCheck) -> Callable[[int], None]:
             def fill(start: int) -> None:
-                out = values[start : start + size]
-                totals = self._totals(dense(X[start : start + size]), check_interrupt)
-                self._arrange(np.moveaxis(totals, -1, 0), out)
-                advance(len(out))
+                rows = slice(start, start + size) if order is None else order[start : start + size]
+                totals = self._totals(dense(X[rows]), check_interrupt)
+                values[rows] = self._arranged(np.moveaxis(totals, -1, 0))
+                advance(totals.shape[-1])
 
             return fill
 
@@ -89,26 +93,26 @@ class Shapley:
             by_background.add_tree(tree)
         return by_background.totals
 
-    def _arrange(self, totals: Array, out: Array) -> None:
-        """Fill `out` from totals by row, plane, player and entry (see _core/explain/rows.pxd)."""
+    def _arranged(self, totals: Array) -> Array:
+        """Finish totals by row, plane, player and entry (see _core/explain/rows.pxd)."""
+        values = totals[:, 0]
         if self._interactions:
-            diagonal = np.arange(out.shape[1])
-            np.add(totals[:, 1:], totals[:, 1:].swapaxes(1, 2), out=out)
-            out /= 2
-            out[:, diagonal, diagonal] = 0
-            out[:, diagonal, diagonal] = totals[:, 0] - out.sum(axis=1)
-        else:
-            out[:] = totals[:, 0]
-        self._mean.finish(out, whole=0)
+            pairs = (totals[:, 1:] + totals[:, 1:].swapaxes(1, 2)) / 2
+            players = np.arange(self._mean.n_players)
+            pairs[:, players, players] = 0
+            pairs[:, players, players] = values - sum_in_order(pairs, axis=1)
+            values = pairs
+        return self._mean.finish(values, whole=0)
 
 
 def points_for(n_players: int) -> int:
     """Return how many points integrate the polynomials of a path with so many players.
 
-    Half as many are exact. The polynomials are means of t^k (1 - t)^(n - k) over k, though, whose
-    error with q points is of the order of exp(-2 q^2 / n), so long paths reach rounding sooner.
+    Half as many are exact. Long paths need fewer: a polynomial is a product of n factors that are
+    linear and within [0, 1], so its Chebyshev coefficients beyond degree 2 q, which are all that q
+    points miss, add up to less than 2 exp(-4 q^2 / n). That is below rounding at q = 3.2 sqrt(n).
     """
-    return math.ceil(min(n_players / 2, 4.5 * math.sqrt(n_players)))
+    return math.ceil(min(n_players / 2, 3.2 * math.sqrt(n_players)))
 
 
 @cache
