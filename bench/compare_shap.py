@@ -151,7 +151,9 @@ def compare_classes(n_trees: int) -> None:
         case = case_of("", datasets.classes(6000, n_classes), n_trees)
         ours = seconds(lambda c=case: shap_values(c.ours, c.rows(N_ROWS)))
         theirs = shap_times(case, N_SAMPLED)(N_ROWS)
-        print_row(n_classes, *(1e9 * t / N_ROWS / case.n_leaves for t in (ours, theirs)), theirs / ours)
+        print_row(
+            n_classes, *(1e9 * t / N_ROWS / case.n_leaves for t in (ours, theirs)), theirs / ours
+        )
 
 
 def compare_dependence(cases: list[Case]) -> None:
@@ -160,14 +162,18 @@ def compare_dependence(cases: list[Case]) -> None:
         X = case.data.X.astype(np.float32)
         ours = seconds(lambda c=case, X=X: partial_dependence(c.ours, X, 0))
         theirs = seconds(
-            lambda c=case, X=X: sklearn.inspection.partial_dependence(c.theirs, X, [0], method="brute")
+            lambda c=case, X=X: sklearn.inspection.partial_dependence(
+                c.theirs, X, [0], method="brute"
+            )
         )
         print_row(case.name, ours, theirs, theirs / ours)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["batches", "variants", "classes", "dependence"])
+    parser.add_argument(
+        "parts", nargs="*", default=["batches", "variants", "classes", "dependence"]
+    )
     parser.add_argument("--data", type=Path, help="a folder of Parquet files")
     parser.add_argument("--trees", type=int, default=8)
     options = parser.parse_args()

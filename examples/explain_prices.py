@@ -18,7 +18,8 @@ def bookings(n_rows: int = 6000) -> pd.DataFrame:
     rooms = {"single": 0, "double": 25, "family": 45, "suite": 110}
     table = pd.DataFrame(
         {
-            "arrival": pd.Timestamp("2023-01-01") + pd.to_timedelta(rng.integers(0, 730, n_rows), "D"),
+            "arrival": pd.Timestamp("2023-01-01")
+            + pd.to_timedelta(rng.integers(0, 730, n_rows), "D"),
             "room": rng.choice(list(rooms), n_rows, p=[0.3, 0.45, 0.15, 0.1]),
             "days_ahead": rng.exponential(50, n_rows).round(),
             "country": rng.choice(["DE", "ES", "FR", "GB", "PT", "US"], n_rows),
@@ -64,8 +65,11 @@ common.save(figure, options.out, "explain_prices")
 # Why is the highest prediction so high?
 row = explanation.values.sum(axis=1).argmax()
 base, values = explanation.base_values[row], explanation.values[row]
-title = f"From a base of {base:.1f} to a prediction of {model.predict(X_test[row : row + 1])[0]:.1f}"
-labels = [f"{name} = {cell}" for name, cell in zip(X, explanation.data[row], strict=True)]
+title = (
+    f"From a base of {base:.1f} to a prediction of {model.predict(X_test[row : row + 1])[0]:.1f}"
+)
+cells = X_test[row : row + 1].astype(str).fillna("missing").iloc[0]
+labels = [f"{name} = {cell}" for name, cell in cells.items()]
 shown = np.argsort(-np.abs(values))[:N_SHOWN]
 print(title, *(f"{values[column]:+8.1f}  {labels[column]}" for column in shown), sep="\n")
 
@@ -73,6 +77,6 @@ figure, ax = plt.subplots(figsize=(7, 1.5 + 0.35 * len(shown)), layout="constrai
 bars = ax.barh(range(len(shown)), values[shown], color=np.where(values[shown] > 0, "C3", "C0"))
 ax.bar_label(bars, fmt="%+.1f", padding=3)
 ax.set_yticks(range(len(shown)), [labels[column] for column in shown], parse_math=False)
-ax.set(title=title, xlabel="SHAP value", xmargin=0.1)
+ax.set(title=title, xlabel="SHAP value", xmargin=0.15)
 ax.invert_yaxis()
 common.save(figure, options.out, "explain_prices_row")

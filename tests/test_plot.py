@@ -111,7 +111,7 @@ def test_partial_dependence_draws_levels_gaps_and_rows(dependence):
     result = dependence("town", kind="both")
     ax = drawn(result, output=0)
     assert [label.get_text() for label in ax.get_yticklabels()] == [r"$\bad{$", "Bath"]
-    *rows, average, gap = (line.get_xdata() for line in ax.lines)
+    average, *rows, gap, _ = (line.get_xdata() for line in ax.lines)
     assert_allclose(rows, result.individual[0, ::2])
     assert_allclose(average, result.average[0])
     assert_allclose(gap, result.missing[0])

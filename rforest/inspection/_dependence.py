@@ -19,7 +19,15 @@ from .._input.containers import TableLike
 from .._input.labels import read_weights
 from .._input.schema import Schema
 from ._grids import default_grid, has_levels, read_resolution
-from ._models import SUMS, as_ours, beyond_float32, combination_of, read_finite, tree_mean
+from ._models import (
+    SUMS,
+    as_ours,
+    beyond_float32,
+    combination_of,
+    read_finite,
+    response_of,
+    tree_mean,
+)
 
 Column = int | str
 
@@ -69,7 +77,7 @@ def partial_dependence(
         - `missing`: (n_outputs,), the average when the column is missing. It is None unless there
           is one column, and that has gaps in X.
         - `grid_values`, `feature_names`, `is_categorical`: lists, with an entry per column.
-        - `output_names`: a list.
+        - `output_names`: a list. `response`: what is averaged, such as "probability".
     """
     if kind not in ("average", "individual", "both"):
         raise ValueError(f"kind must be 'average', 'individual' or 'both', not {kind!r}.")
@@ -97,6 +105,7 @@ def partial_dependence(
         feature_names=list(map(schema.feature_name, columns)),
         is_categorical=[has_levels(schema, column) for column in columns],
         output_names=list(outputs.values()),
+        response=response_of(model),
     )
     for name, found in ("average", average), ("individual", individual):
         if kind in (name, "both"):
@@ -183,8 +192,10 @@ def _predict_on_grid(
 def _shown_outputs(model: Estimator, n_entries: int) -> dict[int, str]:
     """Name the entries of a prediction, but for the first of two classes."""
     class_lists = model._class_lists()
+    if not class_lists and n_entries == 1:
+        return {0: str(response_of(model))}
     if not class_lists:
-        return {k: f"output {k}" if n_entries > 1 else "prediction" for k in range(n_entries)}
+        return {k: f"output {k}" for k in range(n_entries)}
     entries = [
         (f"output {k}, " * (len(class_lists) > 1) + f"class {label}", len(classes) != 2 or index)
         for k, classes in enumerate(class_lists)

@@ -45,4 +45,5 @@ def default_grid(
         # A date between those of X could have an hour or a weekday that never occurs.
         is_date = schema.kind_of(column).name == "date"
         grid = np.unique(grid[grid.searchsorted(spread)]) if is_date else spread
-    return schema.decode_column(column, grid)
+    is_truth = schema.kind_of(column).name == "boolean" and np.isin(grid, (0, 1)).all()
+    return grid.astype(bool) if is_truth else schema.decode_column(column, grid)

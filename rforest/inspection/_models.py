@@ -10,7 +10,6 @@ from .._estimators.convert import from_sklearn
 from .._estimators.forest_base import Forest
 from .._estimators.quantile_forest import RandomForestQuantileRegressor
 from .._forest.explain.mean import TreeMean
-from .._forest.predict.ensemble import Ensemble
 from .._forest.types import Array, Matrix
 from .._input.containers import TableLike
 
@@ -25,28 +24,33 @@ def require_model(model: object, kind: type, name: str) -> None:
 
 
 def as_ours(model: BaseEstimator) -> Estimator:
-    return model if isinstance(model, Estimator) else from_sklearn(model)
+    """Return a fitted estimator of ours whose leaves hold something to explain."""
+    ours = model if isinstance(model, Estimator) else from_sklearn(model)
+    ours._require_fitted()
+    if response_of(ours) is None:
+        raise TypeError(f"{type(model).__name__} predicts nothing that could be explained.")
+    return ours
+
+
+def response_of(model: Estimator) -> str | None:
+    """Name what the leaves hold. A new kind of forest says so in `_leaf_meaning`."""
+    return getattr(model, "_leaf_meaning", "probability" if model._class_lists() else "prediction")
 
 
 def combination_of(model: Estimator, output: Output) -> str:
     """Name the way of combining the trees that is to be explained."""
     if output not in ("prediction", "mean"):
         raise ValueError(f"output must be 'prediction' or 'mean', not {output!r}.")
-    model._require_fitted()
     if output == "mean" or not isinstance(model, Forest):
         return "mean"
     return "quantile" if isinstance(model, RandomForestQuantileRegressor) else model._combination()
 
 
 def tree_mean(model: Estimator, vote: bool) -> TreeMean:
-    """A forest whose leaves hold more than the number to explain has `_explained_trees`."""
-    own = getattr(model, "_explained_trees", None)
-    ensemble = model._ensemble() if own is None else Ensemble(own())
-    return TreeMean(ensemble, vote, model._schema.column_of_feature)
+    return TreeMean(model._ensemble(), vote, model._schema.column_of_feature)
 
 
 def read_finite(model: Estimator, X: TableLike) -> Matrix:
-    model._require_fitted()
     matrix = model._read_features(X)
     if isinstance(matrix, np.ndarray):  # reading has checked a sparse one
         ends = np.array([np.fmin.reduce(matrix, None), np.fmax.reduce(matrix, None)])

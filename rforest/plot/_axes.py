@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 
 #: Properties of a text that keep it literal, even with a dollar sign in it.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+MOST_MARKED_POINTS = 20  # on a line
 
 
 def new_axes(height: float = 4.0, width: float = 6.4) -> Axes:

@@ -8,9 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from ._axes import LITERAL, add_legend, legend_label, new_axes
-
-_MOST_MARKED_POINTS = 20
+from ._axes import LITERAL, MOST_MARKED_POINTS, add_legend, legend_label, new_axes
 
 
 def curves(
@@ -23,7 +21,7 @@ def curves(
 ) -> Axes:
     """Draw one named line for each entry of `lines`, such as errors against a parameter."""
     ax = ax or new_axes()
-    marker = "o" if np.size(x) <= _MOST_MARKED_POINTS else None
+    marker = "o" if np.size(x) <= MOST_MARKED_POINTS else None
     for name, y in lines.items():
         ax.plot(x, y, marker=marker, label=legend_label(name))
     if np.asarray(x).dtype.kind in "iu":

@@ -8,12 +8,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.lines import Line2D
 
 from .._forest.types import Array
-from ._axes import LITERAL, add_legend, legend_label, new_axes
+from ._axes import LITERAL, MOST_MARKED_POINTS, add_legend, legend_label, new_axes
 
 _MOST_ROWS = 100  # whose own curves are drawn
-_MOST_MARKED_POINTS = 20
+_IF_MISSING: dict[str, Any] = {"linestyle": "--", "linewidth": 1}
 _MOST_LABEL_CHARACTERS = 40
 _SECONDS = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
 
@@ -58,50 +59,56 @@ def partial_dependence(
         raise ValueError("Only one column can be drawn, or the average over two.")
     if len(outputs) > 1:
         raise ValueError(f"A map shows one output; pass output= with a position in {names}.")
-    return _draw_map(result["average"][outputs[0]], names[outputs[0]], scales, ax or new_axes(4.8))
+    average, label = result["average"][outputs[0]], _quantity(result, outputs)
+    return _draw_map(average, label, scales, ax or new_axes(4.8))
 
 
 def _draw_lines(
     result: Mapping[str, Any], scale: _Scale, outputs: list[int], ax: Axes | None
 ) -> Axes:
-    # Levels run down the side, where long names have room.
-    is_upright = scale.levels is None
-    ax = ax or (new_axes() if is_upright else new_axes(1.4 + 0.25 * len(scale.places)))
-    along, across = (ax.xaxis, ax.yaxis) if is_upright else (ax.yaxis, ax.xaxis)
-    order = slice(None, None, 1 if is_upright else -1)
-    is_marked = not is_upright or len(scale.places) <= _MOST_MARKED_POINTS
-    style = ("o" if is_marked else "") + ("-" if is_upright else "")
-    names = result["output_names"]
-    for index, output in enumerate(outputs):
-        color, name = f"C{index}", legend_label(names[output])
-        if "individual" in result:
-            rows = result["individual"][output]
-            lines = (scale.places, rows[:: (len(rows) - 1) // _MOST_ROWS + 1].T)
-            ax.plot(*lines[order], color=color, alpha=0.2, linewidth=0.6)[0].set_label(
-                "" if "average" in result else name
-            )
-        if "average" in result:
-            line = (scale.places, result["average"][output])
-            ax.plot(*line[order], style, color=color, label=name, zorder=3)
-        if result["missing"] is not None:
-            draw = ax.axhline if is_upright else ax.axvline
-            label = "if missing" if output == outputs[-1] else ""
-            draw(result["missing"][output], color=color, linestyle="--", linewidth=1, label=label)
-    _set_scale(along, scale)
-    if not is_upright:
+    if scale.levels is None:
+        ax = ax or new_axes()
+        along, across = ax.xaxis, ax.yaxis
+    else:  # levels run down the side, where long names have room
+        ax = ax or new_axes(1.4 + 0.25 * len(scale.places))
+        along, across = ax.yaxis, ax.xaxis
         ax.set_ylim(len(scale.places) - 0.5, -0.5)
         ax.grid(axis="y", alpha=0.3)
-    across.set_label_text(_quantity([names[output] for output in outputs]), **LITERAL)
+    for output in outputs:
+        _draw_output(result, scale, output, ax)
+    _set_scale(along, scale)
+    across.set_label_text(_quantity(result, outputs), **LITERAL)
+    if result["missing"] is not None:
+        ax.add_line(Line2D([], [], color="gray", label="if missing", **_IF_MISSING))
     if len(outputs) > 1 or result["missing"] is not None:
         add_legend(ax)
     return ax
 
 
-def _draw_map(average: Array, name: str, scales: list[_Scale], ax: Axes) -> Axes:
+def _draw_output(result: Mapping[str, Any], scale: _Scale, output: int, ax: Axes) -> None:
+    def draw(values: Array, style: str, **properties: Any) -> list[Line2D]:
+        x, y = (scale.places, values) if scale.levels is None else (values, scale.places)
+        return ax.plot(x, y, style, **properties)
+
+    line_style = "o-" if len(scale.places) <= MOST_MARKED_POINTS else "-"
+    average = (
+        result["average"][output] if "average" in result else np.full(len(scale.places), np.nan)
+    )
+    name = legend_label(result["output_names"][output])
+    color = draw(average, "o" if scale.levels else line_style, label=name, zorder=3)[0].get_color()
+    if "individual" in result:
+        rows = result["individual"][output]
+        draw(rows[:: (len(rows) - 1) // _MOST_ROWS + 1].T, "-", color=color, alpha=0.2, lw=0.6)
+    if result["missing"] is not None:
+        draw_across = ax.axhline if scale.levels is None else ax.axvline
+        draw_across(result["missing"][output], color=color, **_IF_MISSING)
+
+
+def _draw_map(average: Array, label: str, scales: list[_Scale], ax: Axes) -> Axes:
     if scales[0].levels is not None and scales[1].levels is None:
         average, scales = average.T, scales[::-1]
     mesh = ax.pcolormesh(scales[0].places, scales[1].places, average.T, shading="nearest")
-    ax.figure.colorbar(mesh, ax=ax).set_label(_quantity([name]), **LITERAL)
+    ax.figure.colorbar(mesh, ax=ax).set_label(label, **LITERAL)
     _set_scale(ax.xaxis, scales[0])
     _set_scale(ax.yaxis, scales[1])
     if scales[0].levels is not None:
@@ -109,10 +116,10 @@ def _draw_map(average: Array, name: str, scales: list[_Scale], ax: Axes) -> Axes
     return ax
 
 
-def _quantity(names: list[str]) -> str:
-    what = "probability" if "class " in names[0] else "prediction"
-    is_named = len(names) == 1 and names[0] != what
-    return f"Mean {what} of {names[0]}" if is_named else f"Mean {what}"
+def _quantity(result: Mapping[str, Any], outputs: list[int]) -> str:
+    response, name = result["response"], result["output_names"][outputs[0]]
+    is_named = len(outputs) == 1 and name != response
+    return f"Mean {response} of {name}" if is_named else f"Mean {response}"
 
 
 def _scale_of(values: Array, name: str, is_categorical: bool) -> _Scale:

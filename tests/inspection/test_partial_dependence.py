@@ -61,6 +61,13 @@ def test_default_grids():
     assert counts[grid("shop", grid_resolution=5)].min() == counts.iloc[4]
 
 
+def test_booleans_stay_booleans():
+    X = pd.DataFrame({"is_open": np.arange(20) % 2 == 0})
+    found = partial_dependence(small(Regressor).fit(X, 3 * X.is_open), X, "is_open")
+    assert_array_equal(found.grid_values[0], [False, True], strict=True)
+    assert_allclose(found.average, [[0, 3]])
+
+
 def test_a_column_that_is_nearly_constant_keeps_its_range():
     X = np.r_[np.zeros(990), 1:11][:, None]
     model = small(Regressor).fit(X, X[:, 0])

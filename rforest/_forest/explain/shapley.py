@@ -16,8 +16,8 @@ from .mean import TreeMean, dense, sum_in_order
 _FEWEST_CHUNK_ROWS = 256  # for which preparing a tree is a few percent of the work
 _PAIRS_PER_CHUNK = 1 << 19  # of a row and a node; small trees take more rows, to repay a call
 _CELLS_PER_CHUNK = 1 << 21
-_ROW_MULTIPLE = 16
-_PADDING = (0, 8)  # for the widest vector
+_VECTOR_ROWS, _GROUP_ROWS = 8, 32  # in the widest build; chunks are whole ones
+_PADDING = (0, _VECTOR_ROWS)
 
 
 class Extent(NamedTuple):
@@ -79,7 +79,8 @@ class Shapley:
     def _chunk_size(self, n_rows: int, cells_per_row: int, n_threads: int) -> int:
         wanted = max(_FEWEST_CHUNK_ROWS, _PAIRS_PER_CHUNK // self._extent.n_nodes)
         most = min(wanted, _CELLS_PER_CHUNK // cells_per_row + 1, math.ceil(n_rows / n_threads))
-        return math.ceil(most / _ROW_MULTIPLE) * _ROW_MULTIPLE
+        unit = _VECTOR_ROWS if most <= _VECTOR_ROWS else _GROUP_ROWS
+        return math.ceil(most / unit) * unit
 
     def _totals(self, X: Array, check_interrupt: InterruptCheck) -> Array:
         common = (X, self._mean, self._extent, self._interactions, check_interrupt)
