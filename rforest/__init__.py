@@ -21,6 +21,7 @@ from ._estimators.trees import (
     ExtraTreeRegressor,
 )
 from ._estimators.unsupervised.embedding import RandomTreesEmbedding
+from ._estimators.unsupervised.isolation import IsolationForest
 from ._export.exportable import register_with_skl2onnx as _register_with_skl2onnx
 from .io import load, save
 
@@ -34,6 +35,7 @@ __all__ = [
     "ExtraTreeRegressor",
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
+    "IsolationForest",
     "RandomForestClassifier",
     "RandomForestQuantileRegressor",
     "RandomForestRegressor",

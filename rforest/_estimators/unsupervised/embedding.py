@@ -26,6 +26,7 @@ class RandomTreesEmbedding(UnsupervisedForest, sklearn.ensemble.RandomTreesEmbed
     curved boundaries.
     """
 
+    _leaf_meaning = None
     _parameter_constraints = sklearn.ensemble.RandomTreesEmbedding._parameter_constraints | {
         "categorical_features": ExtraTreeRegressor._parameter_constraints["categorical_features"]
     }

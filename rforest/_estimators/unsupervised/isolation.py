@@ -1,0 +1,202 @@
+"""Liu, Ting and Zhou's isolation forest."""
+
+import warnings
+from numbers import Integral
+from typing import ClassVar, NoReturn
+
+import numpy as np
+import sklearn.ensemble
+from numpy.typing import ArrayLike
+
+from ..._forest.grow.backends import count_threads, grow_trees
+from ..._forest.grow.gathering import gather_rows
+from ..._forest.grow.growing import ForestPlan
+from ..._forest.grow.path_lengths import PathLengths, expected_path_lengths
+from ..._forest.grow.table import rank_table
+from ..._forest.sampling import Sampling
+from ..._forest.settings import Criterion, Settings
+from ..._forest.types import Array, Matrix
+from ..._input.containers import TableLike
+from ..docs import documented
+from ..parameters import Seed, count_features
+from ..training_data import TrainingData
+from ..trees import ExtraTreeRegressor
+from .base import UnsupervisedForest
+
+_AUTO_SAMPLES = 256  # the paper's choice
+_NEUTRAL_SCORE = -0.5  # of a row whose paths are as long as expected
+_DECIMALS = 12  # keeps the rounding of a sum from making such a row an outlier
+_LARGEST = np.finfo(np.float32).max
+
+
+@documented
+class IsolationForest(UnsupervisedForest, sklearn.ensemble.IsolationForest):
+    """An outlier detector: the fewer random splits set a row apart, the more unusual it is."""
+
+    _leaf_meaning = "path length"
+    _parameter_constraints = sklearn.ensemble.IsolationForest._parameter_constraints | {
+        "categorical_features": ExtraTreeRegressor._parameter_constraints["categorical_features"]
+    }
+    _parameter_docs: ClassVar = {
+        "max_samples": (
+            "'auto', int or float",
+            "How many rows each tree draws. A float is a share of the rows, and 'auto' is 256.",
+        ),
+        "contamination": (
+            "'auto' or float",
+            "The share of the training rows that predict calls outliers. With 'auto', they are "
+            "the rows whose paths are shorter than expected.",
+        ),
+        "max_features": (
+            "int or float",
+            "The size of each tree's own random subset of columns; a float is a share.",
+        ),
+        "bootstrap": ("bool", "Whether rows are drawn with replacement."),
+    }
+    _fitted_attributes = ("max_samples_", "offset_", "_expected_length")
+    estimator_params = ("random_state", "categorical_features")
+
+    def __init__(
+        self,
+        *,
+        n_estimators: int = 100,
+        max_samples: float | str = "auto",
+        contamination: float | str = "auto",
+        max_features: float = 1.0,
+        bootstrap: bool = False,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        categorical_features: ArrayLike | None = None,
+    ) -> None:
+        self._store_parameters(locals())
+
+    def score_samples(self, X: TableLike) -> Array:
+        """Return each row's score, from -1 for the most unusual rows up to 0.
+
+        It is ``-2 ** (-length / expected)``, from the mean length of the row's paths.
+        """
+        self._require_fitted()
+        return self._scores(self._read_features(X))
+
+    def decision_function(self, X: TableLike) -> Array:
+        """Return each row's score less `offset_`, which is negative for outliers."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: TableLike) -> Array:
+        """Return -1 for each outlier, and 1 for each other row."""
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+    @property
+    def estimator(self) -> ExtraTreeRegressor:
+        """An unfitted tree of the kind that the forest grows."""
+        max_depth = self._max_depth if "max_samples_" in vars(self) else None
+        return ExtraTreeRegressor(max_features=1, max_depth=max_depth)
+
+    @property
+    def estimators_features_(self) -> list[Array]:
+        """The columns that each tree takes as input: all, even if it splits on only some."""
+        self._require_fitted()
+        return [np.arange(self.n_features_in_) for _ in self.estimators_]
+
+    @property
+    def feature_importances_(self) -> NoReturn:
+        """Not available, since the splits are random."""
+        raise AttributeError(
+            "IsolationForest splits at random, so it has no feature_importances_. "
+            "rforest.inspection.shap_values tells which columns make a row unusual."
+        )
+
+    @property
+    def _max_samples(self) -> int:
+        """scikit-learn's name for `max_samples_`."""
+        return self.max_samples_
+
+    @property
+    def _max_depth(self) -> int:
+        """The depth of a balanced tree. Rows that lie deeper are ordinary, however much deeper."""
+        return max(self.max_samples_ - 1, 1).bit_length()
+
+    def _read_sampling(self, data: TrainingData, groups: Array | None) -> Sampling:
+        n_rows, weights = data.features.shape[0], data.weights
+        if weights is not None and weights.min() < 0:
+            raise ValueError(
+                "IsolationForest draws rows by their weights, so none may be negative."
+            )
+        n_drawable = n_rows if weights is None else int(np.count_nonzero(weights))
+        self.max_samples_ = self._count_draws(n_drawable)
+        return Sampling(n_rows, self.max_samples_, bool(self.bootstrap), weights, by_odds=True)
+
+    def _count_draws(self, n_rows: int) -> int:
+        if isinstance(self.max_samples, str):
+            return min(_AUTO_SAMPLES, n_rows)
+        if not isinstance(self.max_samples, Integral):
+            return max(int(self.max_samples * n_rows), 1)
+        if int(self.max_samples) > n_rows:
+            warnings.warn(
+                f"max_samples={self.max_samples} is more than the {n_rows} rows that can be drawn, "
+                "so max_samples will be set to n_samples for estimation.",
+                stacklevel=6,
+            )
+        return min(int(self.max_samples), n_rows)
+
+    def _read_settings(self, n_rows: int) -> Settings:
+        n_features = self._schema.n_features
+        if (per_tree := count_features(self.max_features, n_features)) > n_features:
+            raise ValueError(f"max_features must be <= n_features, but {per_tree} > {n_features}.")
+        return Settings(
+            criterion=Criterion.SQUARED_ERROR,
+            random_cuts=True,
+            features_per_tree=max(per_tree, 1),
+            max_features=1,
+            max_depth=self._max_depth,
+            max_leaf_nodes=0,
+            min_samples_split=2,
+            min_samples_leaf=1,
+            min_weight_fraction_leaf=0,
+            min_impurity_decrease=0,
+            ccp_alpha=0,
+            monotonic=None,
+        )
+
+    def _grow(self, data: TrainingData, groups: Array | None) -> None:
+        sampling = self._read_sampling(data, groups)
+        if seeds := self._draw_seeds()[len(self.estimators_) :]:
+            plan = self._plan_on_drawn_rows(data, sampling, seeds)
+            grown = grow_trees(plan, seeds, self.n_jobs, bool(self.verbose))
+            self._add_trees(grown, seeds, sampling, plan.settings.max_features)
+        # After a warm start, trees may have drawn different numbers of rows.
+        sizes = np.array([tree.leaf_weights.sum() for tree in self._ensemble().trees])
+        self._expected_length = float(expected_path_lengths(sizes).mean())
+        self.offset_ = _NEUTRAL_SCORE
+        if not isinstance(self.contamination, str):
+            self.offset_ = np.percentile(self._scores(data.matrix), 100 * self.contamination)
+
+    def _plan_on_drawn_rows(
+        self, data: TrainingData, sampling: Sampling, seeds: list[int]
+    ) -> ForestPlan:
+        rows, draws = gather_rows(sampling, seeds)
+        settings = self._read_settings(len(rows))
+        X, n_threads = data.features[rows], count_threads(self.n_jobs)
+        try:
+            table = rank_table(X, data.schema.n_categories, n_threads, may_stay_raw=True)
+        except OverflowError:
+            table = rank_table(_clipped(X), data.schema.n_categories, n_threads, may_stay_raw=True)
+        payload = PathLengths(self.max_samples_)
+        return ForestPlan(table, data.targets.of_rows(rows), draws, settings, payload=payload)
+
+    def _scores(self, X: Matrix) -> Array:
+        ensemble, n_threads = self._ensemble(), self._n_threads(X.shape[0])
+        try:
+            lengths = ensemble.map_rows(X, self._reduction(ensemble), n_threads)
+        except OverflowError:
+            lengths = ensemble.map_rows(_clipped(X), self._reduction(ensemble), n_threads)
+        if self._expected_length == 0:  # trees of one row
+            return np.full(len(lengths), _NEUTRAL_SCORE)
+        return -np.exp2(-(lengths[:, 0] / self._expected_length).round(_DECIMALS))
+
+
+def _clipped(X: Matrix) -> Array:
+    """Bring dense input within float32. To an outlier detector, infinity is no error."""
+    return np.clip(X, -_LARGEST, _LARGEST)

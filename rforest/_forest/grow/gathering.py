@@ -1,0 +1,28 @@
+"""Gather the rows that some trees draw, so that the rest of a large table is never read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..._core.data.draws import count_draws
+from ..sampling import Sampling
+from ..types import Array
+
+
+@dataclass(frozen=True, eq=False)
+class GatheredSampling(Sampling):
+    """The draws of some seeds, as positions among the gathered rows."""
+
+    draws: dict[int, Array] = field(default_factory=dict)
+
+    def count(self, seed: int) -> Array:
+        return count_draws(self.draws[seed], self.n_rows)
+
+
+def gather_rows(sampling: Sampling, seeds: Sequence[int]) -> tuple[Array, GatheredSampling]:
+    """Return the rows that any of the seeds draws, rising, and the same draws from those alone."""
+    drawn = np.array([sampling.draw_rows(seed) for seed in seeds])
+    rows, positions = np.unique(drawn, return_inverse=True)
+    draws = dict(zip(seeds, positions.reshape(drawn.shape).astype(np.int32), strict=True))
+    return rows, GatheredSampling(len(rows), sampling.n_draws, draws=draws)

@@ -1,0 +1,27 @@
+"""The leaf payload of isolation trees (Liu, Ting and Zhou, 2008)."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..._core.tree.topology import depths
+from ..tree import Tree
+from ..types import Array
+
+
+def expected_path_lengths(n_rows: Array) -> Array:
+    """Return how many random splits it takes, on average, to isolate one among so many rows."""
+    n = np.maximum(n_rows, 2.0, dtype=np.float64)
+    return np.where(n_rows > 2, 2 * (np.log(n - 1) + np.euler_gamma - (n - 1) / n), n_rows == 2)
+
+
+class PathLengths:
+    """A leaf's value is its depth, plus the splits that its rows would still have needed."""
+
+    def __init__(self, most_rows: int) -> None:
+        self._splits_needed = expected_path_lengths(np.arange(most_rows + 1))
+
+    def filled(self, tree: Tree, leaf_of_row: Array, weights: Array) -> Tree:
+        lefts = tree.branches()["left"]
+        lengths = depths(lefts)[lefts == 0] + self._splits_needed.take(tree.leaf_rows)
+        return replace(tree, leaf_values=lengths, leaf_impurities=np.empty(0))
