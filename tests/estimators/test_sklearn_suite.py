@@ -13,6 +13,7 @@ from sklearn.utils.fixes import parse_version
 
 SUITES = [
     "sklearn.ensemble.tests.test_forest",
+    "sklearn.ensemble.tests.test_iforest",
     "sklearn.tree.tests.test_tree",
     "sklearn.tree.tests.test_monotonic_tree",
     "sklearn.tree.tests.test_split",
@@ -25,6 +26,8 @@ KNOWN_FAILURES = {
     "test_mse_criterion_object_segfault_smoke_test": "difference: Criterion objects are refused",
     "test_huge_allocations": "private internals: expects max_leaf_nodes to be allocated up front",
     "test_oob_not_computed_twice": "private internals: patches _set_oob_score_and_attributes",
+    "test_iforest_chunks_works1": "private internals: counts calls of get_chunk_n_rows",
+    "test_iforest_chunks_works2": "private internals: likewise",
 }
 KNOWN_FAILURES_FROM_1_10 = {
     "test_decision_tree_best_splitter_rejects_categorical_limits": "difference: no such limits",
