@@ -37,7 +37,7 @@ def flats(n_rows=300, n_streets=40, seed=0):
 def visits(n_rows=280):
     """Return days with a price, and a number of visits that is higher at weekends."""
     days = pd.date_range("2024-01-01", periods=n_rows // 4).repeat(4)
-    X = pd.DataFrame({"day": days, "price": np.arange(n_rows) % 2.0})
+    X = pd.DataFrame({"day": days, "price": np.arange(n_rows) % 4 / 4})
     return X, 10.0 * (days.day_of_week >= 5) - 4 * X["price"].to_numpy()
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from sklearn.inspection import partial_dependence
 
+from .._forest.explain.dependence import Grid, each_row
 from .._forest.types import Array, Matrix
 from .._input.containers import TableLike
 from .._input.schema import Schema
@@ -30,12 +31,9 @@ def mean_predictions(
     predict: Callable[[Array], Array], features: Matrix, schema: Schema, grid: Array, columns: Array
 ) -> Array:
     """Return, as (outputs, points), the mean prediction with the columns set to each point."""
-    dense = features if isinstance(features, np.ndarray) else features.toarray()
-    rows = np.array(dense, np.float64)
     replaced = np.concatenate([schema.features_of(column) for column in columns])
     points = np.hstack([schema.encode_column(*axis) for axis in zip(columns, grid.T, strict=True)])
-    means = []
-    for point in points:
-        rows[:, replaced] = point
-        means.append(predict(rows).mean(axis=0))
-    return np.transpose(means)
+    sums: list[Array | int] = [0] * len(points)
+    for _, point, predictions in each_row(predict, features, Grid(replaced, points)):
+        sums[point] += predictions.sum(axis=0)
+    return np.array(sums).T / features.shape[0]

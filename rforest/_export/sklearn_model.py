@@ -12,6 +12,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from .._forest.types import Array
 from .._input.containers import TableLike
+from .._input.kinds import Categories
 from .._input.schema import Schema
 from .predictor import ExportError, Predictor, column_name
 from .sklearn_nodes import HAS_CATEGORIES
@@ -43,6 +44,11 @@ def to_sklearn(
     for column in () if schema.is_numeric else range(schema.n_columns):
         if reason := column_obstacle(schema, column):
             raise ExportError(reason)
+        if isinstance(kind := schema.kind_of(column), Categories) and kind.has_spellings:
+            raise ExportError(
+                f"Some levels of {column_name(schema, column)} are written in more than one way, "
+                "which scikit-learn would take for other levels. Strip the text before fitting."
+            )
     result, codes = _namesake_of(model, schema), {}
     if schema.levels:
         result._preprocess_X(_every_level(model, schema), reset=True)

@@ -47,6 +47,10 @@ class ReadOnlyTree(SklearnTree):
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("tree_ is read-only; edit the result of to_sklearn() instead.")
 
+    def compute_node_depths(self) -> Array:
+        """scikit-learn's own method asks for writable arrays. The root's depth is 1."""
+        return self.source.routes[1].astype(np.int64) + 1
+
 
 def view_of(tree: Tree, schema: Schema) -> ReadOnlyTree:
     """Return a tree's `tree_`. Its sizes, structure and values can always be read."""
@@ -61,7 +65,7 @@ def view_of(tree: Tree, schema: Schema) -> ReadOnlyTree:
             "that read tree_.threshold, such as shap, treelite and plot_tree, take for numbers."
         )
     view = _filled(ReadOnlyTree, tree, schema, codes)
-    vars(view)["refused"] = refused
+    vars(view).update(refused=refused, source=tree)
     return view
 
 

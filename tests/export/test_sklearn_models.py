@@ -89,6 +89,12 @@ def test_levels_from_a_warm_start_keep_their_meaning():
     assert model._preprocessor is model._preprocessor
 
 
+def test_a_level_with_two_spellings_is_refused():
+    model = rforest.DecisionTreeRegressor().fit(column(["cook", "cook ", "nurse"]), [1, 1, 2])
+    with pytest.raises(ValueError, match="more than one way" if HAS_CATEGORIES else r"1\.10"):
+        model.to_sklearn()
+
+
 @pytest.mark.parametrize(("kind", "aggregation"), [(FORESTS[0], "vote"), (FORESTS[1], "median")])
 def test_exports_that_would_average_refuse(kind, aggregation):
     model, X, _ = fitted(kind, aggregation=aggregation)

@@ -133,6 +133,7 @@ def test_scikit_learns_tree_is_built_only_on_request_and_is_read_only():
     with pytest.raises(ValueError, match="read-only"):
         model[0].tree_.threshold[0] = 0
     edited = model[0].to_sklearn().tree_
+    assert_array_equal(model[0].tree_.compute_node_depths(), edited.compute_node_depths())
     edited.threshold[0] = 1e9
     model[0].tree_ = edited
     assert_array_equal(model.apply(X)[:, 0], edited.apply(X.astype(np.float32)))

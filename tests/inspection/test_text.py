@@ -10,7 +10,7 @@ from export_samples import flats, timestamps, visits
 from samples import column, small
 
 import rforest
-from rforest.inspection._text import export_text
+from rforest.inspection import export_text
 
 
 def test_levels_classes_and_the_side_of_missing_values():

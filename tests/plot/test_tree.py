@@ -10,7 +10,7 @@ from samples import ESTIMATORS, column, small
 from sklearn.base import is_classifier
 
 import rforest
-from rforest.plot._tree import tree as draw
+from rforest.plot import tree as draw
 
 
 @pytest.fixture(autouse=True)

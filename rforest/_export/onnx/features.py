@@ -51,6 +51,11 @@ def _as_numbers(graph: Graph, cells: str, given: Input, schema: Schema, column: 
         keys, numbers = _level_keys(kind, name, given.dtype), np.array(kind.numbers)
         if given.dtype == TEXT and kind.trims and graph.opset >= TRIMMING_OPSET:
             cells, keys = graph.trim(cells), np.array([key.strip(" ") for key in keys], TEXT)
+        elif given.dtype == TEXT and kind.has_spellings:
+            raise ExportError(
+                f"Some levels of {name} come both with and without spaces around them. To take "
+                f"those for one level, ONNX needs target_opset={TRIMMING_OPSET} or later."
+            )
         if isinstance(kind, Ordered):
             return _look_up(graph, cells, given.dtype, keys, numbers, default=np.nan)
         return _look_up(graph, cells, given.dtype, keys, numbers + 1, default=0.0)
