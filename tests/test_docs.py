@@ -3,14 +3,13 @@
 import re
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import pytest
-
-import rforest
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
-    page.name: blocks
-    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    page.relative_to(ROOT).as_posix(): blocks
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
     if (blocks := re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
 }
 
@@ -21,9 +20,10 @@ def test_the_code_runs(name, tmp_path, monkeypatch):
     variables = {}
     for block in PAGES[name]:
         exec(compile(block, name, "exec"), variables)
+    plt.close("all")
 
 
-def test_the_api_page_lists_every_public_name():
-    page = (ROOT / "docs" / "api.md").read_text("utf-8")
-    for module in rforest, rforest.inspection, rforest.plot, rforest.dask:
-        assert [name for name in module.__all__ if name not in page] == []
+def test_the_index_lists_every_page_of_the_guide():
+    guide = ROOT / "docs" / "guide"
+    linked = set(re.findall(r"\]\(([\w-]+\.md)\)", (guide / "index.md").read_text("utf-8")))
+    assert {page.name for page in guide.glob("*.md")} - linked == {"index.md"}
