@@ -30,6 +30,8 @@ c_args = cc.get_supported_arguments(
   '-ffp-contract=off',
   '-fno-math-errno',
   '-fno-trapping-math',
+  # Let GCC unroll the sorting networks, so that they stay in registers.
+  '--param=max-completely-peeled-insns=2000',
   # Scratch memory is reused as more than one type.
   '-fno-strict-aliasing',
 )
@@ -73,7 +75,7 @@ foreach path : hot_modules + plain_modules
       cython_args: cython_args + [
         '--module-name', 'rforest._core.' + path.replace('/', '.') + suffix,
       ],
-      c_args: c_args + (path == 'grow/builder' and suffix == '_avx512' ? avx2_args : flags),
+      c_args: c_args + flags,
       include_directories: 'rforest/_core/base',
       dependencies: libm,
       subdir: 'rforest/_core' / fs.parent(path),

@@ -6,29 +6,59 @@ from enum import IntEnum
 from .types import Array
 
 
-class Criterion(IntEnum):
-    GINI = 0
-    ENTROPY = 1
-    MISCLASSIFICATION = 2
-    SQUARED_ERROR = 3
-    POISSON = 4
-    ABSOLUTE_ERROR = 5
+class Terms(IntEnum):
+    """What a row adds to a node's sums (see _core/criterion)."""
 
-    @property
-    def degree(self) -> int:
-        """The power of the targets' unit in which this impurity is measured."""
-        return 2 if self is Criterion.SQUARED_ERROR else int(self >= Criterion.POISSON)
+    CLASSES = 0
+    NUMBERS = 1
+    HAZARDS = 2
+
+
+class Gain(IntEnum):
+    """How a cut is scored from those sums."""
+
+    QUADRATIC = 0
+    LOGARITHMIC = 1
+    MAJORITY = 2
+    ABSOLUTE = 3
+
+
+class Criterion(IntEnum):
+    """A number that models store, the terms, the gain, and the degree.
+
+    The degree is the power of the targets' unit in which the impurity is measured.
+    """
+
+    terms: Terms
+    gain: Gain
+    degree: int
+
+    GINI = 0, Terms.CLASSES, Gain.QUADRATIC, 0
+    ENTROPY = 1, Terms.CLASSES, Gain.LOGARITHMIC, 0
+    MISCLASSIFICATION = 2, Terms.CLASSES, Gain.MAJORITY, 0
+    SQUARED_ERROR = 3, Terms.NUMBERS, Gain.QUADRATIC, 2
+    POISSON = 4, Terms.NUMBERS, Gain.LOGARITHMIC, 1
+    ABSOLUTE_ERROR = 5, Terms.NUMBERS, Gain.ABSOLUTE, 1
+    LOG_RANK = 6, Terms.HAZARDS, Gain.QUADRATIC, 2
+
+    def __new__(cls, number: int, *parts: int) -> "Criterion":
+        criterion = int.__new__(cls, number)
+        criterion._value_ = number
+        criterion.terms, criterion.gain, criterion.degree = Terms(parts[0]), Gain(parts[1]), parts[2]
+        return criterion
 
 
 class Strategy(IntEnum):
-    """Ways to search an order. All find the same cut; tests force each in turn."""
+    """Ways to search an order (see _core/search). Tests force each in turn."""
 
     AUTOMATIC = 0
-    BATCHES = 1
-    BIN_PER_KEY = 2
-    BIN_PER_ROW = 3
-    BOUNDED_BINS = 4
-    SWEEP = 5
+    PAIRS = 1
+    FEW_KEYS = 2
+    NETWORK = 3
+    BIN_PER_KEY = 4
+    BOUNDED_BINS = 5
+    SCAN = 6
+    SWEEP = 7
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -66,6 +66,7 @@ IMPURITIES = {
     Criterion.SQUARED_ERROR: Impurity(between=_squared_error),
     Criterion.POISSON: Impurity(between=_half_deviance),
     Criterion.ABSOLUTE_ERROR: Impurity(),
+    Criterion.LOG_RANK: Impurity(between=_squared_error),
 }
 
 

@@ -6,16 +6,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .settings import Criterion
+from .settings import Criterion, Gain
 from .types import Array
+
+
+# Scaled targets span about 2 to this power. Their squares are then finite, and the squares of targets
+# that an outlier dwarfs do not vanish.
+_SCALED_RANGE_BITS = 450
 
 
 @dataclass(frozen=True, eq=False)
 class Targets:
     n_classes: tuple[int, ...]  # per output; empty for regression
     numbers: Array | None  # (rows, outputs)
-    labels: Array | None  # classes numbered through all outputs, or the ranks of `numbers`
+    labels: Array | None  # classes numbered through all outputs, or the ranks of numbers or times
     scale: float = 1.0  # a power of two; impurities are those of the targets times this
+    has_times: bool = False  # for survival: `numbers` tell events, and `labels` rank the times
 
     @classmethod
     def of_classes(cls, codes: Array, n_classes: tuple[int, ...]) -> "Targets":
@@ -25,12 +31,17 @@ class Targets:
     def of_numbers(cls, y: Array, criterion: Criterion) -> "Targets":
         numbers = np.require(y, np.float64, ["C", "A"])
         ranks = None
-        if criterion is Criterion.ABSOLUTE_ERROR:
+        if criterion.gain is Gain.ABSOLUTE:
             ranks = np.empty(numbers.shape, np.int32)
             positions = np.arange(len(numbers))[:, None]
             np.put_along_axis(ranks, numbers.argsort(axis=0), positions, axis=0)
         exponent = math.frexp(np.ptp(numbers, axis=0).max())[1]
-        return cls((), numbers, ranks, math.ldexp(1.0, -max(exponent, -1022)))
+        return cls((), numbers, ranks, math.ldexp(1.0, min(_SCALED_RANGE_BITS - exponent, 1022)))
+
+    @classmethod
+    def of_survival(cls, event: Array, time: Array) -> "Targets":
+        ranks = np.unique(time, return_inverse=True)[1]
+        return cls((), event.astype(np.float64)[:, None], ranks.astype(np.int32)[:, None], 1.0, True)
 
     @property
     def values(self) -> Array:
@@ -53,7 +64,9 @@ class Targets:
         return replace(self, numbers=numbers, labels=labels)
 
     def checksum(self) -> int:
-        return zlib.crc32(self.values.data)
+        """Ranks of numbers follow from those. Ranks of times do not."""
+        checksum = zlib.crc32(self.values.data)
+        return zlib.crc32(self.labels.data, checksum) if self.has_times and self.labels is not None else checksum
 
 
 def first_classes(n_classes: tuple[int, ...]) -> Array:

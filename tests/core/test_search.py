@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracle import CLASSIFIER_CRITERIA, REGRESSOR_CRITERIA, TreeChecker
 from samples import features, targets, tree_for, with_gaps
 
-from rforest._estimators import trees
+from rforest._core.grow import Builder
+from rforest._forest.grow import growing
 from rforest._forest.settings import Strategy
 
 CRITERIA = CLASSIFIER_CRITERIA + REGRESSOR_CRITERIA
@@ -18,21 +19,26 @@ each_criterion = pytest.mark.parametrize("criterion", CRITERIA)
 
 @pytest.fixture
 def force(monkeypatch):
-    read_settings = trees.read_settings
+    """Return a function that forces a strategy, and returns one that counts its uses."""
 
     def use(strategy):
-        def forced(*args, **kwargs):
-            return replace(read_settings(*args, **kwargs), strategy=strategy)
+        builders = []
 
-        monkeypatch.setattr(trees, "read_settings", forced)
+        def forced(table, targets, settings, check_interrupt):
+            settings = replace(settings, strategy=strategy)
+            builders.append(Builder(table, targets, settings, check_interrupt))
+            return builders[-1]
+
+        monkeypatch.setattr(growing, "Builder", forced)
+        return lambda: sum(builder.count_searches()[strategy] for builder in builders)
 
     return use
 
 
-def random_problem(rng, criterion, n_rows):
+def random_problem(rng, criterion, n_rows, n_outputs=None):
     """Return data and parameters, with each complication switched on at random."""
     X = features(rng, n_rows)
-    n_outputs, n_classes = rng.choice([1, 1, 3]), rng.choice([2, 2, 3, 7])
+    n_outputs, n_classes = n_outputs or rng.choice([1, 1, 3]), rng.choice([2, 2, 3, 7])
     y = targets(rng, X, criterion, n_outputs, n_classes)
     w = [None, rng.integers(0, 4, n_rows).astype(float), rng.random(n_rows) ** 2][rng.integers(3)]
     parameters = {
@@ -47,14 +53,22 @@ def random_problem(rng, criterion, n_rows):
     return X, scipy.sparse.csr_array(X) if layout == "sparse" else X, y, w, parameters
 
 
-@each_criterion
-@pytest.mark.parametrize("strategy", Strategy)
+def applies(strategy, criterion):
+    if strategy is Strategy.SWEEP:
+        return criterion not in ("misclassification", "poisson")
+    return criterion != "absolute_error"
+
+
+@pytest.mark.parametrize(
+    ("criterion", "strategy"), [(c, s) for c in CRITERIA for s in Strategy if applies(s, c)]
+)
 def test_every_split_is_the_best(force, criterion, strategy):
-    force(strategy)
+    count_uses = force(strategy)
     rng = np.random.default_rng([CRITERIA.index(criterion), strategy])
-    for _ in range(6):
-        X, given, y, w, parameters = random_problem(rng, criterion, 45)
+    for n_outputs in (1, 3, None, None, None, None):
+        X, given, y, w, parameters = random_problem(rng, criterion, 45, n_outputs)
         TreeChecker(tree_for(criterion, **parameters).fit(given, y, w), X, y, w).check()
+    assert strategy is Strategy.AUTOMATIC or count_uses() > 0
 
 
 @each_criterion
@@ -84,8 +98,9 @@ def test_bounds_never_hide_a_cut(force, criterion):
         y = rng.permutation(y) if rng.integers(2) else y  # noise makes the closest calls
         grown = []
         for strategy in (Strategy.BIN_PER_KEY, Strategy.BOUNDED_BINS):
-            force(strategy)
+            count_uses = force(strategy)
             grown.append(tree_for(criterion, **parameters).fit(given, y, w)._tree.nodes)
+            assert count_uses() > 0
         assert_array_equal(*grown)
 
 
@@ -166,12 +181,12 @@ def test_the_choice_of_strategy_changes_no_tree(force, criterion, n_classes):
     y, counts = targets(rng, X, criterion, n_classes=n_classes), rng.poisson(1, 6000)
     for leaf in (1, 3):
         grown = []
-        for strategy in (Strategy.BIN_PER_KEY, Strategy.AUTOMATIC, Strategy.BATCHES):
-            force(strategy)
+        for strategy in (Strategy.AUTOMATIC, Strategy.SCAN, Strategy.NETWORK, Strategy.BIN_PER_KEY):
+            count_uses = force(strategy)
             model = tree_for(criterion, max_features=6, min_samples_leaf=leaf, random_state=0)
             grown.append(model.fit(X, y, counts)._tree.nodes)
-        assert_array_equal(grown[1], grown[0])
-        assert_array_equal(grown[2], grown[0])
+            assert strategy is Strategy.AUTOMATIC or count_uses() > 0
+            assert_array_equal(grown[-1], grown[0])
 
 
 def test_a_column_of_three_byte_codes_gets_the_best_cut():

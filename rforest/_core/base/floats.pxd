@@ -22,9 +22,24 @@ cdef inline int32_t float_size(float x) noexcept nogil:
     return bits & INT32_MAX
 
 
-cdef inline int64_t double_key(double x) noexcept nogil:
+cdef inline int64_t double_bits(double x) noexcept nogil:
     cdef int64_t bits = 0
     memcpy(&bits, &x, sizeof(bits))
+    return bits
+
+
+cdef inline double bits_double(int64_t bits) noexcept nogil:
+    cdef double x = 0
+    memcpy(&x, &bits, sizeof(x))
+    return x
+
+
+cdef inline double power_of_two(int exponent) noexcept nogil:
+    return bits_double(<int64_t>(1023 + exponent) << 52)
+
+
+cdef inline int64_t double_key(double x) noexcept nogil:
+    cdef int64_t bits = double_bits(x)
     return (bits & INT64_MAX ^ bits >> 63) - (bits >> 63)
 
 
@@ -36,10 +51,7 @@ cdef inline float key_float(int32_t key) noexcept nogil:
 
 
 cdef inline double key_double(int64_t key) noexcept nogil:
-    cdef int64_t bits = max(key, -key) | key & ~INT64_MAX
-    cdef double x = 0
-    memcpy(&x, &bits, sizeof(x))
-    return x
+    return bits_double(max(key, -key) | key & ~INT64_MAX)
 
 
 cdef inline float round_down(double x) noexcept nogil:
@@ -58,5 +70,5 @@ cdef inline double last_rounding_to(float x) noexcept nogil:
 
 cdef inline double unit_scale(double x) noexcept nogil:
     """Return the power of two that brings a positive `x` into [1/2, 1), or as near as exists."""
-    cdef int64_t exponent = 2045 - (double_key(x) >> 52)
-    return key_double(max(exponent, 1) << 52)
+    cdef int64_t exponent = 2045 - (double_bits(x) >> 52)
+    return bits_double(max(exponent, 1) << 52)

@@ -244,6 +244,16 @@ PRIMITIVE vec if_shares_bits(const uint64_t *words, uint64_t bits, vec x, vec y)
 #endif
 }
 
+PRIMITIVE int long_any(lvec a) {
+#if defined(USE_AVX512)
+    return _mm512_test_epi64_mask(BITS(a), BITS(a)) != 0;
+#elif defined(USE_AVX2)
+    return !_mm256_testz_si256(BITS(a), BITS(a));
+#else
+    return (LANE(a, 0) | LANE(a, LANES - 1)) != 0;
+#endif
+}
+
 PRIMITIVE vec split_exponent(vec a, vec *exponent) {
     const int64_t root_half = 0x3FE6A09E667F3BCD, one = 0x3FF0000000000000;
     lvec shifted = bits_of(a) + (one - root_half);
@@ -433,7 +443,5 @@ PRIMITIVE ivec int_partition(ivec a, unsigned chosen) {
 PRIMITIVE ivec int_pack(ivec a, unsigned chosen) { return int_partition(a, chosen); }
 
 #endif
-
-#include "lines.h"
 
 #endif

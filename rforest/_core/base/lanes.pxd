@@ -43,6 +43,8 @@ cdef extern from "lanes.h" nogil:
     int64_t long_smallest(lvec a)
     int64_t long_sum(lvec a)
     lvec long_shift_lanes(lvec a, int distance)  # lane l is lane l - distance of a, or 0
+    lvec long_shuffle(lvec a, lvec b, lvec lanes)  # the lanes of b are numbered after those of a
+    bint long_any(lvec a)  # whether a lane is not 0
     lvec long_last(lvec a)  # in every lane
     # Lane l starts at byte `size * at[l]`. Lanes from `n` on may hold anything.
     lvec long_gather(const void* source, size_t size, const int32_t* at, int n)
@@ -64,6 +66,7 @@ cdef extern from "lanes.h" nogil:
     unsigned int sign_bits(ivec a)
     unsigned int greater_bits(ivec a, ivec b)
     ivec int_swap_lanes(ivec a, int bits)  # lane l is lane l ^ bits of a
+    ivec int_shuffle(ivec a, ivec b, ivec lanes)
     ivec int_min_or_max(ivec a, ivec b, int bit)  # the maximum where the lane's number has the bit
     ivec int_gather(const void* source, size_t size, const int32_t* at)
     # Both put the chosen lanes first, in order. Only `int_partition` lets the others follow.
@@ -81,17 +84,6 @@ cdef extern from "lanes.h" nogil:
     int count_bits(uint64_t x)
     int lowest_bit(uint64_t x)
     void prefetch(const void* address)
-
-    # For the batched search.
-    vec add_bits(vec a, vec b)
-    int32_t int_first(ivec a)
-    ivec int_pick(ivec a, const uint8_t* picks)
-    void int_store_zipped(int32_t* target, ivec even, ivec odd)
-    ivec int_load_swapped(const int32_t* line, int part)
-    void int_store_halves(int32_t* lower, int32_t* upper, int part, ivec a)
-    void load_across(int32_t** sources, size_t at, int part, ivec* lines)
-    pair pair_load_ints(const int32_t* source)
-    void unzip(const pair* pairs, vec* first, vec* second)
 
 
 cdef enum:
@@ -116,18 +108,12 @@ cdef inline int count_less(vec a, vec b) noexcept nogil:
     return count_bits(less_bits(a, b))
 
 
-cdef inline vec vlog(vec x) noexcept nogil:
-    """Natural logarithm of positive numbers, as 2 atanh((m - 1) / (m + 1)) of the mantissa."""
-    cdef vec exponent
-    cdef vec mantissa = split_exponent(x, &exponent)
-    cdef vec s = (mantissa - splat(1)) / (mantissa + splat(1))
-    cdef vec s2 = s * s
-    cdef vec s4 = s2 * s2
-    # Odd and even terms apart, which halves the chain of dependent operations.
-    cdef vec odd = splat(2.0 / 19)
-    cdef vec even = splat(2.0 / 17)
-    cdef int term
-    for term in range(4):
-        odd = odd * s4 + splat(2.0 / (15 - 4 * term))
-        even = even * s4 + splat(2.0 / (13 - 4 * term))
-    return exponent * splat(0.6931471805599453) + s * (even + s2 * odd)
+cdef inline lvec running_sums(lvec a) noexcept nogil:
+    """Add to each lane all lanes before it."""
+    if LANES > 1:
+        a += long_shift_lanes(a, 1)
+    if LANES > 2:
+        a += long_shift_lanes(a, 2)
+    if LANES > 4:
+        a += long_shift_lanes(a, 4)
+    return a

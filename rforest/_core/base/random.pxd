@@ -1,8 +1,9 @@
-"""A small random stream for feature draws and random cuts (Steele, Lea and Flood's SplitMix64)."""
+"""Small random streams."""
 from libc.stdint cimport uint64_t
 
 
 cdef inline uint64_t next_random(uint64_t* state) noexcept nogil:
+    """Steele, Lea and Flood's SplitMix64."""
     state[0] += 0x9E3779B97F4A7C15ULL
     cdef uint64_t z = state[0]
     z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9ULL
@@ -11,7 +12,9 @@ cdef inline uint64_t next_random(uint64_t* state) noexcept nogil:
 
 
 cdef inline Py_ssize_t random_below(uint64_t* state, Py_ssize_t n) noexcept nogil:
-    return (next_random(state) >> 32) * <uint64_t>n >> 32
+    """Step a well mixed state as Knuth's congruential generator does, whose top bits are enough."""
+    state[0] = state[0] * 6364136223846793005ULL + 1442695040888963407ULL
+    return (state[0] >> 32) * <uint64_t>n >> 32
 
 
 cdef inline double random_fraction(uint64_t* state) noexcept nogil:

@@ -1,141 +1,182 @@
 """Upper bounds on the gain of the cuts inside bins.
 
-A side's *excess* is its sum minus what the node's mean would give it. Each gain grows with the size
-of the excess and falls with the weight of either side, which is what the bounds use.
-
-Throughout, `sums` points at the cuts that end LANES bins, so `sums - 1` is where they start.
+Each gain grows with the size of a side's excess and falls with the weight of either side, which is
+what the bounds use. Throughout, `ends` holds the cuts that end LANES bins, and `starts` those
+before them.
 """
 from libc.float cimport DBL_MIN
-from libc.stdint cimport int32_t
+from libc.math cimport INFINITY, fabs
+from libc.stdint cimport int64_t
 
-from .criteria cimport (
-    ILLEGAL, has_one_quadratic_sum, has_unlisted_class, if_sides_fit, majority_gain,
-    relative_entropy, tie_breaker,
+from ..base.floats cimport double_bits
+from ..base.lanes cimport (
+    LANES, bits_of, if_greater, long_load, long_lane_numbers, long_shuffle, long_splat, long_store,
+    lvec, n_vectors, specialised, splat, vabs, vec, vmax, vmin,
 )
-from ..search.histogram cimport Cuts
-from ..base.lanes cimport LANES, if_greater, largest, load, n_vectors, splat, store, vabs, vec, vmax, vmin
+from ..data.settings cimport LOGARITHMIC, MAJORITY, QUADRATIC
+from .gains cimport (
+    ILLEGAL, Cuts, divergence, if_sides_fit, left_of, majority_gain, offset_of, tie_breaker,
+)
 from .node cimport Node
-from ..data.settings cimport ENTROPY, MISCLASSIFICATION, POISSON
+from .sums cimport Field, Terms, to_term, unpack, value_in, values_in
 
 
-cdef inline vec excess_range(
-    const Node* node, const double* sums, Py_ssize_t stride, Py_ssize_t s, double mean, vec* middle
+cdef struct Bins:
+    Cuts starts
+    Cuts ends
+    const double* means  # per sum
+
+
+cdef inline bint needs_deviations(const Node* node) noexcept nogil:
+    """Those of indicators follow from their sums."""
+    return not node.targets.n_classes
+
+
+cdef inline Py_ssize_t bounded_width(const Node* node) noexcept nogil:
+    """Return the words in a bin: the node's, and then a deviation for each sum if needed."""
+    cdef Py_ssize_t width = node.layout.n_words + node.layout.n_sums * needs_deviations(node)
+    return width + (width == 3 and not node.terms.slots)
+
+
+cdef inline Field deviation_field(const Node* node, Py_ssize_t s) noexcept nogil:
+    return Field(node.layout.n_words + s - 1, 0, -1, node.layout.fields[s].bias)
+
+
+cdef inline void add_one_deviation(
+    const Node* node, const int64_t* terms, Py_ssize_t n, int64_t* out
 ) noexcept nogil:
-    """Inside a bin, the left side's excess stays within the returned distance of `middle`.
+    cdef Field weight = node.layout.fields[0], total = node.layout.fields[1]
+    cdef vec mean = splat(node.totals[1] / node.totals[0])
+    cdef lvec words, deviations, lanes = long_lane_numbers()
+    cdef lvec zipped = (lanes >> 1) + (lanes & long_splat(1)) * long_splat(LANES)
+    cdef Py_ssize_t i
+    for i in range(n_vectors(n)):
+        words = long_load(terms + i * LANES)
+        deviations = bits_of(
+            vabs(unpack(total, words) - mean * unpack(weight, words)) + splat(total.bias)
+        ) - long_splat(double_bits(total.bias) - 1)
+        long_store(out + 2 * i * LANES, long_shuffle(words, deviations, zipped))
+        long_store(
+            out + (2 * i + 1) * LANES,
+            long_shuffle(words, deviations, zipped + long_splat((LANES + 1) // 2)),
+        )
+
+
+cdef inline void add_deviations(
+    const Node* node, Terms terms, Py_ssize_t n, int64_t* out
+) noexcept nogil:
+    """Copy dense terms, and let each row add the size of its residuals too, rounded up."""
+    cdef Py_ssize_t i, j, s, width = bounded_width(node)
+    cdef const Field* fields = node.layout.fields
+    cdef const int64_t* words
+    cdef Field field
+    cdef double mean
+    if terms.width == 1:
+        add_one_deviation(node, terms.values, n, out)
+        return
+    for i in range(n):
+        for j in range(terms.width):
+            out[i * width + j] = terms.values[i * terms.width + j]
+        out[i * width + width - 1] = 0
+    for s in range(1, node.layout.n_sums + 1):
+        field = deviation_field(node, s)
+        mean = node.totals[s] / node.totals[0]
+        for i in range(n):
+            words = terms.values + i * terms.width
+            out[i * width + field.word] = 1 + to_term(
+                &field, fabs(value_in(fields + s, words) - mean * value_in(fields, words))
+            )
+
+
+cdef inline specialised excess_range(
+    const Node* node, Bins bins, Py_ssize_t s, vec before, vec after, vec* middle, vec* distance
+) noexcept nogil:
+    """Inside a bin, the left side's excess stays within `distance` of `middle`.
 
     It rises by at most the bin's positive residuals and falls by at most its negative ones.
     """
-    cdef vec before = load(sums - 1), after = load(sums)
-    cdef vec sum_before = load(sums + s * stride - 1), sum_after = load(sums + s * stride)
-    cdef const double* deviations = sums + (node.deviations_at + s - 1) * stride
+    cdef vec sum_before = left_of(node, bins.starts, s), sum_after = left_of(node, bins.ends, s)
+    cdef double mean = bins.means[s]
+    cdef Field field
     middle[0] = splat(0.5) * (sum_before + sum_after - splat(mean) * (before + after))
-    if node.deviations_at:
-        return splat(0.5) * (load(deviations) - load(deviations - 1))
-    # Targets of 0 and 1 have residuals of -mean and 1 - mean.
-    return splat(0.5 - mean) * (sum_after - sum_before) + splat(0.5 * mean) * (after - before)
+    if needs_deviations(node):
+        field = deviation_field(node, s)
+        distance[0] = splat(0.5) * unpack(field, (
+            long_load(bins.ends.words + field.word * bins.ends.stride)
+            - long_load(bins.starts.words + field.word * bins.ends.stride)
+        ))
+    else:  # targets of 0 and 1 have residuals of -mean and 1 - mean
+        distance[0] = (
+            splat(0.5 - mean) * (sum_after - sum_before) + splat(0.5 * mean) * (after - before)
+        )
 
 
-cdef inline vec quadratic_bound(
-    const Node* node, const double* means, const double* sums, Py_ssize_t stride, Py_ssize_t n_sums
-) noexcept nogil:
-    cdef vec total = splat(node.totals[0]), before = load(sums - 1), after = load(sums)
-    cdef vec middle, reach, squares = splat(0), linear = splat(0)
+cdef inline vec quadratic_bound(const Node* node, Bins bins, vec before, vec after) noexcept nogil:
+    cdef vec middle, most, squares = splat(0), linear = splat(0), total = splat(node.totals[0])
     cdef Py_ssize_t s
-    for s in range(1, n_sums + 1):
-        reach = excess_range(node, sums, stride, s, means[s], &middle)
-        reach += vabs(middle)
-        squares += reach * reach
-        linear += reach * splat(max(means[s], 1 - means[s]))
+    for s in range(1, node.layout.n_sums + 1):
+        excess_range(node, bins, s, before, after, &middle, &most)
+        most += vabs(middle)
+        squares += most * most
+        linear += most * splat(max(bins.means[s], 1 - bins.means[s]))
     # left * right is concave in left, so inside a bin it is smallest at one of the edges.
     cdef vec spread = vmin(before * (total - before), after * (total - after))
     # Near either end that is next to nothing. But excess / weight is at most the largest residual.
     cdef vec far_side = vmax(before, total - after)
-    cdef vec tiny = splat(DBL_MIN)
-    return total * total * vmin(squares / vmax(spread, tiny), linear / vmax(far_side, tiny))
-
-
-cdef inline double subset_bound(
-    const Node* node, const int32_t* places, Py_ssize_t n
-) noexcept nogil:
-    """Bound the squared-error gain of parting any of these rows from all others.
-
-    A subset's squared excess, over its weight, is at most the rows' sum of squared residuals.
-    """
-    cdef double excess, weight = 0, squares = 0, total = node.totals[0]
-    cdef double mean = node.totals[1] / total
-    cdef const double* terms
-    cdef Py_ssize_t i
-    for i in range(n):
-        terms = node.terms + places[i] * node.full_width
-        excess = terms[1] - mean * terms[0]
-        squares += excess * excess / terms[0]
-        weight += terms[0]
-    return (1 + 1e-9) * total * total * squares / max(total - weight, DBL_MIN)
-
-
-cdef inline vec side_bound(vec excess, vec least_weight, double mean) noexcept nogil:
-    """Bound one side's logarithmic gain. Targets lie in [0, 1], so an excess needs weight."""
-    cdef vec expected = vmax(splat(mean) * least_weight, -excess)
-    expected = vmax(expected, excess * splat(mean / max(1 - mean, 1e-100)))
-    return relative_entropy(expected + excess, expected)
-
-
-cdef inline vec divergence_bound(
-    vec middle, vec distance, vec left, vec right, double mean
-) noexcept nogil:
-    cdef vec low = middle - distance, high = middle + distance
-    return vmax(
-        side_bound(low, left, mean) + side_bound(-low, right, mean),
-        side_bound(high, left, mean) + side_bound(-high, right, mean),
+    cdef vec difference = squares * far_side - linear * spread
+    return total * total * if_greater(splat(0), difference, squares, linear) / vmax(
+        if_greater(splat(0), difference, spread, far_side), splat(DBL_MIN)
     )
 
 
-cdef inline vec logarithmic_bound(
-    const Node* node, const double* means, const double* sums, Py_ssize_t stride
+cdef inline vec side_bound(vec excess, vec least_weight, double mean, double offset) noexcept nogil:
+    """Bound one side's logarithmic gain. Targets lie in [0, 1], so an excess needs weight."""
+    cdef vec weight = vmax(least_weight, excess * splat(1 / max(1 - mean, 1e-100)))
+    weight = vmax(weight, excess * splat(-1 / max(mean, 1e-100)))
+    return divergence(splat(mean + offset) * weight, excess)
+
+
+cdef inline vec divergence_bound(
+    vec middle, vec distance, vec left, vec right, double mean, double offset
 ) noexcept nogil:
-    cdef vec left = load(sums - 1), right = splat(node.totals[0]) - load(sums)
-    cdef vec middle, distance, bound = splat(1e-13 * node.totals[0])
+    cdef vec low = middle - distance, high = middle + distance
+    return vmax(
+        side_bound(low, left, mean, offset) + side_bound(-low, right, mean, offset),
+        side_bound(high, left, mean, offset) + side_bound(-high, right, mean, offset),
+    )
+
+
+cdef inline vec logarithmic_bound(const Node* node, Bins bins, vec before, vec after) noexcept nogil:
+    cdef vec middle, distance, right = splat(node.totals[0]) - after, bound = splat(0)
     cdef Py_ssize_t s
-    for s in range(1, node.n_sums + 1):
-        distance = excess_range(node, sums, stride, s, means[s], &middle)
-        bound += divergence_bound(middle, distance, left, right, means[s])
-        if has_unlisted_class(node):
-            bound += divergence_bound(-middle, distance, left, right, 1 - means[s])
+    for s in range(1, node.layout.n_sums + 1):
+        excess_range(node, bins, s, before, after, &middle, &distance)
+        distance += splat(1e-15 * node.totals[0])  # the rounding of an excess
+        bound += divergence_bound(middle, distance, before, right, bins.means[s], offset_of(node, s))
+        if node.classes.are_pairs:
+            bound += divergence_bound(-middle, distance, before, right, 1 - bins.means[s], 0)
     return bound
 
 
-cdef inline vec any_bound(
-    const Node* node, const double* means, const double* sums, Py_ssize_t stride
-) noexcept nogil:
-    if node.criterion == ENTROPY or node.criterion == POISSON:
-        return logarithmic_bound(node, means, sums, stride)
-    cdef vec bound = quadratic_bound(node, means, sums, stride, node.n_sums)
-    if node.criterion == MISCLASSIFICATION:
-        return majority_gain(node, sums, sums - 1, stride) + tie_breaker(node, bound)
-    return bound
+cdef inline vec bound_of(const Node* node, Bins bins, vec before, vec after) noexcept nogil:
+    if node.gain == QUADRATIC:
+        return quadratic_bound(node, bins, before, after)
+    if node.gain == LOGARITHMIC:
+        return logarithmic_bound(node, bins, before, after)
+    if node.gain == MAJORITY:
+        return majority_gain(node, bins.ends, bins.starts) + tie_breaker(
+            node, quadratic_bound(node, bins, before, after)
+        )
+    return splat(INFINITY)
 
 
-cdef inline double bound_bins(
-    const Node* node, const Cuts* cuts, double* means, double* bounds
-) noexcept nogil:
-    """Write a gain that no cut inside each bin exceeds, and return the largest."""
-    cdef const double* sums
-    cdef Py_ssize_t vector, b, s, stride = cuts.stride
-    cdef vec bound, top = splat(ILLEGAL)
-    cdef bint simple = has_one_quadratic_sum(node)
-    for s in range(1, node.n_sums + 1):
-        means[s] = node.totals[s] / node.totals[0]
-    for vector in range(n_vectors(cuts.n)):
-        b = vector * LANES
-        sums = cuts.sums + b
-        if simple:
-            bound = quadratic_bound(node, means, sums, stride, 1)
-        else:
-            bound = any_bound(node, means, sums, stride)
-        # A bound may be met exactly, and must not then lose a tie to rounding.
-        bound = if_greater(load(sums), load(sums - 1), bound * splat(1 + 1e-13), splat(ILLEGAL))
-        if node.is_constrained:
-            bound = if_sides_fit(node, sums, sums - 1, stride, bound)
-        store(bounds + b, bound)
-        top = vmax(bound, top)
-    return largest(top)
+cdef inline vec legal_bound(const Node* node, Bins bins) noexcept nogil:
+    """Return a gain that no cut inside each bin exceeds."""
+    if node.targets.negative_weights:
+        return splat(INFINITY)
+    cdef vec before = left_of(node, bins.starts, 0), after = left_of(node, bins.ends, 0)
+    # A bound may be met exactly, and must not then lose a tie to rounding.
+    cdef vec bound = bound_of(node, bins, before, after) * splat(1 + 1e-12)
+    if node.limits.are_set:
+        bound = if_sides_fit(node, bins.ends, bins.starts, bound)
+    return if_greater(after, before, bound, splat(ILLEGAL))

@@ -1,69 +1,109 @@
-"""The node being split: what each of its rows adds to the sums that criteria work on.
+"""The node being split. `describe` fills it in, and the searches only read it."""
+from libc.math cimport fabs
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
-Every set of rows is described by one vector of *sums*:
-
-    weight | a sum per output or class | rows, if counted | a deviation per output, if needed
-
-Weights and targets are scaled by powers of two and rounded to one grid, on which every sum is
-exact. So no result depends on the order of addition, on the search strategy, or on the unit or
-offset of the data, and `total - left` never cancels.
-"""
-from libc.stdint cimport int32_t, uint64_t
-
+from ..base.floats cimport unit_scale
+from ..base.lanes cimport (
+    INT_LANES, bit_length, int_load, int_splat, int_sum, ivec, minus_one_if_within,
+)
+from ..base.network cimport Keys, find_range
 from ..base.runtime cimport scratch
-from ..data.settings cimport Criterion, Targets
+from ..data.settings cimport MAX_COUNT, QUADRATIC, Gain, Rows, Targets
+from .sums cimport (
+    FRACTION_BITS, N_EMPTY_ROWS, WORD_BITS, Field, Layout, Terms, add_field, value_in,
+)
 
 
 cdef enum:
-    # Smaller nodes are never searched with bounds, so they need no deviations.
-    MIN_BOUNDED_ROWS = 64
+    # Classes get dense terms of up to this many words, in nodes of up to this many rows.
+    MAX_DENSE_WORDS = 32
+    MAX_DENSE_ROWS = 256
+    OUTPUT_BLOCK = 8  # many outputs are added up in this many partial sums, whatever the lanes
 
 
-cdef struct Node:
-    const Targets* targets
-    Criterion criterion
-    const int32_t* rows
-    const int32_t* tags
-    Py_ssize_t n_rows
-    uint64_t seed
-
-    # The layout of a vector of sums. Widths are even.
-    Py_ssize_t n_sums
-    Py_ssize_t count_at  # 0 if rows are not counted
-    Py_ssize_t deviations_at  # 0 if they follow from the other sums
-    Py_ssize_t width  # without deviations
-    Py_ssize_t full_width
-    double* totals
-    bint has_deviations  # they are filled in when a bound first needs them
-
-    # Either each row adds `full_width` terms, or it adds its weight to a slot per output.
-    bint has_terms
-    double* terms
-    bint has_counts
-    uint64_t* counts  # two classes and whole weights: w, and w * y in the upper half
-    double* weights
-    int32_t* slots  # output by output; if rows are counted, that is one more output
-    double* ones  # the weights for that
-    Py_ssize_t* output_ends  # the slot after each output's last
-
-    # A target y enters the sums as (y - origin) * target_scale, which lies in [0, 1].
-    double origin
-    double target_scale
-    double weight_scale
-    double gain_unit  # from a criterion's gain to the tree's decrease of impurity
-    double perfect_gain  # no split can gain more
-
+cdef struct Limits:
     # What a child must satisfy, in the units of the sums.
-    bint is_constrained
+    bint are_set
     double min_rows
     double min_weight
     double lower
     double upper
 
-    # Scratch.
-    double* lows  # per output
-    int32_t* slot_of  # per class; all zero between nodes
-    int32_t* class_of  # per slot
+
+cdef struct Scale:
+    # A target y enters the sums as (y - origin) * target, which lies in [0, 1].
+    double* origins  # per output
+    double target
+    double weight
+
+
+cdef struct Classes:
+    int32_t* field_of  # per class in the node: the number of its sum, or 0 if it has none
+    int32_t* class_of  # per sum
+    Py_ssize_t* output_ends  # the sum after each output's last
+    bint are_pairs  # no output has more than two classes, and only the second has a sum
+    bint can_tally  # see `tallied_gain`
+
+
+cdef struct Node:
+    const Targets* targets
+    Rows rows
+    uint64_t seed
+    double* weights  # per row and scaled, unless the tags hold them
+
+    Gain gain
+    Scale scale
+    Classes classes
+    Layout layout
+    Terms terms
+    int64_t* total_words
+    double* totals  # the same, field by field
+    Limits limits
+    bint needs_sweep  # no other search suits it
+    double gain_unit  # from a cut's gain to the tree's decrease of impurity
+    double perfect_gain  # no cut can gain more
+
+
+cdef inline Py_ssize_t most_words(const Targets* targets) noexcept nogil:
+    return 2 + max(targets.n_classes, targets.n_outputs) + OUTPUT_BLOCK
+
+
+cdef inline Py_ssize_t room_for_terms(const Targets* targets, Py_ssize_t n_rows) noexcept nogil:
+    cdef Py_ssize_t width = targets.n_outputs + 2 + OUTPUT_BLOCK
+    return max(
+        (n_rows + N_EMPTY_ROWS) * width, (MAX_DENSE_ROWS + N_EMPTY_ROWS) * MAX_DENSE_WORDS
+    ) + most_words(targets) * (2 * N_EMPTY_ROWS + targets.n_outputs + 1)
+
+
+cdef inline int allocate_node(
+    Node* node, list memory, const Targets* targets, Py_ssize_t n_rows
+) except -1:
+    cdef Py_ssize_t n_outputs = targets.n_outputs, n_words = most_words(targets)
+    node.targets = targets
+    node.weights = <double*>scratch(memory, n_rows, sizeof(double))
+    node.scale.origins = <double*>scratch(memory, n_outputs, sizeof(double))
+    node.classes.field_of = <int32_t*>scratch(memory, targets.n_classes, sizeof(int32_t))
+    node.classes.class_of = <int32_t*>scratch(memory, targets.n_classes + 1, sizeof(int32_t))
+    node.classes.output_ends = <Py_ssize_t*>scratch(memory, n_outputs, sizeof(Py_ssize_t))
+    node.layout.fields = <Field*>scratch(memory, n_words, sizeof(Field))
+    node.terms.values = <int64_t*>scratch(memory, room_for_terms(targets, n_rows), sizeof(int64_t))
+    node.total_words = <int64_t*>scratch(memory, n_words, sizeof(int64_t))
+    node.totals = <double*>scratch(memory, n_words, sizeof(double))
+    return 0
+
+
+cdef inline double weight_at(const Node* node, Py_ssize_t i) noexcept nogil:
+    return node.rows.tags[i] & MAX_COUNT if node.rows.tags else node.weights[i]
+
+
+cdef inline void read_ranks(const Node* node, Py_ssize_t output, Keys* ranks) noexcept nogil:
+    """Read the ranks of the rows' targets or times."""
+    cdef const int32_t* labels = node.targets.labels + output
+    cdef Py_ssize_t i, n_outputs = node.targets.n_outputs
+    for i in range(node.rows.n):
+        ranks.values[i] = labels[node.rows.ids[i] * n_outputs]
+    ranks.n = node.rows.n
+    find_range(ranks)
 
 
 cdef inline uint64_t feature_seed(const Node* node, int32_t feature) noexcept nogil:
@@ -71,29 +111,70 @@ cdef inline uint64_t feature_seed(const Node* node, int32_t feature) noexcept no
     return node.seed ^ <uint64_t>(feature + 1) << 32
 
 
-cdef inline Py_ssize_t round_up_even(Py_ssize_t n) noexcept nogil:
-    return n + (n & 1)
+# Steps that all kinds of terms share
 
 
-cdef inline Py_ssize_t widest_sums(const Targets* targets) noexcept nogil:
-    return round_up_even(2 + max(targets.n_classes, 2 * targets.n_outputs))
+cdef inline int32_t count_draws(Rows rows) noexcept nogil:
+    cdef ivec total = int_splat(0)
+    cdef Py_ssize_t at = 0
+    while at < rows.n:
+        total += int_load(rows.tags + at) & int_splat(MAX_COUNT) & minus_one_if_within(at, rows.n)
+        at += INT_LANES
+    return int_sum(total)
 
 
-cdef inline int allocate_node(
-    Node* node, list memory, const Targets* targets, Py_ssize_t n_rows
-) except -1:
-    cdef Py_ssize_t n_outputs = targets.n_outputs
-    cdef bint regression = targets.numbers != NULL
-    node.targets = targets
-    node.totals = <double*>scratch(memory, 4 * widest_sums(targets), sizeof(double))
-    cdef Py_ssize_t n_terms = n_rows * (widest_sums(targets) if regression else 4)
-    node.terms = <double*>scratch(memory, n_terms, sizeof(double))
-    node.weights = <double*>scratch(memory, n_rows, sizeof(double))
-    node.counts = <uint64_t*>node.weights
-    node.slots = <int32_t*>scratch(memory, 0 if regression else n_rows * (n_outputs + 1), 4)
-    node.ones = <double*>scratch(memory, 0 if regression else n_rows, sizeof(double))
-    node.output_ends = <Py_ssize_t*>scratch(memory, n_outputs, sizeof(Py_ssize_t))
-    node.lows = <double*>scratch(memory, n_outputs, sizeof(double))
-    node.slot_of = <int32_t*>scratch(memory, targets.n_classes, sizeof(int32_t))
-    node.class_of = <int32_t*>scratch(memory, targets.n_classes + 1, sizeof(int32_t))
-    return 0
+cdef inline void round_weights(Node* node) noexcept nogil:
+    """Scale fractional weights to a total below 1, and round them. None rounds to zero."""
+    cdef double total = 0, weight, bias = 1.5 * 2.0 ** (52 - FRACTION_BITS)
+    cdef double* weights = node.weights
+    cdef Py_ssize_t i
+    for i in range(node.rows.n):
+        weights[i] = node.targets.weights[node.rows.ids[i]]
+        total += fabs(weights[i])
+    cdef double scale = unit_scale(total)
+    for i in range(node.rows.n):
+        weight = (weights[i] * scale + bias) - bias
+        weights[i] = weight if weight != 0 else 2.0 ** -FRACTION_BITS
+    node.scale.weight = scale
+
+
+cdef inline int weigh_rows(Node* node) noexcept nogil:
+    """Return the bits that a field needs to hold the node's weight."""
+    if node.rows.tags:
+        node.scale.weight = 1
+        node.totals[0] = count_draws(node.rows)
+        return bit_length(<uint64_t>node.totals[0])
+    round_weights(node)
+    return WORD_BITS if node.targets.negative_weights else FRACTION_BITS + 1
+
+
+cdef inline Field add_weight_field(Node* node, int n_bits) noexcept nogil:
+    return add_field(&node.layout, n_bits, 0 if node.rows.tags else -FRACTION_BITS)
+
+
+cdef inline void start_layout(Node* node, int weight_bits) noexcept nogil:
+    cdef Layout* layout = &node.layout
+    layout.n_words = 1
+    layout.used_bits = 0
+    layout.fields[0] = add_weight_field(node, weight_bits)
+    if layout.counts_rows:
+        layout.count = add_field(layout, bit_length(node.rows.n), 0)
+
+
+cdef inline void use_dense_terms(Node* node) noexcept nogil:
+    cdef Layout* layout = &node.layout
+    if node.needs_sweep and node.gain == QUADRATIC:
+        layout.n_words += -layout.n_sums & (OUTPUT_BLOCK - 1)
+    layout.n_words += layout.n_words == 3  # four words are added at once
+    node.terms.slots = NULL
+    node.terms.width = layout.n_words
+
+
+cdef inline int64_t count_term(const Layout* layout) noexcept nogil:
+    return 1LL << layout.count.shift if layout.counts_rows else 0
+
+
+cdef inline void read_totals(Node* node) noexcept nogil:
+    cdef Py_ssize_t s
+    for s in range(node.layout.n_sums + 1):
+        node.totals[s] = value_in(node.layout.fields + s, node.total_words)

@@ -7,14 +7,16 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
 from ..base.floats cimport INFINITE_FLOAT_KEY, double_key, float_key, key_float
+from ..base.lanes cimport bit_length
 from ..base.runtime cimport WorkMeter, address, count_work, scratch
-from ..base.sorting cimport bit_length, index_of, item_of, key_of, sort_by_value, sort_items
+from ..base.sorting cimport index_of, item_of, key_of, sort_by_value, sort_items
 from .table cimport Column
 
 COLUMN = np.dtype(
     [
         ("codes_at", "i8"), ("levels_at", "i8"), ("n_levels", "i4"), ("code_size", "u1"),
         ("is_raw", "u1"), ("has_missing", "u1"), ("is_precise", "u1"), ("is_sparse", "u1"),
+        ("has_no_levels", "u1"),
     ],
     align=True,
 )
@@ -27,6 +29,7 @@ cdef enum:
     MAX_GROUP = 8
     FILL_TO_STORE_WHOLE = 16  # one cell in this many
     MAX_HASH_BITS = 17
+    MANY_LEVELS = 1 << 16  # they take more room than their codes' share of the table
     FEW_LEVELS = 256  # their codes are a quarter of the size of raw ones
 
 
@@ -180,7 +183,8 @@ cdef int32_t assign_codes(Ranking* ranking, number* levels) noexcept nogil:
 cdef class Ranker:
     """Ranks one block of columns after another, in one thread, reusing its memory.
 
-    A column's `is_raw` comes in as a permission. Codes are stored in `row_order`, if there is one.
+    A column's `is_raw` and `has_no_levels` come in as permissions. Codes are stored in `row_order`,
+    if there is one.
     """
 
     cdef list memory
@@ -210,7 +214,7 @@ cdef class Ranker:
 
     cdef start_store(self, Py_ssize_t n_cells, Py_ssize_t n_columns):
         """Return room for the worst case. Pages that stay untouched cost nothing."""
-        array = np.empty(12 * n_cells + 32 * n_columns, np.uint8)
+        array = np.empty(12 * n_cells + 48 * n_columns, np.uint8)
         self.store = <uint8_t*>address(array)
         self.store_size = 0
         return array
@@ -247,8 +251,8 @@ cdef class Ranker:
         with nogil:
             for j in range(columns.shape[0]):
                 n_cells = starts[j + 1] - starts[j]
-                columns[j].is_sparse = n_cells * FILL_TO_STORE_WHOLE < n_rows
-                if not columns[j].is_sparse:
+                columns[j].coding.is_sparse = n_cells * FILL_TO_STORE_WHOLE < n_rows
+                if not columns[j].coding.is_sparse:
                     memset(self.values, 0, n_rows * sizeof(double))
                     for i in range(starts[j], starts[j + 1]):
                         self.values[rows[i]] = values[i]
@@ -273,21 +277,21 @@ cdef class Ranker:
         if checksum < 0:
             raise OverflowError
         cdef bint repeats = list_distinct(ranking, self.first_of)
-        column.has_missing = ranking.has_missing
-        column.is_raw &= not (
-            ranking.has_missing or column.is_sparse or (repeats and ranking.n_items <= FEW_LEVELS)
+        column.coding.has_missing = ranking.has_missing
+        column.coding.is_raw &= not (
+            ranking.has_missing or column.coding.is_sparse or (repeats and ranking.n_items <= FEW_LEVELS)
         )
-        if not (column.is_raw and ranking.fits_float32):
+        if not (column.coding.is_raw and ranking.fits_float32):
             if not repeats:
                 list_all(ranking)
             if ranking.has_missing:
                 set_missing_aside(ranking)
             count_work(&self.meter, n)
             sort_items(ranking.items, ranking.spare, ranking.n_items)
-            column.is_precise = cast_loses_information(ranking)
-            column.is_raw &= not column.is_precise
+            column.coding.is_precise = cast_loses_information(ranking)
+            column.coding.is_raw &= not column.coding.is_precise
         count_work(&self.meter, n)
-        if not column.is_raw:
+        if not column.coding.is_raw:
             self.store_levels(column)
             for i in range(n if repeats else 0):
                 ranking.codes[i] = ranking.codes[self.first_of[i]]
@@ -298,12 +302,14 @@ cdef class Ranker:
         cdef Ranking* ranking = &self.ranking
         cdef void* levels = self.store + self.store_size
         column.levels_at = self.store_size
-        if column.is_precise:
+        if column.coding.is_precise:
             sort_by_value(ranking.items, ranking.spare, ranking.n_items, ranking.values)
-            column.n_levels = assign_codes(ranking, <double*>levels)
+            column.coding.n_levels = assign_codes(ranking, <double*>levels)
         else:
-            column.n_levels = assign_codes(ranking, <float*>levels)
-        self.store_size += <Py_ssize_t>column.n_levels * (8 if column.is_precise else 4)
+            column.coding.n_levels = assign_codes(ranking, <float*>levels)
+        column.coding.has_no_levels &= column.coding.n_levels > MANY_LEVELS
+        if not column.coding.has_no_levels:
+            self.store_size += <Py_ssize_t>column.coding.n_levels * (4 << column.coding.is_precise)
 
     cdef void store_codes(self, Column* column) noexcept nogil:
         cdef const int32_t* codes = self.ranking.codes
@@ -311,12 +317,12 @@ cdef class Ranker:
         cdef uint8_t* out = self.store + self.store_size
         cdef Py_ssize_t i, n = self.ranking.n_values
         cdef Py_ssize_t code_size = (
-            4 if column.is_raw else max(1, (bit_length(column.n_levels - 1) + 7) // 8)
+            4 if column.coding.is_raw else max(1, (bit_length(column.coding.n_levels - 1) + 7) // 8)
         )
-        column.code_size = code_size
+        column.coding.code_size = code_size
         column.codes_at = self.store_size
         for i in range(n):
             memcpy(out + i * code_size, codes + (order[i] if order else i), sizeof(int32_t))
-        # Leave room for the last code's four-byte load, and align the next column's levels.
-        memset(out + n * code_size, 0, 3 + 7)
-        self.store_size = (self.store_size + n * code_size + 3 + 7) // 8 * 8
+        # Leave room for the last code's eight-byte load, and align the next column's levels.
+        memset(out + n * code_size, 0, 7 + 7)
+        self.store_size = (self.store_size + n * code_size + 7 + 7) // 8 * 8

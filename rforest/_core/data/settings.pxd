@@ -1,27 +1,34 @@
 """What a tree is grown from, besides the table: its targets and its settings."""
-from libc.stdint cimport int8_t, int32_t
+from libc.stdint cimport int32_t
 
 from ..base.lanes cimport LANES, largest, load, splat, store, vabs, vec, vmax, vmin
 
 
-# In the order of `Criterion` in _forest/settings.py.
-cdef enum Criterion:
-    GINI
-    ENTROPY
-    MISCLASSIFICATION
-    SQUARED_ERROR
-    POISSON
-    ABSOLUTE_ERROR
+# These three are in the order of their namesakes in _forest/settings.py.
+
+cdef enum TermKind:
+    CLASSES
+    NUMBERS
+    HAZARDS
 
 
-# In the order of `Strategy` in _forest/settings.py.
+cdef enum Gain:
+    QUADRATIC
+    LOGARITHMIC
+    MAJORITY
+    ABSOLUTE
+
+
 cdef enum Strategy:
     AUTOMATIC
-    BATCHES
+    PAIRS
+    FEW_KEYS
+    NETWORK
     BIN_PER_KEY
-    BIN_PER_ROW
     BOUNDED_BINS
+    SCAN
     SWEEP
+    N_STRATEGIES
 
 
 cdef enum:
@@ -29,38 +36,58 @@ cdef enum:
     MAX_COUNT = 0xFFFF
 
 
+cdef struct Criterion:
+    TermKind terms
+    Gain gain
+    int degree  # the power of the targets' unit in which an impurity is measured
+
+
 cdef struct Settings:
     Criterion criterion
     Strategy strategy  # tests force one; it is used wherever it applies
     bint random_cuts
+    bint skip_constant_features
+    bint is_monotonic  # in some feature
     Py_ssize_t max_features
     Py_ssize_t max_depth
-    Py_ssize_t max_leaf_nodes  # 0: grow depth first, without a budget
+    Py_ssize_t max_leaf_nodes  # 0: no budget
     Py_ssize_t min_samples_split
     Py_ssize_t min_samples_leaf
     double min_weight_fraction_leaf
-    double min_impurity_decrease
-    double ccp_alpha
-    const int8_t* monotonic  # per column, or NULL
-    bint needs_terms  # even where bins would do without
+    double least_gain  # of a split, in the tree's units
+    double leaf_price  # for pruning, likewise
 
 
 cdef struct Targets:
     Py_ssize_t n_outputs
-    # Regression: a row of `n_outputs` numbers per row of the table. Otherwise NULL.
-    const double* numbers
-    # Classification: classes, numbered through all outputs. Absolute error: ranks of `numbers`.
+    const double* numbers  # `n_outputs` per row of the table; NULL for classes
+    # Classes, numbered through all outputs; or ranks, of the numbers or of survival times.
     const int32_t* labels
     Py_ssize_t n_classes  # over all outputs
-    double scale  # a power of two that brings the range of `numbers` near 1
+    double scale  # a power of two; the tree's gains are those of the numbers times this
 
     # These change from tree to tree.
     const double* weights
     double total_weight
     bint whole_weights  # they are counts, so their sums are exact as they stand
     bint negative_weights
-    # A *tag* is a row's class above its count. Tags move with the rows, to be read in order.
-    bint has_tags
+    bint tags_hold_classes
+
+
+cdef struct Rows:
+    const int32_t* ids  # rising, and followed by a vector of other rows' ids
+    # With whole weights: each row's count, below its class if that fits. Otherwise NULL.
+    # Tags move with the rows, to be read in order.
+    const int32_t* tags
+    Py_ssize_t n
+
+
+cdef inline int32_t label_at(
+    const Targets* targets, Rows rows, Py_ssize_t i, Py_ssize_t output
+) noexcept nogil:
+    if targets.tags_hold_classes:
+        return rows.tags[i] >> COUNT_BITS
+    return targets.labels[rows.ids[i] * targets.n_outputs + output]
 
 
 cdef inline void set_weights(Targets* targets, const double* weights, Py_ssize_t n) noexcept nogil:
@@ -77,29 +104,26 @@ cdef inline void set_weights(Targets* targets, const double* weights, Py_ssize_t
         counts += count
         least = vmin(least, weight)
         remainders = vmax(remainders, vabs(weight - count))
+    store(last, counts)
+    for row in range(LANES):
+        total += last[row]
     targets.weights = weights
     targets.negative_weights = largest(-least) > 0
-    targets.whole_weights = largest(remainders) == 0
-    store(last, counts)
-    for row in range(LANES if targets.whole_weights else n):
-        total += last[row] if targets.whole_weights else weights[row]
+    targets.whole_weights = largest(remainders) == 0 and total < 2.0 ** 31
+    if not targets.whole_weights:
+        total = 0
+        for row in range(n):
+            total += weights[row]
     targets.total_weight = total
-    targets.has_tags = (
-        targets.whole_weights and total < 2.0 ** 31
-        and targets.n_outputs == 1 and 0 < targets.n_classes < 1 << (31 - COUNT_BITS)
+    targets.tags_hold_classes = (
+        targets.whole_weights and targets.n_outputs == 1
+        and 0 < targets.n_classes < 1 << (31 - COUNT_BITS)
     )
-
-
-cdef inline int impurity_degree(Criterion criterion) noexcept nogil:
-    """Return the power of the targets' unit in which an impurity is measured."""
-    if criterion == SQUARED_ERROR:
-        return 2
-    return criterion == POISSON or criterion == ABSOLUTE_ERROR
 
 
 cdef inline double rescale_impurity(double x, double factor, Criterion criterion) noexcept nogil:
     """Return what an impurity becomes when the targets are multiplied by `factor`."""
     cdef int _power
-    for _power in range(impurity_degree(criterion)):
+    for _power in range(criterion.degree):
         x *= factor
     return x

@@ -1,34 +1,65 @@
-"""The training data as ranks, and how a node reads its part of a column.
+"""The training data as ranks, and how a node reads its part of a feature.
 
-A column's *levels* are its distinct values in rising order, with NaN first if it has any.
+A feature's *levels* are its distinct values in rising order, with NaN first if it has any.
 A cell's *code* is the index of its level, stored in one to four bytes.
 
-Random cuts need no ranks. For them a column may stay *raw*: it has no levels, and its codes are its
-values' float32 keys (see floats.pxd).
+Random cuts need no ranks. For them a feature may stay *raw*: its codes are its values' float32 keys
+(see floats.pxd). A large table keeps no long lists of levels, and looks thresholds up in X.
 """
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t
 
 from ..base.floats cimport float_key, key_float, round_down
-from ..base.lanes cimport INT_LANES, int_gather, int_splat, int_store, ivec, specialised, word_at
+from ..base.lanes cimport (
+    INT_LANES, int_gather, int_if_greater, int_lane_numbers, int_largest, int_max, int_min,
+    int_smallest, int_splat, int_store, ivec, specialised, word_at,
+)
+from ..base.network cimport Keys
 
 
-cdef struct Column:
-    int64_t codes_at  # byte offsets into the table's store
-    int64_t levels_at
+cdef enum:
+    MIN_ROWS_FOR_LITERAL_SIZE = 64  # a loop of its own for each size of code then repays a branch
+
+
+cdef struct Coding:
     int32_t n_levels
     uint8_t code_size
     uint8_t is_raw
     uint8_t has_missing
     uint8_t is_precise  # levels are float64, since float32 would lose information
     uint8_t is_sparse  # codes are per stored cell, and end with one more: that of the zeros
+    uint8_t has_no_levels
+
+
+cdef struct Column:
+    # A feature as the ranker stores it, with byte offsets into the table's store.
+    int64_t codes_at
+    int64_t levels_at
+    Coding coding
+
+
+cdef struct Feature:
+    const uint8_t* codes  # padded for a load of eight bytes
+    const void* levels
+    Coding coding
+    int32_t n_categories  # -1 for numbers
+    int8_t direction  # of its monotonic constraint
+    uint8_t is_plain  # its codes are its only order, and it has no constraint
+
+
+cdef struct Source:
+    # X itself. Strides are in bytes.
+    const char* cells
+    bint is_float32
+    Py_ssize_t row_stride
+    Py_ssize_t column_stride
+    const int32_t* row_order  # the row of X that each stored row is, or NULL
 
 
 cdef struct Table:
-    const uint8_t* store
-    const Column* columns
-    const int32_t* n_categories  # per column; -1 for numbers
+    Feature* features
     Py_ssize_t n_rows
-    Py_ssize_t n_columns
+    Py_ssize_t n_features
+    Source source
     # Sparse tables only.
     const int64_t* column_starts
     const int32_t* cell_rows
@@ -41,108 +72,68 @@ cdef inline uint32_t code_mask(size_t code_size) noexcept nogil:
 
 
 cdef inline int32_t code_at(const uint8_t* codes, size_t code_size, size_t cell) noexcept nogil:
-    # One little-endian load serves every size; the store is padded for it.
+    # One little-endian load serves every size.
     return word_at(codes + cell * code_size) & code_mask(code_size)
 
 
-cdef inline double level_at(const Table* table, Py_ssize_t feature, int32_t code) noexcept nogil:
-    cdef const Column* column = table.columns + feature
-    if column.is_raw:
+cdef inline double level_at(const Feature* feature, int32_t code) noexcept nogil:
+    if feature.coding.is_raw:
         return key_float(code)
-    if column.is_precise:
-        return (<const double*>(table.store + column.levels_at))[code]
-    return (<const float*>(table.store + column.levels_at))[code]
+    if feature.coding.is_precise:
+        return (<const double*>feature.levels)[code]
+    return (<const float*>feature.levels)[code]
+
+
+cdef inline double level_in_row(const Table* table, Py_ssize_t column, int32_t row) noexcept nogil:
+    cdef Source X = table.source
+    cdef const char* cell = (
+        X.cells + (X.row_order[row] if X.row_order else row) * X.row_stride
+        + column * X.column_stride
+    )
+    cdef double value = (<const float*>cell)[0] if X.is_float32 else (<const double*>cell)[0]
+    return value if table.features[column].coding.is_precise else <float>value
 
 
 cdef inline int32_t last_code_up_to(
-    const Table* table, Py_ssize_t feature, int32_t low, int32_t high, double value
+    const Feature* feature, int32_t low, int32_t high, double value
 ) noexcept nogil:
     """Return the last code in [low, high] whose level is at most `value`; `low` is one such."""
-    if table.columns[feature].is_raw:
+    if feature.coding.is_raw:
         return float_key(round_down(value))
     cdef int32_t n = high - low + 1, half
     while n > 1:
         half = n // 2
-        low += half * (level_at(table, feature, low + half) <= value)
+        low += half * (level_at(feature, low + half) <= value)
         n -= half
     return low
 
 
 cdef inline specialised gather(
-    const uint8_t* codes, size_t code_size, const int32_t* rows, Py_ssize_t n, int32_t* out
+    const uint8_t* codes, size_t code_size, const int32_t* rows, Keys* keys
 ) noexcept nogil:
-    """Read whole vectors. What follows `rows` must be rows too, and `out` is padded."""
-    cdef ivec mask = int_splat(code_mask(code_size))
-    cdef Py_ssize_t at = 0
-    while at < n:
-        int_store(out + at, int_gather(codes, code_size, rows + at) & mask)
+    cdef ivec key, mask = int_splat(code_mask(code_size))
+    cdef ivec first = int_splat(code_at(codes, code_size, rows[0])), low = first, high = first
+    cdef int32_t* out = keys.values
+    cdef Py_ssize_t at = 0, n = keys.n
+    while True:
+        key = int_gather(codes, code_size, rows + at) & mask
+        key = int_if_greater(int_splat(n - at), int_lane_numbers(), key, first)
+        int_store(out + at, key)
+        low = int_min(low, key)
+        high = int_max(high, key)
         at += INT_LANES
+        if at >= n:
+            break
+    keys.low = int_smallest(low)
+    keys.high = int_largest(high)
 
 
-cdef inline void gather_codes(
-    const uint8_t* codes, size_t code_size, const int32_t* rows, Py_ssize_t n, int32_t* out
-) noexcept nogil:
-    # With enough rows, a loop for a literal size repays the branch.
-    if n > 64 and code_size == 1:
-        gather(codes, 1, rows, n, out)
-    elif n > 64 and code_size == 2:
-        gather(codes, 2, rows, n, out)
+cdef inline void read_dense(const Feature* feature, const int32_t* rows, Keys* keys) noexcept nogil:
+    """Read the codes of `keys.n` rows, and find their range."""
+    cdef size_t code_size = feature.coding.code_size
+    if keys.n >= MIN_ROWS_FOR_LITERAL_SIZE and code_size == 1:
+        gather(feature.codes, 1, rows, keys)
+    elif keys.n >= MIN_ROWS_FOR_LITERAL_SIZE and code_size == 2:
+        gather(feature.codes, 2, rows, keys)
     else:
-        gather(codes, code_size, rows, n, out)
-
-
-cdef inline specialised read_dense(
-    const Table* table, Py_ssize_t feature, const int32_t* rows, Py_ssize_t n, int32_t* out
-) noexcept nogil:
-    cdef const Column* column = table.columns + feature
-    cdef int32_t doubled[8]
-    cdef int k
-    if n <= 4:  # the compiler then reads each row once
-        for k in range(8):
-            doubled[k] = rows[k % 4]
-        gather(table.store + column.codes_at, column.code_size, doubled, 8, out)
-    elif n <= 8:
-        gather(table.store + column.codes_at, column.code_size, rows, 8, out)
-    else:
-        gather_codes(table.store + column.codes_at, column.code_size, rows, n, out)
-
-
-cdef inline int32_t zero_code(const Table* table, Py_ssize_t feature) noexcept nogil:
-    cdef const Column* column = table.columns + feature
-    cdef int64_t n_cells = table.column_starts[feature + 1] - table.column_starts[feature]
-    return code_at(table.store + column.codes_at, column.code_size, n_cells)
-
-
-cdef inline Py_ssize_t read_sparse(
-    const Table* table,
-    Py_ssize_t feature,
-    const int32_t* rows,
-    Py_ssize_t n,
-    const int32_t* position_of,
-    int32_t* out,
-    int32_t* places,
-) noexcept nogil:
-    """Read the stored cells of ascending `rows`, and the place of each among `rows`."""
-    cdef const uint8_t* codes = table.store + table.columns[feature].codes_at
-    cdef const int32_t* cell_rows = table.cell_rows + table.column_starts[feature]
-    cdef Py_ssize_t n_cells = table.column_starts[feature + 1] - table.column_starts[feature]
-    cdef Py_ssize_t i, cell = 0, remaining, half, found = 0
-    cdef int32_t start = position_of[rows[0]]
-    if n_cells < 16 * n:
-        for cell in range(n_cells):
-            out[found] = cell
-            places[found] = position_of[cell_rows[cell]] - start
-            found += <uint32_t>places[found] < n
-    else:
-        for i in range(n):
-            remaining = n_cells - cell
-            while remaining > 1:
-                half = remaining // 2
-                cell += half * (cell_rows[cell + half] <= rows[i])
-                remaining -= half
-            out[found] = cell
-            places[found] = i
-            found += cell_rows[cell] == rows[i]
-    for i in range(found):
-        out[i] = code_at(codes, table.columns[feature].code_size, out[i])
-    return found
+        gather(feature.codes, code_size, rows, keys)

@@ -10,3 +10,4 @@ else:
     builder = chosen_build(__name__, "builder")
 
 Builder = builder.Builder
+Helper = builder.Helper

@@ -2,23 +2,23 @@
 import numpy as np
 
 from cpython.ref cimport PyObject
-from libc.stdint cimport (
-    INT32_MAX, int8_t, int32_t, int64_t, uint8_t, uint64_t,
-)
+from libc.stdint cimport INT32_MAX, int32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from ..search.candidates cimport Draws
-from .growth cimport Growth, grow, prune
-from .leaves cimport allocate_summary
-from .record cimport (
-    CATEGORIES, N_ARRAYS, RUN_CLASSES, Record, allocate_record,
-    record_tree,
-)
-from ..base.runtime cimport Buffer, WorkMeter, address, copy_out
+from ..base.lanes cimport prepare_packing
+from ..base.runtime cimport Buffer, WorkMeter, copy_out, scratch
+from ..data.inputs cimport list_rows, own_feature, read_settings, read_table, read_targets
 from ..data.settings cimport Settings, Targets, set_weights
-from ..split.splitter cimport Splitter, allocate_splitter, start_tree
-from ..data.table cimport Column, Table
+from ..data.table cimport Table
+from ..split.candidates cimport Span, Variants, offer_features
+from ..split.sparse cimport forget_positions, note_positions
+from ..split.splitter cimport Splitter, allocate_splitter
+from .best_first cimport grow_best_first
+from .growth cimport Growth, OpenNode, allocate_queues, grow_subtree, root_node, split_alone
+from .leaves cimport allocate_summary
+from .record cimport CATEGORIES, N_ARRAYS, RUN_CLASSES, Record, allocate_record, record_tree
+from .structure cimport Structure, allocate_structure, list_depth_first, place_nodes, prune
 
 from ..tree.layout import BRANCH
 
@@ -38,124 +38,151 @@ ARRAYS = {
     "node_impurities": FLOAT,
 }
 
+prepare_packing()
+
 
 cdef class Builder:
-    """Grows one tree after another, in one thread, reusing its memory. Not after a failure."""
+    """Grows one tree after another, reusing its memory. Not after a failure."""
 
     cdef list memory
-    cdef dict own_columns
+    cdef dict own_arrays
     cdef Table table
     cdef Targets targets
     cdef Settings settings
+    cdef Py_ssize_t most_categories
+    cdef Variants* variants
     cdef WorkMeter meter
     cdef Growth growth
-    cdef Buffer category_pool
+    cdef Structure structure
+    cdef Buffer heap
     cdef Record record
+    # Of the tree that is being grown.
+    cdef const double[::1] weights
+    cdef const int32_t[::1] features
+    cdef OpenNode root
 
     def __init__(self, table, targets, settings, check_interrupt):
-        self.memory = [table, targets, settings, check_interrupt]
+        self.memory = [table, targets, check_interrupt]
+        self.own_arrays = {}
         self.meter.callback = <PyObject*>check_interrupt
-        self.read_table(table)
-        self.read_targets(targets)
-        self.read_settings(settings)
-        most_categories = table.n_categories.max()
-        self.settings.needs_terms = most_categories >= 0 or self.settings.random_cuts
-
-        cdef Splitter* splitter = &self.growth.splitter
-        splitter.proposer.table = &self.table
-        splitter.proposer.settings = &self.settings
-        splitter.proposer.meter = &self.meter
-        splitter.category_pool = &self.category_pool
-        allocate_splitter(splitter, self.memory, &self.targets, most_categories)
-        allocate_summary(
-            &self.growth.summary, self.memory, &self.targets, self.settings.criterion,
-            self.table.n_rows,
+        self.most_categories = table.n_categories.max()
+        read_targets(&self.targets, targets)
+        read_settings(&self.settings, settings, self.targets.scale)
+        read_table(&self.table, self.memory, table, settings)
+        allocate_structure(
+            &self.structure, self.memory, self.table.n_rows, self.settings.is_monotonic
         )
-        allocate_record(&self.record, self.memory, &self.targets, self.table.n_columns)
+        allocate_record(&self.record, self.memory, &self.targets, &self.table)
+        self.allocate_growth(&self.growth, self.memory, &self.meter)
 
     def __dealloc__(self):
-        free(self.growth.drafts.data)
-        free(self.growth.frontier.data)
-        free(self.category_pool.data)
+        free(self.heap.data)
         cdef int i
         for i in range(N_ARRAYS):
             free(self.record.arrays[i].data)
 
-    cdef read_table(self, table):
-        self.table.store = <const uint8_t*>address(table.store)
-        columns, n_categories = table.columns.copy(), table.n_categories.copy()
-        self.memory += [columns, n_categories]
-        self.own_columns = {}
-        self.table.columns = <const Column*>address(columns)
-        self.table.n_categories = <const int32_t*>address(n_categories)
-        self.table.n_rows = table.n_rows
-        self.table.n_columns = len(table.columns)
-        self.table.column_starts = <const int64_t*>address(table.column_starts)
-        self.table.cell_rows = <const int32_t*>address(table.cell_rows)
-        self.table.row_starts = <const int64_t*>address(table.row_starts)
-        self.table.cell_columns = <const int32_t*>address(table.cell_columns)
-
-    cdef read_targets(self, targets):
-        self.targets.n_outputs = targets.n_outputs
-        self.targets.numbers = <const double*>address(targets.numbers)
-        self.targets.labels = <const int32_t*>address(targets.labels)
-        self.targets.n_classes = sum(targets.n_classes)
-        self.targets.scale = targets.scale
-
-    cdef read_settings(self, settings):
-        self.settings.criterion = settings.criterion
-        self.settings.strategy = settings.strategy
-        self.settings.random_cuts = settings.random_cuts
-        self.settings.max_features = settings.max_features
-        self.settings.max_depth = settings.max_depth
-        self.settings.max_leaf_nodes = settings.max_leaf_nodes
-        self.settings.min_samples_split = settings.min_samples_split
-        self.settings.min_samples_leaf = settings.min_samples_leaf
-        self.settings.min_weight_fraction_leaf = settings.min_weight_fraction_leaf
-        self.settings.min_impurity_decrease = settings.min_impurity_decrease
-        self.settings.ccp_alpha = settings.ccp_alpha
-        self.settings.monotonic = <const int8_t*>address(settings.monotonic)
+    cdef allocate_growth(self, Growth* growth, list memory, WorkMeter* meter):
+        growth.settings = growth.splitter.chooser.settings = &self.settings
+        growth.table = &self.table
+        growth.splits = self.structure.splits
+        growth.splitter.chooser.meter = meter
+        allocate_splitter(&growth.splitter, memory, &self.table, &self.targets, self.most_categories)
+        allocate_queues(growth, memory)
+        allocate_summary(
+            &growth.summary, memory, &self.targets, self.settings.criterion.gain, self.table.n_rows
+        )
 
     def set_column(self, Py_ssize_t feature, const int32_t[::1] codes, const float[::1] levels):
         """Grow the next trees as if a dense column held the numbers `levels[codes]`.
 
-        Codes are in the table's stored order. Levels rise, and none is NaN.
+        Codes are in the table's stored order, with one spare entry at the end. Levels rise, and
+        none is NaN.
         """
-        cdef Column* column = <Column*>self.table.columns + feature
-        self.own_columns[feature] = codes, levels
-        column.codes_at = <const uint8_t*>&codes[0] - self.table.store
-        column.levels_at = <const uint8_t*>&levels[0] - self.table.store
-        column.n_levels = levels.shape[0]
-        column.code_size = 4
-        column.is_raw = column.has_missing = column.is_precise = column.is_sparse = False
-        (<int32_t*>self.table.n_categories)[feature] = -1
-        self.growth.splitter.proposer.plain_levels[feature] = levels.shape[0]
+        if codes.shape[0] <= self.table.n_rows:
+            codes = np.append(codes, np.int32(0))
+        self.own_arrays["column", feature] = codes, levels
+        self.table.features[feature] = own_feature(
+            &codes[0], &levels[0], levels.shape[0], self.settings.random_cuts
+        )
 
-    def build(
-        self,
-        const double[::1] weights,
-        const int32_t[::1] features,
-        uint64_t seed,
-        int32_t[::1] leaf_of_row=None,
-    ):
+    def set_variants(self, Py_ssize_t feature, const int32_t[::1] variants):
+        """Let a node that draws the feature search one of `variants` in its place, at random."""
+        if not self.variants:
+            self.variants = <Variants*>scratch(self.memory, self.table.n_features, sizeof(Variants))
+        self.own_arrays["variants", feature] = variants
+        self.variants[feature] = Variants(&variants[0], variants.shape[0])
+
+    def count_searches(self):
+        """Return how many orders each `Strategy` has searched."""
+        return list(self.growth.splitter.chooser.search.n_uses)
+
+    def build(self, weights, features, uint64_t seed, leaf_of_row=None):
         """Grow a tree on the rows of nonzero weight, and return its arrays that are not empty.
 
         `leaf_of_row`, if given, receives the leaf of each of those rows.
         """
-        cdef Splitter* splitter = &self.growth.splitter
-        cdef Draws* draws = &splitter.proposer.search.draws
-        cdef Buffer* arrays = self.record.arrays
-        self.record.leaf_of_row = NULL if leaf_of_row is None else &leaf_of_row[0]
+        self.weights, self.features = weights, features
+        self.set_leaf_of_row(leaf_of_row)
         with nogil:
-            self.category_pool.size = 0
-            splitter.random_state = seed
-            draws.n_features = features.shape[0]
-            memcpy(draws.features, &features[0], features.shape[0] * sizeof(int32_t))
-            set_weights(&self.targets, &weights[0], self.table.n_rows)
-            grow(&self.growth, start_tree(splitter, &self.targets))
-            if self.settings.ccp_alpha > 0:
-                prune(&self.growth)
-            record_tree(&self.record, &self.growth)
+            self.start_tree(seed)
+            self.start_growth(&self.growth, self.root.span)
+            if self.settings.max_leaf_nodes:
+                self.structure.n_splits = grow_best_first(
+                    &self.growth, self.root, &self.heap, self.structure.order
+                )
+            else:
+                grow_subtree(&self.growth, self.root)
+                list_depth_first(&self.structure)
+            self.fill_leaves()
+        return self.copy_arrays()
+
+    def start(self, weights, features, uint64_t seed):
+        """Begin a tree that `Helper`s will grow, without a budget of leaves. Return its root."""
+        self.weights, self.features = weights, features
+        with nogil:
+            self.start_tree(seed)
+        return self.root
+
+    def finish(self, leaf_of_row=None):
+        """Return what `build` would, once the helpers have left no node open."""
+        self.set_leaf_of_row(leaf_of_row)
+        with nogil:
+            list_depth_first(&self.structure)
+            self.fill_leaves()
+        return self.copy_arrays()
+
+    cdef set_leaf_of_row(self, int32_t[::1] leaf_of_row):
+        self.record.leaf_of_row = NULL if leaf_of_row is None else &leaf_of_row[0]
+
+    cdef int start_tree(self, uint64_t seed) except -1 nogil:
+        cdef Splitter* splitter = &self.growth.splitter
+        set_weights(&self.targets, &self.weights[0], self.table.n_rows)
+        self.root = root_node(
+            list_rows(&self.targets, self.table.n_rows, splitter.rows, splitter.tags), seed
+        )
+        self.structure.splits[0].children[0] = 0
+        return 0
+
+    cdef int start_growth(self, Growth* growth, Span span) except -1 nogil:
+        """Prepare a thread's memory for a node whose rows it holds."""
+        cdef Splitter* splitter = &growth.splitter
+        splitter.chooser.draws.variants = self.variants
+        offer_features(
+            &splitter.chooser.draws, &self.features[0], self.features.shape[0],
+            self.table.n_features,
+        )
+        forget_positions(&splitter.chooser.reader.sparse)
+        note_positions(&splitter.chooser.reader.sparse, splitter.rows, span.start, span.stop)
+        return 0
+
+    cdef int fill_leaves(self) except -1 nogil:
+        if self.settings.leaf_price > 0:
+            prune(&self.structure, self.settings.leaf_price)
+        place_nodes(&self.structure, &self.growth, self.root.span.stop)
+        return record_tree(&self.record, &self.growth, &self.structure)
+
+    cdef dict copy_arrays(self):
+        cdef Buffer* arrays = self.record.arrays
         if max(arrays[<int>RUN_CLASSES].size, arrays[<int>CATEGORIES].size) > INT32_MAX:
             raise MemoryError("a tree's class shares or category sets exceed 2**31 entries")
         return {
@@ -163,3 +190,39 @@ cdef class Builder:
             for i, (name, dtype) in enumerate(ARRAYS.items())
             if arrays[<int>i].size
         }
+
+
+cdef class Helper:
+    """Grows parts of a builder's tree in one thread. It works on a copy of each part's rows."""
+
+    cdef Builder builder
+    cdef list memory
+    cdef WorkMeter meter
+    cdef Growth growth
+
+    def __init__(self, Builder builder):
+        self.builder = builder
+        self.memory = []
+        builder.allocate_growth(&self.growth, self.memory, &self.meter)
+
+    def grow(self, OpenNode node, bint whole_subtree, check_interrupt):
+        """Split an open node, or grow its whole subtree. Return the nodes that are left open."""
+        cdef Splitter* shared = &self.builder.growth.splitter
+        cdef OpenNode children[2]
+        cdef bint has_children = False
+        self.meter.callback = <PyObject*>check_interrupt
+        with nogil:
+            copy_rows(shared, &self.growth.splitter, node.span)
+            self.builder.start_growth(&self.growth, node.span)
+            if whole_subtree:
+                grow_subtree(&self.growth, node)
+            else:
+                has_children = split_alone(&self.growth, node, children)
+            copy_rows(&self.growth.splitter, shared, node.span)
+        return [children[0], children[1]] if has_children else []
+
+
+cdef void copy_rows(const Splitter* source, Splitter* target, Span span) noexcept nogil:
+    cdef size_t n_bytes = (span.stop - span.start) * sizeof(int32_t)
+    memcpy(target.rows + span.start, source.rows + span.start, n_bytes)
+    memcpy(target.tags + span.start, source.tags + span.start, n_bytes)

@@ -1,195 +1,163 @@
-"""Grow a tree's structure, depth first or best first, and prune it."""
+"""Grow a tree's structure: split nodes until none is left, or the best first within a budget.
+
+A node's random stream follows from its path. So nodes may be split in any order and by any thread,
+and a tree with a depth limit is the top of the tree without it.
+"""
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
 
-from ..search.candidates cimport Span
+from ..base.lanes cimport bit_length
+from ..base.random cimport next_random
+from ..base.runtime cimport scratch
+from ..criterion.describe cimport Range
+from ..data.settings cimport Settings
+from ..data.table cimport Table
+from ..split.candidates cimport Span
+from ..split.splitter cimport Split, Splitter, rows_of, split_node
 from .leaves cimport Summary, constrained_value, start_summary
-from ..tree.nodes cimport Branch
-from ..base.runtime cimport Buffer, extend
-from ..data.settings cimport Settings, rescale_impurity
-from ..split.splitter cimport Split, Splitter, split_node
 
 
-cdef struct Draft:
-    Split split
+cdef enum:
+    # Small nodes wait until there are some of each size. Splitting those in a row lets the processor
+    # predict its branches. Queue q holds nodes of up to 2^q rows; queue 0 takes what needs no split.
+    LARGE_QUEUE = 5
+    N_QUEUES = LARGE_QUEUE + 1
+    MAX_SMALL_ROWS = 1 << (LARGE_QUEUE - 1)
+    NODES_BEFORE_SMALL = 32  # large ones, split between two rounds of the small
+
+
+cdef struct OpenNode:
+    # A node that has yet to be split.
     Span span
-    int32_t middle  # where the right child's rows start
     int32_t depth
-    double lower  # monotonic constraints keep the node's value within these
-    double upper
+    int32_t link  # twice the number of its parent's split, plus one on the right
+    uint64_t seed
+    Range allowed
 
 
 cdef struct Growth:
+    const Settings* settings
+    const Table* table
     Splitter splitter
     Summary summary
-    Buffer drafts
-    Buffer frontier  # nodes whose split is known but not yet made: a stack, or a heap by gain
+    Split* splits  # the tree's, by number. Number 0 has the root as its left child.
+    int32_t next_split
+    OpenNode* queue_starts[N_QUEUES]
+    OpenNode* queue_ends[N_QUEUES]
 
 
-cdef inline Draft* draft_at(const Growth* growth, Py_ssize_t node) noexcept nogil:
-    return <Draft*>growth.drafts.data + node
-
-
-cdef inline double in_tree_units(const Growth* growth, double impurity) noexcept nogil:
-    return rescale_impurity(impurity, growth.summary.targets.scale, growth.summary.criterion)
-
-
-cdef inline bint goes_first(const Growth* growth, int32_t node, int32_t other) noexcept nogil:
-    cdef double gain = draft_at(growth, node).split.gain
-    cdef double other_gain = draft_at(growth, other).split.gain
-    return gain > other_gain or (gain == other_gain and node < other)
-
-
-cdef inline int push(Growth* growth, int32_t node) except -1 nogil:
-    cdef Py_ssize_t at = growth.frontier.size
-    extend(&growth.frontier, 1, sizeof(int32_t))
-    cdef int32_t* nodes = <int32_t*>growth.frontier.data
-    if growth.splitter.proposer.settings.max_leaf_nodes:
-        while at and goes_first(growth, node, nodes[(at - 1) // 2]):
-            nodes[at] = nodes[(at - 1) // 2]
-            at = (at - 1) // 2
-    nodes[at] = node
-    return 0
-
-
-cdef inline int32_t pop(Growth* growth) noexcept nogil:
-    cdef int32_t* nodes = <int32_t*>growth.frontier.data
-    growth.frontier.size -= 1
-    cdef Py_ssize_t n = growth.frontier.size, at = 0, child = 1
-    cdef int32_t first = nodes[0], last = nodes[n]
-    if not growth.splitter.proposer.settings.max_leaf_nodes:
-        return last
-    while child < n:
-        child += child + 1 < n and goes_first(growth, nodes[child + 1], nodes[child])
-        if goes_first(growth, last, nodes[child]):
-            break
-        nodes[at] = nodes[child]
-        at = child
-        child = 2 * at + 1
-    nodes[at] = last
-    return first
-
-
-cdef inline int consider(Growth* growth, int32_t node, double least_gain) except -1 nogil:
-    """Find a node's split, if it has one, and put it on the frontier."""
-    cdef const Settings* settings = growth.splitter.proposer.settings
-    cdef Draft* draft = draft_at(growth, node)
-    cdef Py_ssize_t n_left
-    if (
-        draft.span.stop - draft.span.start >= settings.min_samples_split
-        and draft.depth < settings.max_depth
-    ):
-        n_left = split_node(
-            &growth.splitter, draft.span, draft.lower, draft.upper, least_gain, &draft.split
+cdef inline int allocate_queues(Growth* growth, list memory) except -1:
+    cdef int queue
+    for queue in range(N_QUEUES):
+        growth.queue_starts[queue] = growth.queue_ends[queue] = <OpenNode*>scratch(
+            memory,
+            growth.table.n_rows // MAX_SMALL_ROWS if queue == LARGE_QUEUE
+            else NODES_BEFORE_SMALL * MAX_SMALL_ROWS,
+            sizeof(OpenNode),
         )
-        if n_left:
-            draft.middle = draft.span.start + n_left
-            push(growth, node)
     return 0
 
 
-cdef inline void summarise(Growth* growth, const Draft* draft) noexcept nogil:
-    start_summary(
-        &growth.summary, growth.splitter.rows + draft.span.start, draft.span.stop - draft.span.start
-    )
+cdef inline OpenNode root_node(int32_t n_rows, uint64_t seed) noexcept nogil:
+    return OpenNode(Span(0, n_rows), 0, 0, next_random(&seed), Range(-INFINITY, INFINITY))
 
 
-cdef inline double clip(const Draft* draft, double value) noexcept nogil:
-    return min(max(value, draft.lower), draft.upper)
+cdef inline double clip(Range allowed, double value) noexcept nogil:
+    return min(max(value, allowed.lower), allowed.upper)
 
 
-cdef inline void separate_values(Growth* growth, Draft* low, Draft* high) noexcept nogil:
-    """Keep all values below `low` under all values below `high`."""
-    summarise(growth, low)
-    cdef double middle = constrained_value(&growth.summary) / 2
-    summarise(growth, high)
-    middle = clip(low, middle + constrained_value(&growth.summary) / 2)
-    low.upper = middle
-    high.lower = middle
-
-
-cdef inline void start_draft(
-    Draft* draft, Span span, int32_t depth, double lower, double upper
+cdef inline void divide_range(
+    Growth* growth, const Split* split, Span span, Range* left, Range* right
 ) noexcept nogil:
-    draft.split.branch = Branch(0, 0, 0, 0, 0)
-    draft.span = span
-    draft.depth = depth
-    draft.split.gain = 0
-    draft.lower = lower
-    draft.upper = upper
+    """Both start as the parent's. Under a constraint, keep one child's values below the other's."""
+    cdef int direction = growth.table.features[split.feature].direction
+    if not direction:
+        return
+    start_summary(&growth.summary, rows_of(&growth.splitter, Span(span.start, split.middle)))
+    cdef double middle = constrained_value(&growth.summary) / 2
+    start_summary(&growth.summary, rows_of(&growth.splitter, Span(split.middle, span.stop)))
+    middle = clip(left[0], middle + constrained_value(&growth.summary) / 2)
+    (left if direction > 0 else right).upper = middle
+    (right if direction > 0 else left).lower = middle
 
 
-cdef inline int32_t add_children(Growth* growth, int32_t node) except -1 nogil:
-    cdef int32_t left = growth.drafts.size
-    cdef Draft* children = <Draft*>extend(&growth.drafts, 2, sizeof(Draft))
-    cdef Draft* parent = draft_at(growth, node)
-    cdef int32_t depth = parent.depth + 1
-    cdef int direction
-    parent.split.branch.left = left
-    start_draft(children, Span(parent.span.start, parent.middle), depth, parent.lower, parent.upper)
-    start_draft(
-        children + 1, Span(parent.middle, parent.span.stop), depth, parent.lower, parent.upper
+cdef inline bint may_split(const Growth* growth, const OpenNode* node) noexcept nogil:
+    return (
+        (node.span.stop - node.span.start >= growth.settings.min_samples_split)
+        & (node.depth < growth.settings.max_depth)
     )
-    if growth.splitter.proposer.settings.monotonic:
-        direction = growth.splitter.proposer.settings.monotonic[parent.split.branch.feature]
-        if direction:
-            separate_values(growth, children + (direction < 0), children + (direction > 0))
-    return left
 
 
-cdef inline int grow(Growth* growth, Span root) except -1 nogil:
-    cdef const Settings* settings = growth.splitter.proposer.settings
-    # A gain that meets the least but for rounding is enough.
-    cdef double least_gain = in_tree_units(growth, settings.min_impurity_decrease) * (1 - 1e-12)
-    cdef Py_ssize_t most_nodes = 2 * settings.max_leaf_nodes - 1
-    cdef int32_t left
-    growth.drafts.size = 0
-    growth.frontier.size = 0
-    start_draft(<Draft*>extend(&growth.drafts, 1, sizeof(Draft)), root, 0, -INFINITY, INFINITY)
-    consider(growth, 0, least_gain)
-    while growth.frontier.size:
-        left = add_children(growth, pop(growth))
-        if growth.drafts.size == most_nodes:
-            break
-        consider(growth, left + 1, least_gain)
-        consider(growth, left, least_gain)
+cdef inline int find_split(Growth* growth, const OpenNode* node) except -1 nogil:
+    """Return the number of the node's split, or 0 for a leaf. The tree does not have it yet."""
+    if not split_node(
+        &growth.splitter, node.span, node.seed, node.allowed, growth.splits + growth.next_split
+    ):
+        return 0
+    growth.next_split += 1
+    return growth.next_split - 1
+
+
+cdef inline void make_split(
+    Growth* growth, OpenNode node, int32_t number, OpenNode* children
+) noexcept nogil:
+    cdef const Split* split = growth.splits + number
+    growth.splits[node.link >> 1].children[node.link & 1] = number
+    children[0] = OpenNode(
+        Span(node.span.start, split.middle), node.depth + 1, 2 * number, next_random(&node.seed),
+        node.allowed,
+    )
+    children[1] = OpenNode(
+        Span(split.middle, node.span.stop), node.depth + 1, 2 * number + 1, next_random(&node.seed),
+        node.allowed,
+    )
+    if growth.settings.is_monotonic:
+        divide_range(growth, split, node.span, &children[0].allowed, &children[1].allowed)
+
+
+cdef inline void enqueue(Growth* growth, const OpenNode* node) noexcept nogil:
+    cdef int queue = min(bit_length(node.span.stop - node.span.start - 1), <int>LARGE_QUEUE)
+    queue &= -may_split(growth, node)
+    growth.queue_ends[queue][0] = node[0]
+    growth.queue_ends[queue] += queue != 0
+
+
+cdef inline int split_from_queue(Growth* growth, int queue, Py_ssize_t most) except -1 nogil:
+    cdef OpenNode children[2]
+    cdef OpenNode node
+    cdef int32_t number
+    while most and growth.queue_ends[queue] != growth.queue_starts[queue]:
+        most -= 1
+        growth.queue_ends[queue] -= 1
+        node = growth.queue_ends[queue][0]
+        number = find_split(growth, &node)
+        if number:
+            make_split(growth, node, number, children)
+            enqueue(growth, children + 1)
+            enqueue(growth, children)
     return 0
 
 
-cdef inline int prune(Growth* growth) except -1 nogil:
-    """Keep the smallest subtree that minimises impurity + ccp_alpha * leaves."""
-    cdef const Settings* settings = growth.splitter.proposer.settings
-    # An alpha from the pruning path must cut its link, whichever way it was rounded.
-    cdef double price = in_tree_units(growth, settings.ccp_alpha) * (1 + 1e-9)
-    cdef Py_ssize_t node, n_kept = 0, n = growth.drafts.size
-    cdef Draft* drafts = draft_at(growth, 0)
-    cdef int32_t left
-    cdef double profit
-    growth.frontier.size = 0
-    # Bottom up: what the best subtree of each node gains beyond the price of its splits.
-    cdef double* profits = <double*>extend(&growth.frontier, 2 * n, sizeof(int32_t))
-    for node in range(n - 1, -1, -1):
-        left = drafts[node].split.branch.left
-        profits[node] = 0
-        if left:
-            profit = drafts[node].split.gain - price + profits[left] + profits[left + 1]
-            profits[node] = max(profit, 0)
-            if profits[node] == 0:
-                drafts[node].split.branch.left = 0
-    # Top down: close the gaps, telling each parent where its children now are.
-    cdef int32_t* parents = <int32_t*>profits
-    for node in range(n):
-        parents[node] = -1
-    for node in range(n):
-        if node and parents[node] < 0:
-            continue
-        if node % 2:
-            drafts[parents[node]].split.branch.left = n_kept
-        drafts[n_kept] = drafts[node]
-        left = drafts[node].split.branch.left
-        if left:
-            parents[left] = n_kept
-            parents[left + 1] = n_kept
-        n_kept += 1
-    growth.drafts.size = n_kept
-    return 0
+cdef inline int grow_subtree(Growth* growth, OpenNode root) except -1 nogil:
+    """A subtree numbers its splits from the start of its span, so no two use the same numbers."""
+    cdef int queue
+    growth.next_split = root.span.start + 1
+    enqueue(growth, &root)
+    while True:
+        for queue in range(LARGE_QUEUE, 0, -1):
+            split_from_queue(growth, queue, NODES_BEFORE_SMALL if queue == LARGE_QUEUE else -1)
+        if growth.queue_ends[<int>LARGE_QUEUE] == growth.queue_starts[<int>LARGE_QUEUE]:
+            return 0
+
+
+cdef inline int split_alone(Growth* growth, OpenNode node, OpenNode* children) except -1 nogil:
+    """Split only this node, under a number that neither child's subtree uses. False for a leaf."""
+    cdef Split split
+    if not (
+        may_split(growth, &node)
+        and split_node(&growth.splitter, node.span, node.seed, node.allowed, &split)
+    ):
+        return False
+    growth.splits[split.middle] = split
+    make_split(growth, node, split.middle, children)
+    return True

@@ -1,18 +1,24 @@
 """What a set of rows predicts. Unlike the search, this uses the weights and targets as given."""
-from libc.math cimport fabs, log, log1p
+from libc.math cimport fabs, log
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from ..base.floats cimport unit_scale
+from ..base.lanes cimport (
+    INT_LANES, greater_bits, int_load, int_splat, int_sum, ivec, largest, minus_one_if_within,
+    splat,
+)
 from ..base.runtime cimport Buffer, extend, scratch
-from ..data.settings cimport ABSOLUTE_ERROR, COUNT_BITS, MAX_COUNT, POISSON, Criterion, Targets
+from ..criterion.gains cimport divergence
+from ..data.settings cimport (
+    ABSOLUTE, COUNT_BITS, LOGARITHMIC, MAX_COUNT, Gain, Rows, Targets, label_at,
+)
 from ..base.sorting cimport index_of, item_of, sort_items
 
 
 cdef struct Summary:
     const Targets* targets
-    Criterion criterion
-    const int32_t* rows
-    Py_ssize_t n_rows
+    Gain gain
+    Rows rows
     double weight
     double weight_scale  # keeps products of weights and targets finite
 
@@ -35,11 +41,11 @@ cdef struct ShareTable:
 
 
 cdef inline int allocate_summary(
-    Summary* summary, list memory, const Targets* targets, Criterion criterion, Py_ssize_t n_rows
+    Summary* summary, list memory, const Targets* targets, Gain gain, Py_ssize_t n_rows
 ) except -1:
-    cdef Py_ssize_t n_sorted = n_rows if criterion == ABSOLUTE_ERROR else 0
+    cdef Py_ssize_t n_sorted = n_rows if gain == ABSOLUTE else 0
     summary.targets = targets
-    summary.criterion = criterion
+    summary.gain = gain
     summary.present = <int32_t*>scratch(memory, targets.n_classes, sizeof(int32_t))
     summary.shares = <double*>scratch(memory, targets.n_classes, sizeof(double))
     summary.is_present = <int32_t*>scratch(memory, targets.n_classes, sizeof(int32_t))
@@ -48,15 +54,18 @@ cdef inline int allocate_summary(
     return 0
 
 
-cdef inline void start_summary(
-    Summary* summary, const int32_t* rows, Py_ssize_t n_rows
-) noexcept nogil:
-    cdef double weight = 0
-    cdef Py_ssize_t i
-    for i in range(n_rows):
-        weight += summary.targets.weights[rows[i]]
+cdef inline double given_weight(const Summary* summary, Py_ssize_t i) noexcept nogil:
+    if summary.rows.tags:
+        return summary.rows.tags[i] & MAX_COUNT
+    return summary.targets.weights[summary.rows.ids[i]]
+
+
+cdef inline void start_summary(Summary* summary, Rows rows) noexcept nogil:
     summary.rows = rows
-    summary.n_rows = n_rows
+    cdef double weight = given_weight(summary, 0)
+    cdef Py_ssize_t i
+    for i in range(1, rows.n):
+        weight += given_weight(summary, i)
     summary.weight = weight
     summary.weight_scale = unit_scale(fabs(weight))
 
@@ -67,33 +76,30 @@ cdef inline void set_pure(Summary* summary, int32_t label) noexcept nogil:
     summary.shares[label] = 1
 
 
-cdef inline bint read_tags(Summary* summary, const int32_t* tags, Py_ssize_t n_rows) noexcept nogil:
-    """Summarise a pure leaf without visiting its rows. Return False if it is not pure."""
-    cdef int32_t weight = 0, differing = 0, label = tags[0] >> COUNT_BITS
-    cdef Py_ssize_t i
-    for i in range(n_rows):
-        weight += tags[i] & MAX_COUNT
-        differing |= tags[i] ^ tags[0]
-    summary.n_rows = n_rows
-    summary.weight = weight
-    set_pure(summary, label)
-    return differing <= MAX_COUNT
+cdef inline bint summarise_if_pure(Summary* summary, Rows rows) noexcept nogil:
+    """Summarise a leaf of one class from its tags. Return False if it has several."""
+    cdef ivec tags, within, weight = int_splat(0), differing = weight
+    cdef Py_ssize_t at = 0
+    while at < rows.n:
+        within = minus_one_if_within(at, rows.n)
+        tags = int_load(rows.tags + at)
+        weight += tags & int_splat(MAX_COUNT) & within
+        differing |= (tags ^ int_splat(rows.tags[0])) & within
+        at += INT_LANES
+    summary.rows = rows
+    summary.weight = int_sum(weight)
+    set_pure(summary, rows.tags[0] >> COUNT_BITS)
+    return not greater_bits(differing, int_splat(MAX_COUNT))
 
 
 cdef inline double number_at(
     const Summary* summary, Py_ssize_t i, Py_ssize_t output
 ) noexcept nogil:
-    return summary.targets.numbers[summary.rows[i] * summary.targets.n_outputs + output]
-
-
-cdef inline int32_t label_at(
-    const Summary* summary, Py_ssize_t i, Py_ssize_t output
-) noexcept nogil:
-    return summary.targets.labels[summary.rows[i] * summary.targets.n_outputs + output]
+    return summary.targets.numbers[summary.rows.ids[i] * summary.targets.n_outputs + output]
 
 
 cdef inline double weight_at(const Summary* summary, Py_ssize_t i) noexcept nogil:
-    return summary.targets.weights[summary.rows[i]] * summary.weight_scale
+    return given_weight(summary, i) * summary.weight_scale
 
 
 cdef inline double mean_of(const Summary* summary, Py_ssize_t output) noexcept nogil:
@@ -101,20 +107,20 @@ cdef inline double mean_of(const Summary* summary, Py_ssize_t output) noexcept n
     cdef Py_ssize_t i, heaviest = 0
     cdef double total = 0
     if not summary.targets.whole_weights:
-        for i in range(summary.n_rows):
+        for i in range(summary.rows.n):
             heaviest = i if weight_at(summary, i) > weight_at(summary, heaviest) else heaviest
     cdef double origin = number_at(summary, heaviest, output)
-    for i in range(summary.n_rows):
+    for i in range(summary.rows.n):
         total += weight_at(summary, i) * (number_at(summary, i, output) - origin)
     return origin + total / (summary.weight * summary.weight_scale)
 
 
 cdef inline double median_of(Summary* summary, Py_ssize_t output) noexcept nogil:
     """Return the weighted median; where the weight parts evenly, the mean of the two middles."""
-    cdef Py_ssize_t i = 0, n = summary.n_rows
+    cdef Py_ssize_t i = 0, n = summary.rows.n
     cdef double below = 0, half = summary.weight * summary.weight_scale / 2
     for i in range(n):
-        summary.items[i] = item_of(label_at(summary, i, output), i)
+        summary.items[i] = item_of(label_at(summary.targets, summary.rows, i, output), i)
     sort_items(summary.items, summary.spare_items, n)
     for i in range(n):
         below += weight_at(summary, index_of(summary.items[i]))
@@ -127,27 +133,28 @@ cdef inline double median_of(Summary* summary, Py_ssize_t output) noexcept nogil
 
 
 cdef inline double value_of(Summary* summary, Py_ssize_t output) noexcept nogil:
-    if summary.n_rows == 1:
+    if summary.rows.n == 1:
         return number_at(summary, 0, output)
-    if summary.criterion == ABSOLUTE_ERROR:
+    if summary.gain == ABSOLUTE:
         return median_of(summary, output)
     return mean_of(summary, output)
 
 
 cdef inline double loss_of(const Summary* summary, Py_ssize_t output, double value) noexcept nogil:
     """Return the mean loss around `value`, with the targets multiplied by their scale."""
-    cdef double y, residual, log_ratio, loss, total = 0, scale = summary.targets.scale
+    cdef double y, residual, loss, total = 0, scale = summary.targets.scale
     cdef Py_ssize_t i
-    for i in range(summary.n_rows):
+    for i in range(summary.rows.n):
         y = number_at(summary, i, output)
         residual = (y - value) * scale
-        if summary.criterion == ABSOLUTE_ERROR:
+        if summary.gain == ABSOLUTE:
             loss = fabs(residual)
-        elif summary.criterion != POISSON:
+        elif summary.gain != LOGARITHMIC:
             loss = residual * residual
+        elif 0.5 < y / value < 2:
+            loss = value * scale * largest(divergence(splat(1), splat((y - value) / value)))
         elif y > 0 and value > 0:
-            log_ratio = log1p((y - value) / value) if 0.5 < y / value < 2 else log(y) - log(value)
-            loss = y * scale * log_ratio - residual
+            loss = y * scale * (log(y) - log(value)) - residual
         else:
             loss = -residual
         total += weight_at(summary, i) * loss
@@ -158,20 +165,20 @@ cdef inline void find_shares(Summary* summary, Py_ssize_t output) noexcept nogil
     cdef int32_t* present = summary.present
     cdef double* shares = summary.shares
     cdef Py_ssize_t i, n = 0, top = 0
-    cdef int32_t label = label_at(summary, 0, output), differing = 0
-    for i in range(summary.n_rows):
-        differing |= label ^ label_at(summary, i, output)
+    cdef int32_t label = label_at(summary.targets, summary.rows, 0, output), differing = 0
+    for i in range(summary.rows.n):
+        differing |= label ^ label_at(summary.targets, summary.rows, i, output)
     if not differing:
         set_pure(summary, label)
         return
-    for i in range(summary.n_rows):
-        label = label_at(summary, i, output)
+    for i in range(summary.rows.n):
+        label = label_at(summary.targets, summary.rows, i, output)
         if not summary.is_present[label]:
             summary.is_present[label] = True
             shares[label] = 0
             present[n] = label
             n += 1
-        shares[label] += summary.targets.weights[summary.rows[i]]
+        shares[label] += given_weight(summary, i)
     for i in range(n):
         label = present[i]
         summary.is_present[label] = False

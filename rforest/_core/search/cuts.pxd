@@ -1,55 +1,244 @@
-"""Orders of a node's rows, and the best cut found in any of them."""
-from libc.stdint cimport int32_t, uint8_t
+"""Collect cuts from any number of orders, score them together, and keep the best.
 
-from .histogram cimport Rows
+A search only has to find the sums on the left of cuts. A cut's *id* is its order's priority above
+the last key on its left, and among equal gains the lowest id wins. So cuts may come in any sequence.
+"""
+from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t
+
+from ..base.floats cimport double_bits
+from ..base.lanes cimport (
+    LANES, PADDING, bits_of, largest, load, long_if_equal, long_load, long_min, long_smallest,
+    long_splat, long_store, lvec, n_vectors, specialised, splat, store, vec, vmax,
+)
+from ..base.network cimport MAX_SORTED_KEYS, Keys
+from ..base.runtime cimport scratch
+from ..criterion.gains cimport (
+    ILLEGAL, Cuts, contrast_of, if_heavy_enough, left_of, legal_gain, tallied_gain, tallied_weight,
+)
+from ..criterion.node cimport Node, most_words
+from ..criterion.sums cimport Field, Terms, unpack
+from ..data.settings cimport QUADRATIC
 
 
-cdef struct Proposal:
-    # Where an order came from: enough to make it again.
-    int32_t feature
-    int32_t priority  # the lower wins a tie
-    uint8_t has_missing  # in this node
-    uint8_t missing_right
-
-
-cdef struct RandomCut:
-    double threshold
-    int32_t code  # the last up to the threshold
+cdef enum:
+    MAX_CUTS = MAX_SORTED_KEYS
+    MAX_WORDS = 1 << 15  # of a list, unless that leaves it fewer than MIN_CUTS
+    MIN_CUTS = 64
+    USUAL_CUTS = 512  # a list is scored at this length, while it is still in the cache
 
 
 cdef struct Order:
-    # Rows in the order of their keys. Rows that it leaves out lie beyond its highest key.
-    Rows rows
-    int32_t low
-    int32_t high
-    bint mirrored  # keys are negated codes, so the sides are swapped
-    int direction  # the monotonic constraint along the keys
-    Proposal proposal
-    RandomCut random_cut
+    # Rows with a key each. A cut parts the rows up to some key from the others.
+    Keys keys
+    Terms terms
+    int64_t first_id  # that of a cut after key 0
+    int direction  # of a monotonic constraint along the keys
+    bint is_whole  # its rows are the node's; otherwise some stand for several of those
+    # With a code size, the keys are a feature's codes, and have not been read.
+    const uint8_t* codes
+    size_t code_size
 
 
 cdef struct Best:
     double gain
-    int32_t cut  # keys up to this one go left
-    Proposal proposal
-    RandomCut random_cut
+    int64_t id
 
 
-cdef inline Proposal proposal_of(int32_t feature, Py_ssize_t draw) noexcept nogil:
-    return Proposal(feature, 2 * draw, False, False)
+cdef struct CutList:
+    int64_t* words  # word j of cut c is `words[j * stride + c]`; all 0 in a cut that is none
+    int64_t* ids
+    double* gains
+    Py_ssize_t stride
+    Py_ssize_t n
+    int direction
+    bint holds_tallies
 
 
-cdef inline bint could_win(const Best* best, int32_t priority, double gain) noexcept nogil:
-    return (gain > best.gain) | ((gain == best.gain) & (priority <= best.proposal.priority))
+cdef struct Scorer:
+    const Node* node
+    CutList cuts
+    Py_ssize_t n_words  # for which a list has room
+    Py_ssize_t capacity  # in cuts, for this node
+    Best best
 
 
-cdef inline void offer(Best* best, const Order* order, double gain, int32_t key) noexcept nogil:
-    """Keep the cut after `key` if it is better. Ties go to the first order and the lowest cut."""
-    cdef int32_t cut = -key - 1 if order.mirrored else key
-    if could_win(best, order.proposal.priority, gain) and (
-        gain > best.gain or order.proposal.priority < best.proposal.priority or cut < best.cut
+cdef inline int64_t first_id_of(Py_ssize_t priority) noexcept nogil:
+    return <int64_t>priority << 32
+
+
+cdef inline Py_ssize_t priority_of(int64_t cut_id) noexcept nogil:
+    return cut_id >> 32
+
+
+cdef inline int32_t last_key_of(int64_t cut_id) noexcept nogil:
+    return <int32_t>cut_id
+
+
+cdef inline bint could_win(const Best* best, int64_t cut_id, double gain) noexcept nogil:
+    return (gain > best.gain) | ((gain == best.gain) & (cut_id < best.id))
+
+
+cdef inline void offer(Best* best, int64_t cut_id, double gain) noexcept nogil:
+    if could_win(best, cut_id, gain):
+        best[0] = Best(gain, cut_id)
+
+
+cdef inline int64_t* allocate_words(const Scorer* scorer, list memory) except NULL:
+    """Return room for a list's words, with some before them for the cut that precedes the first."""
+    cdef Py_ssize_t n_spare = 4 * PADDING * most_words(scorer.node.targets)
+    return <int64_t*>scratch(memory, scorer.n_words + n_spare, sizeof(int64_t)) + PADDING
+
+
+cdef inline int allocate_cuts(const Scorer* scorer, CutList* cuts, list memory) except -1:
+    cuts.words = allocate_words(scorer, memory)
+    cuts.ids = <int64_t*>scratch(memory, MAX_CUTS, sizeof(int64_t))
+    cuts.gains = <double*>scratch(memory, MAX_CUTS, sizeof(double))
+    return 0
+
+
+cdef inline int allocate_scorer(Scorer* scorer, list memory, const Node* node) except -1:
+    scorer.node = node
+    scorer.n_words = max(<Py_ssize_t>MAX_WORDS, 2 * MIN_CUTS * most_words(node.targets))
+    return allocate_cuts(scorer, &scorer.cuts, memory)
+
+
+cdef inline Py_ssize_t room_for_cuts(const Scorer* scorer, Py_ssize_t width) noexcept nogil:
+    return MAX_CUTS if width * MAX_CUTS <= scorer.n_words else scorer.n_words // width
+
+
+cdef inline Py_ssize_t stride_for(Py_ssize_t n_cuts) noexcept nogil:
+    """Leave padding. An odd number of cache lines keeps the words out of each other's cache sets."""
+    return (n_cuts + 15) // 8 * 8 | 8
+
+
+cdef inline void start_scoring(Scorer* scorer) noexcept nogil:
+    scorer.best = Best(ILLEGAL, -1)
+    scorer.capacity = room_for_cuts(scorer, scorer.node.layout.n_words)
+    scorer.cuts.stride = stride_for(scorer.capacity)
+    scorer.cuts.n = 0
+
+
+cdef inline void weigh_classes(const Node* node, const CutList* cuts) noexcept nogil:
+    """Terms with slots leave the weight to be found, as the total of the first output's classes."""
+    cdef Field field = node.layout.fields[0]
+    cdef Py_ssize_t vector, s
+    cdef int64_t* words
+    cdef vec weight
+    for vector in range(n_vectors(cuts.n)):
+        words = cuts.words + vector * LANES
+        weight = splat(0)
+        for s in range(1, node.classes.output_ends[0]):
+            weight += left_of(node, Cuts(words, cuts.stride), s)
+        long_store(words, (
+            long_load(words) & long_splat(~field.mask)
+            | bits_of(weight + splat(field.bias)) - long_splat(double_bits(field.bias))
+        ))
+
+
+cdef inline vec score_one_word(const Node* node, const CutList* cuts) noexcept nogil:
+    """The commonest case. A cut with an empty side gains 0 / 0, which no comparison lets win."""
+    cdef Field weight_field = node.layout.fields[0], sum_field = node.layout.fields[1]
+    cdef vec weight = splat(node.totals[0]), total = splat(node.totals[1]), top = splat(ILLEGAL)
+    cdef vec left, right, gain
+    cdef const int64_t* words = cuts.words
+    cdef double* gains = cuts.gains
+    cdef Py_ssize_t vector
+    weight_field.shift = 0
+    for vector in range(n_vectors(cuts.n)):
+        left = unpack(weight_field, long_load(words + vector * LANES))
+        right = weight - left
+        gain = contrast_of(unpack(sum_field, long_load(words + vector * LANES)), total, left, right)
+        gain = gain * gain / (left * right)
+        store(gains + vector * LANES, gain)
+        top = vmax(gain, top)
+    return top
+
+
+cdef inline vec score_tallies(const Node* node, const CutList* cuts) noexcept nogil:
+    cdef vec left, gain, weight = splat(node.totals[0]), top = splat(ILLEGAL)
+    cdef double squared_totals = 0
+    cdef lvec tallies
+    cdef Py_ssize_t i
+    for i in range(1, node.layout.n_sums + 1):
+        squared_totals += node.totals[i] * node.totals[i]
+    for i in range(n_vectors(cuts.n)):
+        tallies = long_load(cuts.words + i * LANES)
+        left = tallied_weight(tallies)
+        gain = tallied_gain(tallies, weight, splat(squared_totals))
+        gain = if_heavy_enough(&node.limits, left, weight - left, gain)
+        store(cuts.gains + i * LANES, gain)
+        top = vmax(gain, top)
+    return top
+
+
+cdef inline vec score_any(const Node* node, const CutList* cuts) noexcept nogil:
+    cdef vec gain, top = splat(ILLEGAL)
+    cdef Py_ssize_t vector
+    if node.terms.slots:
+        weigh_classes(node, cuts)
+    for vector in range(n_vectors(cuts.n)):
+        gain = legal_gain(node, Cuts(cuts.words + vector * LANES, cuts.stride), cuts.direction)
+        store(cuts.gains + vector * LANES, gain)
+        top = vmax(gain, top)
+    return top
+
+
+cdef inline int64_t lowest_id_with(const CutList* cuts, double gain) noexcept nogil:
+    cdef lvec none = long_splat(INT64_MAX), lowest = none
+    cdef Py_ssize_t vector
+    for vector in range(n_vectors(cuts.n)):
+        lowest = long_min(lowest, long_if_equal(
+            load(cuts.gains + vector * LANES), splat(gain), long_load(cuts.ids + vector * LANES),
+            none,
+        ))
+    return long_smallest(lowest)
+
+
+cdef inline bint has_one_quadratic_word(const Node* node) noexcept nogil:
+    return node.layout.n_words == 1 and node.layout.n_sums == 1 and node.gain == QUADRATIC
+
+
+cdef inline void score_cuts(const Node* node, const CutList* cuts, Best* best) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef vec top
+    long_store(cuts.words + cuts.n, long_splat(0))
+    if has_one_quadratic_word(node) and not node.limits.are_set:
+        top = score_one_word(node, cuts)
+    elif cuts.holds_tallies:
+        top = score_tallies(node, cuts)
+    else:
+        for j in range(1, node.layout.n_words):
+            long_store(cuts.words + j * cuts.stride + cuts.n, long_splat(0))
+        top = score_any(node, cuts)
+    cdef double gain = largest(top)
+    if gain >= best.gain and gain != ILLEGAL:
+        offer(best, lowest_id_with(cuts, gain), gain)
+
+
+cdef inline void score_waiting(Scorer* scorer) noexcept nogil:
+    if scorer.cuts.n:
+        score_cuts(scorer.node, &scorer.cuts, &scorer.best)
+        scorer.cuts.n = 0
+
+
+cdef inline specialised make_room(
+    Scorer* scorer, Py_ssize_t n_cuts, int direction, bint tallies
+) noexcept nogil:
+    """Prepare the list for up to `capacity` more cuts of one kind."""
+    cdef CutList* cuts = &scorer.cuts
+    if (
+        (cuts.n + n_cuts > min(scorer.capacity, <Py_ssize_t>USUAL_CUTS))
+        | (cuts.direction != direction) | (cuts.holds_tallies != tallies)
     ):
-        best.gain = gain
-        best.cut = cut
-        best.proposal = order.proposal
-        best.random_cut = order.random_cut
+        score_waiting(scorer)
+        cuts.direction = direction
+        cuts.holds_tallies = tallies
+
+
+cdef inline void write_cut(Scorer* scorer, const int64_t* words, int64_t cut_id) noexcept nogil:
+    """Write a cut after the last. It counts once the list's length is raised."""
+    cdef CutList cuts = scorer.cuts
+    cdef Py_ssize_t j
+    for j in range(scorer.node.layout.n_words):
+        cuts.words[j * cuts.stride + cuts.n] = words[j]
+    cuts.ids[cuts.n] = cut_id

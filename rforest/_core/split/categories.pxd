@@ -8,29 +8,34 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
-from ..search.cuts cimport Order
-from ..base.lanes cimport pair, pair_add, pair_load, pair_of, pair_store
-from ..criterion.node cimport Node, feature_seed, widest_sums
+from ..base.network cimport Keys, allocate_keys
 from ..base.random cimport next_random
 from ..base.runtime cimport scratch
 from ..base.sorting cimport index_of, item_of, sort_by_value
+from ..criterion.node cimport Node, most_words, weight_at
+from ..criterion.sums cimport N_EMPTY_ROWS, Terms, add_row, value_in
+from ..data.settings cimport label_at
+from ..search.cuts cimport Order
 
 
 cdef enum:
     POWER_ITERATIONS = 3
+    MAX_MERGED_WORDS = 4
 
 
 cdef struct Categories:
     const Node* node
+    int32_t* number_of  # per code, plus one; all zero between uses
+
     # Those in the node, by local number.
     Py_ssize_t n
     int32_t* codes
     int32_t* keys  # their places in the order
-    double* sums  # pairs of weight and weighted score
+    int64_t* terms
+    double* weights
     double* scores
 
     # Scratch.
-    int32_t* number_of  # per code, plus one; all zero between uses
     double* axis
     int64_t* items
     int64_t* spare_items
@@ -40,103 +45,122 @@ cdef inline int allocate_categories(
     Categories* categories, list memory, const Node* node, Py_ssize_t most
 ) except -1:
     categories.node = node
-    categories.codes = <int32_t*>scratch(memory, most, sizeof(int32_t))
-    categories.keys = <int32_t*>scratch(memory, most, sizeof(int32_t))
-    categories.sums = <double*>scratch(memory, 2 * most, sizeof(double))
-    categories.scores = <double*>scratch(memory, most, sizeof(double))
     categories.number_of = <int32_t*>scratch(memory, most, sizeof(int32_t))
-    categories.axis = <double*>scratch(memory, widest_sums(node.targets), sizeof(double))
+    categories.codes = <int32_t*>scratch(memory, most, sizeof(int32_t))
+    categories.keys = allocate_keys(memory, most)
+    categories.terms = <int64_t*>scratch(memory, most, MAX_MERGED_WORDS * sizeof(int64_t))
+    categories.weights = <double*>scratch(memory, most, sizeof(double))
+    categories.scores = <double*>scratch(memory, most, sizeof(double))
+    categories.axis = <double*>scratch(memory, most_words(node.targets), sizeof(double))
     categories.items = <int64_t*>scratch(memory, most, sizeof(int64_t))
     categories.spare_items = <int64_t*>scratch(memory, most, sizeof(int64_t))
     return 0
 
 
-cdef inline void number_categories(Categories* categories, int32_t* keys) noexcept nogil:
+cdef inline void number_categories(Categories* categories, Keys keys) noexcept nogil:
     """Replace each row's code by its category's local number."""
     cdef int32_t* number_of = categories.number_of
     cdef Py_ssize_t i, n = 0
     cdef int32_t number
-    for i in range(categories.node.n_rows):
-        number = number_of[keys[i]]
+    for i in range(keys.n):
+        number = number_of[keys.values[i]]
         if number == 0:
-            categories.codes[n] = keys[i]
+            categories.codes[n] = keys.values[i]
             n += 1
-            number = number_of[keys[i]] = n
-        keys[i] = number - 1
+            number = number_of[keys.values[i]] = n
+        keys.values[i] = number - 1
     for i in range(n):
         number_of[categories.codes[i]] = 0
     categories.n = n
 
 
-cdef inline pair along_axis(const Node* node, const double* axis, Py_ssize_t i) noexcept nogil:
-    """Return a row's weight, and its weighted target along the axis."""
-    cdef const double* terms = node.terms + i * node.full_width
-    cdef double along = 0
-    cdef Py_ssize_t s
-    if node.has_terms:
-        for s in range(1, node.n_sums + 1):
-            along += axis[s] * terms[s]
-        return pair_of(terms[0], along)
-    for s in range(node.targets.n_outputs):
-        along += axis[node.slots[s * node.n_rows + i]] * node.weights[i]
-    return pair_of(node.weights[i], along)
+cdef inline void merge_rows(Categories* categories, Order* order) noexcept nogil:
+    """Make each category one row of the order, with its number as its key."""
+    cdef const int32_t* numbers = order.keys.values
+    cdef Terms terms = order.terms
+    cdef int64_t* merged = categories.terms
+    cdef Py_ssize_t i
+    memset(merged, 0, (categories.n + N_EMPTY_ROWS) * terms.width * sizeof(int64_t))
+    if terms.width == 1:
+        for i in range(order.keys.n):
+            merged[numbers[i]] += terms.values[i]
+    else:
+        for i in range(order.keys.n):
+            add_row(terms, i, merged + numbers[i] * terms.width)
+    for i in range(categories.n):
+        categories.keys[i] = i
+    order.keys = Keys(categories.keys, categories.n, 0, 0)
+    order.terms.values = merged
+    order.is_whole = False
 
 
-cdef inline void project_means(Categories* categories, const int32_t* numbers) noexcept nogil:
+cdef inline void project_means(Categories* categories, const Order* order) noexcept nogil:
     """Score each category by its mean target along the axis."""
     cdef const Node* node = categories.node
-    cdef const double* terms = node.terms
-    cdef double* sums = categories.sums
-    cdef double* cell
-    cdef Py_ssize_t i, width = node.full_width
-    cdef bint one_sum = node.n_sums == 1
-    cdef pair added
-    memset(sums, 0, 2 * categories.n * sizeof(double))
-    for i in range(node.n_rows):
-        added = pair_load(terms + i * width) if one_sum else along_axis(node, categories.axis, i)
-        cell = sums + 2 * numbers[i]
-        pair_store(cell, pair_add(pair_load(cell), added))
+    cdef const double* axis = categories.axis
+    cdef const int64_t* words
+    cdef Py_ssize_t i, s, number
+    cdef double weight, along
+    memset(categories.weights, 0, categories.n * sizeof(double))
+    memset(categories.scores, 0, categories.n * sizeof(double))
+    for i in range(order.keys.n):
+        along = 0
+        if order.terms.slots:
+            weight = weight_at(node, i)
+            for s in range(node.targets.n_outputs):
+                along += weight * axis[node.classes.field_of[label_at(node.targets, node.rows, i, s)]]
+        else:
+            words = order.terms.values + i * order.terms.width
+            weight = value_in(node.layout.fields, words)
+            for s in range(1, node.layout.n_sums + 1):
+                along += axis[s] * value_in(node.layout.fields + s, words)
+        number = order.keys.values[i]
+        categories.weights[number] += weight
+        categories.scores[number] += along
     for i in range(categories.n):
-        categories.scores[i] = sums[2 * i + 1] / sums[2 * i] if sums[2 * i] != 0 else 0
+        weight = categories.weights[i]
+        categories.scores[i] = categories.scores[i] / weight if weight != 0 else 0
 
 
-cdef inline void turn_axis(Categories* categories, const int32_t* numbers) noexcept nogil:
+cdef inline void turn_axis(Categories* categories, const Order* order) noexcept nogil:
     """Multiply the axis by the covariance of the categories' means: a step of power iteration."""
     cdef const Node* node = categories.node
     cdef double* axis = categories.axis
-    cdef Py_ssize_t i, s, n = node.n_rows
+    cdef const int64_t* words
+    cdef Py_ssize_t i, s, n_sums = node.layout.n_sums
     cdef double score, centre = 0, longest = 0
-    for s in range(1, node.n_sums + 1):
+    for s in range(1, n_sums + 1):
         centre += axis[s] * node.totals[s] / node.totals[0]
         axis[s] = 0
-    for i in range(n):
-        score = categories.scores[numbers[i]] - centre
-        if node.has_terms:
-            for s in range(1, node.n_sums + 1):
-                axis[s] += score * node.terms[i * node.full_width + s]
-        else:
+    for i in range(order.keys.n):
+        score = categories.scores[order.keys.values[i]] - centre
+        if order.terms.slots:
+            score *= weight_at(node, i)
             for s in range(node.targets.n_outputs):
-                axis[node.slots[s * n + i]] += score * node.weights[i]
-    for s in range(1, node.n_sums + 1):
+                axis[node.classes.field_of[label_at(node.targets, node.rows, i, s)]] += score
+        else:
+            words = order.terms.values + i * order.terms.width
+            for s in range(1, n_sums + 1):
+                axis[s] += score * value_in(node.layout.fields + s, words)
+    for s in range(1, n_sums + 1):
         longest = max(longest, fabs(axis[s]))
-    if longest > 0:
-        for s in range(1, node.n_sums + 1):
-            axis[s] /= longest
+    for s in range(1, n_sums + 1 if longest > 0 else 0):
+        axis[s] /= longest
 
 
-cdef inline void order_by_target(Categories* categories, const int32_t* numbers) noexcept nogil:
+cdef inline void order_by_target(Categories* categories, const Order* order) noexcept nogil:
     cdef const Node* node = categories.node
-    cdef Py_ssize_t i, s, _step
-    cdef bint one_dimension = node.n_sums == 1 or (node.n_sums == 2 and not node.has_terms)
+    cdef Py_ssize_t i, s, _step, n_sums = node.layout.n_sums
+    cdef bint one_dimension = n_sums == 1 or (n_sums == 2 and node.targets.n_outputs == 1)
     cdef uint64_t state = 0
     # An irregular first axis is at right angles to no pattern in the data.
-    for s in range(1, node.n_sums + 1):
+    for s in range(1, n_sums + 1):
         categories.axis[s] = s == 1 if one_dimension else 1 + (next_random(&state) >> 54)
-    project_means(categories, numbers)
+    project_means(categories, order)
     if not one_dimension and categories.n > 2:
         for _step in range(POWER_ITERATIONS):
-            turn_axis(categories, numbers)
-            project_means(categories, numbers)
+            turn_axis(categories, order)
+            project_means(categories, order)
     for i in range(categories.n):
         categories.items[i] = item_of(0, i)
     sort_by_value(categories.items, categories.spare_items, categories.n, categories.scores)
@@ -155,18 +179,22 @@ cdef inline void order_at_random(Categories* categories, uint64_t seed) noexcept
 
 
 cdef inline void order_categories(
-    Categories* categories, Order* order, bint at_random
+    Categories* categories, Order* order, bint at_random, uint64_t seed, bint needs_rows
 ) noexcept nogil:
-    """Turn the codes of two or more categories into keys."""
-    cdef int32_t* keys = order.rows.keys
+    """Turn the codes of two or more categories into keys, of rows or else of whole categories."""
+    cdef Order scored = order[0]
     cdef Py_ssize_t i
-    number_categories(categories, keys)
+    number_categories(categories, order.keys)
     if at_random:
-        order_at_random(categories, feature_seed(categories.node, order.proposal.feature))
+        order_at_random(categories, seed)
     else:
-        order_by_target(categories, keys)
-    cdef const int32_t* key_of_number = categories.keys
-    for i in range(order.rows.n):
-        keys[i] = key_of_number[keys[i]]
-    order.low = 0
-    order.high = 1 if at_random else categories.n - 1
+        if not order.terms.slots and order.terms.width <= MAX_MERGED_WORDS:
+            merge_rows(categories, &scored)
+        order_by_target(categories, &scored)
+    if scored.is_whole or needs_rows:
+        for i in range(order.keys.n):
+            order.keys.values[i] = categories.keys[order.keys.values[i]]
+    else:
+        order[0] = scored
+    order.keys.low = 0
+    order.keys.high = 1 if at_random else categories.n - 1

@@ -1,151 +1,146 @@
-"""Split one node: describe it, find its best cut, and carry that out."""
-from libc.stdint cimport INT32_MAX, int32_t, uint64_t
-from libc.string cimport memset
+"""Split one node: describe it, choose its cut, and part its rows."""
+from libc.stdint cimport int32_t, uint8_t, uint64_t
 
-from ..search.candidates cimport Span, forget_constants
-from .categories cimport Categories, order_categories
-from .choice cimport find_best_cut
-from ..criterion.criteria cimport ILLEGAL
-from ..search.cuts cimport Best, Order, Proposal
-from ..criterion.describe cimport describe
-from ..base.floats cimport double_key
+from ..base.network cimport Keys
+from ..base.runtime cimport WorkMeter, scratch
+from ..criterion.describe cimport Describer, Range, allocate_describer, describe
+from ..criterion.gains cimport ILLEGAL
 from ..criterion.node cimport Node
-from ..tree.nodes cimport Branch
-from .orders cimport Proposer, allocate_proposer, read_codes, replace_key, start_order
-from .partition cimport Gap, Parter, part_rows, set_categories
-from ..base.random cimport next_random
-from ..base.runtime cimport Buffer, scratch
-from ..search.search cimport Search, start_search
-from ..data.settings cimport COUNT_BITS, Targets
-from ..search.sweep cimport should_sweep, start_sweep
-from ..data.table cimport Table
+from ..data.settings cimport Rows, Settings, Targets
+from ..data.table cimport Feature, Table
+from ..search.cuts cimport Best, Order, last_key_of, priority_of
+from ..search.search cimport allocate_search
+from .candidates cimport Span, allocate_draws
+from .categories cimport Categories
+from .choice cimport Chooser, arrange_codes, choose_cut
+from .orders cimport RandomCut, allocate_reader, blank_order, draw_cut, has_missing, read_codes
+from .partition cimport Gap, RightSide, allocate_right_side, find_gap, part_rows
+from .sparse cimport note_positions
+
+
+cdef enum:
+    ONLY_MISSING = 0x7FFFFFFF  # above a gap, if only missing values go right
 
 
 cdef struct Split:
-    Branch branch  # a numeric threshold is set later, from the gap
-    Gap gap
     double gain
+    double random_threshold
+    Gap gap  # its codes; or, for a feature that keeps no levels, rows that have them
+    int32_t feature
+    int32_t middle  # where the right child's rows start
+    int32_t children[2]  # the numbers of their splits; 0 for a leaf
+    int32_t node  # its place in the finished tree
+    uint8_t missing_right
 
 
 cdef struct Splitter:
-    Proposer proposer
-    Parter parter
-    Buffer* category_pool
-    uint64_t random_state
-    int32_t* rows  # ascending within each node
-    int32_t* tags  # of those rows, if the targets have any
+    int32_t* rows  # of the tree, rising within each node
+    int32_t* tags
+    Node node
+    Describer describer
+    Chooser chooser
+    RightSide right_side
 
 
 cdef inline int allocate_splitter(
-    Splitter* splitter, list memory, const Targets* targets, Py_ssize_t most_categories
+    Splitter* splitter, list memory, const Table* table, const Targets* targets,
+    Py_ssize_t most_categories,
 ) except -1:
-    cdef Py_ssize_t n_rows = splitter.proposer.table.n_rows
-    allocate_proposer(&splitter.proposer, memory, targets, most_categories)
-    splitter.rows = <int32_t*>scratch(memory, n_rows, sizeof(int32_t))
-    splitter.tags = <int32_t*>scratch(memory, n_rows, sizeof(int32_t))
-    # The search is over by the time that rows are parted.
-    splitter.parter.right_rows = splitter.proposer.search.bins
-    splitter.parter.right_tags = splitter.proposer.search.places
-    splitter.parter.picks = &splitter.proposer.search.picks
-    return 0
+    """The chooser has its settings already."""
+    cdef Chooser* chooser = &splitter.chooser
+    splitter.rows = <int32_t*>scratch(memory, table.n_rows, sizeof(int32_t))
+    splitter.tags = <int32_t*>scratch(memory, table.n_rows, sizeof(int32_t))
+    splitter.describer.settings = chooser.settings
+    splitter.describer.is_sparse = table.cell_rows != NULL
+    allocate_describer(&splitter.describer, &splitter.node, memory, targets, table.n_rows)
+    allocate_draws(&chooser.draws, memory, table.n_features)
+    allocate_reader(&chooser.reader, memory, table, &splitter.node, most_categories)
+    chooser.search.forced = chooser.settings.strategy
+    allocate_search(&chooser.search, memory, &splitter.node, table.n_rows)
+    return allocate_right_side(&splitter.right_side, memory, table.n_rows)
 
 
-cdef inline void note_positions(Splitter* splitter, Span span) noexcept nogil:
-    cdef int32_t* position_of = splitter.proposer.position_of
-    cdef const int32_t* rows = splitter.rows
-    cdef int32_t i
-    if splitter.proposer.table.cell_rows:
-        for i in range(span.start, span.stop):
-            position_of[rows[i]] = i
+cdef inline Rows rows_of(const Splitter* splitter, Span span) noexcept nogil:
+    cdef int32_t* tags = splitter.tags + span.start if splitter.node.targets.whole_weights else NULL
+    return Rows(splitter.rows + span.start, tags, span.stop - span.start)
 
 
-cdef inline Span start_tree(Splitter* splitter, const Targets* targets) noexcept nogil:
-    """List the rows that have weight, and return the root's span."""
-    cdef const Table* table = splitter.proposer.table
-    cdef const double* weights = targets.weights
-    cdef int32_t* rows = splitter.rows
-    cdef Py_ssize_t i, n = 0
-    for i in range(table.n_rows):
-        rows[n] = i
-        n += double_key(weights[i]) != 0
-    for i in range(n if targets.has_tags else 0):
-        splitter.tags[i] = targets.labels[rows[i]] << COUNT_BITS | <int32_t>weights[rows[i]]
-    forget_constants(&splitter.proposer.search.draws, table.n_columns)
-    if table.cell_rows:
-        memset(splitter.proposer.position_of, -1, table.n_rows * sizeof(int32_t))
-        note_positions(splitter, Span(0, n))
-    return Span(0, n)
+cdef inline int32_t row_with(Rows rows, Keys keys, int32_t key) noexcept nogil:
+    cdef Py_ssize_t i = 0
+    while keys.values[i] != key:
+        i += 1
+    return rows.ids[i]
 
 
-cdef inline const int32_t* best_keys(Proposer* proposer) noexcept nogil:
-    """Return a key for every row, in the order of the best cut."""
-    cdef Search* search = &proposer.search
-    cdef const Proposal* proposal = &search.best.proposal
-    cdef bint at_random = proposer.settings.random_cuts
-    cdef bint categorical = proposer.table.n_categories[proposal.feature] >= 0
-    if search.kept_priority == proposal.priority and not (
-        categorical or proposal.has_missing or proposer.table.columns[proposal.feature].is_sparse
-        or at_random and search.kept_keys != search.batch.best_keys
-    ):
-        return search.kept_keys
-    cdef Order* order = start_order(proposer, proposal[0])
-    read_codes(proposer, proposal.feature, order.rows.keys)
-    if categorical:
-        order_categories(&proposer.categories, order, at_random)
-        return order.rows.keys
-    if proposal.missing_right:
-        replace_key(order.rows, 0, INT32_MAX)
-    if at_random:
-        search.best.cut = search.best.random_cut.code
-    return order.rows.keys
+cdef inline bint missing_level_goes_right(const Categories* categories, int32_t cut) noexcept nogil:
+    cdef Py_ssize_t i = 0
+    while categories.codes[i]:
+        i += 1
+    return categories.keys[i] > cut
 
 
-cdef inline Py_ssize_t apply_best_cut(Splitter* splitter, Span span, Split* split) except -1 nogil:
-    cdef Proposer* proposer = &splitter.proposer
-    cdef const Best* best = &proposer.search.best
-    cdef Categories* categories = &proposer.categories
-    cdef Branch* branch = &split.branch
-    cdef const int32_t* keys = best_keys(proposer)
-    cdef int32_t* tags = splitter.tags + span.start if proposer.node.targets.has_tags else NULL
-    cdef Py_ssize_t i, n = proposer.node.n_rows
+cdef inline int32_t arrange_for_cut(
+    Chooser* chooser, Order* order, int32_t last_key, Split* split
+) noexcept nogil:
+    """Turn codes into the keys of the best order, and find the side of any missing values.
+
+    Return the last key that goes left.
+    """
+    cdef const Feature* feature = chooser.reader.table.features + split.feature
+    cdef bint any_missing = has_missing(feature, order.keys)
+    cdef RandomCut cut
+    if chooser.settings.random_cuts and feature.n_categories < 0:
+        cut = draw_cut(&chooser.reader, split.feature, &order.keys)
+        split.random_threshold = cut.threshold
+        split.missing_right = cut.missing_right
+        return cut.code
+    arrange_codes(chooser, split.feature, order, True)
+    if any_missing and feature.n_categories >= 0:
+        split.missing_right = missing_level_goes_right(&chooser.reader.categories, last_key)
+    else:
+        split.missing_right = priority_of(order.first_id) % 2 == 0
+    return last_key
+
+
+cdef inline void apply_cut(Splitter* splitter, Span span, Best best, Split* split) noexcept nogil:
+    cdef Chooser* chooser = &splitter.chooser
+    cdef Rows rows = splitter.node.rows
+    cdef int32_t last_key = last_key_of(best.id)
+    split.feature = chooser.draws.drawn[priority_of(best.id) // 2].feature
+    cdef const Feature* feature = chooser.reader.table.features + split.feature
+    cdef Order order = blank_order(&chooser.reader, feature, priority_of(best.id))
+    read_codes(&chooser.reader, split.feature, &order.keys)
+    cdef bint any_missing = has_missing(feature, order.keys)
+    if not feature.is_plain:
+        last_key = arrange_for_cut(chooser, &order, last_key, split)
+
+    cdef Gap gap = find_gap(order.keys, last_key)
+    split.gap = gap
+    if feature.coding.has_no_levels:
+        split.gap = Gap(row_with(rows, order.keys, gap.below), row_with(rows, order.keys, gap.above))
+    if any_missing and split.missing_right and gap.above == order.keys.high:
+        split.gap.above = ONLY_MISSING
+
     cdef Py_ssize_t n_left = part_rows(
-        &splitter.parter, splitter.rows + span.start, tags, n, keys, best.cut, &split.gap
+        splitter.right_side, <int32_t*>rows.ids, <int32_t*>rows.tags, order.keys, last_key
     )
-    note_positions(splitter, span)
-    branch.feature = best.proposal.feature
-    branch.threshold = best.random_cut.threshold
-    branch.missing_right = (
-        best.proposal.missing_right if best.proposal.has_missing else 2 * n_left <= n
-    )
-    if proposer.table.n_categories[branch.feature] >= 0:
-        for i in range(categories.n if best.proposal.has_missing else 0):
-            if categories.codes[i] == 0:
-                branch.missing_right = categories.keys[i] > best.cut
-        set_categories(branch, proposer.table, categories, best.cut, splitter.category_pool)
-    return n_left
+    note_positions(&chooser.reader.sparse, splitter.rows, span.start, span.stop)
+    split.middle = span.start + n_left
+    split.children[0] = split.children[1] = 0
+    if not any_missing:
+        split.missing_right = 2 * n_left <= rows.n
 
 
-cdef inline Py_ssize_t split_node(
-    Splitter* splitter, Span span, double lower, double upper, double least_gain, Split* split
+cdef inline int split_node(
+    Splitter* splitter, Span span, uint64_t seed, Range allowed, Split* split
 ) except -1 nogil:
-    """Part a node's rows at its best cut. Return how many go left, or 0 for a leaf."""
-    cdef Proposer* proposer = &splitter.proposer
-    cdef Node* node = &proposer.node
-    if not describe(
-        node, proposer.settings, splitter.rows + span.start, splitter.tags + span.start,
-        span.stop - span.start, lower, upper,
-    ):
-        return 0
-    start_search(&proposer.search)
-    proposer.sweeps = should_sweep(
-        node, proposer.settings, proposer.table.cell_rows != NULL,
-        node.n_rows <= proposer.search.batch.reach,
-    )
-    if proposer.sweeps:
-        start_sweep(&proposer.sweep)
-    node.seed = next_random(&splitter.random_state)
-    find_best_cut(proposer, span)
-    split.gain = proposer.search.best.gain * node.gain_unit
-    if proposer.search.best.gain == ILLEGAL or split.gain < least_gain:
-        return 0
-    return apply_best_cut(splitter, span, split)
+    """Part a node's rows at its best cut, and fill in the split. Return False for a leaf."""
+    if not describe(&splitter.describer, &splitter.node, rows_of(splitter, span), seed, allowed):
+        return False
+    choose_cut(&splitter.chooser, span)
+    cdef Best best = splitter.chooser.search.scorer.best
+    split.gain = best.gain * splitter.node.gain_unit
+    if best.gain == ILLEGAL or split.gain < splitter.chooser.settings.least_gain:
+        return False
+    apply_cut(splitter, span, best, split)
+    return True

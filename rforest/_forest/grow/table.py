@@ -12,6 +12,7 @@ from ..threads import InterruptCheck, map_in_threads
 from ..types import Array, Matrix, as_floats, sparse_pattern
 
 _FEWEST_CELLS, _MOST_CELLS = 1 << 16, 1 << 21  # in one task
+_CELLS_TO_DROP_LEVELS = 1 << 24  # from here on, their memory matters more than a look into X
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,7 @@ class RankedTable:
     n_rows: int
     checksum: int  # of the values as float32, whatever their type and layout
     row_order: Array | None  # the row of X that each stored row is, unless they are the same
+    source: Array | None = None  # X itself, if some column keeps no levels
     # Sparse tables only: where the cells are, by column and by row.
     column_starts: Array | None = None
     cell_rows: Array | None = None
@@ -40,6 +42,8 @@ def rank_table(
     n_rows, n_columns = X.shape
     columns = np.zeros(n_columns, COLUMN)
     columns["is_raw"] = may_stay_raw & (n_categories < 0)
+    if isinstance(X, np.ndarray) and X.size >= _CELLS_TO_DROP_LEVELS and not may_stay_raw:
+        columns["has_no_levels"] = (X.dtype in (np.float32, np.float64) and X.flags.aligned) & (n_categories < 0)
     checksums = np.zeros(n_columns, np.uint32)
     pattern: tuple[Array, ...] = ()
     if isinstance(X, np.ndarray):
@@ -67,7 +71,8 @@ def rank_table(
     blocks = _blocks_of_columns(starts, n_threads)
     store = _join(map_in_threads(start_worker, blocks, n_threads), blocks, columns)
     checksum = zlib.crc32(checksums.data)
-    return RankedTable(store, columns, n_categories, n_rows, checksum, row_order, *pattern)
+    source = np.asarray(X) if columns["has_no_levels"].any() else None
+    return RankedTable(store, columns, n_categories, n_rows, checksum, row_order, source, *pattern)
 
 
 def _blocks_of_columns(starts: Array, n_threads: int) -> list[slice]:

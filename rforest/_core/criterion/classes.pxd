@@ -1,0 +1,283 @@
+"""The terms of classification: a row adds its weight to the sum of its class.
+
+Only the classes in the node get a sum, so that work follows the classes that are left.
+"""
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memset
+
+from ..base.lanes cimport (
+    LANES, add_unless_greater, long_if_greater, long_lane_numbers, long_load_ints, long_splat,
+    long_store, long_sum, lowest_bit, lvec,
+)
+from ..base.network cimport MAX_SORTED_KEYS
+from ..base.runtime cimport scratch
+from ..data.settings cimport (
+    COUNT_BITS, MAJORITY, MAX_COUNT, QUADRATIC, SWEEP, Rows, Settings, Targets, label_at,
+)
+from .gains cimport MAX_TALLIED_WEIGHT
+from .node cimport (
+    MAX_DENSE_ROWS, MAX_DENSE_WORDS, Classes, Node, add_weight_field, count_term, read_totals,
+    start_layout, use_dense_terms, weigh_rows, weight_at,
+)
+from .sums cimport (
+    N_EMPTY_ROWS, WORD_BITS, Field, Layout, add_field, add_up, end_terms, to_term, value_in,
+)
+
+
+cdef enum:
+    MIN_TALLIED_CLASSES = 6  # for fewer, scoring each class costs less than tallying
+    MIN_SWEPT_CLASSES = 13
+    MIN_SWEPT_LABELS = 32  # outputs of two classes each
+
+
+cdef struct ClassScratch:
+    uint8_t* is_listed  # per class; all zero between nodes
+    int64_t* unit_terms  # per class: what a weight of one unit adds to its word
+    int32_t* word_of  # per class
+    int32_t* slots
+
+
+cdef inline int allocate_class_scratch(
+    ClassScratch* work, list memory, const Targets* targets, Py_ssize_t n_rows
+) except -1:
+    work.is_listed = <uint8_t*>scratch(memory, targets.n_classes, sizeof(uint8_t))
+    work.unit_terms = <int64_t*>scratch(memory, targets.n_classes, sizeof(int64_t))
+    work.word_of = <int32_t*>scratch(memory, targets.n_classes, sizeof(int32_t))
+    work.slots = <int32_t*>scratch(memory, n_rows * (targets.n_outputs + 1), sizeof(int32_t))
+    return 0
+
+
+cdef inline bint describe_pair(Node* node, int32_t second) noexcept nogil:
+    """The commonest case, in one pass: tags of two classes, and no count of rows."""
+    cdef const int32_t* tags = node.rows.tags
+    cdef int64_t* terms = node.terms.values
+    cdef lvec tag, term, total = long_splat(0), last_of_first = long_splat((second << COUNT_BITS) - 1)
+    cdef Py_ssize_t at = 0, n = node.rows.n
+    while at < n:
+        tag = long_load_ints(tags + at)
+        term = long_if_greater(long_splat(n - at), long_lane_numbers(), tag, long_splat(0))
+        term &= long_splat(MAX_COUNT)
+        term = add_unless_greater(last_of_first + long_splat(1), tag, term, term << 32)
+        long_store(terms + at, term)
+        total += term
+        at += LANES
+    node.total_words[0] = long_sum(total)
+    node.layout.n_sums = 1
+    node.scale.weight = 1
+    start_layout(node, 32)
+    node.layout.fields[1] = add_field(&node.layout, 32, 0)
+    node.classes.are_pairs = True
+    node.classes.can_tally = node.needs_sweep = False
+    use_dense_terms(node)
+    end_terms(node.terms, n)
+    read_totals(node)
+    return 0 < node.totals[1] < node.totals[0]
+
+
+cdef inline Py_ssize_t list_tagged_classes(Node* node) noexcept nogil:
+    cdef const int32_t* tags = node.rows.tags
+    cdef uint64_t present = 0
+    cdef Py_ssize_t i, n = 0
+    for i in range(node.rows.n):
+        present |= 1ULL << (tags[i] >> COUNT_BITS)
+    while present:
+        n += 1
+        node.classes.class_of[n] = lowest_bit(present)
+        present &= present - 1
+    node.classes.output_ends[0] = n + 1
+    return n
+
+
+cdef inline Py_ssize_t list_classes(Node* node, uint8_t* is_listed) noexcept nogil:
+    """Fill in `class_of` and `output_ends`, and return the number of classes."""
+    cdef Targets targets = node.targets[0]
+    if targets.tags_hold_classes and targets.n_classes <= 64:
+        return list_tagged_classes(node)
+    cdef int32_t* class_of = node.classes.class_of
+    cdef Rows rows = node.rows
+    cdef Py_ssize_t i, output, n = 0
+    cdef int32_t label
+    for output in range(targets.n_outputs):
+        for i in range(rows.n):
+            label = label_at(&targets, rows, i, output)
+            class_of[n + 1] = label
+            n += not is_listed[label]
+            is_listed[label] = True
+        node.classes.output_ends[output] = n + 1
+    for i in range(n):
+        is_listed[class_of[i + 1]] = False
+    return n
+
+
+cdef inline bint are_pairs(const Node* node) noexcept nogil:
+    cdef Py_ssize_t output, start = 1
+    for output in range(node.targets.n_outputs):
+        if node.classes.output_ends[output] > start + 2:
+            return False
+        start = node.classes.output_ends[output]
+    return node.gain != MAJORITY
+
+
+cdef inline Py_ssize_t keep_second_classes(Node* node, ClassScratch* work) noexcept nogil:
+    """Two classes need one sum, as if the target were an indicator of the second."""
+    cdef Classes* classes = &node.classes
+    cdef Py_ssize_t output, end, n = 0, start = 1
+    cdef int32_t first, second
+    for output in range(node.targets.n_outputs):
+        end = classes.output_ends[output]
+        first = min(classes.class_of[start], classes.class_of[end - 1])
+        second = max(classes.class_of[start], classes.class_of[end - 1])
+        classes.field_of[first] = work.word_of[first] = work.unit_terms[first] = 0
+        if second != first:
+            n += 1
+            classes.class_of[n] = second
+        classes.output_ends[output] = n + 1
+        start = end
+    return n
+
+
+cdef inline bint suits_sweep(const Node* node, const Settings* settings, bint sparse) noexcept nogil:
+    cdef Py_ssize_t n_classes = node.layout.n_sums
+    if node.gain == MAJORITY or settings.random_cuts:
+        return False
+    if node.classes.are_pairs:
+        return node.gain == QUADRATIC and n_classes >= (
+            2 if settings.strategy == SWEEP else MIN_SWEPT_LABELS
+        )
+    if sparse or settings.strategy:
+        return settings.strategy == SWEEP
+    if n_classes < MIN_SWEPT_CLASSES or node.classes.can_tally:
+        return False
+    # Bins cost classes * sqrt(rows), and a sweep costs rows.
+    n_classes //= node.targets.n_outputs
+    return n_classes >= MIN_SWEPT_CLASSES and n_classes * n_classes > 4 * node.rows.n
+
+
+cdef inline void lay_out_classes(Node* node, ClassScratch* work, int n_bits) noexcept nogil:
+    cdef Field field
+    cdef Py_ssize_t s
+    cdef int32_t label
+    for s in range(1, node.layout.n_sums + 1):
+        field = node.layout.fields[s] = add_weight_field(node, n_bits)
+        label = node.classes.class_of[s]
+        node.classes.field_of[label] = s
+        work.word_of[label] = field.word
+        work.unit_terms[label] = 1LL << field.shift
+
+
+cdef inline void write_one_word(Node* node, const ClassScratch* work) noexcept nogil:
+    cdef const int32_t* tags = node.rows.tags
+    cdef const int64_t* unit_terms = work.unit_terms
+    cdef int64_t* terms = node.terms.values
+    cdef int64_t one_row = count_term(&node.layout)
+    cdef Py_ssize_t i
+    for i in range(node.rows.n):
+        terms[i] = (tags[i] & MAX_COUNT) * (unit_terms[tags[i] >> COUNT_BITS] + 1) + one_row
+
+
+cdef inline void write_dense(Node* node, const ClassScratch* work) noexcept nogil:
+    cdef Targets targets = node.targets[0]
+    cdef Layout layout = node.layout
+    cdef Rows rows = node.rows
+    cdef int64_t* terms = node.terms.values
+    cdef int64_t weight
+    cdef int32_t label
+    cdef Py_ssize_t i, output
+    memset(terms, 0, rows.n * layout.n_words * sizeof(int64_t))
+    for i in range(rows.n):
+        weight = terms[0] = to_term(layout.fields, weight_at(node, i))
+        terms[layout.count.word] += count_term(&layout)
+        for output in range(targets.n_outputs):
+            label = label_at(&targets, rows, i, output)
+            terms[work.word_of[label]] += weight * work.unit_terms[label]
+        terms += layout.n_words
+
+
+cdef inline void write_slots(Node* node, const ClassScratch* work) noexcept nogil:
+    cdef Targets targets = node.targets[0]
+    cdef Layout layout = node.layout
+    cdef ClassScratch of_class = work[0]
+    cdef Rows rows = node.rows
+    cdef int64_t* terms = node.terms.values
+    cdef int64_t weight
+    cdef int32_t label
+    cdef Py_ssize_t i, output, at = 0
+    node.terms.slots = work.slots
+    node.terms.width = targets.n_outputs + layout.counts_rows
+    if targets.tags_hold_classes and not layout.counts_rows:
+        for i in range(rows.n):
+            label = rows.tags[i] >> COUNT_BITS
+            terms[i] = (rows.tags[i] & MAX_COUNT) * of_class.unit_terms[label]
+            of_class.slots[i] = of_class.word_of[label]
+        return
+    for i in range(rows.n):
+        weight = to_term(layout.fields, weight_at(node, i))
+        for output in range(targets.n_outputs):
+            label = label_at(&targets, rows, i, output)
+            terms[at] = weight * of_class.unit_terms[label]
+            of_class.slots[at] = of_class.word_of[label]
+            at += 1
+        if layout.counts_rows:
+            terms[at] = count_term(&layout)
+            of_class.slots[at] = layout.count.word
+            at += 1
+
+
+cdef inline bint suits_dense_terms(const Node* node) noexcept nogil:
+    cdef Py_ssize_t n_words = node.layout.n_words, n_rows = node.rows.n
+    if node.needs_sweep or node.classes.are_pairs:
+        return node.classes.are_pairs
+    return n_words <= 2 or n_rows <= N_EMPTY_ROWS or (
+        n_rows <= MAX_DENSE_ROWS and n_words <= MAX_DENSE_WORDS and not node.classes.can_tally
+    )
+
+
+cdef inline void write_terms(Node* node, const ClassScratch* work) noexcept nogil:
+    if suits_dense_terms(node):
+        use_dense_terms(node)
+        if node.layout.n_words == 1 and node.targets.tags_hold_classes:
+            write_one_word(node, work)
+        else:
+            write_dense(node, work)
+        end_terms(node.terms, node.rows.n)
+    else:
+        write_slots(node, work)
+    add_up(node.terms, NULL, node.rows.n, node.layout.n_words, node.total_words)
+    cdef double weight = 0
+    cdef Py_ssize_t s
+    if node.terms.slots:
+        for s in range(1, node.classes.output_ends[0]):
+            weight += value_in(node.layout.fields + s, node.total_words)
+        node.total_words[0] += to_term(node.layout.fields, weight)
+    read_totals(node)
+
+
+cdef inline bint describe_classes(
+    Node* node, ClassScratch* work, const Settings* settings, bint sparse
+) noexcept nogil:
+    """Return False if the node is pure."""
+    cdef const Targets* targets = node.targets
+    cdef bint has_plain_tags = targets.tags_hold_classes and not node.layout.counts_rows
+    node.scale.target = 1
+    if has_plain_tags and targets.n_classes == 2 and node.gain != MAJORITY:
+        return describe_pair(node, 1)
+    cdef Py_ssize_t n_classes = list_classes(node, work.is_listed)
+    if n_classes == targets.n_outputs:
+        return False
+    if has_plain_tags and n_classes == 2 and node.gain != MAJORITY:
+        return describe_pair(node, max(node.classes.class_of[1], node.classes.class_of[2]))
+
+    if settings.is_monotonic:  # constraints are about the first sum, and class 1
+        node.classes.class_of[1], node.classes.class_of[2] = 1, 0
+    cdef int n_bits = weigh_rows(node)
+    node.classes.are_pairs = are_pairs(node)
+    node.layout.n_sums = keep_second_classes(node, work) if node.classes.are_pairs else n_classes
+    node.classes.can_tally = (
+        has_plain_tags and node.gain == QUADRATIC and n_classes >= MIN_TALLIED_CLASSES
+        and node.rows.n <= MAX_SORTED_KEYS and node.totals[0] <= MAX_TALLIED_WEIGHT
+    )
+    node.needs_sweep = suits_sweep(node, settings, sparse)
+    start_layout(node, n_bits)
+    lay_out_classes(node, work, WORD_BITS if node.needs_sweep else n_bits)
+    write_terms(node, work)
+    return True

@@ -1,0 +1,217 @@
+"""The gain of cuts, from the sums on their left. Only an illegal cut gains less than 0.
+
+Throughout, `cuts` holds LANES cuts. A side's *excess* is its sum, less what the node's mean would
+give it.
+"""
+from libc.stdint cimport int64_t
+
+from ..base.lanes cimport (
+    if_greater, long_load, lvec, splat, split_exponent, vabs, vec, vmax, vmin,
+)
+from ..data.settings cimport LOGARITHMIC, MAJORITY, QUADRATIC
+from .node cimport Limits, Node
+from .sums cimport Field, unpack, values_in
+
+
+cdef enum:
+    ILLEGAL = -1
+    TALLY_BITS = 12
+    MAX_TALLIED_WEIGHT = (1 << TALLY_BITS) - 1
+
+
+cdef struct Cuts:
+    const int64_t* words
+    Py_ssize_t stride  # from one word of a cut to its next
+
+
+cdef inline vec left_of(const Node* node, Cuts cuts, Py_ssize_t field) noexcept nogil:
+    return values_in(node.layout.fields + field, cuts.words, cuts.stride)
+
+
+# Squared error, and Gini impurity as that of indicators. Both are times the node's weight.
+
+
+cdef inline vec contrast_of(vec left_sum, vec total, vec left, vec right) noexcept nogil:
+    """Return the left side's excess times the node's weight. Swapping sides flips only its sign."""
+    return left_sum * right - (total - left_sum) * left
+
+
+cdef inline vec quadratic_gain(const Node* node, Cuts cuts, vec left, vec right) noexcept nogil:
+    cdef vec contrast, squares = splat(0)
+    cdef Py_ssize_t s
+    for s in range(1, node.layout.n_sums + 1):
+        contrast = contrast_of(left_of(node, cuts, s), splat(node.totals[s]), left, right)
+        squares += contrast * contrast
+    return squares / (left * right)
+
+
+cdef inline int64_t tally_term(int64_t weight, int64_t class_total) noexcept nogil:
+    """A row also adds `weight * earlier_tally(w)`, for the weight w of its class before it."""
+    return weight | weight * class_total << TALLY_BITS | weight * weight << 3 * TALLY_BITS
+
+
+cdef inline int64_t earlier_tally(int64_t weight) noexcept nogil:
+    return 2 * weight << 3 * TALLY_BITS
+
+
+cdef inline vec tallied_weight(lvec tallies) noexcept nogil:
+    return unpack(Field(0, 0, MAX_TALLIED_WEIGHT, 1.5 * 2.0 ** 52), tallies)
+
+
+cdef inline vec tallied_gain(lvec tallies, vec total, vec squared_totals) noexcept nogil:
+    """The quadratic gain, multiplied out so that any number of classes cost as much as two.
+
+    A *tally* holds a side's weight, the sum over classes of its weight times their total, and the
+    sum of its classes' squared weights. They are small integers, so no bit of the gain changes.
+    """
+    cdef Field field = Field(0, TALLY_BITS, (1 << 2 * TALLY_BITS) - 1, 1.5 * 2.0 ** 52)
+    cdef vec left = tallied_weight(tallies), products = unpack(field, tallies)
+    field.shift = 3 * TALLY_BITS
+    return (
+        total * total * unpack(field, tallies)
+        + left * (left * squared_totals - (total + total) * products)
+    ) / (left * (total - left))
+
+
+# Entropy in nats, and half the Poisson deviance
+
+
+cdef inline vec divergence(vec expected, vec excess) noexcept nogil:
+    """Return o log(o / e) - (o - e) for the observed o, accurately even where o is nearly e."""
+    cdef vec exponent, one = splat(1), tiny = splat(1e-100)
+    cdef vec observed = vmax(expected + excess, tiny)
+    cdef vec mantissa = split_exponent(observed / vmax(expected, tiny), &exponent)
+    cdef vec far = vabs(exponent), zero = splat(0)
+    # The logarithm of the mantissa is 2 atanh(s).
+    cdef vec s = (
+        if_greater(far, zero, mantissa - one, excess)
+        / if_greater(far, zero, mantissa + one, observed + expected)
+    )
+    cdef vec s2 = s * s, s4 = s2 * s2
+    # Odd and even terms apart, which halves the chain of dependent operations.
+    cdef vec even = splat(2.0 / 19), odd = zero
+    cdef int term
+    for term in range(4):
+        even = even * s4 + splat(2.0 / (15 - 4 * term))
+        odd = odd * s4 + splat(2.0 / (17 - 4 * term))
+    return (
+        observed * (exponent * splat(0.6931471805599453) + s * s2 * (even + s2 * odd))
+        + if_greater(far, zero, (observed + observed) * s - excess, excess * s)
+    )
+
+
+cdef inline double offset_of(const Node* node, Py_ssize_t s) noexcept nogil:
+    """Return what the origin of the targets took from each unit of a sum's weight."""
+    return 0 if node.targets.n_classes else min(node.scale.origins[s - 1] * node.scale.target, 1e100)
+
+
+cdef inline vec both_sides(double rate, vec excess, vec left, vec right) noexcept nogil:
+    return divergence(splat(rate) * left, excess) + divergence(splat(rate) * right, -excess)
+
+
+cdef inline vec logarithmic_gain(const Node* node, Cuts cuts, vec left, vec right) noexcept nogil:
+    cdef vec left_sum, excess, total, gain = splat(0), least = splat(1)
+    cdef double mean, per_weight = 1 / node.totals[0]
+    cdef Py_ssize_t s
+    for s in range(1, node.layout.n_sums + 1):
+        left_sum = left_of(node, cuts, s)
+        total = splat(node.totals[s])
+        mean = node.totals[s] * per_weight
+        excess = contrast_of(left_sum, total, left, right) * splat(per_weight)
+        gain += both_sides(mean + offset_of(node, s), excess, left, right)
+        if node.classes.are_pairs:
+            gain += both_sides((node.totals[0] - node.totals[s]) * per_weight, -excess, left, right)
+        elif not node.targets.n_classes and node.scale.origins[s - 1] == 0:
+            # A child that predicts a rate of zero would have an infinite loss on any count.
+            least = vmin(least, vmin(left_sum, total - left_sum))
+    return if_greater(least, splat(0), vmax(gain, splat(0)), splat(ILLEGAL))
+
+
+# Misclassification
+
+
+cdef inline vec majority_gain(const Node* node, Cuts left_ends, Cuts right_starts) noexcept nogil:
+    cdef vec left_top, right_top, gain = splat(0)
+    cdef double top
+    cdef Py_ssize_t output, s, start = 1
+    for output in range(node.targets.n_outputs):
+        left_top = splat(0)
+        right_top = splat(0)
+        top = 0
+        for s in range(start, node.classes.output_ends[output]):
+            left_top = vmax(left_top, left_of(node, left_ends, s))
+            right_top = vmax(right_top, splat(node.totals[s]) - left_of(node, right_starts, s))
+            top = max(top, node.totals[s])
+        gain += left_top + right_top - splat(top)
+        start = node.classes.output_ends[output]
+    return gain
+
+
+cdef inline vec tie_breaker(const Node* node, vec quadratic) noexcept nogil:
+    """Scale a Gini gain down to rounding.
+
+    Most cuts leave the number of errors unchanged. Taking the lowest of them would peel off one
+    row at a time, so Gini decides between them.
+    """
+    return quadratic * splat(2.0 ** -40 / node.totals[0])
+
+
+cdef inline vec gain_of(const Node* node, Cuts cuts, vec left, vec right) noexcept nogil:
+    if node.gain == QUADRATIC:
+        return quadratic_gain(node, cuts, left, right)
+    if node.gain == LOGARITHMIC:
+        return logarithmic_gain(node, cuts, left, right)
+    if node.gain == MAJORITY:
+        return majority_gain(node, cuts, cuts) + tie_breaker(
+            node, quadratic_gain(node, cuts, left, right)
+        )
+    return splat(ILLEGAL)  # it does not follow from sums
+
+
+# Limits
+
+
+cdef inline vec if_heavy_enough(const Limits* limits, vec left, vec right, vec gain) noexcept nogil:
+    gain = if_greater(splat(limits.min_weight), vmin(left, right), splat(ILLEGAL), gain)
+    return if_greater(vmin(left, right), splat(0), gain, splat(ILLEGAL))
+
+
+cdef inline vec if_enough_rows(const Limits* limits, vec left, vec right, vec gain) noexcept nogil:
+    return if_greater(splat(limits.min_rows), vmin(left, right), splat(ILLEGAL), gain)
+
+
+cdef inline vec if_monotonic(
+    const Limits* limits, int direction, vec left_value, vec right_value, vec gain
+) noexcept nogil:
+    """Return `gain` where the children's values run in `direction`, within the node's bounds."""
+    cdef vec low = left_value if direction > 0 else right_value
+    cdef vec high = right_value if direction > 0 else left_value
+    gain = if_greater(low, high, splat(ILLEGAL), gain)
+    gain = if_greater(splat(limits.lower), low, splat(ILLEGAL), gain)
+    return if_greater(high, splat(limits.upper), splat(ILLEGAL), gain)
+
+
+cdef inline vec if_sides_fit(
+    const Node* node, Cuts left_ends, Cuts right_starts, vec gain
+) noexcept nogil:
+    cdef const Field* count = &node.layout.count
+    if node.layout.counts_rows:
+        gain = if_enough_rows(
+            &node.limits, values_in(count, left_ends.words, left_ends.stride),
+            splat(node.rows.n) - values_in(count, right_starts.words, right_starts.stride), gain,
+        )
+    return if_heavy_enough(
+        &node.limits, left_of(node, left_ends, 0),
+        splat(node.totals[0]) - left_of(node, right_starts, 0), gain,
+    )
+
+
+cdef inline vec legal_gain(const Node* node, Cuts cuts, int direction) noexcept nogil:
+    cdef vec left_sum, left = left_of(node, cuts, 0), right = splat(node.totals[0]) - left
+    cdef vec gain = if_sides_fit(node, cuts, cuts, gain_of(node, cuts, left, right))
+    if not direction:
+        return gain
+    left_sum = left_of(node, cuts, 1)
+    return if_monotonic(
+        &node.limits, direction, left_sum / left, (splat(node.totals[1]) - left_sum) / right, gain
+    )

@@ -1,0 +1,146 @@
+"""The terms of regression: a row adds its weight times its target.
+
+Targets are measured from the node's lowest, in units of its widest range. So neither their unit
+nor their offset matters.
+"""
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy, memset
+
+from ..base.floats cimport double_bits, unit_scale
+from ..base.lanes cimport (
+    LANES, bits_of, from_bits, largest, load, long_gather, long_if_greater, long_lane_numbers,
+    long_load_ints, long_splat, long_store, long_sum, lvec, n_vectors, smallest, splat, store, vec,
+    vmax, vmin,
+)
+from ..data.settings cimport ABSOLUTE, MAX_COUNT, QUADRATIC, SWEEP, Rows, Settings
+from .node cimport (
+    OUTPUT_BLOCK, Node, count_term, read_totals, start_layout, use_dense_terms, weight_at,
+)
+from .sums cimport (
+    FRACTION_BITS, WORD_BITS, Field, Layout, add_field, add_up, end_terms, to_term, unpack,
+)
+
+
+cdef enum:
+    MIN_FRACTION_BITS = 46  # a sum gives up a few bits to share a word with the weight
+    MIN_SWEPT_OUTPUTS = 12
+
+
+cdef inline double read_one_output(
+    Node* node, const double* numbers, const int32_t* at, double* values
+) noexcept nogil:
+    """Copy `numbers[at]` into `values`, note the lowest, and return their range."""
+    cdef vec value, first = splat(numbers[at[0]]), low = first, high = first
+    cdef Py_ssize_t i = 0, n = node.rows.n
+    while i < n:
+        value = from_bits(long_if_greater(
+            long_splat(n - i), long_lane_numbers(),
+            long_gather(numbers, sizeof(double), at + i, LANES), bits_of(first),
+        ))
+        store(values + i, value)
+        low = vmin(low, value)
+        high = vmax(high, value)
+        i += LANES
+    node.scale.origins[0] = smallest(low)
+    return largest(high) - node.scale.origins[0]
+
+
+cdef inline double read_outputs(Node* node, double* highs) noexcept nogil:
+    """Note each output's lowest target, and return the widest range."""
+    cdef Py_ssize_t i, output, n_outputs = node.targets.n_outputs
+    cdef const double* row
+    cdef double* lows = node.scale.origins
+    cdef double widest = 0
+    for output in range(n_outputs):
+        lows[output] = INFINITY
+        highs[output] = -INFINITY
+    for i in range(node.rows.n):
+        row = node.targets.numbers + node.rows.ids[i] * n_outputs
+        for output in range(n_outputs):
+            lows[output] = min(row[output], lows[output])
+            highs[output] = max(row[output], highs[output])
+    for output in range(n_outputs):
+        widest = max(widest, highs[output] - lows[output])
+    return widest
+
+
+cdef inline void write_one_word(Node* node, const double* values) noexcept nogil:
+    cdef const int32_t* tags = node.rows.tags
+    cdef int64_t* terms = node.terms.values
+    cdef Field weight_field = node.layout.fields[0], field = node.layout.fields[1]
+    cdef vec weighted, origin = splat(node.scale.origins[0]), scale = splat(node.scale.target)
+    cdef lvec term, total = long_splat(0), one_row = long_splat(count_term(&node.layout))
+    cdef Py_ssize_t at = 0, n = node.rows.n
+    while at < n:
+        term = long_load_ints(tags + at) & long_splat(MAX_COUNT)
+        weighted = unpack(weight_field, term) * ((load(values + at) - origin) * scale)
+        term += one_row + (
+            bits_of(weighted + splat(field.bias)) - long_splat(double_bits(field.bias))
+            << field.shift
+        )
+        term = long_if_greater(long_splat(n - at), long_lane_numbers(), term, long_splat(0))
+        long_store(terms + at, term)
+        total += term
+        at += LANES
+    node.total_words[0] = long_sum(total)
+
+
+cdef inline void write_words(Node* node, const double* values) noexcept nogil:
+    """Each sum fills a word. One output comes from `values`, and several from the targets."""
+    cdef Layout layout = node.layout
+    cdef Py_ssize_t i, output, n_outputs = layout.n_sums
+    cdef Field field = layout.fields[1]
+    cdef const double* origins = node.scale.origins
+    cdef const double* row
+    cdef double weight, scale = node.scale.target
+    cdef int64_t* terms = node.terms.values
+    field.shift = 0
+    memset(terms, 0, node.rows.n * layout.n_words * sizeof(int64_t))
+    for i in range(node.rows.n):
+        weight = weight_at(node, i)
+        terms[0] = to_term(layout.fields, weight)
+        terms[layout.count.word] += count_term(&layout)
+        row = values + i if n_outputs == 1 else node.targets.numbers + node.rows.ids[i] * n_outputs
+        for output in range(n_outputs):
+            terms[field.word + output] = to_term(
+                &field, weight * ((row[output] - origins[output]) * scale)
+            )
+        terms += layout.n_words
+    add_up(node.terms, NULL, node.rows.n, layout.n_words, node.total_words)
+
+
+cdef inline bint suits_sweep(const Node* node, const Settings* settings) noexcept nogil:
+    return node.gain == ABSOLUTE or (
+        node.gain == QUADRATIC and not settings.random_cuts
+        and node.layout.n_sums >= (2 if settings.strategy == SWEEP else MIN_SWEPT_OUTPUTS)
+    )
+
+
+cdef inline bint describe_numbers(
+    Node* node, const Settings* settings, int weight_bits, const double* values, double widest
+) noexcept nogil:
+    """Finish a node whose rows have been weighed and read. Return False if it is pure."""
+    if widest == 0:
+        return False
+    cdef Layout* layout = &node.layout
+    cdef Py_ssize_t s
+    cdef int exponent = weight_bits if node.rows.tags else 0  # no sum reaches 2 to this power
+    node.scale.target = unit_scale(widest)
+    layout.n_sums = node.targets.n_outputs
+    node.needs_sweep = suits_sweep(node, settings)
+    start_layout(node, weight_bits)
+    cdef int n_bits = min(WORD_BITS - layout.used_bits, <int>FRACTION_BITS)
+    if node.rows.tags and layout.n_sums == 1 and n_bits >= MIN_FRACTION_BITS:
+        layout.fields[1] = add_field(layout, n_bits, exponent - n_bits)
+        node.terms.slots = NULL
+        node.terms.width = 1
+        write_one_word(node, values)
+    else:
+        for s in range(1, layout.n_sums + 1):
+            layout.fields[s] = add_field(layout, WORD_BITS, exponent - FRACTION_BITS)
+        use_dense_terms(node)
+        write_words(node, values)
+    end_terms(node.terms, node.rows.n)
+    read_totals(node)
+    return True

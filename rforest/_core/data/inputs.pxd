@@ -1,0 +1,101 @@
+"""Read the Forest layer's records into the builder's structs. The caller keeps the records alive."""
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
+
+from ..base.floats cimport double_key
+from ..base.runtime cimport address, scratch
+from .settings cimport COUNT_BITS, Criterion, Settings, Targets, rescale_impurity
+from .table cimport Coding, Column, Feature, Source, Table
+
+
+cdef inline int read_targets(Targets* out, targets) except -1:
+    out.n_outputs = targets.n_outputs
+    out.numbers = <const double*>address(targets.numbers)
+    out.labels = <const int32_t*>address(targets.labels)
+    out.n_classes = sum(targets.n_classes)
+    out.scale = targets.scale
+    return 0
+
+
+cdef inline int read_settings(Settings* out, settings, double scale) except -1:
+    criterion = settings.criterion
+    out.criterion = Criterion(criterion.terms, criterion.gain, criterion.degree)
+    out.strategy = settings.strategy
+    out.random_cuts = settings.random_cuts
+    out.skip_constant_features = settings.skip_constant_features
+    out.is_monotonic = settings.monotonic is not None
+    out.max_features = settings.max_features
+    out.max_depth = settings.max_depth
+    out.max_leaf_nodes = settings.max_leaf_nodes
+    out.min_samples_split = max(settings.min_samples_split, 2)
+    out.min_samples_leaf = settings.min_samples_leaf
+    out.min_weight_fraction_leaf = settings.min_weight_fraction_leaf
+    # A gain that meets the least but for rounding is enough.
+    out.least_gain = rescale_impurity(settings.min_impurity_decrease, scale, out.criterion)
+    out.least_gain *= 1 - 1e-12
+    # An alpha from the pruning path must cut its link, whichever way it was rounded.
+    out.leaf_price = rescale_impurity(settings.ccp_alpha, scale, out.criterion) * (1 + 1e-9)
+    return 0
+
+
+cdef inline Feature feature_of(
+    const void* codes, const void* levels, Coding coding, int32_t n_categories, int direction,
+    bint random_cuts,
+) noexcept nogil:
+    cdef bint is_special = coding.has_missing or coding.is_sparse or n_categories >= 0
+    cdef bint is_plain = not (is_special or direction or random_cuts)
+    return Feature(<const uint8_t*>codes, levels, coding, n_categories, direction, is_plain)
+
+
+cdef inline Feature own_feature(
+    const int32_t* codes, const float* levels, int32_t n_levels, bint random_cuts
+) noexcept nogil:
+    cdef Coding coding = Coding(n_levels, sizeof(int32_t), False, False, False, False, False)
+    return feature_of(codes, levels, coding, -1, 0, random_cuts)
+
+
+cdef inline int read_source(Source* out, X, row_order) except -1:
+    out.cells = <const char*><size_t>X.ctypes.data
+    out.is_float32 = X.itemsize == 4
+    out.row_stride, out.column_stride = X.strides
+    out.row_order = <const int32_t*>address(row_order)
+    return 0
+
+
+cdef inline int read_table(Table* out, list memory, table, settings) except -1:
+    cdef const uint8_t* store = <const uint8_t*>address(table.store)
+    cdef const Column* columns = <const Column*>address(table.columns)
+    cdef const int32_t* n_categories = <const int32_t*>address(table.n_categories)
+    cdef const int8_t* directions = <const int8_t*>address(settings.monotonic)
+    cdef Py_ssize_t j, n_directions = len(settings.monotonic) if directions else 0
+    cdef bint random_cuts = settings.random_cuts
+    out.n_rows = table.n_rows
+    out.n_features = len(table.columns)
+    out.features = <Feature*>scratch(memory, out.n_features, sizeof(Feature))
+    for j in range(out.n_features):
+        out.features[j] = feature_of(
+            store + columns[j].codes_at, store + columns[j].levels_at, columns[j].coding,
+            n_categories[j], directions[j] if j < n_directions else 0, random_cuts,
+        )
+    if table.source is not None:
+        read_source(&out.source, table.source, table.row_order)
+    out.column_starts = <const int64_t*>address(table.column_starts)
+    out.cell_rows = <const int32_t*>address(table.cell_rows)
+    out.row_starts = <const int64_t*>address(table.row_starts)
+    out.cell_columns = <const int32_t*>address(table.cell_columns)
+    return 0
+
+
+cdef inline int32_t list_rows(
+    const Targets* targets, Py_ssize_t n_rows, int32_t* rows, int32_t* tags
+) noexcept nogil:
+    """List the rows that have weight, with their tags, and return their number."""
+    cdef const double* weights = targets.weights
+    cdef const int32_t* labels = targets.labels if targets.tags_hold_classes else NULL
+    cdef bint has_tags = targets.whole_weights
+    cdef int32_t row, n = 0
+    for row in range(n_rows):
+        rows[n] = row
+        if has_tags:
+            tags[n] = <int32_t>weights[row] | (labels[row] << COUNT_BITS if labels else 0)
+        n += double_key(weights[row]) != 0
+    return n

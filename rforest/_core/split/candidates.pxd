@@ -1,0 +1,119 @@
+"""Draw a node's features, and leave out those that are known to be constant in it.
+
+Each node has its own random stream and undoes its draws, so no node's draws depend on another's.
+"""
+from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from ..base.random cimport random_below
+from ..base.runtime cimport scratch
+
+
+cdef enum:
+    MAX_CANDIDATES = 32
+
+
+cdef struct Span:
+    # A node, as a range of the tree's rows. A descendant's span lies within it.
+    int32_t start
+    int32_t stop
+
+
+cdef struct Candidate:
+    int32_t feature
+    int32_t draw
+
+
+cdef struct Variants:
+    # A node that draws the feature searches one of these, if there are any.
+    const int32_t* features
+    Py_ssize_t n
+
+
+cdef struct Draw:
+    int32_t feature  # the one to search
+    int32_t source  # where in the list it came from
+
+
+cdef struct Draws:
+    int32_t* features  # those that the tree may use
+    Py_ssize_t n_features
+    const Variants* variants  # per feature, or NULL
+    Span* constant_in  # per feature: the last node in which it was found constant
+
+    # Per node.
+    Span span
+    uint64_t state
+    const uint8_t* may_vary  # per feature, or NULL
+    Draw* drawn
+    Py_ssize_t n_drawn
+    Py_ssize_t n_varying
+    Candidate candidates[MAX_CANDIDATES]
+
+
+cdef inline int allocate_draws(Draws* draws, list memory, Py_ssize_t n_features) except -1:
+    draws.features = <int32_t*>scratch(memory, n_features, sizeof(int32_t))
+    draws.drawn = <Draw*>scratch(memory, n_features, sizeof(Draw))
+    draws.constant_in = <Span*>scratch(memory, n_features + 1, sizeof(Span)) + 1
+    return 0
+
+
+cdef inline void offer_features(
+    Draws* draws, const int32_t* features, Py_ssize_t n, Py_ssize_t n_in_table
+) noexcept nogil:
+    """Start on a new tree."""
+    draws.n_features = n
+    memcpy(draws.features, features, n * sizeof(int32_t))
+    memset(draws.constant_in, 0, n_in_table * sizeof(Span))
+
+
+cdef inline void start_draws(
+    Draws* draws, Span span, uint64_t seed, const uint8_t* may_vary
+) noexcept nogil:
+    draws.span = span
+    draws.state = seed
+    draws.may_vary = may_vary
+    draws.n_drawn = draws.n_varying = 0
+
+
+cdef inline void note_variation(Draws* draws, int32_t feature, bint varies) noexcept nogil:
+    draws.n_varying += varies
+    (draws.constant_in + (feature | -varies))[0] = draws.span  # entry -1 is spare
+
+
+cdef inline Py_ssize_t draw_candidates(
+    Draws* draws, Py_ssize_t n_wanted, Py_ssize_t most_draws
+) noexcept nogil:
+    """Draw until there are `n_wanted` candidates, or `most_draws` in all. Return their number."""
+    cdef int32_t* features = draws.features
+    cdef Draw* drawn = draws.drawn
+    cdef const Span* constant_in = draws.constant_in
+    cdef const Variants* variants = draws.variants
+    cdef const uint8_t* may_vary = draws.may_vary
+    cdef Py_ssize_t other, n = 0, draw = draws.n_drawn, n_features = draws.n_features
+    cdef uint64_t state = draws.state
+    cdef Span span = draws.span
+    cdef int32_t feature
+    while (draw < most_draws) & (n < n_wanted):
+        other = draw + random_below(&state, n_features - draw)
+        feature = features[other]
+        features[other] = features[draw]
+        features[draw] = feature
+        if variants and variants[feature].n:
+            feature = variants[feature].features[random_below(&state, variants[feature].n)]
+        drawn[draw] = Draw(feature, other)
+        draws.candidates[n] = Candidate(feature, draw)
+        draw += 1
+        if not may_vary or may_vary[feature]:
+            n += (span.start < constant_in[feature].start) | (constant_in[feature].stop < span.stop)
+    draws.state = state
+    draws.n_drawn = draw
+    return n
+
+
+cdef inline void undo_draws(Draws* draws) noexcept nogil:
+    cdef int32_t* features = draws.features
+    cdef const Draw* drawn = draws.drawn
+    cdef Py_ssize_t draw
+    for draw in range(draws.n_drawn - 1, -1, -1):
+        features[draw], features[drawn[draw].source] = features[drawn[draw].source], features[draw]

@@ -1,0 +1,49 @@
+"""Let several threads grow one tree. No bit of the tree depends on their number."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from ..._core.grow import Builder, Helper
+from ..threads import InterruptCheck, map_in_threads
+from ..types import Array
+
+if TYPE_CHECKING:
+    from ..._core.grow.builder import OpenNode
+
+#: Fewer rows do not repay starting threads.
+FEWEST_SHARED_ROWS = 1 << 14
+_SUBTREES_PER_THREAD = 8  # enough for all threads to finish at about the same time
+
+
+def build_in_threads(
+    builder: Builder,
+    weights: Array,
+    features: Array,
+    seed: int,
+    leaf_of_row: Array | None,
+    n_threads: int,
+) -> dict[str, Array]:
+    """Return what `builder.build` would. The tree must have no budget of leaves."""
+    nodes = [builder.start(weights, features, seed)]
+    most_rows = _count_rows(nodes[0]) // (_SUBTREES_PER_THREAD * n_threads)
+    helpers = [Helper(builder) for _ in range(n_threads)]
+
+    def run(nodes: list["OpenNode"], whole_subtrees: bool) -> list["OpenNode"]:
+        idle = helpers.copy()
+
+        def start_worker(check: InterruptCheck) -> Callable[["OpenNode"], list["OpenNode"]]:
+            helper = idle.pop()
+            return lambda node: helper.grow(node, whole_subtrees, check)
+
+        largest_first = sorted(nodes, key=_count_rows, reverse=True)
+        found = map_in_threads(start_worker, largest_first, n_threads)
+        return [child for children in found for child in children]
+
+    while large := [node for node in nodes if _count_rows(node) > most_rows]:
+        nodes = [node for node in nodes if _count_rows(node) <= most_rows] + run(large, False)
+    run(nodes, True)
+    return builder.finish(leaf_of_row)
+
+
+def _count_rows(node: "OpenNode") -> int:
+    return node["span"]["stop"] - node["span"]["start"]
