@@ -2,12 +2,12 @@
 
 import cars
 import common
-from rforest.model_selection import OutOfBagSearch
 from sklearn.base import BaseEstimator
 from sklearn.metrics import root_mean_squared_error
 from sklearn.model_selection import train_test_split
 
 import rforest
+from rforest.model_selection import OutOfBagSearch
 
 options = common.parser(__doc__, cars.SOURCE).parse_args()
 X, y = cars.load(options.data, options.decimal)

@@ -2,7 +2,6 @@
 
 import common
 import matplotlib.pyplot as plt
-from rforest.model_selection import OutOfBagSearch
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -11,6 +10,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import OneHotEncoder
 
 import rforest
+from rforest.model_selection import OutOfBagSearch
 
 NAMES = ["gene", "variation"]
 SOURCE = "training_variants, from https://www.kaggle.com/c/msk-redefining-cancer-treatment/data"

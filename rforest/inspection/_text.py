@@ -49,7 +49,8 @@ def export_text(
     -------
     str
         A line per branch and leaf. "or missing" marks the side that missing values take, and with
-        them unseen levels.
+        them unseen levels. A value is what the tree adds to its forest's mean: the mean target in
+        a quantile forest, and the length of the path in an isolation forest.
     """
     lines = []
     words = TreeWords(model, index, feature_names, class_names, max_levels, decimals)
@@ -57,7 +58,11 @@ def export_text(
         if node.depth:
             lines.append("|   " * (node.depth - 1) + f"|--- {node.condition}")
         if node.is_last:
-            lines.append("|   " * node.depth + f"|--- {node.prediction}; {node.size}")
+            lines.append(
+                "|   " * node.depth
+                + "|--- "
+                + "; ".join(filter(None, [node.prediction, node.size]))
+            )
     return "\n".join(lines) + "\n"
 
 
@@ -98,6 +103,7 @@ class TreeWords:
                 f"There are {len(feature_names)} feature_names for {self.schema.n_columns} columns."
             )
         self._names = None if feature_names is None else list(feature_names)
+        self._predicts = hasattr(model, "predict")  # an embedding's leaves hold only noise
         self._max_levels, self._decimals = max_levels, decimals
 
     def nodes(self, max_depth: int | None) -> Iterator[NodeWords]:
@@ -109,7 +115,8 @@ class TreeWords:
         while waiting:
             node, depth, condition, arrivals = waiting.pop()
             left, n_rows = branches["left"][node], statistics.n_rows[node]
-            values, is_cut_off = statistics.values[node], left != 0 and depth == max_depth
+            values = statistics.values[node] if self._predicts else np.zeros(1)
+            is_cut_off = left != 0 and depth == max_depth
             size = f"{n_rows:,} row{'s' * int(n_rows != 1)}{', split further' * int(is_cut_off)}"
             is_last = bool(is_cut_off or not left)
             yield NodeWords(depth, condition, self._prediction(values), size, values, is_last)
@@ -163,6 +170,8 @@ class TreeWords:
         return _one_line(name)
 
     def _prediction(self, values: Array) -> str:
+        if not self._predicts:
+            return ""
         if not self.classes:
             return "value: " + ", ".join(f"{v:.{self._digits(v)}f}" for v in values.tolist())
         outputs = np.split(values, np.cumsum([len(output) for output in self.classes])[:-1])

@@ -110,6 +110,24 @@ def test_a_search_passes_its_options_on():
         assert [output.name for output in exported.graph.output] == ["label", "probabilities"]
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        rforest.IsolationForest(n_estimators=2),
+        rforest.RandomTreesEmbedding(2),
+        rforest.RandomForestQuantileRegressor(2),
+        rforest.RandomForestClassifier(30, calibration="isotonic", random_state=0),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_models_that_are_more_than_their_leaves_are_refused(model):
+    X, y = data_for(CLASSIFIER)
+    model = clone(model).fit(X, y)
+    for export in model.to_sklearn, model.to_onnx, lambda: skl2onnx.to_onnx(model, X[:1]):
+        with pytest.raises(ValueError, match=r"rforest\.save"):
+            export()
+
+
 def test_options_and_old_opsets():
     model, X, _ = fitted(rforest.RandomForestClassifier)
     X, options = X.astype(np.float32), {"zipmap": False, "output_class_labels": True}

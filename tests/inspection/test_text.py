@@ -76,6 +76,11 @@ def test_long_lists_and_deep_trees_are_cut_short():
     assert export_text(tree, max_depth=0) == "|--- value: 49.50; 100 rows, split further\n"
 
 
+def test_an_embedding_has_no_values_to_show():
+    model = rforest.RandomTreesEmbedding(1).fit(column([0, 1]))
+    assert export_text(model).splitlines()[1] == "|   |--- 1 row"
+
+
 def test_names_cannot_forge_lines():
     X = pd.DataFrame({"a\nb": ["x\n|--- y", "z"]})
     assert (

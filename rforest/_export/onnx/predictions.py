@@ -1,7 +1,6 @@
 """A model's whole way from its inputs to its predictions."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,23 +12,22 @@ from ..predictor import ExportError, Predictor, column_name
 from .features import column_types, read_columns
 from .graph import TEXT, Graph, Input
 from .nodes import Nodes
-from .sums import add_up, terms_of
-
-_AddUp = Callable[[Sequence[Array], int, int], str]
+from .sums import Trees, terms_of
 
 
 def add_predictions(
     graph: Graph, predictor: Predictor, inputs: Sequence[Input], dtype: np.dtype
 ) -> list[str]:
     """Return a regressor's values, or a classifier's labels and probabilities, in `dtype`."""
-    add_up_leaves = _add_trees(graph, predictor, inputs)
-    trees, n_values = predictor.trees, predictor.trees[0].shape.n_values
+    forest, trees = _add_trees(graph, predictor, inputs), predictor.trees
     if not predictor.classes:
         _refuse_overflow(trees, dtype)
+    precise = bool(predictor.classes) or dtype == np.float64
     if predictor.aggregation == "median":
-        return [graph.cast(_median(graph, trees, add_up_leaves), dtype)]
+        return [graph.cast(_median(forest, trees, precise), dtype)]
     values_of = _votes if predictor.aggregation == "vote" else leaf_values
-    means = add_up_leaves([terms_of(values_of(tree)) for tree in trees], n_values, len(trees))
+    terms = [terms_of(values_of(tree)) for tree in trees]
+    means = forest.average(terms, trees[0].shape.n_values, len(trees), precise)
     if not predictor.classes:
         return [graph.cast(means, dtype)]
     return _classify(graph, means, predictor.classes, dtype)
@@ -48,7 +46,7 @@ def label_table(classes: list[Array]) -> list[Array]:
     raise ExportError(f"ONNX labels are all text or all integers, unlike the classes {labels[:5]}.")
 
 
-def _add_trees(graph: Graph, predictor: Predictor, inputs: Sequence[Input]) -> _AddUp:
+def _add_trees(graph: Graph, predictor: Predictor, inputs: Sequence[Input]) -> Trees:
     schema = predictor.schema
     if (n_given := sum(given.n_columns for given in inputs)) != schema.n_columns:
         raise ExportError(f"The model takes {schema.n_columns} columns, but ONNX gets {n_given}.")
@@ -66,7 +64,7 @@ def _add_trees(graph: Graph, predictor: Predictor, inputs: Sequence[Input]) -> _
     for feature, ranks in nodes.ranks.items():
         levels = graph.reshape(graph.cast(pieces[feature], np.int64), -1)
         matrices.append(graph.cast(graph.add("Gather", ranks, levels, axis=0), dtype))
-    return partial(add_up, graph, graph.join(matrices, axis=1), dtype, nodes.of_tree)
+    return Trees(graph, graph.join(matrices, axis=1), dtype, nodes.of_tree)
 
 
 def _float64_features(tree: Tree) -> Array:
@@ -87,10 +85,11 @@ def _votes(tree: Tree) -> Array:
     return votes
 
 
-def _median(graph: Graph, trees: list[Tree], add_up_leaves: _AddUp) -> str:
-    n_trees, n_outputs = len(trees), trees[0].shape.n_outputs
+def _median(forest: Trees, trees: list[Tree], precise: bool) -> str:
+    graph, n_trees, n_outputs = forest.graph, len(trees), trees[0].shape.n_outputs
     terms = [terms_of(leaf_values(tree), place * n_outputs) for place, tree in enumerate(trees)]
-    each_tree = graph.reshape(add_up_leaves(terms, n_trees * n_outputs, 1), -1, n_trees, n_outputs)
+    values = forest.average(terms, n_trees * n_outputs, 1, precise)
+    each_tree = graph.reshape(values, -1, n_trees, n_outputs)
     falling = graph.largest(each_tree, n_trees // 2 + 1, axis=1)
     low, high = (graph.take(falling, at, axis=1) for at in (n_trees // 2, (n_trees - 1) // 2))
     return graph.add("Add", low, graph.add("Div", graph.add("Sub", high, low), np.array(2.0)))

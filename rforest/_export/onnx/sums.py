@@ -1,6 +1,7 @@
 """Add up values over the leaves that a row reaches, with ONNX's tree operator."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from onnx import numpy_helper
@@ -23,49 +24,58 @@ def terms_of(values: Array, first_sum: int = 0) -> Array:
     return np.rec.fromarrays([leaves, sums + first_sum, values[kept]], TERM).view(np.ndarray)
 
 
-def add_up(
-    graph: Graph,
-    features: str,
-    dtype: np.dtype,
-    nodes: Sequence[Array],
-    terms: Sequence[Array],
-    n_sums: int,
-    n_terms: int,
-) -> str:
-    """Return the means, in float64, of sums to which at most `n_terms` trees add.
+@dataclass(frozen=True)
+class Trees:
+    """A forest's nodes, and the matrix in the graph that they test."""
 
-    The operator adds in float32, where the order of the trees would decide close calls between
-    classes. So a value is parted into a whole number of units, which adds up exactly, and a rest.
-    """
-    joined = np.concatenate(terms)
-    largest = np.zeros(n_sums)
-    np.maximum.at(largest, joined["sum"], np.abs(joined["value"]))
-    units = np.ldexp(1.0, np.frexp(largest)[1] + n_terms.bit_length() - _FLOAT32_BITS)
-    scaled = joined["value"] / units[joined["sum"]]
-    if ((np.abs(scaled) < np.finfo(np.float32).tiny) & (joined["value"] != 0)).any():
+    graph: Graph
+    features: str
+    dtype: np.dtype
+    nodes: Sequence[Array]
+
+    def average(self, terms: Sequence[Array], n_sums: int, n_trees: int, precise: bool) -> str:
+        """Return the means, in float64, of sums to each of which `n_trees` trees add.
+
+        The operator adds in float32, where the order of the trees would decide close calls between
+        classes. A `precise` value is parted into whole units, which add up exactly, and a rest.
+        """
+        graph, joined = self.graph, np.concatenate(terms)
+        units = _units(joined, n_sums, n_trees)
+        scaled = joined["value"] / units[joined["sum"]]
+        parts = np.c_[scaled.round(), scaled - scaled.round()] if precise else scaled[:, None]
+        entries, part_of = np.nonzero((parts != 0) | (np.arange(parts.shape[1]) == 0))
+        trees = np.repeat(np.arange(len(terms)), [len(own) for own in terms])
+        pairs = zip(self.nodes, terms, strict=True)
+        leaves = [np.flatnonzero(nodes["left"] == 0)[own["leaf"]] for nodes, own in pairs]
+        found = graph.add(
+            "TreeEnsembleRegressor",
+            self.features,
+            op_domain=ML_DOMAIN,
+            n_targets=parts.shape[1] * n_sums,
+            target_treeids=trees[entries].tolist(),
+            target_nodeids=np.concatenate(leaves)[entries].tolist(),
+            target_ids=(joined["sum"][entries] + n_sums * part_of).tolist(),
+            target_weights=parts[entries, part_of].tolist(),
+            **_node_attributes(self.nodes, self.dtype),
+        )
+        sums = graph.cast(found, np.float64)
+        if precise:
+            whole, rest = (graph.take(sums, range(at, at + n_sums), axis=1) for at in (0, n_sums))
+            sums = graph.add("Add", whole, rest)
+        return graph.add("Mul", graph.add("Div", sums, np.array(float(n_trees))), units)
+
+
+def _units(terms: Array, n_sums: int, n_trees: int) -> Array:
+    """Return, for each sum, the least power of two in which float32 can count up to its total."""
+    sizes, largest = np.abs(terms["value"]), np.zeros(n_sums)
+    np.maximum.at(largest, terms["sum"], sizes)
+    units = np.ldexp(1.0, np.frexp(largest)[1] + n_trees.bit_length() - _FLOAT32_BITS)
+    if ((sizes != 0) & (sizes / units[terms["sum"]] < np.finfo(np.float32).tiny)).any():
         raise ExportError(
             f"The leaves' values, of up to {largest.max():.3g}, differ in size by more than ONNX's "
             "float32 can hold. Look for a fill value among the targets."
         )
-    parts = np.c_[scaled.round(), scaled - scaled.round()]
-    entries, is_rest = np.nonzero((parts != 0) | [True, False])
-    trees = np.repeat(np.arange(len(terms)), [len(own) for own in terms])
-    leaves = [np.flatnonzero(n["left"] == 0)[t["leaf"]] for n, t in zip(nodes, terms, strict=True)]
-    found = graph.add(
-        "TreeEnsembleRegressor",
-        features,
-        op_domain=ML_DOMAIN,
-        n_targets=2 * n_sums,
-        target_treeids=trees[entries].tolist(),
-        target_nodeids=np.concatenate(leaves)[entries].tolist(),
-        target_ids=(joined["sum"][entries] + n_sums * is_rest).tolist(),
-        target_weights=parts[entries, is_rest].tolist(),
-        **_node_attributes(nodes, dtype),
-    )
-    found = graph.cast(found, np.float64)
-    whole, rest = (graph.take(found, range(at, at + n_sums), axis=1) for at in (0, n_sums))
-    means = graph.add("Div", graph.add("Add", whole, rest), np.array(float(n_terms)))
-    return graph.add("Mul", means, units)
+    return units
 
 
 def _node_attributes(nodes: Sequence[Array], dtype: np.dtype) -> dict[str, object]:
