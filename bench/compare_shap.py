@@ -30,6 +30,7 @@ from bench.benchmarks.datasets import Data
 from bench.timing import print_header, print_row
 from rforest.inspection import partial_dependence, shap_values
 
+BUDGET = 0.1  # seconds
 BATCHES = (1, 20, 500, 20_000)
 N_ROWS, N_STAND_INS, N_SAMPLED = 500, 100, 20
 REAL_SETS = ("california_housing", "higgs_7500", "magic_gamma")
@@ -37,6 +38,8 @@ BUILT_IN = {
     "regression": lambda: datasets.regression(5000),
     "binary": lambda: datasets.binary(15_000),
 }
+
+TimeForRows = Callable[[int], float]
 
 
 class Case(NamedTuple):
@@ -54,19 +57,19 @@ class Case(NamedTuple):
         return sum(tree.get_n_leaves() for tree in self.ours.estimators_)
 
 
-def seconds(work: Callable[[], object], budget: float = 0.1) -> float:
-    """Return the least processor time of as many runs as start within the budget."""
+def seconds(work: Callable[..., object], *arguments: object, **options: object) -> float:
+    """Return the least processor time of as many calls as start within the budget."""
     times: list[float] = []
-    while sum(times) < budget:
+    while sum(times) < BUDGET:
         start = time.process_time()
-        work()
+        work(*arguments, **options)
         times.append(time.process_time() - start)
     return min(times)
 
 
-def by_rows(explain: Callable[[np.ndarray], object], case: Case, n_rows: int) -> Callable:
+def by_rows(explain: Callable[[np.ndarray], object], case: Case, n_rows: int) -> TimeForRows:
     """Time a tool on one row and on `n_rows`, and return its time for any number."""
-    one, some = (seconds(lambda n=n: explain(case.rows(n))) for n in (1, n_rows))
+    one, some = (seconds(explain, case.rows(n)) for n in (1, n_rows))
     return lambda n: one + (some - one) * (n - 1) / (n_rows - 1)
 
 
@@ -82,14 +85,14 @@ def read_cases(folder: Path | None, n_trees: int) -> Iterator[Case]:
         yield case_of(name, data, n_trees)
 
 
-def shap_times(case: Case, n_rows: int, background: np.ndarray | None = None) -> Callable:
+def shap_times(case: Case, n_rows: int, background: np.ndarray | None = None) -> TimeForRows:
     def explain(rows: np.ndarray) -> object:
         return shap.TreeExplainer(case.theirs, background).shap_values(rows, check_additivity=False)
 
     return by_rows(explain, case, n_rows)
 
 
-def xgboost_times(case: Case) -> Callable:
+def xgboost_times(case: Case) -> TimeForRows:
     """Return the time per leaf for any number of rows."""
     settings = {"max_depth": 0, "eta": 1, "lambda": 0, "subsample": 0.632, "nthread": 1}
     settings |= {"num_parallel_tree": len(case.ours), "tree_method": "hist"}
@@ -121,8 +124,7 @@ def compare_batches(cases: list[Case]) -> None:
     for case in cases:
         of_shap, of_xgboost = shap_times(case, N_SAMPLED), xgboost_times(case)
         for n in BATCHES:
-            rows = case.rows(n)
-            ours = seconds(lambda c=case, r=rows: shap_values(c.ours, r)) / case.n_leaves
+            ours = seconds(shap_values, case.ours, case.rows(n)) / case.n_leaves
             theirs = [of_shap(n) / case.n_leaves, of_xgboost(n), woodelf_time(case, n)]
             times = (1e9 * one / n for one in (ours, *theirs))
             print_row(case.name, n, *times, theirs[0] / ours, min(theirs) / ours)
@@ -140,7 +142,7 @@ def compare_variants(cases: list[Case]) -> None:
             "interactions": ({"interactions": True}, pairs),
         }
         for name, (options, theirs) in variants.items():
-            ours = seconds(lambda c=case, r=rows, o=options: shap_values(c.ours, r, **o))
+            ours = seconds(shap_values, case.ours, rows, **options)
             times = (1e9 * one / N_ROWS / case.n_leaves for one in (ours, theirs(N_ROWS)))
             print_row(case.name, name, *times, theirs(N_ROWS) / ours)
 
@@ -149,7 +151,7 @@ def compare_classes(n_trees: int) -> None:
     print_header("Classes", "rforest", "shap", "shap / rforest")
     for n_classes in 2, 10, 26, 100:
         case = case_of("", datasets.classes(6000, n_classes), n_trees)
-        ours = seconds(lambda c=case: shap_values(c.ours, c.rows(N_ROWS)))
+        ours = seconds(shap_values, case.ours, case.rows(N_ROWS))
         theirs = shap_times(case, N_SAMPLED)(N_ROWS)
         print_row(
             n_classes, *(1e9 * t / N_ROWS / case.n_leaves for t in (ours, theirs)), theirs / ours
@@ -160,12 +162,8 @@ def compare_dependence(cases: list[Case]) -> None:
     print_header("Data", "rforest, s", "scikit-learn's exact method, s", "scikit-learn / rforest")
     for case in cases:
         X = case.data.X.astype(np.float32)
-        ours = seconds(lambda c=case, X=X: partial_dependence(c.ours, X, 0))
-        theirs = seconds(
-            lambda c=case, X=X: sklearn.inspection.partial_dependence(
-                c.theirs, X, [0], method="brute"
-            )
-        )
+        ours = seconds(partial_dependence, case.ours, X, 0)
+        theirs = seconds(sklearn.inspection.partial_dependence, case.theirs, X, [0], method="brute")
         print_row(case.name, ours, theirs, theirs / ours)
 
 

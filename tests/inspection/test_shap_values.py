@@ -82,7 +82,7 @@ def few(kind, **parameters):
 
 
 @pytest.mark.parametrize("kind", DROP_INS)
-@pytest.mark.parametrize(("n_outputs", "n_classes"), [(1, 2), (1, 7), (2, 3)])
+@pytest.mark.parametrize(("n_outputs", "n_classes"), [(1, 2), (1, 7), (2, 3), (3, 2)])
 def test_values_are_those_of_the_definition(kind, n_outputs, n_classes):
     model = few(kind, min_samples_leaf=n_outputs)
     X, y = data_for(model, 70, n_outputs, n_classes)
@@ -132,6 +132,14 @@ def test_cuts_that_need_float64():
     model = Regressor(**EXACT).fit(X, np.arange(40) % 7 + X[:, 1])
     assert model._ensemble().trees[0].is_wide
     assert_exact(model, X[::4], X[1::8])
+
+
+def test_columns_that_no_tree_uses_get_zeros():
+    model = few(Regressor, max_depth=4)
+    X, y = data_for(model)
+    X = np.c_[np.ones(len(X)), X[:, :2], np.ones(len(X)), X[:, 2]]
+    assert_exact(model.fit(X, y), X[:5], X[-3:] + 1)
+    assert not shap_values(model, X, interactions=True).values[:, [0, 3]].any()
 
 
 def test_votes():

@@ -10,4 +10,4 @@ else:
     shapley = chosen_build(__name__, "shapley")
 
 Interventional, PathDependent = shapley.Interventional, shapley.PathDependent
-measure_trees = shapley.measure_trees
+measure_trees, used_features = shapley.measure_trees, shapley.used_features

@@ -43,23 +43,19 @@ cdef Py_ssize_t partition(
 cdef class GridAverager:
     """Weighted rows and a grid, as aligned arrays of floats. Any number of threads may use it.
 
-    The grid's columns are the `features`.
+    The rows hold the features that the `TreeMean` uses, and the grid holds the `features`.
     """
 
     cdef list memory
     cdef Game game
     cdef Keys keys[2]
     cdef const double[::1] weights
-    cdef const int32_t[::1] grid_columns  # per feature, or -1
 
     def __init__(self, mean, X, weights, grid, features):
-        n_categories = mean.shape.n_categories
-        grid_columns = np.full(len(n_categories), -1, np.int32)
-        grid_columns[features] = np.arange(len(features))
-        self.memory, self.weights, self.grid_columns = [mean], weights, grid_columns
+        self.memory, self.weights = [mean], weights
         self.game = game_of(mean)
-        self.keys[ROWS] = keys_of(X, n_categories, &self.game, self.memory)
-        self.keys[POINTS] = keys_of(grid, n_categories[features], &self.game, self.memory)
+        self.keys[ROWS] = keys_of(X, mean.features, mean.shape, &self.game, self.memory)
+        self.keys[POINTS] = keys_of(grid, features, mean.shape, &self.game, self.memory)
 
     def add_tree(self, tree, double[:, ::1] sums, check_interrupt):
         """Add the weighted sum of the rows' terms to `sums`, by point and entry."""
@@ -91,11 +87,10 @@ cdef class GridAverager:
 
     cdef void divide(self, const Game* game, Visit* visit, const word* nodes) noexcept nogil:
         """Replace a visit to a split with two, to its children."""
-        cdef Py_ssize_t node = visit.node, feature = feature_at(game, node)
-        cdef int which = POINTS if self.grid_columns[feature] >= 0 else ROWS
+        cdef Py_ssize_t node = visit.node
+        cdef int which = POINTS if self.keys[POINTS].places[feature_at(game, node)] >= 0 else ROWS
         cdef const Keys* keys = &self.keys[which]
-        cdef Py_ssize_t column = self.grid_columns[feature] if which == POINTS else feature
-        cdef const word* cells = <const word*>keys.cells + column_start(keys, game, node, column)
+        cdef const word* cells = <const word*>keys.cells + column_start(keys, game, node)
         cdef Py_ssize_t n_left = partition(
             game, nodes + 2 * node, cells, visit.items[which], visit.n_items[which]
         )

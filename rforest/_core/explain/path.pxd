@@ -7,7 +7,7 @@ from libc.stdint cimport int32_t, uint64_t
 
 from ..base.runtime cimport scratch
 from .rows cimport Keys, column_start, rows_going_right
-from .trees cimport Game, feature_at, left_child, player_at
+from .trees cimport Game, left_child, player_at
 
 
 cdef struct Path:
@@ -71,7 +71,7 @@ cdef inline Split extend_path(Path* path, const Game* game, Py_ssize_t node) noe
 cdef inline void divide_rows(
     const Followers* rows, const Game* game, Py_ssize_t node, int32_t slot, Sides* sides
 ) noexcept nogil:
-    cdef Py_ssize_t at = column_start(&rows.keys, game, node, feature_at(game, node))
+    cdef Py_ssize_t at = column_start(&rows.keys, game, node)
     cdef uint64_t right = rows_going_right(game, node, &rows.keys, at + rows.first_row, rows.n_rows)
     cdef uint64_t following = ~rows.strays[slot]
     sides.rows[0] = following & ~right

@@ -9,7 +9,7 @@ from ..base.lanes cimport INT_LANES, int_load, n_int_vectors, sign_bits
 from ..base.runtime cimport address, scratch
 from ..predict.block cimport Block, Source, load_dense_row, read_source
 from ..tree.nodes cimport KIND_BITS, KIND_MASK, goes_right_by_category, goes_right_by_number, word
-from .trees cimport Game, link_of
+from .trees cimport Game, feature_at, link_of
 
 
 cdef enum:
@@ -21,6 +21,7 @@ cdef struct Keys:
     void* cells
     Py_ssize_t n_rows
     Py_ssize_t n_features
+    const int32_t* places  # of each of the trees' features among these, or -1
 
 
 cdef struct Totals:
@@ -51,8 +52,14 @@ cdef inline void load_keys(
             (<word*>keys.cells)[column * keys.n_rows + row] = row_keys[column]
 
 
-cdef inline Keys keys_of(X, n_categories, const Game* game, list memory) except *:
-    """Read an aligned array of floats, all within the range of float32."""
+cdef inline Keys keys_of(X, features, shape, const Game* game, list memory) except *:
+    """Read some `features` from an aligned array of floats, all within the range of float32."""
+    import numpy
+
+    places = numpy.full(shape.n_features, -1, numpy.int32)
+    places[features] = numpy.arange(len(features))
+    memory.append(places)
+    n_categories = shape.n_categories[features]
     categorical = (n_categories >= 0).nonzero()[0].astype("i4")
     cdef Py_ssize_t n_features = len(n_categories), size = 8 if game.is_wide else 4
     cdef Block layout = Block(
@@ -60,7 +67,8 @@ cdef inline Keys keys_of(X, n_categories, const Game* game, list memory) except 
         <const int32_t*>address(categorical), <const int32_t*>address(n_categories),
     )
     cdef Source source
-    cdef Keys keys = Keys(scratch(memory, 2 * n_features * len(X), size), len(X), n_features)
+    cdef void* cells = scratch(memory, 2 * n_features * len(X), size)
+    cdef Keys keys = Keys(cells, len(X), n_features, <const int32_t*>address(places))
     cdef void* row_keys = scratch(memory, 2 * n_features, size)
     read_source(&source, X, None)
     with nogil:
@@ -71,12 +79,10 @@ cdef inline Keys keys_of(X, n_categories, const Game* game, list memory) except 
     return keys
 
 
-cdef inline Py_ssize_t column_start(
-    const Keys* keys, const Game* game, Py_ssize_t node, Py_ssize_t feature
-) noexcept nogil:
+cdef inline Py_ssize_t column_start(const Keys* keys, const Game* game, Py_ssize_t node) noexcept nogil:
     """Return where the copy of a feature starts that a split compares."""
     cdef Py_ssize_t missing_right = link_of(game, node) >> (KIND_BITS + game.n_feature_bits) & 1
-    return (feature + missing_right * keys.n_features) * keys.n_rows
+    return (keys.places[feature_at(game, node)] + missing_right * keys.n_features) * keys.n_rows
 
 
 cdef inline bint goes_right(const Game* game, const word* node, word key) noexcept nogil:

@@ -1,8 +1,9 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+def used_features(trees: Sequence[object], n_features: int) -> NDArray[np.intp]: ...
 def measure_trees(mean: object, sums: NDArray[np.float64]) -> NDArray[np.int32]: ...
 
 class Explainer:

@@ -10,12 +10,13 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from ..base.lanes cimport LANES, n_vectors
 from ..base.runtime cimport WorkMeter, address, scratch
 from ..predict.totals cimport view_of
+from ..tree.nodes cimport feature_bits
 from .curves cimport GROUP, Fork, n_groups
 from .interventional cimport BLANK, SLOTS_AT_ONCE, Arrivals, PairLevel, PairWalk, explain_pairs
 from .path cimport Followers, Path, choose_block, n_blocks, new_followers, new_path
 from .path_dependent cimport Level, Walk, explain_block
 from .rows cimport BLOCK, Keys, Totals, keys_of
-from .trees cimport Game, Term, add_mean, find_covers, find_extent, game_of
+from .trees cimport Game, Term, add_mean, feature_at, find_covers, find_extent, game_of
 
 cdef enum:
     # Beyond this many numbers in the curves down a path, a block is only one vector of rows.
@@ -24,6 +25,20 @@ cdef enum:
 
 ROW_BITS = np.pad(1 << np.arange(BLOCK, dtype=np.uint64), (0, 1))
 HALF_BITS = ROW_BITS[: BLOCK // 2].astype(np.uint32)
+
+
+def used_features(list trees, Py_ssize_t n_features):
+    """Return the features that any split tests, and feature 0."""
+    cdef unsigned char[::1] is_used = np.zeros(n_features, np.uint8)
+    cdef Game game
+    cdef Py_ssize_t node
+    game.is_wide, game.n_feature_bits = trees[0].is_wide, feature_bits(n_features)
+    for tree in trees:
+        game.tree = view_of(tree)
+        with nogil:
+            for node in range(game.tree.n_nodes):
+                is_used[feature_at(&game, node)] = True
+    return np.flatnonzero(is_used)
 
 
 def measure_trees(mean, double[::1] sums):
@@ -47,7 +62,7 @@ def measure_trees(mean, double[::1] sums):
 
 
 cdef class Explainer:
-    """Some rows of an aligned array of floats, and their totals. It belongs to one thread."""
+    """Some rows of the features that are used, and their totals. It belongs to one thread."""
 
     cdef list memory
     cdef Game game
@@ -75,7 +90,7 @@ cdef class Explainer:
         self.totals = np.ndarray(shape, np.float64, owner, offset)[..., : len(X)]
 
     cdef Followers followers(self, X, mean, extent) except *:
-        cdef Keys keys = keys_of(X, mean.shape.n_categories, &self.game, self.memory)
+        cdef Keys keys = keys_of(X, mean.features, mean.shape, &self.game, self.memory)
         return new_followers(self.memory, keys, extent.n_players)
 
     cdef double* doubles(self, Py_ssize_t n) except NULL:

@@ -1,8 +1,8 @@
 """A tree as Shapley values see it: splits that belong to players, and leaves that hold terms.
 
-A *player* is one of the user's columns, with all the features that come from it. A *term* is what a
-leaf adds to one entry of the prediction. The first class of an output has no term, since its share
-follows from the others'. If there are many classes, neither have those that the leaf lacks.
+A *player* is a column of the user's that some tree uses, with all the features that come from it. A
+*term* is what a leaf adds to one entry of the prediction. The first class of an output has no term,
+since its share follows from the others'. Of many classes, neither have those that the leaf lacks.
 """
 from libc.stdint cimport INT32_MAX, int32_t, uint32_t, uint64_t
 
@@ -39,7 +39,7 @@ cdef inline Game game_of(mean) except *:
     game.is_wide = mean.trees[0].is_wide
     game.n_feature_bits = feature_bits(shape.n_features)
     game.player_of = <const int32_t*>address(mean.player_of)
-    game.n_players = mean.n_players
+    game.n_players = len(mean.columns)
     game.n_outputs = shape.n_outputs
     game.n_values = shape.n_values
     game.first_classes = <const int32_t*>address(mean.first_classes)

@@ -31,7 +31,8 @@ def average_over_rows(
     shape = (len(grid.points), mean.shape.n_values)
 
     def add_chunk(rows: slice) -> Array:
-        averager = GridAverager(mean, dense(X[rows]), shares[rows], grid.points, grid.features)
+        cells = mean.cells_of(X, np.arange(rows.start, rows.stop))
+        averager = GridAverager(mean, cells, shares[rows], grid.points, grid.features)
 
         def start_worker(check_interrupt: InterruptCheck) -> Callable[[list[Tree]], Array]:
             def add_trees(trees: list[Tree]) -> Array:
@@ -44,20 +45,21 @@ def average_over_rows(
 
         return sum(map_in_threads(start_worker, tasks, n_threads), np.zeros(shape))
 
-    return mean.finish(sum(map(add_chunk, _chunks(X)), np.zeros(shape)), whole=1)
+    chunks = _chunks(X.shape[0], len(mean.features))
+    return mean.finish(sum(map(add_chunk, chunks), np.zeros(shape)), whole=1)
 
 
 def each_row(
     predict: Callable[[Array], Array], X: Matrix, grid: Grid
 ) -> Iterator[tuple[slice, int, Array]]:
     """Yield a chunk of rows, a point, and those rows' predictions there."""
-    for rows in _chunks(X):
+    for rows in _chunks(*X.shape):
         changed = np.array(dense(X[rows]), np.float64, order="C")
         for index, point in enumerate(grid.points):
             changed[:, grid.features] = point
             yield rows, index, predict(changed)
 
 
-def _chunks(X: Matrix) -> list[slice]:
-    size = _CELLS_PER_CHUNK // X.shape[1] + 1
-    return [slice(start, start + size) for start in range(0, X.shape[0], size)]
+def _chunks(n_rows: int, n_features: int) -> list[slice]:
+    size = _CELLS_PER_CHUNK // n_features + 1
+    return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]

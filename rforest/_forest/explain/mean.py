@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ..._core.explain import used_features
 from ..predict.ensemble import Ensemble
 from ..targets import first_classes
 from ..tree import Shape, Tree, of_one_width
@@ -17,7 +18,7 @@ class TreeMean:
 
     ensemble: Ensemble
     vote: bool
-    player_of: Array  # int32; the user's column for each feature
+    column_of_feature: Array
 
     @cached_property
     def trees(self) -> list[Tree]:
@@ -28,8 +29,22 @@ class TreeMean:
         return self.ensemble.shape
 
     @cached_property
-    def n_players(self) -> int:
-        return int(self.player_of.max()) + 1
+    def features(self) -> Array:
+        """Those that the trees use, which in a wide table are few. The kernels see no others."""
+        return used_features(self.trees, self.shape.n_features)
+
+    @cached_property
+    def columns(self) -> Array:
+        """Each player's column."""
+        return np.unique(self.column_of_feature[self.features])
+
+    @cached_property
+    def player_of(self) -> Array:
+        """For each feature; it means nothing for those that are not used."""
+        return self.columns.searchsorted(self.column_of_feature).astype(np.int32)
+
+    def cells_of(self, X: Matrix, rows: Array) -> Array:
+        return dense(X[np.ix_(rows, self.features)])
 
     @cached_property
     def first_classes(self) -> Array | None:

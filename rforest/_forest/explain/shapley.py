@@ -11,7 +11,7 @@ from scipy.special import roots_sh_legendre
 from ..._core.explain import Interventional, PathDependent, measure_trees
 from ..threads import InterruptCheck, map_in_threads
 from ..types import Array, Matrix
-from .mean import TreeMean, dense, sum_in_order
+from .mean import TreeMean, sum_in_order
 
 _FEWEST_CHUNK_ROWS = 256  # for which preparing a tree is a few percent of the work
 _PAIRS_PER_CHUNK = 1 << 19  # of a row and a node; small trees take more rows, to repay a call
@@ -52,24 +52,26 @@ class Shapley:
         else:
             n_stand_ins = background.shape[0]
             self.base_values = (mean.predict(background, 1) / n_stand_ins).sum(axis=0)
-            self._background = dense(background[mean.ensemble.order_rows(background, 1)])
+            self._background = mean.cells_of(background, mean.ensemble.order_rows(background, 1))
             self._betas = beta_table(self._extent.n_players) / n_stand_ins
 
     def values(self, X: Matrix, n_threads: int, advance: Callable[[int], None]) -> Array:
-        """Return (rows, players, entries), with the players twice for interactions."""
+        """Return (rows, columns, entries), with the columns twice for interactions."""
         n_rows, mean = X.shape[0], self._mean
-        players = (mean.n_players,) * (1 + self._interactions)
-        values = np.empty((n_rows, *players, mean.shape.n_values))
-        size = self._chunk_size(n_rows, values[0].size + mean.shape.n_features, n_threads)
+        n_axes, n_entries = 1 + self._interactions, mean.shape.n_values
+        values = np.zeros((n_rows, *[mean.column_of_feature.max() + 1] * n_axes, n_entries))
+        places = [*[mean.columns] * n_axes, np.arange(n_entries)]
+        size = self._chunk_size(n_rows, math.prod(map(len, places)) + len(mean.features), n_threads)
         # The pairs of two blocks reach fewer nodes if the rows within each are alike.
         order = None if self._background is None else mean.ensemble.order_rows(X, n_threads)
 
         def start_worker(check_interrupt: InterruptCheck) -> Callable[[int], None]:
             def fill(start: int) -> None:
-                rows = slice(start, start + size) if order is None else order[start : start + size]
-                totals = self._totals(dense(X[rows]), check_interrupt)
-                values[rows] = self._arranged(np.moveaxis(totals, -1, 0))
-                advance(totals.shape[-1])
+                stop = min(start + size, n_rows)
+                rows = np.arange(start, stop) if order is None else order[start:stop]
+                totals = self._totals(mean.cells_of(X, rows), check_interrupt)
+                values[np.ix_(rows, *places)] = self._arranged(np.moveaxis(totals, -1, 0))
+                advance(len(rows))
 
             return fill
 
@@ -99,7 +101,7 @@ class Shapley:
         values = totals[:, 0]
         if self._interactions:
             pairs = (totals[:, 1:] + totals[:, 1:].swapaxes(1, 2)) / 2
-            players = np.arange(self._mean.n_players)
+            players = np.arange(values.shape[1])
             pairs[:, players, players] = 0
             pairs[:, players, players] = values - sum_in_order(pairs, axis=1)
             values = pairs
