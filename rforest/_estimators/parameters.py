@@ -34,7 +34,7 @@ REGRESSOR_CRITERIA = {
     "absolute_error": Criterion.ABSOLUTE_ERROR,
     "poisson": Criterion.POISSON,
 }
-CRITERIA = CLASSIFIER_CRITERIA | REGRESSOR_CRITERIA
+CRITERIA = CLASSIFIER_CRITERIA | REGRESSOR_CRITERIA | {"logrank": Criterion.LOG_RANK}
 
 #: The share of distinct rows in a bootstrap, and so the default without replacement.
 SUBSAMPLE = 0.632
@@ -95,16 +95,19 @@ def _count_rows(setting: float, n_rows: int) -> int:
 def read_settings(
     model: BaseEstimator, n_rows: int, *, random_cuts: bool, balance_each_draw: bool = False
 ) -> Settings:
-    criterion, schema = CRITERIA[model.criterion], model._schema
-    if schema.levels and criterion is Criterion.ABSOLUTE_ERROR:
-        raise ValueError("Categorical features are not supported with criterion='absolute_error'.")
-    per_tree = count_features(getattr(model, "max_features_per_tree", None), schema.n_features)
-    per_tree = min(per_tree, schema.n_features)
+    schema = model._schema
+
+    def as_features(n_columns: int) -> int:
+        """Draw more if dates have added calendar parts, so that a column keeps its chance."""
+        return -(-n_columns * schema.n_features // schema.n_columns)
+
+    per_tree = count_features(getattr(model, "max_features_per_tree", None), schema.n_columns)
+    per_tree = min(per_tree, schema.n_columns)
     min_leaf = _count_rows(model.min_samples_leaf, n_rows)
     return Settings(
-        criterion=criterion,
-        features_per_tree=per_tree,
-        max_features=min(count_features(model.max_features, per_tree), 2**31),
+        criterion=CRITERIA[model.criterion],
+        features_per_tree=as_features(per_tree),
+        max_features=min(as_features(count_features(model.max_features, per_tree)), 2**31),
         max_depth=min(model.max_depth or MAX_ROWS, MAX_ROWS),
         max_leaf_nodes=min(model.max_leaf_nodes or 0, MAX_ROWS),
         min_samples_split=max(_count_rows(model.min_samples_split, n_rows), 2 * min_leaf),

@@ -120,7 +120,7 @@ def make_candidates(
 
     estimator = clone(estimator)
     if grid is None:
-        grid = default_grid(estimator, read(_checked(estimator, {})).data.features.shape[1])
+        grid = default_grid(estimator, read(_checked(estimator, {})).data.schema.n_columns)
     points = list(ParameterGrid(grid))
     if not points:
         raise ValueError("param_grid has no candidates. Pass None to search the default grid.")
@@ -146,16 +146,16 @@ def make_candidates(
     return candidates
 
 
-def default_grid(estimator: Forest, n_features: int) -> Grid:
+def default_grid(estimator: Forest, n_columns: int) -> Grid:
     """Return a grid whose first point is the estimator as it is."""
     if is_classifier(estimator):
-        counts = np.sqrt(n_features) * np.array([0.5, 1, 2, 4])
+        counts = np.sqrt(n_columns) * np.array([0.5, 1, 2, 4])
     else:
-        counts = n_features * np.array([0.15, 1 / 3, 0.6, 1])
+        counts = n_columns * np.array([0.15, 1 / 3, 0.6, 1])
     own = estimator.get_params(deep=False)
-    own_count = count_features(own["max_features"], n_features)
+    own_count = count_features(own["max_features"], n_columns)
     others: dict[str, list[object]] = {
-        "max_features": sorted(set(counts.astype(int).clip(1, n_features).tolist()) - {own_count}),
+        "max_features": sorted(set(counts.astype(int).clip(1, n_columns).tolist()) - {own_count}),
         "min_samples_leaf": [1, 3, 8, 20],
         "max_samples": [None, 0.7],  # less would look better than it is, with more trees per row
     }

@@ -1,6 +1,7 @@
 """Which rows and columns each tree gets, and how the trees are combined."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import FORESTS, data_for, small
@@ -78,7 +79,6 @@ def test_groups_are_drawn_whole_and_do_not_leak(replace):
         assert counts.sum() == 5 * (80 if replace else 50)
 
 
-@pytest.mark.xfail(reason="the builder does not read the setting yet", strict=False)
 @pytest.mark.parametrize("kind", [FORESTS[0], FORESTS[1]])
 def test_nodes_can_draw_past_constant_features(kind):
     """With two live columns of ten and two draws, the better one is then always in the draw."""
@@ -89,6 +89,17 @@ def test_nodes_can_draw_past_constant_features(kind):
         model.set_params(skip_constant_features=skips).fit(X, X[:, 0] > 0.5)
         assert all(tree.tree_.feature[0] == 0 for tree in model) == skips
         assert model[0].skip_constant_features == skips
+
+
+def test_calendar_parts_do_not_lower_the_other_columns_chance_of_a_draw():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.random((300, 3)), columns=list("abc"))
+    X["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(2000, size=300), "D")
+    model = rforest.RandomForestRegressor(300, max_features=1, max_depth=1, random_state=0)
+    n_features = model.fit(X, X["a"])._schema.n_features
+    assert n_features > 4
+    assert 0.2 < np.mean([tree.feature_importances_[0] for tree in model]) < 0.42
+    assert model.set_params(max_features=4).fit(X, X["a"])[0].max_features_ == n_features
 
 
 def test_each_tree_keeps_to_its_own_columns():

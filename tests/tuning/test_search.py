@@ -56,7 +56,6 @@ def assert_matches_single_fits(search, X, y, **arguments):
     assert_array_equal(outputs(search, X), outputs(refitted, X))
 
 
-@pytest.mark.xfail(reason="a cut is exact once a node's seed follows from its path", strict=False)
 @pytest.mark.usefixtures("no_stopping")
 @pytest.mark.parametrize(
     ("kind", "parameters", "scoring"),
@@ -87,7 +86,6 @@ def test_shared_trees_score_as_each_candidates_own(kind, parameters, scoring):
     assert_matches_single_fits(search, X, y)
 
 
-@pytest.mark.xfail(reason="a cut is exact once a node's seed follows from its path", strict=False)
 @pytest.mark.usefixtures("no_stopping")
 @pytest.mark.parametrize("layout", ["levels", "sparse", "two outputs"])
 def test_any_table_can_be_searched(layout):

@@ -98,6 +98,7 @@ def r_squared(truth: Array, predicted: Array, weights: Array | None) -> float:
     """As `sklearn.metrics.r2_score`, whose input checks would cost more than a walk."""
     if len(truth) < 2:
         return np.nan
+    weights = None if weights is None else weights / weights.max()  # against overflow
     error = np.average(np.square(truth - predicted), 0, weights)
     spread = np.average(np.square(truth - np.average(truth, 0, weights)), 0, weights)
     return float(np.mean(1 - np.divide(error, spread, out=1.0 * (error > 0), where=spread > 0)))
