@@ -23,7 +23,6 @@ _FEW_LEVELS = 8  # the subsets of so few fit little noise, however few the rows
 # Rows per level.
 _ROWS_FOR_SUBSETS = 400
 _ROWS_FOR_KEY_OF_FEW_LEVELS = 50  # with fewer, the folds differ more than the levels may
-_ROWS_FOR_BLIND_KEY = 2  # with fewer, it is little more than a column of noise
 _ROWS_TO_UNFOLD = 4.5  # of one level in one tree, allowing for unequal weights
 
 _NO_POOL = np.empty(0, np.uint32)
@@ -53,8 +52,7 @@ class KeyPlan:
     n_categories: Array
     usable: Array  # all features but identifiers, of which no level says anything about a new row
     learnt: Array  # the features of the first keys
-    blind: Array  # those of the other keys
-    with_subsets: Array  # per learnt key
+    with_subsets: Array  # per learnt key; the features without subsets have a blind key too
     rows_to_unfold: Array  # per learnt key
 
     @classmethod
@@ -72,7 +70,6 @@ class KeyPlan:
             n_categories,
             usable=np.flatnonzero(~is_identifier | is_identifier.all()).astype(np.int32),
             learnt=learnt,
-            blind=learnt[~with_subsets & (per_level[learnt] >= _ROWS_FOR_BLIND_KEY)],
             with_subsets=with_subsets,
             # Where subsets tell levels apart, the key need not.
             rows_to_unfold=np.where(with_subsets, np.inf, _ROWS_TO_UNFOLD * rows_per_unit),
@@ -81,7 +78,7 @@ class KeyPlan:
     @cached_property
     def sources(self) -> Array:
         """The feature of each key."""
-        return np.concatenate([self.learnt, self.blind])
+        return np.concatenate([self.learnt, self.learnt[~self.with_subsets]])
 
     @cached_property
     def starts(self) -> Array:

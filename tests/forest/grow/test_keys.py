@@ -1,0 +1,117 @@
+"""The keys that stand in for levels, against plain NumPy."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import column
+
+from rforest._core.tree import layout
+from rforest._forest.grow.categories import key_rows
+from rforest._forest.grow.keys import KeyPlan, LevelCounts
+from rforest._forest.sampling import Sampling
+from rforest._forest.settings import Criterion
+from rforest._forest.targets import Targets
+
+SEED = 5
+
+
+def keyed(level, y, groups=None):
+    targets = Targets.of_numbers(column(y), Criterion.SQUARED_ERROR)
+    sampling = Sampling(len(y), len(y), groups=groups)
+    return key_rows(
+        column(level).astype(float), np.int32([max(level) + 1]), targets, sampling, None
+    )
+
+
+def learn(rows, weights):
+    """Return the learnt key of each row, and that of each level for new rows."""
+    folds = rows.folds(SEED)
+    keys = rows.plan.make_keys(rows.sums(weights, folds, SEED), SEED)
+    codes = np.empty((len(rows.plan.sources), len(weights)), np.int32)
+    rows.encode(keys, folds, codes)
+    values = keys.values.ravel()[: keys.n_values[0]]
+    assert (np.diff(values) > 0).all()
+    return values[codes[0]], keys.of_level[: rows.plan.starts[1]]
+
+
+@pytest.mark.parametrize("n_levels", [40, 300, 66_000])
+def test_a_key_is_the_shrunk_mean_of_the_other_folds(n_levels):
+    rng = np.random.default_rng(0)
+    level = np.arange(n_levels).repeat(4)
+    y = (rng.normal(size=(n_levels, 1)) + rng.normal(size=(n_levels, 4))).round(3)
+    rows = keyed(level, y.ravel())
+    of_row, of_level = learn(rows, np.ones(y.size))
+
+    within = y.var(axis=1, ddof=1).mean()
+    prior = within / (y.mean(axis=1).var(ddof=1) - within / 4)
+    folds = rows.folds(SEED).reshape(y.shape)
+    others = folds[:, :, None] != folds[:, None, :]
+    expected = (others * (y - y.mean())[:, None]).sum(axis=2) / (others.sum(axis=2) + prior)
+    final = (y - y.mean()).sum(axis=1) / (4 + prior)
+    unit = of_level[1:] @ final / (final @ final)  # a tree scales its scores at random
+    assert_allclose(of_row / unit, expected.ravel(), atol=1e-5)
+    assert_allclose(of_level / unit, np.r_[0, final], atol=1e-5)
+
+
+def test_rows_out_of_bag_leave_no_trace():
+    rng = np.random.default_rng(0)
+    level, y = rng.integers(60, size=400), rng.normal(size=400)
+    weights = rng.poisson(size=400).astype(float)
+    other = y.copy()
+    other[weights == 0] = rng.permutation(y[weights == 0])
+    for found, expected in zip(*(learn(keyed(level, t), weights) for t in (y, other)), strict=True):
+        assert_array_equal(found, expected)
+
+
+def test_a_group_does_not_learn_from_itself():
+    rng = np.random.default_rng(0)
+    group = np.arange(100).repeat(30)
+    level = np.minimum(group, 90)  # only the last level has several groups
+    of_row, _ = learn(keyed(level, rng.normal(size=100)[group], group), np.ones(3000))
+    assert not of_row[level < 90].any()
+    assert of_row[level == 90].any()
+
+
+def test_sums_of_parts_add_up():
+    rng = np.random.default_rng(0)
+    rows = keyed(rng.integers(200, size=2500), rng.normal(size=2500))
+    weights, in_first, folds = rng.random(2500), rng.random(2500) < 0.3, rows.folds(SEED)
+    whole, first, second = (rows.sums(weights * w, folds, SEED) for w in (1, in_first, ~in_first))
+    assert_allclose(first + second, whole, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("n_levels", "n_rows", "variants"),
+    [
+        (2, 10_000, None),
+        (8, 100, None),
+        (8, 1000, [0, 2]),
+        (50, 50_000, [0, 2]),
+        (50, 1000, [2, 3]),
+    ],
+)
+def test_variants_follow_the_rows_per_level(n_levels, n_rows, variants):
+    counts = LevelCounts(*np.array([[n_levels, 0], [n_rows, 0], [n_rows, 0]]))
+    plan = KeyPlan.choose(np.int32([n_levels, -1]), counts, 1)
+    assert plan.usable.tolist() == [0, 1]
+    assert {f: found.tolist() for f, found in plan.variants.items()} == (
+        {0: variants} if variants else {}
+    )
+
+
+def test_splits_on_levels_send_them_where_the_cuts_sent_their_keys():
+    rng = np.random.default_rng(0)
+    rows = keyed(rng.integers(70, size=400), rng.normal(size=400))
+    keys = rows.plan.make_keys(rows.sums(np.ones(400), rows.folds(SEED), SEED), SEED)
+    of_level = keys.of_level.reshape(2, 71)
+    key = rng.integers(2, size=300)
+    thresholds = of_level[key, rng.integers(71, size=300)] + np.float32(rng.choice([0, 1e-3], 300))
+    branches = np.zeros(300, layout.BRANCH)
+    branches["left"], branches["feature"], branches["threshold"] = 1, 1 + key, thresholds
+    arrays = {"branches": branches, "categories": np.ones(3, "u4"), "gains": np.array([2.0, 5.0])}
+    rows.plan.split_on_levels(arrays, keys)
+    left = layout.levels_going_left(branches, arrays["categories"], 70)
+    assert_array_equal(left, of_level[key] <= thresholds[:, None])
+    assert_array_equal(branches["missing_right"], ~left[:, 0])
+    assert not branches["feature"].any()
+    assert arrays["gains"].tolist() == [7]
