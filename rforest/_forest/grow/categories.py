@@ -92,7 +92,8 @@ def _targets_to_order_by(targets: Targets) -> Array:
     if targets.numbers is None:
         return targets.values
     if targets.labels is None:
-        return (targets.numbers - np.median(targets.numbers, axis=0)) * targets.scale
+        centred = targets.numbers - np.median(targets.numbers, axis=0)
+        return np.ldexp(centred, -np.frexp(np.abs(centred).max())[1])
     # For absolute error: the mean of ranks heeds outliers as little as a median does.
     return np.column_stack([_mid_ranks(column) for column in targets.numbers.T])
 

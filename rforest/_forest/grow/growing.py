@@ -17,9 +17,12 @@ from ..tree import Shape, Tree
 from ..types import Array
 from .categories import KeyedRows
 from .keys import Keys
+from .sharing import FEWEST_SHARED_ROWS, build_in_threads
 from .table import RankedTable
 
 MAX_SEED = np.iinfo(np.int32).max
+# With this many trees each, threads that idle during the last ones cost little.
+_MANY_TREES_PER_THREAD = 4
 
 
 def builder_seed(seed: int) -> int:
@@ -81,8 +84,10 @@ class ForestPlan:
     def grow(
         self, seeds: Sequence[int], n_threads: int, on_tree: Callable[[], object] = lambda: None
     ) -> list[Tree]:
-        def start_worker(check_interrupt: InterruptCheck) -> Callable[[int], Tree]:
-            grower = Grower(self, check_interrupt)
+        """Give each thread whole trees. Those that are left over, all threads grow together."""
+
+        def start_worker(check: InterruptCheck, n_sharing: int = 1) -> Callable[[int], Tree]:
+            grower = Grower(self, check, n_sharing)
 
             def grow_one(seed: int) -> Tree:
                 tree = grower.grow_from_seed(seed)
@@ -91,62 +96,69 @@ class ForestPlan:
 
             return grow_one
 
-        return map_in_threads(start_worker, seeds, n_threads)
+        n_whole = len(seeds)
+        if self.can_share_trees and n_whole < _MANY_TREES_PER_THREAD * n_threads:
+            n_whole -= n_whole % n_threads
+        trees = map_in_threads(start_worker, seeds[:n_whole], n_threads) if n_whole else []
+        if n_whole < len(seeds):
+            trees += map(start_worker(allow_signals, n_threads), seeds[n_whole:])
+        return trees
 
     def grow_alone(self, seed: int, n_threads: int) -> Tree:
         """Grow a tree that belongs to no forest, on all rows. `seed` is the builder's own."""
         weights = self.sampling.weigh(np.ones(self.table.n_rows))
-        return Grower(self, allow_signals).grow(weights, seed)
+        return Grower(self, allow_signals, n_threads).grow(weights, seed)
+
+    @property
+    def can_share_trees(self) -> bool:
+        """Whether several threads can grow one tree, and gain by it."""
+        return not self.settings.max_leaf_nodes and self.table.n_rows >= FEWEST_SHARED_ROWS
 
 
 class KeyedBuilder:
-    """A builder whose table has a further feature for each key (see keys.py)."""
+    """Holds a builder whose table has a further feature for each key (see keys.py)."""
 
     def __init__(self, plan: ForestPlan, rows: KeyedRows, check_interrupt: InterruptCheck) -> None:
-        table, settings, sources = plan.table, plan.settings, rows.plan.sources
-        self._rows = rows
-        self._codes = np.zeros((len(sources), table.n_rows), np.int32)
+        table, sources = plan.table, rows.plan.sources
+        self.rows = rows
+        self._codes = np.zeros((len(sources), table.n_rows + 1), np.int32)  # see `set_column`
         features = np.concatenate([np.arange(plan.shape.n_features), sources])
         table = replace(
             table, columns=table.columns[features], n_categories=table.n_categories[features]
         )
-        if settings.monotonic is not None:
-            settings = replace(settings, monotonic=settings.monotonic[features])
-        self._builder = Builder(table, plan.stored_targets, settings, check_interrupt)
+        self.builder = Builder(table, plan.stored_targets, plan.settings, check_interrupt)
         for feature, variants in rows.plan.variants.items():
-            self._builder.set_variants(feature, variants)
+            self.builder.set_variants(feature, variants)
 
-    def build(
-        self, weights: Array, features: Array, seed: int, leaf_of_row: Array | None
-    ) -> dict[str, Array]:
-        """Learn keys from the weighted rows, and grow a tree that splits on levels."""
-        rows = self._rows
-        folds = rows.folds(seed)
-        keys = rows.plan.make_keys(rows.sums(weights, folds, seed), seed)
-        arrays = self.with_keys(keys, folds).build(weights, features, seed, leaf_of_row)
-        rows.plan.split_on_levels(arrays, keys)
-        return arrays
+    def learn_keys(self, weights: Array, seed: int) -> Keys:
+        """Make a tree's keys from its weighted rows, and hand them to the builder."""
+        folds = self.rows.folds(seed)
+        keys = self.rows.plan.make_keys(self.rows.sums(weights, folds, seed), seed)
+        self.with_keys(keys, folds)
+        return keys
 
     def with_keys(self, keys: Keys, folds: Array) -> Builder:
-        """Return the plain builder, ready to cut these keys as numbers."""
-        plan = self._rows.plan
-        self._rows.encode(keys, folds, self._codes)
+        """Return the builder, ready to cut these keys as numbers."""
+        plan = self.rows.plan
+        self.rows.encode(keys, folds, self._codes)
         first = len(plan.n_categories)
         for key, start in enumerate(plan.starts[:-1].tolist()):
             values = keys.values[start:].ravel()[: keys.n_values[key]]
-            self._builder.set_column(first + key, self._codes[key], values)
-        return self._builder
+            self.builder.set_column(first + key, self._codes[key], values)
+        return self.builder
 
 
 class Grower:
-    """Grows one tree after another in one thread."""
+    """Grows one tree after another, each in `n_threads` threads if that is possible."""
 
-    def __init__(self, plan: ForestPlan, check_interrupt: InterruptCheck) -> None:
+    def __init__(self, plan: ForestPlan, check: InterruptCheck, n_threads: int = 1) -> None:
         self._plan = plan
+        self._n_threads = n_threads if plan.can_share_trees else 1
+        self._keyed = KeyedBuilder(plan, plan.keyed_rows, check) if plan.keyed_rows else None
         self._builder = (
-            Builder(plan.table, plan.stored_targets, plan.settings, check_interrupt)
-            if plan.keyed_rows is None
-            else KeyedBuilder(plan, plan.keyed_rows, check_interrupt)
+            self._keyed.builder
+            if self._keyed
+            else Builder(plan.table, plan.stored_targets, plan.settings, check)
         )
 
     def grow_from_seed(self, seed: int) -> Tree:
@@ -157,8 +169,12 @@ class Grower:
         leaf_of_row = None if plan.payload is None else np.empty(len(weights), np.int32)
         order = plan.table.row_order
         stored_weights = weights if order is None else weights.take(order, mode="clip")
-        features = draw_features(plan.features, settings.features_per_tree, seed)
-        arrays = self._builder.build(stored_weights, features, seed, leaf_of_row)
+        if self._keyed:
+            keys = self._keyed.learn_keys(stored_weights, seed)
+            arrays = self._build(stored_weights, seed, leaf_of_row)
+            self._keyed.rows.plan.split_on_levels(arrays, keys)
+        else:
+            arrays = self._build(stored_weights, seed, leaf_of_row)
         tree = Tree(
             shape=plan.shape,
             criterion=settings.criterion,
@@ -174,6 +190,14 @@ class Grower:
         if order is not None:
             leaf_of_row[order] = leaf_of_row.copy()
         return plan.payload.filled(tree, leaf_of_row, weights)
+
+    def _build(self, weights: Array, seed: int, leaf_of_row: Array | None) -> dict[str, Array]:
+        features = draw_features(self._plan.features, self._plan.settings.features_per_tree, seed)
+        if self._n_threads == 1:
+            return self._builder.build(weights, features, seed, leaf_of_row)
+        return build_in_threads(
+            self._builder, weights, features, seed, leaf_of_row, self._n_threads
+        )
 
     def _draw_weights(self, seed: int) -> Array:
         plan = self._plan
