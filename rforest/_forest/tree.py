@@ -152,40 +152,6 @@ class Tree:
         return shares
 
 
-def cut_levels_in_order(
-    branches: Array, pool: Array, feature: int, values: Array, column: int | None = None
-) -> Array:
-    """Turn the numeric splits on a feature into ordered splits of categories, in place.
-
-    Entry 0 of `values` is the number that stands for missing values and unknown levels, and entry
-    `code + 1` the one for each level. The new splits test `column`, by default the same feature.
-    Return the pool with their table of ranks added.
-    """
-    is_numeric = (branches["kind"] == FLOAT32_CUT) | (branches["kind"] == FLOAT64_CUT)
-    nodes = np.flatnonzero(is_numeric & (branches["feature"] == feature) & (branches["left"] != 0))
-    if not len(nodes):
-        return pool
-    order = values.argsort()
-    rising, thresholds = values[order], branches["threshold"][nodes]
-    n_left = np.where(
-        branches["kind"][nodes] == FLOAT32_CUT,
-        rising.astype(np.float32).searchsorted(thresholds, "right"),
-        rising.searchsorted(thresholds, "right"),
-    )
-    # Levels that no split parts share a rank, which keeps the cuts small enough for narrow nodes.
-    steps = np.bincount(n_left, minlength=len(values) + 1) > 0
-    rank_at = steps.cumsum()
-    ranks, cuts = np.empty(len(values), np.uint32), rank_at[n_left] - 1
-    ranks[order] = rank_at[:-1]
-
-    padding = np.zeros(-len(pool) % layout.ORDER_ALIGNMENT, np.uint32)
-    branches["kind"][nodes] = CATEGORY_ORDER
-    branches["feature"][nodes] = feature if column is None else column
-    branches["threshold"][nodes] = (len(pool) + len(padding)) << layout.ORDER_CUT_BITS | cuts
-    branches["missing_right"][nodes] = ranks[0] > cuts
-    return np.concatenate([pool, padding, np.array([len(ranks)], np.uint32), ranks])
-
-
 def common_shape(trees: list[Tree]) -> Shape:
     """Return the shape that knows all levels: a warm start may have added some."""
     return max({tree.shape for tree in trees}, key=lambda shape: shape.n_categories.sum())

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rforest import RandomForestRegressor
+from rforest import RandomForestRegressor, RandomTreesEmbedding
+from rforest._core.levels.splits import cut_levels_in_order
 from rforest._core.tree import layout
 from rforest._forest.predict.ensemble import Ensemble
-from rforest._forest.tree import CATEGORY_KINDS, CATEGORY_ORDER, cut_levels_in_order
+from rforest._forest.tree import CATEGORY_KINDS, CATEGORY_ORDER
 
 N_LEVELS = 300
 
@@ -23,7 +24,9 @@ def with_levels(tree, n_levels):
 
 def ordered(tree, values, n_words_before=3):
     branches = tree.branches()
-    pool = cut_levels_in_order(branches, np.ones(n_words_before, np.uint32), 1, values)
+    branches["feature"] *= 2  # feature 2 holds the number for each level of feature 1
+    pool, starts = np.ones(n_words_before, np.uint32), np.int64([0, len(values)])
+    pool, _ = cut_levels_in_order(branches, pool, 2, np.int32([1]), starts, np.float32(values))
     return replace(with_levels(tree, N_LEVELS), nodes=layout.pack(branches, 2), categories=pool)
 
 
@@ -87,3 +90,23 @@ def test_levels_added_later_go_where_missing_values_go(grown, kind):
     branches = longer[0].branches()
     left = longer[0].levels_going_left(branches[np.isin(branches["kind"], CATEGORY_KINDS)])
     assert len(left) and (left[:, N_LEVELS + 1 :] == left[:, :1]).all()
+
+
+@pytest.mark.parametrize("n_levels", [5, 70, 3000])
+def test_many_rows_at_once_reach_the_leaves_that_single_rows_reach(n_levels):
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(size=4000), rng.integers(0, n_levels, 4000)]
+    X[::9] = np.nan
+    y = rng.normal(size=4000)
+    trees = RandomTreesEmbedding(6, max_depth=12, categorical_features=[1], random_state=0).fit(X)
+    trees = trees._ensemble().trees
+    trees = (
+        trees
+        + RandomForestRegressor(3, categorical_features=[1], random_state=0)
+        .fit(X, y)
+        ._ensemble()
+        .trees
+    )
+    rows = np.r_[X[:300], [[0, -1], [0, -0.0], [0, 2.0**24], [0, 1e30], [0, n_levels]]]
+    one_by_one = np.hstack([leaves_of(trees, row[None]) for row in rows])
+    np.testing.assert_array_equal(leaves_of(trees, rows), one_by_one)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from rforest import DecisionTreeRegressor
 from rforest._forest.grow.samples import LeafSamples
 from rforest._forest.samples import SampleTable
 from rforest._forest.settings import Criterion
@@ -15,12 +16,14 @@ N_ROWS = 4000
 RNG = np.random.default_rng(0)
 Y = np.c_[RNG.normal(size=N_ROWS), RNG.integers(0, 3, N_ROWS)]
 COUNTS, ROW_WEIGHTS = RNG.poisson(1, N_ROWS).astype(float), RNG.random(N_ROWS)
+TREE = DecisionTreeRegressor().fit([[0]], [0])._tree
 
 
 def filled(weights, n_leaves, row_weights=None):
     payload = LeafSamples(Targets.of_numbers(Y, Criterion.SQUARED_ERROR), row_weights)
     leaves = np.where(weights != 0, np.arange(N_ROWS) % n_leaves, -7).astype(np.int32)
-    return [payload.fill(leaves, weights, np.ones(n_leaves))["samples"] for _ in range(2)], leaves
+    tree = replace(TREE, leaf_rows=np.ones(n_leaves))
+    return [payload.filled(tree, leaves, weights).samples for _ in range(2)], leaves
 
 
 @pytest.mark.parametrize("n_leaves", [1, 150])

@@ -1,9 +1,14 @@
 """A block of many rows as float32 cells, which vectors turn into keys as they read them."""
-from libc.stdint cimport INT32_MAX, int32_t, uint32_t
+from libc.stdint cimport INT32_MAX, int32_t
 
-from ..base.floats cimport INFINITE_FLOAT_KEY, float_size
-from ..base.lanes cimport int_splat, ivec
+from ..base.floats cimport INFINITE_FLOAT_KEY, float_key, float_size
+from ..base.lanes cimport int_splat, ivec, minus_one_if_less
 from .block cimport ALL_FINITE, SOME_MISSING, SOME_TOO_LARGE, Finding, Source, number
+from .lookups cimport whole_parts
+
+
+cdef enum:
+    MOST_CODES = 1 << 24
 
 
 cdef struct Cells:
@@ -97,6 +102,8 @@ cdef inline int load_cells(
     return 0
 
 
-cdef inline uint32_t level_of(float code) noexcept nogil:
+cdef inline ivec levels_of(ivec cells) noexcept nogil:
     """Count categories from 1, with 0 for a missing value."""
-    return <int32_t>(code if code >= 0 and code < 1 << 24 else -1) + 1
+    cdef ivec keys = signed_keys(cells)
+    cdef ivec is_code = minus_one_if_less(keys, int_splat(float_key(MOST_CODES))) & ~(keys >> 31)
+    return (whole_parts(cells & is_code) + int_splat(1)) & is_code

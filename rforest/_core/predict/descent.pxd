@@ -11,8 +11,9 @@ from ..base.lanes cimport (
     int_load, int_pack, int_splat, int_store, ivec, minus_one_if_less, n_int_vectors, sign_bits,
     specialised,
 )
-from ..tree.nodes cimport KIND_BITS, KIND_MASK, infinite_key, level_passes
-from .cells cimport Cells, level_of, signed_keys, sizes_of
+from ..tree.nodes cimport KIND_BITS, infinite_key
+from .cells cimport Cells, levels_of, signed_keys, sizes_of
+from .levels cimport decide_levels
 from .lookups cimport gather_pairs
 from .rowsets cimport STRIP
 
@@ -38,9 +39,9 @@ cdef struct Walks:
     int32_t keys[ROOM]
     int32_t links[ROOM]
     int32_t places[ROOM]
-    # Within a round: short lists for scalar loops.
-    int32_t listed[ROOM]
-    int32_t found[ROOM]
+    # Within a round: the rows that have arrived, and their leaves.
+    int32_t arrived[ROOM]
+    int32_t leaves[ROOM]
     Py_ssize_t n
 
 
@@ -77,37 +78,16 @@ cdef inline void read_nodes(const Descent* descent, Walks* walks) noexcept nogil
     int_store(walks.rows + walks.n, int_splat(0))
     for i in range(n_int_vectors(walks.n)):
         at = i * INT_LANES
-        gather_pairs(nodes, walks.nodes + at, &keys, &links)
+        gather_pairs(nodes, 2, walks.nodes + at, &keys, &links)
         features = links >> KIND_BITS & feature_mask
         int_store(walks.keys + at, keys)
         int_store(walks.links + at, links)
         int_store(walks.places + at, int_load(walks.rows + at) * row_step + features * column_step)
 
 
-cdef inline void decide_categories(const Descent* descent, Walks* walks) noexcept nogil:
-    """Give each split on categories a key that any number passes, or none, as its row's level does.
-
-    A missing value needs nothing: such a split says where those go, as any other does.
-    """
-    cdef Py_ssize_t i, at, n = 0
-    cdef const float* values = descent.cells.values
-    cdef const uint32_t* pool = descent.categories
-    cdef int shift = KIND_BITS + descent.feature_bits + 1
-    cdef unsigned int chosen
-    for i in range(n_int_vectors(walks.n)):
-        at = i * INT_LANES
-        chosen = greater_bits(int_load(walks.links + at) & int_splat(KIND_MASK), int_splat(0))
-        int_store(walks.listed + n, int_pack(int_lane_numbers() + int_splat(at), chosen))
-        n += count_bits(chosen)
-    for i in range(n):
-        at = walks.listed[i]
-        walks.keys[at] = <int32_t>level_passes(
-            <uint32_t>walks.keys[at], <uint32_t>walks.links[at], level_of(values[walks.places[at]]),
-            shift, pool,
-        ) - 1
-
-
-cdef inline specialised step(const Descent* descent, Walks* walks, bint has_missing) noexcept nogil:
+cdef inline specialised step(
+    const Descent* descent, Walks* walks, bint has_missing, bint has_categories
+) noexcept nogil:
     cdef int shift = KIND_BITS + descent.feature_bits + 1
     cdef ivec offset_mask = int_splat(INT32_MAX >> (shift - 1))
     cdef ivec first_leaf = int_splat(<int32_t>infinite_key(descent.nodes))
@@ -126,17 +106,19 @@ cdef inline specialised step(const Descent* descent, Walks* walks, bint has_miss
                 sizes_of(cells), int_splat(INFINITE_FLOAT_KEY),
                 -(links >> (shift - 1) & int_splat(1)), right,
             )
+        if has_categories:
+            decide_levels(keys, links, levels_of(cells), shift, descent.categories, &right)
         rows, offsets = int_load(walks.rows + at), links >> shift & offset_mask
         going = greater_bits(offsets, int_splat(0)) & lanes_within(n - at)
         done = ~going & lanes_within(n - at)
         int_store(walks.nodes + n_going, int_pack(int_load(walks.nodes + at) + offsets - right, going))
         int_store(walks.rows + n_going, int_pack(rows, going))
-        int_store(walks.found + n_done, int_pack(keys - first_leaf, done))
-        int_store(walks.listed + n_done, int_pack(rows, done))
+        int_store(walks.leaves + n_done, int_pack(keys - first_leaf, done))
+        int_store(walks.arrived + n_done, int_pack(rows, done))
         n_going += count_bits(going)
         n_done += count_bits(done)
     for i in range(n_done):
-        leaves[walks.listed[i]] = walks.found[i]
+        leaves[walks.arrived[i]] = walks.leaves[i]
     walks.n = n_going
 
 
@@ -147,9 +129,9 @@ cdef inline Py_ssize_t descend(const Descent* descent, Walks* walks, Py_ssize_t 
         n_steps += walks.n
         read_nodes(descent, walks)
         if descent.categories:
-            decide_categories(descent, walks)
-        if descent.cells.has_missing:
-            step(descent, walks, True)
+            step(descent, walks, True, True)
+        elif descent.cells.has_missing:
+            step(descent, walks, True, False)
         else:
-            step(descent, walks, False)
+            step(descent, walks, False, False)
     return n_steps

@@ -4,15 +4,27 @@
 
 #include "lanes.h"
 
-PRIMITIVE void gather_pairs(const uint32_t *pairs, const int32_t *at, ivec *first, ivec *second) {
+PRIMITIVE void gather_pairs(
+    const uint32_t *words, size_t step, const int32_t *at, ivec *first, ivec *second) {
 #if LANES > 1
-    ivec lower = (ivec)long_gather(pairs, 8, at, LANES);
-    ivec upper = (ivec)long_gather(pairs, 8, at + LANES, LANES);
+    ivec lower = (ivec)long_gather(words, 4 * step, at, LANES);
+    ivec upper = (ivec)long_gather(words, 4 * step, at + LANES, LANES);
     *first = int_shuffle(lower, upper, 2 * int_lane_numbers());
     *second = int_shuffle(lower, upper, 2 * int_lane_numbers() + 1);
 #else
-    *first = (int32_t)pairs[2 * (size_t)at[0]];
-    *second = (int32_t)pairs[2 * (size_t)at[0] + 1];
+    *first = (int32_t)words[step * (uint32_t)at[0]];
+    *second = (int32_t)words[step * (uint32_t)at[0] + 1];
+#endif
+}
+
+PRIMITIVE ivec whole_parts(ivec float_bits) {
+#if LANES > 1
+    typedef float floats VECTOR(8 * LANES);
+    return __builtin_convertvector((floats)float_bits, ivec);
+#else
+    float x;
+    memcpy(&x, &float_bits, 4);
+    return (ivec)x;
 #endif
 }
 

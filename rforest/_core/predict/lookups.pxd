@@ -5,7 +5,10 @@ from ..base.lanes cimport ivec
 
 
 cdef extern from "../predict/lookups.h" nogil:
-    # Lane l of each result is one half of pair number `at[l]`.
-    void gather_pairs(const uint32_t* pairs, const int32_t* at, ivec* first, ivec* second)
+    # Lane l of the results is `words[step * at[l]]`, and the word after that.
+    void gather_pairs(
+        const uint32_t* words, size_t step, const int32_t* at, ivec* first, ivec* second
+    )
+    ivec whole_parts(ivec float_bits)  # of floats that an int32 can hold
     # Lane l is `table[at[l]]`. The size is a power of two, and the table is padded.
     ivec int_look_up(const int32_t* table, int size, const int32_t* at)

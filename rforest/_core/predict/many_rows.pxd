@@ -2,15 +2,14 @@
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from ..base.lanes cimport prefetch
-from ..base.runtime cimport CACHE_LINE, WorkMeter, count_work, scratch
+from ..base.runtime cimport WorkMeter, count_work, scratch
 from .block cimport Source
 from .cells cimport Cells, is_read_in_place, load_cells
 from .descent cimport FEWEST_ROWS, Descent, Walks, descend, start_walks
 from .rowsets cimport (
     N_CODES, N_WORKING_SETS, STRIP, Column, RowSet, Tops, decode_exits, find_codes, index_strip,
 )
-from .totals cimport Forest, Totals, TreeView, add_leaves
+from .totals cimport Forest, Totals, TreeView, add_leaves, fetch
 
 
 cdef enum:
@@ -19,7 +18,7 @@ cdef enum:
     FEWEST_BLOCK_BYTES = 1 << 18
     MOST_BLOCK_BYTES = 1 << 23
     FEWEST_BLOCK_ROWS = 64
-    LINES_PER_ROW = 1  # of a tree, up to which streaming it in beats missing the cache
+    NODES_PER_ROW = 8  # up to here, streaming a tree into the cache beats missing it at random
 
 
 cdef struct Batch:
@@ -36,14 +35,17 @@ cdef struct Batch:
 
 
 cdef inline Batch batch_for(
-    const Forest* forest, const Source* source, Py_ssize_t n_rows, const Tops* tops, list memory
+    const Forest* forest, const Source* source, Py_ssize_t n_rows, Totals totals, const Tops* tops,
+    list memory,
 ) except *:
     """Size the blocks: small trees want their rows in cache, and large ones want many rows."""
     cdef Batch batch = Batch(0, NULL, NULL, NULL, tops, NULL, NULL, NULL, NULL)
     cdef Py_ssize_t n_bytes = BLOCK_BYTES_PER_NODE * forest.mean_nodes
     n_bytes = min(max(n_bytes, <Py_ssize_t>FEWEST_BLOCK_BYTES), <Py_ssize_t>MOST_BLOCK_BYTES)
     cdef Py_ssize_t unit = STRIP if tops else FEWEST_BLOCK_ROWS
-    cdef Py_ssize_t most = min(n_bytes // (forest.n_features * sizeof(float)) + 1, <size_t>n_rows)
+    cdef Py_ssize_t row_bytes = forest.n_features * sizeof(float)
+    row_bytes += totals.n_outputs * sizeof(double) if totals.values else 0
+    cdef Py_ssize_t most = min(n_bytes // row_bytes + 1, n_rows)
     batch.block_rows = (most + unit - 1) // unit * unit
     batch.walks = <Walks*>scratch(memory, sizeof(Walks), 1)
     batch.leaves = <int32_t*>scratch(memory, batch.block_rows, sizeof(int32_t))
@@ -72,13 +74,6 @@ cdef inline int pass_tops(
             )
         count_work(meter, STRIP * n_trees)
     return 0
-
-
-cdef inline void fetch(const void* start, Py_ssize_t n_bytes, Py_ssize_t n_rows) noexcept nogil:
-    """Stream an array into the cache, if the rows would read most of it at random."""
-    cdef Py_ssize_t line, n_lines = n_bytes // CACHE_LINE
-    for line in range(n_lines if n_lines <= LINES_PER_ROW * n_rows else 0):
-        prefetch(<const char*>start + line * CACHE_LINE)
 
 
 cdef inline int walk_tree(
@@ -116,8 +111,8 @@ cdef inline int walk_many_rows(
             tree = forest.trees + t
             descent.nodes = <const uint32_t*>tree.nodes
             descent.categories = tree.categories if forest.has_categories else NULL
-            if not batch.tops or tree.n_nodes > N_CODES * 2:
-                fetch(tree.nodes, tree.n_nodes * 2 * sizeof(uint32_t), n)
+            if (2 * N_CODES if batch.tops else 0) < tree.n_nodes <= NODES_PER_ROW * n:
+                fetch(tree.nodes, tree.n_nodes * 2 * sizeof(uint32_t))
             walk_tree(batch, t, &descent, meter)
             if leaves:
                 memcpy(leaves + t * n_rows + start, batch.leaves, n * sizeof(int32_t))

@@ -1,12 +1,13 @@
 """Add what leaves hold to the totals of the rows that reach them."""
 from libc.stdint cimport INT32_MAX, int32_t, uint32_t
 
-from ..base.lanes cimport pair, pair_add, pair_load, pair_of, pair_store, specialised
-from ..base.runtime cimport address
+from ..base.lanes cimport pair, pair_add, pair_load, pair_of, pair_store, prefetch, specialised
+from ..base.runtime cimport CACHE_LINE, address
 
 
 cdef enum:
     UNROLLED = 4
+    BYTES_AHEAD = 2048
 
 
 cdef struct TreeView:
@@ -44,6 +45,12 @@ cdef enum Content:
     VOTE
     TWO_SHARES
     SHARES
+
+
+cdef inline void fetch(const void* start, Py_ssize_t n_bytes) noexcept nogil:
+    cdef Py_ssize_t line
+    for line in range((n_bytes + CACHE_LINE - 1) // CACHE_LINE):
+        prefetch(<const char*>start + line * CACHE_LINE)
 
 
 cdef inline bint all_pure(const double* shares, Py_ssize_t n) noexcept nogil:
@@ -111,6 +118,23 @@ cdef inline specialised add_to_rows(
         add_leaf(tree, content, <uint32_t>leaves[i], out, out.values + i * out.width)
 
 
+cdef inline void add_outputs(
+    const TreeView* tree, Content content, const int32_t* leaves, Py_ssize_t n, Totals out
+) noexcept nogil:
+    """Leaves of many outputs lie far apart, so each is fetched some rows ahead."""
+    cdef const char* entries = <char*>tree.leaf_runs if out.of_classes else <char*>tree.leaf_values
+    cdef Py_ssize_t size = out.n_outputs * (sizeof(uint32_t) if out.of_classes else sizeof(double))
+    cdef Py_ssize_t i, ahead = BYTES_AHEAD // max(size, <Py_ssize_t>CACHE_LINE) + 1
+    for i in range(n):
+        fetch(entries + leaves[min(i + ahead, n - 1)] * size, size)
+        if content == NUMBERS:
+            add_leaf(tree[0], NUMBERS, leaves[i], out, out.values + i * out.width)
+        elif content == VOTE:
+            add_leaf(tree[0], VOTE, leaves[i], out, out.values + i * out.width)
+        else:
+            add_leaf(tree[0], SHARES, leaves[i], out, out.values + i * out.width)
+
+
 cdef inline Content content_of(const TreeView* tree, Totals out) noexcept nogil:
     if not out.of_classes:
         return NUMBERS
@@ -123,7 +147,7 @@ cdef inline void add_leaves(
     """Add `leaves[i]` to row i. Literal arguments let the compiler make tight loops."""
     cdef Content content = content_of(tree, out)
     if out.n_outputs > 1:
-        add_to_rows(tree[0], content, leaves, n, out)
+        add_outputs(tree, content, leaves, n, out)
         return
     out.n_outputs = 1
     if content == NUMBERS:

@@ -7,12 +7,12 @@ from libc.stdlib cimport free
 from ..base.floats cimport unit_scale
 from ..base.lanes cimport prepare_packing
 from ..base.runtime cimport WorkMeter, address, count_work, drop_gil, retake_gil, scratch
-from ..tree.nodes cimport feature_bits, word
+from ..tree.nodes cimport feature_bits
 from .block cimport Block, Source, read_source
 from .few_rows cimport Job, Visits, run_job
 from .many_rows cimport Batch, batch_for, walk_many_rows
 from .rowsets cimport Feature, Split, Tops
-from .sparse cimport SparseColumns, follow_chains, saving
+from .sparse cimport Columns, Partition, beats_walking, index_columns, partition_of, partition_rows
 from .totals cimport Forest, Totals, TreeView, add_leaves, add_some_leaves, view_of
 
 prepare_packing()
@@ -26,7 +26,7 @@ cdef class Walker:
 
     cdef list memory
     cdef TreeView* trees
-    cdef Py_ssize_t n_trees, n_outputs, n_values, most_nodes
+    cdef Py_ssize_t n_trees, n_outputs, n_values
     cdef bint wide, is_classifier
     cdef Forest forest
     cdef Block layout
@@ -43,7 +43,6 @@ cdef class Walker:
         # Shrinking by a power of two is exact, and keeps a sum of huge values finite.
         self.shrink = 1 if self.is_classifier else unit_scale(self.n_trees)
         self.wide = trees[0].nodes.itemsize == 8
-        self.most_nodes = max(len(tree.nodes) for tree in trees)
         self.layout = Block(
             NULL, len(n_categories), 0, len(n_categories), len(categorical),
             <const int32_t*>address(categorical), <const int32_t*>address(n_categories),
@@ -56,7 +55,7 @@ cdef class Walker:
         for t, tree in enumerate(trees):
             self.trees[t] = view_of(tree)
             n_nodes += self.trees[t].n_nodes
-            if len(tree.categories):
+            if len(tree.categories) > 1:
                 self.forest.has_categories = True
             else:
                 self.trees[t].categories = NO_CATEGORIES
@@ -110,27 +109,39 @@ cdef class Walker:
                 len(tops.features), <const int32_t*>address(tops.keys), tops.n_sets,
             )
         cdef Batch batch = batch_for(
-            &self.forest, &source, n_rows, NULL if tops is None else &view, memory
+            &self.forest, &source, n_rows, sums, NULL if tops is None else &view, memory
         )
         with nogil:
             walk_many_rows(&self.forest, &source, n_rows, &batch, out, sums, &meter)
 
-    def follow_chains(self, tuple columns, int32_t[:, ::1] leaves, check_interrupt):
-        """Fill `leaves` from sparse columns, as (values, rows, starts), if that beats walking."""
-        cdef SparseColumns X = SparseColumns(
+    def suits_columns(self, Py_ssize_t n_rows):
+        """Tell whether `partition_columns` is the faster way for that many sparse rows."""
+        cdef const TreeView* tree = self.trees
+        cdef int n_bits = self.forest.feature_bits
+        if self.forest.has_categories:
+            return False
+        if self.wide:
+            return beats_walking(<const uint64_t*>tree.nodes, tree.n_nodes, n_bits, n_rows)
+        return beats_walking(<const uint32_t*>tree.nodes, tree.n_nodes, n_bits, n_rows)
+
+    def partition_columns(self, tuple columns, int32_t[:, ::1] leaves, check_interrupt):
+        """Fill `leaves` from canonical sparse columns, given as (values, rows, starts)."""
+        cdef Columns X = Columns(
             <const double*>address(columns[0]), <const int32_t*>address(columns[1]),
-            <const int64_t*>address(columns[2]), leaves.shape[1], self.forest.feature_bits,
+            <const int64_t*>address(columns[2]), NULL, self.forest.feature_bits,
         )
         cdef WorkMeter meter = WorkMeter(<PyObject*>check_interrupt, 0)
         cdef list memory = []
-        cdef int32_t* chain_of = <int32_t*>scratch(memory, self.most_nodes, sizeof(int32_t))
-        cdef bint followed
+        cdef Partition rows = partition_of(leaves.shape[1], memory)
+        cdef Py_ssize_t t
+        index_columns(&X, rows.n_rows, self.forest.n_features, memory)
         with nogil:
-            if self.wide:
-                followed = follow_all(self, X, chain_of, &leaves[0, 0], &meter, <uint64_t*>NULL)
-            else:
-                followed = follow_all(self, X, chain_of, &leaves[0, 0], &meter, <uint32_t*>NULL)
-        return followed
+            for t in range(self.n_trees):
+                if self.wide:
+                    partition_rows(<const uint64_t*>self.trees[t].nodes, &X, &rows, &leaves[t, 0])
+                else:
+                    partition_rows(<const uint32_t*>self.trees[t].nodes, &X, &rows, &leaves[t, 0])
+                count_work(&meter, 16 * leaves.shape[1] + self.trees[t].n_nodes)
 
     def add_up(self, leaves, totals, bint vote):
         """Add to each row's totals its leaves' shares or votes, or their values times `shrink`."""
@@ -174,17 +185,3 @@ cdef class Walker:
             <double*>address(totals), self.n_values, self.n_outputs, self.shrink,
             self.is_classifier, vote,
         )
-
-
-cdef int follow_all(
-    Walker walker, SparseColumns X, int32_t* chain_of, int32_t* leaves, WorkMeter* meter, word* _size
-) except -1 nogil:
-    cdef const TreeView* tree = walker.trees
-    cdef Py_ssize_t t
-    if saving(<const word*>tree.nodes, tree.n_nodes, X) <= 0:
-        return False
-    for t in range(walker.n_trees):
-        tree = walker.trees + t
-        count_work(meter, follow_chains(<const word*>tree.nodes, tree.n_nodes, X, chain_of, leaves))
-        leaves += X.n_rows
-    return True

@@ -1,1 +1,2 @@
 plain_modules += ['reduce/neighbours', 'reduce/quantiles', 'reduce/sample_lists']
+hot_modules += ['reduce/nearest']

@@ -1,13 +1,13 @@
 from collections.abc import Callable
-from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-def count_meetings(
-    leaves: NDArray[Any],
-    leaf_starts: NDArray[Any],
-    members: NDArray[Any],
+def count_shared_leaves(
+    leaves: NDArray[np.int64],
+    leaf_starts: NDArray[np.int64],
+    members: NDArray[np.int32],
     n_others: int,
     most: int,
     check_interrupt: Callable[[], None],
-) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]: ...
+) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.int32]]: ...

@@ -12,9 +12,9 @@ from ..base.sorting cimport item_of, key_of, sort_items
 
 cdef struct Tally:
     int32_t* counts  # per row of Y; all zero between rows of X
-    int64_t* met  # the rows of Y with a count, as keys
+    int64_t* listed  # the rows of Y with a count, as items to sort
     int64_t* spare
-    Py_ssize_t n_met
+    Py_ssize_t n_listed
     int32_t* n_with_count
 
 
@@ -22,29 +22,29 @@ cdef void keep_closest(Tally* tally, Py_ssize_t n_trees, Py_ssize_t most) noexce
     """Keep the `most` rows with the highest counts, in rising order of row."""
     cdef Py_ssize_t i, row, n = 0, least = n_trees
     memset(tally.n_with_count, 0, (n_trees + 1) * sizeof(int32_t))
-    for i in range(tally.n_met):
-        tally.n_with_count[tally.counts[key_of(tally.met[i])]] += 1
+    for i in range(tally.n_listed):
+        tally.n_with_count[tally.counts[key_of(tally.listed[i])]] += 1
     while most > tally.n_with_count[least]:
         most -= tally.n_with_count[least]
         least -= 1
-    for i in range(tally.n_met):
-        row = key_of(tally.met[i])
-        tally.met[n] = tally.met[i]
+    for i in range(tally.n_listed):
+        row = key_of(tally.listed[i])
+        tally.listed[n] = tally.listed[i]
         n += tally.counts[row] >= least
         tally.counts[row] *= tally.counts[row] >= least
-    sort_items(tally.met, tally.spare, n)
-    tally.n_met = 0
+    sort_items(tally.listed, tally.spare, n)
+    tally.n_listed = 0
     for i in range(n):
-        row = key_of(tally.met[i])
+        row = key_of(tally.listed[i])
         most -= tally.counts[row] == least
         if tally.counts[row] == least and most < 0:
             tally.counts[row] = 0
         else:
-            tally.met[tally.n_met] = tally.met[i]
-            tally.n_met += 1
+            tally.listed[tally.n_listed] = tally.listed[i]
+            tally.n_listed += 1
 
 
-def count_meetings(
+def count_shared_leaves(
     const int64_t[:, ::1] leaves,
     const int64_t[::1] leaf_starts,
     const int32_t[::1] members,
@@ -52,7 +52,7 @@ def count_meetings(
     Py_ssize_t most,
     check_interrupt,
 ):
-    """For each row of `leaves`, list the `most` other rows that it meets most often.
+    """For each row of `leaves`, list the `most` other rows that share the most with it.
 
     Leaves are numbered through all trees, and `members[leaf_starts[leaf]:]` are the others in one.
     Ties go to the lower index. Returns each row's length, and the others and counts, joined.
@@ -67,7 +67,7 @@ def count_meetings(
     cdef Buffer others = Buffer(NULL, 0, 0), counts = others
     cdef Tally tally
     tally.counts = <int32_t*>scratch(memory, n_others, sizeof(int32_t))
-    tally.met = <int64_t*>scratch(memory, n_others, sizeof(int64_t))
+    tally.listed = <int64_t*>scratch(memory, n_others, sizeof(int64_t))
     tally.spare = <int64_t*>scratch(memory, n_others, sizeof(int64_t))
     tally.n_with_count = <int32_t*>scratch(memory, n_trees, sizeof(int32_t))
     lengths = np.empty(leaves.shape[0], np.int64)
@@ -75,24 +75,24 @@ def count_meetings(
     try:
         with nogil:
             for row in range(leaves.shape[0]):
-                tally.n_met = 0
+                tally.n_listed = 0
                 for t in range(n_trees):
                     leaf = leaves[row, t]
                     for i in range(leaf_starts[leaf], leaf_starts[leaf + 1]):
                         other = members[i]
-                        tally.met[tally.n_met] = item_of(other, 0)
-                        tally.n_met += tally.counts[other] == 0
+                        tally.listed[tally.n_listed] = item_of(other, 0)
+                        tally.n_listed += tally.counts[other] == 0
                         tally.counts[other] += 1
                     count_work(&meter, leaf_starts[leaf + 1] - leaf_starts[leaf] + 1)
-                if tally.n_met > most:
+                if tally.n_listed > most:
                     keep_closest(&tally, n_trees, most)
                 else:
-                    sort_items(tally.met, tally.spare, tally.n_met)
-                length_view[row] = tally.n_met
-                out_others = <int32_t*>extend(&others, tally.n_met, sizeof(int32_t))
-                out_counts = <int32_t*>extend(&counts, tally.n_met, sizeof(int32_t))
-                for i in range(tally.n_met):
-                    other = key_of(tally.met[i])
+                    sort_items(tally.listed, tally.spare, tally.n_listed)
+                length_view[row] = tally.n_listed
+                out_others = <int32_t*>extend(&others, tally.n_listed, sizeof(int32_t))
+                out_counts = <int32_t*>extend(&counts, tally.n_listed, sizeof(int32_t))
+                for i in range(tally.n_listed):
+                    other = key_of(tally.listed[i])
                     out_others[i] = other
                     out_counts[i] = tally.counts[other]
                     tally.counts[other] = 0

@@ -5,7 +5,6 @@ from numpy.typing import NDArray
 
 BRANCH: dtype[Any]
 ORDER_CUT_BITS: int
-ORDER_ALIGNMENT: int
 
 def pack(array: NDArray[Any], n_features: int, wide: bool = False) -> NDArray[Any]: ...
 def unpack(nodes: NDArray[Any], n_features: int) -> NDArray[Any]: ...

@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from ..base.floats cimport last_rounding_to
 from .nodes cimport (
     CATEGORY_ORDER, CUT_BITS, FLOAT32_CUT, FLOAT64_CUT, KIND_BITS, KIND_MASK, PACKED_ORDER,
-    TABLE_ALIGNMENT, Branch, category_key, cut_of, feature_bits, feature_of, infinite_key, key_for,
+    Branch, category_key, cut_of, feature_bits, feature_of, infinite_key, key_for,
     level_goes_right, offset_of, packed_kind, splits_levels, table_start, value_for, word,
 )
 from ..base.runtime cimport address, drop_gil, retake_gil
@@ -22,7 +22,6 @@ BRANCH = np.dtype(
 )
 
 ORDER_CUT_BITS = CUT_BITS
-ORDER_ALIGNMENT = TABLE_ALIGNMENT
 
 cdef Py_ssize_t MAX_NARROW_LEAVES = 1 << 23
 cdef uint64_t BEYOND_HALVES = 0xFFFF0000FFFF0000ULL  # of a narrow key, in a wide one

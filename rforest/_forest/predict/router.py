@@ -14,6 +14,7 @@ _FEWEST_VECTOR_ROWS = 48
 _FEWEST_TOP_ROWS = 96  # a strip costs much the same however few rows it holds
 _MOST_VECTOR_FEATURES = 1 << 21  # with which 32 bits address the cells of a block
 _FEWEST_SPARSE_ROWS = 32
+_SPARSE_CELLS_PER_STORED = 12
 
 
 class Router:
@@ -53,7 +54,9 @@ class Router:
             self.walker.walk_few_rows(
                 as_floats(X), n_rows, leaves, check_interrupt, visits, replacement
             )
-        elif visits is not None or not self._follow_chains(X, leaves, check_interrupt):
+        elif visits is None and self._suits_columns(X):
+            self.walker.partition_columns(_parts(X.tocsc()), leaves, check_interrupt)
+        else:
             self.walker.walk_few_rows(
                 _parts(X), n_rows, leaves, check_interrupt, visits, replacement
             )
@@ -87,10 +90,12 @@ class Router:
     def _tops_for(self, n_rows: int) -> Tops | None:
         return self.tops.current if n_rows >= _FEWEST_TOP_ROWS else None
 
-    def _follow_chains(self, X: csr_array, leaves: Array, check_interrupt: InterruptCheck) -> bool:
-        """Try the way that suits many rows with few cells (see _core/predict/sparse.pxd)."""
-        suits = X.shape[0] >= _FEWEST_SPARSE_ROWS and 8 * X.nnz < X.shape[0] * X.shape[1]
-        return suits and self.walker.follow_chains(_parts(X.tocsc()), leaves, check_interrupt)
+    def _suits_columns(self, X: csr_array) -> bool:
+        n_rows, n_features = X.shape
+        is_empty_enough = _SPARSE_CELLS_PER_STORED * X.nnz < n_rows * n_features
+        return (
+            is_empty_enough and n_rows >= _FEWEST_SPARSE_ROWS and self.walker.suits_columns(n_rows)
+        )
 
 
 def _parts(X: csr_array | csc_array) -> tuple[Array, Array, Array]:

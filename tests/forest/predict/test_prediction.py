@@ -1,13 +1,16 @@
 """The short cuts for many rows reach the leaves that a plain walk reaches."""
 
 import pickle
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
+import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import FORESTS, data_for, outputs, small, with_gaps
 
 import rforest
+from rforest._forest.predict.ensemble import Ensemble
 
 
 def in_small_batches(method, X):
@@ -67,3 +70,49 @@ def test_rows_that_are_sorted_for_large_trees_come_back_in_place(n_jobs):
     model = small(rforest.RandomForestRegressor, n_estimators=16, n_jobs=n_jobs).fit(X, y)
     assert model._ensemble()._gains_from_order(len(X))
     assert_array_equal(model.predict(X), in_small_batches(model.predict, X))
+
+
+@pytest.mark.parametrize("n_features", [300, 70_000])
+@pytest.mark.parametrize(("n_rows", "by_columns"), [(1, False), (20, False), (1500, True)])
+def test_sparse_rows_reach_the_leaves_that_scikit_learn_reaches(
+    n_features, n_rows, by_columns, monkeypatch
+):
+    rng = np.random.default_rng(0)
+    cells = np.arange(1500).repeat(6), (n_features ** rng.random(9000)).astype(np.int32)
+    X = scipy.sparse.coo_array((rng.normal(size=9000).round(1), cells), (1500, n_features)).tocsr()
+    X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+    model = small(rforest.RandomForestRegressor).fit(X[:800], X[:800] @ rng.normal(size=n_features))
+    router = model._ensemble().router
+    expected = model.to_sklearn().apply(X[:n_rows])
+    widened = Ensemble([tree.widened() for tree in model._ensemble().trees])
+    for walked in router, widened.router:
+        monkeypatch.setattr(walked, "walker", Mock(wraps=walked.walker))
+    assert_array_equal(model.apply(X[:n_rows]), expected)
+    assert_array_equal(
+        widened.map_rows(X[:n_rows], widened.node_ids, 1, rows_last=True).T, expected
+    )
+    for walked in router, widened.router:
+        assert walked.walker.partition_columns.called == by_columns
+        assert walked.walker.walk_few_rows.called != by_columns
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_any_strides_give_the_same_predictions(dtype):
+    X, y = data_for(rforest.RandomForestRegressor(), 1300)
+    X = with_gaps(X).astype(dtype)
+    model = with_tops(small(rforest.RandomForestRegressor, n_estimators=20).fit(X, y), X)
+    by_columns, spaced = np.asfortranarray(X), X.repeat(2, axis=1)[:, ::2]
+    repeated = np.broadcast_to(X[0], X.shape), np.broadcast_to(X[:, :1], X.shape)
+    for given in X, by_columns, spaced, X[::-1], X[:, ::-1], by_columns[::-3, ::-1], *repeated:
+        assert_array_equal(model.predict(given), in_small_batches(model.predict, given.copy()))
+
+
+@pytest.mark.parametrize("value", [np.inf, -np.inf, 1e39])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_value_beyond_float32_is_refused_among_many_rows(value, order):
+    X, y = data_for(rforest.RandomForestRegressor(), 700)
+    model = small(rforest.RandomForestRegressor).fit(X, y)
+    X = np.array(with_gaps(X), np.float64 if np.isfinite(value) else np.float32, order=order)
+    X[-1, -1] = value
+    with pytest.raises(ValueError, match="infinity|too large"):
+        model.predict(X)
