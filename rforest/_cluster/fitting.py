@@ -11,15 +11,16 @@ from .._estimators.forest_base import Forest
 from .._estimators.parameters import count_draws
 from .._estimators.quantile_forest import RandomForestQuantileRegressor
 from .._forest.grow.backends import count_threads, progress
+from .._forest.grow.keys import KeyPlan, LevelCounts
 from .._forest.sampling import Sampling, is_too_heavy
-from .._forest.tree import Tree, of_one_width
+from .._forest.tree import of_one_width
 from .._forest.types import MAX_ROWS, Array
 from .._input import labels
 from .data.reading import Dataset
 from .data.rows import Partition
 from .grow.bags import Bags, balance
 from .grow.plan import ClusterPlan
-from .grow.rounds import grow_round, grow_tops, plan_rounds
+from .grow.rounds import grow_rounds, plan_rounds
 from .out_of_bag import learn_out_of_bag
 from .tasks import shared
 
@@ -40,21 +41,20 @@ def fit_forest(draft: Forest, data: Dataset) -> None:
     shape = draft._shape()
     if draft.oob_score:
         out_of_bag.refuse_unscorable(shape.n_classes)
+    settings, bags = draft._read_settings(data.n_rows), _draw_bags(draft, data)
     plan = ClusterPlan(
-        settings=draft._read_settings(data.n_rows),
+        settings=settings,
         shape=shape,
         scale=data.scale,
+        percentiles=data.percentiles,
+        weight_scale=1 / bags.largest_factor,
+        keys=_choose_keys(shape.n_categories, bags),
         keeps_samples=isinstance(draft, RandomForestQuantileRegressor),
         n_threads=count_threads(draft.n_jobs),
     )
-    bags = _draw_bags(draft, data)
     rounds = plan_rounds(bags, len(data.partitions), plan)
-    trees: list[Tree] = []
     with progress(draft.n_estimators, "Growing", "tree", bool(draft.verbose)) as advance:
-        # One round at a time, so that only one shuffled copy of the rows exists.
-        for round_, top in zip(rounds, grow_tops(data.partitions, rounds, plan), strict=True):
-            trees += grow_round(data.partitions, top, round_, plan)
-            advance(len(round_.bags.seeds))
+        trees = grow_rounds(data.partitions, rounds, plan, advance)
     draft.estimators_ = members.make_members(
         draft, of_one_width(trees), bags.seeds, None, plan.settings.max_features
     )
@@ -62,9 +62,17 @@ def fit_forest(draft: Forest, data: Dataset) -> None:
     learn_out_of_bag(draft, data.partitions, rounds, plan)
 
 
+def _choose_keys(n_categories: Array, bags: Bags) -> KeyPlan:
+    rows = np.where(n_categories >= 0, bags.n_weighted, 0)
+    counts = LevelCounts(levels=n_categories.clip(0, rows), rows=rows, units=rows)
+    n_rows = bags.sampling.n_rows
+    return KeyPlan.choose(n_categories, counts, (bags.sampling.n_draws or n_rows) / n_rows)
+
+
 def _draw_bags(forest: Forest, data: Dataset) -> Bags:
-    class_weights = _read_class_weights(forest, data.partitions)
-    positive, negative, largest, n_weighted = _check_weights(data.partitions, class_weights)
+    partitions = data.without_features
+    class_weights = _read_class_weights(forest, partitions)
+    positive, negative, largest, n_weighted = _check_weights(partitions, class_weights)
     n_units = data.n_rows if forest.replace else int(n_weighted.sum())
     n_draws = count_draws(forest, n_units, has_groups=False, has_negative_weights=negative.any())
     if isinstance(forest, RandomForestQuantileRegressor) and negative.any():
@@ -78,12 +86,14 @@ def _draw_bags(forest: Forest, data: Dataset) -> Bags:
     bags = Bags(
         seeds=forest._draw_seeds(),
         sampling=Sampling(data.n_rows, n_draws, bool(forest.replace), sit_out=sit_out),
+        checksums=data.checksums,
         class_weights=class_weights,
         total_weight=positive.sum(),
+        largest_weight=largest.max(),
         n_weighted=int(n_weighted.sum()),
-    ).dealt(data.partitions, positive if forest.replace else n_weighted.astype(np.int64))
+    ).dealt(partitions, positive if forest.replace else n_weighted.astype(np.int64))
     if forest._balances_each_draw():
-        return bags.balanced(data.partitions, forest._shape().n_classes)
+        return bags.balanced(partitions, forest._shape().n_classes)
     return bags
 
 
@@ -119,4 +129,4 @@ def _sum_weights(partition: Partition, class_weights: Array | None) -> list[floa
     weights = np.ones(len(partition.rows)) if weights is None else weights
     with np.errstate(over="ignore"):
         sums = weights.clip(min=0).sum(), weights.clip(max=0).sum()
-    return [*sums, weights.max(), np.count_nonzero(weights)]
+    return [*sums, weights.max(), int(np.count_nonzero(weights))]

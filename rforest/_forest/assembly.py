@@ -3,7 +3,6 @@
 import numpy as np
 
 from .._core.tree import layout
-from .samples import Samples
 from .settings import Criterion
 from .statistics import NodeStatistics
 from .targets import first_classes
@@ -20,9 +19,9 @@ def tree_from_statistics(
     scale: float,
     preorder: bool,
     clipped: bool,
-    **arrays: Array | Samples,
+    categories: Array,
 ) -> Tree:
-    """Keep only what cannot be derived. `arrays` are further fields, such as `categories`.
+    """Keep only what cannot be derived.
 
     The impurities are those of the targets times `scale`. `clipped` says that monotonic constraints
     have moved the values.
@@ -30,9 +29,9 @@ def tree_from_statistics(
     is_leaf = branches["left"] == 0
     values, impurities = statistics.values, statistics.impurities
     if shape.n_classes:
-        arrays |= _runs(values[is_leaf], shape.n_classes)
+        arrays = _runs(values[is_leaf], shape.n_classes)
     else:
-        arrays["leaf_values"] = values[is_leaf].ravel()
+        arrays = {"leaf_values": values[is_leaf].ravel()}
     if clipped or criterion is Criterion.ABSOLUTE_ERROR:
         arrays["node_values"] = values[~is_leaf, -shape.n_outputs :].ravel()
         arrays["node_impurities"] = impurities[~is_leaf]
@@ -47,6 +46,8 @@ def tree_from_statistics(
         scale=scale,
         preorder=preorder,
         nodes=layout.pack(branches, shape.n_features),
+        categories=categories,
+        samples=None,
         gains=gains[np.bincount(features) > 0].astype(np.float64),
         leaf_rows=layout.narrowest(statistics.n_rows[is_leaf].astype(np.int64)),
         leaf_weights=layout.narrowest(statistics.weights[is_leaf]),

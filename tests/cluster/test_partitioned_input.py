@@ -11,8 +11,9 @@ from sklearn.base import clone
 
 import rforest
 import rforest.dask
-from rforest._cluster.data import reading
-from rforest._cluster.data.rows import Partition, Rows
+from rforest._cluster.data.rows import Partition
+from rforest._cluster.grow.bags import Bags
+from rforest._forest.sampling import Sampling
 
 pytestmark = pytest.mark.usefixtures("small_buckets")
 
@@ -69,10 +70,19 @@ def test_the_source_is_evaluated_once_and_its_order_changes_nothing():
 
 
 def test_a_partition_that_comes_back_with_other_rows_is_noticed():
-    checksum = Partition.of(0, Rows(X, Y[:, None], None)).checksum
-    reading._unchanged(Partition.of(0, Rows(X[::-1], Y[::-1, None], None)), checksum)
+    partition = Partition.of(0, X, Y[:, None], None)
+    bags = Bags(
+        seeds=[0],
+        sampling=Sampling(120, None),
+        checksums=[partition.checksum],
+        class_weights=None,
+        total_weight=120,
+        largest_weight=1,
+        n_weighted=120,
+    )
+    assert bags.count(Partition.of(0, X[::-1], Y[::-1, None], None)).sum() == 120
     with pytest.raises(RuntimeError, match="gave other rows"):
-        reading._unchanged(Partition.of(0, Rows(X[::-1], Y[:, None], None)), checksum)
+        bags.count(Partition.of(0, X[::-1], Y[:, None], None))
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,11 @@
 """Scores, out-of-bag results and predictions on partitions."""
 
+import pickle
+
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import FORESTS, data_for, small
@@ -29,6 +33,30 @@ def test_rows_sorted_by_target_score_as_in_a_local_fit(kind):
     local = clone(model).fit(X, y)
     assert fit(model, X, y, 8).score(*test) > local.score(*test) - 0.015
     assert model.get_params() == local.get_params()
+
+
+@pytest.mark.parametrize("criterion", ["gini", "squared_error", "absolute_error"])
+def test_many_levels_are_learnt_from_all_rows_without_overfitting(criterion):
+    has_classes = criterion == "gini"
+    rng = np.random.default_rng(0)
+    towns, x = rng.integers(300, size=6000), rng.normal(size=6000)
+    y = rng.normal(size=300)[towns] + x + rng.normal(size=6000) / 2
+    noise = rng.integers(2000, size=6000)
+    frame = pd.DataFrame({"town": towns, "noise": noise, "id": range(6000), "x": x})
+    y = (y > 0).astype(int) if has_classes else y
+    model = FORESTS[not has_classes](
+        20,
+        criterion=criterion,
+        min_samples_leaf=3,
+        categorical_features=["town", "noise", "id"],
+        random_state=0,
+    )
+    local = clone(model).fit(frame[:3000], y[:3000])
+    rforest.dask.fit(model, dd.from_pandas(frame[:3000], npartitions=8), y[:3000])
+    test = frame[3000:], y[3000:]
+    assert model.score(*test) > local.score(*test) - 0.02
+    assert model.feature_importances_[2] == 0
+    assert_array_equal(pickle.loads(pickle.dumps(model)).apply(frame), model.apply(frame))
 
 
 def test_out_of_bag_estimates_are_in_the_order_of_the_rows():
@@ -75,6 +103,19 @@ def test_intervals_cover_what_they_claim():
     ).compute()
     assert_array_equal(ends, model.predict_interval(X_test, coverage=0.8))
     assert np.mean((ends[:, 0] <= y_test) & (y_test <= ends[:, 1])) == pytest.approx(0.8, abs=0.03)
+
+
+@pytest.mark.parametrize("options", [{}, {"interactions": True}, {"background": 5}])
+def test_shap_values_are_those_of_a_local_call(options):
+    model = small(rforest.RandomForestClassifier, n_estimators=2)
+    X, y = data_for(model, 400)
+    frame = pd.DataFrame(X, columns=[*"abcd"]).astype({"b": "str"}).replace({"b": {"0.0": "no"}})
+    model.set_params(categorical_features=["b"])
+    parts = dd.from_pandas(frame, npartitions=3)
+    rforest.dask.fit(model, parts, y)
+    options = options | ({"background": frame[:5]} if "background" in options else {})
+    values = rforest.dask.predict(model, parts, "shap_values", **options).compute()
+    assert_array_equal(values, rforest.inspection.shap_values(model, frame, **options).values)
 
 
 def test_predictions_are_lazy_arrays_of_the_right_shape_and_type():

@@ -3,9 +3,9 @@
 import re
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import pairwise
-from typing import TypeAlias
+from dataclasses import dataclass, replace
+from itertools import pairwise, zip_longest
+from typing import TypeAlias, TypeGuard
 
 import dask
 import dask.array
@@ -16,11 +16,12 @@ import scipy.sparse
 from dask.delayed import Delayed
 from numpy.typing import ArrayLike
 
+from ..._forest.types import Array
 from ..._input import containers
 from ..tasks import Sized, shared
 
 Collection: TypeAlias = dask.array.Array | dask.dataframe.DataFrame | dask.dataframe.Series
-Block: TypeAlias = ArrayLike | pd.DataFrame | pd.Series | scipy.sparse.sparray
+Block: TypeAlias = Array | pd.DataFrame | pd.Series | scipy.sparse.sparray
 
 # The names of some of Dask's tasks.
 _FRAME_TO_ARRAY = re.compile(r"(.+-)?values-[0-9a-f]+")
@@ -29,7 +30,7 @@ _SHUFFLE_ON_DISK = re.compile(r"zpartd-.+")
 
 @dataclass(frozen=True, eq=False)
 class RawPartition(Sized):
-    """Some rows as the user gave them."""
+    """Some rows as the user gave them. Dask keeps, loses and computes the three as one."""
 
     X: Block
     y: Block | None
@@ -38,7 +39,7 @@ class RawPartition(Sized):
 
 def blocks_of(data: Collection) -> list[Delayed]:
     """Return a collection's runs of whole rows."""
-    if not dask.is_dask_collection(data) or not hasattr(data, "to_delayed"):
+    if not _is_collection(data):
         raise TypeError(f"X must be a Dask array or data frame, not {type(data).__name__}.")
     # Optimising X and y apart would give each its own copy of the tasks that they share.
     if not isinstance(data, dask.array.Array):
@@ -52,59 +53,35 @@ def evaluate_once(
 ) -> list[Delayed]:
     """Return a `RawPartition` for each partition of X that has rows, kept on the workers."""
     others = {"y": y, "sample_weight": sample_weight}
-    lazy = {name: blocks_of(data) for name, data in others.items() if dask.is_dask_collection(data)}
-    (blocks,) = dask.persist({"X": blocks_of(X)} | lazy)
-    _refuse_unpaired([X, y, sample_weight], lazy, blocks)
-    (sizes,) = dask.compute({name: [*map(dask.delayed(_length), blocks[name])] for name in blocks})
-    n_rows = sum(sizes["X"])
-    if not n_rows:
+    _refuse_unpaired([X, *others.values()])
+    lazy = [blocks_of(data) if _is_collection(data) else [] for data in others.values()]
+    sources = [dask.delayed(RawPartition)(*own) for own in zip_longest(blocks_of(X), *lazy)]
+    kept, lengths = dask.persist(sources, list(map(dask.delayed(_lengths), sources)))
+    own_edges, *other_edges = np.cumsum([(0, 0, 0), *dask.compute(*lengths)], axis=0).T.tolist()
+    if not own_edges[-1]:
         raise ValueError("X has no rows.")
 
-    edges = np.cumsum([0, *sizes["X"]]).tolist()
-    columns = [blocks["X"]]
-    for name, data in others.items():
-        if name in blocks:
-            _check_length(name, sum(sizes[name]), n_rows)
-            columns.append(_cut_blocks(blocks[name], sizes[name], edges))
-        else:
-            columns.append(_cut_local(name, data, edges))
-    bundles = map(dask.delayed(RawPartition), *columns)
-    kept = [bundle for bundle, size in zip(bundles, sizes["X"], strict=True) if size]
-    return list(dask.persist(*kept))
+    runs = {number: run for number, run in enumerate(pairwise(own_edges)) if run[0] < run[1]}
+    recut: dict[str, Sequence[object]] = {}
+    for (name, data), edges in zip(others.items(), other_edges, strict=True):
+        if not _is_collection(data):
+            recut[name] = _cut_local(name, data, list(runs.values()))
+        elif edges != own_edges:
+            _check_length(name, edges[-1], own_edges[-1])
+            blocks = [getattr(partition, name) for partition in kept]
+            recut[name] = [_cut_blocks(blocks, edges, *run) for run in runs.values()]
+    return [
+        dask.delayed(replace)(kept[number], **{name: own[index] for name, own in recut.items()})
+        for index, number in enumerate(runs)
+    ]
 
 
-def _refuse_unpaired(
-    inputs: Sequence[object], lazy: dict[str, list[Delayed]], evaluated: dict[str, list[Delayed]]
-) -> None:
-    """Refuse arrays that were made one by one from a frame whose rows have no fixed order.
-
-    Dask gives each such array a copy of the frame's tasks, so nothing can keep their rows paired.
-    """
-    arrays = [data for data in inputs if isinstance(data, dask.array.Array)]
-    tasks = {str(key[0] if isinstance(key, tuple) else key) for a in arrays for key in a.dask}
-    n_copies = len(list(filter(_FRAME_TO_ARRAY.fullmatch, tasks)))
-    has_frame = any(isinstance(d, dask.dataframe.DataFrame | dask.dataframe.Series) for d in inputs)
-    if n_copies + has_frame < 2:
-        return
-    checksum = dask.delayed(_checksum)
-    once, twice = (
-        dask.compute(*(checksum(block) for name in lazy for block in blocks[name]))
-        for blocks in (evaluated, lazy)
-    )
-    if once != twice or any(map(_SHUFFLE_ON_DISK.fullmatch, tasks)):
-        raise ValueError(
-            "The inputs were turned into arrays one by one, from a frame whose rows have no fixed "
-            "order, so their rows do not match. Pass the frame's columns as they are, without "
-            ".values or .to_dask_array()."
-        )
+def _is_collection(data: object) -> TypeGuard[Collection]:
+    return isinstance(data, Collection)
 
 
-def _checksum(block: Block) -> int:
-    return zlib.crc32(pd.util.hash_array(np.asarray(block).ravel()))
-
-
-def _length(block: Block) -> int:
-    return int(np.shape(block)[0])
+def _lengths(raw: RawPartition) -> list[int]:
+    return [0 if block is None else block.shape[0] for block in vars(raw).values()]
 
 
 def _check_length(name: str, length: int, n_rows: int) -> None:
@@ -115,31 +92,23 @@ def _check_length(name: str, length: int, n_rows: int) -> None:
         )
 
 
-def _cut_local(name: str, data: Block | None, edges: list[int]) -> list[Block | Delayed | None]:
-    """Cut data that the client holds. What has no rows to cut is judged by each partition."""
-    if not (containers.is_frame(data) or scipy.sparse.issparse(data) or data is None):
-        array = containers.as_array(data)
-        data = array if array.ndim else data
-    if not np.shape(data) or scipy.sparse.issparse(data):
-        return [data] * (len(edges) - 1)
-    _check_length(name, _length(data), edges[-1])
-    return [shared(_slice(data, *ends)) for ends in pairwise(edges)]
+def _cut_local(name: str, data: ArrayLike | None, runs: list[tuple[int, int]]) -> list[object]:
+    """Cut data that the client holds. What cannot be cut is judged by each partition."""
+    if data is None or np.isscalar(data) or scipy.sparse.issparse(data):
+        return [data] * len(runs)
+    whole: Block = data if containers.is_frame(data) else np.atleast_1d(containers.as_array(data))
+    _check_length(name, len(whole), runs[-1][1])
+    return [shared(_slice(whole, *run)) for run in runs]
 
 
-def _cut_blocks(blocks: list[Delayed], sizes: list[int], edges: list[int]) -> list[Delayed]:
-    """Return the same rows in blocks that have the given edges."""
-    own = np.cumsum([0, *sizes])
-    if own.tolist() == edges:
-        return blocks
-    recut = []
-    for start, stop in pairwise(edges):
-        overlapping = np.flatnonzero((own[:-1] < stop) & (own[1:] > start))
-        pieces = [
-            dask.delayed(_slice)(blocks[index], max(start - own[index], 0), stop - own[index])
-            for index in overlapping
-        ]
-        recut.append(dask.delayed(_join)(pieces))
-    return recut
+def _cut_blocks(blocks: list[Delayed], edges: list[int], start: int, stop: int) -> Delayed:
+    """Return a run of the rows that the blocks have between their edges."""
+    pieces = [
+        dask.delayed(_slice)(block, max(start - first, 0), stop - first)
+        for block, (first, end) in zip(blocks, pairwise(edges), strict=True)
+        if max(first, start) < min(end, stop)
+    ]
+    return dask.delayed(_join)(pieces)
 
 
 def _slice(block: Block, start: int, stop: int) -> Block:
@@ -150,3 +119,31 @@ def _join(pieces: Sequence[Block]) -> Block:
     if isinstance(pieces[0], pd.DataFrame | pd.Series):
         return pd.concat(pieces)
     return np.concatenate([containers.as_array(piece) for piece in pieces])
+
+
+def _refuse_unpaired(inputs: Sequence[object]) -> None:
+    """Refuse arrays that were made one by one from a frame whose rows have no fixed order.
+
+    Dask gives each such array a copy of the frame's tasks, so nothing can keep their rows paired.
+    """
+    collections = list(filter(_is_collection, inputs))
+    arrays = [data for data in collections if isinstance(data, dask.array.Array)]
+    tasks = {str(key[0] if isinstance(key, tuple) else key) for a in arrays for key in a.dask}
+    n_copies = len(list(filter(_FRAME_TO_ARRAY.fullmatch, tasks)))
+    if n_copies + (len(arrays) < len(collections)) < 2:
+        return
+    if any(map(_SHUFFLE_ON_DISK.fullmatch, tasks)) or not _is_repeatable(collections[-1]):
+        raise ValueError(
+            "The inputs were turned into arrays one by one, from a frame whose rows have no fixed "
+            "order, so their rows do not match. Pass the frame's columns as they are, without "
+            ".values or .to_dask_array()."
+        )
+
+
+def _is_repeatable(data: Collection) -> bool:
+    once, twice = (dask.compute(*map(dask.delayed(_checksum), blocks_of(data))) for _ in range(2))
+    return bool(once == twice)
+
+
+def _checksum(block: Block) -> int:
+    return zlib.crc32(pd.util.hash_array(np.asarray(block).ravel()))

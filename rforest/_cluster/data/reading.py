@@ -19,14 +19,17 @@ from ..._input.schema import Schema
 from ..._input.survey import Survey
 from ..tasks import combine_all, shared
 from .partitions import RawPartition
-from .rows import Partition, Rows
+from .rows import Partition, changed_error
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
     partitions: list[Delayed]
+    without_features: list[Delayed]  # the same, for passes that need only targets and weights
+    checksums: Sequence[int]
     n_rows: int
     scale: float  # of the targets; see `Targets`
+    percentiles: Array  # roughly, as (percentiles, outputs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,15 +53,19 @@ def read_dataset(draft: Forest, raw: Sequence[Delayed]) -> Dataset:
     else:
         scale = labels.read_numbers(found.outputs, CRITERIA[draft.criterion]).scale
 
-    encode, schema, classes = dask.delayed(_encode), shared(draft._schema), draft._class_lists()
-    encoded = dask.persist(
-        *(encode(number, own, schema, shared(classes)) for number, own in enumerate(raw))
+    encode, common = dask.delayed(_encode), (shared(draft._schema), shared(draft._class_lists()))
+    partitions = [encode(number, own, *common) for number, own in enumerate(raw)]
+    # In one graph, so that each partition is seen to before it is spilled.
+    partitions, light, facts = dask.persist(
+        partitions,
+        list(map(dask.delayed(Partition.without_features), partitions)),
+        list(map(dask.delayed(_describe), partitions)),
     )
-    sizes, checksums = zip(*dask.compute(*map(dask.delayed(_describe), encoded)), strict=True)
+    sizes, checksums, spreads = zip(*dask.compute(*facts), strict=True)
     if sum(sizes) > MAX_ROWS:
         raise ValueError(f"X has {sum(sizes):,} rows; the limit is {MAX_ROWS:,}.")
-    partitions = dask.persist(*map(dask.delayed(_unchanged), encoded, checksums))
-    return Dataset(list(partitions), sum(sizes), scale)
+    percentiles = _percentiles(np.concatenate(spreads))
+    return Dataset(partitions, light, checksums, sum(sizes), scale, percentiles)
 
 
 def _survey(
@@ -97,8 +104,8 @@ def _encode(number: int, raw: RawPartition, schema: Schema, classes: list[Array]
             targets = np.column_stack(list(map(labels.finite_numbers, outputs)))
         weights = labels.row_weights(raw.sample_weight, len(targets))
     if len(targets) != matrix.shape[0] or not all(map(_holds_all, classes, outputs)):
-        raise _changed_error(number)
-    return Partition.of(number, Rows(matrix, targets, weights))
+        raise changed_error(number)
+    return Partition.of(number, matrix, targets, weights)
 
 
 def _overflows(matrix: Array) -> bool:
@@ -110,22 +117,12 @@ def _holds_all(classes: Array, output: Array) -> bool:
     return set(labels.encode_labels(output, "y")[0].tolist()) <= set(classes.tolist())
 
 
-def _describe(partition: Partition) -> tuple[int, int]:
-    return len(partition.rows), partition.checksum
+def _describe(partition: Partition) -> tuple[int, int, Array]:
+    return len(partition.rows), partition.checksum, _percentiles(partition.rows.targets)
 
 
-def _unchanged(partition: Partition, checksum: int) -> Partition:
-    """Dask repeats this step too when it computes a lost partition again."""
-    if partition.checksum != checksum:
-        raise _changed_error(partition.number)
-    return partition
-
-
-def _changed_error(number: int) -> RuntimeError:
-    return RuntimeError(
-        f"Partition {number} was lost with a worker, and its source gave other rows the second "
-        "time. Give any random step a seed, or write the data to files and fit on those."
-    )
+def _percentiles(targets: Array) -> Array:
+    return np.percentile(targets, np.arange(101), axis=0, method="nearest")
 
 
 @contextmanager

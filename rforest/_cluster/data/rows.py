@@ -1,12 +1,12 @@
 """Checked training rows, as workers keep and exchange them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse
 
-from ..._forest.types import Array, Matrix
+from ..._forest.types import MAX_ROWS, Array, Matrix
 from ..tasks import Sized
 
 
@@ -15,13 +15,14 @@ class Rows(Sized):
     matrix: Matrix
     targets: Array  # (rows, outputs), as in `Targets.values`
     weights: Array | None
+    ids: Array  # int64, distinct over all partitions
 
     def __len__(self) -> int:
         return len(self.targets)
 
     def take(self, rows: Array) -> "Rows":
         weights = None if self.weights is None else self.weights[rows]
-        return Rows(self.matrix[rows], self.targets[rows], weights)
+        return Rows(self.matrix[rows], self.targets[rows], weights, self.ids[rows])
 
     def weighted_by(self, class_weights: Array | None) -> Array | None:
         """Return the weights times those of each row's classes."""
@@ -32,7 +33,7 @@ class Rows(Sized):
 
     def sum_by_class(self, amounts: Array | None, n_values: int) -> Array:
         """Add up an amount for each row, by default 1."""
-        return sum(np.bincount(labels, amounts, n_values) for labels in self.targets.T)
+        return np.sum([np.bincount(labels, amounts, n_values) for labels in self.targets.T], axis=0)
 
     @classmethod
     def join(cls, pieces: Sequence["Rows"]) -> "Rows":
@@ -43,6 +44,7 @@ class Rows(Sized):
             np.concatenate(matrices) if is_dense else scipy.sparse.vstack(matrices, "csr"),
             np.concatenate([piece.targets for piece in pieces]),
             np.concatenate(weights) if weights else None,
+            np.concatenate([piece.ids for piece in pieces]),
         )
 
 
@@ -60,12 +62,24 @@ class Partition(Sized):
     checksum: int
 
     @classmethod
-    def of(cls, number: int, rows: Rows) -> "Partition":
-        hashes = _hash_rows(rows.matrix) + _mix(_hash_rows(rows.targets))
-        if rows.weights is not None:
-            hashes = _mix(hashes) + _hash_rows(rows.weights[:, None])
-        positions = hashes.argsort(kind="stable").astype(np.int32)
-        return cls(number, rows.take(positions), positions, int(_mix(hashes).sum()))
+    def of(cls, number: int, matrix: Matrix, targets: Array, weights: Array | None) -> "Partition":
+        hashes = _hash_rows(matrix) + _mix(_hash_rows(targets))
+        if weights is not None:
+            hashes = _mix(hashes) + _hash_rows(weights[:, None])
+        positions = hashes.argsort(kind="stable")
+        rows = Rows(matrix, targets, weights, positions).take(positions)
+        ids = np.arange(len(rows), dtype=np.int64) + number * MAX_ROWS
+        return cls(number, replace(rows, ids=ids), positions, int(_mix(hashes).sum()))
+
+    def without_features(self) -> "Partition":
+        return replace(self, rows=replace(self.rows, matrix=np.empty((len(self.rows), 0))))
+
+
+def changed_error(number: int) -> RuntimeError:
+    return RuntimeError(
+        f"Partition {number} was lost with a worker, and its source gave other rows the second "
+        "time. Give any random step a seed, or write the data to files and fit on those."
+    )
 
 
 def _hash_rows(matrix: Matrix) -> Array:

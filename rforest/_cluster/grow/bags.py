@@ -16,7 +16,7 @@ from ..._forest.grow.growing import MAX_SEED
 from ..._forest.sampling import Sampling, SittingOut, balancing_weights
 from ..._forest.targets import first_classes
 from ..._forest.types import Array
-from ..data.rows import Partition, Rows
+from ..data.rows import Partition, Rows, changed_error
 from ..tasks import shared
 
 
@@ -26,12 +26,20 @@ class Bags:
 
     seeds: list[int]
     sampling: Sampling  # of all the rows, but without their weights
+    checksums: Sequence[int]  # of the partitions from which they are drawn
     class_weights: Array | None
     total_weight: float
+    largest_weight: float
     n_weighted: int  # the rows that have weight
     # These have a row for each tree.
     n_draws: Array | None = None  # in each partition
     balancing: Array | None = None  # a factor for each class
+
+    @property
+    def largest_factor(self) -> float:
+        """The most by which a row's weight multiplies its count."""
+        heaviest = replace(self.sampling, weights=np.array([self.largest_weight]))
+        return float(heaviest.weigh(np.ones(1))[0])
 
     def of_trees(self, trees: slice) -> "Bags":
         n_draws, balancing = (a if a is None else a[trees] for a in (self.n_draws, self.balancing))
@@ -82,6 +90,8 @@ class Bags:
         return int(stream.generate_state(1)[0]) % MAX_SEED
 
     def _count(self, tree: int, partition: Partition) -> Array:
+        if partition.checksum != self.checksums[partition.number]:
+            raise changed_error(partition.number)
         n_rows = len(partition.rows)
         if self.n_draws is None:
             return np.ones(n_rows)
@@ -98,7 +108,9 @@ class Bags:
         return sitting_out.odds_in_tree(self._seed(tree, partition))
 
     def _sum_odds(self, partition: Partition) -> Array:
-        return np.array([np.sum(self._odds(tree, partition)) for tree in range(len(self.seeds))])
+        return np.array(
+            [np.asarray(self._odds(t, partition)).sum() for t in range(len(self.seeds))]
+        )
 
     def _count_classes(self, partition: Partition, n_values: int) -> Array:
         counts = (self._count(tree, partition) for tree in range(len(self.seeds)))

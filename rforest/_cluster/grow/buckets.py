@@ -13,6 +13,7 @@ import pyarrow
 from dask.delayed import Delayed
 
 from ..._core.tree.topology import depths
+from ..._forest.grow.keys import Keys
 from ..._forest.settings import Settings
 from ..._forest.threads import InterruptCheck, map_in_threads
 from ..._forest.types import Array
@@ -38,23 +39,24 @@ NO_BUCKET = -1
 class Routes:
     """Where a round's rows go."""
 
+    round: Round
     top: Structure
     bucket_of_node: Array
     tree_weights: Array  # each tree's total
 
     @classmethod
-    def of(cls, top: Structure, census: Census, round_: Round, settings: Settings) -> "Routes":
+    def of(cls, top: Structure, census: Census, round_: Round, plan: ClusterPlan) -> "Routes":
         """Fill one bucket after another with the leaves below which a subtree may grow."""
         buckets = np.full(len(top.branches), NO_BUCKET)
         most = max(_MOST_BUCKETS_IN_LEAF * round_.bucket_rows, _ROWS_THAT_ALWAYS_FIT)
-        may_grow = (census.load <= most) & (depths(top.lefts) < settings.max_depth)
+        may_grow = (census.load <= most) & (depths(top.lefts) < plan.settings.max_depth)
         bucket, room = NO_BUCKET, 0
         for leaf in top.leaves[may_grow[top.leaves]] if round_.bucket_rows else ():
             if census.load[leaf] > room:
                 bucket, room = bucket + 1, round_.bucket_rows
             buckets[leaf] = bucket
             room -= census.load[leaf]
-        return cls(top, buckets, census.weights.sum(axis=1))
+        return cls(round_, top, buckets, census.weights.sum(axis=1))
 
     @property
     def n_buckets(self) -> int:
@@ -76,10 +78,10 @@ class _Parcel:
 
 
 def summarise_final_leaves(
-    partition: Partition, routes: Routes, round_: Round, plan: ClusterPlan
+    partition: Partition, routes: Routes, plan: ClusterPlan
 ) -> list[Summaries]:
     """Return, for each tree, the rows that go to no bucket."""
-    rows, bags = partition.rows, round_.bags
+    rows, bags = partition.rows, routes.round.bags
     nodes = routes.top.find_leaves(rows.matrix, plan.shape.n_categories)
     stays = routes.bucket_of_node[nodes] == NO_BUCKET
     return [
@@ -88,10 +90,8 @@ def summarise_final_leaves(
     ]
 
 
-def pack_parcels(
-    partition: Partition, routes: Routes, round_: Round, plan: ClusterPlan
-) -> pd.DataFrame:
-    rows, counts = partition.rows, round_.bags.count(partition)
+def pack_parcels(partition: Partition, routes: Routes, plan: ClusterPlan) -> pd.DataFrame:
+    rows, counts = partition.rows, routes.round.bags.count(partition)
     nodes = routes.top.find_leaves(rows.matrix, plan.shape.n_categories).astype(np.int32)
     buckets = np.where(counts.any(axis=0), routes.bucket_of_node[nodes], NO_BUCKET)
     parcels = {
@@ -109,7 +109,7 @@ def shuffle(frames: Sequence[Delayed], n_buckets: int) -> list[Delayed]:
 
 
 def grow_bucket(
-    frame: pd.DataFrame, routes: Routes, round_: Round, plan: ClusterPlan
+    frame: pd.DataFrame, keys: Sequence[Keys | None], routes: Routes, plan: ClusterPlan
 ) -> list[list[Subtree]]:
     """Return each tree's subtrees."""
     parcels = sorted(map(pickle.loads, frame["parcel"]), key=lambda parcel: parcel.partition)
@@ -118,22 +118,29 @@ def grow_bucket(
     counts = np.concatenate([parcel.counts for parcel in parcels], axis=1)
     del parcels
     by_leaf = [
-        _grow_below(leaf, rows.take(own), counts[:, own], routes, round_, plan)
+        _grow_below(leaf, rows.take(own), counts[:, own], keys, routes, plan)
         for leaf, own in _rows_by_key(nodes).items()
     ]
     return [list(subtrees) for subtrees in zip(*by_leaf, strict=True)]
 
 
 def _grow_below(
-    leaf: int, rows: Rows, counts: Array, routes: Routes, round_: Round, plan: ClusterPlan
+    leaf: int,
+    rows: Rows,
+    counts: Array,
+    keys: Sequence[Keys | None],
+    routes: Routes,
+    plan: ClusterPlan,
 ) -> list[Subtree]:
-    engine = Engine(rows.matrix, plan.targets(rows.targets), plan)
-    bags, depth = round_.bags, int(depths(routes.top.lefts)[leaf])
+    engine = Engine(rows, plan.targets(rows.targets), plan)
+    bags, depth = routes.round.bags, int(depths(routes.top.lefts)[leaf])
 
     def grow(check_interrupt: InterruptCheck, tree: int) -> Subtree:
         weights = bags.weigh(tree, counts[tree], rows)
         settings = _settings_below(plan.settings, depth, weights.sum() / routes.tree_weights[tree])
-        structure, nodes = engine.grow(weights, settings, bags.seeds[tree], leaf, check_interrupt)
+        structure, nodes = engine.grow(
+            weights, settings, bags.seeds[tree], leaf, keys[tree], check_interrupt
+        )
         return Subtree(leaf, structure, Summaries.of_rows(nodes, rows.targets, weights, plan))
 
     return map_in_threads(lambda check: partial(grow, check), range(len(counts)), plan.n_threads)

@@ -3,16 +3,19 @@
 import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
 from ..._core.tree.topology import preorder_ids
 from ..._forest.assembly import split_gains, tree_from_statistics
+from ..._forest.grow.keys import Keys
 from ..._forest.grow.samples import LeafSamples
 from ..._forest.statistics import NodeStatistics
 from ..._forest.tree import Tree
 from ..._forest.types import Array
 from ..tasks import Sized
+from .engine import split_on_levels
 from .leaves import Summaries, describe_nodes
 from .plan import ClusterPlan
 from .structure import Structure
@@ -31,9 +34,14 @@ class Subtree(Sized):
 
 
 def graft_tree(
-    top: Structure, subtrees: Sequence[Subtree], others: Sequence[Summaries], plan: ClusterPlan
+    top: Structure,
+    by_bucket: Sequence[list[Subtree]],
+    others: Sequence[Summaries],
+    keys: Keys | None,
+    plan: ClusterPlan,
 ) -> Tree:
     """Return the whole tree. `others` are the rows of the top's leaves that have no subtree."""
+    subtrees = list(chain.from_iterable(by_bucket))
     structure, places = top.graft([s.leaf for s in subtrees], [s.structure for s in subtrees])
     moved = (subtree.rows.moved(place) for subtree, place in zip(subtrees, places, strict=True))
     rows = Summaries.join([*others, *moved])
@@ -46,25 +54,20 @@ def graft_tree(
         statistics = describe_nodes(kept, rows, plan)
     else:
         statistics = NodeStatistics(*(array[nodes] for array in vars(statistics).values()))
-    return _assemble(kept, rows, statistics, plan)
+    return _assemble(
+        kept if keys is None else split_on_levels(kept, keys, plan), rows, statistics, plan
+    )
 
 
 def _assemble(
     structure: Structure, rows: Summaries, statistics: NodeStatistics, plan: ClusterPlan
 ) -> Tree:
-    settings, payload = plan.settings, {}
+    settings = plan.settings
     if settings.monotonic is not None:
         values = _monotonic_values(structure, statistics.values[:, -1], settings.monotonic)
         values = np.c_[1 - values, values] if plan.shape.n_classes else values[:, None]
         statistics = replace(statistics, values=values)
-    if plan.keeps_samples:
-        leaves = structure.leaves
-        payload = LeafSamples(plan.targets(rows.values)).fill(
-            leaves.searchsorted(rows.nodes).astype(np.int32),
-            rows.weights,
-            statistics.n_rows[leaves].astype(np.uint32),
-        )
-    return tree_from_statistics(
+    tree = tree_from_statistics(
         structure.branches,
         statistics,
         shape=plan.shape,
@@ -73,8 +76,11 @@ def _assemble(
         preorder=not settings.max_leaf_nodes or settings.ccp_alpha > 0,
         clipped=settings.monotonic is not None,
         categories=structure.categories,
-        **payload,
     )
+    if not plan.keeps_samples:
+        return tree
+    leaves = structure.leaves.searchsorted(rows.nodes).astype(np.int32)
+    return LeafSamples(plan.targets(rows.values)).filled(tree, leaves, rows.weights)
 
 
 def _splits_to_keep(

@@ -14,6 +14,8 @@ from ..tasks import Sized
 from .plan import ClusterPlan
 from .structure import Structure
 
+_HALF_TOLERANCE = 1e-10  # above the rounding of a running sum, and below one row's part
+
 
 @dataclass(frozen=True, eq=False)
 class Summaries(Sized):
@@ -85,8 +87,8 @@ def describe_nodes(structure: Structure, rows: Summaries, plan: ClusterPlan) -> 
     parents = parents_of(lefts)
     parts = weights / weights[parents]
     values = from_leaves(leaves.values, parts)
-    if n_classes := plan.shape.n_classes:
-        impurities = IMPURITIES[plan.settings.criterion].of_shares(values, n_classes)
+    if of_shares := IMPURITIES[plan.settings.criterion].of_shares:
+        impurities = of_shares(values, plan.shape.n_classes)
     else:
         losses = parts * _loss(values, values[parents], plan)
         impurities = np.bincount(parents[1:], losses[1:], len(lefts)).astype(np.float64)
@@ -102,10 +104,8 @@ def _number(keys: Array) -> tuple[Array, Array]:
 
 
 def _loss(values: Array, means: Array, plan: ClusterPlan) -> Array:
-    criterion = plan.settings.criterion
-    if plan.shape.n_classes or criterion is Criterion.ABSOLUTE_ERROR:
-        return np.zeros(len(values))
-    return IMPURITIES[criterion].between(values * plan.scale, means * plan.scale)
+    between = IMPURITIES[plan.settings.criterion].between
+    return between(values * plan.scale, means * plan.scale) if between else np.zeros(len(values))
 
 
 def _medians(
@@ -142,6 +142,3 @@ def _medians_of_runs(runs: Array, targets: Array, parts: Array) -> Array:
     low = starts + np.add.reduceat(below < 0.5 - _HALF_TOLERANCE, starts, dtype=np.intp)
     high = low + (below[low] <= 0.5 + _HALF_TOLERANCE)
     return targets[low] + (targets[high] - targets[low]) / 2
-
-
-_HALF_TOLERANCE = 1e-10  # above the rounding of a running sum, and below one row's part

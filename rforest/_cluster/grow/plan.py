@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ..._forest.grow.keys import KeyPlan
 from ..._forest.settings import Criterion, Settings
 from ..._forest.targets import Targets
 from ..._forest.tree import Shape
@@ -13,6 +14,9 @@ class ClusterPlan:
     settings: Settings  # for a whole tree
     shape: Shape
     scale: float  # of all the targets; see `Targets`
+    percentiles: Array  # of each output, roughly
+    weight_scale: float  # brings the weights that the criterion sees near 1
+    keys: KeyPlan
     keeps_samples: bool  # of each leaf's targets, for quantiles
     n_threads: int  # in each task
 
@@ -20,6 +24,11 @@ class ClusterPlan:
     def needs_each_row(self) -> bool:
         """Whether a leaf or a split depends on more of its targets than their sums."""
         return self.keeps_samples or self.settings.criterion is Criterion.ABSOLUTE_ERROR
+
+    @property
+    def has_keys(self) -> bool:
+        """Whether trees learn orders for the levels of some categories."""
+        return len(self.keys.learnt) > 0
 
     def targets(self, values: Array) -> Targets:
         """Return some rows' `Targets.values` as the builder reads them."""

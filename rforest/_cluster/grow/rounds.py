@@ -1,7 +1,8 @@
 """Grow a forest in rounds. The trees of a round share a top, and so one shuffle of the rows."""
 
 import math
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import dask
@@ -13,6 +14,7 @@ from ..._forest.tree import Tree
 from ..tasks import combine_all, shared
 from .bags import Bags
 from .buckets import Routes, grow_bucket, pack_parcels, shuffle, summarise_final_leaves
+from .engine import make_keys, sum_levels
 from .grafting import graft_tree
 from .plan import ClusterPlan
 from .structure import Structure
@@ -69,51 +71,81 @@ def _most_leaves(settings: Settings, n_rows: int) -> float:
     )
 
 
-def grow_tops(
+def grow_rounds(
+    partitions: Sequence[Delayed],
+    rounds: Sequence[Round],
+    plan: ClusterPlan,
+    advance: Callable[[int], None],
+) -> list[Tree]:
+    """Return all trees. Each pass over the partitions serves as many rounds as it can."""
+    tops = _grow_tops(partitions, rounds, plan)
+    trees: list[Tree] = []
+    waiting: list[Delayed] = []
+    for routes in _find_routes(partitions, tops, rounds, plan):
+        waiting += _graft_trees(partitions, routes, plan)
+        # One shuffle at a time, so that only one further copy of the rows exists.
+        if routes.n_buckets or routes.round is rounds[-1]:
+            trees += dask.compute(*waiting)
+            advance(len(waiting))
+            waiting = []
+    return trees
+
+
+def _grow_tops(
     partitions: Sequence[Delayed], rounds: Sequence[Round], plan: ClusterPlan
 ) -> list[Structure]:
-    sample, grow, plan_ = dask.delayed(take_sample), dask.delayed(grow_top), shared(plan)
+    sample, grow, common = dask.delayed(take_sample), dask.delayed(grow_top), shared(plan)
     tops = [
-        grow([sample(partition, round_) for partition in partitions], round_, plan_)
+        grow([sample(partition, round_) for partition in partitions], round_, common)
         for round_ in map(shared, rounds)
     ]
     return list(dask.compute(*tops))
 
 
-def grow_round(
-    partitions: Sequence[Delayed], top: Structure, round_: Round, plan: ClusterPlan
-) -> list[Tree]:
-    routes = _find_routes(partitions, top, round_, plan)
-    common = shared(routes), shared(round_), shared(plan)
+def _find_routes(
+    partitions: Sequence[Delayed], tops: list[Structure], rounds: Sequence[Round], plan: ClusterPlan
+) -> list[Routes]:
+    """Count what reaches the tops' leaves, and take out leaves until all meet the limits."""
+
+    def count(top: Structure, round_: Round) -> Delayed:
+        task, common = dask.delayed(take_census), (shared(top), shared(round_.bags), shared(plan))
+        return combine_all(Census.total, [task(partition, *common) for partition in partitions])
+
+    routes: dict[int, Routes] = {}
+    unchecked = dict(enumerate(tops))
+    while unchecked:
+        found = dask.compute(*(count(top, rounds[number]) for number, top in unchecked.items()))
+        for (number, top), census in zip(list(unchecked.items()), found, strict=True):
+            unchecked[number] = without_short_leaves(top, census, plan.settings)
+            if unchecked[number] is top:
+                routes[number] = Routes.of(unchecked.pop(number), census, rounds[number], plan)
+    return [routes[number] for number in range(len(rounds))]
+
+
+def _graft_trees(partitions: Sequence[Delayed], routes: Routes, plan: ClusterPlan) -> list[Delayed]:
+    """Return a task for each of a round's trees."""
+    common, n_trees = (shared(routes), shared(plan)), len(routes.round.bags.seeds)
+    keys = shared([None] * n_trees)
     in_buckets: list[Delayed] = []
     in_place: list[Delayed] = []
     if routes.n_buckets:
+        if plan.has_keys:
+            bags = shared(routes.round.bags)
+            sums = [dask.delayed(sum_levels)(own, bags, common[1]) for own in partitions]
+            keys = dask.delayed(make_keys)(combine_all(sum, sums), bags, common[1])
         parcels = [dask.delayed(pack_parcels)(partition, *common) for partition in partitions]
         buckets = shuffle(parcels, routes.n_buckets)
-        in_buckets = [dask.delayed(grow_bucket)(bucket, *common) for bucket in buckets]
+        in_buckets = [dask.delayed(grow_bucket)(bucket, keys, *common) for bucket in buckets]
     if routes.has_final_leaves:
         in_place = [dask.delayed(summarise_final_leaves)(own, *common) for own in partitions]
-    trees = [
+    pick, top = dask.delayed(operator.getitem), shared(routes.top)
+    return [
         dask.delayed(graft_tree)(
-            shared(routes.top),
-            dask.delayed(sum)([subtrees[tree] for subtrees in in_buckets], []),
-            [summaries[tree] for summaries in in_place],
-            common[-1],
+            top,
+            [pick(subtrees, tree) for subtrees in in_buckets],
+            [pick(summaries, tree) for summaries in in_place],
+            pick(keys, tree),
+            common[1],
         )
-        for tree in range(len(round_.bags.seeds))
+        for tree in range(n_trees)
     ]
-    return list(dask.compute(*trees))
-
-
-def _find_routes(
-    partitions: Sequence[Delayed], top: Structure, round_: Round, plan: ClusterPlan
-) -> Routes:
-    """Count what reaches the top's leaves, and take out leaves until all meet the limits."""
-    while True:
-        common = shared(top), shared(round_.bags), shared(plan)
-        parts = [dask.delayed(take_census)(partition, *common) for partition in partitions]
-        census = combine_all(Census.total, parts).compute()
-        checked = without_short_leaves(top, census, plan.settings)
-        if checked is top:
-            return Routes.of(top, census, round_, plan.settings)
-        top = checked

@@ -9,7 +9,7 @@ from ..._core.tree import layout
 from ..._core.tree.topology import depths
 from ..._forest.predict.ensemble import Ensemble
 from ..._forest.settings import Criterion
-from ..._forest.tree import CATEGORY_BITS, CATEGORY_LIST, Shape, Tree
+from ..._forest.tree import CATEGORY_BITS, CATEGORY_LIST, CATEGORY_ORDER, Shape, Tree
 from ..._forest.types import Array, Matrix
 from ..tasks import Sized
 
@@ -22,8 +22,13 @@ class Structure(Sized):
     categories: Array
 
     @classmethod
+    def of(cls, arrays: dict[str, Array]) -> "Structure":
+        """Take it from a builder's arrays."""
+        return cls(arrays["branches"], arrays.get("categories", np.empty(0, np.uint32)))
+
+    @classmethod
     def of_one_leaf(cls) -> "Structure":
-        return cls(np.zeros(1, layout.BRANCH), np.empty(0, np.uint32))
+        return cls.of({"branches": np.zeros(1, layout.BRANCH)})
 
     @property
     def lefts(self) -> Array:
@@ -83,6 +88,21 @@ class Structure(Sized):
         branches[place[splits]] = self.branches[splits]
         branches["left"][place[splits]] = np.arange(1, len(nodes), 2)
         return Structure(branches, _gather_sets(branches, self.categories)), nodes
+
+    def with_sets(self, n_categories: Array) -> "Structure":
+        """Turn ordered splits of categories into sets, the only kind that can be moved here."""
+        branches, pools, n_words = self.branches.copy(), [self.categories], len(self.categories)
+        for node in np.flatnonzero((branches["kind"] == CATEGORY_ORDER) & (self.lefts != 0)):
+            split = branches[node : node + 1]
+            n_levels = n_categories[split["feature"][0]]
+            [goes_left] = layout.levels_going_left(split, self.categories, n_levels)
+            # A set lists the levels that part from missing values.
+            listed = np.pad(goes_left != goes_left[0], (0, -len(goes_left) % 32))
+            words = np.packbits(listed, bitorder="little").view("<u4")
+            split["kind"], split["threshold"] = CATEGORY_BITS, n_words
+            pools.append(np.r_[len(words), words].astype(np.uint32))
+            n_words += len(pools[-1])
+        return Structure(branches, _gather_sets(branches, np.concatenate(pools)))
 
     def splits_by_depth(self) -> list[Array]:
         """Return the splits of each level, from the root down."""

@@ -76,15 +76,8 @@ def grow_top(samples: Sequence[Sample], round_: Round, plan: ClusterPlan) -> Str
         ccp_alpha=0,
     )
     balanced = replace(settings, min_samples_leaf=max(least, int(most * _LEAST_SHARE_OF_BUCKET)))
-    top = _grow(rows, plan.targets(rows.targets), balanced, seed, plan)
+    top = Engine(rows, plan.targets(rows.targets), plan).grow_alone(balanced, seed)
     return _divide_large_leaves(top, rows, settings, seed, plan) if most else top
-
-
-def _grow(
-    rows: Rows, targets: Targets, settings: Settings, seed: int, plan: ClusterPlan
-) -> Structure:
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-    return Engine(rows.matrix, targets, plan).grow(weights, settings, seed, node=0)[0]
 
 
 def _divide_large_leaves(
@@ -93,10 +86,10 @@ def _divide_large_leaves(
     """Split what the criterion would not, such as a leaf in which the sample has a single class."""
     nodes, node_depths = top.find_leaves(rows.matrix, plan.shape.n_categories), depths(top.lefts)
     is_large = np.bincount(nodes, minlength=len(node_depths)) >= settings.min_samples_split
-    leaves = np.flatnonzero(is_large & (node_depths < settings.max_depth))
+    leaves = np.flatnonzero(is_large & (node_depths < settings.max_depth)).tolist()
     subtrees = []
     for leaf in leaves:
-        own = replace(rows, weights=None).take(np.flatnonzero(nodes == leaf))
+        own = rows.take(np.flatnonzero(nodes == leaf))
         position = _position_along_random_line(own.matrix, np.random.default_rng([seed, leaf]))
         halving = replace(
             settings,
@@ -107,8 +100,8 @@ def _divide_large_leaves(
             monotonic=None,
         )
         targets = Targets.of_numbers(position[:, None], halving.criterion)
-        subtrees.append(_grow(own, targets, halving, seed, plan))
-    return top.graft(leaves.tolist(), subtrees)[0]
+        subtrees.append(Engine(own, targets, plan).grow(np.ones(len(own)), halving, seed, leaf)[0])
+    return top.graft(leaves, subtrees)[0]
 
 
 def _position_along_random_line(matrix: Matrix, random: np.random.Generator) -> Array:
@@ -129,7 +122,8 @@ class Census:
 
     @staticmethod
     def total(parts: Sequence["Census"]) -> "Census":
-        return Census(*map(sum, zip(*(vars(part).values() for part in parts), strict=True)))
+        by_field = zip(*(vars(part).values() for part in parts), strict=True)
+        return Census(*(np.sum(arrays, axis=0) for arrays in by_field))
 
 
 def take_census(partition: Partition, top: Structure, bags: Bags, plan: ClusterPlan) -> Census:
@@ -142,7 +136,7 @@ def take_census(partition: Partition, top: Structure, bags: Bags, plan: ClusterP
 
     outputs = rows.targets.T if plan.settings.criterion is Criterion.POISSON else ()
     events = np.array([by_node(weights * output) for output in outputs])
-    load = by_node(counts.any(axis=0, keepdims=True))[0]
+    load = np.bincount(nodes, counts.any(axis=0), len(top.branches))
     return Census(load, by_node(weights != 0), by_node(weights), events)
 
 
