@@ -157,6 +157,9 @@ class Forest(Exportable, Recipe):
             balance_each_draw=self._balances_each_draw(),
         )
 
+    def _level_targets(self, data: TrainingData) -> Targets | None:
+        return data.targets
+
     def _draw_seeds(self) -> list[int]:
         """Return a seed for each tree: the ones that scikit-learn draws."""
         random = check_random_state(self.random_state)
