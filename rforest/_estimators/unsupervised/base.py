@@ -1,5 +1,6 @@
 """What the forests without a target share."""
 
+from dataclasses import replace
 from typing import NoReturn, Self
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from ..._export.predictor import ExportError
-from ..._forest.settings import Criterion
+from ..._forest.settings import Criterion, Settings
 from ..._forest.targets import Targets
 from ..._forest.types import Array
 from ..._input.containers import TableLike, as_table
@@ -22,8 +23,22 @@ class UnsupervisedForest(Forest):
     The trees are those of a regression on noise, in which no node of several rows is pure.
     """
 
-    _member_class = trees.ExtraTreeRegressor
+    estimator_params = tuple(name for name in Forest.estimator_params if name != "max_features")
+
+    # What a kind gets if it lacks the parameter.
     criterion = "squared_error"
+    min_samples_split = 2
+    min_samples_leaf = 1
+    min_weight_fraction_leaf = 0.0
+    max_leaf_nodes = None
+    min_impurity_decrease = 0.0
+    ccp_alpha = 0.0
+    monotonic_cst = None
+
+    @property
+    def estimator(self) -> trees.ExtraTreeRegressor:
+        """An unfitted tree of the kind that the forest grows."""
+        return trees.ExtraTreeRegressor(max_features=1)
 
     def fit(  # type: ignore[override]
         self, X: TableLike, y: object = None, sample_weight: ArrayLike | None = None
@@ -43,6 +58,9 @@ class UnsupervisedForest(Forest):
     def _read_targets(self, outputs: list[Array]) -> Targets:
         noise = check_random_state(self.random_state).uniform(size=(len(outputs[0]), 1))
         return Targets.of_numbers(noise, Criterion.SQUARED_ERROR)
+
+    def _read_settings(self, n_rows: int) -> Settings:
+        return replace(super()._read_settings(n_rows), max_features=1)
 
     def _level_targets(self, data: TrainingData) -> None:
         return None

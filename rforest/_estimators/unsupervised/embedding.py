@@ -37,8 +37,6 @@ class RandomTreesEmbedding(UnsupervisedForest, sklearn.ensemble.RandomTreesEmbed
     bootstrap = False
     max_samples = None
     max_features = 1
-    ccp_alpha = 0.0
-    monotonic_cst = None
 
     def __init__(
         self,

@@ -14,7 +14,7 @@ from ..._forest.grow.growing import ForestPlan
 from ..._forest.grow.path_lengths import PathLengths, expected_path_lengths
 from ..._forest.grow.table import rank_table
 from ..._forest.sampling import Sampling
-from ..._forest.settings import Criterion, Settings
+from ..._forest.settings import Settings
 from ..._forest.types import Array, Matrix
 from ..._input.containers import TableLike
 from ..docs import documented
@@ -54,7 +54,6 @@ class IsolationForest(UnsupervisedForest, sklearn.ensemble.IsolationForest):
         "bootstrap": ("bool", "Whether rows are drawn with replacement."),
     }
     _fitted_attributes = ("max_samples_", "offset_", "_expected_length")
-    estimator_params = ("random_state", "categorical_features")
 
     def __init__(
         self,
@@ -89,10 +88,14 @@ class IsolationForest(UnsupervisedForest, sklearn.ensemble.IsolationForest):
         return np.where(self.decision_function(X) < 0, -1, 1)
 
     @property
-    def estimator(self) -> ExtraTreeRegressor:
-        """An unfitted tree of the kind that the forest grows."""
-        max_depth = self._max_depth if "max_samples_" in vars(self) else None
-        return ExtraTreeRegressor(max_features=1, max_depth=max_depth)
+    def max_depth(self) -> int:
+        """The depth of a balanced tree. Rows that lie deeper are ordinary, however much deeper."""
+        return max(self.max_samples_ - 1, 1).bit_length()
+
+    @property
+    def max_features_per_tree(self) -> int:
+        """The number of columns that `max_features` stands for."""
+        return max(count_features(self.max_features, self.n_features_in_), 1)
 
     @property
     def estimators_features_(self) -> list[Array]:
@@ -112,11 +115,6 @@ class IsolationForest(UnsupervisedForest, sklearn.ensemble.IsolationForest):
     def _max_samples(self) -> int:
         """scikit-learn's name for `max_samples_`."""
         return self.max_samples_
-
-    @property
-    def _max_depth(self) -> int:
-        """The depth of a balanced tree. Rows that lie deeper are ordinary, however much deeper."""
-        return max(self.max_samples_ - 1, 1).bit_length()
 
     def _read_sampling(self, data: TrainingData, groups: Array | None) -> Sampling:
         n_rows, weights = data.features.shape[0], data.weights
@@ -142,23 +140,12 @@ class IsolationForest(UnsupervisedForest, sklearn.ensemble.IsolationForest):
         return min(int(self.max_samples), n_rows)
 
     def _read_settings(self, n_rows: int) -> Settings:
-        n_features = self._schema.n_features
-        if (per_tree := count_features(self.max_features, n_features)) > n_features:
-            raise ValueError(f"max_features must be <= n_features, but {per_tree} > {n_features}.")
-        return Settings(
-            criterion=Criterion.SQUARED_ERROR,
-            random_cuts=True,
-            features_per_tree=max(per_tree, 1),
-            max_features=1,
-            max_depth=self._max_depth,
-            max_leaf_nodes=0,
-            min_samples_split=2,
-            min_samples_leaf=1,
-            min_weight_fraction_leaf=0,
-            min_impurity_decrease=0,
-            ccp_alpha=0,
-            monotonic=None,
-        )
+        if self.max_features_per_tree > self.n_features_in_:
+            raise ValueError(
+                f"max_features must be <= n_features, but it is {self.max_features} and X has "
+                f"{self.n_features_in_} columns."
+            )
+        return super()._read_settings(n_rows)
 
     def _grow(self, data: TrainingData, groups: Array | None) -> None:
         sampling = self._read_sampling(data, groups)

@@ -54,3 +54,8 @@ def test_the_columns_follow_the_trees_that_are_kept():
     model.estimators_ = model.estimators_[:2]
     n_columns = len(model.get_feature_names_out())
     assert_array_equal(model.transform(X).toarray(), marks[:, :n_columns].toarray())
+
+
+def test_there_is_no_prediction_to_explain():
+    with pytest.raises(TypeError, match="RandomTreesEmbedding"):
+        rforest.inspection.shap_values(RandomTreesEmbedding(2).fit(X), X)

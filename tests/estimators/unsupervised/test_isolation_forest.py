@@ -151,7 +151,7 @@ def test_values_that_float32_would_merge_stay_apart():
 
 
 def test_a_fit_copies_only_the_drawn_rows():
-    large = np.random.default_rng(0).random((50_000, 100), np.float32)
+    large = np.random.default_rng(0).random((50_000, 300), np.float32)
     tracemalloc.start()
     IsolationForest(n_estimators=4).fit(large)
     peak = tracemalloc.get_traced_memory()[1]
@@ -163,7 +163,7 @@ def test_a_raw_table_shows_its_odd_level_and_date(tmp_path):
     table = raw_table(250)
     table.loc[0, ["shop", "amount"]] = "harbour", 4.0
     table.loc[1, ["day", "amount"]] = pd.Timestamp("1970-01-01"), 0.0
-    model = IsolationForest(random_state=0).fit(table)
+    model = IsolationForest(n_estimators=1000, random_state=0).fit(table)
     scores = model.score_samples(table)
     assert set(scores.argsort()[:2]) == {0, 1}
 
