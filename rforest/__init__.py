@@ -14,6 +14,7 @@ from ._estimators.forests import (
     RandomForestRegressor,
 )
 from ._estimators.quantile_forest import RandomForestQuantileRegressor
+from ._estimators.survival.forest import RandomSurvivalForest
 from ._estimators.trees import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
@@ -39,6 +40,7 @@ __all__ = [
     "RandomForestClassifier",
     "RandomForestQuantileRegressor",
     "RandomForestRegressor",
+    "RandomSurvivalForest",
     "RandomTreesEmbedding",
     "available_builds",
     "from_sklearn",

@@ -6,7 +6,9 @@ from rforest import IsolationForest, RandomTreesEmbedding
 
 
 def checks_that_scikit_learn_fails(model):
-    reason = "repeating rows changes the random draws"
+    if not isinstance(model, IsolationForest):
+        return {}
+    reason = "a draw of weighted rows is not one of repeated rows"
     return {
         f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
     }

@@ -1,0 +1,1 @@
+"""The random survival forest, its target and its curves."""
