@@ -13,6 +13,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import sklearn.ensemble
 from numpy.testing import assert_array_equal
 from samples import EXACT
 from sklearn.preprocessing import OrdinalEncoder
@@ -143,6 +144,22 @@ def test_none_is_a_level_if_scikit_learn_gave_it_a_code():
     X = np.array([[None], ["a"], [np.nan], [""]], object)
     for rows in X, X.repeat(40, axis=0):
         assert_array_equal(_schema_of(source).encode(as_table(rows)), encoder.transform(rows))
+
+
+@pytest.mark.skipif(
+    "categorical_features" not in sklearn.ensemble.RandomForestRegressor().get_params(),
+    reason="needs scikit-learn 1.10",
+)
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame])
+def test_a_converted_forest_keeps_its_levels(container):
+    def table(cells):
+        return container({"a": objects(cells) if container is pd.DataFrame else cells})
+
+    X = table(["a", " a", "", None, "b"] * 30)
+    theirs = sklearn.ensemble.RandomForestRegressor(3, categorical_features=["a"], random_state=0)
+    ours = stored(rforest.from_sklearn(theirs.fit(X, [1, 2, 3, 9, 4] * 30)))
+    for rows in X, X[:5], table([None, "new", "b "]):
+        assert_array_equal(ours.predict(rows), theirs.predict(rows))
 
 
 @pytest.mark.parametrize("n_levels", [3, 200])
