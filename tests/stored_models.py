@@ -28,6 +28,7 @@ MODELS = {
     "calibrated": rforest.RandomForestClassifier(
         20, calibration="sigmoid", class_weight="balanced", random_state=0, max_depth=2
     ),
+    "isolation": rforest.IsolationForest(3, max_samples=32, contamination=0.1, random_state=0),
 }
 #: The models that are fitted on a frame.
 RAW = {"raw", "calibrated"}

@@ -3,9 +3,9 @@
 import inspect
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from functools import cache, cached_property
+from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, Self
-from weakref import WeakSet
+from weakref import ref
 
 import numpy as np
 import scipy.sparse
@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._forest.predict.ensemble import Ensemble, Reduction
 from .._forest.predict.paths import decision_paths
-from .._forest.targets import Targets
+from .._forest.targets import Targets, first_classes
 from .._forest.tree import Shape
 from .._forest.types import MAX_ROWS, Array, Matrix
 from .._input import labels
@@ -49,14 +49,24 @@ class Cache:
     sklearn_tree: SklearnTree | None = None
     sklearn_preprocessor: "ColumnTransformer | None" = None
 
-    @cached_property
-    def dependents(self) -> "WeakSet[Cache]":
-        """The caches of the forests that predict with this tree."""
-        return WeakSet()
+    #: The caches of the forests that predict with this tree. A WeakSet is slow to create.
+    _dependents: "tuple[ref[Cache], ...]" = ()
+
+    @property
+    def dependents(self) -> Self:
+        return self
+
+    def add(self, dependent: "Cache") -> None:
+        self.add_dependent(dependent)
+
+    def add_dependent(self, dependent: "Cache") -> None:
+        others = [link for link in self._dependents if link() not in (None, dependent)]
+        self._dependents = (*others, ref(dependent))
 
     def expire(self) -> None:
-        for dependent in self.dependents:
-            dependent.members = None
+        for link in self._dependents:
+            if (dependent := link()) is not None:
+                dependent.members = None
 
 
 class Estimator(_Base):
@@ -308,6 +318,8 @@ class Classifier(Estimator):
 
     def _most_likely(self, shares: Array) -> Array:
         """Return the index of each output's most likely class, as (rows, outputs)."""
+        if shares.size > _FEW_SHARES and all(len(found) == 2 for found in self._class_lists()):
+            return (shares[:, 1::2] > shares[:, ::2]).astype(np.intp)
         if self.n_outputs_ == 1:
             return shares.argmax(axis=1, keepdims=True)
         return np.column_stack([part.argmax(axis=1) for part in self._by_output(shares)])
@@ -318,13 +330,14 @@ class Classifier(Estimator):
             return np.asarray(self.classes_)[indices[..., 0]]
         kinds = {classes.dtype.kind for classes in self.classes_}
         dtype = np.result_type(*self.classes_) if len(kinds) == 1 else np.dtype(object)
-        outputs = [c.astype(dtype).take(indices[..., k]) for k, c in enumerate(self.classes_)]
-        return np.stack(outputs, axis=-1)
+        joined = np.concatenate([classes.astype(dtype) for classes in self.classes_])
+        return joined.take(indices + first_classes(tuple(self.n_classes_)))
 
     def _from_values(self, values: Array) -> Array:
         return self._labels(self._most_likely(values))
 
 
+_FEW_SHARES = 256  # up to here, one call of argmax is the fastest
 _BUILT_ON_DEMAND = frozenset(
     {"tree_", "estimators_samples_", "_preprocessor", "_categorical_encoder"}
 )
