@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from samples import outputs
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone, is_classifier, is_outlier_detector
 
 import rforest
 from rforest._persist.migrations import FORMAT_VERSION
@@ -28,7 +28,9 @@ MODELS = {
     "calibrated": rforest.RandomForestClassifier(
         20, calibration="sigmoid", class_weight="balanced", random_state=0, max_depth=2
     ),
-    "isolation": rforest.IsolationForest(3, max_samples=32, contamination=0.1, random_state=0),
+    "isolation": rforest.IsolationForest(
+        n_estimators=3, max_samples=32, contamination=0.1, random_state=0
+    ),
 }
 #: The models that are fitted on a frame.
 RAW = {"raw", "calibrated"}
@@ -65,6 +67,12 @@ def query_for(model):
     return frame(QUERY_ROWS) if hasattr(model, "feature_names_in_") else query()
 
 
+def predictions(model):
+    """Return the model's finest output for the rows that the samples record."""
+    X = query_for(model)
+    return model.decision_function(X) if is_outlier_detector(model) else outputs(model, X)
+
+
 def training_data(name):
     rows = np.arange(400)
     y = rows * 37 % 101 // 34 + rows // 90 + (rows % 5 == 0)
@@ -83,4 +91,4 @@ if __name__ == "__main__":
         model = fitted(name)
         rforest.save(model, folder / f"{name}.rforest")
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(model))
-        np.savetxt(folder / f"{name}.txt", outputs(model, query_for(model)), fmt="%.17g")
+        np.savetxt(folder / f"{name}.txt", predictions(model), fmt="%.17g")

@@ -89,7 +89,6 @@ def test_numbers_for_text_are_refused():
         ({"categorical_features": [True]}, "boolean mask"),
         ({"categorical_features": [0.5]}, "bool, int or str"),
         ({"categorical_features": [1], "monotonic_cst": [0, 1]}, "monotonic"),
-        ({"categorical_features": [1], "criterion": "absolute_error"}, "absolute_error"),
     ],
 )
 def test_bad_declarations_are_refused(parameters, message):

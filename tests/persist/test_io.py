@@ -12,7 +12,7 @@ import pytest
 import sklearn.ensemble
 from numpy.testing import assert_array_equal, assert_equal
 from samples import ESTIMATORS, TREES, data_for, outputs, small
-from stored_models import MODELS, fitted, query, query_for
+from stored_models import MODELS, fitted, predictions, query, query_for
 
 import rforest
 
@@ -159,7 +159,7 @@ def test_no_state_makes_the_walk_leave_its_arrays(name):
         except ValueError:
             n_refused += 1
             continue
-        assert len(outputs(damaged, X)) == len(damaged.apply(X)) == len(X)
+        assert len(predictions(damaged)) == len(damaged.apply(X)) == len(X)
         damaged.decision_path(X)
     assert n_refused
 
@@ -172,4 +172,4 @@ def test_models_from_every_format_version_still_open(file):
     for model in rforest.load(file), pickle.loads(file.with_suffix(".pickle").read_bytes()):
         assert vars(type(model)()).keys() <= vars(model).keys()
         for current in model, pickle.loads(pickle.dumps(model)):
-            assert_array_equal(outputs(current, query_for(model)), expected)
+            assert_array_equal(predictions(current), expected)
