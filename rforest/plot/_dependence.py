@@ -68,14 +68,13 @@ def _draw_lines(
 ) -> Axes:
     if scale.levels is None:
         ax = ax or new_axes()
-        along, across = ax.xaxis, ax.yaxis
     else:  # levels run down the side, where long names have room
         ax = ax or new_axes(1.4 + 0.25 * len(scale.places))
-        along, across = ax.yaxis, ax.xaxis
         ax.set_ylim(len(scale.places) - 0.5, -0.5)
         ax.grid(axis="y", alpha=0.3)
     for output in outputs:
         _draw_output(result, scale, output, ax)
+    along, across = (ax.xaxis, ax.yaxis) if scale.levels is None else (ax.yaxis, ax.xaxis)
     _set_scale(along, scale)
     across.set_label_text(_quantity(result, outputs), **LITERAL)
     if result["missing"] is not None:

@@ -1,7 +1,7 @@
 """Importances of any kind, as bars."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -66,8 +66,9 @@ def importances(
 
 def _bars_of(source: Source) -> _Bars:
     if hasattr(source, "fit"):
-        names = getattr(source, "feature_names_in_", None)
-        return _Bars(source.feature_importances_, names, "Share of the decrease in impurity")
+        model = cast(BaseEstimator, source)
+        names = getattr(model, "feature_names_in_", None)
+        return _Bars(model.feature_importances_, names, "Share of the decrease in impurity")
     if not isinstance(source, Mapping):
         return _Bars(source, getattr(source, "keys", lambda: None)(), "Importance")
     if "base_values" in source:

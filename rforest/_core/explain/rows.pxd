@@ -79,7 +79,9 @@ cdef inline Keys keys_of(X, features, shape, const Game* game, list memory) exce
     return keys
 
 
-cdef inline Py_ssize_t column_start(const Keys* keys, const Game* game, Py_ssize_t node) noexcept nogil:
+cdef inline Py_ssize_t column_start(
+    const Keys* keys, const Game* game, Py_ssize_t node
+) noexcept nogil:
     """Return where the copy of a feature starts that a split compares."""
     cdef Py_ssize_t missing_right = link_of(game, node) >> (KIND_BITS + game.n_feature_bits) & 1
     return (keys.places[feature_at(game, node)] + missing_right * keys.n_features) * keys.n_rows

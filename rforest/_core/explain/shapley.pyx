@@ -85,6 +85,7 @@ cdef class Explainer:
         shape = (1 + n_players * interactions, n_players, self.game.n_values, stride)
         cdef double* cells = self.doubles(shape[0] * plane_stride)
         self.layout = Totals(cells, stride, plane_stride // n_players, plane_stride * interactions)
+        # NumPy gets a view of those aligned cells.
         owner = self.memory[len(self.memory) - 1]
         offset = <const char*>cells - <const char*>address(owner)
         self.totals = np.ndarray(shape, np.float64, owner, offset)[..., : len(X)]
@@ -110,7 +111,7 @@ cdef class PathDependent(Explainer):
         self.block_size = LANES if is_small else BLOCK
         walk.game, walk.path, walk.rows = self.game, self.path, self.rows
         walk.totals, walk.meter, walk.memory = self.layout, self.meter, <PyObject*>self.memory
-        walk.covers = self.covers = self.doubles(2 * extent.n_nodes)
+        walk.covers = self.covers = self.doubles(2 * extent.n_nodes + 1)
         walk.terms = <Term*>scratch(self.memory, (depth + 1) * self.game.n_values, sizeof(Term))
         walk.partners = <Term**>scratch(self.memory, self.game.n_values, sizeof(Term*))
         walk.shares_taken = self.doubles(extent.n_players)

@@ -122,7 +122,7 @@ cdef inline Py_ssize_t read_terms(const Game* game, Py_ssize_t leaf, Term* terms
 cdef inline void find_covers(
     const Game* game, const double* weights, double* covers
 ) noexcept nogil:
-    """Add up the leaves' `weights` for every node. `covers` needs room for twice the nodes."""
+    """Add up the leaves' `weights` for every node. `covers` needs room for two more per leaf."""
     cdef Py_ssize_t node, left, ends, n_nodes = game.tree.n_nodes, leaf = n_nodes // 2
     # Past the nodes, each leaf gets two children of its own.
     for node in range(leaf + 1):
