@@ -8,7 +8,6 @@ from sklearn.base import BaseEstimator
 from .._estimators.base import Estimator
 from .._estimators.convert import from_sklearn
 from .._estimators.forest_base import Forest
-from .._estimators.quantile_forest import RandomForestQuantileRegressor
 from .._forest.explain.mean import TreeMean
 from .._forest.types import Array, Matrix
 from .._input.containers import TableLike
@@ -43,7 +42,8 @@ def combination_of(model: Estimator, output: Output) -> str:
         raise ValueError(f"output must be 'prediction' or 'mean', not {output!r}.")
     if output == "mean" or not isinstance(model, Forest):
         return "mean"
-    return "quantile" if isinstance(model, RandomForestQuantileRegressor) else model._combination()
+    combination = model._combination()
+    return "quantile" if combination == "mean" and not model._adds_up() else combination
 
 
 def tree_mean(model: Estimator, vote: bool) -> TreeMean:

@@ -255,6 +255,18 @@ def test_what_is_no_sum_is_refused_unless_the_mean_is_asked_for(kind, parameters
     assert_allclose(found.values.sum(axis=1) + found.base_values, mean, atol=1e-12)
 
 
+def test_a_quantile_forest_that_predicts_the_mean_is_explained():
+    model = small(rforest.RandomForestQuantileRegressor, default_quantiles="mean")
+    X, y = data_for(model)
+    assert_adds_up(model.fit(X, y), X)
+
+
+def test_an_embedding_is_refused():
+    X = np.eye(5)
+    with pytest.raises(TypeError, match="predicts nothing"):
+        shap_values(rforest.RandomTreesEmbedding(2).fit(X), X)
+
+
 def test_bad_input_is_refused():
     model = small(Regressor)
     X, y = data_for(model)
