@@ -32,10 +32,13 @@ def assert_predicts_the_same(model, exported, X, tolerance=1e-11):
     if not is_classifier(model):
         assert_allclose(found[0].reshape(expected.shape), expected, tolerance, tolerance)
         return
-    assert_array_equal(found[0], expected)
-    shares = model.predict_proba(X)
-    if isinstance(shares, list):
-        for padded, own in zip(found[1], shares, strict=True):
-            assert_allclose(padded[:, : own.shape[1]], own, atol=tolerance)
-    else:
-        assert_allclose(pd.DataFrame(found[1]).to_numpy(), shares, atol=tolerance)
+    assert found[0].shape == expected.shape
+    shares, is_several = model.predict_proba(X), expected.ndim > 1
+    for output, own in enumerate(shares if is_several else [shares]):
+        given = found[1][output, :, : own.shape[1]] if is_several else pd.DataFrame(found[1])
+        assert_allclose(given, own, atol=tolerance)
+        # Where classes tie exactly, the order of a sum's rounding errors decides in the model.
+        is_clear = np.ptp(np.sort(own)[:, -2:], axis=1) > 1e-14
+        labels = (table.reshape(len(own), -1)[is_clear, output] for table in (found[0], expected))
+        assert_array_equal(*labels)
+        assert is_clear.mean() > 0.5

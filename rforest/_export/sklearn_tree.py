@@ -49,7 +49,7 @@ class ReadOnlyTree(SklearnTree):
 
     def compute_node_depths(self) -> Array:
         """scikit-learn's own method asks for writable arrays. The root's depth is 1."""
-        return self.source.routes[1].astype(np.int64) + 1
+        return vars(self)["source"].routes[1].astype(np.int64) + 1
 
 
 def view_of(tree: Tree, schema: Schema) -> ReadOnlyTree:

@@ -10,7 +10,7 @@ from .._estimators.base import Estimator
 from .._forest.statistics import node_statistics
 from .._forest.tree import CATEGORY_KINDS
 from .._forest.types import Array
-from ._models import require_model
+from ._models import require_model, response_of
 
 _ALL_NUMBERS = np.finfo(np.float32).max  # the threshold that parts only the missing values
 #: For each feature that is tested above a node, whether missing values and each level get there.
@@ -49,8 +49,7 @@ def export_text(
     -------
     str
         A line per branch and leaf. "or missing" marks the side that missing values take, and with
-        them unseen levels. A value is what the tree adds to its forest's mean: the mean target in
-        a quantile forest, and the length of the path in an isolation forest.
+        them unseen levels. In a quantile forest, a value is the mean target.
     """
     lines = []
     words = TreeWords(model, index, feature_names, class_names, max_levels, decimals)
@@ -103,7 +102,8 @@ class TreeWords:
                 f"There are {len(feature_names)} feature_names for {self.schema.n_columns} columns."
             )
         self._names = None if feature_names is None else list(feature_names)
-        self._predicts = hasattr(model, "predict")  # an embedding's leaves hold only noise
+        meaning = response_of(model)
+        self._value_name = "value" if meaning == "prediction" else meaning
         self._max_levels, self._decimals = max_levels, decimals
 
     def nodes(self, max_depth: int | None) -> Iterator[NodeWords]:
@@ -115,7 +115,7 @@ class TreeWords:
         while waiting:
             node, depth, condition, arrivals = waiting.pop()
             left, n_rows = branches["left"][node], statistics.n_rows[node]
-            values = statistics.values[node] if self._predicts else np.zeros(1)
+            values = statistics.values[node] if self._value_name else np.zeros(1)
             is_cut_off = left != 0 and depth == max_depth
             size = f"{n_rows:,} row{'s' * int(n_rows != 1)}{', split further' * int(is_cut_off)}"
             is_last = bool(is_cut_off or not left)
@@ -170,10 +170,12 @@ class TreeWords:
         return _one_line(name)
 
     def _prediction(self, values: Array) -> str:
-        if not self._predicts:
+        if not self._value_name:
             return ""
         if not self.classes:
-            return "value: " + ", ".join(f"{v:.{self._digits(v)}f}" for v in values.tolist())
+            return f"{self._value_name}: " + ", ".join(
+                f"{v:.{self._digits(v)}f}" for v in values.tolist()
+            )
         outputs = np.split(values, np.cumsum([len(output) for output in self.classes])[:-1])
         return "class: " + ", ".join(
             f"{_one_line(classes[shares.argmax()])} ({shares.max():.0%})"

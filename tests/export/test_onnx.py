@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from export_samples import fitted, flats, timestamps, visits
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from onnx_runs import assert_predicts_the_same, run_onnx
 from samples import DROP_INS, EXACT, FORESTS, column, data_for, small, with_gaps
 from sklearn.base import is_classifier
 from sklearn.exceptions import NotFittedError
 
 import rforest
-from rforest._forest.tree import CATEGORY_BITS
+from rforest._forest.tree import CATEGORY_BITS, CATEGORY_ORDER
 
 
 def check(model, X):
@@ -38,6 +38,13 @@ def test_votes_and_medians(kind, aggregation, n_trees, n_outputs):
     check(model, with_gaps(X))
 
 
+def test_tied_votes_go_to_the_first_class():
+    model, _, _ = fitted(rforest.RandomForestClassifier, n_estimators=2)
+    X = data_for(model, 300, seed=1)[0]
+    assert (model.predict_proba(X) == 0.5).any()
+    assert_array_equal(run_onnx(model.to_onnx(), X)[0], model.predict(X))
+
+
 def test_outputs_with_different_numbers_of_text_classes():
     X = column(np.arange(12.0))
     y = np.c_[list("ab" * 6), list("xyz" * 4)]
@@ -59,7 +66,7 @@ def test_sets_and_orders_of_levels_across_a_warm_start():
     model = small(rforest.RandomForestRegressor, warm_start=True).fit(X[early], y[early])
     model.set_params(n_estimators=12).fit(X, y)
     kinds = {kind for member in model for kind in member._tree.branches()["kind"].tolist()}
-    assert CATEGORY_BITS in kinds
+    assert {CATEGORY_BITS, CATEGORY_ORDER} <= kinds
     check(pickle.loads(pickle.dumps(model)), flats(n_streets=650, seed=1)[0])
 
 
@@ -121,6 +128,9 @@ def test_what_onnx_cannot_express_is_refused_with_the_reason():
         "quantiles": small(rforest.RandomForestQuantileRegressor).fit(numbers, y),
         "labels": rforest.DecisionTreeClassifier().fit(numbers, X["day"].to_numpy()),
         "calibrated": rforest.RandomForestClassifier(calibration="sigmoid").fit(numbers, y > 0),
+        "rforest.save": rforest.RandomSurvivalForest(2).fit(
+            numbers, pd.DataFrame({"event": y > 0, "time": abs(y)})
+        ),
         "fill value": rforest.DecisionTreeRegressor().fit(column([0, 1]), [1, 1e100]),
         "column 'band'": small(rforest.RandomForestRegressor).fit(bins, y),
     }

@@ -76,7 +76,10 @@ def test_long_lists_and_deep_trees_are_cut_short():
     assert export_text(tree, max_depth=0) == "|--- value: 49.50; 100 rows, split further\n"
 
 
-def test_an_embedding_has_no_values_to_show():
+def test_values_are_named_for_what_they_are():
+    assert "path length: " in export_text(
+        rforest.IsolationForest(n_estimators=1).fit(column([0, 1]))
+    )
     model = rforest.RandomTreesEmbedding(1).fit(column([0, 1]))
     assert export_text(model).splitlines()[1] == "|   |--- 1 row"
 

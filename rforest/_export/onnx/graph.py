@@ -13,6 +13,7 @@ from ..._forest.types import Array
 ML_DOMAIN = "ai.onnx.ml"
 TEXT = np.dtype(object)
 TRIMMING_OPSET = 20
+_N_OUTPUTS = {"StringSplit": 2, "TopK": 2}
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,10 @@ class Graph:
     unique_name: Callable[[str], str]
     opset: int
 
-    def add(
-        self, operator: str, *inputs: str | Array, n_outputs: int = 1, **attributes: object
-    ) -> str:
+    def add(self, operator: str, *inputs: str | Array, **attributes: object) -> str:
         """Add a node, whose inputs are names or constants, and name its first output."""
         names = [given if isinstance(given, str) else self.constant(given) for given in inputs]
-        outputs = [self.unique_name(operator.lower()) for _ in range(n_outputs)]
+        outputs = [self.unique_name(operator.lower()) for _ in range(_N_OUTPUTS.get(operator, 1))]
         self.add_node(operator, names, outputs, **attributes)
         return outputs[0]
 
@@ -66,13 +65,13 @@ class Graph:
 
     def largest(self, value: str, count: int, axis: int) -> str:
         """Return the `count` largest entries along an axis, in falling order."""
-        return self.add("TopK", value, np.array([count], np.int64), n_outputs=2, axis=axis)
+        return self.add("TopK", value, np.array([count], np.int64), axis=axis)
 
     def trim(self, column: str) -> str:
         """Drop the spaces around each text. This needs `TRIMMING_OPSET`."""
         # Without one word among the texts, splitting them would give no column at all.
         padded = self.join([column, self.constant(np.array([["word"]], TEXT))], axis=0)
-        words = self.reshape(self.add("StringSplit", padded, n_outputs=2, maxsplit=0), -1, 1)
+        words = self.reshape(self.add("StringSplit", padded, maxsplit=0), -1, 1)
         return self.add("Slice", words, np.array([0], np.int64), np.array([-1], np.int64))
 
     def name(self, value: str, output: str) -> None:
