@@ -9,10 +9,10 @@ from .._forest.types import Array
 from .candidates import Candidate
 from .cuts import Limits
 
-# On eight real tables of 3,000 rows and a grid of 48, these did a quarter of the work, and chose
+# On eight real tables of 3,000 rows and a grid of 48, these did a fifth of the work, and chose
 # as well on held-out rows as growing them all.
 _FIRST_TREES = 8
-_OPTIMISM = 1.5  # the factor on the gain that more trees are expected to bring
+_OPTIMISM = 1.35  # the factor on the gain that more trees are expected to bring
 _FEWEST_PER_ROW = 2.5  # out-of-bag trees, on average, from which to expect anything
 
 
