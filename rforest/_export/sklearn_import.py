@@ -58,7 +58,7 @@ def from_sklearn_tree(
 def _round_down(thresholds: Array) -> Array:
     thresholds = thresholds.clip(-FLOAT32_MAX, FLOAT32_MAX)
     nearest = thresholds.astype(np.float32)
-    return np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)
+    return np.nextafter(nearest, np.float32(-np.inf), out=nearest, where=nearest > thresholds)
 
 
 def _import_categories(source: SklearnTree, order: Array, branches: Array, shape: Shape) -> Array:
