@@ -262,7 +262,7 @@ class Forest(Exportable, Recipe):
             raise ValueError("estimators_ is empty, so there is nothing to predict with.")
         current = members.checked_members(self)
         for member in current:
-            member._cache.dependents.add(cache)
+            member._cache.add_dependent(cache)
         cache.ensemble = Ensemble([member._tree for member in current])
         cache.members = current
         return cache.ensemble

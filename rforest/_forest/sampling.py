@@ -119,8 +119,8 @@ class Sampling:
         assert self.n_draws is not None
         if not self.replace:
             has_odds = self.weights is not None and self._weights_are_odds
-            odds = self._odds[self.units] if has_odds else None
-            return np.random.default_rng(seed).choice(self.units, self.n_draws, False, odds)
+            shares = self._odds[self.units] if has_odds else None
+            return np.random.default_rng(seed).choice(self.units, self.n_draws, False, shares)
         if self.groups is not None:
             return self.units[draw_uniformly(seed, len(self.units), self.n_draws)]
         if self.weights is None:
