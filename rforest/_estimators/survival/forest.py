@@ -1,5 +1,6 @@
 """Ishwaran, Kogalur, Blackstone and Lauer's random survival forest."""
 
+import zlib
 from typing import ClassVar, NoReturn, Self
 
 import numpy as np
@@ -8,13 +9,14 @@ from sklearn.ensemble import BaseEnsemble
 from sklearn.utils import Tags
 
 from ..._export.predictor import ExportError
-from ..._forest.grow.growing import ForestPlan
 from ..._forest.grow.risks import LeafRisks
 from ..._forest.predict.curves import mean_curves
 from ..._forest.samples import Samples
+from ..._forest.sampling import Sampling
 from ..._forest.settings import Criterion
 from ..._forest.survival import concordance, events_by_time, log_rank_scores, time_ranks
 from ..._forest.targets import Targets
+from ..._forest.tree import Tree
 from ..._forest.types import Array
 from ..._input import labels
 from ..._input.containers import TableLike
@@ -188,10 +190,17 @@ class RandomSurvivalForest(Forest, BaseEnsemble):
     def _identity(self) -> dict[str, object]:
         return {"times and events": (self.unique_times_.tobytes(), self.is_event_time_.tobytes())}
 
-    def _finish_fit(self, data: TrainingData, plan: ForestPlan) -> None:
-        for member in self.estimators_:
-            member.unique_times_ = self.unique_times_
-        super()._finish_fit(data, plan)
+    def _add_trees(
+        self, grown: list[Tree], seeds: list[int], sampling: Sampling, max_features: int
+    ) -> None:
+        n_kept, checksum = len(self.estimators_), self._checksum_of_times()
+        super()._add_trees(grown, seeds, sampling, max_features)
+        for member in self.estimators_[n_kept:]:
+            member._times_checksum = checksum
+
+    def _checksum_of_times(self) -> int:
+        """Trees keep this, since their samples hold only the ranks of the times."""
+        return zlib.crc32(self.unique_times_.astype("<f8").data)
 
     def _targets_as_y(self, targets: Targets) -> Array:
         y = np.empty(len(targets.values), [("event", bool), ("time", np.float64)])
@@ -221,10 +230,9 @@ class RandomSurvivalForest(Forest, BaseEnsemble):
 
     def _samples(self) -> list[Samples]:
         """Return the trees' samples, once it is known that they rank the forest's times."""
-        samples, times = [], self.unique_times_
+        samples, checksum = [], self._checksum_of_times()
         for index, member in enumerate(self.estimators_):
-            own_times = getattr(member, "unique_times_", ())
-            if own_times is not times and not np.array_equal(own_times, times):
+            if getattr(member, "_times_checksum", None) != checksum:
                 raise ValueError(f"estimators_[{index}] was not grown on this forest's times.")
             if member._tree.samples is None:
                 raise NotImplementedError("Curves need a forest fitted with low_memory=False.")

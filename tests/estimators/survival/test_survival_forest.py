@@ -221,6 +221,7 @@ def test_trees_are_combined_only_on_the_same_times():
         warm.set_params(n_estimators=5).fit(X, later)
     assert_array_equal(*(m.predict_survival_function(X, True) for m in (warm.fit(X, Y), whole)))
     whole.estimators_ += RandomSurvivalForest(1).fit(X, later).estimators_
+    whole.set_params(warm_start=True, n_estimators=7).fit(X, Y)
     with pytest.raises(ValueError, match=r"estimators_\[5\] was not grown on this forest's times"):
         whole.predict_survival_function(X)
 
