@@ -19,6 +19,8 @@ from .rowsets cimport STRIP
 
 
 cdef enum:
+    # With four lanes, rounds took twice as long as interleaved walks (see few_rows.pxd).
+    HAS_WIDE_VECTORS = INT_LANES >= 8
     FEWEST_ROWS = STRIP // 2  # in a round, while more are to come
     ROOM = FEWEST_ROWS + STRIP + PADDING
 

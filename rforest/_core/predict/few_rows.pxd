@@ -1,6 +1,7 @@
 """Find leaves by interleaved walks, a block of rows at a time.
 
-This serves what vectors do not: few rows, wide nodes, chosen visits and sparse rows.
+This serves what vectors do not: few rows, wide nodes, chosen visits, sparse rows, and processors
+whose vectors are narrow.
 """
 from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free, malloc
@@ -16,6 +17,7 @@ from .totals cimport Forest, TreeView
 
 cdef enum:
     MOST_STEPS = 8  # between two looks for walks that have ended
+    STEPS_BELOW_TOPS = 4
     # A block has this many bytes of keys for each of a tree's nodes, within the bounds below.
     KEY_BYTES_PER_NODE = 256
     FEWEST_KEY_BYTES = 1 << 17
@@ -37,6 +39,7 @@ cdef struct Job:
     Py_ssize_t n_rows
     Visits visits
     int32_t* leaves  # tree by tree
+    bint from_exits  # whether those hold the exits of the trees' tops, to go on from
     WorkMeter* meter
     Block block  # its owner frees the keys
     Py_ssize_t block_rows
@@ -76,13 +79,19 @@ cdef inline void start_walks(
             walks.nodes[at + i] = root + 2 * <size_t>job.visits.nodes[visit + i]
             walks.rows[at + i] = keys + (job.visits.rows[visit + i] - start) * stride
             walks.leaves[at + i] = job.leaves + visit + i
-    else:
-        keys += (visit - t * job.n_rows - start) * stride
-        for i in range(n):
-            walks.nodes[at + i] = root
-            walks.rows[at + i] = keys + i * stride
-            walks.leaves[at + i] = job.leaves + visit + i
-    walks.n += n
+        walks.n += n
+        return
+    cdef int32_t* leaves = job.leaves + visit
+    cdef Py_ssize_t node
+    cdef bint from_exits = job.from_exits
+    keys += (visit - t * job.n_rows - start) * stride
+    for i in range(n):
+        node = ~leaves[i] if from_exits else 0  # negative at a leaf
+        walks.nodes[at] = root + 2 * node
+        walks.rows[at] = keys + i * stride
+        walks.leaves[at] = leaves + i
+        at += node >= 0
+    walks.n = at
 
 
 cdef inline int walk_block(
@@ -94,6 +103,8 @@ cdef inline int walk_block(
     cdef Walks walks
     walks.n = 0
     walks.n_steps = min(max(feature_bits(forest.mean_nodes) - 1, 1), <int>MOST_STEPS)
+    if job.from_exits:
+        walks.n_steps = min(walks.n_steps, <int>STEPS_BELOW_TOPS)
     walks.has_categories = forest.has_categories
     walks.offset_shift = KIND_BITS + forest.feature_bits + 1
     walks.other_bits = ~(((1ULL << forest.feature_bits) - 1 | job.block.second_copy) << KIND_BITS)

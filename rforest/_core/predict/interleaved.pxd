@@ -6,6 +6,7 @@ their cache misses overlap. They are many rows in one tree, or one row in many t
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from ..tree.nodes cimport KIND_MASK, goes_right_by_number, infinite_key, level_passes, word
+from .lookups cimport kept_scalar
 
 
 cdef enum:
@@ -82,7 +83,8 @@ cdef inline void step_walks(Walks* walks, bint has_categories, const word* _size
                 else:
                     nodes[k] = step_numeric(nodes[k], row, shift, mask)
         for k in range(GROUP):
-            walks.nodes[i + k] = nodes[k]
+            # Stored as one vector, the nodes would be packed and unpacked at every step.
+            walks.nodes[i + k] = <const void*>kept_scalar(<uint64_t>nodes[k])
 
 
 cdef inline void advance(Walks* walks, const word* size) noexcept nogil:

@@ -17,6 +17,13 @@ PRIMITIVE void gather_pairs(
 #endif
 }
 
+PRIMITIVE uint64_t kept_scalar(uint64_t x) {
+#if defined(__GNUC__)
+    __asm__("" : "+r"(x));
+#endif
+    return x;
+}
+
 PRIMITIVE ivec whole_parts(ivec float_bits) {
 #if LANES > 1
     typedef float floats VECTOR(8 * LANES);

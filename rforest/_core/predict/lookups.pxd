@@ -1,5 +1,5 @@
 """The vector primitives that only walks need."""
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from ..base.lanes cimport ivec
 
@@ -9,6 +9,7 @@ cdef extern from "../predict/lookups.h" nogil:
     void gather_pairs(
         const uint32_t* words, size_t step, const int32_t* at, ivec* first, ivec* second
     )
+    uint64_t kept_scalar(uint64_t x)  # x itself, which the compiler then cannot move into a vector
     ivec whole_parts(ivec float_bits)  # of floats that an int32 can hold
     # Lane l is `table[at[l]]`. The size is a power of two, and the table is padded.
     ivec int_look_up(const int32_t* table, int size, const int32_t* at)

@@ -5,7 +5,7 @@ from libc.string cimport memcpy, memset
 from ..base.runtime cimport WorkMeter, count_work, scratch
 from .block cimport Source
 from .cells cimport Cells, is_read_in_place, load_cells
-from .descent cimport FEWEST_ROWS, Descent, Walks, descend, start_walks
+from .descent cimport FEWEST_ROWS, HAS_WIDE_VECTORS, Descent, Walks, descend, start_walks
 from .rowsets cimport (
     N_CODES, N_WORKING_SETS, STRIP, Column, RowSet, Tops, decode_exits, find_codes, index_strip,
 )
@@ -86,7 +86,8 @@ cdef inline int walk_tree(
             decode_exits(batch.tops, t, batch.codes + t * batch.block_rows + row, n, batch.leaves + row)
         else:
             memset(batch.leaves + row, -1, n * sizeof(int32_t))  # the complement of the root
-        start_walks(batch.walks, batch.leaves + row, row, n)
+        if HAS_WIDE_VECTORS:
+            start_walks(batch.walks, batch.leaves + row, row, n)
         row += n
         count_work(meter, n + descend(descent, batch.walks, FEWEST_ROWS if row < n_rows else 0))
     return 0
@@ -96,7 +97,10 @@ cdef inline int walk_many_rows(
     const Forest* forest, const Source* source, Py_ssize_t n_rows, const Batch* batch,
     int32_t* leaves, Totals totals, WorkMeter* meter,
 ) except -1 nogil:
-    """Fill `leaves`, tree by tree; or if that is NULL, add to the totals."""
+    """Fill `leaves`, tree by tree; or if that is NULL, add to the totals.
+
+    Without wide vectors, rows stop at the exits of the tops.
+    """
     cdef const TreeView* tree
     cdef Descent descent
     cdef Py_ssize_t t, n, start = 0
@@ -111,7 +115,7 @@ cdef inline int walk_many_rows(
             tree = forest.trees + t
             descent.nodes = <const uint32_t*>tree.nodes
             descent.categories = tree.categories if forest.has_categories else NULL
-            if (2 * N_CODES if batch.tops else 0) < tree.n_nodes <= NODES_PER_ROW * n:
+            if HAS_WIDE_VECTORS and 2 * N_CODES < tree.n_nodes <= NODES_PER_ROW * n:
                 fetch(tree.nodes, tree.n_nodes * 2 * sizeof(uint32_t))
             walk_tree(batch, t, &descent, meter)
             if leaves:

@@ -39,14 +39,14 @@ cdef void count_rows(
     uint32_t* n_rows,
 ) noexcept nogil:
     cdef Py_ssize_t node, offset, leaf = n_nodes // 2
+    cdef const uint32_t* children
     cdef uint32_t is_split
     for node in range(n_nodes - 1, -1, -1):
         offset = offset_of(nodes[2 * node + 1], n_bits)
         is_split = -<uint32_t>(offset != 0)
-        n_rows[node] = (
-            (n_rows[node + offset] + n_rows[node + offset + 1]) & is_split
-            | leaf_rows[max(leaf, 0)] & ~is_split
-        )
+        # A leaf reads the first entries, which does not make it wait for the node before it.
+        children = n_rows + (<uint32_t>(node + offset) & is_split)
+        n_rows[node] = (children[0] + children[1]) & is_split | leaf_rows[max(leaf, 0)] & ~is_split
         leaf -= offset == 0
 
 

@@ -162,7 +162,7 @@ cdef inline void add_leaves(
         add_to_rows(tree[0], SHARES, leaves, n, out)
 
 
-cdef inline void add_some_leaves(
+cdef inline specialised add_some_leaves(
     const TreeView* tree, const int32_t* leaves, const int32_t* rows, Py_ssize_t n, Totals out
 ) noexcept nogil:
     """Add `leaves[i]`, unless it is negative, to row `rows[i]`, or to row i if `rows` is NULL."""

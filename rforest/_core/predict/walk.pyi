@@ -1,27 +1,47 @@
 from collections.abc import Callable
-from typing import Any
+from typing import TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
+from ..._forest.predict.tops import Tops
+from ..._forest.predict.visits import Visits
+from ..._forest.tree import Shape, Tree
+
+_Dense: TypeAlias = NDArray[np.floating]
+_Sparse: TypeAlias = tuple[NDArray[np.float64], NDArray[np.int32], NDArray[np.int64]]
+_Leaves: TypeAlias = NDArray[np.int32]
+_Totals: TypeAlias = NDArray[np.float64]
+
 class Walker:
+    has_wide_vectors: bool
     shrink: float
-    def __init__(self, trees: list[Any], shape: object) -> None: ...
-    def find_leaves(
+    def __init__(self, trees: list[Tree], shape: Shape) -> None: ...
+    def walk_few_rows(
         self,
-        X: NDArray[Any] | tuple[NDArray[Any], ...],
+        X: _Dense | _Sparse,
         n_rows: int,
-        leaves: NDArray[Any],
+        leaves: _Leaves,
         check_interrupt: Callable[[], None],
-        visits: object,
-        replacement: tuple[NDArray[Any], NDArray[Any]] | None,
-        crowns: object,
+        visits: Visits | None,
+        replacement: tuple[NDArray[np.int32], NDArray[np.float64]] | None,
+        from_exits: bool,
     ) -> None: ...
-    def follow_chains(
+    def walk_many_rows(
         self,
-        columns: tuple[NDArray[Any], ...],
-        leaves: NDArray[Any],
+        X: _Dense,
+        tops: Tops | None,
+        leaves: _Leaves | None,
+        totals: _Totals | None,
+        vote: bool,
         check_interrupt: Callable[[], None],
-    ) -> bool: ...
-    def add_up(
-        self, leaves: NDArray[Any], totals: NDArray[Any], vote: bool, visits: object, average: bool
     ) -> None: ...
+    def suits_columns(self, n_rows: int) -> bool: ...
+    def partition_columns(
+        self, columns: _Sparse, leaves: _Leaves, check_interrupt: Callable[[], None]
+    ) -> None: ...
+    def add_up(self, leaves: _Leaves, totals: _Totals, vote: bool) -> None: ...
+    def add_up_some(
+        self, leaves: _Leaves, totals: _Totals, vote: bool, visits: Visits | None
+    ) -> None: ...
+    def divide(self, totals: _Totals) -> None: ...

@@ -9,6 +9,7 @@ from ..base.lanes cimport prepare_packing
 from ..base.runtime cimport WorkMeter, address, count_work, drop_gil, retake_gil, scratch
 from ..tree.nodes cimport feature_bits
 from .block cimport Block, Source, read_source
+from .descent cimport HAS_WIDE_VECTORS
 from .few_rows cimport Job, Visits, run_job
 from .many_rows cimport Batch, batch_for, walk_many_rows
 from .rowsets cimport Feature, Split, Tops
@@ -31,6 +32,8 @@ cdef class Walker:
     cdef Forest forest
     cdef Block layout
     cdef readonly double shrink
+
+    has_wide_vectors = bool(HAS_WIDE_VECTORS)
 
     def __init__(self, list trees, shape):
         n_categories = shape.n_categories
@@ -61,11 +64,13 @@ cdef class Walker:
                 self.trees[t].categories = NO_CATEGORIES
         self.forest.mean_nodes = n_nodes // self.n_trees
 
-    def walk_few_rows(self, X, Py_ssize_t n_rows, leaves, check_interrupt, visits, replacement):
+    def walk_few_rows(
+        self, X, Py_ssize_t n_rows, leaves, check_interrupt, visits, replacement, bint from_exits
+    ):
         """Fill `leaves` for each tree and row, or for each of the `visits`.
 
-        `replacement` is some features, and values to use for them.
-        Raises OverflowError for a value beyond float32.
+        `replacement` is some features, and values to use for them. With `from_exits`, go on from
+        where `walk_many_rows` has stopped. Raises OverflowError for a value beyond float32.
         """
         cdef WorkMeter meter = WorkMeter(<PyObject*>check_interrupt, 0)
         cdef Visits chosen = Visits(NULL, NULL, NULL, NULL)
@@ -78,7 +83,8 @@ cdef class Walker:
                 <const int32_t*>address(visits.nodes), <int64_t*>address(next_visits),
             )
         cdef Job job = Job(
-            &self.forest, &source, n_rows, chosen, <int32_t*>address(leaves), &meter, self.layout, 0
+            &self.forest, &source, n_rows, chosen, <int32_t*>address(leaves), from_exits, &meter,
+            self.layout, 0,
         )
         try:
             with nogil:
@@ -92,7 +98,7 @@ cdef class Walker:
     def walk_many_rows(self, X, tops, leaves, totals, bint vote, check_interrupt):
         """Fill `leaves` for each tree and dense row; if that is None, do as `add_up` does.
 
-        The nodes must be narrow.
+        The nodes must be narrow. Without `has_wide_vectors`, rows stop at the exits of the tops.
         """
         cdef Totals sums = self.totals_in(totals, vote)
         cdef WorkMeter meter = WorkMeter(<PyObject*>check_interrupt, 0)
@@ -150,7 +156,10 @@ cdef class Walker:
         cdef Py_ssize_t t, n_rows = len(totals)
         with nogil:
             for t in range(self.n_trees):
-                add_leaves(self.trees + t, all_leaves + t * n_rows, n_rows, out)
+                if n_rows == 1:  # choosing a loop would take longer than this
+                    add_some_leaves(self.trees + t, all_leaves + t, NULL, 1, out)
+                else:
+                    add_leaves(self.trees + t, all_leaves + t * n_rows, n_rows, out)
 
     def add_up_some(self, leaves, totals, bint vote, visits):
         """Do as `add_up` does, for the `visits` if given, and passing over negative leaves."""

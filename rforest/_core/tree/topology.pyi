@@ -1,16 +1,19 @@
-from typing import Any
+from typing import TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
-def preorder_ids(lefts: NDArray[Any]) -> NDArray[Any]: ...
-def depths(lefts: NDArray[Any]) -> NDArray[Any]: ...
-def first_tests(lefts: NDArray[Any], is_test: NDArray[Any]) -> NDArray[Any]: ...
-def mix_upwards(lefts: NDArray[Any], parts: NDArray[Any], values: NDArray[Any]) -> None: ...
+_Ints: TypeAlias = NDArray[np.int32]
+
+def preorder_ids(lefts: _Ints) -> _Ints: ...
+def depths(lefts: _Ints) -> _Ints: ...
+def first_tests(lefts: _Ints, is_test: NDArray[np.uint8]) -> _Ints: ...
+def mix_upwards(lefts: _Ints, parts: NDArray[np.float64], values: NDArray[np.float64]) -> None: ...
 def write_paths(
-    leaves: NDArray[Any],
-    parents: NDArray[Any],
-    depths: NDArray[Any],
+    leaves: _Ints,
+    parents: _Ints,
+    depths: _Ints,
     first_id: int,
-    ends: NDArray[Any],
-    out: NDArray[Any],
+    ends: NDArray[np.int64],
+    out: NDArray[np.int32 | np.int64],
 ) -> None: ...

@@ -9,7 +9,7 @@ ctypedef fused index:
 
 
 cdef enum:
-    CLIMBERS = 8  # rows that climb to the root together, since each step of one awaits the last
+    PATHS_AT_ONCE = 8  # that are traced up to the root, since each step of one awaits the last
 
 
 def preorder_ids(const int32_t[:] lefts):
@@ -86,13 +86,13 @@ def write_paths(
     index[::1] out,
 ):
     """Append each row's path, root first, at `ends[row]`, and advance that."""
-    cdef int32_t nodes[CLIMBERS]
-    cdef index* places[CLIMBERS]
+    cdef int32_t nodes[PATHS_AT_ONCE]
+    cdef index* places[PATHS_AT_ONCE]
     cdef const int32_t* parent_of = &parents[0]
     cdef Py_ssize_t k, n, longest, _step, start = 0
     with nogil:
         while start < leaves.shape[0]:
-            n = min(leaves.shape[0] - start, <Py_ssize_t>CLIMBERS)
+            n = min(leaves.shape[0] - start, <Py_ssize_t>PATHS_AT_ONCE)
             longest = 0
             for k in range(n):
                 nodes[k] = leaves[start + k]

@@ -59,9 +59,6 @@ class LeafSamples:
         return _Index.of(self._targets, self._row_weights)
 
     def filled(self, tree: Tree, leaf_of_row: Array, weights: Array) -> Tree:
-        return replace(tree, **self.fill(leaf_of_row, weights, tree.leaf_rows))
-
-    def fill(self, leaf_of_row: Array, weights: Array, leaf_rows: Array) -> dict[str, Samples]:
         if (counts := _counts(weights, 1.0)) is not None:
             index = self._unweighted
         elif (
@@ -71,7 +68,7 @@ class LeafSamples:
             index = self._weighted
         else:
             index, counts = _Index.of(self._targets, weights), (weights != 0).astype(np.int64)
-        return {"samples": index.samples(leaf_of_row, counts, len(leaf_rows))}
+        return replace(tree, samples=index.samples(leaf_of_row, counts, tree.n_leaves))
 
 
 def _counts(weights: Array, units: Array | float) -> Array | None:

@@ -29,7 +29,7 @@ _CELLS_PER_CHUNK = 1 << 24
 _LEAVES_PER_THREAD = 1 << 15  # any fewer take less time than starting a thread
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class _Means:
     """The reduction that a walk can make as it goes, with no table of leaves."""
 

@@ -10,7 +10,7 @@ from ..types import Array, Matrix, as_floats, sparse_pattern
 from .tops import GrowingTops, Tops
 from .visits import Visits
 
-_FEWEST_VECTOR_ROWS = 48
+_FEWEST_VECTOR_ROWS = 64
 _FEWEST_TOP_ROWS = 96  # a strip costs much the same however few rows it holds
 _MOST_VECTOR_FEATURES = 1 << 21  # with which 32 bits address the cells of a block
 _FEWEST_SPARSE_ROWS = 32
@@ -46,25 +46,26 @@ class Router:
         """
         n_rows = self._count_rows(X)
         leaves = np.empty((self._n_trees, n_rows) if visits is None else len(visits.rows), np.int32)
+        walker, from_exits = self.walker, False
         if visits is None and self._suits_vectors(X):
-            self.walker.walk_many_rows(
-                as_floats(X), self._tops_for(n_rows), leaves, None, False, check_interrupt
-            )
-        elif isinstance(X, np.ndarray):
-            self.walker.walk_few_rows(
-                as_floats(X), n_rows, leaves, check_interrupt, visits, replacement
-            )
-        elif visits is None and self._suits_columns(X):
-            self.walker.partition_columns(_parts(X.tocsc()), leaves, check_interrupt)
+            X, tops = as_floats(X), self._tops_for(n_rows)
+            if from_exits := tops is not None or walker.has_wide_vectors:
+                walker.walk_many_rows(X, tops, leaves, None, False, check_interrupt)
+            if walker.has_wide_vectors:
+                return leaves
+        is_dense = isinstance(X, np.ndarray)
+        if not is_dense and visits is None and self._suits_columns(X):
+            walker.partition_columns(_parts(X.tocsc()), leaves, check_interrupt)
         else:
-            self.walker.walk_few_rows(
-                _parts(X), n_rows, leaves, check_interrupt, visits, replacement
+            rows = as_floats(X) if is_dense else _parts(X)
+            walker.walk_few_rows(
+                rows, n_rows, leaves, check_interrupt, visits, replacement, from_exits
             )
         return leaves
 
     def find_means(self, X: Matrix, vote: bool, check_interrupt: InterruptCheck) -> Array:
         """Return `means_of` the rows' leaves, if possible without keeping those."""
-        if not self._suits_vectors(X):
+        if not (self._suits_vectors(X) and self.walker.has_wide_vectors):
             return self.means_of(self.find_leaves(X, check_interrupt), vote)
         totals = np.zeros((self._count_rows(X), self._shape.n_values))
         tops = self._tops_for(len(totals))

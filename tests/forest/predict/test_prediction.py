@@ -34,7 +34,7 @@ def test_tops_reach_the_leaves_that_scikit_learn_reaches(kind, gaps, limit):
     plain = model.to_sklearn()
     thresholds = model[0].tree_.threshold
     on_thresholds = np.random.default_rng(0).choice(thresholds[abs(thresholds) < 1e9], (300, 4))
-    for n_rows in (50, 97, 512, 513, 1100):
+    for n_rows in (70, 97, 512, 513, 1100):
         rows = np.r_[on_thresholds, X][:n_rows]
         for given in rows, with_gaps(rows, seed=1), np.asfortranarray(rows, np.float32):
             assert_array_equal(model.apply(given), plain.apply(given))
