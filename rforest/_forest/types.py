@@ -27,6 +27,6 @@ def as_floats(X: Array) -> Array:
         return X.astype(np.float32 if X.itemsize <= 2 else np.float64)
 
 
-def sparse_pattern(X: Any) -> tuple[Array, Array]:
+def sparse_pattern(X: scipy.sparse.csr_array | scipy.sparse.csc_array) -> tuple[Array, Array]:
     """Return a compressed matrix's starts and indices, in the types that the kernels read."""
     return X.indptr.astype(np.int64), np.require(X.indices, np.int32, ["C", "A"])

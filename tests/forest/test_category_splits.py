@@ -89,7 +89,8 @@ def test_levels_added_later_go_where_missing_values_go(grown, kind):
     np.testing.assert_array_equal(leaves_of(longer, new), leaves_of(trees, missing))
     branches = longer[0].branches()
     left = longer[0].levels_going_left(branches[np.isin(branches["kind"], CATEGORY_KINDS)])
-    assert len(left) and (left[:, N_LEVELS + 1 :] == left[:, :1]).all()
+    assert len(left)
+    assert (left[:, N_LEVELS + 1 :] == left[:, :1]).all()
 
 
 @pytest.mark.parametrize("n_levels", [5, 70, 3000])

@@ -96,7 +96,7 @@ cdef inline specialised step(
     cdef const float* values = descent.cells.values
     cdef int32_t* leaves = descent.leaves
     cdef Py_ssize_t i, at, n = walks.n, n_going = 0, n_done = 0
-    cdef ivec cells, keys, links, rows, offsets, right
+    cdef ivec cells, keys, links, rows, offsets, right, children
     cdef unsigned int going, done
     for i in range(n_int_vectors(n)):
         at = i * INT_LANES
@@ -113,7 +113,8 @@ cdef inline specialised step(
         rows, offsets = int_load(walks.rows + at), links >> shift & offset_mask
         going = greater_bits(offsets, int_splat(0)) & lanes_within(n - at)
         done = ~going & lanes_within(n - at)
-        int_store(walks.nodes + n_going, int_pack(int_load(walks.nodes + at) + offsets - right, going))
+        children = int_load(walks.nodes + at) + offsets - right
+        int_store(walks.nodes + n_going, int_pack(children, going))
         int_store(walks.rows + n_going, int_pack(rows, going))
         int_store(walks.leaves + n_done, int_pack(keys - first_leaf, done))
         int_store(walks.arrived + n_done, int_pack(rows, done))
@@ -124,7 +125,9 @@ cdef inline specialised step(
     walks.n = n_going
 
 
-cdef inline Py_ssize_t descend(const Descent* descent, Walks* walks, Py_ssize_t most) noexcept nogil:
+cdef inline Py_ssize_t descend(
+    const Descent* descent, Walks* walks, Py_ssize_t most
+) noexcept nogil:
     """Make rounds until at most that many rows are on their way. Return the number of steps."""
     cdef Py_ssize_t n_steps = 0
     while walks.n > most:

@@ -80,10 +80,11 @@ cdef inline int walk_tree(
     const Batch* batch, Py_ssize_t t, const Descent* descent, WorkMeter* meter
 ) except -1 nogil:
     cdef Py_ssize_t n, row = 0, n_rows = descent.cells.n_rows
+    cdef const uint8_t* codes = batch.codes + t * batch.block_rows
     while row < n_rows:
         n = min(n_rows - row, <Py_ssize_t>STRIP)
         if batch.tops:
-            decode_exits(batch.tops, t, batch.codes + t * batch.block_rows + row, n, batch.leaves + row)
+            decode_exits(batch.tops, t, codes + row, n, batch.leaves + row)
         else:
             memset(batch.leaves + row, -1, n * sizeof(int32_t))  # the complement of the root
         if HAS_WIDE_VECTORS:

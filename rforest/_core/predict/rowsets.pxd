@@ -35,7 +35,7 @@ cdef enum:
 
 
 cdef struct RowSet:
-    # Row i is bit `i // SET_WORDS` of word `i % SET_WORDS`, so a vector of rows fills a bit of each.
+    # Row i is bit `i // SET_WORDS` of word `i % SET_WORDS`, so that no bits cross lanes.
     int32_t words[SET_WORDS]
 
 
@@ -133,7 +133,7 @@ cdef inline void search_level(
 
 
 cdef inline void encode_ranges(const RowSet* bits, int n_bits, RowSet* at_least) noexcept nogil:
-    """From the rows that have each bit of a digit, find those in which it is at least each value."""
+    """From the rows that have each bit of a digit, find those where it is at least each value."""
     cdef int part, bit, value
     cdef ivec has_bit, rest
     for part in range(SET_VECTORS):

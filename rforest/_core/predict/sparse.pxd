@@ -145,7 +145,7 @@ cdef inline uint32_t split_range(
 cdef inline void partition_rows(
     const word* nodes, const Columns* X, const Partition* partition, int32_t* leaves
 ) noexcept nogil:
-    """Write each row's leaf. The rows may be in any order, so one tree starts where another ended."""
+    """Write each row's leaf. The rows may start in any order, as the last tree left them."""
     cdef Range* waiting = partition.waiting
     cdef Range at
     cdef uint32_t row, stop

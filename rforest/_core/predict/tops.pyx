@@ -31,13 +31,13 @@ cdef struct Top:
 cdef struct Tree:
     const uint32_t* nodes
     int feature_bits
-    const uint32_t* n_rows  # per node
+    uint32_t* n_rows  # per node
 
 
-cdef void count_rows(
-    const uint32_t* nodes, Py_ssize_t n_nodes, int n_bits, const uint32_t* leaf_rows,
-    uint32_t* n_rows,
-) noexcept nogil:
+cdef void count_rows(const Tree* tree, Py_ssize_t n_nodes, const uint32_t* leaf_rows) noexcept nogil:
+    cdef const uint32_t* nodes = tree.nodes
+    cdef uint32_t* n_rows = tree.n_rows
+    cdef int n_bits = tree.feature_bits
     cdef Py_ssize_t node, offset, leaf = n_nodes // 2
     cdef const uint32_t* children
     cdef uint32_t is_split
@@ -91,7 +91,9 @@ cdef void choose_splits(const Tree* tree, double least_share, Top* top) noexcept
     list_splits(tree, high, MAX_SPLITS, top)
 
 
-cdef void number_exits(const Tree* tree, const Top* top, Split* splits, int32_t* exits) noexcept nogil:
+cdef void number_exits(
+    const Tree* tree, const Top* top, Split* splits, int32_t* exits
+) noexcept nogil:
     # Arrays here have an extra place, for a child that is an exit.
     cdef uint8_t children[N_CODES][2]
     cdef int32_t sizes[N_CODES]
@@ -129,7 +131,7 @@ def trim_trees(list trees, double least_share):
     Also return each split's feature, an item of its signed key and its index, and how many steps
     the tops save a training row.
     """
-    cdef Py_ssize_t t, i, n_nodes, at = 0, most = len(trees) * MAX_SPLITS
+    cdef Py_ssize_t t, i, at = 0, most = len(trees) * MAX_SPLITS
     all_splits = np.empty(most, SPLIT)
     cdef Split* splits = <Split*>address(all_splits)
     cdef int32_t[::1] features = np.empty(most, np.int32)
@@ -141,9 +143,9 @@ def trim_trees(list trees, double least_share):
     cdef double steps = 0, per_row
     cdef Top top
     for t, each in enumerate(trees):
-        leaf_rows, n_nodes = each.leaf_rows.astype(np.uint32), len(each.nodes)
+        leaf_rows = each.leaf_rows.astype(np.uint32)
         tree.nodes = <const uint32_t*>address(each.nodes)
-        count_rows(tree.nodes, n_nodes, tree.feature_bits, <uint32_t*>address(leaf_rows), &n_rows[0])
+        count_rows(&tree, len(each.nodes), <const uint32_t*>address(leaf_rows))
         choose_splits(&tree, least_share, &top)
         number_exits(&tree, &top, splits + at, &exits[t, 0])
         per_row = 1.0 / max(n_rows[0], 1)
@@ -171,7 +173,9 @@ def sort_by_feature(const int32_t[::1] features, const int64_t[::1] items, next_
     return result
 
 
-cdef Py_ssize_t rank_keys(const int64_t* items, Py_ssize_t n, int32_t* keys, int32_t* ranks) noexcept:
+cdef Py_ssize_t rank_keys(
+    const int64_t* items, Py_ssize_t n, int32_t* keys, int32_t* ranks
+) noexcept:
     """List the distinct keys of sorted items, and the least rank that exceeds each item's."""
     cdef Py_ssize_t i, n_keys = 0
     for i in range(n):

@@ -167,7 +167,8 @@ cdef inline specialised add_some_leaves(
 ) noexcept nogil:
     """Add `leaves[i]`, unless it is negative, to row `rows[i]`, or to row i if `rows` is NULL."""
     cdef Content content = content_of(tree, out)
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, row
     for i in range(n):
         if leaves[i] >= 0:
-            add_leaf(tree[0], content, leaves[i], out, out.values + (rows[i] if rows else i) * out.width)
+            row = rows[i] if rows else i
+            add_leaf(tree[0], content, leaves[i], out, out.values + row * out.width)

@@ -110,7 +110,9 @@ cdef class Selection:
         self.spans.size = base + found.n_above
         return self.select(found.n_above, queries + asked.n_below, asked.n_above)
 
-    cdef Parts part_spans(self, Span* spans, Py_ssize_t n, double pivot, Span* below) noexcept nogil:
+    cdef Parts part_spans(
+        self, Span* spans, Py_ssize_t n, double pivot, Span* below
+    ) noexcept nogil:
         """Keep the parts above the pivot, list those below it, and describe their sides."""
         cdef double just_below = key_double(double_key(pivot) - 1)
         cdef Sides sides = Sides(0, 0, 0, False, False, False)

@@ -76,7 +76,9 @@ cdef inline Parts route_queries(
     return parts
 
 
-cdef inline Parts part_items(Item* items, Py_ssize_t n, double pivot, Workspace* work) noexcept nogil:
+cdef inline Parts part_items(
+    Item* items, Py_ssize_t n, double pivot, Workspace* work
+) noexcept nogil:
     """List the items below the pivot, and then those above it, and describe their sides."""
     cdef Item* above = work.items
     cdef Sides* sides = work.sides

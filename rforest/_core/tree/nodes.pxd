@@ -22,7 +22,7 @@ cdef enum Kind:
     CATEGORY_BITS = 1  # the set of categories is a length, and that many words of bits
     CATEGORY_LIST = 2  # the set is a length, and that many ascending categories
     FLOAT64_CUT = 3  # plain nodes only; packed, it is a numeric node of a wide tree
-    CATEGORY_ORDER = 4  # the table is a length, and that many ranks; a rank above the cut goes right
+    CATEGORY_ORDER = 4  # a length, and that many ranks; a rank above the cut goes right
 
 
 cdef enum:

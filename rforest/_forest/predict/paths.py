@@ -1,15 +1,16 @@
 """The nodes that rows pass on their way to a leaf."""
 
-from typing import Any
-
 import numpy as np
+from scipy.sparse import csr_array, csr_matrix
 
 from ..._core.tree.topology import write_paths
 from ..tree import Tree
 from ..types import Array
 
 
-def decision_paths(trees: list[Tree], leaf_ids: Array, csr: type) -> tuple[Any, Array]:
+def decision_paths(
+    trees: list[Tree], leaf_ids: Array, csr: type[csr_array] | type[csr_matrix]
+) -> tuple[csr_array | csr_matrix, Array]:
     """Return which nodes each row passes, and where each tree's nodes start among the columns."""
     routes = [tree.routes for tree in trees]
     lengths = np.full(leaf_ids.shape[1], len(trees), np.int64)

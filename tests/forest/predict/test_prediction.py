@@ -114,5 +114,5 @@ def test_a_value_beyond_float32_is_refused_among_many_rows(value, order):
     model = small(rforest.RandomForestRegressor).fit(X, y)
     X = np.array(with_gaps(X), np.float64 if np.isfinite(value) else np.float32, order=order)
     X[-1, -1] = value
-    with pytest.raises(ValueError, match="infinity|too large"):
+    with pytest.raises(ValueError, match=r"infinity|too large"):
         model.predict(X)

@@ -27,7 +27,8 @@ def test_neighbours_are_the_earliest_of_the_closest(limit, searches, most, n_job
         shares = (model.apply(rows)[:, None] == model.apply(Y)).sum(axis=2) / 19
         np.put_along_axis(shares, np.argsort(-shares, kind="stable")[:, most:], 0, axis=1)
         assert_array_equal(found.toarray(), shares)
-        assert found.has_canonical_format and found.data.all()
+        assert found.has_canonical_format
+        assert found.data.all()
 
 
 def test_a_row_that_shares_no_leaf_has_no_neighbours():
