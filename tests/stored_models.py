@@ -31,6 +31,7 @@ MODELS = {
     "isolation": rforest.IsolationForest(
         n_estimators=3, max_samples=32, contamination=0.1, random_state=0
     ),
+    "survival": rforest.RandomSurvivalForest(n_estimators=2, **COMMON),
 }
 #: The models that are fitted on a frame.
 RAW = {"raw", "calibrated"}
@@ -77,6 +78,8 @@ def training_data(name):
     rows = np.arange(400)
     y = rows * 37 % 101 // 34 + rows // 90 + (rows % 5 == 0)
     labels = np.array([*"abcdefgh"])[y] if is_classifier(MODELS[name]) else y
+    if name == "survival":
+        labels = np.rec.fromarrays([rows % 4 > 0, y + rows % 3 / 2], names=["event", "time"])
     return frame(rows) if name in RAW else table(rows), labels
 
 

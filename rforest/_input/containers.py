@@ -190,11 +190,14 @@ class _PandasFrame(Table):
         return np.asarray(self.source.iloc[:, index])
 
     def _read_column(self, index: int) -> Cells:
-        column = self.source.iloc[:, index]
+        column = self.source[self.names[index]] if self.names else self.source.iloc[:, index]
         if isinstance(column.dtype, np.dtype):
             return Cells(column.to_numpy())
         if hasattr(column.dtype, "pyarrow_dtype"):
             return wrap(get_pyarrow().table({"cells": column})).column(0)
+        if column.dtype.type is str:
+            indices, distinct = column.factorize()
+            return Cells(np.asarray(distinct, object), indices, is_distinct=True)
         series = nw.from_native(column.rename("cells"), series_only=True)
         if _is_measured(series.dtype):
             return _measured_cells(series)

@@ -7,11 +7,12 @@ A *level* is a value in the plain form in which it is shown and stored. Equal le
 import datetime as dt
 import math
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
 from functools import cached_property
+from itertools import compress
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -134,8 +135,10 @@ def _sort_key(key: Hashable) -> tuple[str, Hashable]:
     return family_of(key), key.isoformat() if isinstance(key, dt.date) else key
 
 
-def distinct_levels(levels: Iterable[Hashable]) -> list[Hashable]:
+def distinct_levels(levels: list[Hashable]) -> list[Hashable]:
     """Return one spelling of each level, sorted. The order of the argument does not matter."""
+    if all(type(level) is str and level[0] != " " != level[-1] for level in levels):
+        return sorted(dict.fromkeys(levels), key=str)  # such text is its own key
     by_key: dict[Hashable, Hashable] = {}
     for level in levels:
         if (other := by_key.setdefault(key := key_of(level), level)) is not level:
@@ -151,13 +154,15 @@ class LevelNumbers(dict[object, float]):
 
     def __init__(self, levels: Sequence[Hashable], numbers: Sequence[float], trims: bool) -> None:
         self._trims = trims
-        self._pairs = list(zip(levels, numbers, strict=True))
+        self._levels, self._numbers = levels, numbers
         self[None] = np.nan  # unless it is a level, as it can be in scikit-learn's models
-        self.update(pair for pair in self._pairs if isinstance(pair[0], str | int | float | None))
+        plain = {one for one in set(map(type, levels)) if issubclass(one, str | int | float | None)}
+        is_plain = map(plain.__contains__, map(type, levels))
+        self.update(compress(zip(levels, numbers, strict=True), is_plain))
 
     @cached_property
     def _by_key(self) -> dict[Hashable, float]:
-        pairs = ((as_level(level), number) for level, number in self._pairs)
+        pairs = zip(map(as_level, self._levels), self._numbers, strict=True)
         return {key_of(level): number for level, number in pairs if level is not None}
 
     @cached_property

@@ -80,14 +80,15 @@ class Tally:
         np.minimum.at(first_rows, shifted, np.arange(len(shifted)))
         levels = [as_level(value, cells.zone) for value in values]
         kept = np.flatnonzero([level is not None for level in levels])
-        zones = {times.zone_name(value) for value in values if isinstance(value, dt.datetime)}
+        has_dates = any(issubclass(type_, dt.datetime) for type_ in set(map(type, values)))
+        dates = [value for value in values if isinstance(value, dt.datetime)] if has_dates else []
         return cls(
             [level for level in levels if level is not None],
             counts[kept + 1],
             first_rows[kept + 1],
             cells.is_category,
             None if cells.order is None else list(map(as_level, cells.order)),
-            frozenset(filter(None, zones)),
+            frozenset(filter(None, map(times.zone_name, dates))),
         )
 
     def kind(self) -> Kind | Ambiguity:
@@ -123,16 +124,31 @@ class Tally:
 
     def _ambiguity(self) -> Ambiguity | None:
         for what, is_valid, is_formatted, remedy in _LOOK_ALIKES:
-            fits = np.array([is_valid(one) or _is(is_formatted, one) for one in self.levels])
-            if fits.all():
-                odd = np.array([not is_valid(level) for level in self.levels])
-                cell, row = self._first(odd if odd.any() else fits)
-                return Ambiguity(cell, row, remedy)
-            if fits.any() and self._are_markers(~fits):
-                cell, row = self._first(~fits)
+            is_word = self._find_words(is_valid, is_formatted)
+            if is_word is None or is_word.all():
+                continue
+            if not is_word.any():
+                is_odd = np.array([not is_valid(level) for level in self.levels])
+                return Ambiguity(*self._first(is_odd if is_odd.any() else ~is_word), remedy)
+            if self._are_markers(is_word):
+                cell, row = self._first(is_word)
                 remedy = f"If {cell!r} marks a missing value among {what}, read the file with "
                 return Ambiguity(cell, row, f"{remedy}na_values={cell!r}")
         return None
+
+    def _find_words(
+        self, is_valid: Callable[[Hashable], bool], is_formatted: Callable[[str], bool]
+    ) -> Array | None:
+        """Flag the levels that pass neither test, but give up once they cannot be markers."""
+        is_word = np.zeros(len(self.levels), bool)
+        words_left, rows_left = _MOST_MARKERS, _SHARE_OF_SLIPS * self.counts.sum()
+        for position, level in enumerate(self.levels):
+            if not (is_valid(level) or _is(is_formatted, level)):
+                is_word[position] = True
+                words_left, rows_left = words_left - 1, rows_left - self.counts[position]
+                if words_left < 0 and rows_left < 0 and not _is(text.is_marker, level):
+                    return None
+        return is_word
 
     def _are_markers(self, is_word: Array) -> bool:
         words = [level for level, flag in zip(self.levels, is_word, strict=True) if flag]
