@@ -52,13 +52,6 @@ class Cache:
     #: The caches of the forests that predict with this tree. A WeakSet is slow to create.
     _dependents: "tuple[ref[Cache], ...]" = ()
 
-    @property
-    def dependents(self) -> Self:
-        return self
-
-    def add(self, dependent: "Cache") -> None:
-        self.add_dependent(dependent)
-
     def add_dependent(self, dependent: "Cache") -> None:
         others = [link for link in self._dependents if link() not in (None, dependent)]
         self._dependents = (*others, ref(dependent))

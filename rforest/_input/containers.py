@@ -246,7 +246,7 @@ def _distinct_cells(
     series: nw.Series, values: list[object], indices: Array, gap: float | None
 ) -> Cells:
     is_category = series.dtype in (nw.Categorical, nw.Enum)
-    order = None
+    order: list[object] | None = None
     if isinstance(series.dtype, nw.Enum):
         order = list(series.dtype.categories)
     elif is_category and nw.is_ordered_categorical(series):
