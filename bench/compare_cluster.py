@@ -89,16 +89,19 @@ def measure_fit(model: BaseEstimator, files: list[Path], scratch: Path) -> None:
     )
     with cluster, Client(cluster) as client:
         frame, workers = dd.read_parquet(files), set(client.nthreads())
+        busy = sum(client.run(time.process_time).values())
         sent, start = psutil.net_io_counters(pernic=True)["lo"].bytes_sent, time.perf_counter()
         rforest.dask.fit(model, frame.drop(columns="target"), frame["target"])
         seconds = time.perf_counter() - start
         sent = psutil.net_io_counters(pernic=True)["lo"].bytes_sent - sent
         peaks = client.run(peak_megabytes)
+        busy = sum(client.run(time.process_time).values()) - busy
     test = make_rows(seed=len(files))
     print_row(
         len(files) * ROWS_PER_FILE,
         len(files) * ROWS_PER_FILE * (N_COLUMNS + 1) * 8 // 10**6,
         round(seconds),
+        round(busy),
         max(peaks.values()),
         peak_megabytes(),
         sent // 10**6,
@@ -108,13 +111,18 @@ def measure_fit(model: BaseEstimator, files: list[Path], scratch: Path) -> None:
 
 
 def measure_memory() -> None:
-    model = rforest.RandomForestRegressor(4, min_samples_leaf=20, max_features=0.2, random_state=0)
-    print(f"\n{model} on {N_WORKERS} workers of {WORKER_MEGABYTES} MB each, from Parquet")
+    model = rforest.RandomForestRegressor(3, min_samples_leaf=20, max_features=0.2, random_state=0)
+    print(
+        f"\n{model.n_estimators} trees on {N_WORKERS} workers of {WORKER_MEGABYTES} MB each, from Parquet"
+    )
     print_header(
-        *("Rows", "Data, MB", "Seconds", "Peak of a worker, MB", "Peak of the client, MB"),
+        *("Rows", "Data, MB", "Seconds", "CPU seconds of the workers"),
+        *("Peak of a worker, MB", "Peak of the client, MB"),
         *("Sent, MB", "Workers lost", "R2"),
     )
-    with tempfile.TemporaryDirectory() as folder:
+    # Dask's default for this buffer is larger than these workers.
+    small_buffer = dask.config.set({"distributed.p2p.comm.buffer": "50 MB"})
+    with small_buffer, tempfile.TemporaryDirectory() as folder:
         files = [Path(folder, f"{number}.parquet") for number in range(10 * FEWEST_FILES)]
         for seed, file in enumerate(files):
             make_rows(seed).to_parquet(file, compression=None, use_dictionary=False)

@@ -64,12 +64,16 @@ def evaluate_once(
     runs = {number: run for number, run in enumerate(pairwise(own_edges)) if run[0] < run[1]}
     recut: dict[str, Sequence[object]] = {}
     for (name, data), edges in zip(others.items(), other_edges, strict=True):
+        if data is None:
+            continue
         if not _is_collection(data):
             recut[name] = _cut_local(name, data, list(runs.values()))
         elif edges != own_edges:
             _check_length(name, edges[-1], own_edges[-1])
             blocks = [getattr(partition, name) for partition in kept]
             recut[name] = [_cut_blocks(blocks, edges, *run) for run in runs.values()]
+    if not recut:
+        return [kept[number] for number in runs]
     return [
         dask.delayed(replace)(kept[number], **{name: own[index] for name, own in recut.items()})
         for index, number in enumerate(runs)
@@ -92,9 +96,9 @@ def _check_length(name: str, length: int, n_rows: int) -> None:
         )
 
 
-def _cut_local(name: str, data: ArrayLike | None, runs: list[tuple[int, int]]) -> list[object]:
+def _cut_local(name: str, data: ArrayLike, runs: list[tuple[int, int]]) -> list[object]:
     """Cut data that the client holds. What cannot be cut is judged by each partition."""
-    if data is None or np.isscalar(data) or scipy.sparse.issparse(data):
+    if np.isscalar(data) or scipy.sparse.issparse(data):
         return [data] * len(runs)
     whole: Block = data if containers.is_frame(data) else np.atleast_1d(containers.as_array(data))
     _check_length(name, len(whole), runs[-1][1])
