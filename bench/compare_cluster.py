@@ -113,7 +113,7 @@ def measure_fit(model: BaseEstimator, files: list[Path], scratch: Path) -> None:
 def measure_memory() -> None:
     model = rforest.RandomForestRegressor(3, min_samples_leaf=20, max_features=0.2, random_state=0)
     print(
-        f"\n{model.n_estimators} trees on {N_WORKERS} workers of {WORKER_MEGABYTES} MB each, from Parquet"
+        f"\n{model.n_estimators} trees from Parquet, {N_WORKERS} workers of {WORKER_MEGABYTES} MB"
     )
     print_header(
         *("Rows", "Data, MB", "Seconds", "CPU seconds of the workers"),

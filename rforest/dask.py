@@ -92,12 +92,10 @@ def predict(
     if not isinstance(model, Estimator):
         raise TypeError(f"model must be an rforest estimator, not {type(model).__name__}.")
     model._require_fitted()
-    blocks, call = blocks_of(X), _Call(model._twin(), method, arguments)
+    blocks, call = blocks_of(X, optimize=True), _Call(model._twin(), method, arguments)
     example = call.on(_missing_row(X))
     if not isinstance(example, np.ndarray):
-        raise ValueError(
-            f"{method} gives a {type(example).__name__} for this model, not one array."
-        )
+        raise ValueError(f"{method} gives a {type(example).__name__} here, not one array.")
 
     empty, task, common = example[:0], dask.delayed(_predict_block), shared(call)
     sizes = X.chunks[0] if isinstance(X, dask.array.Array) else [np.nan] * len(blocks)

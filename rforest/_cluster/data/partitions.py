@@ -37,15 +37,17 @@ class RawPartition(Sized):
     sample_weight: Block | None
 
 
-def blocks_of(data: Collection) -> list[Delayed]:
-    """Return a collection's runs of whole rows."""
+def blocks_of(data: Collection, optimize: bool = False) -> list[Delayed]:
+    """Return a collection's runs of whole rows.
+
+    Collections that are optimised apart each get their own copy of the tasks that they shared.
+    """
     if not _is_collection(data):
         raise TypeError(f"X must be a Dask array or data frame, not {type(data).__name__}.")
-    # Optimising X and y apart would give each its own copy of the tasks that they share.
     if not isinstance(data, dask.array.Array):
-        return list(data.to_delayed(optimize_graph=False))
+        return list(data.to_delayed(optimize_graph=optimize))
     whole_rows = data.rechunk(dict.fromkeys(range(1, data.ndim), -1))
-    return list(whole_rows.to_delayed(optimize_graph=False).ravel())
+    return list(whole_rows.to_delayed(optimize_graph=optimize).ravel())
 
 
 def evaluate_once(
