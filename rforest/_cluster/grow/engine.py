@@ -113,7 +113,8 @@ def _targets_to_order_by(targets: Array, plan: ClusterPlan) -> Array:
     if plan.shape.n_classes:
         return targets
     if plan.settings.criterion is not Criterion.ABSOLUTE_ERROR:
-        return (targets - np.median(plan.percentiles, axis=0)) * plan.scale
+        medians = np.median(plan.percentiles, axis=0)
+        return np.ldexp(targets - medians, -np.frexp(np.abs(plan.percentiles - medians).max())[1])
     by_output = zip(plan.percentiles.T, targets.T, strict=True)
     ranks = [known.searchsorted(own) + known.searchsorted(own, "right") for known, own in by_output]
     return np.column_stack(ranks) / (2 * len(plan.percentiles))
