@@ -32,6 +32,8 @@ c_args = cc.get_supported_arguments(
   '-fno-trapping-math',
   # Let GCC unroll the sorting networks, so that they stay in registers.
   '--param=max-completely-peeled-insns=2000',
+  # Joining a struct's fields into vectors stalls the loads that follow.
+  '-fno-tree-slp-vectorize',
   # Scratch memory is reused as more than one type.
   '-fno-strict-aliasing',
 )

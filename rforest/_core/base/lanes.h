@@ -397,6 +397,40 @@ PRIMITIVE lvec long_gather(const void *from, size_t size, const int32_t *at, int
 
 #endif
 
+#if defined(USE_AVX512)
+PRIMITIVE __m512i one_of_16(const int64_t *table, __m512i at) {
+    return _mm512_permutex2var_epi64(BITS(long_load(table)), at, BITS(long_load(table + 8)));
+}
+PRIMITIVE __m512i one_of_32(const int64_t *table, __m512i at) {
+    __mmask8 upper = _mm512_test_epi64_mask(at, _mm512_set1_epi64(16));
+    return _mm512_mask_blend_epi64(upper, one_of_16(table, at), one_of_16(table + 16, at));
+}
+#endif
+PRIMITIVE lvec long_look_up(const int64_t *table, int length, const int32_t *at) {
+#if defined(USE_AVX512)
+    __m512i lanes = BITS(long_load_ints(at));
+    if (length <= 16) return (lvec)one_of_16(table, lanes);
+    if (length <= 32) return (lvec)one_of_32(table, lanes);
+    if (length <= 64) {
+        __mmask8 upper = _mm512_test_epi64_mask(lanes, _mm512_set1_epi64(32));
+        __m512i rest = length <= 48 ? one_of_16(table + 32, lanes) : one_of_32(table + 32, lanes);
+        return (lvec)_mm512_mask_blend_epi64(upper, one_of_32(table, lanes), rest);
+    }
+#endif
+    (void)length;
+    return long_gather(table, sizeof(int64_t), at, LANES);
+}
+PRIMITIVE void long_store_ints(int32_t *to, lvec a) {
+#if defined(USE_AVX512)
+    _mm256_storeu_si256((__m256i *)to, _mm512_cvtepi64_epi32(BITS(a)));
+#elif defined(USE_AVX2)
+    __m256i low_halves = _mm256_permutevar8x32_epi32(BITS(a), BITS(int_lane_numbers() * 2));
+    _mm_storeu_si128((__m128i *)to, _mm256_castsi256_si128(low_halves));
+#else
+    for (int l = 0; l < LANES; l++) to[l] = (int32_t)LANE(a, l);
+#endif
+}
+
 /* Packing chosen lanes together */
 
 #if defined(USE_AVX512)

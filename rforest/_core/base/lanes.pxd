@@ -35,6 +35,7 @@ cdef extern from "lanes.h" nogil:
     lvec long_load(const int64_t* source)
     lvec long_load_ints(const int32_t* source)
     void long_store(int64_t* target, lvec a)
+    void long_store_ints(int32_t* target, lvec a)
     lvec long_lane_numbers()
     lvec long_if_equal(vec a, vec b, lvec x, lvec y)
     lvec long_if_greater(lvec a, lvec b, lvec x, lvec y)
@@ -48,6 +49,8 @@ cdef extern from "lanes.h" nogil:
     lvec long_last(lvec a)  # in every lane
     # Lane l starts at byte `size * at[l]`. Lanes from `n` on may hold anything.
     lvec long_gather(const void* source, size_t size, const int32_t* at, int n)
+    # Lane l is `table[at[l]]`. A literal length, a multiple of 16, lets a short table stay in registers.
+    lvec long_look_up(const int64_t* table, int length, const int32_t* at)
     void add_words(int64_t* target, const int64_t* source, int n)
 
     ivec int_splat(int32_t x)

@@ -22,8 +22,9 @@ cdef enum:
 
 
 cdef struct Grid:
+    # The grids of one or more arrays of equal length, one after another.
     Py_ssize_t height  # a power of two, or three times one
-    # Less the lowest key. One more row follows, so that below each key stands the next.
+    # Less the lowest key. One more row follows each grid, so that below each key stands the next.
     int32_t* keys
     int32_t* places  # past the last key: the number of keys
     int32_t* items
@@ -41,6 +42,12 @@ cdef inline int32_t* allocate_keys(list memory, Py_ssize_t n) except NULL:
     return <int32_t*>scratch(memory, max(n, <Py_ssize_t>MAX_SORTED_KEYS), sizeof(int32_t))
 
 
+cdef inline void copy_keys(const Keys* source, Keys* target) noexcept nogil:
+    """Field by field: a processor cannot forward several fresh stores to one wide load."""
+    target.values, target.n = source.values, source.n
+    target.low, target.high = source.low, source.high
+
+
 cdef inline void find_range(Keys* keys) noexcept nogil:
     cdef ivec key, low = int_splat(keys.values[0]), high = low
     cdef Py_ssize_t i
@@ -54,7 +61,7 @@ cdef inline void find_range(Keys* keys) noexcept nogil:
 
 
 cdef inline int allocate_grid(Grid* grid, list memory) except -1:
-    grid.keys = <int32_t*>scratch(memory, MAX_SORTED_KEYS, sizeof(int32_t))
+    grid.keys = <int32_t*>scratch(memory, 2 * MAX_SORTED_KEYS, sizeof(int32_t))
     grid.places = <int32_t*>scratch(memory, MAX_SORTED_KEYS, sizeof(int32_t))
     grid.items = <int32_t*>scratch(memory, MAX_SORTED_KEYS, sizeof(int32_t))
     return 0
@@ -70,23 +77,42 @@ cdef inline specialised exchange_halves(
     ivec* items, int height, int half, bint mirrored
 ) noexcept nogil:
     """In each block of rows, leave the smaller items in the upper half."""
-    cdef int k, start = 0
-    while start < height:
+    cdef int block, k
+    cdef ivec* upper
+    for block in range(height // (2 * half)):
+        upper = items + 2 * half * block
         for k in range(half):
-            exchange(items + start + k, items + start + (2 * half - 1 - k if mirrored else half + k))
-        start += 2 * half
+            exchange(upper + k, upper + (2 * half - 1 - k if mirrored else half + k))
 
 
-cdef inline specialised finish_merge(ivec* items, int height, int block) noexcept nogil:
+# Compilers keep a grid in registers only if its steps are spelt out. So the steps within 16 rows are,
+# and loops do the rest. `unit` is the odd factor of the grid's height.
+
+
+cdef inline specialised finish_merge(ivec* items, int height, int unit, int block) noexcept nogil:
     """Sort each block of rows, in which every lane is bitonic."""
     cdef int k
-    while block % 2 == 0:
+    while block > 16 * unit:
         block //= 2
         exchange_halves(items, height, block, False)
-    for k in range(height // 3 if block == 3 else 0):
+    if block > 8 * unit:
+        exchange_halves(items, height, 8 * unit, False)
+    if block > 4 * unit:
+        exchange_halves(items, height, 4 * unit, False)
+    if block > 2 * unit:
+        exchange_halves(items, height, 2 * unit, False)
+    if block > unit:
+        exchange_halves(items, height, unit, False)
+    for k in range(height // 3 if unit == 3 else 0):
         exchange(items + 3 * k, items + 3 * k + 2)
         exchange(items + 3 * k, items + 3 * k + 1)
         exchange(items + 3 * k + 1, items + 3 * k + 2)
+
+
+cdef inline specialised merge_runs(ivec* items, int height, int unit, int run) noexcept nogil:
+    if run < height:
+        exchange_halves(items, height, run, True)
+        finish_merge(items, height, unit, run)
 
 
 cdef inline specialised exchange_lanes(ivec* items, int height, int bit) noexcept nogil:
@@ -95,7 +121,7 @@ cdef inline specialised exchange_lanes(ivec* items, int height, int bit) noexcep
         items[k] = int_min_or_max(items[k], int_swap_lanes(items[k], bit), bit)
 
 
-cdef inline specialised merge_lanes(ivec* items, int height, int half) noexcept nogil:
+cdef inline specialised merge_lanes(ivec* items, int height, int unit, int half) noexcept nogil:
     """Merge sorted runs of `half` lanes in pairs."""
     cdef ivec upper, lower
     cdef int k
@@ -110,49 +136,62 @@ cdef inline specialised merge_lanes(ivec* items, int height, int half) noexcept 
         exchange_lanes(items, height, 2)
     if half > 1:
         exchange_lanes(items, height, 1)
-    finish_merge(items, height, height)
+    finish_merge(items, height, unit, height)
 
 
-cdef inline specialised run_network(ivec* items, int height) noexcept nogil:
-    cdef int run = 1 if height % 3 else 3
-    finish_merge(items, height, run)
+cdef inline specialised run_network(ivec* items, int height, int unit) noexcept nogil:
+    finish_merge(items, height, unit, unit)
+    merge_runs(items, height, unit, unit)
+    merge_runs(items, height, unit, 2 * unit)
+    merge_runs(items, height, unit, 4 * unit)
+    merge_runs(items, height, unit, 8 * unit)
+    cdef int run = 16 * unit
     while run < height:
-        exchange_halves(items, height, run, True)
-        finish_merge(items, height, run)
+        merge_runs(items, height, unit, run)
         run *= 2
     if INT_LANES > 1:
-        merge_lanes(items, height, 1)
+        merge_lanes(items, height, unit, 1)
     if INT_LANES > 2:
-        merge_lanes(items, height, 2)
+        merge_lanes(items, height, unit, 2)
     if INT_LANES > 4:
-        merge_lanes(items, height, 4)
+        merge_lanes(items, height, unit, 4)
     if INT_LANES > 8:
-        merge_lanes(items, height, 8)
+        merge_lanes(items, height, unit, 8)
 
 
-cdef inline specialised sort_in(Grid* grid, Keys keys, ivec* items, int height) noexcept nogil:
-    cdef int k, place_bits = bit_length(keys.n)
+cdef inline specialised sort_each(
+    const Grid* grid, const Keys* arrays, Py_ssize_t n_arrays, ivec* items, int height
+) noexcept nogil:
+    cdef int32_t n = arrays[0].n
+    cdef int k, place_bits = bit_length(n)
     cdef int32_t place_mask = (1 << place_bits) - 1
-    cdef int32_t* sorted_keys = grid.keys
+    cdef int32_t* keys = grid.keys
     cdef int32_t* places = grid.places
-    cdef ivec place, padding = int_splat(INT32_MAX - place_mask + keys.n)
-    for k in range(height):
-        place = int_lane_numbers() + int_splat(k * INT_LANES)
-        items[k] = (int_load(keys.values + k * INT_LANES) - int_splat(keys.low)) << place_bits
-        items[k] = int_if_greater(int_splat(keys.n), place, items[k] | place, padding)
-    run_network(items, height)
-    for k in range(height):
-        int_store(sorted_keys + k * INT_LANES, items[k] >> place_bits)
-        int_store(places + k * INT_LANES, items[k] & int_splat(place_mask))
-    int_store(
-        sorted_keys + height * INT_LANES,
-        int_shuffle(items[0], items[0], int_lane_numbers() + int_splat(1)) >> place_bits,
-    )
+    cdef ivec place, low, padding = int_splat(INT32_MAX - place_mask + n)
+    cdef Py_ssize_t i
+    for i in range(n_arrays):
+        low = int_splat(arrays[i].low)
+        for k in range(height):
+            place = int_lane_numbers() + int_splat(k * INT_LANES)
+            items[k] = (int_load(arrays[i].values + k * INT_LANES) - low) << place_bits
+            items[k] = int_if_greater(int_splat(n), place, items[k] | place, padding)
+        run_network(items, height, 1 if height % 3 else 3)
+        for k in range(height):
+            int_store(keys + k * INT_LANES, items[k] >> place_bits)
+            int_store(places + k * INT_LANES, items[k] & int_splat(place_mask))
+        int_store(
+            keys + height * INT_LANES,
+            int_shuffle(items[0], items[0], int_lane_numbers() + int_splat(1)) >> place_bits,
+        )
+        keys += (height + 1) * INT_LANES
+        places += height * INT_LANES
 
 
-cdef inline specialised sort_in_registers(Grid* grid, Keys keys, int height) noexcept nogil:
+cdef inline specialised sort_in_registers(
+    const Grid* grid, const Keys* arrays, Py_ssize_t n_arrays, int height
+) noexcept nogil:
     cdef ivec items[MAX_REGISTER_HEIGHT]
-    sort_in(grid, keys, items, height)
+    sort_each(grid, arrays, n_arrays, items, height)
 
 
 cdef inline Py_ssize_t grid_height(Py_ssize_t n_keys) noexcept nogil:
@@ -160,43 +199,44 @@ cdef inline Py_ssize_t grid_height(Py_ssize_t n_keys) noexcept nogil:
     return height - height // 4 if needed <= height - height // 4 else height
 
 
-cdef inline bint fits_grid(Keys keys) noexcept nogil:
+cdef inline bint fits_grid(const Keys* keys) noexcept nogil:
     return keys.n <= MAX_SORTED_KEYS and keys.high - keys.low < INT32_MAX >> bit_length(keys.n)
 
 
-cdef inline void sort_into_grid(Grid* grid, Keys keys) noexcept nogil:
-    cdef Py_ssize_t height = grid_height(keys.n)
+cdef inline void sort_into_grids(Grid* grid, const Keys* arrays, Py_ssize_t n_arrays) noexcept nogil:
+    """The grids must hold at most MAX_SORTED_KEYS in all."""
+    cdef Py_ssize_t height = grid_height(arrays[0].n)
     grid.height = height
     # For a literal height, the compiler leaves no loop.
     if height == 1:
-        sort_in_registers(grid, keys, 1)
+        sort_in_registers(grid, arrays, n_arrays, 1)
     elif height == 2:
-        sort_in_registers(grid, keys, 2)
+        sort_in_registers(grid, arrays, n_arrays, 2)
     elif height == 3:
-        sort_in_registers(grid, keys, 3)
+        sort_in_registers(grid, arrays, n_arrays, 3)
     elif height == 4:
-        sort_in_registers(grid, keys, 4)
+        sort_in_registers(grid, arrays, n_arrays, 4)
     elif height == 6:
-        sort_in_registers(grid, keys, 6)
+        sort_in_registers(grid, arrays, n_arrays, 6)
     elif height == 8:
-        sort_in_registers(grid, keys, 8)
+        sort_in_registers(grid, arrays, n_arrays, 8)
     elif height == 12:
-        sort_in_registers(grid, keys, 12)
+        sort_in_registers(grid, arrays, n_arrays, 12)
     elif height == 16:
-        sort_in_registers(grid, keys, 16)
+        sort_in_registers(grid, arrays, n_arrays, 16)
     else:
-        sort_in(grid, keys, <ivec*>grid.items, height)
+        sort_each(grid, arrays, n_arrays, <ivec*>grid.items, height)
 
 
 cdef inline void sort_keys(Grid* grid, Keys keys, int64_t* items, int64_t* spare) noexcept nogil:
     """Write any number of keys in rising order, as the items of sorting.pxd."""
     cdef Py_ssize_t i, at = 0
-    if not (0 < keys.n <= MAX_KEYS_BEFORE_RADIX and fits_grid(keys)):
+    if not (0 < keys.n <= MAX_KEYS_BEFORE_RADIX and fits_grid(&keys)):
         for i in range(keys.n):
             items[i] = item_of(keys.values[i], i)
         sort_items(items, spare, keys.n)
         return
-    sort_into_grid(grid, keys)
+    sort_into_grids(grid, &keys, 1)
     cdef Grid found = grid[0]
     cdef Py_ssize_t size = found.height * INT_LANES
     for i in range(keys.n):

@@ -62,20 +62,27 @@ cdef inline bint find_terms(Describer* describer, Node* node) noexcept nogil:
     return describe_numbers(node, settings, weight_bits, describer.values, widest)
 
 
-cdef inline double impurity_per_gain(const Node* node, const Settings* settings) noexcept nogil:
-    cdef double unit = rescale_impurity(
-        1, node.targets.scale / node.scale.target, settings.criterion
-    )
-    if node.gain == QUADRATIC:  # Gini impurity is the squared error of all classes' indicators
-        return unit * (1 + node.classes.are_pairs) / node.totals[0]
-    return unit / log(2) if node.gain == LOGARITHMIC and node.targets.n_classes else unit
+cdef inline double tree_weight(const Node* node) noexcept nogil:
+    return node.targets.total_weight * node.scale.weight
 
 
-cdef inline void set_limits(
-    Node* node, const Settings* settings, double tree_weight, Range allowed
+cdef inline double decrease_in_impurity(
+    const Node* node, const Settings* settings, double gain
 ) noexcept nogil:
+    """Turn a cut's gain into the tree's units, which are the same for all nodes."""
+    cdef double divisor = tree_weight(node) * node.targets.n_outputs
+    if node.gain == QUADRATIC:  # Gini impurity is the squared error of all classes' indicators
+        divisor *= node.totals[0] * (0.5 if node.classes.are_pairs else 1)
+    elif node.gain == LOGARITHMIC and node.targets.n_classes:
+        divisor *= log(2)
+    return rescale_impurity(
+        gain / divisor, node.targets.scale / node.scale.target, settings.criterion
+    )
+
+
+cdef inline void set_limits(Node* node, const Settings* settings, const Range* allowed) noexcept nogil:
     cdef Limits* limits = &node.limits
-    limits.min_weight = settings.min_weight_fraction_leaf * tree_weight
+    limits.min_weight = settings.min_weight_fraction_leaf * tree_weight(node)
     if not node.targets.whole_weights:  # rounding must not fail a child of exactly that weight
         limits.min_weight *= 1 - 1e-10
     limits.lower = allowed.lower
@@ -85,23 +92,16 @@ cdef inline void set_limits(
         limits.upper = (allowed.upper - node.scale.origins[0]) * node.scale.target
 
 
-cdef inline bint describe(
-    Describer* describer, Node* node, Rows rows, uint64_t seed, Range allowed
-) noexcept nogil:
-    """Prepare the node of `rows`. Return False if it is pure."""
-    cdef const Targets* targets = node.targets
-    node.rows = rows
-    node.seed = seed
+cdef inline bint describe(Describer* describer, Node* node, const Range* allowed) noexcept nogil:
+    """Fill in a node that has its rows. Return False if it is pure."""
     if not find_terms(describer, node):
         return False
-    cdef double tree_weight = targets.total_weight * node.scale.weight
-    node.gain_unit = impurity_per_gain(node, describer.settings) / (tree_weight * targets.n_outputs)
     node.perfect_gain = INFINITY
-    if rows.n == 2:
+    if node.rows.n == 2:
         node.perfect_gain = 0  # there is only one way to split
     elif node.classes.are_pairs and node.gain == QUADRATIC and node.layout.n_sums == 1:
-        if not targets.negative_weights:
+        if not node.targets.negative_weights:
             node.perfect_gain = node.totals[1] * (node.totals[0] - node.totals[1]) * (1 - 1e-15)
     if node.limits.are_set:
-        set_limits(node, describer.settings, tree_weight, allowed)
+        set_limits(node, describer.settings, allowed)
     return True

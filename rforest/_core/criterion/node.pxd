@@ -60,7 +60,6 @@ cdef struct Node:
     double* totals  # the same, field by field
     Limits limits
     bint needs_sweep  # no other search suits it
-    double gain_unit  # from a cut's gain to the tree's decrease of impurity
     double perfect_gain  # no cut can gain more
 
 
@@ -140,10 +139,11 @@ cdef inline void round_weights(Node* node) noexcept nogil:
 
 cdef inline int weigh_rows(Node* node) noexcept nogil:
     """Return the bits that a field needs to hold the node's weight."""
+    cdef int32_t weight
     if node.rows.tags:
         node.scale.weight = 1
-        node.totals[0] = count_draws(node.rows)
-        return bit_length(<uint64_t>node.totals[0])
+        node.totals[0] = weight = count_draws(node.rows)
+        return bit_length(weight)
     round_weights(node)
     return WORD_BITS if node.targets.negative_weights else FRACTION_BITS + 1
 

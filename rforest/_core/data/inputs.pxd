@@ -1,5 +1,6 @@
 """Read the Forest layer's records into the builder's structs. The caller keeps the records alive."""
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
+from libc.string cimport memset
 
 from ..base.floats cimport double_key
 from ..base.runtime cimport address, scratch
@@ -43,13 +44,18 @@ cdef inline Feature feature_of(
 ) noexcept nogil:
     cdef bint is_special = coding.has_missing or coding.is_sparse or n_categories >= 0
     cdef bint is_plain = not (is_special or direction or random_cuts)
-    return Feature(<const uint8_t*>codes, levels, coding, n_categories, direction, is_plain)
+    cdef Feature feature
+    feature.codes, feature.levels, feature.coding = <const uint8_t*>codes, levels, coding
+    feature.n_categories, feature.direction, feature.is_plain = n_categories, direction, is_plain
+    return feature
 
 
 cdef inline Feature own_feature(
     const int32_t* codes, const float* levels, int32_t n_levels, bint random_cuts
 ) noexcept nogil:
-    cdef Coding coding = Coding(n_levels, sizeof(int32_t), False, False, False, False, False)
+    cdef Coding coding
+    memset(&coding, 0, sizeof(coding))
+    coding.n_levels, coding.code_size = n_levels, sizeof(int32_t)
     return feature_of(codes, levels, coding, -1, 0, random_cuts)
 
 

@@ -2,7 +2,7 @@
 from libc.stdint cimport int32_t
 
 from ..base.runtime cimport Buffer, extend
-from .growth cimport Growth, OpenNode, find_split, make_split, may_split
+from .growth cimport Growth, OpenNode, find_split, make_split
 
 
 cdef struct Offer:
@@ -17,9 +17,10 @@ cdef inline bint goes_first(const Offer* offer, const Offer* other) noexcept nog
 
 cdef inline int consider(Growth* growth, Buffer* heap, const OpenNode* node) except -1 nogil:
     """Find a node's split, if it has one, and put it on the heap."""
-    cdef int32_t number = find_split(growth, node) if may_split(growth, node) else 0
-    if not number:
+    cdef int32_t number = growth.next_split
+    if not find_split(growth, node, growth.splits + number):
         return 0
+    growth.next_split += 1
     cdef Offer offer = Offer(growth.splits[number].gain, number, node[0])
     cdef Py_ssize_t at = heap.size
     extend(heap, 1, sizeof(Offer))
@@ -59,7 +60,7 @@ cdef inline Py_ssize_t grow_best_first(
     consider(growth, heap, &root)
     while heap.size:
         offer = take_best(heap)
-        make_split(growth, offer.node, offer.split, children)
+        make_split(growth, &offer.node, offer.split, children, children + 1)
         made[n_made] = offer.split
         n_made += 1
         if n_made + 1 == growth.settings.max_leaf_nodes:

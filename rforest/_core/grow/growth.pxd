@@ -6,7 +6,7 @@ and a tree with a depth limit is the top of the tree without it.
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
 
-from ..base.lanes cimport bit_length
+from ..base.lanes cimport bit_length, specialised
 from ..base.random cimport next_random
 from ..base.runtime cimport scratch
 from ..criterion.describe cimport Range
@@ -81,60 +81,58 @@ cdef inline void divide_range(
     (right if direction > 0 else left).lower = middle
 
 
-cdef inline bint may_split(const Growth* growth, const OpenNode* node) noexcept nogil:
-    return (
-        (node.span.stop - node.span.start >= growth.settings.min_samples_split)
-        & (node.depth < growth.settings.max_depth)
+cdef inline bint may_split(const Growth* growth, int32_t n_rows, int32_t depth) noexcept nogil:
+    return (n_rows >= growth.settings.min_samples_split) & (depth < growth.settings.max_depth)
+
+
+cdef inline int find_split(Growth* growth, const OpenNode* node, Split* split) except -1 nogil:
+    """Return False for a leaf. The tree does not have the split yet."""
+    return may_split(growth, node.span.stop - node.span.start, node.depth) and split_node(
+        &growth.splitter, node.span, node.seed, &node.allowed, split
     )
 
 
-cdef inline int find_split(Growth* growth, const OpenNode* node) except -1 nogil:
-    """Return the number of the node's split, or 0 for a leaf. The tree does not have it yet."""
-    if not split_node(
-        &growth.splitter, node.span, node.seed, node.allowed, growth.splits + growth.next_split
-    ):
-        return 0
-    growth.next_split += 1
-    return growth.next_split - 1
-
-
-cdef inline void make_split(
-    Growth* growth, OpenNode node, int32_t number, OpenNode* children
+cdef inline specialised make_split(
+    Growth* growth, const OpenNode* node, int32_t number, OpenNode* left, OpenNode* right
 ) noexcept nogil:
+    """Link the split into the tree, and write its children. Either may take the node's place."""
     cdef const Split* split = growth.splits + number
+    cdef int32_t start = node.span.start, stop = node.span.stop, depth = node.depth + 1
+    cdef uint64_t seed = node.seed
     growth.splits[node.link >> 1].children[node.link & 1] = number
-    children[0] = OpenNode(
-        Span(node.span.start, split.middle), node.depth + 1, 2 * number, next_random(&node.seed),
-        node.allowed,
-    )
-    children[1] = OpenNode(
-        Span(split.middle, node.span.stop), node.depth + 1, 2 * number + 1, next_random(&node.seed),
-        node.allowed,
-    )
     if growth.settings.is_monotonic:
-        divide_range(growth, split, node.span, &children[0].allowed, &children[1].allowed)
+        left.allowed = right.allowed = node.allowed
+        divide_range(growth, split, Span(start, stop), &left.allowed, &right.allowed)
+    left.span, left.depth, left.link = Span(start, split.middle), depth, 2 * number
+    right.span, right.depth, right.link = Span(split.middle, stop), depth, 2 * number + 1
+    left.seed = next_random(&seed)
+    right.seed = next_random(&seed)
 
 
-cdef inline void enqueue(Growth* growth, const OpenNode* node) noexcept nogil:
-    cdef int queue = min(bit_length(node.span.stop - node.span.start - 1), <int>LARGE_QUEUE)
-    queue &= -may_split(growth, node)
-    growth.queue_ends[queue][0] = node[0]
-    growth.queue_ends[queue] += queue != 0
+cdef inline OpenNode* enqueue(Growth* growth, int32_t n_rows, int32_t depth) noexcept nogil:
+    """Return a place for a node."""
+    cdef int queue = min(bit_length(n_rows - 1), <int>LARGE_QUEUE) & -may_split(growth, n_rows, depth)
+    growth.queue_ends[queue] += 1
+    return growth.queue_ends[queue] - 1
 
 
 cdef inline int split_from_queue(Growth* growth, int queue, Py_ssize_t most) except -1 nogil:
-    cdef OpenNode children[2]
-    cdef OpenNode node
-    cdef int32_t number
+    cdef const OpenNode* node
+    cdef OpenNode* right
+    cdef Split* split
     while most and growth.queue_ends[queue] != growth.queue_starts[queue]:
         most -= 1
         growth.queue_ends[queue] -= 1
-        node = growth.queue_ends[queue][0]
-        number = find_split(growth, &node)
-        if number:
-            make_split(growth, node, number, children)
-            enqueue(growth, children + 1)
-            enqueue(growth, children)
+        growth.queue_ends[0] = growth.queue_starts[0]
+        node = growth.queue_ends[queue]
+        split = growth.splits + growth.next_split
+        if find_split(growth, node, split):
+            right = enqueue(growth, node.span.stop - split.middle, node.depth + 1)
+            make_split(
+                growth, node, growth.next_split,
+                enqueue(growth, split.middle - node.span.start, node.depth + 1), right,
+            )
+            growth.next_split += 1
     return 0
 
 
@@ -142,7 +140,8 @@ cdef inline int grow_subtree(Growth* growth, OpenNode root) except -1 nogil:
     """A subtree numbers its splits from the start of its span, so no two use the same numbers."""
     cdef int queue
     growth.next_split = root.span.start + 1
-    enqueue(growth, &root)
+    growth.queue_ends[0] = growth.queue_starts[0]
+    enqueue(growth, root.span.stop - root.span.start, root.depth)[0] = root
     while True:
         for queue in range(LARGE_QUEUE, 0, -1):
             split_from_queue(growth, queue, NODES_BEFORE_SMALL if queue == LARGE_QUEUE else -1)
@@ -153,11 +152,8 @@ cdef inline int grow_subtree(Growth* growth, OpenNode root) except -1 nogil:
 cdef inline int split_alone(Growth* growth, OpenNode node, OpenNode* children) except -1 nogil:
     """Split only this node, under a number that neither child's subtree uses. False for a leaf."""
     cdef Split split
-    if not (
-        may_split(growth, &node)
-        and split_node(&growth.splitter, node.span, node.seed, node.allowed, &split)
-    ):
+    if not find_split(growth, &node, &split):
         return False
     growth.splits[split.middle] = split
-    make_split(growth, node, split.middle, children)
+    make_split(growth, &node, split.middle, children, children + 1)
     return True

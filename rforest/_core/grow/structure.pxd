@@ -41,19 +41,17 @@ cdef inline int allocate_structure(
 cdef inline void list_depth_first(Structure* tree) noexcept nogil:
     cdef const Split* splits = tree.splits
     cdef int32_t* stack = tree.stack
-    cdef int32_t left, right, number = splits[0].children[0]
+    cdef int32_t left, right, waiting, number = splits[0].children[0]
     cdef Py_ssize_t n = 0, top = 0
     stack[0] = 0
     while number:
         tree.order[n] = number
         n += 1
         left, right = splits[number].children[0], splits[number].children[1]
+        waiting = stack[top]
         stack[top + 1] = right
-        top += right != 0
-        stack[top + 1] = left
-        top += left != 0
-        number = stack[top]
-        top -= 1
+        top += (left != 0) + (right != 0) - 1
+        number = left | right & -(left == 0) | waiting & -((left | right) == 0)
     tree.n_splits = n
 
 

@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t, int64_t
 
 from ..base.lanes cimport (
     LANES, add_unless_greater, long_any, long_gather, long_if_greater, long_lane_numbers, long_load,
-    long_load_ints, long_splat, long_store, long_sum, lvec, n_vectors, specialised,
+    long_load_ints, long_shuffle, long_splat, long_store, long_store_ints, long_sum, lvec, n_vectors, specialised,
 )
 from ..base.picks cimport find_within
 from ..criterion.sums cimport N_EMPTY_ROWS, Terms, add_up
@@ -41,20 +41,19 @@ cdef inline specialised pair_keys(
 
 cdef inline specialised pair_codes(
     CutList* cuts, const Feature* feature, const int32_t* rows, Terms terms, int64_t first_id,
-    int size, bint* varies,
+    int size, int32_t* codes, bint* varies,
 ) noexcept nogil:
     """The same, straight from the table. `rows` repeats a row to reach `size`."""
     cdef lvec keys[PAIR_VECTORS]
-    cdef int64_t first[LANES]
     cdef lvec differing = long_splat(0), mask = long_splat(code_mask(feature.coding.code_size))
     cdef int vector
     for vector in range(n_vectors(size)):
         keys[vector] = mask & long_gather(
             feature.codes, feature.coding.code_size, rows + vector * LANES, size
         )
-    long_store(first, keys[0])
+        long_store_ints(codes + vector * LANES, keys[vector])
     for vector in range(n_vectors(size)):
-        differing |= keys[vector] ^ long_splat(first[0])
+        differing |= keys[vector] ^ long_shuffle(keys[0], keys[0], long_splat(0))
     varies[0] = long_any(
         long_if_greater(long_splat(size), long_lane_numbers(), differing, long_splat(0))
     )

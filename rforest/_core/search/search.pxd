@@ -1,6 +1,6 @@
 """Choose the cheapest search for an order. Wherever two apply, they find the same cut."""
 from libc.math cimport sqrt
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memset
 
 from ..base.lanes cimport INT_LANES, PADDING
@@ -25,7 +25,9 @@ from .cuts cimport (
 )
 from .histogram cimport COPIES, COPY_STRIDE, Histogram, cut_after_bins
 from .masked cimport MAX_PAIRED_ROWS, search_one_cut, search_pairs
-from .sorted cimport Tallies, allocate_tallies, scan_items, search_by_network, search_by_tallies
+from .sorted cimport (
+    Batch, Tallies, allocate_tallies, batch_size, scan_items, search_by_network, search_by_tallies,
+)
 from .sweep cimport Sweep, allocate_sweep, sweep_order
 
 
@@ -34,7 +36,7 @@ cdef enum:
     MAX_FEW_KEYS = 4  # with one word; with more, it is two
     MAX_NETWORK_ROWS = 128 + 8 * INT_LANES
     NETWORK_ROWS_PER_CLASS = 48
-    MIN_ROWS_FOR_BINS = 17
+    MIN_ROWS_FOR_BINS = 33
     MIN_ROWS_FOR_BOUNDS = 64
     # Wide bins per square root of the rows. A bin then holds about as much as noise moves the sums.
     BINS_PER_ROOT = 5
@@ -47,6 +49,7 @@ cdef struct Search:
     Strategy forced
     Py_ssize_t most_network_rows  # for this node
     Sorter sorter
+    Batch batch
     Tallies tallies
     int64_t* histogram
     BoundedBins bounded
@@ -88,10 +91,9 @@ cdef inline void start_search(Search* search) noexcept nogil:
     cdef const Node* node = search.scorer.node
     start_scoring(&search.scorer)
     search.tallies.has_rows = search.bounded.has_node_terms = False
-    search.most_network_rows = max(
-        <Py_ssize_t>MAX_NETWORK_ROWS,
-        NETWORK_ROWS_PER_CLASS * node.layout.n_sums * node.classes.can_tally,
-    )
+    search.most_network_rows = 0 if node.terms.slots else MAX_NETWORK_ROWS
+    if node.classes.can_tally:
+        search.most_network_rows = NETWORK_ROWS_PER_CLASS * node.layout.n_sums
     if node.gain == ABSOLUTE:
         rank_targets(search)
 
@@ -105,9 +107,10 @@ cdef inline bint can_use(const Search* search, const Order* order, Strategy stra
     if strategy == PAIRS:
         return keys.n <= MAX_PAIRED_ROWS and not order.terms.slots
     if strategy == NETWORK:
-        return fits_grid(keys) and (uses_tallies(search, order) or (
-            not order.terms.slots and grid_height(keys.n) * INT_LANES <= search.scorer.capacity
-        ))
+        return (
+            fits_grid(&order.keys) and (uses_tallies(search, order) or not order.terms.slots)
+            and batch_size(&search.scorer, keys.n) > 0
+        )
     if strategy == BIN_PER_KEY:
         return keys.high - keys.low < search.scorer.capacity
     return strategy != SWEEP
@@ -131,6 +134,19 @@ cdef inline Strategy choose_bins(const Search* search, const Order* order) noexc
     return BOUNDED_BINS if order.keys.n >= MIN_ROWS_FOR_BOUNDS else SCAN
 
 
+cdef inline Py_ssize_t most_few_keys(const Node* node) noexcept nogil:
+    return MAX_FEW_KEYS if node.layout.n_words == 1 else 2
+
+
+cdef inline Py_ssize_t fewest_network_keys(const Search* search, const Order* order) noexcept nogil:
+    """With a shorter range of keys, a bin for each costs less than sorting."""
+    cdef const Node* node = search.scorer.node
+    cdef uint32_t n_keys = order.keys.n
+    if uses_tallies(search, order):
+        n_keys //= <uint32_t>node.layout.n_sums // 2
+    return max(n_keys * (order.keys.n >= MIN_ROWS_FOR_BINS), most_few_keys(node) + 1)
+
+
 cdef inline Strategy choose_strategy(const Search* search, const Order* order) noexcept nogil:
     cdef const Node* node = search.scorer.node
     cdef Py_ssize_t n = order.keys.n, n_keys = order.keys.high - order.keys.low + 1
@@ -142,11 +158,10 @@ cdef inline Strategy choose_strategy(const Search* search, const Order* order) n
         return choose_bins(search, order)
     if can_use(search, order, PAIRS):
         return PAIRS
-    if n_keys <= (MAX_FEW_KEYS if node.layout.n_words == 1 else 2):
+    if n_keys <= most_few_keys(node):
         return FEW_KEYS
-    cdef Py_ssize_t cost_per_key = node.layout.n_sums // 2 if uses_tallies(search, order) else 1
     if (
-        n <= search.most_network_rows and (n < MIN_ROWS_FOR_BINS or n_keys * cost_per_key > n)
+        n <= max(search.most_network_rows, <Py_ssize_t>MAX_NETWORK_ROWS) and n_keys >= fewest_network_keys(search, order)
         and can_use(search, order, NETWORK)
     ):
         return NETWORK
@@ -164,6 +179,17 @@ cdef inline void search_wide_bins(Search* search, const Order* order, Histogram 
             open_bins(pending, &search.scorer, &search.sorter, order)
 
 
+cdef inline void search_batch(Search* search, const Order* order) noexcept nogil:
+    """Search the batch, whose orders differ from this one only in their keys."""
+    if uses_tallies(search, order):
+        search_by_tallies(&search.scorer, &search.sorter.grid, &search.batch, &search.tallies)
+    else:
+        search_by_network(
+            &search.scorer, &search.sorter.grid, &search.batch, &order.terms, order.direction
+        )
+    search.batch.n = 0
+
+
 cdef inline void search_order(Search* search, const Order* order) noexcept nogil:
     """Search an order of two or more keys. Its cuts may still be waiting or pending afterwards."""
     cdef Scorer* scorer = &search.scorer
@@ -175,10 +201,11 @@ cdef inline void search_order(Search* search, const Order* order) noexcept nogil
     )
     cdef Strategy strategy = choose_strategy(search, order)
     search.n_uses[<int>strategy] += 1
-    if strategy == NETWORK and uses_tallies(search, order):
-        search_by_tallies(scorer, &sorter.grid, &search.tallies, order)
-    elif strategy == NETWORK:
-        search_by_network(scorer, &sorter.grid, order)
+    if strategy == NETWORK:
+        search.batch.keys[0] = order.keys
+        search.batch.first_ids[0] = order.first_id
+        search.batch.n = 1
+        search_batch(search, order)
     elif strategy == FEW_KEYS:
         for key in range(low, high):
             search_one_cut(scorer, order, key, order.first_id + key, sorter.places, sorter.words)

@@ -1,42 +1,61 @@
 """Searches that sort an order's rows, and add them up in that order."""
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memset
 
 from ..base.lanes cimport (
     INT_LANES, LANES, long_gather, long_if_greater, long_last, long_load, long_load_ints,
-    long_splat, long_store, lvec, running_sums, specialised,
+    long_look_up, long_splat, long_store, lvec, running_sums, specialised,
 )
-from ..base.network cimport MAX_SORTED_KEYS, Grid, sort_into_grid
+from ..base.network cimport MAX_SORTED_KEYS, Grid, Keys, grid_height, sort_into_grids
 from ..base.runtime cimport scratch
 from ..base.sorting cimport index_of, key_of
 from ..criterion.gains cimport earlier_tally, tally_term
 from ..criterion.node cimport Node, most_words
-from ..criterion.sums cimport add_row
+from ..criterion.sums cimport Terms, add_row
 from ..data.settings cimport COUNT_BITS, MAX_COUNT
-from .cuts cimport CutList, Order, Scorer, make_room, write_cut
+from .cuts cimport USUAL_CUTS, Order, Scorer, make_room, write_cut
+
+
+cdef enum:
+    MIN_BATCH = 4
+    MAX_BATCH = 16
 
 
 cdef struct TallyRow:
     int64_t term
-    int32_t field
+    int32_t earlier_at
     int32_t weight
 
 
 cdef struct Tallies:
-    TallyRow* rows  # and then one that adds nothing
+    TallyRow* rows
     bint has_rows  # of this node
-    int64_t* earlier  # per field
+    int64_t* earlier  # per field and order
+
+
+cdef struct Batch:
+    # Orders of the same rows. Taking each step for all in turn lets the processor overlap them.
+    Keys keys[MAX_BATCH]
+    int64_t first_ids[MAX_BATCH]
+    Py_ssize_t n
 
 
 cdef inline int allocate_tallies(Tallies* tallies, list memory, const Node* node) except -1:
     tallies.rows = <TallyRow*>scratch(memory, MAX_SORTED_KEYS, sizeof(TallyRow))
-    tallies.earlier = <int64_t*>scratch(memory, most_words(node.targets), sizeof(int64_t))
+    tallies.earlier = <int64_t*>scratch(memory, most_words(node.targets), MAX_BATCH * 8)
     return 0
 
 
-cdef inline specialised add_along_grid(
-    const Grid* grid, const int64_t* terms, Py_ssize_t width, int64_t* out, int64_t* ids,
-    int64_t first_id,
+cdef inline Py_ssize_t batch_size(const Scorer* scorer, Py_ssize_t n_rows) noexcept nogil:
+    """Return how many orders to search at once; 0 if the list of cuts has no room for one."""
+    cdef uint32_t size = grid_height(n_rows) * INT_LANES
+    cdef uint32_t room = max(<uint32_t>USUAL_CUTS, MIN_BATCH * size)
+    return min(min(room, <uint32_t>scorer.capacity) // size, <uint32_t>MAX_BATCH)
+
+
+cdef inline specialised add_along_grids(
+    const Grid* grid, const Batch* batch, Py_ssize_t height, const int64_t* terms, Py_ssize_t width,
+    int64_t* out, int64_t* ids,
 ) noexcept nogil:
     """Write one word of the cut after each key, and the ids unless they are NULL.
 
@@ -44,46 +63,70 @@ cdef inline specialised add_along_grid(
     """
     cdef const int32_t* keys = grid.keys
     cdef const int32_t* places = grid.places
-    cdef Py_ssize_t group, row, at, height = grid.height
-    cdef lvec key, down_lane, lane_ends, before, earlier_groups = long_splat(0)
-    for group in range(INT_LANES // LANES):
-        down_lane = long_splat(0)
-        for row in range(height):
-            at = row * INT_LANES + group * LANES
-            if width:
-                down_lane += long_gather(terms, width * sizeof(int64_t), places + at, LANES)
-            else:
-                down_lane += long_load(out + at)
-            long_store(out + at, down_lane)
-        lane_ends = running_sums(down_lane) + earlier_groups
-        before = lane_ends - down_lane
-        earlier_groups = long_last(lane_ends)
-        for row in range(height):
-            at = row * INT_LANES + group * LANES
-            key = long_load_ints(keys + at)
-            long_store(out + at, long_if_greater(
-                long_load_ints(keys + at + INT_LANES), key, long_load(out + at) + before,
-                long_splat(0),
-            ))
-            if ids:
-                long_store(ids + at, key + long_splat(first_id))
+    cdef Py_ssize_t i, group, row, at, size = height * INT_LANES
+    cdef lvec key, down_lane, lane_ends, before, earlier_groups, first_id
+    for i in range(batch.n):
+        earlier_groups = long_splat(0)
+        first_id = long_splat(batch.first_ids[i] + batch.keys[i].low)
+        for group in range(INT_LANES // LANES):
+            down_lane = long_splat(0)
+            for row in range(height):
+                at = row * INT_LANES + group * LANES
+                if width == 1:
+                    down_lane += long_look_up(terms, size, places + at)
+                elif width:
+                    down_lane += long_gather(terms, width * sizeof(int64_t), places + at, LANES)
+                else:
+                    down_lane += long_load(out + i * size + at)
+                long_store(out + i * size + at, down_lane)
+            lane_ends = running_sums(down_lane) + earlier_groups
+            before = lane_ends - down_lane
+            earlier_groups = long_last(lane_ends)
+            for row in range(height):
+                at = row * INT_LANES + group * LANES
+                key = long_load_ints(keys + at)
+                long_store(out + i * size + at, long_if_greater(
+                    long_load_ints(keys + at + INT_LANES), key,
+                    long_load(out + i * size + at) + before, long_splat(0),
+                ))
+                if ids:
+                    long_store(ids + i * size + at, key + first_id)
+        keys += size + INT_LANES
+        places += size
 
 
-cdef inline void search_by_network(Scorer* scorer, Grid* grid, const Order* order) noexcept nogil:
-    sort_into_grid(grid, order.keys)
-    make_room(scorer, grid.height * INT_LANES, order.direction, False)
-    cdef CutList cuts = scorer.cuts
-    cdef Py_ssize_t j, width = order.terms.width
-    cdef int64_t first_id = order.first_id + order.keys.low
-    if width == 1:
-        add_along_grid(grid, order.terms.values, 1, cuts.words + cuts.n, cuts.ids + cuts.n, first_id)
+cdef inline void add_one_word(
+    const Grid* grid, const Batch* batch, const int64_t* terms, int64_t* out, int64_t* ids
+) noexcept nogil:
+    if grid.height == 1:
+        add_along_grids(grid, batch, 1, terms, 1, out, ids)
+    elif grid.height == 2:
+        add_along_grids(grid, batch, 2, terms, 1, out, ids)
+    elif grid.height == 3:
+        add_along_grids(grid, batch, 3, terms, 1, out, ids)
+    elif grid.height == 4:
+        add_along_grids(grid, batch, 4, terms, 1, out, ids)
     else:
-        for j in range(width):
-            add_along_grid(
-                grid, order.terms.values + j, width, cuts.words + j * cuts.stride + cuts.n,
-                NULL if j else cuts.ids + cuts.n, first_id,
+        add_along_grids(grid, batch, max(grid.height, 5), terms, 1, out, ids)
+
+
+cdef inline void search_by_network(
+    Scorer* scorer, Grid* grid, const Batch* batch, const Terms* terms, int direction
+) noexcept nogil:
+    sort_into_grids(grid, batch.keys, batch.n)
+    cdef Py_ssize_t j, n_cuts = batch.n * grid.height * INT_LANES
+    make_room(scorer, n_cuts, direction, False)
+    cdef int64_t* words = scorer.cuts.words + scorer.cuts.n
+    cdef int64_t* ids = scorer.cuts.ids + scorer.cuts.n
+    if terms.width == 1:
+        add_one_word(grid, batch, terms.values, words, ids)
+    else:
+        for j in range(terms.width):
+            add_along_grids(
+                grid, batch, grid.height, terms.values + j, max(terms.width, 2),
+                words + j * scorer.cuts.stride, NULL if j else ids,
             )
-    scorer.cuts.n += grid.height * INT_LANES
+    scorer.cuts.n += n_cuts
 
 
 cdef inline void list_tally_rows(const Node* node, Tallies* tallies) noexcept nogil:
@@ -96,36 +139,47 @@ cdef inline void list_tally_rows(const Node* node, Tallies* tallies) noexcept no
     for i in range(node.rows.n):
         field = field_of[tags[i] >> COUNT_BITS]
         weight = tags[i] & MAX_COUNT
-        rows[i] = TallyRow(tally_term(weight, <int64_t>totals[field]), field, weight)
-    rows[node.rows.n] = TallyRow(0, 0, 0)
+        rows[i] = TallyRow(tally_term(weight, <int64_t>totals[field]), field * MAX_BATCH, weight)
     tallies.has_rows = True
 
 
-cdef inline void search_by_tallies(
-    Scorer* scorer, Grid* grid, Tallies* tallies, const Order* order
+cdef inline void tally_along_grids(
+    const Grid* grid, const Tallies* tallies, Py_ssize_t n_grids, Py_ssize_t n_rows, int64_t* out
 ) noexcept nogil:
-    if not tallies.has_rows:
-        list_tally_rows(scorer.node, tallies)
-    sort_into_grid(grid, order.keys)
-    cdef Py_ssize_t lane, at, size = grid.height * INT_LANES
-    make_room(scorer, size, 0, True)
-    cdef int64_t* out = scorer.cuts.words + scorer.cuts.n
-    cdef int64_t* earlier = tallies.earlier
+    """Write what each row adds. Grids take turns, since a row waits for the last of its class."""
     cdef const int32_t* places = grid.places
     cdef const TallyRow* rows = tallies.rows
-    cdef TallyRow row
-    memset(earlier, 0, (scorer.node.layout.n_sums + 1) * sizeof(int64_t))
-    for lane in range(INT_LANES):
-        at = lane
-        while at < size:
-            row = rows[places[at]]
-            out[at] = row.term + row.weight * earlier[row.field]
-            earlier[row.field] += earlier_tally(row.weight)
-            at += INT_LANES
-    add_along_grid(
-        grid, NULL, 0, out, scorer.cuts.ids + scorer.cuts.n, order.first_id + order.keys.low
-    )
-    scorer.cuts.n += size
+    cdef int64_t* all_earlier = tallies.earlier
+    cdef const TallyRow* row
+    cdef int64_t* earlier
+    cdef int64_t before, weight
+    cdef Py_ssize_t _row, i, at = 0, size = grid.height * INT_LANES
+    for _row in range(n_rows):
+        for i in range(n_grids):
+            row = rows + places[i * size + at]
+            earlier = all_earlier + row.earlier_at + i
+            before, weight = earlier[0], row.weight
+            earlier[0] = before + earlier_tally(weight)
+            out[i * size + at] = row.term + weight * before
+        at += INT_LANES
+        at -= (size - 1) * (at >= size)
+
+
+cdef inline void search_by_tallies(
+    Scorer* scorer, Grid* grid, const Batch* batch, Tallies* tallies
+) noexcept nogil:
+    cdef const Node* node = scorer.node
+    if not tallies.has_rows:
+        list_tally_rows(node, tallies)
+    sort_into_grids(grid, batch.keys, batch.n)
+    cdef Py_ssize_t n_cuts = batch.n * grid.height * INT_LANES
+    make_room(scorer, n_cuts, 0, True)
+    cdef int64_t* words = scorer.cuts.words + scorer.cuts.n
+    memset(words, 0, n_cuts * sizeof(int64_t))
+    memset(tallies.earlier, 0, (node.layout.n_sums + 1) * MAX_BATCH * sizeof(int64_t))
+    tally_along_grids(grid, tallies, batch.n, node.rows.n, words)
+    add_along_grids(grid, batch, grid.height, NULL, 0, words, scorer.cuts.ids + scorer.cuts.n)
+    scorer.cuts.n += n_cuts
 
 
 cdef inline void scan_items(

@@ -33,6 +33,7 @@ cdef struct Variants:
 cdef struct Draw:
     int32_t feature  # the one to search
     int32_t source  # where in the list it came from
+    int32_t reading  # which of the node's readings holds its codes; 0 for none
 
 
 cdef struct Draws:
@@ -101,7 +102,7 @@ cdef inline Py_ssize_t draw_candidates(
         features[draw] = feature
         if variants and variants[feature].n:
             feature = variants[feature].features[random_below(&state, variants[feature].n)]
-        drawn[draw] = Draw(feature, other)
+        drawn[draw] = Draw(feature, other, 0)
         draws.candidates[n] = Candidate(feature, draw)
         draw += 1
         if not may_vary or may_vary[feature]:

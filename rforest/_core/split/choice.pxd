@@ -3,15 +3,20 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 
 from ..base.lanes cimport specialised
+from ..base.network cimport Keys, copy_keys, fits_grid
 from ..base.runtime cimport WorkMeter, count_work
 from ..criterion.node cimport Node, feature_seed
 from ..criterion.sums cimport Terms
 from ..data.settings cimport PAIRS, Settings
 from ..data.table cimport Feature, read_dense
 from ..search.bounded cimport MAX_PENDING, Pending, open_bins, take_most_promising
-from ..search.cuts cimport Order, Scorer, first_id_of, make_room, priority_of, score_waiting
+from ..search.cuts cimport CutList, Order, Scorer, first_id_of, make_room, priority_of, score_waiting
 from ..search.masked cimport MAX_PAIRED_ROWS, pair_codes
-from ..search.search cimport MAX_FEW_KEYS, Search, search_given_cut, search_order, start_search
+from ..search.search cimport (
+    MAX_FEW_KEYS, Search, fewest_network_keys, search_batch, search_given_cut, search_order,
+    start_search,
+)
+from ..search.sorted cimport Batch, batch_size
 from ..search.sweep cimport sweeps_terms
 from .candidates cimport (
     MAX_CANDIDATES, Candidate, Draws, Span, draw_candidates, note_variation, start_draws,
@@ -19,7 +24,7 @@ from .candidates cimport (
 )
 from .categories cimport order_categories
 from .orders cimport (
-    Reader, blank_order, draw_cut, has_missing, leave_unread, move_missing_left, read_codes,
+    Reader, blank_order, codes_of_reading, draw_cut, has_missing, leave_unread, move_missing_left, read_codes,
     send_missing_right,
 )
 from .sparse cimport mark_cells, read_stored_rows, should_mark_cells
@@ -29,6 +34,7 @@ cdef enum:
     # In a small node, the first few features often hold a perfect cut.
     MAX_ROWS_TO_STOP_EARLY = 16
     FEATURES_BEFORE_LOOKING = 4
+    MIN_UNREAD_ROWS = 256  # fewer do not repay a sample
     WORK_PER_FEATURE = 32  # besides its rows
 
 
@@ -57,7 +63,7 @@ cdef inline void arrange_codes(
             move_missing_left(&order.keys)
 
 
-cdef inline int open_pending(Chooser* chooser, Py_ssize_t n_to_leave) except -1 nogil:
+cdef inline void open_pending(Chooser* chooser, Py_ssize_t n_to_leave) noexcept nogil:
     """Read the most promising pending orders again and open them, until few enough are left."""
     cdef Search* search = &chooser.search
     cdef const Pending* pending
@@ -71,8 +77,12 @@ cdef inline int open_pending(Chooser* chooser, Py_ssize_t n_to_leave) except -1 
         read_codes(&chooser.reader, number, &order.keys)
         arrange_codes(chooser, number, &order, True)
         open_bins(pending, &search.scorer, &search.sorter, &order)
-        count_work(chooser.meter, order.keys.n)
-    return 0
+
+
+cdef inline void limit_pending(Chooser* chooser) noexcept nogil:
+    """Leave room for the two orders of another feature."""
+    if chooser.search.bounded.n_pending > MAX_PENDING - 2:
+        open_pending(chooser, MAX_PENDING - 2)
 
 
 cdef inline bint needs_rows(const Node* node) noexcept nogil:
@@ -81,7 +91,7 @@ cdef inline bint needs_rows(const Node* node) noexcept nogil:
 
 cdef inline bint may_stay_unread(const Chooser* chooser, const Feature* feature) noexcept nogil:
     return (
-        chooser.reader.node.rows.n > chooser.search.most_network_rows and feature.is_plain
+        chooser.reader.node.rows.n > MIN_UNREAD_ROWS and feature.is_plain
         and feature.coding.n_levels > MAX_FEW_KEYS
         and not (chooser.reader.node.needs_sweep or chooser.settings.strategy)
     )
@@ -118,60 +128,114 @@ cdef inline bint search_feature(Chooser* chooser, Candidate candidate) noexcept 
 
 cdef inline int search_candidate(Chooser* chooser, Candidate candidate) except -1 nogil:
     note_variation(&chooser.draws, candidate.feature, search_feature(chooser, candidate))
-    if chooser.search.bounded.n_pending > MAX_PENDING - 2:
-        open_pending(chooser, MAX_PENDING - 2)
+    limit_pending(chooser)
     cdef const Node* node = chooser.reader.node
     return count_work(chooser.meter, node.rows.n * <int64_t>node.terms.width)
 
 
+cdef inline Py_ssize_t set_plain_aside(Chooser* chooser, Py_ssize_t n, Candidate* plain) noexcept nogil:
+    """Move the plain candidates out, leave the others, and return how many were moved."""
+    cdef const Feature* features = chooser.reader.table.features
+    cdef Candidate* candidates = chooser.draws.candidates
+    cdef Candidate candidate
+    cdef Py_ssize_t i, n_plain = 0
+    for i in range(n):
+        candidate = candidates[i]
+        plain[n_plain] = candidates[i - n_plain] = candidate
+        n_plain += features[candidate.feature].is_plain
+    return n_plain
+
+
+cdef inline int32_t* start_reading(Chooser* chooser, Candidate candidate) noexcept nogil:
+    chooser.reader.n_readings += 1
+    chooser.draws.drawn[candidate.draw].reading = chooser.reader.n_readings
+    return codes_of_reading(&chooser.reader, chooser.reader.n_readings)
+
+
 cdef inline specialised pair_plain_features(
-    Chooser* chooser, Py_ssize_t* n_candidates, int size
+    Chooser* chooser, const Candidate* plain, Py_ssize_t n, int size
 ) noexcept nogil:
-    """Search the plain features of a tiny node of one word, and leave the other candidates."""
     cdef const Node* node = chooser.reader.node
     cdef const Feature* features = chooser.reader.table.features
     cdef Scorer* scorer = &chooser.search.scorer
-    cdef Draws* draws = &chooser.draws
     cdef Terms terms = Terms(node.terms.values, NULL, 1)
-    cdef Py_ssize_t i, n_rows = node.rows.n, n_left = 0
+    cdef Py_ssize_t i, n_rows = node.rows.n
     cdef int32_t rows[MAX_PAIRED_ROWS]
-    cdef Candidate candidate
     cdef bint varies = False
-    for i in range(MAX_PAIRED_ROWS):
+    for i in range(size):
         rows[i] = node.rows.ids[min(i, n_rows - 1)]
-    make_room(scorer, n_candidates[0] * size, 0, False)
-    for i in range(n_candidates[0]):
-        candidate = draws.candidates[i]
-        if features[candidate.feature].is_plain:
-            pair_codes(
-                &scorer.cuts, features + candidate.feature, rows, terms,
-                first_id_of(2 * candidate.draw), size, &varies,
-            )
-            scorer.cuts.n += n_rows
-            note_variation(draws, candidate.feature, varies)
-        else:
-            draws.candidates[n_left] = candidate
-            n_left += 1
-    chooser.search.n_uses[<int>PAIRS] += n_candidates[0] - n_left
-    n_candidates[0] = n_left
+    make_room(scorer, n * size, 0, False)
+    cdef CutList cuts = scorer.cuts
+    for i in range(n):
+        pair_codes(
+            &cuts, features + plain[i].feature, rows, terms, first_id_of(2 * plain[i].draw), size,
+            start_reading(chooser, plain[i]), &varies,
+        )
+        cuts.n += n_rows
+        note_variation(&chooser.draws, plain[i].feature, varies)
+    scorer.cuts.n = cuts.n
+    chooser.search.n_uses[<int>PAIRS] += n
+
+
+cdef inline void batch_plain_features(
+    Chooser* chooser, const Candidate* plain, Py_ssize_t n, Py_ssize_t n_together
+) noexcept nogil:
+    """Read all the features, sort those that suit the network together, and search the rest."""
+    cdef Search* search = &chooser.search
+    cdef Batch* batch = &search.batch
+    cdef const Feature* features = chooser.reader.table.features
+    cdef Order order = blank_order(&chooser.reader, features + plain[0].feature, 0)
+    cdef Keys codes[MAX_CANDIDATES]
+    cdef Py_ssize_t others[MAX_CANDIDATES]
+    cdef Py_ssize_t i, spread, n_others = 0, least_spread = fewest_network_keys(search, &order) - 1
+    cdef bint joins
+    for i in range(n):
+        codes[i].values = start_reading(chooser, plain[i])
+        codes[i].n = order.keys.n
+        read_dense(features + plain[i].feature, chooser.reader.node.rows.ids, codes + i)
+    for i in range(n):
+        spread = codes[i].high - codes[i].low
+        note_variation(&chooser.draws, plain[i].feature, spread > 0)
+        joins = (spread >= least_spread) & fits_grid(codes + i)
+        copy_keys(codes + i, batch.keys + batch.n)
+        batch.first_ids[batch.n] = first_id_of(2 * plain[i].draw)
+        batch.n += joins
+        others[n_others] = i
+        n_others += (spread > 0) & (not joins)
+        if batch.n == n_together:
+            search_batch(search, &order)
+    if batch.n:
+        search_batch(search, &order)
+    for i in range(n_others):
+        copy_keys(codes + others[i], &order.keys)
+        order.first_id = first_id_of(2 * plain[others[i]].draw)
+        search_order(search, &order)
+        limit_pending(chooser)
 
 
 cdef inline int search_candidates(Chooser* chooser, Py_ssize_t n) except -1 nogil:
+    """Most nodes are small, so their plain features get loops of their own."""
     cdef const Node* node = chooser.reader.node
-    cdef Py_ssize_t i, n_rows = node.rows.n
-    # Most nodes are tiny, so they get loops of their own.
-    if n_rows <= MAX_PAIRED_ROWS and node.layout.n_words == 1 and not (
-        node.needs_sweep or chooser.settings.strategy > PAIRS
-    ):
+    cdef Candidate plain[MAX_CANDIDATES]
+    cdef Py_ssize_t i, n_together, n_plain = 0, n_rows = node.rows.n
+    if node.needs_sweep or chooser.settings.strategy:
+        pass
+    elif n_rows <= MAX_PAIRED_ROWS and node.layout.n_words == 1:
+        n_plain = set_plain_aside(chooser, n, plain)
         if n_rows == 2:
-            pair_plain_features(chooser, &n, 2)
+            pair_plain_features(chooser, plain, n_plain, 2)
         elif n_rows <= 4:
-            pair_plain_features(chooser, &n, 4)
+            pair_plain_features(chooser, plain, n_plain, 4)
         else:
-            pair_plain_features(chooser, &n, MAX_PAIRED_ROWS)
-    for i in range(n):
+            pair_plain_features(chooser, plain, n_plain, MAX_PAIRED_ROWS)
+    elif n_rows <= chooser.search.most_network_rows:
+        n_together = batch_size(&chooser.search.scorer, n_rows)
+        n_plain = set_plain_aside(chooser, n, plain) if n_together else 0
+        if n_plain:
+            batch_plain_features(chooser, plain, n_plain, n_together)
+    for i in range(n - n_plain):
         search_candidate(chooser, chooser.draws.candidates[i])
-    return 0
+    return count_work(chooser.meter, n_plain * n_rows)
 
 
 cdef inline int search_quota(Chooser* chooser, Py_ssize_t quota) except -1 nogil:
@@ -205,6 +269,7 @@ cdef inline int choose_cut(Chooser* chooser, Span span) except -1 nogil:
     if marks:
         mark_cells(&reader.sparse, reader.node.rows, True)
     start_draws(draws, span, reader.node.seed, reader.sparse.has_cells if marks else NULL)
+    reader.n_readings = 0
     start_search(&chooser.search)
     search_quota(chooser, quota)
     score_waiting(&chooser.search.scorer)

@@ -5,16 +5,19 @@ An order's *priority* is twice the number of its feature's draw, plus one if mis
 """
 from libc.stdint cimport INT32_MAX, int32_t, uint32_t, uint64_t
 
-from ..base.network cimport Keys, allocate_keys
+from ..base.lanes cimport INT_LANES, n_int_vectors
+from ..base.network cimport MAX_SORTED_KEYS, Keys, allocate_keys
 from ..base.random cimport next_random, random_fraction
 from ..criterion.node cimport Node, feature_seed, most_words
 from ..data.table cimport Feature, Table, last_code_up_to, level_at, read_dense
 from ..search.cuts cimport Order, first_id_of
+from ..search.masked cimport MAX_PAIRED_ROWS
 from .categories cimport Categories, allocate_categories
 from .sparse cimport SparseReader, allocate_sparse_reader, read_all_rows
 
 
 cdef enum:
+    N_KEPT_READINGS = 32
     SAMPLE_SIZE = 16
     ROWS_PER_UNREAD_LEVEL = 4  # with so many, a bin for each level costs little, used or not
 
@@ -23,6 +26,9 @@ cdef struct Reader:
     const Table* table
     const Node* node
     int32_t* keys
+    # A small node keeps its last few readings of codes, since one of them will part its rows.
+    int32_t* kept_codes
+    int32_t n_readings
     SparseReader sparse
     Categories categories
 
@@ -39,6 +45,7 @@ cdef inline int allocate_reader(
     reader.table = table
     reader.node = node
     reader.keys = allocate_keys(memory, table.n_rows + most_words(node.targets))
+    reader.kept_codes = allocate_keys(memory, N_KEPT_READINGS * MAX_SORTED_KEYS)
     allocate_sparse_reader(&reader.sparse, memory, table, node)
     return allocate_categories(&reader.categories, memory, node, most_categories + 1)
 
@@ -58,6 +65,15 @@ cdef inline void read_codes(Reader* reader, Py_ssize_t feature, Keys* keys) noex
         read_all_rows(&reader.sparse, feature, reader.node.rows, keys)
     else:
         read_dense(reader.table.features + feature, reader.node.rows.ids, keys)
+
+
+cdef inline int32_t* codes_of_reading(const Reader* reader, uint32_t reading) noexcept nogil:
+    cdef Py_ssize_t size = n_int_vectors(max(reader.node.rows.n, <Py_ssize_t>MAX_PAIRED_ROWS))
+    return reader.kept_codes + reading % N_KEPT_READINGS * size * INT_LANES
+
+
+cdef inline bint is_kept(const Reader* reader, int32_t reading) noexcept nogil:
+    return reading > max(reader.n_readings - N_KEPT_READINGS, 0)
 
 
 cdef inline bint leave_unread(const Reader* reader, const Feature* feature, Order* order) noexcept nogil:

@@ -3,17 +3,20 @@ from libc.stdint cimport int32_t, uint8_t, uint64_t
 
 from ..base.network cimport Keys
 from ..base.runtime cimport WorkMeter, scratch
-from ..criterion.describe cimport Describer, Range, allocate_describer, describe
+from ..criterion.describe cimport Describer, Range, allocate_describer, decrease_in_impurity, describe
 from ..criterion.gains cimport ILLEGAL
 from ..criterion.node cimport Node
 from ..data.settings cimport Rows, Settings, Targets
 from ..data.table cimport Feature, Table
 from ..search.cuts cimport Best, Order, last_key_of, priority_of
 from ..search.search cimport allocate_search
-from .candidates cimport Span, allocate_draws
+from .candidates cimport Draw, Span, allocate_draws
 from .categories cimport Categories
 from .choice cimport Chooser, arrange_codes, choose_cut
-from .orders cimport RandomCut, allocate_reader, blank_order, draw_cut, has_missing, read_codes
+from .orders cimport (
+    RandomCut, allocate_reader, blank_order, codes_of_reading, draw_cut, has_missing, is_kept,
+    read_codes,
+)
 from .partition cimport Gap, RightSide, allocate_right_side, find_gap, part_rows
 from .sparse cimport note_positions
 
@@ -102,14 +105,18 @@ cdef inline int32_t arrange_for_cut(
     return last_key
 
 
-cdef inline void apply_cut(Splitter* splitter, Span span, Best best, Split* split) noexcept nogil:
+cdef inline void apply_cut(Splitter* splitter, Span span, const Best* best, Split* split) noexcept nogil:
     cdef Chooser* chooser = &splitter.chooser
     cdef Rows rows = splitter.node.rows
     cdef int32_t last_key = last_key_of(best.id)
-    split.feature = chooser.draws.drawn[priority_of(best.id) // 2].feature
+    cdef const Draw* draw = chooser.draws.drawn + priority_of(best.id) // 2
+    split.feature = draw.feature
     cdef const Feature* feature = chooser.reader.table.features + split.feature
     cdef Order order = blank_order(&chooser.reader, feature, priority_of(best.id))
-    read_codes(&chooser.reader, split.feature, &order.keys)
+    if is_kept(&chooser.reader, draw.reading):
+        order.keys.values = codes_of_reading(&chooser.reader, draw.reading)
+    else:
+        read_codes(&chooser.reader, split.feature, &order.keys)
     cdef bint any_missing = has_missing(feature, order.keys)
     if not feature.is_plain:
         last_key = arrange_for_cut(chooser, &order, last_key, split)
@@ -132,14 +139,17 @@ cdef inline void apply_cut(Splitter* splitter, Span span, Best best, Split* spli
 
 
 cdef inline int split_node(
-    Splitter* splitter, Span span, uint64_t seed, Range allowed, Split* split
+    Splitter* splitter, Span span, uint64_t seed, const Range* allowed, Split* split
 ) except -1 nogil:
     """Part a node's rows at its best cut, and fill in the split. Return False for a leaf."""
-    if not describe(&splitter.describer, &splitter.node, rows_of(splitter, span), seed, allowed):
+    cdef Rows rows = rows_of(splitter, span)
+    cdef Node* node = &splitter.node
+    node.rows.ids, node.rows.tags, node.rows.n, node.seed = rows.ids, rows.tags, rows.n, seed
+    if not describe(&splitter.describer, node, allowed):
         return False
     choose_cut(&splitter.chooser, span)
-    cdef Best best = splitter.chooser.search.scorer.best
-    split.gain = best.gain * splitter.node.gain_unit
+    cdef const Best* best = &splitter.chooser.search.scorer.best
+    split.gain = decrease_in_impurity(node, splitter.chooser.settings, best.gain)
     if best.gain == ILLEGAL or split.gain < splitter.chooser.settings.least_gain:
         return False
     apply_cut(splitter, span, best, split)
