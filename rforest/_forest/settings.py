@@ -59,6 +59,7 @@ class Strategy(IntEnum):
     BOUNDED_BINS = 5
     SCAN = 6
     SWEEP = 7
+    KEPT = 8
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -319,6 +319,10 @@ PRIMITIVE ivec int_min_or_max(ivec a, ivec b, int bit) {
 PRIMITIVE lvec long_shift_lanes(lvec a, int distance) {
     return long_shuffle(long_splat(0), a, long_lane_numbers() + (LANES - distance));
 }
+PRIMITIVE ivec int_shift_lanes(ivec a, int distance) {
+    return int_shuffle(int_splat(0), a, int_lane_numbers() + (INT_LANES - distance));
+}
+PRIMITIVE ivec int_last(ivec a) { return int_shuffle(a, a, int_splat(INT_LANES - 1)); }
 PRIMITIVE lvec long_last(lvec a) { return long_shuffle(a, a, long_splat(LANES - 1)); }
 
 /* Reductions over lanes */
@@ -406,9 +410,10 @@ PRIMITIVE __m512i one_of_32(const int64_t *table, __m512i at) {
     return _mm512_mask_blend_epi64(upper, one_of_16(table, at), one_of_16(table + 16, at));
 }
 #endif
-PRIMITIVE lvec long_look_up(const int64_t *table, int length, const int32_t *at) {
+PRIMITIVE lvec long_look_up(const int64_t *table, int length, const int32_t *at, int32_t mask) {
+    int32_t places[LANES];
 #if defined(USE_AVX512)
-    __m512i lanes = BITS(long_load_ints(at));
+    __m512i lanes = BITS(long_load_ints(at)); /* the permutations ignore the higher bits */
     if (length <= 16) return (lvec)one_of_16(table, lanes);
     if (length <= 32) return (lvec)one_of_32(table, lanes);
     if (length <= 64) {
@@ -418,7 +423,35 @@ PRIMITIVE lvec long_look_up(const int64_t *table, int length, const int32_t *at)
     }
 #endif
     (void)length;
-    return long_gather(table, sizeof(int64_t), at, LANES);
+    for (int l = 0; l < LANES; l++) places[l] = at[l] & mask;
+    return long_gather(table, sizeof(int64_t), places, LANES);
+}
+#if defined(USE_AVX512)
+PRIMITIVE __m512i int_of_32(const int32_t *table, __m512i at) {
+    return _mm512_permutex2var_epi32(BITS(int_load(table)), at, BITS(int_load(table + 16)));
+}
+PRIMITIVE __m512i int_of_64(const int32_t *table, __m512i at) {
+    __mmask16 upper = _mm512_test_epi32_mask(at, _mm512_set1_epi32(32));
+    return _mm512_mask_blend_epi32(upper, int_of_32(table, at), int_of_32(table + 32, at));
+}
+#endif
+PRIMITIVE ivec int_permute(const int32_t *table, int length, ivec at) {
+#if defined(USE_AVX512)
+    if (length <= 32) return (ivec)int_of_32(table, BITS(at));
+    if (length <= 128) {
+        __mmask16 upper = _mm512_test_epi32_mask(BITS(at), _mm512_set1_epi32(64));
+        return (ivec)_mm512_mask_blend_epi32(
+            upper, int_of_64(table, BITS(at)), int_of_64(table + 64, BITS(at)));
+    }
+    return (ivec)_mm512_i32gather_epi32(BITS(at), table, 4);
+#elif defined(USE_AVX2)
+    if (length <= 8) return (ivec)_mm256_permutevar8x32_epi32(BITS(int_load(table)), BITS(at));
+    return (ivec)_mm256_i32gather_epi32(table, BITS(at), 4);
+#else
+    (void)length;
+    for (int l = 0; l < INT_LANES; l++) LANE(at, l) = table[LANE(at, l)];
+    return at;
+#endif
 }
 PRIMITIVE void long_store_ints(int32_t *to, lvec a) {
 #if defined(USE_AVX512)

@@ -49,8 +49,8 @@ cdef extern from "lanes.h" nogil:
     lvec long_last(lvec a)  # in every lane
     # Lane l starts at byte `size * at[l]`. Lanes from `n` on may hold anything.
     lvec long_gather(const void* source, size_t size, const int32_t* at, int n)
-    # Lane l is `table[at[l]]`. A literal length, a multiple of 16, lets a short table stay in registers.
-    lvec long_look_up(const int64_t* table, int length, const int32_t* at)
+    # Lane l is `table[at[l] & mask]`. A literal length lets a short table stay in registers.
+    lvec long_look_up(const int64_t* table, int length, const int32_t* at, int32_t mask)
     void add_words(int64_t* target, const int64_t* source, int n)
 
     ivec int_splat(int32_t x)
@@ -70,6 +70,9 @@ cdef extern from "lanes.h" nogil:
     unsigned int greater_bits(ivec a, ivec b)
     ivec int_swap_lanes(ivec a, int bits)  # lane l is lane l ^ bits of a
     ivec int_shuffle(ivec a, ivec b, ivec lanes)
+    ivec int_shift_lanes(ivec a, int distance)
+    ivec int_last(ivec a)
+    ivec int_permute(const int32_t* table, int length, ivec at)
     ivec int_min_or_max(ivec a, ivec b, int bit)  # the maximum where the lane's number has the bit
     ivec int_gather(const void* source, size_t size, const int32_t* at)
     # Both put the chosen lanes first, in order. Only `int_partition` lets the others follow.
@@ -119,4 +122,16 @@ cdef inline lvec running_sums(lvec a) noexcept nogil:
         a += long_shift_lanes(a, 2)
     if LANES > 4:
         a += long_shift_lanes(a, 4)
+    return a
+
+
+cdef inline ivec int_running_sums(ivec a) noexcept nogil:
+    if INT_LANES > 1:
+        a += int_shift_lanes(a, 1)
+    if INT_LANES > 2:
+        a += int_shift_lanes(a, 2)
+    if INT_LANES > 4:
+        a += int_shift_lanes(a, 4)
+    if INT_LANES > 8:
+        a += int_shift_lanes(a, 8)
     return a

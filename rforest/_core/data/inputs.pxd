@@ -24,6 +24,7 @@ cdef inline int read_settings(Settings* out, settings, double scale) except -1:
     out.random_cuts = settings.random_cuts
     out.skip_constant_features = settings.skip_constant_features
     out.is_monotonic = settings.monotonic is not None
+    out.features_per_tree = settings.features_per_tree
     out.max_features = settings.max_features
     out.max_depth = settings.max_depth
     out.max_leaf_nodes = settings.max_leaf_nodes

@@ -28,6 +28,7 @@ cdef enum Strategy:
     BOUNDED_BINS
     SCAN
     SWEEP
+    KEPT
     N_STRATEGIES
 
 
@@ -48,6 +49,7 @@ cdef struct Settings:
     bint random_cuts
     bint skip_constant_features
     bint is_monotonic  # in some feature
+    Py_ssize_t features_per_tree
     Py_ssize_t max_features
     Py_ssize_t max_depth
     Py_ssize_t max_leaf_nodes  # 0: no budget

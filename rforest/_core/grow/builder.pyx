@@ -171,6 +171,7 @@ cdef class Builder:
             &splitter.chooser.draws, &self.features[0], self.features.shape[0],
             self.table.n_features,
         )
+        splitter.chooser.kept.subtree = Span(0, 0)
         forget_positions(&splitter.chooser.reader.sparse)
         note_positions(&splitter.chooser.reader.sparse, splitter.rows, span.start, span.stop)
         return 0

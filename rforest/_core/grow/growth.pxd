@@ -13,6 +13,7 @@ from ..criterion.describe cimport Range
 from ..data.settings cimport Settings
 from ..data.table cimport Table
 from ..split.candidates cimport Span
+from ..split.kept cimport KeptOrders, holds
 from ..split.splitter cimport Split, Splitter, rows_of, split_node
 from .leaves cimport Summary, constrained_value, start_summary
 
@@ -116,11 +117,26 @@ cdef inline OpenNode* enqueue(Growth* growth, int32_t n_rows, int32_t depth) noe
     return growth.queue_ends[queue] - 1
 
 
+cdef inline bint leaves_kept_orders(const Growth* growth, const OpenNode* node) noexcept nogil:
+    cdef const KeptOrders* kept = &growth.splitter.chooser.kept
+    return kept.most_rows and not holds(kept, node.span)
+
+
+cdef inline bint has_small(const Growth* growth) noexcept nogil:
+    cdef int queue
+    for queue in range(1, LARGE_QUEUE):
+        if growth.queue_ends[queue] != growth.queue_starts[queue]:
+            return True
+    return False
+
+
 cdef inline int split_from_queue(Growth* growth, int queue, Py_ssize_t most) except -1 nogil:
     cdef const OpenNode* node
     cdef OpenNode* right
     cdef Split* split
     while most and growth.queue_ends[queue] != growth.queue_starts[queue]:
+        if most > 0 and leaves_kept_orders(growth, growth.queue_ends[queue] - 1) and has_small(growth):
+            break
         most -= 1
         growth.queue_ends[queue] -= 1
         growth.queue_ends[0] = growth.queue_starts[0]

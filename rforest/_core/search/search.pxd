@@ -13,7 +13,7 @@ from ..criterion.bounds cimport bounded_width
 from ..criterion.medians cimport rank_from_median
 from ..criterion.node cimport Node, most_words, read_ranks
 from ..data.settings cimport (
-    ABSOLUTE, AUTOMATIC, BIN_PER_KEY, BOUNDED_BINS, FEW_KEYS, N_STRATEGIES, NETWORK, PAIRS, SCAN,
+    ABSOLUTE, AUTOMATIC, BIN_PER_KEY, BOUNDED_BINS, FEW_KEYS, KEPT, N_STRATEGIES, NETWORK, PAIRS, SCAN,
     SWEEP, Strategy,
 )
 from .bounded cimport (
@@ -113,7 +113,7 @@ cdef inline bint can_use(const Search* search, const Order* order, Strategy stra
         )
     if strategy == BIN_PER_KEY:
         return keys.high - keys.low < search.scorer.capacity
-    return strategy != SWEEP
+    return strategy != SWEEP and strategy != KEPT
 
 
 cdef inline Py_ssize_t count_wide_bins(const Search* search, Py_ssize_t n_rows) noexcept nogil:

@@ -19,6 +19,9 @@ from .cuts cimport USUAL_CUTS, Order, Scorer, make_room, write_cut
 cdef enum:
     MIN_BATCH = 4
     MAX_BATCH = 16
+    # In an item of a kept order, the row's place lies below its key.
+    PLACE_BITS = 9
+    MAX_KEPT_ROWS = 1 << PLACE_BITS
 
 
 cdef struct TallyRow:
@@ -73,7 +76,7 @@ cdef inline specialised add_along_grids(
             for row in range(height):
                 at = row * INT_LANES + group * LANES
                 if width == 1:
-                    down_lane += long_look_up(terms, size, places + at)
+                    down_lane += long_look_up(terms, size, places + at, -1)
                 elif width:
                     down_lane += long_gather(terms, width * sizeof(int64_t), places + at, LANES)
                 else:
@@ -180,6 +183,33 @@ cdef inline void search_by_tallies(
     tally_along_grids(grid, tallies, batch.n, node.rows.n, words)
     add_along_grids(grid, batch, grid.height, NULL, 0, words, scorer.cuts.ids + scorer.cuts.n)
     scorer.cuts.n += n_cuts
+
+
+cdef inline specialised add_along_items(
+    const int32_t* items, Py_ssize_t n, int most, const int64_t* terms, Py_ssize_t width,
+    int64_t* out, int64_t* ids, int64_t first_id,
+) noexcept nogil:
+    """Write one word of the cut after each of a kept order's items, but the last."""
+    cdef int32_t places[LANES]
+    cdef lvec key, added, before = long_splat(0)
+    cdef Py_ssize_t lane, at = 0
+    while True:
+        if width == 1:
+            added = long_look_up(terms, most, items + at, MAX_KEPT_ROWS - 1)
+        else:
+            for lane in range(LANES):
+                places[lane] = items[at + lane] & (MAX_KEPT_ROWS - 1) if at + lane < n else 0
+            added = long_gather(terms, width * sizeof(int64_t), places, LANES)
+        added = running_sums(added)
+        key = long_load_ints(items + at) >> PLACE_BITS
+        long_store(out + at, long_if_greater(
+            long_load_ints(items + at + 1) >> PLACE_BITS, key, before + added, long_splat(0)
+        ))
+        long_store(ids + at, key + long_splat(first_id))
+        at += LANES
+        if at >= most or at >= n - 1:
+            break
+        before += long_last(added)
 
 
 cdef inline void scan_items(

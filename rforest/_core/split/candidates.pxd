@@ -52,6 +52,10 @@ cdef struct Draws:
     Candidate candidates[MAX_CANDIDATES]
 
 
+cdef inline bint contains(const Span* span, int32_t start, int32_t stop) noexcept nogil:
+    return (span.start <= start) & (stop <= span.stop)
+
+
 cdef inline int allocate_draws(Draws* draws, list memory, Py_ssize_t n_features) except -1:
     draws.features = <int32_t*>scratch(memory, n_features, sizeof(int32_t))
     draws.drawn = <Draw*>scratch(memory, n_features, sizeof(Draw))
@@ -82,6 +86,14 @@ cdef inline void note_variation(Draws* draws, int32_t feature, bint varies) noex
     (draws.constant_in + (feature | -varies))[0] = draws.span  # entry -1 is spare
 
 
+cdef inline void note_constant(Draws* draws, int32_t feature) noexcept nogil:
+    draws.constant_in[feature] = draws.span
+
+
+cdef inline bint is_known_constant(const Draws* draws, int32_t feature) noexcept nogil:
+    return contains(draws.constant_in + feature, draws.span.start, draws.span.stop)
+
+
 cdef inline Py_ssize_t draw_candidates(
     Draws* draws, Py_ssize_t n_wanted, Py_ssize_t most_draws
 ) noexcept nogil:
@@ -93,8 +105,7 @@ cdef inline Py_ssize_t draw_candidates(
     cdef const uint8_t* may_vary = draws.may_vary
     cdef Py_ssize_t other, n = 0, draw = draws.n_drawn, n_features = draws.n_features
     cdef uint64_t state = draws.state
-    cdef Span span = draws.span
-    cdef int32_t feature
+    cdef int32_t feature, start = draws.span.start, stop = draws.span.stop
     while (draw < most_draws) & (n < n_wanted):
         other = draw + random_below(&state, n_features - draw)
         feature = features[other]
@@ -106,7 +117,7 @@ cdef inline Py_ssize_t draw_candidates(
         draws.candidates[n] = Candidate(feature, draw)
         draw += 1
         if not may_vary or may_vary[feature]:
-            n += (span.start < constant_in[feature].start) | (constant_in[feature].stop < span.stop)
+            n += not contains(constant_in + feature, start, stop)
     draws.state = state
     draws.n_drawn = draw
     return n

@@ -7,22 +7,25 @@ from ..base.network cimport Keys, copy_keys, fits_grid
 from ..base.runtime cimport WorkMeter, count_work
 from ..criterion.node cimport Node, feature_seed
 from ..criterion.sums cimport Terms
-from ..data.settings cimport PAIRS, Settings
+from ..data.settings cimport KEPT, PAIRS, Settings
 from ..data.table cimport Feature, read_dense
 from ..search.bounded cimport MAX_PENDING, Pending, open_bins, take_most_promising
-from ..search.cuts cimport CutList, Order, Scorer, first_id_of, make_room, priority_of, score_waiting
+from ..search.cuts cimport (
+    USUAL_CUTS, CutList, Order, Scorer, first_id_of, make_room, priority_of, score_waiting,
+)
 from ..search.masked cimport MAX_PAIRED_ROWS, pair_codes
 from ..search.search cimport (
     MAX_FEW_KEYS, Search, fewest_network_keys, search_batch, search_given_cut, search_order,
     start_search,
 )
-from ..search.sorted cimport Batch, batch_size
+from ..search.sorted cimport MAX_KEPT_ROWS, PLACE_BITS, Batch, add_along_items, batch_size
 from ..search.sweep cimport sweeps_terms
 from .candidates cimport (
     MAX_CANDIDATES, Candidate, Draws, Span, draw_candidates, note_variation, start_draws,
     undo_draws,
 )
 from .categories cimport order_categories
+from .kept cimport MIN_KEPT_ROWS, KeptOrders, holds, items_of, keep_orders
 from .orders cimport (
     Reader, blank_order, codes_of_reading, draw_cut, has_missing, leave_unread, move_missing_left, read_codes,
     send_missing_right,
@@ -43,6 +46,7 @@ cdef struct Chooser:
     WorkMeter* meter
     Draws draws
     Reader reader
+    KeptOrders kept
     Search search
 
 
@@ -213,12 +217,70 @@ cdef inline void batch_plain_features(
         limit_pending(chooser)
 
 
+cdef inline specialised scan_kept_features(
+    Chooser* chooser, Py_ssize_t* n, int most_rows, Py_ssize_t width
+) noexcept nogil:
+    """Search the candidates whose orders are kept, and leave the others."""
+    cdef const Node* node = chooser.reader.node
+    cdef Draws* draws = &chooser.draws
+    cdef Scorer* scorer = &chooser.search.scorer
+    cdef const int32_t* segment_of = chooser.kept.segment_of
+    cdef const int32_t* all_items = items_of(&chooser.kept, draws.span)
+    cdef const int64_t* terms = node.terms.values
+    cdef const int32_t* items
+    cdef Py_ssize_t i, j, n_left = 0, n_rows = node.rows.n
+    cdef Candidate candidate
+    cdef bint varies
+    if most_rows * MAX_CANDIDATES <= USUAL_CUTS and width == 1:
+        make_room(scorer, n[0] * n_rows, 0, False)
+    for i in range(n[0]):
+        candidate = draws.candidates[i]
+        if segment_of[candidate.feature] < 0:
+            draws.candidates[n_left] = candidate
+            n_left += 1
+            continue
+        if not (most_rows * MAX_CANDIDATES <= USUAL_CUTS and width == 1):
+            make_room(scorer, n_rows, 0, False)
+        items = all_items + segment_of[candidate.feature] * n_rows
+        for j in range(width):
+            add_along_items(
+                items, n_rows, most_rows, terms + j, width,
+                scorer.cuts.words + j * scorer.cuts.stride + scorer.cuts.n,
+                scorer.cuts.ids + scorer.cuts.n, first_id_of(2 * candidate.draw),
+            )
+        varies = (items[0] ^ items[n_rows - 1]) >> PLACE_BITS != 0
+        scorer.cuts.n += (n_rows - 1) * varies
+        note_variation(draws, candidate.feature, varies)
+    chooser.search.n_uses[<int>KEPT] += n[0] - n_left
+    n[0] = n_left
+
+
+cdef inline Py_ssize_t search_kept_features(Chooser* chooser, Py_ssize_t n) noexcept nogil:
+    """Return the number of candidates that are left."""
+    cdef const Node* node = chooser.reader.node
+    if node.terms.slots or node.rows.n > chooser.search.scorer.capacity:
+        pass
+    elif node.terms.width > 1:
+        scan_kept_features(chooser, &n, MAX_KEPT_ROWS, max(node.terms.width, 2))
+    elif node.rows.n <= 8:
+        scan_kept_features(chooser, &n, 8, 1)
+    elif node.rows.n <= 16:
+        scan_kept_features(chooser, &n, 16, 1)
+    elif node.rows.n <= 64:
+        scan_kept_features(chooser, &n, 64, 1)
+    else:
+        scan_kept_features(chooser, &n, MAX_KEPT_ROWS, 1)
+    return n
+
+
 cdef inline int search_candidates(Chooser* chooser, Py_ssize_t n) except -1 nogil:
     """Most nodes are small, so their plain features get loops of their own."""
     cdef const Node* node = chooser.reader.node
     cdef Candidate plain[MAX_CANDIDATES]
     cdef Py_ssize_t i, n_together, n_plain = 0, n_rows = node.rows.n
-    if node.needs_sweep or chooser.settings.strategy:
+    if holds(&chooser.kept, chooser.draws.span) and not node.needs_sweep:
+        n = search_kept_features(chooser, n)
+    if node.needs_sweep or chooser.settings.strategy or not n:
         pass
     elif n_rows <= MAX_PAIRED_ROWS and node.layout.n_words == 1:
         n_plain = set_plain_aside(chooser, n, plain)
@@ -235,7 +297,7 @@ cdef inline int search_candidates(Chooser* chooser, Py_ssize_t n) except -1 nogi
             batch_plain_features(chooser, plain, n_plain, n_together)
     for i in range(n - n_plain):
         search_candidate(chooser, chooser.draws.candidates[i])
-    return count_work(chooser.meter, n_plain * n_rows)
+    return count_work(chooser.meter, (n_plain + 1) * n_rows)
 
 
 cdef inline int search_quota(Chooser* chooser, Py_ssize_t quota) except -1 nogil:
@@ -271,6 +333,10 @@ cdef inline int choose_cut(Chooser* chooser, Span span) except -1 nogil:
     start_draws(draws, span, reader.node.seed, reader.sparse.has_cells if marks else NULL)
     reader.n_readings = 0
     start_search(&chooser.search)
+    if MIN_KEPT_ROWS <= reader.node.rows.n <= chooser.kept.most_rows and not (
+        holds(&chooser.kept, span) or reader.node.needs_sweep or reader.node.terms.slots
+    ):
+        keep_orders(&chooser.kept, reader.table, draws, &chooser.search.sorter, reader.node.rows)
     search_quota(chooser, quota)
     score_waiting(&chooser.search.scorer)
     if chooser.search.bounded.n_pending:

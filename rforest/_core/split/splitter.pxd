@@ -6,13 +6,14 @@ from ..base.runtime cimport WorkMeter, scratch
 from ..criterion.describe cimport Describer, Range, allocate_describer, decrease_in_impurity, describe
 from ..criterion.gains cimport ILLEGAL
 from ..criterion.node cimport Node
-from ..data.settings cimport Rows, Settings, Targets
+from ..data.settings cimport AUTOMATIC, KEPT, Rows, Settings, Targets
 from ..data.table cimport Feature, Table
 from ..search.cuts cimport Best, Order, last_key_of, priority_of
 from ..search.search cimport allocate_search
 from .candidates cimport Draw, Span, allocate_draws
 from .categories cimport Categories
 from .choice cimport Chooser, arrange_codes, choose_cut
+from .kept cimport allocate_kept_orders, holds, part_orders
 from .orders cimport (
     RandomCut, allocate_reader, blank_order, codes_of_reading, draw_cut, has_missing, is_kept,
     read_codes,
@@ -23,6 +24,7 @@ from .sparse cimport note_positions
 
 cdef enum:
     ONLY_MISSING = 0x7FFFFFFF  # above a gap, if only missing values go right
+    KEPT_PER_DRAWN = 3  # keeping so many orders costs as much as sorting one
 
 
 cdef struct Split:
@@ -45,6 +47,12 @@ cdef struct Splitter:
     RightSide right_side
 
 
+cdef inline bint keeps_orders(const Settings* settings, const Table* table) noexcept nogil:
+    if settings.random_cuts or table.cell_rows or settings.strategy not in (AUTOMATIC, KEPT):
+        return False
+    return settings.strategy == KEPT or settings.max_features * KEPT_PER_DRAWN >= settings.features_per_tree
+
+
 cdef inline int allocate_splitter(
     Splitter* splitter, list memory, const Table* table, const Targets* targets,
     Py_ssize_t most_categories,
@@ -58,6 +66,7 @@ cdef inline int allocate_splitter(
     allocate_describer(&splitter.describer, &splitter.node, memory, targets, table.n_rows)
     allocate_draws(&chooser.draws, memory, table.n_features)
     allocate_reader(&chooser.reader, memory, table, &splitter.node, most_categories)
+    allocate_kept_orders(&chooser.kept, memory, table, keeps_orders(chooser.settings, table))
     chooser.search.forced = chooser.settings.strategy
     allocate_search(&chooser.search, memory, &splitter.node, table.n_rows)
     return allocate_right_side(&splitter.right_side, memory, table.n_rows)
@@ -128,6 +137,8 @@ cdef inline void apply_cut(Splitter* splitter, Span span, const Best* best, Spli
     if any_missing and split.missing_right and gap.above == order.keys.high:
         split.gap.above = ONLY_MISSING
 
+    if rows.n > 3 and holds(&chooser.kept, span):
+        part_orders(&chooser.kept, span, &order.keys, last_key)
     cdef Py_ssize_t n_left = part_rows(
         splitter.right_side, <int32_t*>rows.ids, <int32_t*>rows.tags, order.keys, last_key
     )

@@ -1,0 +1,143 @@
+"""Sort a small subtree's features once, and keep them sorted as its rows are parted.
+
+That pays where nodes search most features. Each feature has a *segment* of items in rising order, and
+a node's segments lie end to end, so one stable partition of them all gives both children theirs.
+"""
+from libc.stdint cimport INT32_MAX, int32_t
+from libc.string cimport memcpy
+
+from ..base.lanes cimport (
+    INT_LANES, count_bits, greater_bits, int_if_greater, int_lane_numbers, int_last, int_load,
+    int_permute, int_pack, int_running_sums, int_splat, int_store, ivec, sign_bits, specialised,
+)
+from ..base.network cimport Keys, sort_keys
+from ..base.runtime cimport scratch
+from ..base.sorting cimport index_of, key_of
+from ..data.settings cimport Rows
+from ..data.table cimport Table, read_dense
+from ..search.bounded cimport Sorter
+from ..search.sorted cimport MAX_KEPT_ROWS, PLACE_BITS
+from .candidates cimport Draws, Span, contains, is_known_constant, note_constant
+
+
+cdef enum:
+    MAX_KEPT_ITEMS = 1 << 24
+    MIN_KEPT_ROWS = 17  # a smaller subtree does not repay the sort
+
+
+cdef struct KeptOrders:
+    Py_ssize_t most_rows  # 0 if orders are not kept
+    Span subtree
+    Py_ssize_t n_segments
+    int32_t* segment_of  # per feature, or -1
+    int32_t* items  # a code above the row's place in its node
+
+    # Scratch.
+    int32_t* new_places  # per place; the sign tells the right side
+    int32_t* right_items
+
+
+cdef inline int allocate_kept_orders(
+    KeptOrders* kept, list memory, const Table* table, bint are_wanted
+) except -1:
+    kept.most_rows = are_wanted * min(
+        table.n_rows, MAX_KEPT_ITEMS // table.n_features, <Py_ssize_t>MAX_KEPT_ROWS
+    )
+    kept.segment_of = <int32_t*>scratch(memory, table.n_features, sizeof(int32_t))
+    kept.items = <int32_t*>scratch(memory, kept.most_rows * table.n_features, sizeof(int32_t))
+    kept.right_items = <int32_t*>scratch(memory, kept.most_rows * table.n_features, sizeof(int32_t))
+    kept.new_places = <int32_t*>scratch(memory, MAX_KEPT_ROWS, sizeof(int32_t))
+    return 0
+
+
+cdef inline bint holds(const KeptOrders* kept, Span span) noexcept nogil:
+    """Two rows need no sorting."""
+    return contains(&kept.subtree, span.start, span.stop) & (span.stop - span.start > 2)
+
+
+cdef inline int32_t* items_of(const KeptOrders* kept, Span span) noexcept nogil:
+    return kept.items + (span.start - kept.subtree.start) * kept.n_segments
+
+
+cdef inline void keep_orders(
+    KeptOrders* kept, const Table* table, Draws* draws, Sorter* sorter, Rows rows
+) noexcept nogil:
+    """Start a subtree at the node that is being drawn for."""
+    cdef Keys codes = Keys(sorter.keys, rows.n, 0, 0)
+    cdef int32_t* items = kept.items
+    cdef Py_ssize_t i, j
+    cdef int32_t feature
+    kept.subtree = draws.span
+    kept.n_segments = 0
+    for j in range(table.n_features):
+        kept.segment_of[j] = -1
+    for j in range(draws.n_features):
+        feature = draws.features[j]
+        if not table.features[feature].is_plain or is_known_constant(draws, feature):
+            continue
+        read_dense(table.features + feature, rows.ids, &codes)
+        if codes.low == codes.high:
+            note_constant(draws, feature)
+        elif codes.high <= INT32_MAX >> PLACE_BITS:
+            sort_keys(&sorter.grid, codes, sorter.items, sorter.spare_items)
+            for i in range(rows.n):
+                items[i] = key_of(sorter.items[i]) << PLACE_BITS | index_of(sorter.items[i])
+            items += rows.n
+            kept.segment_of[feature] = kept.n_segments
+            kept.n_segments += 1
+
+
+cdef inline void find_new_places(const Keys* keys, int32_t last_key, int32_t* out) noexcept nogil:
+    cdef ivec key, n_right, before = int_splat(0), one = int_splat(1), cut = int_splat(last_key)
+    cdef Py_ssize_t at = 0
+    while at < keys.n:
+        key = int_load(keys.values + at)
+        n_right = before + int_running_sums(int_if_greater(key, cut, one, int_splat(0)))
+        int_store(out + at, int_if_greater(
+            key, cut, n_right - one | ~int_splat(INT32_MAX),
+            int_lane_numbers() + int_splat(at) - n_right,
+        ))
+        before = int_last(n_right)
+        at += INT_LANES
+
+
+cdef inline specialised part_items(
+    const KeptOrders* kept, int32_t* items, Py_ssize_t n_items, int n_places
+) noexcept nogil:
+    """What follows the items goes right, unchanged, and so stays where it is."""
+    cdef const int32_t* new_places = kept.new_places
+    cdef int32_t* right = kept.right_items
+    cdef ivec item, moved, place, place_mask = int_splat(MAX_KEPT_ROWS - 1)
+    cdef Py_ssize_t at = 0, n_right = 0
+    cdef unsigned int goes_right
+    while at < n_items:
+        item = int_load(items + at)
+        place = int_permute(new_places, n_places, item & place_mask)
+        moved = item & ~place_mask | place & place_mask
+        goes_right = sign_bits(place)
+        if at + INT_LANES >= n_items:
+            moved = int_if_greater(int_splat(n_items - at), int_lane_numbers(), moved, item)
+            goes_right |= greater_bits(int_lane_numbers(), int_splat(n_items - at - 1))
+        int_store(items + at - n_right, int_pack(moved, goes_right ^ (1 << INT_LANES) - 1))
+        int_store(right + n_right, int_pack(moved, goes_right))
+        n_right += count_bits(goes_right)
+        at += INT_LANES
+    memcpy(items + at - n_right, right, n_right * sizeof(int32_t))
+
+
+cdef inline void part_orders(
+    KeptOrders* kept, Span span, const Keys* keys, int32_t last_key
+) noexcept nogil:
+    """Follow the node's rows as they are parted after `last_key`."""
+    cdef int32_t* items = items_of(kept, span)
+    cdef Py_ssize_t n_items = keys.n * kept.n_segments
+    find_new_places(keys, last_key, kept.new_places)
+    # A literal length lets a short table stay in registers.
+    if keys.n <= 8:
+        part_items(kept, items, n_items, 8)
+    elif keys.n <= 32:
+        part_items(kept, items, n_items, 32)
+    elif keys.n <= 128:
+        part_items(kept, items, n_items, 128)
+    else:
+        part_items(kept, items, n_items, MAX_KEPT_ROWS)
