@@ -52,11 +52,11 @@ cdef inline Feature feature_of(
 
 
 cdef inline Feature own_feature(
-    const int32_t* codes, const float* levels, int32_t n_levels, bint random_cuts
+    const void* codes, uint8_t code_size, const float* levels, int32_t n_levels, bint random_cuts
 ) noexcept nogil:
     cdef Coding coding
     memset(&coding, 0, sizeof(coding))
-    coding.n_levels, coding.code_size = n_levels, sizeof(int32_t)
+    coding.n_levels, coding.code_size = n_levels, code_size
     return feature_of(codes, levels, coding, -1, 0, random_cuts)
 
 

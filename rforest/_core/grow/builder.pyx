@@ -7,7 +7,7 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 from ..base.lanes cimport prepare_packing
-from ..base.runtime cimport Buffer, WorkMeter, copy_out, scratch
+from ..base.runtime cimport Buffer, WorkMeter, address, copy_out, scratch
 from ..data.inputs cimport list_rows, own_feature, read_settings, read_table, read_targets
 from ..data.settings cimport Settings, Targets, set_weights
 from ..data.table cimport Table
@@ -92,25 +92,28 @@ cdef class Builder:
             &growth.summary, memory, &self.targets, self.settings.criterion.gain, self.table.n_rows
         )
 
-    def set_column(self, Py_ssize_t feature, const int32_t[::1] codes, const float[::1] levels):
+    def set_column(self, Py_ssize_t feature, codes, const float[::1] levels):
         """Grow the next trees as if a dense column held the numbers `levels[codes]`.
 
-        Codes are in the table's stored order, with one spare entry at the end. Levels rise, and
-        none is NaN.
+        Codes are integers of 1, 2 or 4 bytes in the table's stored order, and then 8 spare bytes.
+        Levels rise, and none is NaN.
         """
-        if codes.shape[0] <= self.table.n_rows:
-            codes = np.append(codes, np.int32(0))
+        if (len(codes) - self.table.n_rows) * codes.itemsize < 8:
+            raise ValueError("codes need 8 spare bytes")
         self.own_arrays["column", feature] = codes, levels
         self.table.features[feature] = own_feature(
-            &codes[0], &levels[0], levels.shape[0], self.settings.random_cuts
+            address(codes), codes.itemsize, &levels[0], levels.shape[0], self.settings.random_cuts
         )
 
-    def set_variants(self, Py_ssize_t feature, const int32_t[::1] variants):
-        """Let a node that draws the feature search one of `variants` in its place, at random."""
+    def set_variants(self, Py_ssize_t feature, const int32_t[:, ::1] variants, least_large_rows):
+        """Let a node that draws the feature search one of `variants` in its place, at random.
+
+        The first line is for small nodes, and the second for large ones.
+        """
         if not self.variants:
             self.variants = <Variants*>scratch(self.memory, self.table.n_features, sizeof(Variants))
         self.own_arrays["variants", feature] = variants
-        self.variants[feature] = Variants(&variants[0], variants.shape[0])
+        self.variants[feature] = Variants(&variants[0, 0], variants.shape[1], least_large_rows)
 
     def count_searches(self):
         """Return how many orders each `Strategy` has searched."""

@@ -1,6 +1,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+FOLDS: int
+
 def make_keys(
     sums: NDArray[np.float64],
     starts: NDArray[np.int64],

@@ -16,9 +16,11 @@ from ..base.runtime cimport address, drop_gil, retake_gil
 from ..base.sorting cimport index_of, item_of, key_of, sort_items
 from .sums cimport N_FOLDS, LevelSums, Sums
 
+FOLDS = N_FOLDS
+
 # The most rows that the overall mean counts for in a level's mean.
 cdef double MOST_PRIOR_ROWS = 100
-# Parts levels of equal mean, which a balanced design has. In standard deviations of the score.
+# Parts levels of equal mean, which a balanced design has.
 cdef double JITTER = 1e-3
 
 
@@ -64,7 +66,7 @@ cdef Prior estimate_prior(const LevelSums* levels, Py_ssize_t n_levels) noexcept
             squared_totals += level.weight * level.weight
             fitted += levels[i].squared_weights / level.weight
     if total.weight <= fitted:  # no level has two rows
-        return Prior(total.score / total.weight if total.weight else 0, total.weight, 0)
+        return Prior(0, 0, 0)
 
     cdef double mean = total.score / total.weight, row = squared_weights / total.weight
     cdef double within = max(squares - explained, 0) / (total.weight - fitted)
@@ -75,8 +77,10 @@ cdef Prior estimate_prior(const LevelSums* levels, Py_ssize_t n_levels) noexcept
 
 
 cdef inline float shrunk_mean(Prior prior, double weight, double score) noexcept nogil:
-    """Return it less the overall mean, so that float32 is precise enough."""
-    return (score - weight * prior.mean) / (weight + prior.weight) if weight > 0 else 0
+    """Return it in standard deviations from the overall mean, so that float32 will do."""
+    if weight <= 0 or prior.deviation == 0:
+        return 0
+    return (score - weight * prior.mean) / ((weight + prior.weight) * prior.deviation)
 
 
 cdef Py_ssize_t list_means(
@@ -97,7 +101,7 @@ cdef Py_ssize_t list_means(
         mean = shrunk_mean(prior, total.weight, total.score)
         is_large = total.weight * total.weight > rows_to_unfold * levels[i].squared_weights
         if is_large:
-            mean += JITTER * prior.deviation * (random_fraction(state) - 0.5)
+            mean += JITTER * (random_fraction(state) - 0.5)
         key.of_level[i] = mean
         for fold in range(N_FOLDS):
             own = levels[i].folds[fold]
@@ -120,9 +124,27 @@ cdef void rank_means(Key* key, int64_t* items, int64_t* spare, Py_ssize_t n) noe
     key.n_values = max(last + 1, 1)
 
 
-cdef void order_blindly(Key* key, uint64_t* state) noexcept nogil:
-    """Shuffle the levels, or as often keep their own order, which for grades or postcodes has a
-    meaning. Level 0 has no place in that, so it always gets a random one.
+cdef Py_ssize_t draw_level(
+    const LevelSums* levels, Py_ssize_t n_levels, uint64_t* state
+) noexcept nogil:
+    """Return the level of a random row."""
+    cdef double weight = 0
+    cdef Py_ssize_t i
+    for i in range(n_levels):
+        weight += total_of(levels + i).weight
+    weight *= random_fraction(state)
+    for i in range(n_levels):
+        weight -= total_of(levels + i).weight
+        if weight < 0:
+            return i
+    return 0
+
+
+cdef void order_blindly(Key* key, const LevelSums* levels, uint64_t* state) noexcept nogil:
+    """Shuffle the levels, or as often keep their own order, as grades or postcodes deserve.
+
+    Level 0 takes a random place in that. If no value is missing it only stands for unknown levels,
+    which then follow a random row.
     """
     cdef Py_ssize_t i, fold, other = random_below(state, key.n_levels)
     cdef float* places = key.of_level
@@ -133,6 +155,8 @@ cdef void order_blindly(Key* key, uint64_t* state) noexcept nogil:
         for i in range(1, key.n_levels):
             other = random_below(state, i + 1)
             places[i], places[other] = places[other], places[i]
+    if total_of(levels).weight == 0:
+        places[0] = places[draw_level(levels, key.n_levels, state)]
     for i in range(key.n_levels):
         key.values[i] = i
         for fold in range(N_FOLDS):
@@ -146,7 +170,7 @@ def make_keys(
     const double[::1] rows_to_unfold,
     uint64_t seed,
 ):
-    """Return the fields of `Keys`: learnt ones for the features in `sums`, and then blind ones."""
+    """Return the fields of `Keys`: a learnt one for each feature, and then a blind one for each."""
     cdef Py_ssize_t k, n, n_keys = starts.shape[0] - 1, n_levels = starts[n_keys]
     of_level = np.empty(n_levels, np.float32)
     ranks = np.zeros((n_levels, N_FOLDS), np.int32)
@@ -164,11 +188,11 @@ def make_keys(
         key.of_level = first.of_level + starts[k]
         key.ranks = first.ranks + starts[k] * N_FOLDS
         key.values = first.values + starts[k] * N_FOLDS
-        if k < rows_to_unfold.shape[0]:
+        if k < n_keys // 2:
             n = list_means(&key, levels + starts[k], rows_to_unfold[k], &seed, &items[0, 0])
             rank_means(&key, &items[0, 0], &items[1, 0], n)
         else:
-            order_blindly(&key, &seed)
+            order_blindly(&key, levels + starts[k - n_keys // 2], &seed)
         counts[k] = key.n_values
     retake_gil(thread)
     return of_level, ranks, values, n_values

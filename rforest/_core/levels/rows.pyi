@@ -15,9 +15,8 @@ def sum_levels(
 ) -> NDArray[np.float64]: ...
 def look_up_ranks(
     levels: NDArray[np.unsignedinteger],
-    lines: NDArray[np.int32],
     starts: NDArray[np.int64],
     folds: NDArray[np.uint8],
     ranks: NDArray[np.int32],
-    codes: NDArray[np.int32],
+    codes: NDArray[np.unsignedinteger],
 ) -> None: ...

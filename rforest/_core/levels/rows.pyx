@@ -14,19 +14,16 @@ from .sums cimport N_FOLDS, LevelSums
 
 
 cdef enum:
-    BLOCK = 1024  # rows whose terms stay in the cache while all features read them
-
-
-cdef struct Terms:
-    Py_ssize_t row
-    Py_ssize_t fold
-    double weight
-    double score
-    double squared_weight
-    double squared_score
+    BLOCK = 1024  # rows are listed so many at a time, which saves a branch that chance decides
 
 
 ctypedef fused level_t:
+    uint8_t
+    uint16_t
+    uint32_t
+
+
+ctypedef fused code_t:
     uint8_t
     uint16_t
     uint32_t
@@ -70,19 +67,11 @@ def draw_scores(const target_t[:, ::1] targets, Py_ssize_t n_values, uint64_t se
     return result
 
 
-cdef inline void add_terms(
-    const Terms* terms, Py_ssize_t n, const level_t* levels, LevelSums* sums
-) noexcept nogil:
-    cdef LevelSums* level
-    cdef Terms added
-    cdef Py_ssize_t i
-    for i in range(n):
-        added = terms[i]
-        level = sums + levels[added.row]
-        level.folds[added.fold].weight += added.weight
-        level.folds[added.fold].score += added.score
-        level.squared_weights += added.squared_weight
-        level.squared_scores += added.squared_score
+cdef inline void add_row(LevelSums* level, int fold, double weight, double score) noexcept nogil:
+    level.folds[fold].weight += weight
+    level.folds[fold].score += weight * score
+    level.squared_weights += weight * weight
+    level.squared_scores += weight * score * score
 
 
 def sum_levels(
@@ -97,39 +86,50 @@ def sum_levels(
     cdef Py_ssize_t n_features = levels.shape[0], n_rows = levels.shape[1]
     result = np.zeros((starts[n_features], sizeof(LevelSums) // sizeof(double)))
     cdef LevelSums* sums = <LevelSums*>address(result)
-    cdef Terms terms[BLOCK]
-    cdef Py_ssize_t block, row, feature, n
+    cdef Py_ssize_t rows[BLOCK]
+    cdef Py_ssize_t block, row, feature, i, n
     cdef double weight, score
+    cdef uint8_t fold
     cdef PyThreadState* thread = drop_gil(n_features * n_rows)
     for block in range((n_rows + BLOCK - 1) // BLOCK):
         n = 0
         for row in range(block * BLOCK, min((block + 1) * BLOCK, n_rows)):
-            weight = weights[row] * weight_scale
-            score = weight * scores[row]
-            terms[n] = Terms(row, folds[row], weight, score, weight * weight, score * scores[row])
-            n += weight > 0
-        for feature in range(n_features):
-            add_terms(terms, n, &levels[feature, 0], sums + starts[feature])
+            rows[n] = row
+            n += weights[row] > 0
+        for i in range(n):
+            row = rows[i]
+            fold, weight, score = folds[row], weights[row] * weight_scale, scores[row]
+            for feature in range(n_features):
+                add_row(sums + starts[feature] + levels[feature, row], fold, weight, score)
     retake_gil(thread)
     return result
 
 
 def look_up_ranks(
     const level_t[:, ::1] levels,
-    const int32_t[::1] lines,
     const int64_t[::1] starts,
     const uint8_t[::1] folds,
     const int32_t[:, ::1] ranks,
-    int32_t[:, ::1] codes,
+    code_t[:, ::1] codes,
 ):
-    """Fill a line of `codes` for each key, which reads the line `lines[key]` of `levels`."""
-    cdef Py_ssize_t key, row, n_rows = levels.shape[1]
+    """Fill a line of `codes` for each learnt key, and then one for each blind key."""
+    cdef Py_ssize_t feature, row, n_features = levels.shape[0], n_rows = levels.shape[1]
+    cdef const uint8_t* fold_of = &folds[0]
     cdef const level_t* level_of
-    cdef const int32_t* rank_of
-    cdef PyThreadState* thread = drop_gil(lines.shape[0] * n_rows)
-    for key in range(lines.shape[0]):
-        level_of = &levels[lines[key], 0]
-        rank_of = &ranks[starts[key], 0]
+    cdef const int32_t* learnt_ranks
+    cdef const int32_t* blind_ranks
+    cdef code_t* learnt
+    cdef code_t* blind
+    cdef size_t cell
+    cdef PyThreadState* thread = drop_gil(n_features * n_rows)
+    for feature in range(n_features):
+        level_of = &levels[feature, 0]
+        learnt_ranks = &ranks[starts[feature], 0]
+        blind_ranks = &ranks[starts[n_features + feature], 0]
+        learnt = &codes[feature, 0]
+        blind = &codes[n_features + feature, 0]
         for row in range(n_rows):
-            codes[key, row] = rank_of[<size_t>level_of[row] * N_FOLDS + folds[row]]
+            cell = <size_t>level_of[row] * N_FOLDS + fold_of[row]
+            learnt[row] = learnt_ranks[cell]
+            blind[row] = blind_ranks[cell]
     retake_gil(thread)

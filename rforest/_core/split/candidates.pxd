@@ -26,8 +26,9 @@ cdef struct Candidate:
 
 cdef struct Variants:
     # A node that draws the feature searches one of these, if there are any.
-    const int32_t* features
+    const int32_t* features  # `n` for small nodes, and then `n` for large ones
     Py_ssize_t n
+    Py_ssize_t least_large_rows
 
 
 cdef struct Draw:
@@ -94,6 +95,11 @@ cdef inline bint is_known_constant(const Draws* draws, int32_t feature) noexcept
     return contains(draws.constant_in + feature, draws.span.start, draws.span.stop)
 
 
+cdef inline int32_t draw_variant(const Variants* of, int32_t n_rows, uint64_t* state) noexcept nogil:
+    cdef bint is_large = n_rows >= of.least_large_rows
+    return of.features[is_large * of.n + random_below(state, of.n)]
+
+
 cdef inline Py_ssize_t draw_candidates(
     Draws* draws, Py_ssize_t n_wanted, Py_ssize_t most_draws
 ) noexcept nogil:
@@ -112,7 +118,7 @@ cdef inline Py_ssize_t draw_candidates(
         features[other] = features[draw]
         features[draw] = feature
         if variants and variants[feature].n:
-            feature = variants[feature].features[random_below(&state, variants[feature].n)]
+            feature = draw_variant(variants + feature, stop - start, &state)
         drawn[draw] = Draw(feature, other, 0)
         draws.candidates[n] = Candidate(feature, draw)
         draw += 1

@@ -1,7 +1,6 @@
 """The rows' side of keys (see keys.py): their levels, and the targets that keys are learnt from."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -21,13 +20,9 @@ class KeyedRows:
     plan: KeyPlan
     levels: Array  # a line per learnt key; see `read_levels`
     units: Array  # int64: each row's number, or its group's. A unit lies in one fold.
-    targets: Array  # classes numbered through all outputs, or numbers of about unit range
+    targets: Array  # classes numbered through all outputs, or centred numbers with finite squares
     n_values: int  # all classes, or the outputs
     weight_scale: float  # brings weights near 1
-
-    @cached_property
-    def _lines(self) -> Array:
-        return self.plan.learnt.searchsorted(self.plan.sources).astype(np.int32)
 
     def folds(self, seed: int) -> Array:
         return draw_folds(self.units, seed ^ _FOLD_STREAM)
@@ -39,7 +34,7 @@ class KeyedRows:
 
     def encode(self, keys: Keys, folds: Array, codes: Array) -> None:
         """Fill a line of `codes` for each key, with each row's place among that key's values."""
-        look_up_ranks(self.levels, self._lines, self.plan.starts, folds, keys.ranks, codes)
+        look_up_ranks(self.levels, self.plan.starts, folds, keys.ranks, codes)
 
 
 def key_rows(
@@ -92,8 +87,7 @@ def _targets_to_order_by(targets: Targets) -> Array:
     if targets.numbers is None:
         return targets.values
     if targets.labels is None:
-        centred = targets.numbers - np.median(targets.numbers, axis=0)
-        return np.ldexp(centred, -np.frexp(np.abs(centred).max())[1])
+        return (targets.numbers - np.median(targets.numbers, axis=0)) * targets.scale
     # For absolute error: the mean of ranks heeds outliers as little as a median does.
     return np.column_stack([_mid_ranks(column) for column in targets.numbers.T])
 

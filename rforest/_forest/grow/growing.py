@@ -121,14 +121,14 @@ class KeyedBuilder:
     def __init__(self, plan: ForestPlan, rows: KeyedRows, check_interrupt: InterruptCheck) -> None:
         table, sources = plan.table, rows.plan.sources
         self.rows = rows
-        self._codes = np.zeros((len(sources), table.n_rows + 1), np.int32)  # see `set_column`
+        self._codes = rows.plan.empty_codes(table.n_rows)
         features = np.concatenate([np.arange(plan.shape.n_features), sources])
         table = replace(
             table, columns=table.columns[features], n_categories=table.n_categories[features]
         )
         self.builder = Builder(table, plan.stored_targets, plan.settings, check_interrupt)
-        for feature, variants in rows.plan.variants.items():
-            self.builder.set_variants(feature, variants)
+        for feature, variants, least_large_rows in rows.plan.variants():
+            self.builder.set_variants(feature, variants, least_large_rows)
 
     def learn_keys(self, weights: Array, seed: int) -> Keys:
         """Make a tree's keys from its weighted rows, and hand them to the builder."""

@@ -1,30 +1,31 @@
 """How a forest's trees see categories, so that they do not overfit.
 
 The best subset of many levels fits noise, and then wins splits from real signal. So each tree gives
-the levels *keys* (see _core/levels/keys.pyx), which it cuts as numbers. A node that draws the
+the levels two *keys* (see _core/levels/keys.pyx), which it cuts as numbers. A node that draws the
 feature takes one of two *variants* at random. The learnt key finds what a level does by itself. The
-other finds what it does together with other features: all subsets if levels have many rows, and
-otherwise a blind key.
+other finds what it does together with other features: all subsets if the node has many rows per
+level, and otherwise the blind key.
 
-The tuning numbers were chosen by the test scores of the tables in bench/accuracy.py.
+The tuning numbers were chosen by test scores, on the tables of bench/accuracy.py among others.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.levels.keys import make_keys
+from ..._core.levels.keys import FOLDS, make_keys
 from ..._core.levels.splits import cut_levels_in_order
-from ..types import Array
+from ..types import MAX_ROWS, Array
 
 _FEW_LEVELS = 8  # the subsets of so few fit little noise, however few the rows
-# Rows per level.
-_ROWS_FOR_SUBSETS = 400
-_ROWS_FOR_KEY_OF_FEW_LEVELS = 50  # with fewer, the folds differ more than the levels may
+_MANY_ROWS_IN_TABLE = 120  # per level
+_MANY_ROWS_IN_NODE = 64  # per level; the root of a bootstrap has 63% of the table's
 _ROWS_TO_UNFOLD = 4.5  # of one level in one tree, allowing for unequal weights
 
+_SPARE_CODES = 8
 _NO_POOL = np.empty(0, np.uint32)
 
 
@@ -51,47 +52,53 @@ class KeyPlan:
 
     n_categories: Array
     usable: Array  # all features but identifiers, of which no level says anything about a new row
-    learnt: Array  # the features of the first keys
-    with_subsets: Array  # per learnt key; the features without subsets have a blind key too
-    rows_to_unfold: Array  # per learnt key
+    learnt: Array  # the features that have keys
+    # For each of those.
+    rows_for_subsets: Array  # in a node
+    rows_to_unfold: Array  # in a level
 
     @classmethod
     def choose(cls, n_categories: Array, counts: LevelCounts, share_drawn: float) -> "KeyPlan":
         """Decide by the rows per level in a tree that draws this share of the rows."""
-        per_level = counts.units * min(share_drawn, 1) / np.maximum(counts.levels, 1)
-        needs_key = counts.levels > np.where(
-            per_level < _ROWS_FOR_KEY_OF_FEW_LEVELS, _FEW_LEVELS, 2
-        )
-        is_identifier = needs_key & (counts.units == counts.levels)
-        learnt = np.flatnonzero(needs_key & ~is_identifier).astype(np.int32)
-        with_subsets = ((counts.levels <= _FEW_LEVELS) | (per_level >= _ROWS_FOR_SUBSETS))[learnt]
-        rows_per_unit = counts.rows[learnt] / counts.units[learnt]
+        has_many_rows = counts.units * min(share_drawn, 1) >= _MANY_ROWS_IN_TABLE * counts.levels
+        needs_keys = counts.levels > np.where(has_many_rows, 1, _FEW_LEVELS)
+        is_identifier = needs_keys & (counts.units == counts.levels)
+        keyed = np.flatnonzero(needs_keys & ~is_identifier).astype(np.int32)
+        levels, rows_per_unit = counts.levels[keyed], counts.rows[keyed] / counts.units[keyed]
         return cls(
             n_categories,
             usable=np.flatnonzero(~is_identifier | is_identifier.all()).astype(np.int32),
-            learnt=learnt,
-            with_subsets=with_subsets,
-            # Where subsets tell levels apart, the key need not.
-            rows_to_unfold=np.where(with_subsets, np.inf, _ROWS_TO_UNFOLD * rows_per_unit),
+            learnt=keyed,
+            # Any order of two levels gives their only subset.
+            rows_for_subsets=np.where(
+                levels > 2, _MANY_ROWS_IN_NODE * levels * rows_per_unit, MAX_ROWS
+            ).astype(np.int64),
+            # The blind key parts few levels well enough, and the noise of folds smooths a forest.
+            rows_to_unfold=np.where(levels > _FEW_LEVELS, _ROWS_TO_UNFOLD * rows_per_unit, np.inf),
         )
 
     @cached_property
     def sources(self) -> Array:
-        """The feature of each key."""
-        return np.concatenate([self.learnt, self.learnt[~self.with_subsets]])
+        """The feature of each key: the learnt ones, and then the blind ones."""
+        return np.tile(self.learnt, 2)
 
     @cached_property
     def starts(self) -> Array:
         """Where each key's levels start, and where the last one's end."""
         return np.cumsum([0, *self.n_categories[self.sources] + 1], dtype=np.int64)
 
-    @cached_property
-    def variants(self) -> dict[int, Array]:
-        """For each feature that has keys, those that the builder searches in its place."""
-        found = {feature: [feature] for feature in self.learnt[self.with_subsets].tolist()}
-        for key, feature in enumerate(self.sources.tolist(), len(self.n_categories)):
-            found.setdefault(feature, []).append(key)
-        return {feature: np.array(keys, np.int32) for feature, keys in found.items()}
+    def variants(self) -> Iterator[tuple[int, Array, int]]:
+        """Yield the arguments of `Builder.set_variants` for each feature that has keys."""
+        for index, feature in enumerate(self.learnt.tolist()):
+            learnt = len(self.n_categories) + index
+            blind = learnt + len(self.learnt)
+            variants = np.array([[learnt, blind], [learnt, feature]], np.int32)
+            yield feature, variants, self.rows_for_subsets[index]
+
+    def empty_codes(self, n_rows: int) -> Array:
+        """Return room for a line of codes per key, as `Builder.set_column` reads them."""
+        most_values = FOLDS * (int(self.n_categories[self.learnt].max()) + 1)
+        return np.zeros((len(self.sources), n_rows + _SPARE_CODES), np.min_scalar_type(most_values))
 
     @cached_property
     def _feature_of(self) -> Array:

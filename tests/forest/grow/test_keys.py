@@ -27,14 +27,14 @@ def learn(rows, weights):
     """Return the learnt key of each row, and that of each level for new rows."""
     folds = rows.folds(SEED)
     keys = rows.plan.make_keys(rows.sums(weights, folds, SEED), SEED)
-    codes = np.empty((len(rows.plan.sources), len(weights)), np.int32)
+    codes = rows.plan.empty_codes(len(weights))
     rows.encode(keys, folds, codes)
     values = keys.values.ravel()[: keys.n_values[0]]
     assert (np.diff(values) > 0).all()
-    return values[codes[0]], keys.of_level[: rows.plan.starts[1]]
+    return values[codes[0, : len(weights)]], keys.of_level[: rows.plan.starts[1]]
 
 
-@pytest.mark.parametrize("n_levels", [40, 300, 66_000])
+@pytest.mark.parametrize("n_levels", [40, 100, 300, 66_000])
 def test_a_key_is_the_shrunk_mean_of_the_other_folds(n_levels):
     rng = np.random.default_rng(0)
     level = np.arange(n_levels).repeat(4)
@@ -48,7 +48,7 @@ def test_a_key_is_the_shrunk_mean_of_the_other_folds(n_levels):
     others = folds[:, :, None] != folds[:, None, :]
     expected = (others * (y - y.mean())[:, None]).sum(axis=2) / (others.sum(axis=2) + prior)
     final = (y - y.mean()).sum(axis=1) / (4 + prior)
-    unit = of_level[1:] @ final / (final @ final)  # a tree scales its scores at random
+    unit = of_level[1:] @ final / (final @ final)  # keys have a unit and a sign of their own
     assert_allclose(of_row / unit, expected.ravel(), atol=1e-5)
     assert_allclose(of_level / unit, np.r_[0, final], atol=1e-5)
 
@@ -81,22 +81,13 @@ def test_sums_of_parts_add_up():
 
 
 @pytest.mark.parametrize(
-    ("n_levels", "n_rows", "variants"),
-    [
-        (2, 10_000, None),
-        (8, 100, None),
-        (8, 1000, [0, 2]),
-        (50, 50_000, [0, 2]),
-        (50, 1000, [2, 3]),
-    ],
+    ("n_levels", "n_rows", "usable", "keyed"),
+    [(8, 100, [0, 1], []), (8, 1000, [0, 1], [0]), (9, 100, [0, 1], [0]), (100, 100, [1], [])],
 )
-def test_variants_follow_the_rows_per_level(n_levels, n_rows, variants):
+def test_keys_follow_the_numbers_of_levels_and_rows(n_levels, n_rows, usable, keyed):
     counts = LevelCounts(*np.array([[n_levels, 0], [n_rows, 0], [n_rows, 0]]))
     plan = KeyPlan.choose(np.int32([n_levels, -1]), counts, 1)
-    assert plan.usable.tolist() == [0, 1]
-    assert {f: found.tolist() for f, found in plan.variants.items()} == (
-        {0: variants} if variants else {}
-    )
+    assert (plan.usable.tolist(), plan.learnt.tolist()) == (usable, keyed)
 
 
 def test_splits_on_levels_send_them_where_the_cuts_sent_their_keys():

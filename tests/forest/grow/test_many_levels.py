@@ -69,12 +69,25 @@ def test_levels_of_few_rows_beat_their_codes(name):
     assert skill(fitted(MODELS[name], X, y), X, y) > skill(codes, X, y) + 0.1
 
 
-@pytest.mark.parametrize("n_levels", [4, 12, 30])
+@pytest.mark.parametrize("n_levels", [2, 4, 12, 30])
 def test_a_level_that_matters_only_with_another_column_is_found(n_levels):
     X, _ = table(n_levels, 0)
     signs = np.random.default_rng(1).permutation(n_levels) % 2 * 2 - 1
     y = signs[X[:, 0].astype(int)] * np.sign(X[:, 1])
     assert skill(fitted(MODELS["squared_error"], X, y), X, y) > 0.85
+
+
+@pytest.mark.parametrize("n_levels", [3, 6, 10])
+def test_one_split_finds_the_best_subset_of_levels_with_many_rows(n_levels):
+    X, _ = table(n_levels, 0)
+    y = X[:, 0] % 2
+    assert_array_equal(fitted(MODELS["squared_error"], X, y, max_depth=1).predict(X), y)
+
+
+def test_unseen_levels_follow_the_many_if_none_was_missing():
+    level = np.arange(N) % 50 == 0
+    model = fitted(MODELS["squared_error"], column(level * 1.0), level * 1.0)
+    assert model.predict([[7]]) < 0.1
 
 
 def test_a_balanced_design_without_main_effects_is_learnt():
