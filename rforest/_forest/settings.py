@@ -78,4 +78,6 @@ class Settings:
     monotonic: Array | None  # int8, per column
     balance_each_draw: bool = False
     skip_constant_features: bool = False
+    #: Whether levels that a node lacks go to its smaller child, and not to its larger.
+    absent_levels_are_rare: bool = False
     strategy: Strategy = Strategy.AUTOMATIC

@@ -22,6 +22,7 @@ cdef inline int read_settings(Settings* out, settings, double scale) except -1:
     out.criterion = Criterion(criterion.terms, criterion.gain, criterion.degree)
     out.strategy = settings.strategy
     out.random_cuts = settings.random_cuts
+    out.absent_levels_are_rare = settings.absent_levels_are_rare
     out.skip_constant_features = settings.skip_constant_features
     out.is_monotonic = settings.monotonic is not None
     out.features_per_tree = settings.features_per_tree

@@ -48,6 +48,7 @@ cdef struct Settings:
     Strategy strategy  # tests force one; it is used wherever it applies
     bint random_cuts
     bint skip_constant_features
+    bint absent_levels_are_rare
     bint is_monotonic  # in some feature
     Py_ssize_t features_per_tree
     Py_ssize_t max_features

@@ -147,6 +147,8 @@ cdef inline void apply_cut(Splitter* splitter, Span span, const Best* best, Spli
     split.children[0] = split.children[1] = 0
     if not any_missing:
         split.missing_right = 2 * n_left <= rows.n
+        if feature.n_categories >= 0 and chooser.settings.absent_levels_are_rare:
+            split.missing_right = not split.missing_right
 
 
 cdef inline int split_node(
