@@ -1,14 +1,19 @@
-"""Latency, memory, size, serial time and the extra tools, each beside what users have today."""
+"""Latency, first calls, memory, size and the extra tools, each beside what users have today."""
 
 import argparse
 import multiprocessing
 import pickle
 import time
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
 
 import numpy as np
 import sklearn.ensemble
 from benchmarks import datasets
+from sklearn.base import BaseEstimator
 from sklearn.datasets import load_iris
 from sklearn.inspection import permutation_importance
 from sklearn.metrics import mean_pinball_loss
@@ -16,18 +21,16 @@ from sklearn.model_selection import GridSearchCV
 from timing import best_time, print_header, print_row
 
 import rforest
-from rforest._forest.grow import growing, table
 
 TASKS = {"classifier": datasets.binary, "regressor": datasets.regression}
 
 
-def forest(ours: bool, data: datasets.Data, **parameters: Any) -> Any:
-    library = rforest if ours else sklearn.ensemble
+def forest(library: ModuleType, data: datasets.Data, **parameters: object) -> BaseEstimator:
     kind = library.RandomForestRegressor if data.is_regression else library.RandomForestClassifier
     return kind(random_state=0, **parameters)
 
 
-def each_row(predict: Any, rows: list[Any]) -> float:
+def each_row(predict: Callable[..., object], rows: Sequence[object]) -> float:
     """Return microseconds per call, over different rows so that no path stays in cache."""
     return best_time(lambda: [predict(row) for row in rows], 0.5) / len(rows) * 1e6
 
@@ -39,7 +42,7 @@ def latency() -> None:
     print_header("one row, µs", "rforest", "ONNX Runtime", "rforest, frame", "scikit-learn, frame")
     for name, task in TASKS.items():
         data = task(6000)
-        ours = forest(True, data).fit(data.X, data.y)
+        ours = forest(rforest, data).fit(data.X, data.y)
         rows = list(data.X_test[:500, None].astype(np.float32))
         options = None if data.is_regression else {"zipmap": False}
         graph = skl2onnx.to_onnx(ours.to_sklearn(), rows[0], options=options).SerializeToString()
@@ -48,7 +51,7 @@ def latency() -> None:
         session = onnxruntime.InferenceSession(graph, settings)
         onnx = each_row(lambda row, session=session: session.run(None, {"X": row}), rows)
         frames = datasets.as_frames(data)
-        named = forest(True, data).fit(frames.X, frames.y)
+        named = forest(rforest, data).fit(frames.X, frames.y)
         lines = [frames.X_test[row : row + 1] for row in range(30)]
         by_frame = [each_row(model.predict, lines) for model in (named, named.to_sklearn())]
         print_row(
@@ -58,14 +61,36 @@ def latency() -> None:
         )
 
 
+def first_call() -> None:
+    """Time a freshly loaded model's prediction, beside the best of many by the faster peer."""
+    print_header("predict, ms", "first call", "later calls", "faster peer", "first, ratio")
+    sets = {
+        "digits": datasets.BUILT_IN["digits"](),
+        "binary, 6,000 rows": datasets.binary(7500),
+        "26 classes, 8,000 rows": datasets.classes(10_000),
+        "regression, 3,000 rows": datasets.regression(3750),
+    }
+    for name, data in sets.items():
+        ours, X = forest(rforest, data).fit(data.X, data.y), data.X_test.astype(np.float32)
+        peers = [ours.to_sklearn()]
+        if find_spec("sklearnex"):
+            intelex = forest(import_module("sklearnex.ensemble"), data, n_jobs=1)
+            peers.append(intelex.fit(data.X.astype(np.float32), data.y))
+        content = pickle.dumps(ours)
+        first = min(best_time(partial(pickle.loads(content).predict, X), 1e-9) for _ in range(5))
+        later, *theirs = (best_time(partial(model.predict, X), 0.2) for model in (ours, *peers))
+        print_row(name, 1e3 * first, 1e3 * later, 1e3 * min(theirs), min(theirs) / first)
+
+
 def peak_of_fit(ours: bool, task: str, n_rows: int, dtype: str, parameters: dict) -> int:
     data = TASKS[task](n_rows)
     X, y = data.X.astype(dtype), data.y
-    forest(ours, data, **parameters).fit(X[:50], y[:50])
+    library = rforest if ours else sklearn.ensemble
+    forest(library, data, **parameters).fit(X[:50], y[:50])
     with open("/proc/self/clear_refs", "w") as file:
         file.write("5")  # Linux: forget the peak so far
     before = high_water_mark()
-    forest(ours, data, **parameters).fit(X, y)
+    forest(library, data, **parameters).fit(X, y)
     return round((high_water_mark() - before) / 1024)
 
 
@@ -89,53 +114,15 @@ def memory() -> None:
 
 
 def pickles() -> None:
-    print_header("pickle, rforest / scikit-learn", "MB", "dumps, ms", "loads, ms")
+    print_header("pickle", "MB", "dumps, ms", "loads, ms")
     for name, task in TASKS.items():
         data = task(20_000)
-        ours = forest(True, data).fit(data.X, data.y)
-        columns = []
-        for model in ours, ours.to_sklearn():
+        ours = forest(rforest, data).fit(data.X, data.y)
+        for library, model in ("rforest", ours), ("scikit-learn", ours.to_sklearn()):
             content = pickle.dumps(model)
-            dumps = best_time(lambda model=model: pickle.dumps(model))
-            loads = best_time(lambda content=content: pickle.loads(content))
-            columns.append([f"{x:.3g}" for x in (len(content) / 1e6, 1e3 * dumps, 1e3 * loads)])
-        print_row(name, *map(" / ".join, zip(*columns, strict=True)))
-
-
-def serial_share() -> None:
-    """Time the threaded sections of a fit, and the part of them that holds the GIL."""
-    import threading
-
-    print_header("fit of 100 trees on 200,000 rows", "outside threads, %", "holding the GIL, %")
-    for name, task in TASKS.items():
-        data, threaded = task(250_000), []
-
-        def timed(*arguments: Any, run: Any = growing.map_in_threads, into: Any = threaded) -> Any:
-            start = time.perf_counter()
-            result = run(*arguments)
-            into.append(time.perf_counter() - start)
-            return result
-
-        # A thread that wants the GIL all the time is kept waiting for as long as fit holds it.
-        waits, done = [], threading.Event()
-
-        def watch(waits: list[float] = waits, done: threading.Event = done) -> None:
-            while not done.is_set():
-                start = time.perf_counter()
-                time.sleep(1e-5)
-                waits.append(time.perf_counter() - start)
-
-        original = growing.map_in_threads
-        growing.map_in_threads = table.map_in_threads = timed
-        watcher = threading.Thread(target=watch)
-        watcher.start()
-        total = best_time(
-            lambda data=data: forest(True, data, max_features=4).fit(data.X, data.y), 1e-9
-        )
-        done.set()
-        growing.map_in_threads = table.map_in_threads = original
-        held = np.sum(np.maximum(np.array(waits) - 2 * np.median(waits), 0))
-        print_row(name, 100 * (1 - sum(threaded) / total), float(100 * held / total))
+            dumps = best_time(partial(pickle.dumps, model), 0.3)
+            loads = best_time(partial(pickle.loads, content), 0.3)
+            print_row(f"{name}, {library}", len(content) / 1e6, 1e3 * dumps, 1e3 * loads)
 
 
 def quantiles() -> None:
@@ -143,9 +130,8 @@ def quantiles() -> None:
 
     levels = [0.05, 0.5, 0.95]
     data = datasets.regression(6000)
-    print_header("quantile forest, rforest / quantile-forest", "fit + predict, s", "pinball loss")
+    print_header("quantile forest", "fit + predict, s", "pinball loss")
     for leaf in (1, 5):
-        columns = []
         for library, extra in (rforest, {}), (quantile_forest, {"max_samples_leaf": None}):
             model = library.RandomForestQuantileRegressor(
                 min_samples_leaf=leaf, random_state=0, **extra
@@ -157,15 +143,14 @@ def quantiles() -> None:
                 mean_pinball_loss(data.y_test, f, alpha=q)
                 for f, q in zip(found.T, levels, strict=True)
             ]
-            columns.append([f"{seconds:.3g}", f"{np.mean(losses):.3f}"])
-        print_row(f"min_samples_leaf={leaf}", *map(" / ".join, zip(*columns, strict=True)))
+            print_row(f"min_samples_leaf={leaf}, {library.__name__}", seconds, np.mean(losses))
 
 
 def importance() -> None:
     print_header("permutation importance, s", "rforest, out of bag", "scikit-learn")
     for name, task in TASKS.items():
         data = task(5000)
-        ours = forest(True, data).fit(data.X, data.y)
+        ours = forest(rforest, data).fit(data.X, data.y)
         runs = [
             (rforest.inspection.oob_permutation_importance, ours),
             (permutation_importance, ours.to_sklearn()),
@@ -185,7 +170,7 @@ def grid_search() -> None:
 
 PARTS = {
     part.__name__: part
-    for part in (latency, memory, pickles, serial_share, quantiles, importance, grid_search)
+    for part in (latency, first_call, memory, pickles, quantiles, importance, grid_search)
 }
 
 if __name__ == "__main__":

@@ -34,6 +34,13 @@ cdef struct SampleLists:
     const Cursor* checkpoints
 
 
+cdef struct Search:
+    # A bisection of some checkpoints of one list.
+    const double* values
+    const Cursor* first
+    size_t n
+
+
 cdef inline SampleLists lists_of(samples, checkpoints) except *:
     return SampleLists(
         <const double*>address(samples.table.values),
@@ -72,21 +79,31 @@ cdef inline double read_item(const SampleLists* lists, Cursor* cursor) noexcept 
     return weight
 
 
+cdef inline Search start_search(
+    const SampleLists* lists, Cursor cursor, uint32_t end
+) noexcept nogil:
+    cdef size_t first = (<size_t>cursor.position + CHECKPOINT_BYTES - 1) // CHECKPOINT_BYTES
+    cdef size_t stop = (<size_t>end + CHECKPOINT_BYTES - 1) // CHECKPOINT_BYTES
+    return Search(lists.values, lists.checkpoints + first, stop - first)
+
+
+cdef inline void narrow(Search* search, double limit) noexcept nogil:
+    """Halve the checkpoints among which the last with a target not above `limit` lies."""
+    cdef size_t half = search.n // 2
+    if half:
+        search.first += half * (search.values[search.first[half].entry] <= limit)
+        search.n -= half
+
+
 cdef inline Cursor seek(
-    const SampleLists* lists, Cursor cursor, uint32_t end, double limit
+    const SampleLists* lists, Search search, Cursor cursor, uint32_t end, double limit
 ) noexcept nogil:
     """Move past the items before position `end` whose targets are not above `limit`."""
-    cdef size_t first = (<size_t>cursor.position + CHECKPOINT_BYTES - 1) // CHECKPOINT_BYTES
-    cdef size_t half, n = (<size_t>end + CHECKPOINT_BYTES - 1) // CHECKPOINT_BYTES - first
-    cdef const Cursor* checkpoint = lists.checkpoints + first
-    cdef Cursor further
-    if n and lists.values[checkpoint.entry] <= limit:
-        while n > 1:
-            half = n // 2
-            checkpoint += half * (lists.values[checkpoint[half].entry] <= limit)
-            n -= half
-        cursor = checkpoint[0]
-    further = cursor
+    while search.n > 1:
+        narrow(&search, limit)
+    if search.n and lists.values[search.first.entry] <= limit:
+        cursor = search.first[0]
+    cdef Cursor further = cursor
     while cursor.position < end:
         read_item(lists, &further)
         if lists.values[further.entry] > limit:

@@ -1,17 +1,21 @@
 """Quantiles of the training targets that share a row's leaves, and medians as trees are added."""
 from cpython.ref cimport PyObject
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY, NAN, sqrt
 from libc.stdint cimport int32_t, uint32_t
 from libc.stdlib cimport free
 
 from ..base.floats cimport double_key, key_double
+from ..base.lanes cimport prefetch
 from ..base.random cimport random_below
 from ..base.runtime cimport Buffer, WorkMeter, count_work, extend, scratch
-from .cursors cimport CHECKPOINT_BYTES, Cursor, SampleLists, lists_of, read_item, seek
+from .cursors cimport (
+    CHECKPOINT_BYTES, Cursor, SampleLists, Search, lists_of, narrow, read_item, seek, start_search,
+)
 from .selection cimport Item, Parts, Query, Sides, Workspace, route_queries, select_items
 
 # Spans of up to this many bytes, on average, are cheaper to unpack than to bisect.
-cdef Py_ssize_t SHORT_SPAN = 32
+cdef Py_ssize_t SHORT_SPAN = 12
+cdef double MARGIN = 3  # of a pivot, in standard errors of its span's ranks
 # Lets shares that meet a quantile exactly reach it.
 cdef double SLACK = 1 - 1e-12
 
@@ -24,12 +28,24 @@ cdef struct Span:
     int32_t tree
 
 
+cdef double fraction_for(Query query, const Span* spans, Py_ssize_t n) noexcept nogil:
+    """Return the part of its spans' share that a query wants."""
+    cdef double weight, share = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        if spans[i].tree <= query.last_tree:
+            weight = spans[i].end.weight - spans[i].first.weight
+            share += weight / spans[i].total if spans[i].total else 1
+    return min(query.wanted / share, 1) if query.wanted > 0 and share > 0 else 0
+
+
 cdef class Selection:
     """One thread's scratch, for the queries of one row and output after another."""
 
     cdef list memory
     cdef const SampleLists* lists  # per tree
     cdef Buffer spans  # a stack
+    cdef Search* searches
     cdef Item* items
     cdef Query* queries
     cdef Workspace work
@@ -37,6 +53,7 @@ cdef class Selection:
 
     def __cinit__(self, Py_ssize_t most_items, Py_ssize_t most_queries, check_interrupt):
         self.memory = [check_interrupt]
+        self.searches = <Search*>scratch(self.memory, most_items, sizeof(Search))
         self.items = <Item*>scratch(self.memory, 2 * most_items, sizeof(Item))
         self.queries = <Query*>scratch(self.memory, 2 * most_queries, sizeof(Query))
         self.work = Workspace(
@@ -52,12 +69,14 @@ cdef class Selection:
         """Answer the queries from the top `n` spans of the stack, and pop those."""
         cdef Py_ssize_t i, n_bytes = 0, base = self.spans.size - n
         cdef Span* spans = <Span*>self.spans.data + base
+        cdef double fraction
         for i in range(n):
             n_bytes += spans[i].end.position - spans[i].first.position
         if n_queries and n_bytes <= SHORT_SPAN * n:
             select_items(self.items, self.unpack(spans, n), queries, n_queries, &self.work)
         elif n_queries:
-            self.bisect(n, self.choose_pivot(spans, n_bytes), queries, n_queries)
+            fraction = fraction_for(queries[n_queries // 2], spans, n)
+            self.bisect(n, self.choose_pivot(spans, n_bytes, fraction), queries, n_queries)
         self.spans.size = base
         return count_work(&self.meter, min(n_bytes, SHORT_SPAN * n) + n_queries)
 
@@ -81,18 +100,23 @@ cdef class Selection:
                 first += 1
         return item - self.items
 
-    cdef double choose_pivot(self, const Span* span, Py_ssize_t n_bytes) noexcept nogil:
-        """Return a target near the middle of a span that is drawn by its length."""
+    cdef double choose_pivot(
+        self, const Span* span, Py_ssize_t n_bytes, double fraction
+    ) noexcept nogil:
+        """Return a target about that far along a span that is drawn by its length."""
         cdef Py_ssize_t drawn = random_below(&self.work.random_state, n_bytes)
         while drawn >= span.end.position - span.first.position:
             drawn -= span.end.position - span.first.position
             span += 1
         cdef const SampleLists* lists = self.lists + span.tree
-        cdef size_t middle = (<size_t>span.first.position + span.end.position) // 2
+        cdef size_t length = span.end.position - span.first.position
+        # Aiming a little towards the middle leaves the answer in the smaller part.
+        fraction += (0.5 - fraction) * min(MARGIN / sqrt(length), 1)
+        cdef size_t aim = span.first.position + <size_t>(fraction * length)
         cdef Cursor cursor = span.first
-        if span.end.position - span.first.position > 2 * CHECKPOINT_BYTES:
-            cursor = lists.checkpoints[middle // CHECKPOINT_BYTES]
-        else:
+        if aim // CHECKPOINT_BYTES * CHECKPOINT_BYTES >= cursor.position:
+            cursor = lists.checkpoints[aim // CHECKPOINT_BYTES]
+        while cursor.position <= aim:
             read_item(lists, &cursor)
         return lists.values[cursor.entry]
 
@@ -110,6 +134,25 @@ cdef class Selection:
         self.spans.size = base + found.n_above
         return self.select(found.n_above, queries + asked.n_below, asked.n_above)
 
+    cdef void narrow_together(self, const Span* spans, Py_ssize_t n, double limit) noexcept nogil:
+        """Bisect all spans' checkpoints in step, so that their cache misses overlap."""
+        cdef Search* searches = self.searches
+        cdef size_t longest = 0
+        cdef Py_ssize_t i
+        for i in range(n):
+            searches[i] = start_search(
+                self.lists + spans[i].tree, spans[i].first, spans[i].end.position
+            )
+            longest = max(longest, searches[i].n)
+        while longest > 1:
+            for i in range(n):
+                narrow(searches + i, limit)
+            longest -= longest // 2
+        for i in range(n):
+            if searches[i].n:
+                prefetch(self.lists[spans[i].tree].stream + searches[i].first.position)
+                prefetch(searches[i].values + searches[i].first.entry)
+
     cdef Parts part_spans(
         self, Span* spans, Py_ssize_t n, double pivot, Span* below
     ) noexcept nogil:
@@ -121,12 +164,13 @@ cdef class Selection:
         cdef Cursor low, high
         cdef Span span
         cdef Py_ssize_t i
+        self.narrow_together(spans, n, just_below)
         for i in range(n):
             span = spans[i]
             lists = self.lists + span.tree
             if not span.total:
-                span.total = seek(lists, span.first, span.end.position, INFINITY).weight
-            low = seek(lists, span.first, span.end.position, just_below)
+                span.total = weight_of(lists, span.first, span.end.position)
+            low = seek(lists, self.searches[i], span.first, span.end.position, just_below)
             high = seek_nearby(lists, low, span.end.position, pivot)
             below[parts.n_below] = span
             below[parts.n_below].end = low
@@ -152,7 +196,18 @@ cdef inline Cursor seek_nearby(
     if cursor.position == end:
         return cursor
     read_item(lists, &further)
-    return cursor if lists.values[further.entry] > limit else seek(lists, further, end, limit)
+    if lists.values[further.entry] > limit:
+        return cursor
+    return seek(lists, start_search(lists, further, end), further, end, limit)
+
+
+cdef inline double weight_of(const SampleLists* lists, Cursor cursor, uint32_t end) noexcept nogil:
+    cdef Search search = start_search(lists, cursor, end)
+    if search.n:
+        cursor = search.first[search.n - 1]
+    while cursor.position < end:
+        read_item(lists, &cursor)
+    return cursor.weight
 
 
 cdef inline double share_for(double quantile, Py_ssize_t n_trees) noexcept nogil:

@@ -1,9 +1,12 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import data_for, small
 
 import rforest
+from rforest._core.reduce.quantiles import QuantileReader
 
 QUANTILES = [0, 0.05, 0.5, 1 / 3, 0.95, 1]
 
@@ -103,3 +106,15 @@ def test_bad_quantiles_are_refused(quantiles):
     model = small(rforest.RandomForestQuantileRegressor).fit([[0], [1]], [0, 1])
     with pytest.raises(ValueError, match=r"in \[0, 1\]"):
         model.predict([[0]], quantiles)
+
+
+def test_a_long_read_of_quantiles_can_be_stopped():
+    model = small(rforest.RandomForestQuantileRegressor, max_depth=1)
+    X, y = data_for(model, 4000)
+    ensemble = model.fit(X, y)._ensemble()
+    leaves = ensemble.map_rows(X, np.asarray, 1, rows_last=True)
+    levels, out = np.linspace(0, 1, 999), np.full((4000, 1, 999), np.inf)
+    with pytest.raises(InterruptedError):
+        QuantileReader(ensemble.trees).read(leaves, levels, out, Mock(side_effect=InterruptedError))
+    assert np.isfinite(out[0]).all()
+    assert np.isinf(out[-1]).all()
