@@ -44,6 +44,7 @@ def key_rows(
     features = np.flatnonzero(n_categories >= 0)
     if not len(features):
         return None
+    assert isinstance(X, np.ndarray)  # a sparse matrix has none
     levels = read_levels(X, features, n_categories)
     counts = np.zeros((len(LevelCounts._fields), len(n_categories)), np.int64)
     counts[:, features] = _count_levels(levels, sampling)
@@ -61,13 +62,12 @@ def key_rows(
     )
 
 
-def read_levels(X: Matrix, features: Array, n_categories: Array) -> Array:
+def read_levels(X: Array, features: Array, n_categories: Array) -> Array:
     """Return a line for each of the features: each row's code + 1, or 0 where it is missing."""
     narrowest = np.min_scalar_type(n_categories[features].max(initial=0))
     levels = np.empty((len(features), X.shape[0]), narrowest)
     for line, feature in zip(levels, features, strict=True):
-        codes = X[:, feature] if isinstance(X, np.ndarray) else X[:, [feature]].toarray().ravel()
-        line[:] = np.fmax(codes + 1.0, 0)
+        line[:] = np.fmax(X[:, feature] + 1.0, 0)
     return levels
 
 
