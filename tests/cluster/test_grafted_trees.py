@@ -165,6 +165,7 @@ def test_monotonic_constraints_hold_across_subtrees(criterion):
         curves = outputs(model, grid).reshape(40, 50, -1)[:, :, -1]
         assert (direction * np.diff(curves) >= -1e-12).all()
     assert model.score(X, y) > local.score(X, y) - 0.05
+    assert_array_equal(fit(model, X, y * 0).predict(X), 0)
 
 
 @pytest.mark.parametrize(

@@ -85,6 +85,13 @@ def test_a_balanced_rare_class_is_out_of_bag_as_often_as_any():
     assert model.oob_score_ < 0.6
 
 
+def test_the_only_row_with_weight_sits_out_of_no_tree():
+    model = rforest.RandomForestRegressor(8, oob_score=True, random_state=0)
+    X, y = data_for(model)
+    rforest.dask.fit(model, da.from_array(X, 40), y, np.arange(len(y)) == 50)
+    assert_array_equal(model.predict_trees(X), y[50])
+
+
 def test_calibration_is_learnt_out_of_bag():
     model = rforest.RandomForestClassifier(20, calibration="sigmoid", random_state=0)
     (X, y), (X_test, y_test) = data_for(model, 2000), data_for(model, 4000, seed=1)

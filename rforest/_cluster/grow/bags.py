@@ -32,6 +32,7 @@ class Bags:
     largest_weight: float
     n_weighted: int  # the rows that have weight
     # These have a row for each tree.
+    sit_out: Array | None = None  # False in a tree that it would leave with no rows
     n_draws: Array | None = None  # in each partition
     balancing: Array | None = None  # a factor for each class
 
@@ -42,8 +43,10 @@ class Bags:
         return float(heaviest.weigh(np.ones(1))[0])
 
     def of_trees(self, trees: slice) -> "Bags":
-        n_draws, balancing = (a if a is None else a[trees] for a in (self.n_draws, self.balancing))
-        return replace(self, seeds=self.seeds[trees], n_draws=n_draws, balancing=balancing)
+        by_tree = self.sit_out, self.n_draws, self.balancing
+        sit_out, n_draws, balancing = (own if own is None else own[trees] for own in by_tree)
+        seeds = self.seeds[trees]
+        return replace(self, seeds=seeds, sit_out=sit_out, n_draws=n_draws, balancing=balancing)
 
     def count(self, partition: Partition) -> Array:
         """Return how often each tree draws each row of a partition."""
@@ -61,18 +64,18 @@ class Bags:
         """Deal out the draws by the partitions' weights; without replacement, by their rows."""
         if (n_draws := self.sampling.n_draws) is None:
             return self
-        odds = np.tile(sizes, (len(self.seeds), 1))
+        odds, sit_out = np.tile(sizes, (len(self.seeds), 1)), None
         if self.sampling.sit_out:
-            odds = np.column_stack(self._on_each(Bags._sum_odds, partitions))
-            if not odds.any(axis=1).all():
-                raise ValueError("Too few rows have weight to leave some of them out of bag.")
+            left = np.column_stack(self._on_each(Bags._sum_odds, partitions))
+            sit_out = left.any(axis=1)
+            odds[sit_out] = left[sit_out]
         shares = [
             random.multinomial(n_draws, own / own.sum())
             if self.sampling.replace
             else random.multivariate_hypergeometric(own, n_draws)
             for random, own in zip(map(np.random.default_rng, self.seeds), odds, strict=True)
         ]
-        return replace(self, n_draws=np.array(shares))
+        return replace(self, sit_out=sit_out, n_draws=np.array(shares))
 
     def balanced(self, partitions: Sequence[Delayed], n_classes: tuple[int, ...]) -> "Bags":
         """Give all classes of an output the same weight in each tree's draw."""
@@ -102,7 +105,8 @@ class Bags:
 
     def _odds(self, tree: int, partition: Partition) -> Array | None:
         whole, weights = self.sampling, partition.rows.weighted_by(self.class_weights)
-        if weights is None or whole.n_draws is None or not whole.sit_out:
+        sit_out = whole.sit_out if self.sit_out is None else self.sit_out[tree]
+        if weights is None or whole.n_draws is None or not sit_out:
             return weights
         sitting_out = SittingOut(weights / self.total_weight, whole.n_rows, whole.n_draws)
         return sitting_out.odds_in_tree(self._seed(tree, partition))

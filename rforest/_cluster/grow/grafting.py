@@ -65,8 +65,10 @@ def _assemble(
     settings = plan.settings
     if settings.monotonic is not None:
         values = _monotonic_values(structure, statistics.values[:, -1], settings.monotonic)
-        values = np.c_[1 - values, values] if plan.shape.n_classes else values[:, None]
-        statistics = replace(statistics, values=values)
+        # With two classes, the constraint is on the share of the second.
+        statistics = replace(
+            statistics, values=np.c_[1 - values, values][:, -plan.shape.n_values :]
+        )
     tree = tree_from_statistics(
         structure.branches,
         statistics,
