@@ -108,7 +108,7 @@ def compare(name: str, X: np.ndarray, y: np.ndarray, peer_trees: int) -> None:
 def show_scaling() -> None:
     print_header(
         *("Rows, all times distinct", "Fit, ns per row and tree", "Model, bytes per row and tree"),
-        "Peak of NumPy's memory, bytes per row",
+        "Allocated at the peak, bytes per row",
     )
     for n_rows in SCALING_ROWS:
         X, y = censored(n_rows)

@@ -11,6 +11,7 @@ import sklearn.ensemble
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import column, features, with_gaps
 from sklearn.ensemble._iforest import _average_path_length
+from sklearn.utils.fixes import parse_version
 
 import rforest
 from rforest import IsolationForest, inspection
@@ -24,7 +25,7 @@ def mean_path_lengths(model, X):
     for member in model.estimators_:
         tree = member.tree_
         leaves = tree.apply(X.astype(np.float32))
-        depths = tree.decision_path(X.astype(np.float32)).toarray().sum(axis=1) - 1
+        depths = tree.compute_node_depths()[leaves] - 1
         lengths.append(depths + _average_path_length(tree.n_node_samples[leaves]))
     return np.mean(lengths, axis=0)
 
@@ -58,6 +59,8 @@ def test_scores_follow_from_the_path_lengths(parameters):
     ids=["plain", "gaps", "constant columns"],
 )
 def test_scores_are_scikit_learns_up_to_chance(data):
+    if np.isnan(data).any() and parse_version(sklearn.__version__).release < (1, 9):
+        pytest.skip("rforest treats missing values as version 1.9 does")
     ours = IsolationForest(n_estimators=1500, max_samples=64, random_state=0).fit(data)
     theirs = sklearn.ensemble.IsolationForest(n_estimators=300, max_samples=64, random_state=0)
     differences = ours.score_samples(data) - theirs.fit(data).score_samples(data)
