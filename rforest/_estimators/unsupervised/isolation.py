@@ -1,6 +1,7 @@
 """Liu, Ting and Zhou's isolation forest."""
 
 import warnings
+from dataclasses import replace
 from numbers import Integral
 from typing import ClassVar, NoReturn
 
@@ -145,7 +146,7 @@ class IsolationForest(UnsupervisedForest, sklearn.ensemble.IsolationForest):
                 f"max_features must be <= n_features, but it is {self.max_features} and X has "
                 f"{self.n_features_in_} columns."
             )
-        return super()._read_settings(n_rows)
+        return replace(super()._read_settings(n_rows), absent_levels_are_rare=True)
 
     def _grow(self, data: TrainingData, groups: Array | None) -> None:
         sampling = self._read_sampling(data, groups)

@@ -176,6 +176,16 @@ def test_a_raw_table_shows_its_odd_level_and_date(tmp_path):
         assert_array_equal(copy.estimators_samples_, model.estimators_samples_)
 
 
+def test_levels_that_the_trees_did_not_draw_are_unusual():
+    rng = np.random.default_rng(0)
+    levels = ["rare", *rng.choice(list("abcd"), 19_999, p=[0.6, 0.25, 0.1, 0.05])]
+    table = pd.DataFrame({"size": rng.normal(size=len(levels)), "kind": levels})
+    rows = pd.DataFrame({"size": 0.0, "kind": ["a", "b", "c", "d", "rare", "new"]})
+    scores = IsolationForest(random_state=0).fit(table).score_samples(rows)
+    assert (np.diff(scores[:4]) < 0).all()
+    assert scores[4:].max() < scores[2]
+
+
 def test_what_has_no_meaning_is_refused_by_name():
     model = IsolationForest(n_estimators=2, bootstrap=True).fit(X)
     assert not hasattr(model, "feature_importances_")
