@@ -165,7 +165,7 @@ class IsolationForest(UnsupervisedForest, sklearn.ensemble.IsolationForest):
         self, data: TrainingData, sampling: Sampling, seeds: list[int]
     ) -> ForestPlan:
         rows, draws = gather_rows(sampling, seeds)
-        settings = self._read_settings(len(rows))
+        settings = self._read_settings(sampling.n_rows)
         X, n_threads = data.features[rows], count_threads(self.n_jobs)
         try:
             table = rank_table(X, data.schema.n_categories, n_threads, may_stay_raw=True)

@@ -20,8 +20,13 @@ class GatheredSampling(Sampling):
         return count_draws(self.draws[seed], self.n_rows)
 
 
-def gather_rows(sampling: Sampling, seeds: Sequence[int]) -> tuple[Array, GatheredSampling]:
-    """Return the rows that any of the seeds draws, rising, and the same draws from those alone."""
+def gather_rows(sampling: Sampling, seeds: Sequence[int]) -> tuple[Array | slice, Sampling]:
+    """Return the rows that any of the seeds draws, rising, and the same draws from those alone.
+
+    If the draws outnumber the rows, few rows would be spared, and all are kept.
+    """
+    if sampling.n_draws is None or len(seeds) * sampling.n_draws >= sampling.n_rows:
+        return slice(None), sampling
     drawn = np.array([sampling.draw_rows(seed) for seed in seeds])
     rows, positions = np.unique(drawn, return_inverse=True)
     draws = dict(zip(seeds, positions.reshape(drawn.shape).astype(np.int32), strict=True))

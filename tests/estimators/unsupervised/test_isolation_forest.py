@@ -108,6 +108,12 @@ def test_threads_warm_starts_and_sparse_input_give_the_same_bits():
         assert_array_equal(model.score_samples(X), scores)
 
 
+def test_gathering_the_drawn_rows_changes_no_tree():
+    few, many = (IsolationForest(n_estimators=n, max_samples=40, random_state=0) for n in (3, 30))
+    many.fit(with_gaps(X)).estimators_[3:] = []
+    assert_array_equal(few.fit(with_gaps(X)).score_samples(X), many.score_samples(X))
+
+
 def test_a_warm_start_may_draw_another_number_of_rows():
     same = np.ones((300, 2))
     model = IsolationForest(n_estimators=3, warm_start=True).fit(same[:10])
