@@ -80,7 +80,7 @@ def _count_levels(levels: Array, sampling: Sampling) -> Array:
         if sampling.groups is not None:
             n_units = len(np.unique(sampling.groups[rows].astype(np.int64) << 32 | line))
         counts.append((np.count_nonzero(np.bincount(line)), len(line), n_units))
-    return np.transpose(counts)
+    return np.array(counts).T
 
 
 def _targets_to_order_by(targets: Targets) -> Array:
