@@ -1,10 +1,12 @@
 """Fit and predict on Dask arrays and frames, which are never gathered in one place."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils import Bunch
 
 try:
     import dask
@@ -114,7 +116,8 @@ class _Call:
 
     def on(self, X: Block) -> Array:
         if self.method == "shap_values":
-            return inspection.shap_values(self.model, X, **self.arguments).values
+            explain: Callable[..., Bunch] = inspection.shap_values
+            return explain(self.model, X, **self.arguments)["values"]
         return getattr(self.model, self.method)(X, **self.arguments)
 
 

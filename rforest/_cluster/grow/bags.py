@@ -67,7 +67,7 @@ class Bags:
         odds, sit_out = np.tile(sizes, (len(self.seeds), 1)), None
         if self.sampling.sit_out:
             left = np.column_stack(self._on_each(Bags._sum_odds, partitions))
-            sit_out = left.any(axis=1)
+            sit_out = left.max(axis=1) > 0
             odds[sit_out] = left[sit_out]
         shares = [
             random.multinomial(n_draws, own / own.sum())

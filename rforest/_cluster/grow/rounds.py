@@ -20,9 +20,10 @@ from .plan import ClusterPlan
 from .structure import Structure
 from .top import Census, Round, grow_top, take_census, take_sample, without_short_leaves
 
-_FEWEST_ROUNDS = 10
-_MOST_TREES_IN_ROUND = 25
-_FEWEST_BUCKET_ROWS = 1024
+# More rounds give more different tops, and each costs a shuffle. With ten, the scores in
+# bench/compare_cluster.py are those of local fits.
+_FEWEST_ROUNDS, _MOST_TREES_IN_ROUND = 10, 25
+_FEWEST_BUCKET_ROWS = 1024  # with fewer, nearly all the time goes to the shuffle
 # A top's sample is as large as a bucket, or larger if it would have less than this.
 _SAMPLE_ROWS_PER_BUCKET, _SAMPLE_CELLS = 128, 1 << 22
 _HIGHEST_SAMPLE_RATE = 1 / 4  # rows that have shaped a top are out of bag for none of its trees
