@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from .._core.data.draws import count_draws, draw_by_odds, draw_uniformly
+from .._core.data.subsets import draw_subset
 from .types import Array
 
 # A bootstrap is unfair to a row that it leaves out this many times less often than a row of a plain
@@ -117,6 +118,8 @@ class Sampling:
 
     def _draw_units(self, seed: int) -> Array:
         assert self.n_draws is not None
+        if self.by_odds and not self.replace and self.weights is None:
+            return draw_subset(seed, self.n_rows, self.n_draws)
         if not self.replace:
             has_odds = self.weights is not None and self._weights_are_odds
             shares = self._odds[self.units] if has_odds else None

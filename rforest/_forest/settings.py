@@ -60,6 +60,7 @@ class Strategy(IntEnum):
     SCAN = 6
     SWEEP = 7
     KEPT = 8
+    TINY = 9
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

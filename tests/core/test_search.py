@@ -56,6 +56,8 @@ def random_problem(rng, criterion, n_rows, n_outputs=None):
 def applies(strategy, criterion):
     if strategy is Strategy.SWEEP:
         return criterion not in ("misclassification", "poisson")
+    if strategy is Strategy.TINY:
+        return False  # it needs counts as weights, and no limits: see its own test
     return criterion != "absolute_error"
 
 
@@ -69,6 +71,21 @@ def test_every_split_is_the_best(force, criterion, strategy):
         X, given, y, w, parameters = random_problem(rng, criterion, 45, n_outputs)
         TreeChecker(tree_for(criterion, **parameters).fit(given, y, w), X, y, w).check()
     assert strategy is Strategy.AUTOMATIC or count_uses() > 0
+
+
+@pytest.mark.parametrize("criterion", ["gini", "squared_error"])
+@pytest.mark.parametrize("splitter", ["best", "random"])
+@pytest.mark.parametrize("n_copies", [1, 9])  # of the features: many are drawn, and few are kept
+def test_tiny_subtrees_have_the_best_splits(force, criterion, splitter, n_copies):
+    count_uses = force(Strategy.TINY)
+    rng = np.random.default_rng(n_copies)
+    for gaps in (0, 0, 0.1, 0.4):
+        X = np.hstack([features(rng, 40) for _ in range(n_copies)])
+        y, w = targets(rng, X, criterion, n_classes=2), rng.integers(0, 4, 40).astype(float)
+        X = with_gaps(X, gaps)
+        model = tree_for(criterion, splitter=splitter, random_state=0)
+        TreeChecker(model.fit(X, y, w), X, y, w).check()
+    assert count_uses() > 0
 
 
 @each_criterion

@@ -338,6 +338,7 @@ PRIMITIVE double largest(vec a) { vec b; REDUCE(swap_lanes, LANES, vmax(a, b)) }
 PRIMITIVE double smallest(vec a) { vec b; REDUCE(swap_lanes, LANES, vmin(a, b)) }
 PRIMITIVE int64_t long_smallest(lvec a) { lvec b; REDUCE(long_swap_lanes, LANES, long_min(a, b)) }
 PRIMITIVE int64_t long_sum(lvec a) { lvec b; REDUCE(long_swap_lanes, LANES, a + b) }
+PRIMITIVE int64_t long_union(lvec a) { lvec b; REDUCE(long_swap_lanes, LANES, a | b) }
 PRIMITIVE int32_t int_largest(ivec a) { ivec b; REDUCE(int_swap_lanes, INT_LANES, int_max(a, b)) }
 PRIMITIVE int32_t int_smallest(ivec a) { ivec b; REDUCE(int_swap_lanes, INT_LANES, int_min(a, b)) }
 PRIMITIVE int32_t int_sum(ivec a) { ivec b; REDUCE(int_swap_lanes, INT_LANES, a + b) }

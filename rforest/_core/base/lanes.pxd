@@ -43,6 +43,7 @@ cdef extern from "lanes.h" nogil:
     lvec long_min(lvec a, lvec b)
     int64_t long_smallest(lvec a)
     int64_t long_sum(lvec a)
+    int64_t long_union(lvec a)  # of the lanes' bits
     lvec long_shift_lanes(lvec a, int distance)  # lane l is lane l - distance of a, or 0
     lvec long_shuffle(lvec a, lvec b, lvec lanes)  # the lanes of b are numbered after those of a
     bint long_any(lvec a)  # whether a lane is not 0

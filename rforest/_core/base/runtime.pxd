@@ -1,9 +1,10 @@
 """What a kernel needs from the interpreter: memory, and a chance to be interrupted."""
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 from cpython.pystate cimport PyThreadState
 from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t, uintptr_t
-from libc.stdlib cimport realloc
+from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcpy
 
 from .lanes cimport PADDING
@@ -68,14 +69,20 @@ cdef inline const void* address(array) except? NULL:
     return start
 
 
-cdef inline void* scratch(list owner, Py_ssize_t n_items, size_t item_size) except NULL:
-    """Return aligned zeroed memory that lives as long as `owner`; untouched pages cost nothing."""
-    import numpy
+cdef inline void free_scratch(capsule) noexcept:
+    free(PyCapsule_GetPointer(capsule, NULL))
 
-    cdef Py_ssize_t n_bytes = (n_items + PADDING) * item_size + CACHE_LINE
-    array = numpy.zeros(n_bytes, numpy.uint8)
-    owner.append(array)
-    return <void*>((<uintptr_t>address(array) + CACHE_LINE - 1) & ~<uintptr_t>(CACHE_LINE - 1))
+
+cdef inline void* scratch(list owner, Py_ssize_t n_items, size_t item_size) except NULL:
+    """Return aligned zeroed memory that lives as long as `owner`; untouched pages cost nothing.
+
+    NumPy would ask for huge pages, in which a touch of each end costs megabytes.
+    """
+    cdef void* start = calloc((n_items + PADDING) * item_size + CACHE_LINE, 1)
+    if start == NULL:
+        raise MemoryError("out of memory")
+    owner.append(PyCapsule_New(start, NULL, free_scratch))
+    return <void*>((<uintptr_t>start + CACHE_LINE - 1) & ~<uintptr_t>(CACHE_LINE - 1))
 
 
 cdef inline int reserve(Buffer* buffer, Py_ssize_t capacity, size_t item_size) except -1 nogil:

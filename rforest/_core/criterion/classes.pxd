@@ -6,8 +6,9 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memset
 
 from ..base.lanes cimport (
-    LANES, add_unless_greater, long_if_greater, long_lane_numbers, long_load_ints, long_splat,
-    long_store, long_sum, lowest_bit, lvec,
+    INT_LANES, LANES, int_if_greater, int_lane_numbers, int_load, int_shuffle, int_splat, int_store,
+    int_sum, ivec, long_if_greater, long_lane_numbers, long_load_ints, long_splat, long_union,
+    lowest_bit, lvec, minus_one_if_within, specialised,
 )
 from ..base.network cimport MAX_SORTED_KEYS
 from ..base.runtime cimport scratch
@@ -47,21 +48,37 @@ cdef inline int allocate_class_scratch(
     return 0
 
 
+cdef inline specialised write_pair_terms(
+    ivec tags, int32_t second, int64_t* terms, ivec* weights, ivec* sums
+) noexcept nogil:
+    cdef ivec weight = tags & int_splat(MAX_COUNT), lanes = int_lane_numbers()
+    cdef ivec added = int_if_greater(int_splat(second << COUNT_BITS), tags, int_splat(0), weight)
+    cdef ivec zipped = (lanes >> 1) + (lanes & int_splat(1)) * int_splat(INT_LANES)
+    int_store(<int32_t*>terms, int_shuffle(weight, added, zipped))
+    int_store(
+        <int32_t*>terms + INT_LANES,
+        int_shuffle(weight, added, zipped + int_splat((INT_LANES + 1) // 2)),
+    )
+    weights[0] += weight
+    sums[0] += added
+
+
 cdef inline bint describe_pair(Node* node, int32_t second) noexcept nogil:
     """The commonest case, in one pass: tags of two classes, and no count of rows."""
     cdef const int32_t* tags = node.rows.tags
     cdef int64_t* terms = node.terms.values
-    cdef lvec tag, term, total = long_splat(0), last_of_first = long_splat((second << COUNT_BITS) - 1)
+    cdef ivec weights = int_splat(0), sums = weights
     cdef Py_ssize_t at = 0, n = node.rows.n
-    while at < n:
-        tag = long_load_ints(tags + at)
-        term = long_if_greater(long_splat(n - at), long_lane_numbers(), tag, long_splat(0))
-        term &= long_splat(MAX_COUNT)
-        term = add_unless_greater(last_of_first + long_splat(1), tag, term, term << 32)
-        long_store(terms + at, term)
-        total += term
-        at += LANES
-    node.total_words[0] = long_sum(total)
+    while at + INT_LANES < n:
+        write_pair_terms(int_load(tags + at), second, terms + at, &weights, &sums)
+        at += INT_LANES
+    write_pair_terms(
+        int_load(tags + at) & minus_one_if_within(at, n), second, terms + at, &weights, &sums
+    )
+    cdef int32_t weight = int_sum(weights), total = int_sum(sums)
+    if not 0 < total < weight:
+        return False
+    node.total_words[0] = weight | <int64_t>total << 32
     node.layout.n_sums = 1
     node.scale.weight = 1
     start_layout(node, 32)
@@ -70,16 +87,20 @@ cdef inline bint describe_pair(Node* node, int32_t second) noexcept nogil:
     node.classes.can_tally = node.needs_sweep = False
     use_dense_terms(node)
     end_terms(node.terms, n)
-    read_totals(node)
-    return 0 < node.totals[1] < node.totals[0]
+    node.totals[0], node.totals[1] = weight, total
+    return True
 
 
 cdef inline Py_ssize_t list_tagged_classes(Node* node) noexcept nogil:
     cdef const int32_t* tags = node.rows.tags
-    cdef uint64_t present = 0
-    cdef Py_ssize_t i, n = 0
-    for i in range(node.rows.n):
-        present |= 1ULL << (tags[i] >> COUNT_BITS)
+    cdef lvec bits = long_splat(0)
+    cdef Py_ssize_t at = 0, n = 0
+    while at < node.rows.n:
+        bits |= long_if_greater(
+            long_splat(node.rows.n - at), long_lane_numbers(), long_splat(1), long_splat(0)
+        ) << (long_load_ints(tags + at) >> COUNT_BITS & long_splat(63))
+        at += LANES
+    cdef uint64_t present = long_union(bits)
     while present:
         n += 1
         node.classes.class_of[n] = lowest_bit(present)
@@ -180,9 +201,16 @@ cdef inline void write_dense(Node* node, const ClassScratch* work) noexcept nogi
     cdef Layout layout = node.layout
     cdef Rows rows = node.rows
     cdef int64_t* terms = node.terms.values
-    cdef int64_t weight
+    cdef int64_t weight, added, second
     cdef int32_t label
     cdef Py_ssize_t i, output
+    if targets.tags_hold_classes and layout.n_words == 2 and not layout.counts_rows:
+        for i in range(rows.n):
+            label, weight = rows.tags[i] >> COUNT_BITS, rows.tags[i] & MAX_COUNT
+            added = weight * work.unit_terms[label]
+            second = added & -work.word_of[label]
+            terms[2 * i], terms[2 * i + 1] = weight + added - second, second
+        return
     memset(terms, 0, rows.n * layout.n_words * sizeof(int64_t))
     for i in range(rows.n):
         weight = terms[0] = to_term(layout.fields, weight_at(node, i))

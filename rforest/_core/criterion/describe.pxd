@@ -1,5 +1,5 @@
 """Fill in a `Node` from its rows' weights and targets."""
-from libc.math cimport INFINITY, log
+from libc.math cimport log
 from libc.stdint cimport uint64_t
 
 from ..base.runtime cimport scratch
@@ -67,12 +67,12 @@ cdef inline double tree_weight(const Node* node) noexcept nogil:
 
 
 cdef inline double decrease_in_impurity(
-    const Node* node, const Settings* settings, double gain
+    const Node* node, const Settings* settings, double gain, double weight
 ) noexcept nogil:
-    """Turn a cut's gain into the tree's units, which are the same for all nodes."""
+    """Turn the gain of a cut through rows of this weight into the tree's units."""
     cdef double divisor = tree_weight(node) * node.targets.n_outputs
     if node.gain == QUADRATIC:  # Gini impurity is the squared error of all classes' indicators
-        divisor *= node.totals[0] * (0.5 if node.classes.are_pairs else 1)
+        divisor *= weight * (0.5 if node.classes.are_pairs else 1)
     elif node.gain == LOGARITHMIC and node.targets.n_classes:
         divisor *= log(2)
     return rescale_impurity(
@@ -96,12 +96,6 @@ cdef inline bint describe(Describer* describer, Node* node, const Range* allowed
     """Fill in a node that has its rows. Return False if it is pure."""
     if not find_terms(describer, node):
         return False
-    node.perfect_gain = INFINITY
-    if node.rows.n == 2:
-        node.perfect_gain = 0  # there is only one way to split
-    elif node.classes.are_pairs and node.gain == QUADRATIC and node.layout.n_sums == 1:
-        if not node.targets.negative_weights:
-            node.perfect_gain = node.totals[1] * (node.totals[0] - node.totals[1]) * (1 - 1e-15)
     if node.limits.are_set:
         set_limits(node, describer.settings, allowed)
     return True

@@ -3,14 +3,15 @@
 Throughout, `cuts` holds LANES cuts. A side's *excess* is its sum, less what the node's mean would
 give it.
 """
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from ..base.lanes cimport (
-    if_greater, long_load, lvec, splat, split_exponent, vabs, vec, vmax, vmin,
+    if_greater, long_splat, lvec, splat, split_exponent, vabs, vec, vmax, vmin,
 )
 from ..data.settings cimport LOGARITHMIC, MAJORITY, QUADRATIC
 from .node cimport Limits, Node
-from .sums cimport Field, unpack, values_in
+from .sums cimport Field, unpack, value_in, values_in
 
 
 cdef enum:
@@ -22,6 +23,14 @@ cdef enum:
 cdef struct Cuts:
     const int64_t* words
     Py_ssize_t stride  # from one word of a cut to its next
+
+
+cdef struct PackedSum:
+    # How to read the one word of a node with one sum, and what its rows hold.
+    Field weight_field
+    Field sum_field
+    vec weight
+    vec total
 
 
 cdef inline vec left_of(const Node* node, Cuts cuts, Py_ssize_t field) noexcept nogil:
@@ -43,6 +52,35 @@ cdef inline vec quadratic_gain(const Node* node, Cuts cuts, vec left, vec right)
         contrast = contrast_of(left_of(node, cuts, s), splat(node.totals[s]), left, right)
         squares += contrast * contrast
     return squares / (left * right)
+
+
+cdef inline bint has_one_quadratic_word(const Node* node) noexcept nogil:
+    return node.layout.n_words == 1 and node.layout.n_sums == 1 and node.gain == QUADRATIC
+
+
+cdef inline PackedSum packed_sum(const Node* node, int64_t total) noexcept nogil:
+    cdef PackedSum packed
+    packed.weight_field, packed.sum_field = node.layout.fields[0], node.layout.fields[1]
+    packed.weight_field.shift = 0
+    packed.weight = unpack(packed.weight_field, long_splat(total))
+    packed.total = unpack(packed.sum_field, long_splat(total))
+    return packed
+
+
+cdef inline vec one_word_gain(const PackedSum* packed, lvec words) noexcept nogil:
+    """The commonest case. A cut with an empty side gains 0 / 0, which no comparison lets win."""
+    cdef vec left = unpack(packed.weight_field, words), right = packed.weight - left
+    cdef vec contrast = contrast_of(unpack(packed.sum_field, words), packed.total, left, right)
+    return contrast * contrast / (left * right)
+
+
+cdef inline double most_gain(const Node* node, const int64_t* words) noexcept nogil:
+    """Return what a cut gains that parts two classes perfectly, if the node has only those."""
+    if not (node.classes.are_pairs and node.gain == QUADRATIC and node.layout.n_sums == 1):
+        return INFINITY
+    cdef double total = value_in(node.layout.fields + 1, words)
+    cdef double gain = total * (value_in(node.layout.fields, words) - total) * (1 - 1e-15)
+    return INFINITY if node.targets.negative_weights else gain
 
 
 cdef inline int64_t tally_term(int64_t weight, int64_t class_total) noexcept nogil:

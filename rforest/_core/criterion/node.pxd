@@ -60,7 +60,6 @@ cdef struct Node:
     double* totals  # the same, field by field
     Limits limits
     bint needs_sweep  # no other search suits it
-    double perfect_gain  # no cut can gain more
 
 
 cdef inline Py_ssize_t most_words(const Targets* targets) noexcept nogil:
@@ -105,9 +104,9 @@ cdef inline void read_ranks(const Node* node, Py_ssize_t output, Keys* ranks) no
     find_range(ranks)
 
 
-cdef inline uint64_t feature_seed(const Node* node, int32_t feature) noexcept nogil:
+cdef inline uint64_t feature_seed(uint64_t node_seed, int32_t feature) noexcept nogil:
     """Each feature gets a random stream of its own, so that skipping one changes no other."""
-    return node.seed ^ <uint64_t>(feature + 1) << 32
+    return node_seed ^ <uint64_t>(feature + 1) << 32
 
 
 # Steps that all kinds of terms share

@@ -83,6 +83,7 @@ cdef inline void write_one_word(Node* node, const double* values) noexcept nogil
         long_store(terms + at, term)
         total += term
         at += LANES
+    end_terms(node.terms, n)
     node.total_words[0] = long_sum(total)
 
 
@@ -107,6 +108,7 @@ cdef inline void write_words(Node* node, const double* values) noexcept nogil:
                 &field, weight * ((row[output] - origins[output]) * scale)
             )
         terms += layout.n_words
+    end_terms(node.terms, node.rows.n)
     add_up(node.terms, NULL, node.rows.n, layout.n_words, node.total_words)
 
 
@@ -141,6 +143,5 @@ cdef inline bint describe_numbers(
             layout.fields[s] = add_field(layout, WORD_BITS, exponent - FRACTION_BITS)
         use_dense_terms(node)
         write_words(node, values)
-    end_terms(node.terms, node.rows.n)
     read_totals(node)
     return True

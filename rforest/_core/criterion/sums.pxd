@@ -12,13 +12,15 @@ from libc.string cimport memset
 
 from ..base.floats cimport bits_double, double_bits, power_of_two
 from ..base.lanes cimport (
-    LANES, from_bits, long_load, long_splat, long_sum, lvec, n_vectors, splat, vec,
+    LANES, from_bits, long_if_greater, long_lane_numbers, long_load, long_splat, long_sum, lvec, n_vectors, splat, vec,
 )
 
 
 cdef enum:
     WORD_BITS = 64
     FRACTION_BITS = 50  # of a field that holds a share of the node's total
+    MAX_COPIED_WORDS = 16
+    MIN_ROWS_FOR_COPIES = 32
     N_EMPTY_ROWS = 8  # that follow dense terms, and add nothing
 
 
@@ -111,17 +113,30 @@ cdef inline void add_up(
     """Write the total of the rows at `places`, or of all rows if that is NULL."""
     cdef Py_ssize_t i, j
     cdef int64_t total
+    cdef int64_t copies[MAX_COPIED_WORDS][4]
     cdef lvec totals = long_splat(0)
-    if n_words == 1 and not places:
-        for i in range(n_vectors(n_rows)):
+    if n_words <= min(2, LANES) and not (places or terms.slots):
+        for i in range(n_vectors(n_rows * n_words)):
             totals += long_load(terms.values + i * LANES)
-        words[0] = long_sum(totals)
+        for j in range(n_words):
+            words[j] = long_sum(long_if_greater(
+                long_lane_numbers() & long_splat(n_words - 1) ^ long_splat(j), long_splat(0),
+                long_splat(0), totals,
+            ))
     elif n_words <= 4 and not terms.slots:
         for j in range(n_words):
             total = 0
             for i in range(n_rows):
                 total += terms.values[(places[i] if places else i) * n_words + j]
             words[j] = total
+    elif n_words <= MAX_COPIED_WORDS and terms.width == 1 and n_rows >= MIN_ROWS_FOR_COPIES:
+        # In copies, so that neighbouring rows of one slot do not wait for each other.
+        memset(copies, 0, sizeof(copies))
+        for i in range(n_rows):
+            j = places[i] if places else i
+            copies[terms.slots[j]][i & 3] += terms.values[j]
+        for j in range(n_words):
+            words[j] = copies[j][0] + copies[j][1] + copies[j][2] + copies[j][3]
     else:
         memset(words, 0, n_words * sizeof(int64_t))
         for i in range(n_rows):

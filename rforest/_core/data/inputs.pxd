@@ -44,7 +44,9 @@ cdef inline Feature feature_of(
     const void* codes, const void* levels, Coding coding, int32_t n_categories, int direction,
     bint random_cuts,
 ) noexcept nogil:
-    cdef bint is_special = coding.has_missing or coding.is_sparse or n_categories >= 0
+    cdef bint is_special = coding.has_missing or coding.is_sparse or (
+        n_categories >= 0 and coding.n_levels > 2  # two categories are in order as they are
+    )
     cdef bint is_plain = not (is_special or direction or random_cuts)
     cdef Feature feature
     feature.codes, feature.levels, feature.coding = <const uint8_t*>codes, levels, coding

@@ -29,6 +29,7 @@ cdef enum Strategy:
     SCAN
     SWEEP
     KEPT
+    TINY
     N_STRATEGIES
 
 

@@ -11,9 +11,11 @@ from ..base.runtime cimport Buffer, WorkMeter, address, copy_out, scratch
 from ..data.inputs cimport list_rows, own_feature, read_settings, read_table, read_targets
 from ..data.settings cimport Settings, Targets, set_weights
 from ..data.table cimport Table
+from ..search.tiny cimport MAX_TINY_ROWS
 from ..split.candidates cimport Span, Variants, offer_features
 from ..split.sparse cimport forget_positions, note_positions
 from ..split.splitter cimport Splitter, allocate_splitter
+from ..split.tiny cimport suits_tiny_subtrees
 from .best_first cimport grow_best_first
 from .growth cimport Growth, OpenNode, allocate_queues, grow_subtree, root_node, split_alone
 from .leaves cimport allocate_summary
@@ -88,6 +90,7 @@ cdef class Builder:
         growth.splitter.chooser.meter = meter
         allocate_splitter(&growth.splitter, memory, &self.table, &self.targets, self.most_categories)
         allocate_queues(growth, memory)
+        growth.tiny.orders_of = <uint64_t*>scratch(memory, self.table.n_features, sizeof(uint64_t))
         allocate_summary(
             &growth.summary, memory, &self.targets, self.settings.criterion.gain, self.table.n_rows
         )
@@ -175,6 +178,10 @@ cdef class Builder:
             self.table.n_features,
         )
         splitter.chooser.kept.subtree = Span(0, 0)
+        growth.has_tiny_subtrees = suits_tiny_subtrees(&self.settings, &self.table, &self.targets)
+        splitter.chooser.kept.fewest_rows = 1 + (
+            MAX_TINY_ROWS if growth.has_tiny_subtrees and self.targets.n_classes <= 2 else 2
+        )
         forget_positions(&splitter.chooser.reader.sparse)
         note_positions(&splitter.chooser.reader.sparse, splitter.rows, span.start, span.stop)
         return 0

@@ -4,17 +4,19 @@ A node's random stream follows from its path. So nodes may be split in any order
 and a tree with a depth limit is the top of the tree without it.
 """
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
-from ..base.lanes cimport bit_length, specialised
+from ..base.lanes cimport bit_length, lowest_bit, specialised
 from ..base.random cimport next_random
 from ..base.runtime cimport scratch
 from ..criterion.describe cimport Range
 from ..data.settings cimport Settings
 from ..data.table cimport Table
+from ..search.tiny cimport MAX_TINY_ROWS, Members, list_members
 from ..split.candidates cimport Span
 from ..split.kept cimport KeptOrders, holds
-from ..split.splitter cimport Split, Splitter, rows_of, split_node
+from ..split.splitter cimport Split, Splitter, describe_node, rows_of, split_node
+from ..split.tiny cimport LEAF, SPLIT, UNDECIDED, Outcome, TinySubtree, split_members, start_subtree
 from .leaves cimport Summary, constrained_value, start_summary
 
 
@@ -36,10 +38,18 @@ cdef struct OpenNode:
     Range allowed
 
 
+cdef struct TinyNode:
+    OpenNode node
+    uint32_t members  # as bits
+    int64_t total
+
+
 cdef struct Growth:
     const Settings* settings
     const Table* table
     Splitter splitter
+    bint has_tiny_subtrees
+    TinySubtree tiny
     Summary summary
     Split* splits  # the tree's, by number. Number 0 has the root as its left child.
     int32_t next_split
@@ -88,15 +98,17 @@ cdef inline bint may_split(const Growth* growth, int32_t n_rows, int32_t depth) 
 
 cdef inline int find_split(Growth* growth, const OpenNode* node, Split* split) except -1 nogil:
     """Return False for a leaf. The tree does not have the split yet."""
-    return may_split(growth, node.span.stop - node.span.start, node.depth) and split_node(
-        &growth.splitter, node.span, node.seed, &node.allowed, split
+    return (
+        may_split(growth, node.span.stop - node.span.start, node.depth)
+        and describe_node(&growth.splitter, node.span, node.seed, &node.allowed)
+        and split_node(&growth.splitter, node.span, split)
     )
 
 
 cdef inline specialised make_split(
     Growth* growth, const OpenNode* node, int32_t number, OpenNode* left, OpenNode* right
 ) noexcept nogil:
-    """Link the split into the tree, and write its children. Either may take the node's place."""
+    """Link the split into the tree, and write its children. Any of the three may share a place."""
     cdef const Split* split = growth.splits + number
     cdef int32_t start = node.span.start, stop = node.span.stop, depth = node.depth + 1
     cdef uint64_t seed = node.seed
@@ -104,10 +116,10 @@ cdef inline specialised make_split(
     if growth.settings.is_monotonic:
         left.allowed = right.allowed = node.allowed
         divide_range(growth, split, Span(start, stop), &left.allowed, &right.allowed)
-    left.span, left.depth, left.link = Span(start, split.middle), depth, 2 * number
     right.span, right.depth, right.link = Span(split.middle, stop), depth, 2 * number + 1
-    left.seed = next_random(&seed)
     right.seed = next_random(&seed)
+    left.span, left.depth, left.link = Span(start, split.middle), depth, 2 * number
+    left.seed = next_random(&seed)
 
 
 cdef inline OpenNode* enqueue(Growth* growth, int32_t n_rows, int32_t depth) noexcept nogil:
@@ -115,6 +127,56 @@ cdef inline OpenNode* enqueue(Growth* growth, int32_t n_rows, int32_t depth) noe
     cdef int queue = min(bit_length(n_rows - 1), <int>LARGE_QUEUE) & -may_split(growth, n_rows, depth)
     growth.queue_ends[queue] += 1
     return growth.queue_ends[queue] - 1
+
+
+cdef inline specialised place_row(Growth* growth, int place, int32_t position) noexcept nogil:
+    growth.splitter.rows[position] = growth.tiny.rows[place]
+    growth.splitter.tags[position] = growth.tiny.tags[place]
+
+
+cdef inline bint grow_tiny_subtree(Growth* growth, const OpenNode* root) noexcept nogil:
+    """Grow all below the node that has been described. Return False if not even it could be split."""
+    cdef TinyNode stack[MAX_TINY_ROWS]
+    cdef TinyNode* top = stack
+    cdef TinyNode* left
+    cdef Members members, left_members
+    cdef Split* split
+    cdef Outcome outcome
+    cdef int i, n_rows = root.span.stop - root.span.start
+    list_members(&members, (1U << n_rows) - 1)
+    if not start_subtree(&growth.tiny, &growth.splitter, &members):
+        return False
+    top.node, top.total = root[0], growth.splitter.node.total_words[0]
+    while True:
+        members.total = top.total
+        split = growth.splits + growth.next_split
+        outcome = LEAF
+        if may_split(growth, members.n, top.node.depth):
+            outcome = split_members(
+                &growth.tiny, &growth.splitter, &members, top.node.span, top.node.seed, split,
+                &left_members,
+            )
+        if outcome == SPLIT:
+            # A child of one row is put in place and left. The left child goes on top.
+            left = top + (top.node.span.stop - split.middle > 1)
+            place_row(growth, lowest_bit(members.bits ^ left_members.bits), split.middle)
+            place_row(growth, lowest_bit(left_members.bits), top.node.span.start)
+            make_split(growth, &top.node, growth.next_split, &left.node, &top.node)
+            top.members, top.total = members.bits ^ left_members.bits, members.total - left_members.total
+            left.members, left.total = left_members.bits, left_members.total
+            growth.next_split += 1
+            top = left + (left_members.bits & left_members.bits - 1 != 0)
+        elif members.n == n_rows:
+            return outcome == LEAF
+        else:
+            for i in range(members.n):
+                place_row(growth, members.places[i], top.node.span.start + i)
+            if outcome == UNDECIDED:
+                enqueue(growth, members.n, top.node.depth)[0] = top.node
+        if top == stack:
+            return True
+        top -= 1
+        list_members(&members, top.members)
 
 
 cdef inline bint leaves_kept_orders(const Growth* growth, const OpenNode* node) noexcept nogil:
@@ -142,7 +204,11 @@ cdef inline int split_from_queue(Growth* growth, int queue, Py_ssize_t most) exc
         growth.queue_ends[0] = growth.queue_starts[0]
         node = growth.queue_ends[queue]
         split = growth.splits + growth.next_split
-        if find_split(growth, node, split):
+        if not describe_node(&growth.splitter, node.span, node.seed, &node.allowed):
+            continue
+        if queue < LARGE_QUEUE and growth.has_tiny_subtrees and grow_tiny_subtree(growth, node):
+            continue
+        if split_node(&growth.splitter, node.span, split):
             right = enqueue(growth, node.span.stop - split.middle, node.depth + 1)
             make_split(
                 growth, node, growth.next_split,

@@ -13,11 +13,11 @@ from ..base.lanes cimport (
 from ..base.network cimport MAX_SORTED_KEYS, Keys
 from ..base.runtime cimport scratch
 from ..criterion.gains cimport (
-    ILLEGAL, Cuts, contrast_of, if_heavy_enough, left_of, legal_gain, tallied_gain, tallied_weight,
+    ILLEGAL, Cuts, PackedSum, has_one_quadratic_word, if_heavy_enough, left_of, legal_gain,
+    one_word_gain, packed_sum, tallied_gain, tallied_weight,
 )
 from ..criterion.node cimport Node, most_words
-from ..criterion.sums cimport Field, Terms, unpack
-from ..data.settings cimport QUADRATIC
+from ..criterion.sums cimport Field, Terms
 
 
 cdef enum:
@@ -136,19 +136,13 @@ cdef inline void weigh_classes(const Node* node, const CutList* cuts) noexcept n
 
 
 cdef inline vec score_one_word(const Node* node, const CutList* cuts) noexcept nogil:
-    """The commonest case. A cut with an empty side gains 0 / 0, which no comparison lets win."""
-    cdef Field weight_field = node.layout.fields[0], sum_field = node.layout.fields[1]
-    cdef vec weight = splat(node.totals[0]), total = splat(node.totals[1]), top = splat(ILLEGAL)
-    cdef vec left, right, gain
+    cdef PackedSum total = packed_sum(node, node.total_words[0])
+    cdef vec gain, top = splat(ILLEGAL)
     cdef const int64_t* words = cuts.words
     cdef double* gains = cuts.gains
     cdef Py_ssize_t vector
-    weight_field.shift = 0
     for vector in range(n_vectors(cuts.n)):
-        left = unpack(weight_field, long_load(words + vector * LANES))
-        right = weight - left
-        gain = contrast_of(unpack(sum_field, long_load(words + vector * LANES)), total, left, right)
-        gain = gain * gain / (left * right)
+        gain = one_word_gain(&total, long_load(words + vector * LANES))
         store(gains + vector * LANES, gain)
         top = vmax(gain, top)
     return top
@@ -192,10 +186,6 @@ cdef inline int64_t lowest_id_with(const CutList* cuts, double gain) noexcept no
             none,
         ))
     return long_smallest(lowest)
-
-
-cdef inline bint has_one_quadratic_word(const Node* node) noexcept nogil:
-    return node.layout.n_words == 1 and node.layout.n_sums == 1 and node.gain == QUADRATIC
 
 
 cdef inline void score_cuts(const Node* node, const CutList* cuts, Best* best) noexcept nogil:

@@ -13,6 +13,7 @@ from .cuts cimport CutList, Order, Scorer, make_room, write_cut
 
 cdef enum:
     MAX_PAIRED_ROWS = N_EMPTY_ROWS
+    MAX_MASKED_CUTS = 7
     PAIR_VECTORS = MAX_PAIRED_ROWS // LANES
 
 
@@ -70,16 +71,24 @@ cdef inline void search_pairs(Scorer* scorer, const Order* order) noexcept nogil
     scorer.cuts.n += order.keys.n
 
 
-cdef inline int64_t word_up_to(const Order* order, int32_t last_key) noexcept nogil:
+cdef inline specialised add_up_to_keys(
+    const Order* order, int32_t first_key, int n_cuts, int64_t* words
+) noexcept nogil:
+    """Write the one word of the cut after each of some keys in a row."""
     cdef const int32_t* keys = order.keys.values
     cdef const int64_t* terms = order.terms.values
-    cdef lvec cut = long_splat(last_key), left = long_splat(0)
+    cdef lvec left[MAX_MASKED_CUTS]
+    cdef lvec key, term
     cdef Py_ssize_t i
+    cdef int cut
+    for cut in range(n_cuts):
+        left[cut] = long_splat(0)
     for i in range(n_vectors(order.keys.n)):
-        left = add_unless_greater(
-            long_load_ints(keys + i * LANES), cut, left, long_load(terms + i * LANES)
-        )
-    return long_sum(left)
+        key, term = long_load_ints(keys + i * LANES), long_load(terms + i * LANES)
+        for cut in range(n_cuts):
+            left[cut] = add_unless_greater(key, long_splat(<int64_t>first_key + cut), left[cut], term)
+    for cut in range(n_cuts):
+        words[cut] = long_sum(left[cut])
 
 
 cdef inline void words_up_to(
@@ -103,9 +112,30 @@ cdef inline void search_one_cut(
 ) noexcept nogil:
     make_room(scorer, 1, order.direction, False)
     if scorer.node.layout.n_words == 1 and not order.terms.slots:
-        scorer.cuts.words[scorer.cuts.n] = word_up_to(order, last_key)
+        add_up_to_keys(order, last_key, 1, scorer.cuts.words + scorer.cuts.n)
         scorer.cuts.ids[scorer.cuts.n] = cut_id
     else:
         words_up_to(scorer, order, last_key, places, words)
         write_cut(scorer, words, cut_id)
     scorer.cuts.n += 1
+
+
+cdef inline void search_few_keys(
+    Scorer* scorer, const Order* order, int32_t* places, int64_t* spare_words
+) noexcept nogil:
+    cdef int32_t key, low = order.keys.low, n_cuts = order.keys.high - low
+    if n_cuts == 1 or n_cuts > MAX_MASKED_CUTS or scorer.node.layout.n_words > 1 or order.terms.slots:
+        for key in range(low, low + n_cuts):
+            search_one_cut(scorer, order, key, order.first_id + key, places, spare_words)
+        return
+    make_room(scorer, MAX_MASKED_CUTS, order.direction, False)
+    cdef int64_t* words = scorer.cuts.words + scorer.cuts.n
+    if n_cuts <= 2:
+        add_up_to_keys(order, low, 2, words)
+    elif n_cuts <= 4:
+        add_up_to_keys(order, low, 4, words)
+    else:
+        add_up_to_keys(order, low, MAX_MASKED_CUTS, words)
+    for key in range(MAX_MASKED_CUTS):
+        scorer.cuts.ids[scorer.cuts.n + key] = order.first_id + low + key
+    scorer.cuts.n += n_cuts

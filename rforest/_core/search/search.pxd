@@ -3,7 +3,7 @@ from libc.math cimport sqrt
 from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memset
 
-from ..base.lanes cimport INT_LANES, PADDING
+from ..base.lanes cimport INT_LANES, LANES
 from ..base.network cimport (
     MAX_REGISTER_HEIGHT, MAX_SORTED_KEYS, Keys, allocate_grid, allocate_keys, fits_grid,
     grid_height, sort_keys,
@@ -13,7 +13,7 @@ from ..criterion.bounds cimport bounded_width
 from ..criterion.medians cimport rank_from_median
 from ..criterion.node cimport Node, most_words, read_ranks
 from ..data.settings cimport (
-    ABSOLUTE, AUTOMATIC, BIN_PER_KEY, BOUNDED_BINS, FEW_KEYS, KEPT, N_STRATEGIES, NETWORK, PAIRS, SCAN,
+    ABSOLUTE, AUTOMATIC, BIN_PER_KEY, BOUNDED_BINS, FEW_KEYS, N_STRATEGIES, NETWORK, PAIRS, SCAN,
     SWEEP, Strategy,
 )
 from .bounded cimport (
@@ -24,7 +24,7 @@ from .cuts cimport (
     score_waiting, start_scoring,
 )
 from .histogram cimport COPIES, COPY_STRIDE, Histogram, cut_after_bins
-from .masked cimport MAX_PAIRED_ROWS, search_one_cut, search_pairs
+from .masked cimport MAX_PAIRED_ROWS, search_few_keys, search_one_cut, search_pairs
 from .sorted cimport (
     Batch, Tallies, allocate_tallies, batch_size, scan_items, search_by_network, search_by_tallies,
 )
@@ -33,7 +33,7 @@ from .sweep cimport Sweep, allocate_sweep, sweep_order
 
 # Where one search becomes cheaper than another, as timed on the benchmark sets.
 cdef enum:
-    MAX_FEW_KEYS = 4  # with one word; with more, it is two
+    MAX_FEW_KEYS = 2 + 3 * LANES // 4  # with one word; with more, it is two
     MAX_NETWORK_ROWS = 128 + 8 * INT_LANES
     NETWORK_ROWS_PER_CLASS = 48
     MIN_ROWS_FOR_BINS = 33
@@ -113,7 +113,7 @@ cdef inline bint can_use(const Search* search, const Order* order, Strategy stra
         )
     if strategy == BIN_PER_KEY:
         return keys.high - keys.low < search.scorer.capacity
-    return strategy != SWEEP and strategy != KEPT
+    return strategy in (FEW_KEYS, BOUNDED_BINS, SCAN)
 
 
 cdef inline Py_ssize_t count_wide_bins(const Search* search, Py_ssize_t n_rows) noexcept nogil:
@@ -195,7 +195,7 @@ cdef inline void search_order(Search* search, const Order* order) noexcept nogil
     cdef Scorer* scorer = &search.scorer
     cdef Sorter* sorter = &search.sorter
     cdef Py_ssize_t n_words = scorer.node.layout.n_words
-    cdef int32_t key, low = order.keys.low, high = order.keys.high
+    cdef int32_t low = order.keys.low, high = order.keys.high
     cdef Histogram bins = Histogram(
         search.histogram, scorer.node.rows.ids, low, 0, n_words, high - low + 1
     )
@@ -207,8 +207,7 @@ cdef inline void search_order(Search* search, const Order* order) noexcept nogil
         search.batch.n = 1
         search_batch(search, order)
     elif strategy == FEW_KEYS:
-        for key in range(low, high):
-            search_one_cut(scorer, order, key, order.first_id + key, sorter.places, sorter.words)
+        search_few_keys(scorer, order, sorter.places, sorter.words)
     elif strategy == BIN_PER_KEY:
         make_room(scorer, bins.n_bins, order.direction, False)
         cut_after_bins(order, bins, &scorer.cuts)

@@ -45,7 +45,7 @@ cdef struct Batch:
 
 cdef inline int allocate_tallies(Tallies* tallies, list memory, const Node* node) except -1:
     tallies.rows = <TallyRow*>scratch(memory, MAX_SORTED_KEYS, sizeof(TallyRow))
-    tallies.earlier = <int64_t*>scratch(memory, most_words(node.targets), MAX_BATCH * 8)
+    tallies.earlier = <int64_t*>scratch(memory, most_words(node.targets), MIN_BATCH * 8)
     return 0
 
 
@@ -142,30 +142,30 @@ cdef inline void list_tally_rows(const Node* node, Tallies* tallies) noexcept no
     for i in range(node.rows.n):
         field = field_of[tags[i] >> COUNT_BITS]
         weight = tags[i] & MAX_COUNT
-        rows[i] = TallyRow(tally_term(weight, <int64_t>totals[field]), field * MAX_BATCH, weight)
+        rows[i] = TallyRow(tally_term(weight, <int64_t>totals[field]), field * MIN_BATCH, weight)
     tallies.has_rows = True
 
 
-cdef inline void tally_along_grids(
-    const Grid* grid, const Tallies* tallies, Py_ssize_t n_grids, Py_ssize_t n_rows, int64_t* out
+cdef inline specialised tally_along_grids(
+    const int32_t* places, const Tallies* tallies, int n_grids, Py_ssize_t size, Py_ssize_t n_rows,
+    int64_t* out,
 ) noexcept nogil:
     """Write what each row adds. Grids take turns, since a row waits for the last of its class."""
-    cdef const int32_t* places = grid.places
     cdef const TallyRow* rows = tallies.rows
     cdef int64_t* all_earlier = tallies.earlier
     cdef const TallyRow* row
     cdef int64_t* earlier
     cdef int64_t before, weight
-    cdef Py_ssize_t _row, i, at = 0, size = grid.height * INT_LANES
+    cdef Py_ssize_t _row, i, at = 0
     for _row in range(n_rows):
         for i in range(n_grids):
-            row = rows + places[i * size + at]
-            earlier = all_earlier + row.earlier_at + i
+            row = rows + <uint32_t>places[i * size + at]
+            earlier = all_earlier + <uint32_t>row.earlier_at + i
             before, weight = earlier[0], row.weight
             earlier[0] = before + earlier_tally(weight)
             out[i * size + at] = row.term + weight * before
         at += INT_LANES
-        at -= (size - 1) * (at >= size)
+        at = at - size + 1 if at >= size else at
 
 
 cdef inline void search_by_tallies(
@@ -175,12 +175,18 @@ cdef inline void search_by_tallies(
     if not tallies.has_rows:
         list_tally_rows(node, tallies)
     sort_into_grids(grid, batch.keys, batch.n)
-    cdef Py_ssize_t n_cuts = batch.n * grid.height * INT_LANES
+    cdef Py_ssize_t n_grids, at = 0, size = grid.height * INT_LANES, n_cuts = batch.n * size
     make_room(scorer, n_cuts, 0, True)
     cdef int64_t* words = scorer.cuts.words + scorer.cuts.n
     memset(words, 0, n_cuts * sizeof(int64_t))
-    memset(tallies.earlier, 0, (node.layout.n_sums + 1) * MAX_BATCH * sizeof(int64_t))
-    tally_along_grids(grid, tallies, batch.n, node.rows.n, words)
+    while at < n_cuts:
+        memset(tallies.earlier, 0, (node.layout.n_sums + 1) * MIN_BATCH * sizeof(int64_t))
+        n_grids = min((n_cuts - at) // size, <Py_ssize_t>MIN_BATCH)
+        if n_grids == MIN_BATCH:
+            tally_along_grids(grid.places + at, tallies, MIN_BATCH, size, node.rows.n, words + at)
+        else:
+            tally_along_grids(grid.places + at, tallies, n_grids, size, node.rows.n, words + at)
+        at += n_grids * size
     add_along_grids(grid, batch, grid.height, NULL, 0, words, scorer.cuts.ids + scorer.cuts.n)
     scorer.cuts.n += n_cuts
 

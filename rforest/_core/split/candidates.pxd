@@ -100,6 +100,24 @@ cdef inline int32_t draw_variant(const Variants* of, int32_t n_rows, uint64_t* s
     return of.features[is_large * of.n + random_below(state, of.n)]
 
 
+cdef inline int32_t swap_in(
+    int32_t* features, Py_ssize_t n_features, Py_ssize_t draw, uint64_t* state, Draw* drawn
+) noexcept nogil:
+    """Take a step of Fisher and Yates's shuffle."""
+    cdef Py_ssize_t other = draw + random_below(state, n_features - draw)
+    cdef int32_t feature = features[other]
+    features[other] = features[draw]
+    features[draw] = feature
+    drawn[draw].source = other
+    return feature
+
+
+cdef inline int32_t draw_feature(Draws* draws) noexcept nogil:
+    """Draw one feature, constant or not, where there are no variants."""
+    draws.n_drawn += 1
+    return swap_in(draws.features, draws.n_features, draws.n_drawn - 1, &draws.state, draws.drawn)
+
+
 cdef inline Py_ssize_t draw_candidates(
     Draws* draws, Py_ssize_t n_wanted, Py_ssize_t most_draws
 ) noexcept nogil:
@@ -109,17 +127,14 @@ cdef inline Py_ssize_t draw_candidates(
     cdef const Span* constant_in = draws.constant_in
     cdef const Variants* variants = draws.variants
     cdef const uint8_t* may_vary = draws.may_vary
-    cdef Py_ssize_t other, n = 0, draw = draws.n_drawn, n_features = draws.n_features
+    cdef Py_ssize_t n = 0, draw = draws.n_drawn, n_features = draws.n_features
     cdef uint64_t state = draws.state
     cdef int32_t feature, start = draws.span.start, stop = draws.span.stop
     while (draw < most_draws) & (n < n_wanted):
-        other = draw + random_below(&state, n_features - draw)
-        feature = features[other]
-        features[other] = features[draw]
-        features[draw] = feature
+        feature = swap_in(features, n_features, draw, &state, drawn)
         if variants and variants[feature].n:
             feature = draw_variant(variants + feature, stop - start, &state)
-        drawn[draw] = Draw(feature, other, 0)
+        drawn[draw].feature, drawn[draw].reading = feature, 0
         draws.candidates[n] = Candidate(feature, draw)
         draw += 1
         if not may_vary or may_vary[feature]:

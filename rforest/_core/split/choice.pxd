@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t, int64_t
 from ..base.lanes cimport specialised
 from ..base.network cimport Keys, copy_keys, fits_grid
 from ..base.runtime cimport WorkMeter, count_work
+from ..criterion.gains cimport most_gain
 from ..criterion.node cimport Node, feature_seed
 from ..criterion.sums cimport Terms
 from ..data.settings cimport KEPT, PAIRS, Settings
@@ -59,7 +60,7 @@ cdef inline void arrange_codes(
     if feature.n_categories >= 0:
         order_categories(
             &reader.categories, order, chooser.settings.random_cuts,
-            feature_seed(reader.node, number), needs_rows,
+            feature_seed(reader.node.seed, number), needs_rows,
         )
     elif has_missing(feature, order.keys):
         send_missing_right(&order.keys)
@@ -306,11 +307,13 @@ cdef inline int search_quota(Chooser* chooser, Py_ssize_t quota) except -1 nogil
     cdef Draws* draws = &chooser.draws
     cdef Scorer* scorer = &chooser.search.scorer
     cdef bint skips = chooser.settings.skip_constant_features
-    cdef bint may_stop_early = node.rows.n <= MAX_ROWS_TO_STOP_EARLY and node.perfect_gain < INFINITY
+    # Two rows can be split in only one way.
+    cdef double enough = 0 if node.rows.n == 2 else most_gain(node, node.total_words)
+    cdef bint may_stop_early = node.rows.n <= MAX_ROWS_TO_STOP_EARLY and enough < INFINITY
     cdef Py_ssize_t n_wanted, n_together = MAX_CANDIDATES
     if may_stop_early:
         n_together = 1 if node.rows.n == 2 else FEATURES_BEFORE_LOOKING
-    while draws.n_drawn < draws.n_features and scorer.best.gain < node.perfect_gain:
+    while draws.n_drawn < draws.n_features and scorer.best.gain < enough:
         n_wanted = min(n_together, quota - (draws.n_varying if skips else draws.n_drawn))
         if n_wanted <= 0 and draws.n_varying:
             break
@@ -327,13 +330,14 @@ cdef inline int choose_cut(Chooser* chooser, Span span) except -1 nogil:
     cdef Reader* reader = &chooser.reader
     cdef Draws* draws = &chooser.draws
     cdef Py_ssize_t quota = min(chooser.settings.max_features, draws.n_features)
+    cdef Py_ssize_t fewest_to_keep = 3 if chooser.settings.strategy else MIN_KEPT_ROWS
     cdef bint marks = should_mark_cells(reader.table, reader.node.rows.n, quota)
     if marks:
         mark_cells(&reader.sparse, reader.node.rows, True)
     start_draws(draws, span, reader.node.seed, reader.sparse.has_cells if marks else NULL)
     reader.n_readings = 0
     start_search(&chooser.search)
-    if MIN_KEPT_ROWS <= reader.node.rows.n <= chooser.kept.most_rows and not (
+    if fewest_to_keep <= reader.node.rows.n <= chooser.kept.most_rows and not (
         holds(&chooser.kept, span) or reader.node.needs_sweep or reader.node.terms.slots
     ):
         keep_orders(&chooser.kept, reader.table, draws, &chooser.search.sorter, reader.node.rows)

@@ -10,23 +10,23 @@ from ..base.lanes cimport (
     INT_LANES, count_bits, greater_bits, int_if_greater, int_lane_numbers, int_last, int_load,
     int_permute, int_pack, int_running_sums, int_splat, int_store, ivec, sign_bits, specialised,
 )
-from ..base.network cimport Keys, sort_keys
+from ..base.network cimport Grid, Keys, fits_grid, sort_into_grids
 from ..base.runtime cimport scratch
-from ..base.sorting cimport index_of, key_of
 from ..data.settings cimport Rows
 from ..data.table cimport Table, read_dense
 from ..search.bounded cimport Sorter
 from ..search.sorted cimport MAX_KEPT_ROWS, PLACE_BITS
-from .candidates cimport Draws, Span, contains, is_known_constant, note_constant
+from .candidates cimport Draws, Span, Variants, contains, is_known_constant, note_constant
 
 
 cdef enum:
     MAX_KEPT_ITEMS = 1 << 24
-    MIN_KEPT_ROWS = 17  # a smaller subtree does not repay the sort
+    MIN_KEPT_ROWS = 33  # a smaller subtree does not repay the sort
 
 
 cdef struct KeptOrders:
     Py_ssize_t most_rows  # 0 if orders are not kept
+    Py_ssize_t fewest_rows  # smaller nodes do not use them
     Span subtree
     Py_ssize_t n_segments
     int32_t* segment_of  # per feature, or -1
@@ -44,47 +44,74 @@ cdef inline int allocate_kept_orders(
         table.n_rows, MAX_KEPT_ITEMS // table.n_features, <Py_ssize_t>MAX_KEPT_ROWS
     )
     kept.segment_of = <int32_t*>scratch(memory, table.n_features, sizeof(int32_t))
-    kept.items = <int32_t*>scratch(memory, kept.most_rows * table.n_features, sizeof(int32_t))
+    kept.items = <int32_t*>scratch(memory, kept.most_rows * table.n_features + MAX_KEPT_ROWS, sizeof(int32_t))
     kept.right_items = <int32_t*>scratch(memory, kept.most_rows * table.n_features, sizeof(int32_t))
     kept.new_places = <int32_t*>scratch(memory, MAX_KEPT_ROWS, sizeof(int32_t))
     return 0
 
 
 cdef inline bint holds(const KeptOrders* kept, Span span) noexcept nogil:
-    """Two rows need no sorting."""
-    return contains(&kept.subtree, span.start, span.stop) & (span.stop - span.start > 2)
+    return contains(&kept.subtree, span.start, span.stop) & (
+        span.stop - span.start >= kept.fewest_rows
+    )
 
 
 cdef inline int32_t* items_of(const KeptOrders* kept, Span span) noexcept nogil:
     return kept.items + (span.start - kept.subtree.start) * kept.n_segments
 
 
+cdef inline void write_items(const Grid* grid, int32_t low, int32_t* items) noexcept nogil:
+    """Write a grid's lanes one after another. Those past the last key overrun the segment."""
+    cdef const int32_t* keys = grid.keys
+    cdef const int32_t* places = grid.places
+    cdef int32_t line[INT_LANES]
+    cdef Py_ssize_t row, lane, height = grid.height
+    for row in range(height):
+        int_store(line, (
+            int_load(keys + row * INT_LANES) + int_splat(low) << PLACE_BITS
+            | int_load(places + row * INT_LANES)
+        ))
+        for lane in range(INT_LANES):
+            items[lane * height + row] = line[lane]
+
+
+cdef inline void keep_order(
+    KeptOrders* kept, const Table* table, int32_t feature, Draws* draws, Sorter* sorter, Rows rows
+) noexcept nogil:
+    cdef Keys codes = Keys(sorter.keys, rows.n, 0, 0)
+    cdef Grid* grid = &sorter.grid
+    cdef int32_t* items = kept.items + kept.n_segments * rows.n
+    if kept.segment_of[feature] >= 0 or is_known_constant(draws, feature):
+        return
+    if not table.features[feature].is_plain:
+        return
+    read_dense(table.features + feature, rows.ids, &codes)
+    if codes.low == codes.high:
+        note_constant(draws, feature)
+    elif codes.high <= INT32_MAX >> PLACE_BITS and fits_grid(&codes):
+        sort_into_grids(grid, &codes, 1)
+        write_items(grid, codes.low, items)
+        kept.segment_of[feature] = kept.n_segments
+        kept.n_segments += 1
+
+
 cdef inline void keep_orders(
     KeptOrders* kept, const Table* table, Draws* draws, Sorter* sorter, Rows rows
 ) noexcept nogil:
     """Start a subtree at the node that is being drawn for."""
-    cdef Keys codes = Keys(sorter.keys, rows.n, 0, 0)
-    cdef int32_t* items = kept.items
+    cdef const Variants* variants
     cdef Py_ssize_t i, j
-    cdef int32_t feature
     kept.subtree = draws.span
     kept.n_segments = 0
     for j in range(table.n_features):
         kept.segment_of[j] = -1
     for j in range(draws.n_features):
-        feature = draws.features[j]
-        if not table.features[feature].is_plain or is_known_constant(draws, feature):
-            continue
-        read_dense(table.features + feature, rows.ids, &codes)
-        if codes.low == codes.high:
-            note_constant(draws, feature)
-        elif codes.high <= INT32_MAX >> PLACE_BITS:
-            sort_keys(&sorter.grid, codes, sorter.items, sorter.spare_items)
-            for i in range(rows.n):
-                items[i] = key_of(sorter.items[i]) << PLACE_BITS | index_of(sorter.items[i])
-            items += rows.n
-            kept.segment_of[feature] = kept.n_segments
-            kept.n_segments += 1
+        variants = draws.variants + draws.features[j]
+        if draws.variants and variants.n:
+            for i in range(variants.n):
+                keep_order(kept, table, variants.features[i], draws, sorter, rows)
+        else:
+            keep_order(kept, table, draws.features[j], draws, sorter, rows)
 
 
 cdef inline void find_new_places(const Keys* keys, int32_t last_key, int32_t* out) noexcept nogil:

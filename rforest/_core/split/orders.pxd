@@ -126,21 +126,25 @@ cdef inline void move_missing_left(Keys* keys) noexcept nogil:
     keys.high -= 1
 
 
-cdef inline RandomCut draw_cut(const Reader* reader, Py_ssize_t number, Keys* codes) noexcept nogil:
-    """Draw a threshold evenly between the node's extremes, and move missing values to a side."""
-    cdef const Feature* feature = reader.table.features + number
-    cdef uint64_t state = feature_seed(reader.node, number)
-    cdef bint any_missing = has_missing(feature, codes[0])
-    cdef int32_t high = codes.high
-    if any_missing:
-        send_missing_right(codes)
-    cdef double lowest = level_at(feature, codes.low), highest = level_at(feature, high)
-    cdef double threshold = lowest + random_fraction(&state) * (highest - lowest)
+cdef inline RandomCut cut_between(
+    const Feature* feature, uint64_t* state, int32_t low, int32_t high
+) noexcept nogil:
+    """Draw a threshold evenly between two codes' levels."""
+    cdef double lowest = level_at(feature, low), highest = level_at(feature, high)
+    cdef double threshold = lowest + random_fraction(state) * (highest - lowest)
     threshold = threshold if threshold < highest else lowest
-    cdef RandomCut cut = RandomCut(
-        threshold, last_code_up_to(feature, codes.low, high, threshold),
-        any_missing and (codes.low == high or next_random(&state) >> 63),
-    )
-    if any_missing and not cut.missing_right:
+    return RandomCut(threshold, last_code_up_to(feature, low, high, threshold), False)
+
+
+cdef inline RandomCut draw_cut(const Reader* reader, Py_ssize_t number, Keys* codes) noexcept nogil:
+    """Draw a cut between the node's extremes, and move any missing values to a random side."""
+    cdef const Feature* feature = reader.table.features + number
+    cdef uint64_t state = feature_seed(reader.node.seed, number)
+    if not has_missing(feature, codes[0]):
+        return cut_between(feature, &state, codes.low, codes.high)
+    send_missing_right(codes)
+    cdef RandomCut cut = cut_between(feature, &state, codes.low, codes.high - 1)
+    cut.missing_right = codes.low == codes.high - 1 or next_random(&state) >> 63
+    if not cut.missing_right:
         move_missing_left(codes)
     return cut

@@ -137,7 +137,7 @@ cdef inline void apply_cut(Splitter* splitter, Span span, const Best* best, Spli
     if any_missing and split.missing_right and gap.above == order.keys.high:
         split.gap.above = ONLY_MISSING
 
-    if rows.n > 3 and holds(&chooser.kept, span):
+    if rows.n > chooser.kept.fewest_rows and holds(&chooser.kept, span):
         part_orders(&chooser.kept, span, &order.keys, last_key)
     cdef Py_ssize_t n_left = part_rows(
         splitter.right_side, <int32_t*>rows.ids, <int32_t*>rows.tags, order.keys, last_key
@@ -151,18 +151,22 @@ cdef inline void apply_cut(Splitter* splitter, Span span, const Best* best, Spli
             split.missing_right = not split.missing_right
 
 
-cdef inline int split_node(
-    Splitter* splitter, Span span, uint64_t seed, const Range* allowed, Split* split
-) except -1 nogil:
-    """Part a node's rows at its best cut, and fill in the split. Return False for a leaf."""
+cdef inline bint describe_node(
+    Splitter* splitter, Span span, uint64_t seed, const Range* allowed
+) noexcept nogil:
+    """Return False if the node is pure."""
     cdef Rows rows = rows_of(splitter, span)
     cdef Node* node = &splitter.node
     node.rows.ids, node.rows.tags, node.rows.n, node.seed = rows.ids, rows.tags, rows.n, seed
-    if not describe(&splitter.describer, node, allowed):
-        return False
+    return describe(&splitter.describer, node, allowed)
+
+
+cdef inline int split_node(Splitter* splitter, Span span, Split* split) except -1 nogil:
+    """Part the described node at its best cut, and fill in the split. Return False for a leaf."""
+    cdef const Node* node = &splitter.node
     choose_cut(&splitter.chooser, span)
     cdef const Best* best = &splitter.chooser.search.scorer.best
-    split.gain = decrease_in_impurity(node, splitter.chooser.settings, best.gain)
+    split.gain = decrease_in_impurity(node, splitter.chooser.settings, best.gain, node.totals[0])
     if best.gain == ILLEGAL or split.gain < splitter.chooser.settings.least_gain:
         return False
     apply_cut(splitter, span, best, split)
