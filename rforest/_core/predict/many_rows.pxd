@@ -35,8 +35,7 @@ cdef struct Batch:
 
 
 cdef inline Batch batch_for(
-    const Forest* forest, const Source* source, Py_ssize_t n_rows, Totals totals, const Tops* tops,
-    list memory,
+    const Forest* forest, const Source* source, Py_ssize_t n_rows, const Tops* tops, list memory
 ) except *:
     """Size the blocks: small trees want their rows in cache, and large ones want many rows."""
     cdef Batch batch = Batch(0, NULL, NULL, NULL, tops, NULL, NULL, NULL, NULL)
@@ -44,7 +43,6 @@ cdef inline Batch batch_for(
     n_bytes = min(max(n_bytes, <Py_ssize_t>FEWEST_BLOCK_BYTES), <Py_ssize_t>MOST_BLOCK_BYTES)
     cdef Py_ssize_t unit = STRIP if tops else FEWEST_BLOCK_ROWS
     cdef Py_ssize_t row_bytes = forest.n_features * sizeof(float)
-    row_bytes += totals.n_outputs * sizeof(double) if totals.values else 0
     cdef Py_ssize_t most = min(n_bytes // row_bytes + 1, n_rows)
     batch.block_rows = (most + unit - 1) // unit * unit
     batch.walks = <Walks*>scratch(memory, sizeof(Walks), 1)

@@ -18,6 +18,8 @@ from .totals cimport Forest, Totals, TreeView, add_leaves, add_some_leaves, view
 
 prepare_packing()
 
+# How many totals all trees add to before the next are begun, so that they stay in the cache.
+cdef Py_ssize_t TILE_TOTALS = 1 << 14
 # What the numeric nodes of a tree without sets look up, in a forest that has some.
 cdef uint32_t[2] NO_CATEGORIES = [1, 0]
 
@@ -115,7 +117,7 @@ cdef class Walker:
                 len(tops.features), <const int32_t*>address(tops.keys), tops.n_sets,
             )
         cdef Batch batch = batch_for(
-            &self.forest, &source, n_rows, sums, NULL if tops is None else &view, memory
+            &self.forest, &source, n_rows, NULL if tops is None else &view, memory
         )
         with nogil:
             walk_many_rows(&self.forest, &source, n_rows, &batch, out, sums, &meter)
@@ -153,13 +155,16 @@ cdef class Walker:
         """Add to each row's totals its leaves' shares or votes, or their values times `shrink`."""
         cdef const int32_t* all_leaves = <const int32_t*>address(leaves)
         cdef Totals out = self.totals_in(totals, vote)
-        cdef Py_ssize_t t, n_rows = len(totals)
+        cdef Py_ssize_t t, n, row = 0, n_rows = len(totals)
         with nogil:
-            for t in range(self.n_trees):
-                if n_rows == 1:  # choosing a loop would take longer than this
-                    add_some_leaves(self.trees + t, all_leaves + t, NULL, 1, out)
-                else:
-                    add_leaves(self.trees + t, all_leaves + t * n_rows, n_rows, out)
+            for t in range(self.n_trees if n_rows == 1 else 0):  # choosing a loop would take longer
+                add_some_leaves(self.trees + t, all_leaves + t, NULL, 1, out)
+            while row < n_rows and n_rows > 1:
+                n = min(TILE_TOTALS // out.n_outputs + 1, n_rows - row)
+                for t in range(self.n_trees):
+                    add_leaves(self.trees + t, all_leaves + t * n_rows + row, n, out)
+                out.values += n * out.width
+                row += n
 
     def add_up_some(self, leaves, totals, bint vote, visits):
         """Do as `add_up` does, for the `visits` if given, and passing over negative leaves."""

@@ -13,6 +13,7 @@ from .visits import Visits
 _FEWEST_VECTOR_ROWS = 64
 _FEWEST_TOP_ROWS = 96  # a strip costs much the same however few rows it holds
 _MOST_VECTOR_FEATURES = 1 << 21  # with which 32 bits address the cells of a block
+_MANY_OUTPUTS = 32  # whose totals, for a block of rows, do not stay in the cache
 _FEWEST_SPARSE_ROWS = 32
 _SPARSE_CELLS_PER_STORED = 12
 
@@ -26,6 +27,7 @@ class Router:
         self.tops = GrowingTops(trees)
         self._shape, self._n_trees = shape, len(trees)
         self._has_vectors = not trees[0].is_wide and shape.n_features <= _MOST_VECTOR_FEATURES
+        self._adds_while_walking = self.walker.has_wide_vectors and shape.n_outputs < _MANY_OUTPUTS
 
     def expect(self, X: Matrix) -> None:
         """Prepare, in one thread, for walks of all of X."""
@@ -53,11 +55,10 @@ class Router:
                 walker.walk_many_rows(X, tops, leaves, None, False, check_interrupt)
             if walker.has_wide_vectors:
                 return leaves
-        is_dense = isinstance(X, np.ndarray)
-        if not is_dense and visits is None and self._suits_columns(X):
+        if not isinstance(X, np.ndarray) and visits is None and self._suits_columns(X):
             walker.partition_columns(_parts(X.tocsc()), leaves, check_interrupt)
         else:
-            rows = as_floats(X) if is_dense else _parts(X)
+            rows = as_floats(X) if isinstance(X, np.ndarray) else _parts(X)
             walker.walk_few_rows(
                 rows, n_rows, leaves, check_interrupt, visits, replacement, from_exits
             )
@@ -65,7 +66,7 @@ class Router:
 
     def find_means(self, X: Matrix, vote: bool, check_interrupt: InterruptCheck) -> Array:
         """Return `means_of` the rows' leaves, if possible without keeping those."""
-        if not (self._suits_vectors(X) and self.walker.has_wide_vectors):
+        if not (self._suits_vectors(X) and self._adds_while_walking):
             return self.means_of(self.find_leaves(X, check_interrupt), vote)
         totals = np.zeros((self._count_rows(X), self._shape.n_values))
         tops = self._tops_for(len(totals))
