@@ -23,8 +23,8 @@ Reduction: TypeAlias = Callable[[Array], Array]
 #: What a long reduction calls now and then, so that it stops when another thread has failed.
 _check_interrupt: ContextVar[InterruptCheck] = ContextVar("check", default=allow_signals)
 
-_FEWEST_SORTED = 1 << 13  # rows, and leaves in a tree, for which `order_rows` pays
 _LEAVES_PER_CHUNK = 1 << 22
+_SUMMED_LEAVES_PER_CHUNK = 1 << 24  # most of these never need a table
 _CELLS_PER_CHUNK = 1 << 24
 _LEAVES_PER_THREAD = 1 << 15  # any fewer take less time than starting a thread
 
@@ -70,18 +70,13 @@ class Ensemble:
         Raises OverflowError for a value beyond float32.
         """
         n_rows, n_columns = X.shape
-        order = None
         if in_bag is None:
             if n_rows > 1:
                 self.router.expect(X)
             if n_rows * (len(self.trees) + n_columns) <= _LEAVES_PER_THREAD:
                 return self._reduce_rows(X, reduce, allow_signals)
-            if isinstance(X, np.ndarray) and not rows_last and self._gains_from_order(n_rows):
-                order = self.order_rows(X, n_threads)
 
         def reduce_chunk(rows: slice, check_interrupt: InterruptCheck) -> Array:
-            if order is not None:
-                return self._reduce_rows(X[order[rows]], reduce, check_interrupt)
             chunk = X if rows == slice(0, n_rows) else X[rows]  # slicing copies sparse rows
             if in_bag is None:
                 return self._reduce_rows(chunk, reduce, check_interrupt)
@@ -90,8 +85,8 @@ class Ensemble:
             leaves = self.router.find_leaves(chunk, check_interrupt, visits)
             return reduce(visits.spread(leaves, table))
 
-        chunks = self._chunks(X, n_threads)
-        if len(chunks) == 1 and order is None:
+        chunks = self._chunks(X, n_threads, type(reduce) is not _Means)
+        if len(chunks) == 1:
             return reduce_chunk(chunks[0], allow_signals)
         # Reducing one row shows what a result looks like.
         first = reduce(np.zeros((len(self.trees), 1), np.int32))
@@ -101,11 +96,9 @@ class Ensemble:
         def fill(rows: slice, check_interrupt: InterruptCheck) -> None:
             token = _check_interrupt.set(check_interrupt)
             try:
-                found = reduce_chunk(rows, check_interrupt)
+                result[(..., rows) if rows_last else rows] = reduce_chunk(rows, check_interrupt)
             finally:
                 _check_interrupt.reset(token)
-            places = rows if order is None else order[rows]
-            result[(..., places) if rows_last else places] = found
 
         map_in_threads(lambda check: lambda rows: fill(rows, check), chunks, n_threads)
         return result
@@ -122,21 +115,17 @@ class Ensemble:
         items.sort()
         return items.astype(np.int32)
 
-    def _gains_from_order(self, n_rows: int) -> bool:
-        """Tell whether nodes would miss the cache often enough to repay a copy of the rows."""
-        has_many_trees = len(self.trees) >= max(16, self.shape.n_features // 4)
-        return has_many_trees and min(n_rows, self.trees[0].n_leaves) >= _FEWEST_SORTED
-
     @cached_property
     def _first_tree(self) -> "Ensemble":
         return Ensemble(self.trees[:1])
 
-    def _chunks(self, X: Matrix, n_threads: int) -> list[slice]:
+    def _chunks(self, X: Matrix, n_threads: int, keeps_leaves: bool) -> list[slice]:
         """Cut the rows into runs of bounded memory, evenly for the threads, at multiples of 8."""
         n_rows, n_columns = X.shape
         n_leaves = n_rows * len(self.trees)
         n_cells = n_rows * (self.shape.n_values + (n_columns if isinstance(X, np.ndarray) else 0))
-        n_chunks = max(n_leaves // _LEAVES_PER_CHUNK, n_cells // _CELLS_PER_CHUNK) + 1
+        most_leaves = _LEAVES_PER_CHUNK if keeps_leaves else _SUMMED_LEAVES_PER_CHUNK
+        n_chunks = max(n_leaves // most_leaves, n_cells // _CELLS_PER_CHUNK) + 1
         n_threads = max(min(n_threads, (n_leaves + n_cells // 8) // _LEAVES_PER_THREAD), 1)
         n_chunks += -n_chunks % n_threads
         size = -(-n_rows // (8 * n_chunks)) * 8

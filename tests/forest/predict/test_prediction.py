@@ -64,12 +64,15 @@ def test_tops_are_not_stored():
     assert pickle.dumps(with_tops(model, X)) == before
 
 
+@pytest.mark.parametrize("kind", [rforest.RandomForestRegressor, rforest.RandomForestClassifier])
+@pytest.mark.parametrize("n_outputs", [1, 2, 40])
 @pytest.mark.parametrize("n_jobs", [1, 2])
-def test_rows_that_are_sorted_for_large_trees_come_back_in_place(n_jobs):
-    X, y = data_for(rforest.RandomForestRegressor(), 14_000, n_outputs=2)
-    model = small(rforest.RandomForestRegressor, n_estimators=16, n_jobs=n_jobs).fit(X, y)
-    assert model._ensemble()._gains_from_order(len(X))
-    assert_array_equal(model.predict(X), in_small_batches(model.predict, X))
+def test_sums_have_the_same_bits_however_many_rows_come_together(kind, n_outputs, n_jobs):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(9000, 30))
+    y = (X[:600, :3] @ rng.normal(size=(3, n_outputs))).round().squeeze()
+    model = small(kind, min_samples_leaf=3, n_jobs=n_jobs).fit(X[:600], y)
+    assert_array_equal(model._predict_values(X), in_small_batches(model._predict_values, X))
 
 
 @pytest.mark.parametrize("n_features", [300, 70_000])
