@@ -56,7 +56,9 @@ class Router:
             if walker.has_wide_vectors:
                 return leaves
         if not isinstance(X, np.ndarray) and visits is None and self._suits_columns(X):
-            walker.partition_columns(_parts(X.tocsc()), leaves, check_interrupt)
+            columns = X.tocsc()
+            columns.sum_duplicates()  # a stale flag on X could hide some, and overrun the partition
+            walker.partition_columns(_parts(columns), leaves, check_interrupt)
         else:
             rows = as_floats(X) if isinstance(X, np.ndarray) else _parts(X)
             walker.walk_few_rows(
