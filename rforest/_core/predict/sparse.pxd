@@ -6,7 +6,7 @@ column's cells, or the node's rows.
 """
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from ..base.lanes cimport count_bits
+from ..base.lanes cimport count_bits, prefetch
 from ..base.runtime cimport scratch
 from ..tree.nodes cimport feature_of, infinite_key, key_for, offset_of, word, zero_key
 
@@ -96,6 +96,12 @@ cdef inline Partition partition_of(uint32_t n_rows, list memory) except *:
     return partition
 
 
+cdef inline void fetch_column(const Columns* X, size_t column) noexcept nogil:
+    prefetch(X.bitmaps + column)
+    prefetch(X.rows + X.starts[column])
+    prefetch(X.values + X.starts[column])
+
+
 cdef inline size_t list_cells(
     const Columns* X, size_t column, const Partition* partition, Range at
 ) noexcept nogil:
@@ -155,9 +161,10 @@ cdef inline void partition_rows(
         n_waiting -= 1
         at = waiting[n_waiting]
         while nodes[2 * at.node + 1] and at.start < at.stop:
-            stop = split_range(nodes + 2 * at.node, X, partition, at)
             left = at.node + offset_of(nodes[2 * at.node + 1], X.feature_bits)
             zero = zero_child(nodes, at.node, X.feature_bits)
+            fetch_column(X, feature_of(nodes[2 * zero + 1], X.feature_bits))
+            stop = split_range(nodes + 2 * at.node, X, partition, at)
             waiting[n_waiting] = Range(2 * left + 1 - zero, stop, at.stop)
             n_waiting += stop < at.stop
             at.node, at.stop = zero, stop

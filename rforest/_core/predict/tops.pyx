@@ -34,7 +34,9 @@ cdef struct Tree:
     uint32_t* n_rows  # per node
 
 
-cdef void count_rows(const Tree* tree, Py_ssize_t n_nodes, const uint32_t* leaf_rows) noexcept nogil:
+cdef void count_rows(
+    const Tree* tree, Py_ssize_t n_nodes, const uint32_t* leaf_rows
+) noexcept nogil:
     cdef const uint32_t* nodes = tree.nodes
     cdef uint32_t* n_rows = tree.n_rows
     cdef int n_bits = tree.feature_bits

@@ -77,32 +77,39 @@ def mix_upwards(const int32_t[:] lefts, const double[::1] parts, double[:, ::1] 
                     )
 
 
+def count_paths(const Py_ssize_t[::1] leaves, const int32_t[::1] depths, int64_t[::1] lengths):
+    """Add the number of nodes on each row's path to its length."""
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(leaves.shape[0]):
+            lengths[row] += depths[leaves[row]] + 1
+
+
 def write_paths(
-    const int32_t[::1] leaves,
+    const Py_ssize_t[::1] leaves,
     const int32_t[::1] parents,
     const int32_t[::1] depths,
     int64_t first_id,
     int64_t[::1] ends,
     index[::1] out,
 ):
-    """Append each row's path, root first, at `ends[row]`, and advance that."""
-    cdef int32_t nodes[PATHS_AT_ONCE]
+    """Write each row's path, root first, just before `ends[row]`, and move that to its start."""
+    cdef size_t nodes[PATHS_AT_ONCE]
     cdef index* places[PATHS_AT_ONCE]
     cdef const int32_t* parent_of = &parents[0]
-    cdef Py_ssize_t k, n, longest, _step, start = 0
+    cdef Py_ssize_t group, k, row, longest, _step, n_rows = leaves.shape[0]
     with nogil:
-        while start < leaves.shape[0]:
-            n = min(leaves.shape[0] - start, <Py_ssize_t>PATHS_AT_ONCE)
+        for group in range((n_rows + PATHS_AT_ONCE - 1) // PATHS_AT_ONCE):
             longest = 0
-            for k in range(n):
-                nodes[k] = leaves[start + k]
+            for k in range(PATHS_AT_ONCE):
+                row = min(group * PATHS_AT_ONCE + k, n_rows - 1)  # the last may be written twice
+                nodes[k], places[k] = leaves[row], &out[ends[row] - 1]
                 longest = max(longest, depths[nodes[k]] + 1)
-                ends[start + k] += depths[nodes[k]] + 1
-                places[k] = &out[ends[start + k] - 1]
             # A row that has reached the root stays there.
             for _step in range(longest):
-                for k in range(n):
+                for k in range(PATHS_AT_ONCE):
                     places[k][0] = first_id + nodes[k]
                     places[k] -= nodes[k] != 0
                     nodes[k] = parent_of[nodes[k]]
-            start += n
+        for row in range(n_rows):
+            ends[row] -= depths[leaves[row]] + 1

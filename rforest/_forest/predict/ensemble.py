@@ -166,7 +166,7 @@ class Ensemble:
     def node_ids(self, leaves: Array) -> Array:
         ids = np.empty(leaves.shape, np.intp)
         for tree, found, out in zip(self.trees, leaves, ids, strict=True):
-            out[:] = tree.leaf_ids.take(found)
+            out[:] = tree.leaf_ids.take(found, mode="clip")
         return ids
 
     def quantiles(self, leaves: Array, quantiles: Array) -> Array:

@@ -1,5 +1,7 @@
 """Choose the fastest way from some rows to their leaves. All ways reach the same."""
 
+import math
+
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
@@ -11,6 +13,7 @@ from .tops import GrowingTops, Tops
 from .visits import Visits
 
 _FEWEST_VECTOR_ROWS = 64
+_MANY_CELLS_PER_TREE = 3000  # with which fewer rows will do, since vectors need no copy of them
 _FEWEST_TOP_ROWS = 96  # a strip costs much the same however few rows it holds
 _MOST_VECTOR_FEATURES = 1 << 21  # with which 32 bits address the cells of a block
 _MANY_OUTPUTS = 32  # whose totals, for a block of rows, do not stay in the cache
@@ -26,7 +29,11 @@ class Router:
         self.walker = Walker(trees, shape)
         self.tops = GrowingTops(trees)
         self._shape, self._n_trees = shape, len(trees)
-        self._has_vectors = not trees[0].is_wide and shape.n_features <= _MOST_VECTOR_FEATURES
+        self._fewest_vector_rows = (
+            math.inf
+            if trees[0].is_wide or shape.n_features > _MOST_VECTOR_FEATURES
+            else min(_FEWEST_VECTOR_ROWS, _MANY_CELLS_PER_TREE * len(trees) / shape.n_features)
+        )
         self._adds_while_walking = self.walker.has_wide_vectors and shape.n_outputs < _MANY_OUTPUTS
 
     def expect(self, X: Matrix) -> None:
@@ -89,7 +96,7 @@ class Router:
         return n_rows
 
     def _suits_vectors(self, X: Matrix) -> bool:
-        return isinstance(X, np.ndarray) and len(X) >= _FEWEST_VECTOR_ROWS and self._has_vectors
+        return isinstance(X, np.ndarray) and len(X) >= self._fewest_vector_rows
 
     def _tops_for(self, n_rows: int) -> Tops | None:
         return self.tops.current if n_rows >= _FEWEST_TOP_ROWS else None

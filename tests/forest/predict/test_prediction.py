@@ -119,3 +119,15 @@ def test_a_value_beyond_float32_is_refused_among_many_rows(value, order):
     X[-1, -1] = value
     with pytest.raises(ValueError, match=r"infinity|too large"):
         model.predict(X)
+
+
+@pytest.mark.parametrize("n_rows", [1, 8, 301])
+@pytest.mark.parametrize("limit", [{}, {"max_leaf_nodes": 9}])
+def test_decision_paths_are_scikit_learns(n_rows, limit):
+    X, y = data_for(rforest.RandomForestClassifier(), 400)
+    model = small(rforest.RandomForestClassifier, **limit).fit(X, y)
+    found, starts = model.decision_path(X[:n_rows])
+    expected, expected_starts = model.to_sklearn().decision_path(X[:n_rows])
+    assert_array_equal(starts, expected_starts)
+    assert_array_equal(found.indptr, expected.indptr)
+    assert_array_equal(found.indices, expected.indices)
