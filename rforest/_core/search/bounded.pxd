@@ -167,8 +167,7 @@ cdef inline Keys pick_promising_rows(
         last -= 1
     # Promising bins tend to lie close together, and a range is much quicker to test.
     cdef Keys picked = Keys(
-        sorter.keys, 0, low + (first << shift),
-        min(low + ((last + 1) << shift) - 1, order.keys.high),
+        sorter.keys, 0, low + (first << shift), low + ((last + 1) << shift) - 1
     )
     for i in range(find_within(keys, order.keys.n, picked.low, picked.high, places)):
         places[n] = places[i]

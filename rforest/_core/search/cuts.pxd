@@ -3,7 +3,7 @@
 A search only has to find the sums on the left of cuts. A cut's *id* is its order's priority above
 the last key on its left, and among equal gains the lowest id wins. So cuts may come in any sequence.
 """
-from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t
+from libc.stdint cimport INT64_MAX, int32_t, int64_t
 
 from ..base.floats cimport double_bits
 from ..base.lanes cimport (
@@ -34,9 +34,6 @@ cdef struct Order:
     int64_t first_id  # that of a cut after key 0
     int direction  # of a monotonic constraint along the keys
     bint is_whole  # its rows are the node's; otherwise some stand for several of those
-    # With a code size, the keys are a feature's codes, and have not been read.
-    const uint8_t* codes
-    size_t code_size
 
 
 cdef struct Best:

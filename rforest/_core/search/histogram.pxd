@@ -7,7 +7,6 @@ from ..base.lanes cimport (
     long_load, long_shuffle, long_splat, long_store, lvec, n_vectors, running_sums, specialised,
 )
 from ..criterion.sums cimport Terms
-from ..data.table cimport code_at
 from .cuts cimport CutList, Order
 
 
@@ -23,21 +22,14 @@ cdef enum:
 cdef struct Histogram:
     # A row belongs to bin `(key - low) >> shift`, which has `width` words in each copy.
     int64_t* words  # all 0 between uses
-    const int32_t* rows  # the node's, to read codes with
     int32_t low
     int shift
     size_t width
     Py_ssize_t n_bins
 
 
-cdef inline specialised find_bin(
-    const int32_t* source, Order order, Histogram bins, size_t* number
-) noexcept nogil:
-    """`source` points at a key, or at a row whose code has not been read."""
-    if order.code_size:
-        number[0] = <size_t>code_at(order.codes, order.code_size, <uint32_t>source[0]) >> bins.shift
-    else:
-        number[0] = <uint32_t>(source[0] - bins.low) >> bins.shift
+cdef inline int64_t* bin_of(const Histogram* bins, int32_t key) noexcept nogil:
+    return bins.words + (<uint32_t>(key - bins.low) >> bins.shift) * bins.width
 
 
 cdef inline specialised add_to_bin(
@@ -52,73 +44,57 @@ cdef inline specialised add_to_bin(
 
 
 cdef inline specialised add_ahead(
-    Order order, Histogram bins, bint has_slots, size_t copy_stride
+    const Order* order, Histogram bins, bint has_slots, Py_ssize_t width, size_t copy_stride
 ) noexcept nogil:
     """Find each bin four rows early: a store whose address comes late holds up later loads."""
-    cdef const int32_t* sources = bins.rows if order.code_size else order.keys.values
-    cdef size_t i = 0, n = order.keys.n, first = 0, second = 0, third = 0, fourth = 0
-    cdef Terms terms = order.terms
+    cdef const int32_t* keys = order.keys.values
+    cdef size_t i = 0, n = order.keys.n
+    cdef Terms terms = Terms(order.terms.values, order.terms.slots, width)
+    if not has_slots:
+        bins.width = width
     # Not an array, which compilers would keep in memory.
-    find_bin(sources, order, bins, &first)
-    find_bin(sources + 1, order, bins, &second)
-    find_bin(sources + 2, order, bins, &third)
-    find_bin(sources + 3, order, bins, &fourth)
+    cdef int64_t* first = bin_of(&bins, keys[0])
+    cdef int64_t* second = bin_of(&bins, keys[1])
+    cdef int64_t* third = bin_of(&bins, keys[2])
+    cdef int64_t* fourth = bin_of(&bins, keys[3])
     while i < n // 4 * 4:
-        add_to_bin(terms, has_slots, i, bins.words + first * bins.width)
-        find_bin(sources + i + 4, order, bins, &first)
-        add_to_bin(terms, has_slots, i + 1, bins.words + copy_stride + second * bins.width)
-        find_bin(sources + i + 5, order, bins, &second)
-        add_to_bin(terms, has_slots, i + 2, bins.words + 2 * copy_stride + third * bins.width)
-        find_bin(sources + i + 6, order, bins, &third)
-        add_to_bin(terms, has_slots, i + 3, bins.words + 3 * copy_stride + fourth * bins.width)
-        find_bin(sources + i + 7, order, bins, &fourth)
+        add_to_bin(terms, has_slots, i, first)
+        first = bin_of(&bins, keys[i + 4])
+        add_to_bin(terms, has_slots, i + 1, second + copy_stride)
+        second = bin_of(&bins, keys[i + 5])
+        add_to_bin(terms, has_slots, i + 2, third + 2 * copy_stride)
+        third = bin_of(&bins, keys[i + 6])
+        add_to_bin(terms, has_slots, i + 3, fourth + 3 * copy_stride)
+        fourth = bin_of(&bins, keys[i + 7])
         i += 4
     for i in range(i, n):
-        add_to_bin(terms, has_slots, i, bins.words + first * bins.width)
+        add_to_bin(terms, has_slots, i, first)
         first, second = second, third
 
 
-cdef inline specialised add_coded(
-    Order order, Histogram bins, bint has_slots, bint has_copies, size_t code_size, int shift
+cdef inline specialised add_in_copies(
+    const Order* order, Histogram bins, bint has_slots, Py_ssize_t width, bint has_copies
 ) noexcept nogil:
-    order.code_size = code_size
-    bins.shift = shift
     if has_copies:
-        add_ahead(order, bins, has_slots, COPY_STRIDE)
+        add_ahead(order, bins, has_slots, width, COPY_STRIDE)
     else:
-        add_ahead(order, bins, has_slots, 0)
-
-
-cdef inline specialised add_terms(
-    Order order, Histogram bins, bint has_slots, bint has_copies, Py_ssize_t width
-) noexcept nogil:
-    """Give each kind of key a loop of its own."""
-    order.terms.width = width
-    if not has_slots:
-        bins.width = width
-    if order.code_size == 0:
-        add_coded(order, bins, has_slots, has_copies, 0, bins.shift)
-    elif order.code_size == 1 and bins.shift == 0:
-        add_coded(order, bins, has_slots, has_copies, 1, 0)
-    elif order.code_size == 2:
-        add_coded(order, bins, has_slots, has_copies, 2, bins.shift)
-    else:
-        add_coded(order, bins, has_slots, has_copies, order.code_size, bins.shift)
+        add_ahead(order, bins, has_slots, width, 0)
 
 
 cdef inline void add_rows(const Order* order, Histogram bins, bint has_copies) noexcept nogil:
     # Literal widths let the compiler unroll the common cases.
-    cdef Terms terms = order.terms
-    if terms.slots and terms.width == 1:
-        add_terms(order[0], bins, True, has_copies, 1)
-    elif terms.slots or terms.width > 4:
-        add_ahead(order[0], bins, terms.slots != NULL, COPY_STRIDE * has_copies)
-    elif terms.width == 1:
-        add_terms(order[0], bins, False, has_copies, 1)
-    elif terms.width == 2:
-        add_terms(order[0], bins, False, has_copies, 2)
+    cdef Py_ssize_t width = order.terms.width
+    cdef bint has_slots = order.terms.slots != NULL
+    if has_slots and width == 1:
+        add_in_copies(order, bins, True, 1, has_copies)
+    elif has_slots or width > 4:
+        add_ahead(order, bins, has_slots, width, COPY_STRIDE * has_copies)
+    elif width == 1:
+        add_in_copies(order, bins, False, 1, has_copies)
+    elif width == 2:
+        add_in_copies(order, bins, False, 2, has_copies)
     else:
-        add_terms(order[0], bins, False, has_copies, 4)
+        add_in_copies(order, bins, False, 4, has_copies)
 
 
 cdef inline void merge_copies(int64_t* words, Py_ssize_t n_words) noexcept nogil:

@@ -39,8 +39,8 @@ cdef enum:
     MIN_ROWS_FOR_BINS = 33
     MIN_ROWS_FOR_BOUNDS = 64
     # Wide bins per square root of the rows. A bin then holds about as much as noise moves the sums.
-    BINS_PER_ROOT = 5
-    KEYS_PER_WIDE_BIN = 5  # with fewer, each key gets a bin of its own
+    BINS_PER_ROOT = 7
+    KEYS_PER_WIDE_BIN = 4  # with fewer, each key gets a bin of its own
     FORCED_BINS = 5  # few enough that tests on small data have to open them
 
 
@@ -154,8 +154,6 @@ cdef inline Strategy choose_strategy(const Search* search, const Order* order) n
         return SWEEP
     if search.forced and can_use(search, order, search.forced):
         return search.forced
-    if order.code_size:
-        return choose_bins(search, order)
     if can_use(search, order, PAIRS):
         return PAIRS
     if n_keys <= most_few_keys(node):
@@ -197,7 +195,7 @@ cdef inline void search_order(Search* search, const Order* order) noexcept nogil
     cdef Py_ssize_t n_words = scorer.node.layout.n_words
     cdef int32_t low = order.keys.low, high = order.keys.high
     cdef Histogram bins = Histogram(
-        search.histogram, scorer.node.rows.ids, low, 0, n_words, high - low + 1
+        search.histogram, low, 0, n_words, high - low + 1
     )
     cdef Strategy strategy = choose_strategy(search, order)
     search.n_uses[<int>strategy] += 1

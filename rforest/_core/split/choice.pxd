@@ -16,20 +16,20 @@ from ..search.cuts cimport (
 )
 from ..search.masked cimport MAX_PAIRED_ROWS, pair_codes
 from ..search.search cimport (
-    MAX_FEW_KEYS, Search, fewest_network_keys, search_batch, search_given_cut, search_order,
+    Search, fewest_network_keys, search_batch, search_given_cut, search_order,
     start_search,
 )
 from ..search.sorted cimport MAX_KEPT_ROWS, PLACE_BITS, Batch, add_along_items, batch_size
 from ..search.sweep cimport sweeps_terms
 from .candidates cimport (
-    MAX_CANDIDATES, Candidate, Draws, Span, draw_candidates, note_variation, start_draws,
+    MAX_CANDIDATES, Candidate, Draw, Draws, Span, draw_candidates, note_variation, start_draws,
     undo_draws,
 )
 from .categories cimport order_categories
 from .kept cimport MIN_KEPT_ROWS, KeptOrders, holds, items_of, keep_orders
 from .orders cimport (
-    Reader, blank_order, codes_of_reading, draw_cut, has_missing, leave_unread, move_missing_left, read_codes,
-    send_missing_right,
+    Reader, blank_order, codes_of_reading, draw_cut, has_missing, is_kept, move_missing_left, read_codes,
+    send_missing_right, start_readings,
 )
 from .sparse cimport mark_cells, read_stored_rows, should_mark_cells
 
@@ -38,7 +38,6 @@ cdef enum:
     # In a small node, the first few features often hold a perfect cut.
     MAX_ROWS_TO_STOP_EARLY = 16
     FEATURES_BEFORE_LOOKING = 4
-    MIN_UNREAD_ROWS = 256  # fewer do not repay a sample
     WORK_PER_FEATURE = 32  # besides its rows
 
 
@@ -49,6 +48,21 @@ cdef struct Chooser:
     Reader reader
     KeptOrders kept
     Search search
+
+
+cdef inline int32_t* start_reading(Chooser* chooser, Candidate candidate) noexcept nogil:
+    chooser.reader.n_readings += 1
+    chooser.draws.drawn[candidate.draw].reading = chooser.reader.n_readings
+    return codes_of_reading(&chooser.reader, chooser.reader.n_readings)
+
+
+cdef inline void read_again(Chooser* chooser, Order* order) noexcept nogil:
+    """Give an order that has been searched its feature's codes."""
+    cdef const Draw* draw = chooser.draws.drawn + priority_of(order.first_id) // 2
+    if is_kept(&chooser.reader, draw.reading):
+        order.keys.values = codes_of_reading(&chooser.reader, draw.reading)
+    else:
+        read_codes(&chooser.reader, draw.feature, &order.keys)
 
 
 cdef inline void arrange_codes(
@@ -79,7 +93,7 @@ cdef inline void open_pending(Chooser* chooser, Py_ssize_t n_to_leave) noexcept 
         priority = priority_of(pending.first_id)
         number = chooser.draws.drawn[priority // 2].feature
         order = blank_order(&chooser.reader, chooser.reader.table.features + number, priority)
-        read_codes(&chooser.reader, number, &order.keys)
+        read_again(chooser, &order)
         arrange_codes(chooser, number, &order, True)
         open_bins(pending, &search.scorer, &search.sorter, &order)
 
@@ -94,22 +108,14 @@ cdef inline bint needs_rows(const Node* node) noexcept nogil:
     return node.needs_sweep and not sweeps_terms(node)
 
 
-cdef inline bint may_stay_unread(const Chooser* chooser, const Feature* feature) noexcept nogil:
-    return (
-        chooser.reader.node.rows.n > MIN_UNREAD_ROWS and feature.is_plain
-        and feature.coding.n_levels > MAX_FEW_KEYS
-        and not (chooser.reader.node.needs_sweep or chooser.settings.strategy)
-    )
-
-
 cdef inline bint search_feature(Chooser* chooser, Candidate candidate) noexcept nogil:
     """Search a feature's orders. Return False if it is constant in the node."""
     cdef Reader* reader = &chooser.reader
     cdef const Feature* feature = reader.table.features + candidate.feature
     cdef Order order = blank_order(reader, feature, 2 * candidate.draw)
-    if may_stay_unread(chooser, feature) and leave_unread(reader, feature, &order):
-        pass
-    elif feature.coding.is_sparse and not needs_rows(reader.node):
+    if feature.is_plain:
+        order.keys.values = start_reading(chooser, candidate)
+    if feature.coding.is_sparse and not needs_rows(reader.node):
         read_stored_rows(&reader.sparse, candidate.feature, reader.node, &order)
     else:
         read_codes(reader, candidate.feature, &order.keys)
@@ -149,12 +155,6 @@ cdef inline Py_ssize_t set_plain_aside(Chooser* chooser, Py_ssize_t n, Candidate
         plain[n_plain] = candidates[i - n_plain] = candidate
         n_plain += features[candidate.feature].is_plain
     return n_plain
-
-
-cdef inline int32_t* start_reading(Chooser* chooser, Candidate candidate) noexcept nogil:
-    chooser.reader.n_readings += 1
-    chooser.draws.drawn[candidate.draw].reading = chooser.reader.n_readings
-    return codes_of_reading(&chooser.reader, chooser.reader.n_readings)
 
 
 cdef inline specialised pair_plain_features(
@@ -335,7 +335,7 @@ cdef inline int choose_cut(Chooser* chooser, Span span) except -1 nogil:
     if marks:
         mark_cells(&reader.sparse, reader.node.rows, True)
     start_draws(draws, span, reader.node.seed, reader.sparse.has_cells if marks else NULL)
-    reader.n_readings = 0
+    start_readings(reader)
     start_search(&chooser.search)
     if fewest_to_keep <= reader.node.rows.n <= chooser.kept.most_rows and not (
         holds(&chooser.kept, span) or reader.node.needs_sweep or reader.node.terms.slots

@@ -5,7 +5,7 @@ An order's *priority* is twice the number of its feature's draw, plus one if mis
 """
 from libc.stdint cimport INT32_MAX, int32_t, uint32_t, uint64_t
 
-from ..base.lanes cimport INT_LANES, n_int_vectors
+from ..base.lanes cimport INT_LANES, bit_length, n_int_vectors
 from ..base.network cimport MAX_SORTED_KEYS, Keys, allocate_keys
 from ..base.random cimport next_random, random_fraction
 from ..criterion.node cimport Node, feature_seed, most_words
@@ -17,18 +17,19 @@ from .sparse cimport SparseReader, allocate_sparse_reader, read_all_rows
 
 
 cdef enum:
-    N_KEPT_READINGS = 32
-    SAMPLE_SIZE = 16
-    ROWS_PER_UNREAD_LEVEL = 4  # with so many, a bin for each level costs little, used or not
+    KEPT_CODE_BITS = 17  # so many codes stay in the cache
+    MAX_KEPT_READING_BITS = 5  # enough for all candidates of one round of draws
 
 
 cdef struct Reader:
     const Table* table
     const Node* node
     int32_t* keys
-    # A small node keeps its last few readings of codes, since one of them will part its rows.
+    # A node keeps its last few readings of plain features, since it needs some of them again.
     int32_t* kept_codes
     int32_t n_readings
+    int32_t n_kept
+    Py_ssize_t reading_size
     SparseReader sparse
     Categories categories
 
@@ -45,7 +46,7 @@ cdef inline int allocate_reader(
     reader.table = table
     reader.node = node
     reader.keys = allocate_keys(memory, table.n_rows + most_words(node.targets))
-    reader.kept_codes = allocate_keys(memory, N_KEPT_READINGS * MAX_SORTED_KEYS)
+    reader.kept_codes = allocate_keys(memory, max(table.n_rows, 1 << KEPT_CODE_BITS) + MAX_SORTED_KEYS)
     allocate_sparse_reader(&reader.sparse, memory, table, node)
     return allocate_categories(&reader.categories, memory, node, most_categories + 1)
 
@@ -55,7 +56,7 @@ cdef inline Order blank_order(
 ) noexcept nogil:
     return Order(
         Keys(reader.keys, reader.node.rows.n, 0, 0), reader.node.terms, first_id_of(priority),
-        feature.direction, True, NULL, 0,
+        feature.direction, True,
     )
 
 
@@ -67,33 +68,22 @@ cdef inline void read_codes(Reader* reader, Py_ssize_t feature, Keys* keys) noex
         read_dense(reader.table.features + feature, reader.node.rows.ids, keys)
 
 
-cdef inline int32_t* codes_of_reading(const Reader* reader, uint32_t reading) noexcept nogil:
-    cdef Py_ssize_t size = n_int_vectors(max(reader.node.rows.n, <Py_ssize_t>MAX_PAIRED_ROWS))
-    return reader.kept_codes + reading % N_KEPT_READINGS * size * INT_LANES
+cdef inline void start_readings(Reader* reader) noexcept nogil:
+    reader.n_readings = 0
+    reader.reading_size = INT_LANES * n_int_vectors(
+        max(reader.node.rows.n, <Py_ssize_t>MAX_PAIRED_ROWS)
+    )
+    reader.n_kept = 1 << min(
+        max(KEPT_CODE_BITS - bit_length(reader.reading_size - 1), 0), <int>MAX_KEPT_READING_BITS
+    )
+
+
+cdef inline int32_t* codes_of_reading(const Reader* reader, int32_t reading) noexcept nogil:
+    return reader.kept_codes + (reading & (reader.n_kept - 1)) * reader.reading_size
 
 
 cdef inline bint is_kept(const Reader* reader, int32_t reading) noexcept nogil:
-    return reading > max(reader.n_readings - N_KEPT_READINGS, 0)
-
-
-cdef inline bint leave_unread(const Reader* reader, const Feature* feature, Order* order) noexcept nogil:
-    """Let bins take the codes straight from the table, if a sample shows that they span their range.
-
-    Return False, with nothing done, if the feature has to be read.
-    """
-    cdef int32_t rows[SAMPLE_SIZE]
-    cdef Keys sample = Keys(reader.keys, SAMPLE_SIZE, 0, 0)
-    cdef Py_ssize_t i, n = order.keys.n, n_levels = feature.coding.n_levels
-    for i in range(SAMPLE_SIZE):
-        rows[i] = reader.node.rows.ids[i * (n // SAMPLE_SIZE)]
-    read_dense(feature, rows, &sample)
-    cdef int32_t spread = sample.high - sample.low
-    if spread == 0 or (n_levels * ROWS_PER_UNREAD_LEVEL > n and 2 * spread < n_levels):
-        return False
-    order.codes = feature.codes
-    order.code_size = feature.coding.code_size
-    order.keys.high = n_levels - 1
-    return True
+    return reading > max(reader.n_readings - reader.n_kept, 0)
 
 
 # Missing values have code 0.

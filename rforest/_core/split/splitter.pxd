@@ -10,21 +10,18 @@ from ..data.settings cimport AUTOMATIC, KEPT, Rows, Settings, Targets
 from ..data.table cimport Feature, Table
 from ..search.cuts cimport Best, Order, last_key_of, priority_of
 from ..search.search cimport allocate_search
-from .candidates cimport Draw, Span, allocate_draws
+from .candidates cimport Span, allocate_draws
 from .categories cimport Categories
-from .choice cimport Chooser, arrange_codes, choose_cut
+from .choice cimport Chooser, arrange_codes, choose_cut, read_again
 from .kept cimport allocate_kept_orders, holds, part_orders
-from .orders cimport (
-    RandomCut, allocate_reader, blank_order, codes_of_reading, draw_cut, has_missing, is_kept,
-    read_codes,
-)
+from .orders cimport RandomCut, allocate_reader, blank_order, draw_cut, has_missing
 from .partition cimport Gap, RightSide, allocate_right_side, find_gap, part_rows
 from .sparse cimport note_positions
 
 
 cdef enum:
     ONLY_MISSING = 0x7FFFFFFF  # above a gap, if only missing values go right
-    KEPT_PER_DRAWN = 3  # keeping so many orders costs as much as sorting one
+    KEPT_PER_DRAWN = 2  # keeping so many orders costs as much as sorting one
 
 
 cdef struct Split:
@@ -118,14 +115,10 @@ cdef inline void apply_cut(Splitter* splitter, Span span, const Best* best, Spli
     cdef Chooser* chooser = &splitter.chooser
     cdef Rows rows = splitter.node.rows
     cdef int32_t last_key = last_key_of(best.id)
-    cdef const Draw* draw = chooser.draws.drawn + priority_of(best.id) // 2
-    split.feature = draw.feature
+    split.feature = chooser.draws.drawn[priority_of(best.id) // 2].feature
     cdef const Feature* feature = chooser.reader.table.features + split.feature
     cdef Order order = blank_order(&chooser.reader, feature, priority_of(best.id))
-    if is_kept(&chooser.reader, draw.reading):
-        order.keys.values = codes_of_reading(&chooser.reader, draw.reading)
-    else:
-        read_codes(&chooser.reader, split.feature, &order.keys)
+    read_again(chooser, &order)
     cdef bint any_missing = has_missing(feature, order.keys)
     if not feature.is_plain:
         last_key = arrange_for_cut(chooser, &order, last_key, split)
