@@ -8,7 +8,7 @@ from cpython.ref cimport PyObject
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from ..base.lanes cimport LANES, n_vectors
-from ..base.runtime cimport WorkMeter, address, scratch
+from ..base.runtime cimport CACHE_LINE, WorkMeter, address, scratch
 from ..predict.totals cimport view_of
 from ..tree.nodes cimport feature_bits
 from .curves cimport GROUP, Fork, n_groups
@@ -83,12 +83,12 @@ cdef class Explainer:
         cdef Py_ssize_t stride = LANES * (1 if width == 1 else n_groups(len(X)) * GROUP | 1)
         cdef Py_ssize_t plane_stride = n_players * self.game.n_values * stride
         shape = (1 + n_players * interactions, n_players, self.game.n_values, stride)
-        cdef double* cells = self.doubles(shape[0] * plane_stride)
-        self.layout = Totals(cells, stride, plane_stride // n_players, plane_stride * interactions)
-        # NumPy gets a view of those aligned cells.
-        owner = self.memory[len(self.memory) - 1]
-        offset = <const char*>cells - <const char*>address(owner)
+        # The totals outlive this object, so NumPy owns them; they start at a cache line.
+        owner = np.zeros(shape[0] * plane_stride + CACHE_LINE)
+        offset = -owner.ctypes.data % CACHE_LINE
         self.totals = np.ndarray(shape, np.float64, owner, offset)[..., : len(X)]
+        cdef double* cells = <double*>(<char*>address(owner) + <Py_ssize_t>offset)
+        self.layout = Totals(cells, stride, plane_stride // n_players, plane_stride * interactions)
 
     cdef Followers followers(self, X, mean, extent) except *:
         cdef Keys keys = keys_of(X, mean.features, mean.shape, &self.game, self.memory)
