@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 import time
+from contextlib import chdir, contextmanager
 
 import dask.dataframe as dd
 import joblib
@@ -23,13 +24,24 @@ pytestmark = [
 ]
 
 
+@contextmanager
+def two_workers(folder):
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with chdir(folder), LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
+        yield client
+
+
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(tmp_path_factory.mktemp("cluster"))
-        with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
-            yield client
+    with two_workers(tmp_path_factory.mktemp("cluster")) as client:
+        yield client
+
+
+@pytest.fixture
+def own_client(tmp_path):
+    """Dask does not always replace a killed worker, so no other test may depend on it."""
+    with two_workers(tmp_path) as client:
+        yield client
 
 
 @pytest.mark.parametrize("backend", ["dask", "loky", "threading"])
@@ -59,8 +71,7 @@ def test_the_data_goes_to_each_worker_at_most_once(client):
 
 
 @pytest.mark.parametrize("route", ["partitions", "joblib"])
-def test_a_worker_killed_during_the_fit_costs_only_time(client, route):
-    client.wait_for_workers(2)
+def test_a_worker_killed_during_the_fit_costs_only_time(own_client, route):
     model = rforest.RandomForestRegressor(
         3 if route == "partitions" else 120, oob_score=True, random_state=0
     )
@@ -68,7 +79,7 @@ def test_a_worker_killed_during_the_fit_costs_only_time(client, route):
     frame = dd.from_pandas(pd.DataFrame(X).assign(y=y).rename(columns=str), npartitions=6)
     # A partition that is computed again comes back in another order.
     frame = frame.map_partitions(lambda part: part.sample(frac=1))
-    address, pid = min(client.run(os.getpid).items())
+    address, pid = min(own_client.run(os.getpid).items())
     killed = threading.Event()
 
     def fit(model):
@@ -80,7 +91,7 @@ def test_a_worker_killed_during_the_fit_costs_only_time(client, route):
     def kill_when_growing():
         deadline = time.monotonic() + 30
         while time.monotonic() < deadline:
-            names = map(str, client.processing()[address])
+            names = map(str, own_client.processing()[address])
             if any("grow" in name and "grow_top" not in name for name in names):
                 os.kill(pid, signal.SIGKILL)
                 killed.set()
