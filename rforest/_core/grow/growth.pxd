@@ -14,7 +14,7 @@ from ..data.settings cimport Settings
 from ..data.table cimport Table
 from ..search.tiny cimport MAX_TINY_ROWS, Members, list_members
 from ..split.candidates cimport Span
-from ..split.kept cimport KeptOrders, holds
+from ..split.kept cimport KeptOrders, drop_if_held, holds
 from ..split.splitter cimport Split, Splitter, describe_node, rows_of, split_node
 from ..split.tiny cimport LEAF, SPLIT, UNDECIDED, Outcome, TinySubtree, split_members, start_subtree
 from .leaves cimport Summary, constrained_value, start_summary
@@ -172,6 +172,7 @@ cdef inline bint grow_tiny_subtree(Growth* growth, const OpenNode* root) noexcep
             for i in range(members.n):
                 place_row(growth, members.places[i], top.node.span.start + i)
             if outcome == UNDECIDED:
+                drop_if_held(&growth.splitter.chooser.kept, top.node.span)
                 enqueue(growth, members.n, top.node.depth)[0] = top.node
         if top == stack:
             return True

@@ -56,6 +56,12 @@ cdef inline bint holds(const KeptOrders* kept, Span span) noexcept nogil:
     )
 
 
+cdef inline void drop_if_held(KeptOrders* kept, Span span) noexcept nogil:
+    """For a node whose rows were parted without the orders."""
+    if holds(kept, span):
+        kept.subtree = Span(0, 0)
+
+
 cdef inline int32_t* items_of(const KeptOrders* kept, Span span) noexcept nogil:
     return kept.items + (span.start - kept.subtree.start) * kept.n_segments
 
