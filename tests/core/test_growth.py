@@ -9,6 +9,7 @@ from samples import EXACT, column, data_for
 from sklearn.utils.fixes import parse_version
 
 import rforest
+from rforest._forest.grow import table
 
 
 def test_rare_values_in_the_tail_of_a_feature():
@@ -163,3 +164,17 @@ def test_importances_are_the_decrease_in_impurity(criterion, n_classes):
     assert_allclose(
         model.feature_importances_, model.tree_.compute_feature_importances(), atol=1e-9
     )
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_large_table_finds_its_thresholds_in_X(monkeypatch, dtype):
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(size=(80_000, 2)), 1e9 + rng.random(80_000)].astype(dtype)
+    X[rng.random(X.shape) < 0.01] = np.nan
+    y = np.nansum(X - np.nanmin(X, axis=0), axis=1) + rng.normal(size=len(X))
+    model = rforest.RandomForestRegressor(3, random_state=0)
+    with_levels = [tree._tree.nodes for tree in model.fit(X, y)]
+    monkeypatch.setattr(table, "_CELLS_TO_DROP_LEVELS", 0)
+    assert table.rank_table(X, np.full(3, -1, np.int32), 1, False).columns["has_no_levels"].any()
+    for tree, nodes in zip(model.fit(X, y), with_levels, strict=True):
+        assert_array_equal(tree._tree.nodes, nodes)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle import CLASSIFIER_CRITERIA, REGRESSOR_CRITERIA, TreeChecker
+from oracle import CLASSIFIER_CRITERIA, REGRESSOR_CRITERIA, TreeChecker, loss
 from samples import features, targets, tree_for, with_gaps
 
 from rforest._core.grow import Builder
@@ -204,6 +204,52 @@ def test_the_choice_of_strategy_changes_no_tree(force, criterion, n_classes):
             grown.append(model.fit(X, y, counts)._tree.nodes)
             assert strategy is Strategy.AUTOMATIC or count_uses() > 0
             assert_array_equal(grown[-1], grown[0])
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error"])
+@pytest.mark.parametrize("splitter", ["best", "random"])
+def test_shortcuts_change_no_tree_of_a_mixed_table(force, criterion, splitter):
+    """Kept orders, tiny subtrees and batches hand nodes over to each other, and to the plain way."""
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        n_rows = rng.choice([30, 200, 900])
+        X = np.hstack([features(rng, n_rows) for _ in range(rng.choice([1, 2, 10]))])
+        y = targets(rng, X, criterion, rng.choice([1, 1, 1, 2]), rng.choice([2, 3, 8]))
+        y = y.round(rng.choice([0, 9]))
+        X[:, 1] = rng.integers(0, rng.choice([2, 7, 40]), n_rows)
+        X = with_gaps(X, rng.choice([0, 0, 0.1]), seed)
+        w = rng.poisson(1, n_rows) + (rng.random(n_rows) if seed % 5 == 0 else 0)
+        model = tree_for(
+            criterion,
+            splitter=splitter,
+            categorical_features=[1] if rng.integers(2) else None,
+            max_features=rng.choice([0.3, 0.5, 1.0]),
+            max_depth=rng.choice([None, None, 6]),
+            random_state=seed,
+        )
+        grown = []
+        for strategy in (Strategy.AUTOMATIC, Strategy.SCAN):
+            force(strategy)
+            grown.append(model.fit(X, y, w)._tree.nodes)
+        assert_array_equal(*grown, f"seed {seed}")
+
+
+@each_criterion
+def test_the_best_of_the_random_cuts_is_chosen(criterion):
+    """A feature's cut does not depend on the others, so a tree that sees only it shows it."""
+    rng = np.random.default_rng(CRITERIA.index(criterion))
+    for seed, n_rows in enumerate([9, 14, 60, 60, 500]):
+        X = features(rng, n_rows)
+        y, w = targets(rng, X, criterion, n_classes=2), np.ones(n_rows)
+
+        def loss_after_cut(given, seed=seed, y=y, w=w):
+            model = tree_for(criterion, splitter="random", max_depth=1, random_state=seed)
+            leaves = model.fit(given, y).apply(given)
+            sides = [leaves == leaf for leaf in np.unique(leaves)]
+            return sum(loss(criterion, y[side, None], w[side]) for side in sides)
+
+        alone = [loss_after_cut(X * is_seen) for is_seen in np.eye(X.shape[1])]
+        assert loss_after_cut(X) == pytest.approx(min(alone))
 
 
 def test_a_column_of_three_byte_codes_gets_the_best_cut():
