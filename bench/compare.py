@@ -1,23 +1,32 @@
 """Time rforest beside its peers, with equal parameters and threads, input handling included."""
 
-import argparse
 import json
 import logging
-from collections.abc import Iterator
+import pickle
+from collections.abc import Callable
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import geometric_mean
-from typing import Any
 
 import numpy as np
-import sklearn.ensemble
-from benchmarks.datasets import BUILT_IN, Data, read_parquet
+from benchmarks.cases import forest_for
+from benchmarks.datasets import GENERATED, Data
+from benchmarks.real_data import PACKAGED, sets_in
+from command import make_parser
+from sklearn.base import BaseEstimator
 from sklearn.metrics import accuracy_score, r2_score
-from timing import best_time, print_header, print_row
+from timing import best_time, print_header, print_row, timed
 
 import rforest
 
-MODULES = {"rforest": "rforest", "sklearn": "sklearn", "intelex": "sklearnex", "ydf": "ydf"}
+PEERS = {"sklearn": "sklearn.ensemble", "intelex": "sklearnex.ensemble", "ydf": "ydf"}
+FIT_BUDGET, PREDICT_BUDGET = 1.5, 0.25  # seconds; a slower call runs once
+N_LOADS = 3
+FIRST_CALL = "first predict"
+
+#: For each library, the seconds that each method takes, and the test score.
+Results = dict[str, dict[str, float]]
 
 
 class Ydf:
@@ -71,89 +80,107 @@ class BackendCheck(logging.Handler):
             raise RuntimeError(f"intelex did not run its own backend: {set(calls)}")
 
 
-def make_model(library: str, data: Data, n_trees: int, n_threads: int) -> Any:
+def make_model(library: str, data: Data, n_trees: int, n_threads: int) -> BaseEstimator | Ydf:
     if library == "ydf":
         return Ydf(data.is_regression, n_trees, n_threads)
-    if library == "intelex":
-        import sklearnex.ensemble as module
-    else:
-        module = rforest if library == "rforest" else sklearn.ensemble
-    kind = module.RandomForestRegressor if data.is_regression else module.RandomForestClassifier
-    return kind(n_trees, n_jobs=n_threads, random_state=0)
+    module = rforest if library == "rforest" else import_module(PEERS[library])
+    return forest_for(data, module, n_estimators=n_trees, n_jobs=n_threads)
+
+
+def time_first_call(model: BaseEstimator, X: np.ndarray) -> float:
+    content = pickle.dumps(model)
+    return min(timed(pickle.loads(content).predict, X)[0] for _ in range(N_LOADS))
 
 
 def measure(library: str, data: Data, n_trees: int, n_threads: int) -> dict[str, float]:
     model = make_model(library, data, n_trees, n_threads)
     check = BackendCheck() if library == "intelex" else None
-    result = {"fit": best_time(lambda: model.fit(data.X, data.y), 2)}
-    result["predict"] = best_time(lambda: model.predict(data.X_test))
-    if not data.is_regression:
-        result["predict_proba"] = best_time(lambda: model.predict_proba(data.X_test), 0.5)
+    result = {"fit": best_time(lambda: model.fit(data.X, data.y), FIT_BUDGET)}
     metric = r2_score if data.is_regression else accuracy_score
-    result["score"] = metric(data.y_test, model.predict(data.X_test))
+    result["score"] = float(metric(data.y_test, model.predict(data.X_test)))
+    result["predict"] = best_time(lambda: model.predict(data.X_test), PREDICT_BUDGET)
+    if not data.is_regression:
+        result["predict_proba"] = best_time(
+            lambda: model.predict_proba(data.X_test), PREDICT_BUDGET
+        )
+    if library == "rforest":
+        result[FIRST_CALL] = time_first_call(model, data.X_test)
     if check:
         check.confirm()
     return result
 
 
-def data_sets(options: argparse.Namespace) -> Iterator[tuple[str, Data]]:
-    readers = dict(BUILT_IN)
-    if options.data:
-        paths = sorted(options.data.glob("*.parquet"))
-        if not paths:
-            raise SystemExit(f"There are no Parquet files in {options.data}.")
-        readers |= {path.stem: lambda path=path: read_parquet(path) for path in paths}
-    default = [name for name in readers if (name not in BUILT_IN) == bool(options.data)]
-    for name in options.sets or [name for name in default if name != "million_rows"]:
-        if data := readers[name]():
-            X, X_test = (np.ascontiguousarray(part, options.dtype) for part in data[:2])
-            yield name, data._replace(X=X, X_test=X_test)
+def speedup(results: Results, method: str, peers: list[str]) -> float:
+    """Return the fastest peer's time over ours. Our first call competes with their best."""
+    theirs = "predict" if method == FIRST_CALL else method
+    return min(results[peer][theirs] for peer in peers) / results["rforest"][method]
 
 
-def speedup(results: dict[str, dict[str, float]], method: str) -> float:
-    """Return the fastest peer's time over ours."""
-    peers = [times[method] for library, times in results.items() if library != "rforest"]
-    return min(peers) / results["rforest"][method]
+def print_predictions(table: dict[str, Results], peers: list[str]) -> None:
+    print_header("predict, ms", "rforest", *peers, "ratio", "rforest's first call", "its ratio")
+    for name, row in table.items():
+        warm = *(1e3 * result["predict"] for result in row.values()), speedup(row, "predict", peers)
+        print_row(name, *warm, 1e3 * row["rforest"][FIRST_CALL], speedup(row, FIRST_CALL, peers))
+    print_header("test score", "rforest", *peers)
+    for name, row in table.items():
+        print_row(name, *(f"{result['score']:.3f}" for result in row.values()))
+
+
+def print_summary(table: dict[str, Results], peers: list[str]) -> None:
+    groups = {peer: [peer] for peer in peers} | ({"the fastest": peers} if len(peers) > 1 else {})
+    print_header("times faster at", "than", "geometric mean", "least")
+    for method in ("fit", "predict", "predict_proba", FIRST_CALL):
+        rows = [row for row in table.values() if method in row["rforest"]]
+        for name, group in groups.items():
+            if ratios := [speedup(row, method, group) for row in rows]:
+                print_row(method, name, geometric_mean(ratios), min(ratios))
+
+
+def choose_sets(folder: Path | None, names: list[str] | None) -> dict[str, Callable[[], Data]]:
+    default = sets_in(folder) if folder else PACKAGED
+    known = GENERATED | PACKAGED | default
+    if not default:
+        raise SystemExit(f"There is no Parquet file with a 'target' column in {folder}.")
+    if unknown := [name for name in names or () if name not in known]:
+        raise SystemExit(f"The sets {unknown} are not among {list(known)}.")
+    return {name: known[name] for name in names or default}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = make_parser(__doc__)
     parser.add_argument(
-        "--data", type=Path, help="a folder of Parquet files with a 'target' column"
+        "--sets",
+        nargs="+",
+        help=f"files' names; packaged sets, the default without --data ({', '.join(PACKAGED)}); "
+        f"or generated ones ({', '.join(GENERATED)})",
     )
-    parser.add_argument("--sets", nargs="+", help=f"files' names, or of {', '.join(BUILT_IN)}")
-    parser.add_argument(
-        "--peers", nargs="+", choices=list(MODULES)[1:], help="default: all installed"
-    )
+    installed = [name for name, module in PEERS.items() if find_spec(module.split(".")[0])]
+    parser.add_argument("--peers", nargs="+", choices=installed, default=installed)
     parser.add_argument("--trees", type=int, default=100)
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--dtype", choices=["float32", "float64"], default="float32")
     parser.add_argument("--json", type=Path, help="also write the results here, for chart.py")
     options = parser.parse_args()
-    peers = options.peers or [name for name in list(MODULES)[1:] if find_spec(MODULES[name])]
-    libraries = ["rforest", *peers]
+    sets, peers = choose_sets(options.data, options.sets), options.peers
 
     print(f"{options.trees} trees, {options.threads} thread(s), {options.dtype}, {rforest.BUILD}")
-    print(f"Each cell: {' / '.join(libraries)}. Ratios are against the fastest peer.")
-    print_header("data", "fit, s", "ratio", "predict, ms", "ratio", "test score")
-    table = {}
-    for name, data in data_sets(options):
-        row = table[name] = {n: measure(n, data, options.trees, options.threads) for n in libraries}
-        print_row(
-            name,
-            " / ".join(f"{result['fit']:.3g}" for result in row.values()),
-            f"{speedup(row, 'fit'):.1f}",
-            " / ".join(f"{1e3 * result['predict']:.4g}" for result in row.values()),
-            f"{speedup(row, 'predict'):.1f}",
-            " / ".join(f"{result['score']:.3f}" for result in row.values()),
-        )
+    print("Ratios are against the fastest peer.")
+    print_header("fit, s", "rows", "columns", "rforest", *peers, "ratio")
+    table: dict[str, Results] = {}
+    for name, read in sets.items():
+        data = read()
+        X, X_test = (np.ascontiguousarray(part, options.dtype) for part in data[:2])
+        data = data._replace(X=X, X_test=X_test)
+        row = table[name] = {
+            library: measure(library, data, options.trees, options.threads)
+            for library in ("rforest", *peers)
+        }
+        fits = (result["fit"] for result in row.values())
+        print_row(name, *X.shape, *fits, speedup(row, "fit", peers))
         if options.json:
             options.json.write_text(json.dumps(table))
-    for method in ("fit", "predict", "predict_proba"):
-        if ratios := [speedup(row, method) for row in table.values() if method in row["rforest"]]:
-            print(
-                f"{method}: geometric mean {geometric_mean(ratios):.2f}x, least {min(ratios):.2f}x"
-            )
+    print_predictions(table, peers)
+    print_summary(table, peers)
 
 
 if __name__ == "__main__":

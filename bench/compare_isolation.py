@@ -1,23 +1,20 @@
-"""The isolation forest against scikit-learn's and coniferest's: 100 trees of 256 rows, one thread.
+"""The isolation forest beside scikit-learn's and coniferest's: 100 trees of 256 rows, a thread."""
 
-python -m bench.compare_isolation [--data FOLDER]
-"""
-
-import argparse
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 import coniferest.isoforest
 import numpy as np
-import pandas as pd
 import sklearn.ensemble
+from benchmarks.outliers import with_outliers
+from benchmarks.real_data import read_frame
+from command import make_parser
 from sklearn.base import BaseEstimator
 from sklearn.metrics import roc_auc_score
+from timing import best_time, print_header, print_row
 
 import rforest
-from bench.benchmarks.outliers import with_outliers
-from bench.timing import best_time, print_header, print_row
 
 REAL_SETS = ("kdd04_bio", "magic_gamma", "higgs_7500")
 N_SEEDS = 8  # the ROC AUC of a single forest varies by about 0.01
@@ -33,7 +30,7 @@ def data_sets(folder: Path | None) -> Iterator[tuple[str, np.ndarray, np.ndarray
     """Yield each set's name, its rows, and which of them belong to its rarest class."""
     yield "synthetic", *with_outliers(100_000)
     for name in REAL_SETS if folder else ():
-        table = pd.read_parquet(folder / f"{name}.parquet")
+        table = read_frame(folder, name)
         labels = table.pop("target")
         X = np.ascontiguousarray(table, np.float64)
         yield name, X, (labels == labels.value_counts().idxmin()).to_numpy()
@@ -54,9 +51,7 @@ def compare(name: str, X: np.ndarray, is_outlier: np.ndarray) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="a folder of Parquet files")
-    folder = parser.parse_args().data
+    folder = make_parser(__doc__).parse_args().data
     print_header(
         *("Data", "Rows", "Package", "Fit, ms", "Fit and score, ms", "Times rforest's"),
         *("ROC AUC", "Its SD over seeds"),

@@ -1,17 +1,14 @@
 """SHAP values and partial dependence on one core, against shap, XGBoost and woodelf.
 
-python -m bench.compare_shap [--data FOLDER] [--trees N] [batches] [variants] [classes] [dependence]
-
 Times are in nanoseconds per row and leaf, for trees of full depth, with each tool's set-up. shap
 explains the very trees that rforest does, and woodelf the first of them. XGBoost explains a random
 forest of its own. shap and XGBoost take one row after another, so beyond a few rows their time is
 their set-up plus the rows times the measured time per row.
 """
 
-import argparse
 import copy
-import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,21 +17,23 @@ import pandas as pd
 import shap
 import sklearn.inspection
 import xgboost
+from benchmarks import datasets
+from benchmarks.cases import forest_for
+from benchmarks.datasets import Data
+from benchmarks.real_data import read_set
+from command import make_parser
 from scipy.stats import gmean
 from sklearn.base import BaseEstimator
+from timing import best_time, print_header, print_row
 from woodelf import WoodelfExplainer
 
-import rforest
-from bench.benchmarks import datasets
-from bench.benchmarks.datasets import Data
-from bench.timing import print_header, print_row
 from rforest.inspection import partial_dependence, shap_values
 
 BUDGET = 0.1  # seconds
 BATCHES = (1, 20, 500, 20_000)
 N_ROWS, N_STAND_INS, N_SAMPLED = 500, 100, 20
 REAL_SETS = ("california_housing", "higgs_7500", "magic_gamma")
-BUILT_IN = {
+GENERATED = {
     "regression": lambda: datasets.regression(5000),
     "binary": lambda: datasets.binary(15_000),
 }
@@ -58,13 +57,7 @@ class Case(NamedTuple):
 
 
 def seconds(work: Callable[..., object], *arguments: object, **options: object) -> float:
-    """Return the least processor time of as many calls as start within the budget."""
-    times: list[float] = []
-    while sum(times) < BUDGET:
-        start = time.process_time()
-        work(*arguments, **options)
-        times.append(time.process_time() - start)
-    return min(times)
+    return best_time(partial(work, *arguments, **options), BUDGET)
 
 
 def by_rows(explain: Callable[[np.ndarray], object], case: Case, n_rows: int) -> TimeForRows:
@@ -74,14 +67,13 @@ def by_rows(explain: Callable[[np.ndarray], object], case: Case, n_rows: int) ->
 
 
 def case_of(name: str, data: Data, n_trees: int) -> Case:
-    kind = rforest.RandomForestRegressor if data.is_regression else rforest.RandomForestClassifier
-    model = kind(n_trees, random_state=0).fit(data.X.astype(np.float32), data.y)
+    model = forest_for(data, n_estimators=n_trees).fit(data.X.astype(np.float32), data.y)
     return Case(name, data, model, model.to_sklearn())
 
 
 def read_cases(folder: Path | None, n_trees: int) -> Iterator[Case]:
-    for name in REAL_SETS if folder else BUILT_IN:
-        data = datasets.read_parquet(folder / f"{name}.parquet") if folder else BUILT_IN[name]()
+    for name in REAL_SETS if folder else GENERATED:
+        data = read_set(folder, name) if folder else GENERATED[name]()
         yield case_of(name, data, n_trees)
 
 
@@ -168,11 +160,7 @@ def compare_dependence(cases: list[Case]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "parts", nargs="*", default=["batches", "variants", "classes", "dependence"]
-    )
-    parser.add_argument("--data", type=Path, help="a folder of Parquet files")
+    parser = make_parser(__doc__, ["batches", "variants", "classes", "dependence"])
     parser.add_argument("--trees", type=int, default=8)
     options = parser.parse_args()
     cases = list(read_cases(options.data, options.trees))
@@ -182,7 +170,7 @@ def main() -> None:
         "classes": lambda: compare_classes(options.trees),
         "dependence": lambda: compare_dependence(cases),
     }
-    for part in options.parts:
+    for part in options.only:
         parts[part]()
 
 

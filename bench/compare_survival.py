@@ -1,28 +1,25 @@
 """The survival forest against scikit-survival's and comprisk's, at their defaults, on one thread.
 
-python -m bench.compare_survival [--data FOLDER] [--peer-trees N] [peers] [scaling]
-
 Times and sizes are given for 100 trees. scikit-survival needs gigabytes for so many, so it grows
 --peer-trees, and rforest is also scored with that number. comprisk is left out if not installed.
 """
 
-import argparse
 import importlib.util
 import pickle
-import time
 import tracemalloc
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import sksurv.ensemble
+from benchmarks.real_data import as_numbers, read_frame
+from benchmarks.survival import OUTCOME, censored
+from command import make_parser
 from sklearn.model_selection import train_test_split
 from sksurv.metrics import concordance_index_censored, integrated_brier_score
+from timing import print_header, print_row, timed
 
 import rforest
-from bench.benchmarks.survival import OUTCOME, censored
-from bench.timing import print_header, print_row
 
 REAL_SETS = ("flchain", "colon")
 N_TREES = 100
@@ -75,12 +72,10 @@ class Comprisk(Ours):
 def data_sets(folder: Path | None) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     """Yield sets that all the packages take: categories are numbered, and gaps filled."""
     for name in REAL_SETS if folder else ():
-        table = pd.read_parquet(folder / "survival" / f"{name}.parquet")
+        table = read_frame(folder / "survival", name)
         y = np.empty(len(table), OUTCOME)
         y["event"], y["time"] = table.pop("target_event"), table.pop("target_time")
-        for column in table.select_dtypes(exclude="number"):
-            table[column] = table[column].factorize()[0]
-        yield name, table.fillna(table.median()).to_numpy(float), y
+        yield name, as_numbers(table), y
     yield "synthetic", *censored(6000)
 
 
@@ -93,9 +88,7 @@ def compare(name: str, X: np.ndarray, y: np.ndarray, peer_trees: int) -> None:
     ours = None
     for kind, n_trees in dict.fromkeys(runs):
         forest = kind(n_trees)
-        start = time.process_time()
-        forest.fit(X, y)
-        costs = np.array([time.process_time() - start, len(pickle.dumps(forest.model)) / 1e6])
+        costs = np.array([timed(forest.fit, X, y)[0], len(pickle.dumps(forest.model)) / 1e6])
         costs *= N_TREES / n_trees
         ours = costs if ours is None else ours
         index = concordance_index_censored(y_test["event"], y_test["time"], forest.risks(X_test))[0]
@@ -114,28 +107,24 @@ def show_scaling() -> None:
         X, y = censored(n_rows)
         model = rforest.RandomSurvivalForest(SCALING_TREES, random_state=0)
         tracemalloc.start()
-        start = time.process_time()
-        model.fit(X, y)
-        seconds, peak = time.process_time() - start, tracemalloc.get_traced_memory()[1]
+        seconds, peak = timed(model.fit, X, y)[0], tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         per_row = np.array([1e9 * seconds, len(pickle.dumps(model))]) / (n_rows * SCALING_TREES)
         print_row(n_rows, *per_row, peak / n_rows)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="a folder with survival/*.parquet")
+    parser = make_parser(__doc__, ["peers", "scaling"])
     parser.add_argument("--peer-trees", type=int, default=10)
-    parser.add_argument("parts", nargs="*", default=["peers", "scaling"])
     options = parser.parse_args()
-    if "peers" in options.parts:
+    if "peers" in options.only:
         print_header(
             *("Data", "Rows", "Package", "Trees", "Fit, s", "Size, MB"),
             *("Fit, times rforest's", "Size, times rforest's", "Concordance", "Brier score"),
         )
         for data_set in data_sets(options.data):
             compare(*data_set, options.peer_trees)
-    if "scaling" in options.parts:
+    if "scaling" in options.only:
         show_scaling()
 
 

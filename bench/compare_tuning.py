@@ -1,31 +1,24 @@
-"""Tuning, intervals and calibration out of bag, against the tools that use folds or a wrapper.
+"""Tuning, intervals and calibration out of bag, against the tools that use folds or a wrapper."""
 
-python -m bench.compare_tuning [--data FOLDER] [--whole-grid] [search] [default] [intervals] ...
-"""
-
-import argparse
-import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
-import pandas as pd
 import sklearn.ensemble
+from benchmarks import datasets
+from benchmarks.cases import forest_for
+from benchmarks.datasets import Data
+from benchmarks.real_data import read_set
+from command import make_parser
 from crepes import WrapRegressor
 from crepes.extras import DifficultyEstimator
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
+from timing import print_header, print_row, timed
 
 import rforest
-from bench.benchmarks import datasets
-from bench.benchmarks.datasets import Data
-from bench.timing import print_header, print_row
 from rforest.model_selection import OutOfBagSearch
-
-Result = TypeVar("Result")
 
 N_ROWS, N_TEST_ROWS = 3000, 4000
 #: No two of these candidates can share a tree, so this is the search's hardest kind of grid.
@@ -34,20 +27,10 @@ GRID = {
     "min_samples_leaf": [1, 3, 8, 20],
     "max_samples": [0.4, 0.7, None],
 }
-REAL_SETS = ("california_housing", "diamonds", "magic_gamma", "adult", "higgs_7500")
-RAW_TABLES = ("tables/hotel_rates", "tables/loans")
-
-
-def timed(work: Callable[[], Result]) -> tuple[float, Result]:
-    """Return the processor time of one run, which is on one thread, and its result."""
-    start = time.process_time()
-    result = work()
-    return time.process_time() - start, result
-
-
-def forest_for(data: Data, library: object = rforest, **parameters: object):
-    name = "RandomForestRegressor" if data.is_regression else "RandomForestClassifier"
-    return getattr(library, name)(random_state=0, **parameters)
+REAL_SETS = (
+    *("california_housing", "diamonds", "magic_gamma", "adult", "higgs_7500"),
+    *("tables/hotel_rates", "tables/loans"),
+)
 
 
 def load_sets(folder: Path | None) -> dict[str, Data]:
@@ -55,21 +38,11 @@ def load_sets(folder: Path | None) -> dict[str, Data]:
         sets = {"regression": datasets.regression(20_000), "binary": datasets.binary(20_000)}
         sets["26_classes"] = datasets.classes(20_000)
     else:
-        sets = {name: datasets.read_parquet(folder / f"{name}.parquet") for name in REAL_SETS}
-        sets |= {Path(name).name: read_as_codes(folder / f"{name}.parquet") for name in RAW_TABLES}
+        sets = {Path(name).name: read_set(folder, name) for name in REAL_SETS}
     return {
         name: Data(X[:N_ROWS], X_test[:N_TEST_ROWS], y[:N_ROWS], y_test[:N_TEST_ROWS])
         for name, (X, X_test, y, y_test) in sets.items()
     }
-
-
-def read_as_codes(path: Path) -> Data:
-    """Number the levels and fill the gaps, so that the peers can read the table too."""
-    frame = pd.read_parquet(path)
-    y = frame.pop("target").to_numpy(float)
-    for name in frame.select_dtypes(exclude="number"):
-        frame[name] = frame[name].factorize(sort=True)[0]
-    return datasets.split(frame.astype(float).fillna(-1).to_numpy(), y)
 
 
 def compare_search(sets: dict[str, Data], whole_grid: bool) -> None:
@@ -80,12 +53,12 @@ def compare_search(sets: dict[str, Data], whole_grid: bool) -> None:
         *("ratio", "test score", "GridSearchCV's"),
     )
     for name, data in list(sets.items())[: None if whole_grid else 2]:
-        ours, search = timed(lambda d=data: OutOfBagSearch(forest_for(d), GRID).fit(d.X, d.y))
+        ours, search = timed(OutOfBagSearch(forest_for(data), GRID).fit, data.X, data.y)
         peer = GridSearchCV(forest_for(data, sklearn.ensemble, n_estimators=n_trees), GRID)
-        theirs, _ = timed(lambda d=data, peer=peer: peer.fit(d.X, d.y))
+        theirs, _ = timed(peer.fit, data.X, data.y)
         if not whole_grid:  # only the time that further trees add grows with their number
             peer.set_params(estimator__n_estimators=1)
-            one, _ = timed(lambda d=data, peer=peer: peer.fit(d.X, d.y))
+            one, _ = timed(peer.fit, data.X, data.y)
             theirs = one + (theirs - one) * 99 / (n_trees - 1)
         their_score = peer.score(data.X_test, data.y_test) if whole_grid else "not run"
         our_score = search.score(data.X_test, data.y_test)
@@ -96,8 +69,8 @@ def compare_default_grid(sets: dict[str, Data]) -> None:
     print_header("default grid", "untuned score", "tuned score", "gain", "time, in untuned fits")
     for name, (X, X_test, y, y_test) in sets.items():
         model = forest_for(sets[name])
-        fit, _ = timed(lambda model=model, X=X, y=y: model.fit(X, y))
-        tuning, search = timed(lambda model=model, X=X, y=y: OutOfBagSearch(model).fit(X, y))
+        fit, _ = timed(model.fit, X, y)
+        tuning, search = timed(OutOfBagSearch(model).fit, X, y)
         before, after = model.score(X_test, y_test), search.score(X_test, y_test)
         print_row(name, before, after, f"{after - before:+.3f}", tuning / fit)
 
@@ -130,7 +103,7 @@ def compare_intervals(sets: dict[str, Data]) -> None:
     for name, data in sets.items():
         for leaf in (1, 10) if data.is_regression else ():
             for method, run in methods.items():
-                seconds, ends = timed(lambda run=run, data=data, leaf=leaf: run(data, leaf))
+                seconds, ends = timed(run, data, leaf)
                 coverage = ((ends[:, 0] <= data.y_test) & (data.y_test <= ends[:, 1])).mean()
                 print_row(name, leaf, method, coverage, np.diff(ends).mean(), seconds)
 
@@ -145,15 +118,13 @@ def compare_calibration(sets: dict[str, Data]) -> None:
             plain = forest_for(data)
             wrapper = CalibratedClassifierCV(clone(plain), method=method)
             models = plain, forest_for(data, calibration=method), wrapper
-            times = [timed(lambda m=model, d=data: m.fit(d.X, d.y))[0] for model in models]
+            times = [timed(model.fit, data.X, data.y)[0] for model in models]
             losses = [log_loss(data.y_test, m.predict_proba(data.X_test)) for m in models]
             print_row(name, method, *losses, times[1] / times[0], times[2] / times[0])
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", help="search, default, intervals or calibration")
-    parser.add_argument("--data", type=Path, help="a folder of Parquet files")
+    parser = make_parser(__doc__, ["search", "default", "intervals", "calibration"])
     parser.add_argument("--whole-grid", action="store_true", help="run GridSearchCV in full")
     arguments = parser.parse_args()
     sets = load_sets(arguments.data)
@@ -163,7 +134,7 @@ def main() -> None:
         "intervals": compare_intervals,
         "calibration": compare_calibration,
     }
-    for name in arguments.tables or tables:
+    for name in arguments.only:
         tables[name](sets)
 
 

@@ -2,42 +2,57 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from types import ModuleType
+from typing import NamedTuple
 
 import numpy as np
 import sklearn.ensemble
 import sklearn.tree
+from sklearn.base import BaseEstimator
 
 import rforest
-from bench.benchmarks import datasets
-from bench.benchmarks.datasets import Data, binary, classes, counts, regression
+
+from . import datasets
+from .datasets import Data, binary, classes, counts, regression
+
+
+def forest_for(data: Data, library: ModuleType = rforest, **parameters: object) -> BaseEstimator:
+    kind = library.RandomForestRegressor if data.is_regression else library.RandomForestClassifier
+    return kind(**{"random_state": 0} | parameters)
+
+
+class Size(NamedTuple):
+    n_rows: int  # with those held out
+    n_trees: int
 
 
 @dataclass(frozen=True)
 class Case:
     data: Callable[[int], Data]
-    parameters: dict[str, Any] = field(default_factory=dict)
+    parameters: dict[str, object] = field(default_factory=dict)
     family: str = "RandomForest"
     weighted: bool = False
+    size: Size | None = None  # for a case that is about its shape
 
-    def model(self, data: Data, n_trees: int, ours: bool = True) -> Any:
-        """Raises TypeError or, at fit, ValueError where scikit-learn lacks the path."""
+    @property
+    def is_one_tree(self) -> bool:
+        return self.family.endswith("Tree")
+
+    def model(self, data: Data, n_trees: int, ours: bool = True) -> BaseEstimator:
         name = self.family + ("Regressor" if data.is_regression else "Classifier")
-        is_tree = self.family.endswith("Tree")
-        library = rforest if ours else sklearn.tree if is_tree else sklearn.ensemble
-        size = {} if is_tree else {"n_estimators": n_trees}
+        library = rforest if ours else sklearn.tree if self.is_one_tree else sklearn.ensemble
+        size = {} if self.is_one_tree else {"n_estimators": n_trees}
         return getattr(library, name)(random_state=0, **size, **self.parameters)
 
-    def fit(self, model: Any, data: Data) -> Any:
+    def fit(self, model: BaseEstimator, data: Data) -> BaseEstimator:
         weights = np.linspace(0.1, 2, len(data.y)) if self.weighted else None
         return model.fit(data.X, data.y, weights)
 
 
-CASES = {
+SHARED_WITH_SKLEARN = {
     "gini": Case(binary),
     "entropy": Case(binary, {"criterion": "entropy"}),
     "entropy, 26 classes": Case(classes, {"criterion": "entropy"}),
-    "500 classes": Case(lambda n_rows: classes(min(n_rows, 10_000), 500)),
     "squared_error": Case(regression),
     "poisson": Case(counts, {"criterion": "poisson"}),
     "absolute_error": Case(regression, {"criterion": "absolute_error", "max_features": 0.3}),
@@ -59,10 +74,19 @@ CASES = {
     "extra-trees regression": Case(regression, family="ExtraTrees"),
     "one tree": Case(binary, family="DecisionTree"),
     "data frame": Case(lambda n_rows: datasets.as_frames(binary(n_rows))),
-    # scikit-learn has none of these.
+    "500 classes": Case(lambda n_rows: classes(n_rows, 500), size=Size(10_000, 5)),
+    "500 labels": Case(lambda n_rows: binary(n_rows, 500), size=Size(2500, 10)),
+    "500 outputs": Case(lambda n_rows: regression(n_rows, 500), size=Size(2500, 10)),
+    "100,000 columns": Case(
+        lambda n_rows: datasets.split(*datasets.wide(n_rows, 100_000)), size=Size(250, 100)
+    ),
+}
+
+CASES = SHARED_WITH_SKLEARN | {
     "misclassification": Case(binary, {"criterion": "misclassification"}),
     "vote": Case(binary, {"aggregation": "vote"}),
     "median": Case(regression, {"aggregation": "median"}),
     "no replacement": Case(binary, {"replace": False}),
+    "skip constant features": Case(datasets.few_levels, {"skip_constant_features": True}),
     "features per tree": Case(binary, {"max_features_per_tree": 0.5}),
 }

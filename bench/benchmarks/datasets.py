@@ -1,28 +1,29 @@
-"""Generated and packaged data, and a reader for Parquet files."""
+"""Generated data."""
 
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import scipy.sparse
-from sklearn import datasets
 from sklearn.model_selection import train_test_split
+
+Matrix = np.ndarray | pd.DataFrame | scipy.sparse.csr_array
 
 
 class Data(NamedTuple):
-    X: Any
-    X_test: Any
-    y: Any
-    y_test: Any
+    X: Matrix
+    X_test: Matrix
+    y: np.ndarray
+    y_test: np.ndarray
 
     @property
     def is_regression(self) -> bool:
         return self.y.dtype.kind == "f"
 
 
-def split(X: Any, y: Any) -> Data:
-    return Data(*train_test_split(X, y, test_size=0.2, random_state=0))
+def split(X: Matrix, y: np.ndarray, test_size: float = 0.2) -> Data:
+    return Data(*train_test_split(X, y, test_size=test_size, random_state=0))
 
 
 def noisy(n_rows: int, n_columns: int = 20) -> tuple[np.ndarray, np.ndarray]:
@@ -33,7 +34,10 @@ def noisy(n_rows: int, n_columns: int = 20) -> tuple[np.ndarray, np.ndarray]:
 
 def regression(n_rows: int, n_outputs: int = 1) -> Data:
     X, y = noisy(n_rows)
-    return split(X, y if n_outputs == 1 else y[:, None] + X[:, -n_outputs:])
+    if n_outputs > 1:
+        mixtures = np.random.default_rng(1).normal(size=(X.shape[1], n_outputs))
+        y = y[:, None] + X @ mixtures / np.sqrt(X.shape[1])
+    return split(X, y)
 
 
 def binary(n_rows: int, n_outputs: int = 1) -> Data:
@@ -52,21 +56,21 @@ def classes(n_rows: int, n_classes: int = 26) -> Data:
     return split(rng.normal(size=(n_classes, 16))[y] + rng.normal(size=(n_rows, 16)), y)
 
 
-def few_levels(n_rows: int, n_levels: int = 5) -> Data:
+def few_levels(n_rows: int, n_levels: int = 5, n_columns: int = 30) -> Data:
     rng = np.random.default_rng(0)
-    X = rng.integers(n_levels, size=(n_rows, 30))
+    X = rng.integers(n_levels, size=(n_rows, n_columns))
     signal = rng.normal(size=(8, n_levels))[np.arange(8), X[:, :8]].sum(axis=1)
     return split(
         X.astype(float), (signal + rng.normal(size=n_rows) > np.median(signal)).astype(int)
     )
 
 
-def wide() -> Data:
-    """100 rows to train on, and enough to test on for the score to mean something."""
-    X = np.random.default_rng(0).normal(size=(1100, 5000))
-    y = np.arange(1100) % 2
-    X[:, :50] += 0.7 * y[:, None]
-    return Data(X[:100], X[100:], y[:100], y[100:])
+def wide(n_rows: int, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
+    """Two classes that differ a little in a hundredth of the columns."""
+    X = np.random.default_rng(0).normal(size=(n_rows, n_columns))
+    y = np.arange(n_rows) % 2
+    X[:, : n_columns // 100] += 0.7 * y[:, None]
+    return X, y
 
 
 def words(n_rows: int, n_columns: int = 10_000, per_row: int = 20) -> Data:
@@ -90,25 +94,11 @@ def as_frames(data: Data) -> Data:
     return data._replace(X=X, X_test=X_test)
 
 
-BUILT_IN = {
-    "digits": lambda: split(*datasets.load_digits(return_X_y=True)),
+GENERATED: dict[str, Callable[[], Data]] = {
     "3000_rows": lambda: regression(3750),
     "26_classes": lambda: classes(25_000),
     "few_levels": lambda: few_levels(100_000),
-    "100x5000": wide,
+    "binary_columns": lambda: few_levels(3125, 2, 180),
+    "100x5000": lambda: split(*wide(1100, 5000), test_size=1000),
     "million_rows": lambda: binary(1_250_000),
 }
-
-
-def read_parquet(path: Path) -> Data | None:
-    """Return a dense set with one `target`, categories as codes and gaps filled; else None."""
-    frame = pd.read_parquet(path)
-    if "target" not in frame or any(pd.api.types.is_string_dtype(t) for t in frame.dtypes):
-        return None
-    y = frame.pop("target")
-    is_class = y.dtype == "category" or (y.dtype.kind != "f" and y.nunique() <= 100)
-    for name in frame.select_dtypes("category"):
-        frame[name] = frame[name].cat.codes
-    X = frame.to_numpy(float)
-    X = np.where(np.isnan(X), np.nanmedian(X, axis=0), X)
-    return split(X, y.factorize(sort=True)[0] if is_class else y.to_numpy(float))

@@ -1,8 +1,9 @@
 """SHAP values and partial dependence."""
 
 import rforest
-from bench.benchmarks import datasets
 from rforest import inspection
+
+from . import datasets
 
 
 class Explaining:

@@ -3,7 +3,8 @@
 import numpy as np
 
 import rforest
-from bench.benchmarks import cases, datasets
+
+from . import cases, datasets
 
 
 class Paths:
@@ -12,8 +13,9 @@ class Paths:
 
     def setup(self, name):
         self.case = cases.CASES[name]
-        self.data = self.case.data(10_000)
-        self.model = self.case.fit(self.case.model(self.data, 20), self.data)
+        n_rows, n_trees = self.case.size or (10_000, 20)
+        self.data = self.case.data(n_rows)
+        self.model = self.case.fit(self.case.model(self.data, n_trees), self.data)
 
     def time_fit(self, name):
         self.case.fit(self.model, self.data)
@@ -28,7 +30,7 @@ class Threads:
 
     def setup(self, task, n_jobs):
         self.data = getattr(datasets, task)(20_000)
-        self.model = cases.Case(datasets.binary, {"n_jobs": n_jobs}).model(self.data, 20)
+        self.model = cases.forest_for(self.data, n_estimators=20, n_jobs=n_jobs)
 
     def time_fit(self, task, n_jobs):
         self.model.fit(self.data.X, self.data.y)

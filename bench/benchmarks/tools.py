@@ -9,8 +9,9 @@ from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV
 
 import rforest
-from bench.benchmarks import datasets
 from rforest import inspection
+
+from . import datasets
 
 
 class Fitted:

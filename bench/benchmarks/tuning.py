@@ -1,8 +1,9 @@
 """What forests learn from their out-of-bag rows."""
 
 import rforest
-from bench.benchmarks import datasets
 from rforest.model_selection import OutOfBagSearch
+
+from . import datasets
 
 
 class Search:
