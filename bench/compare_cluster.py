@@ -1,14 +1,10 @@
 """Compare fits on Dask partitions with local fits, and measure one on data larger than memory.
 
-Usage: python bench/compare_cluster.py [--data FOLDER] [--only accuracy|memory]
-
 Memory is read from /proc, and traffic from the loopback interface, so that part needs Linux and an
 otherwise quiet machine. It writes about 2 GB to a temporary folder, and the workers twice as much.
 """
 
-import argparse
 import logging
-import re
 import tempfile
 import time
 from collections.abc import Iterator
@@ -20,13 +16,15 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import psutil
+from benchmarks.real_data import read_frame
+from command import make_parser
 from distributed import Client, LocalCluster
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import train_test_split
-from timing import print_header, print_row
+from timing import peak_bytes, print_header, print_row
 
 import rforest
 import rforest.dask
@@ -46,7 +44,7 @@ def data_sets(folder: Path | None) -> Iterator[tuple[str, str, NDArray, NDArray]
         yield "rare class", "average_precision", *rare
         return
     for name, scoring in REAL_SETS.items():
-        frame = pd.read_parquet(folder / f"{name}.parquet")
+        frame = read_frame(folder, name)
         frame = frame.sample(min(len(frame), MOST_ROWS), random_state=0)
         yield name, scoring, frame.iloc[:, :-1].to_numpy(np.float32), frame["target"].to_numpy()
 
@@ -72,11 +70,6 @@ def make_rows(seed: int) -> pd.DataFrame:
     return pd.DataFrame(X).rename(columns=str).assign(target=y)
 
 
-def peak_megabytes() -> int:
-    status = Path("/proc/self/status").read_text("ascii")
-    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 // 10**6
-
-
 def measure_fit(model: BaseEstimator, files: list[Path], scratch: Path) -> None:
     cluster = LocalCluster(
         n_workers=N_WORKERS,
@@ -94,7 +87,7 @@ def measure_fit(model: BaseEstimator, files: list[Path], scratch: Path) -> None:
         rforest.dask.fit(model, frame.drop(columns="target"), frame["target"])
         seconds = time.perf_counter() - start
         sent = psutil.net_io_counters(pernic=True)["lo"].bytes_sent - sent
-        peaks = client.run(peak_megabytes)
+        peaks = client.run(peak_bytes)
         busy = sum(client.run(time.process_time).values()) - busy
     test = make_rows(seed=len(files))
     print_row(
@@ -102,8 +95,8 @@ def measure_fit(model: BaseEstimator, files: list[Path], scratch: Path) -> None:
         len(files) * ROWS_PER_FILE * (N_COLUMNS + 1) * 8 // 10**6,
         round(seconds),
         round(busy),
-        max(peaks.values()),
-        peak_megabytes(),
+        max(peaks.values()) // 10**6,
+        peak_bytes() // 10**6,
         sent // 10**6,
         len(workers - peaks.keys()),
         model.score(test.drop(columns="target"), test["target"]),
@@ -131,14 +124,12 @@ def measure_memory() -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="a folder of real data sets, as Parquet files")
-    parser.add_argument("--only", choices=["accuracy", "memory"])
+    parser = make_parser(__doc__, ["memory", "accuracy"])
     parser.add_argument("--trees", type=int, default=40, help="for the accuracy")
     options = parser.parse_args()
-    if options.only != "accuracy":  # first, while the client's peak is still its own
+    if "memory" in options.only:  # first, while the client's peak is still its own
         measure_memory()
-    if options.only != "memory":
+    if "accuracy" in options.only:
         compare_accuracy(options.data, options.trees)
 
 
