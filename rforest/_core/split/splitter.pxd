@@ -7,7 +7,7 @@ from ..criterion.describe cimport Describer, Range, allocate_describer, decrease
 from ..criterion.gains cimport ILLEGAL
 from ..criterion.node cimport Node
 from ..data.settings cimport AUTOMATIC, KEPT, Rows, Settings, Targets
-from ..data.table cimport Feature, Table
+from ..data.table cimport Feature, Table, code_at
 from ..search.cuts cimport Best, Order, last_key_of, priority_of
 from ..search.search cimport allocate_search
 from .candidates cimport Span, allocate_draws
@@ -74,11 +74,15 @@ cdef inline Rows rows_of(const Splitter* splitter, Span span) noexcept nogil:
     return Rows(splitter.rows + span.start, tags, span.stop - span.start)
 
 
-cdef inline int32_t row_with(Rows rows, Keys keys, int32_t key) noexcept nogil:
-    cdef Py_ssize_t i = 0
-    while keys.values[i] != key:
-        i += 1
-    return rows.ids[i]
+cdef inline int32_t row_with(
+    const Feature* feature, Rows rows, Keys keys, int32_t code
+) noexcept nogil:
+    """Missing values may have been given the same key, so look at the code too."""
+    cdef Py_ssize_t i
+    for i in range(rows.n):
+        if keys.values[i] == code and code_at(feature.codes, feature.coding.code_size, rows.ids[i]):
+            return rows.ids[i]
+    return ONLY_MISSING
 
 
 cdef inline bint missing_level_goes_right(const Categories* categories, int32_t cut) noexcept nogil:
@@ -126,7 +130,8 @@ cdef inline void apply_cut(Splitter* splitter, Span span, const Best* best, Spli
     cdef Gap gap = find_gap(order.keys, last_key)
     split.gap = gap
     if feature.coding.has_no_levels:
-        split.gap = Gap(row_with(rows, order.keys, gap.below), row_with(rows, order.keys, gap.above))
+        split.gap.below = row_with(feature, rows, order.keys, gap.below)
+        split.gap.above = row_with(feature, rows, order.keys, gap.above)
     if any_missing and split.missing_right and gap.above == order.keys.high:
         split.gap.above = ONLY_MISSING
 
