@@ -166,7 +166,8 @@ class Tally:
 
 
 def _is(test: Callable[[str], object], level: Hashable) -> bool:
-    return isinstance(level, str) and test(level.strip()) not in (None, False)
+    found = test(level.strip()) if isinstance(level, str) else None
+    return found is not None and found is not False  # a duration of 0.0 counts
 
 
 def _is_number(level: Hashable) -> bool:
@@ -179,6 +180,15 @@ def _is_date(level: Hashable) -> bool:
     return isinstance(level, dt.date) or _is(text.parse_date, level) or is_pandas(level, "Period")
 
 
+def _is_time(level: Hashable) -> bool:
+    return isinstance(level, dt.time) or _is(text.parse_time, level)
+
+
+def _is_duration(level: Hashable) -> bool:
+    return isinstance(level, dt.timedelta) or _is(text.parse_duration, level)
+
+
+#: What a column may be meant to hold, the tests of a valid and of a formatted cell, and a remedy.
 _LOOK_ALIKES = (
     (
         "numbers",
@@ -193,6 +203,8 @@ _LOOK_ALIKES = (
         text.is_formatted_date,
         "If these are dates, convert them in one format and time zone, as with pandas.to_datetime",
     ),
+    ("times of day", _is_time, lambda _: False, "If these are times, convert them"),
+    ("durations", _is_duration, lambda _: False, "If these are durations, convert them"),
 )
 
 Summary: TypeAlias = Measured | Tally

@@ -13,15 +13,21 @@ _DURATIONS = (
     re.compile(r"()(-?\d+) days?(?:,? \+?(\d\d?):(\d\d):(\d\d(?:\.\d+)?))?$"),  # as pandas writes
 )
 
-# A dollar, euro, pound, yen or other currency, as a sign or a common code.
-_CURRENCY = r"(?:[A-Z]{0,2}[$\xa2-\xa5\u20a0-\u20bf]|USD|EUR|GBP|CHF|JPY|INR|CAD|AUD|kr\.?)"
+# Currencies: signs, the codes that spell no word, and local names.
+_CURRENCY = (
+    r"(?:[A-Z]{0,2}[$\xa2-\xa5\u058f\u09f3\u0e3f\u20a0-\u20bf\ufdfc\uff04\uffe0-\uffe6]"
+    r"|AED|ARS|AUD|BRL|CAD|CHF|CLP|CNY|CZK|DKK|EGP|EUR|GBP|HKD|HUF|IDR|ILS|INR|JPY|KRW|MXN|MYR"
+    r"|NGN|NOK|NZD|PKR|PLN|RMB|RON|SAR|SEK|SGD|THB|TWD|UAH|USD|VND|ZAR"
+    r"|(?:[Kk]r|Fr|Ft|Rs|Rp|lei|[Ee]uros?|z\u0142|K\u010d|\u0440\u0443\u0431)\.?"
+    r"|[\u5143\u5186\uc6d0])"
+)
 _SIGN = r"[-+\u2212]?"
 _DIGITS = (
     r"(?:\d{1,3}(?:[,.'\u2019\s]\d{3}|,\d\d(?=,))+(?:[.,]\d+)?"  # with thousands separators
     r"|\d*[.,]?\d+(?:[eE][-+]?\d+)?)"
 )
 _FORMATTED_NUMBER = re.compile(
-    rf"\(?{_SIGN}\s*(?:{_CURRENCY}\s*)?\(?{_SIGN}{_DIGITS}\s*(?:{_CURRENCY}|[%\u2030])?[-)]?"
+    rf"\(?{_SIGN}\s*(?:{_CURRENCY}\s*)?\(?{_SIGN}{_DIGITS}\s*(?:{_CURRENCY}|[%\u066a\u2030\uff05])?[-)]?"
 )
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _OTHER_DATE = re.compile(
