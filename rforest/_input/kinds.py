@@ -4,6 +4,7 @@ import datetime as dt
 import math
 from bisect import bisect_right
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar
@@ -14,6 +15,8 @@ from .._forest.types import MAX_CATEGORIES, Array
 from . import text, times
 from .cells import Cells, is_missing, object_array
 from .levels import LevelNumbers, as_level, distinct_levels, family_of, is_pandas, key_of
+
+_COUNT_OF_NO_TIME = float(np.iinfo(np.int64).min)  # what NaT is cast to
 
 
 class MisfitError(ValueError):
@@ -131,6 +134,31 @@ class Empty(Numbers):
 
 
 @dataclass(frozen=True)
+class CastNumbers(Numbers):
+    """The numbers of a model of format 1, which was fitted on whatever NumPy casts to floats.
+
+    To its trees, "1_2" is 12, and a date or duration is a count of its unit if it comes in a
+    category column or an object array.
+    """
+
+    def encode(self, cells: Cells) -> Array:
+        try:
+            return super().encode(cells)
+        except MisfitError:
+            values, gap = cells.values.tolist(), math.nan
+            if cells.is_category and all(map(_has_numpy_form, values)):
+                values, gap = [value.to_numpy() for value in values], _COUNT_OF_NO_TIME
+            if cells.values.dtype.kind not in "mM":
+                with suppress(TypeError, ValueError):
+                    return cells.spread(object_array(values).astype(np.float64), gap)
+            raise
+
+
+def _has_numpy_form(value: object) -> bool:
+    return is_pandas(value, "Timedelta") or (is_pandas(value, "Timestamp") and not value.tzinfo)
+
+
+@dataclass(frozen=True)
 class Durations(Kind):
     """In seconds."""
 
@@ -242,7 +270,8 @@ class Categories(Kind):
     name, holds = "category", "categories"
 
     levels: list[Hashable]
-    #: Whether spaces around text are ignored. Models of format 1 or from scikit-learn heed them.
+    #: Whether spaces around text are ignored. Models of format 1 or from scikit-learn heed them,
+    #: and may have lost their levels' nanoseconds.
     trims: bool = field(default=True, kw_only=True)
     #: Whether the training data spelled a level in several ways, which an export must know.
     has_spellings: bool = field(default=False, kw_only=True)
@@ -359,7 +388,7 @@ def _decode_each(numbers: Array, decode: Callable[[float], object]) -> Array:
     return object_array([None if math.isnan(one) else decode(one) for one in numbers.tolist()])
 
 
-NUMBERS = Numbers()
+NUMBERS, CAST_NUMBERS = Numbers(), CastNumbers()
 KINDS: dict[str, type[Kind]] = {
     kind.name: kind
     for kind in (Numbers, Booleans, Empty, Durations, Times, Dates, Categories, Ordered)

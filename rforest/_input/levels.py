@@ -21,7 +21,8 @@ from narwhals.dependencies import get_pandas
 from . import text
 from .cells import is_missing, unreadable
 
-_BELOW_MICROSECONDS = re.compile(r"\.\d{6}0*[1-9]")
+_BELOW_MICROSECONDS = re.compile(r"(?<=\.\d{6})0*[1-9]\d*")
+_PLAIN_LEVEL = str | int | float | Decimal | None
 _LONGEST_DURATION = dt.timedelta.max.total_seconds()
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
@@ -45,6 +46,8 @@ def as_level(value: object, zone: str | None = None) -> Hashable:
         return as_level(float(value) if isinstance(value, np.floating) else value.item())
     if isinstance(value, tuple):
         return tuple(map(as_level, value))
+    if isinstance(value, frozenset):  # whose order differs from one process to the next
+        return tuple(sorted(map(as_level, value), key=repr))
     if isinstance(value, int | float | bytes | Decimal | Fraction | dt.date | dt.time):
         return value
     if is_pandas(value, "Interval", "Period"):
@@ -137,8 +140,9 @@ def _sort_key(key: Hashable) -> tuple[str, Hashable]:
 
 def distinct_levels(levels: list[Hashable]) -> list[Hashable]:
     """Return one spelling of each level, sorted. The order of the argument does not matter."""
-    if all(type(level) is str and level[0] != " " != level[-1] for level in levels):
-        return sorted(dict.fromkeys(levels), key=str)  # such text is its own key
+    trimmed = {level.strip(" "): level for level in levels if type(level) is str}
+    if len(trimmed) == len(levels):  # all text, each level in one spelling
+        return [trimmed[key] for key in sorted(trimmed)]
     by_key: dict[Hashable, Hashable] = {}
     for level in levels:
         if (other := by_key.setdefault(key := key_of(level), level)) is not level:
@@ -156,7 +160,7 @@ class LevelNumbers(dict[object, float]):
         self._trims = trims
         self._levels, self._numbers = levels, numbers
         self[None] = np.nan  # unless it is a level, as it can be in scikit-learn's models
-        plain = {one for one in set(map(type, levels)) if issubclass(one, str | int | float | None)}
+        plain = {one for one in set(map(type, levels)) if issubclass(one, _PLAIN_LEVEL)}
         is_plain = map(plain.__contains__, map(type, levels))
         self.update(compress(zip(levels, numbers, strict=True), is_plain))
 
@@ -188,6 +192,8 @@ class LevelNumbers(dict[object, float]):
         aliases = aliases_of(key)
         if isinstance(value, np.datetime64 | np.timedelta64):
             aliases.append(value.item())  # format 1 has counts of nanoseconds as levels
+        if not self._trims and isinstance(key, str) and _BELOW_MICROSECONDS.search(key):
+            aliases.append(spelled_by(_BELOW_MICROSECONDS.sub("", key)))
         for alias in aliases:
             if alias in self._by_key:
                 return self._by_key[alias]

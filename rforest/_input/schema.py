@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from .._forest.types import Array, Matrix
 from .cells import Cells
 from .containers import Table, as_table, cells_of
-from .kinds import NUMBERS, Categories, Dates, Kind, MisfitError, Numbers
+from .kinds import CAST_NUMBERS, NUMBERS, Categories, Dates, Kind, MisfitError, Numbers
 from .levels import as_level, family_of, key_of
 from .parameters import Constraints, read_directions
 from .times import CALENDAR_PARTS
@@ -37,9 +37,10 @@ class Schema:
     n_columns: int
     kinds: dict[int, Kind]  # a column without one holds numbers
     names: tuple[str, ...] | None = field(default=None, compare=False)
+    casts: bool = field(default=False, compare=False)  # see `CastNumbers`
 
     def kind_of(self, column: int) -> Kind:
-        return self.kinds.get(column, NUMBERS)
+        return self.kinds.get(column, CAST_NUMBERS if self.casts else NUMBERS)
 
     @cached_property
     def is_numeric(self) -> bool:
@@ -242,7 +243,7 @@ class Schema:
         )
 
     def __reduce__(self) -> tuple[type["Schema"], tuple[object, ...]]:
-        return Schema, (self.n_columns, self.kinds, self.names)
+        return Schema, (self.n_columns, self.kinds, self.names, self.casts)
 
 
 def _describe_misfit(error: MisfitError, kind: Kind) -> str:

@@ -125,4 +125,4 @@ def extend_schema(
     # Calendar parts would renumber the features, so a column that was empty gets none.
     filled = Survey(*table.shape, table.labels, table.names, frozenset(declared), summaries)
     kinds |= filled.schema(np.ones(schema.n_columns)).kinds
-    return schema if kinds == schema.kinds else Schema(schema.n_columns, kinds, schema.names)
+    return schema if kinds == schema.kinds else replace(schema, kinds=kinds)

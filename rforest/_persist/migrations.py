@@ -44,6 +44,7 @@ def _from_format_1(state: State, kind: type[Storable]) -> None:
             column: {"name": "category", "levels": levels, "trims": False}
             for column, levels in state.pop("categories").items()
         },
+        "casts": True,
     }
     if "sample_starts" in (trees := state["trees"] or {}):
         arrays = [

@@ -72,6 +72,7 @@ _CODECS = {
     "scalar": _Codec(_is(np.generic), np.asarray, lambda array: array[()]),
     "bytes": _Codec(_is(bytes), bytes.hex, bytes.fromhex),
     "tuple": _Codec(_is(Sequence), list, tuple),
+    "frozenset": _Codec(_is(frozenset), list, frozenset),
     "set": _Codec(_is(Set), list, set),
     "objects": _Codec(
         _is(np.ndarray),

@@ -67,10 +67,12 @@ def _schema_to_dict(schema: Schema) -> State:
         for column, kind in schema.kinds.items()
     }
     names = None if schema.names is None else list(schema.names)
-    return {"n_columns": schema.n_columns, "names": names, "kinds": kinds}
+    return {"n_columns": schema.n_columns, "names": names, "kinds": kinds, "casts": schema.casts}
 
 
-def _schema_from_dict(n_columns: int, names: list[str] | None, kinds: dict[int, State]) -> Schema:
+def _schema_from_dict(
+    n_columns: int, names: list[str] | None, kinds: dict[int, State], casts: bool = False
+) -> Schema:
     require(0 < n_columns <= MAX_COLUMNS, "the number of columns is out of range")
     require(names is None or len(names) == n_columns, "names and columns disagree")
     require(all(0 <= column < n_columns for column in kinds), "a column does not exist")
@@ -82,7 +84,7 @@ def _schema_from_dict(n_columns: int, names: list[str] | None, kinds: dict[int, 
             require(set(kind.parts) <= set(CALENDAR_PARTS), "a calendar part does not exist")
         elif isinstance(kind, Ordered):
             require(len(kind.ranks) == len(kind.levels), "levels and ranks disagree")
-    return Schema(n_columns, found, None if names is None else tuple(names))
+    return Schema(n_columns, found, None if names is None else tuple(names), casts)
 
 
 def export_samplings(samplings: list[Sampling | None]) -> State:

@@ -222,3 +222,9 @@ def test_parts_give_the_schema_and_the_errors_of_the_whole():
     assert schema(parts) == schema([X]) == pickle.loads(pickle.dumps(schema([X])))
     with pytest.raises(ValueError, match=r"'\?' in row 3"):
         schema([frame(["1", "2"]), frame(["3", "?"])])
+
+
+def test_a_set_is_one_level_in_any_order():
+    orders = [[0, 8], [8, 0], [1]]  # the first two share a slot of the hash table
+    X = pd.DataFrame({"tags": [frozenset(order) for order in orders]})
+    assert rforest.DecisionTreeRegressor().fit(X, [1, 3, 5]).predict(X).tolist() == [2, 2, 5]
