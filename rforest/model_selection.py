@@ -151,6 +151,20 @@ class OutOfBagSearch(MetaEstimatorMixin, BaseEstimator):
         """Return the best forest's intervals."""
         return self._best().predict_interval(X, coverage)
 
+    @available_if(_forest_has("predict_survival_function"))
+    def predict_survival_function(
+        self, X: TableLike, return_array: bool = False, *, times: ArrayLike | None = None
+    ) -> Array:
+        """Return the best forest's survival curves."""
+        return self._best().predict_survival_function(X, return_array, times=times)
+
+    @available_if(_forest_has("predict_cumulative_hazard_function"))
+    def predict_cumulative_hazard_function(
+        self, X: TableLike, return_array: bool = False, *, times: ArrayLike | None = None
+    ) -> Array:
+        """Return the best forest's cumulative hazards."""
+        return self._best().predict_cumulative_hazard_function(X, return_array, times=times)
+
     def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the best forest's score on new rows, by `scoring`."""
         forest = self._best()

@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
 
 from .._estimators.base import Estimator
 from .._estimators.convert import from_sklearn
@@ -18,12 +19,24 @@ SUMS = ("mean", "vote")
 
 
 def require_model(model: object, kind: type, name: str) -> None:
+    _refuse_wrapper(model)
     if not isinstance(model, kind):
         raise TypeError(f"model must be an rforest {name}, not {type(model).__name__}.")
 
 
+def _refuse_wrapper(model: object) -> None:
+    if isinstance(model, Pipeline):
+        raise TypeError(
+            "model is a Pipeline. Pass its last step, model[-1], and the rows as that step sees "
+            "them, model[:-1].transform(X)."
+        )
+    if hasattr(model, "best_estimator_"):
+        raise TypeError(f"model is a search ({type(model).__name__}); pass its best_estimator_.")
+
+
 def as_ours(model: BaseEstimator) -> Estimator:
     """Return a fitted estimator of ours whose leaves hold something to explain."""
+    _refuse_wrapper(model)
     ours = model if isinstance(model, Estimator) else from_sklearn(model)
     ours._require_fitted()
     if response_of(ours) is None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.metrics import check_scoring, make_scorer
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
@@ -59,6 +59,11 @@ def read_scoring(forest: Estimator, scoring: Scoring) -> Callable[..., float]:
     """Return ``scorer(estimator, X, y)``."""
     if isinstance(scoring, list | tuple | set | dict):
         raise ValueError("scoring must be one name, scorer or metric, not several.")
+    if isinstance(scoring, str) and not (is_classifier(forest) or is_regressor(forest)):
+        raise ValueError(
+            f"scoring={scoring!r} is for classifiers or regressors, and {type(forest).__name__} is "
+            "neither. Leave it at None for the forest's own score, or give a function."
+        )
     is_metric = callable(scoring) and not _is_scorer(scoring)
     return check_scoring(forest, make_scorer(scoring) if is_metric else scoring)
 

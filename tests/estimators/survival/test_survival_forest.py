@@ -161,6 +161,18 @@ def test_it_can_be_validated_and_tuned():
     assert cross_val_score(model, X, Y, cv=2).min() > 0.7
     search = OutOfBagSearch(model, {"min_samples_leaf": [10, 200]}).fit(X, Y)
     assert search.best_params_ == {"min_samples_leaf": 10}
+    for method in "predict_survival_function", "predict_cumulative_hazard_function":
+        found, expected = (
+            getattr(one, method)(X, times=3) for one in (search, search.best_estimator_)
+        )
+        assert_array_equal(found, expected)
+
+
+def test_named_scorers_are_refused():
+    with pytest.raises(ValueError, match="'r2' is for classifiers or regressors"):
+        OutOfBagSearch(RandomSurvivalForest(), scoring="r2").fit(X, Y)
+    with pytest.raises(ValueError, match="'accuracy' is for classifiers or regressors"):
+        inspection.oob_curve(RandomSurvivalForest(3).fit(X, Y), X, Y, "accuracy")
 
 
 def test_the_forms_of_the_input_and_the_threads_change_no_bit():
