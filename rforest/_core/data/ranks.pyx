@@ -8,8 +8,9 @@ from libc.string cimport memcmp, memcpy, memset
 
 from ..base.floats cimport INFINITE_FLOAT_KEY, double_key, float_key, key_float
 from ..base.lanes cimport bit_length
+from ..base.network cimport Grid, allocate_grid, allocate_keys, sort_wide_items
 from ..base.runtime cimport WorkMeter, address, count_work, scratch
-from ..base.sorting cimport index_of, item_of, key_of, sort_by_value, sort_items
+from ..base.sorting cimport index_of, item_of, key_of, sort_by_value
 from .table cimport Column
 
 COLUMN = np.dtype(
@@ -190,6 +191,8 @@ cdef class Ranker:
     cdef list memory
     cdef WorkMeter meter
     cdef Ranking ranking
+    cdef Grid grid
+    cdef int32_t* short_keys
     cdef double* values
     cdef int32_t* first_of
     cdef int32_t* rows
@@ -205,6 +208,8 @@ cdef class Ranker:
         self.meter = WorkMeter(<PyObject*>check_interrupt, 0)
         self.group_size = min(max((1 << 19) // n, 1), <Py_ssize_t>MAX_GROUP)
         self.values = <double*>scratch(self.memory, n * self.group_size, sizeof(double))
+        allocate_grid(&self.grid, self.memory)
+        self.short_keys = allocate_keys(self.memory, 0)
         self.first_of = <int32_t*>scratch(self.memory, n, sizeof(int32_t))
         self.rows = <int32_t*>scratch(self.memory, n, sizeof(int32_t))
         self.ranking.items = <int64_t*>scratch(self.memory, n, sizeof(int64_t))
@@ -287,7 +292,9 @@ cdef class Ranker:
             if ranking.has_missing:
                 set_missing_aside(ranking)
             count_work(&self.meter, n)
-            sort_items(ranking.items, ranking.spare, ranking.n_items)
+            sort_wide_items(
+                &self.grid, self.short_keys, ranking.items, ranking.spare, ranking.n_items
+            )
             column.coding.is_precise = cast_loses_information(ranking)
             column.coding.is_raw &= not column.coding.is_precise
         count_work(&self.meter, n)

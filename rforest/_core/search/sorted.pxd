@@ -192,20 +192,14 @@ cdef inline void search_by_tallies(
 
 
 cdef inline specialised add_along_items(
-    const int32_t* items, Py_ssize_t n, int most, const int64_t* terms, Py_ssize_t width,
-    int64_t* out, int64_t* ids, int64_t first_id,
+    const int32_t* items, Py_ssize_t n, int most, const int64_t* terms, int64_t* out, int64_t* ids,
+    int64_t first_id,
 ) noexcept nogil:
     """Write one word of the cut after each of a kept order's items, but the last."""
-    cdef int32_t places[LANES]
     cdef lvec key, added, before = long_splat(0)
-    cdef Py_ssize_t lane, at = 0
+    cdef Py_ssize_t at = 0
     while True:
-        if width == 1:
-            added = long_look_up(terms, most, items + at, MAX_KEPT_ROWS - 1)
-        else:
-            for lane in range(LANES):
-                places[lane] = items[at + lane] & (MAX_KEPT_ROWS - 1) if at + lane < n else 0
-            added = long_gather(terms, width * sizeof(int64_t), places, LANES)
+        added = long_look_up(terms, most, items + at, MAX_KEPT_ROWS - 1)
         added = running_sums(added)
         key = long_load_ints(items + at) >> PLACE_BITS
         long_store(out + at, long_if_greater(

@@ -7,7 +7,7 @@ from ..base.network cimport Keys, copy_keys, fits_grid
 from ..base.runtime cimport WorkMeter, count_work
 from ..criterion.gains cimport most_gain
 from ..criterion.node cimport Node, feature_seed
-from ..criterion.sums cimport Terms
+from ..criterion.sums cimport Terms, arrange_by_word
 from ..data.settings cimport KEPT, PAIRS, Settings
 from ..data.table cimport Feature, read_dense
 from ..search.bounded cimport MAX_PENDING, Pending, open_bins, take_most_promising
@@ -227,7 +227,7 @@ cdef inline specialised scan_kept_features(
     cdef Scorer* scorer = &chooser.search.scorer
     cdef const int32_t* segment_of = chooser.kept.segment_of
     cdef const int32_t* all_items = items_of(&chooser.kept, draws.span)
-    cdef const int64_t* terms = node.terms.values
+    cdef const int64_t* terms = node.terms.values if width == 1 else chooser.kept.terms_by_word
     cdef const int32_t* items
     cdef Py_ssize_t i, j, n_left = 0, n_rows = node.rows.n
     cdef Candidate candidate
@@ -245,7 +245,7 @@ cdef inline specialised scan_kept_features(
         items = all_items + segment_of[candidate.feature] * n_rows
         for j in range(width):
             add_along_items(
-                items, n_rows, most_rows, terms + j, width,
+                items, n_rows, most_rows, terms + j * n_rows,
                 scorer.cuts.words + j * scorer.cuts.stride + scorer.cuts.n,
                 scorer.cuts.ids + scorer.cuts.n, first_id_of(2 * candidate.draw),
             )
@@ -262,7 +262,13 @@ cdef inline Py_ssize_t search_kept_features(Chooser* chooser, Py_ssize_t n) noex
     if node.terms.slots or node.rows.n > chooser.search.scorer.capacity:
         pass
     elif node.terms.width > 1:
-        scan_kept_features(chooser, &n, MAX_KEPT_ROWS, max(node.terms.width, 2))
+        arrange_by_word(node.terms, node.rows.n, chooser.kept.terms_by_word)
+        if node.rows.n <= 16:
+            scan_kept_features(chooser, &n, 16, max(node.terms.width, 2))
+        elif node.rows.n <= 64:
+            scan_kept_features(chooser, &n, 64, max(node.terms.width, 2))
+        else:
+            scan_kept_features(chooser, &n, MAX_KEPT_ROWS, max(node.terms.width, 2))
     elif node.rows.n <= 8:
         scan_kept_features(chooser, &n, 8, 1)
     elif node.rows.n <= 16:

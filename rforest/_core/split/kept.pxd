@@ -3,7 +3,7 @@
 That pays where nodes search most features. Each feature has a *segment* of items in rising order, and
 a node's segments lie end to end, so one stable partition of them all gives both children theirs.
 """
-from libc.stdint cimport INT32_MAX, int32_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t
 from libc.string cimport memcpy
 
 from ..base.lanes cimport (
@@ -15,6 +15,7 @@ from ..base.runtime cimport scratch
 from ..data.settings cimport Rows
 from ..data.table cimport Table, read_dense
 from ..search.bounded cimport Sorter
+from ..search.cuts cimport Scorer
 from ..search.sorted cimport MAX_KEPT_ROWS, PLACE_BITS
 from .candidates cimport Draws, Span, Variants, contains, is_known_constant, note_constant
 
@@ -35,10 +36,11 @@ cdef struct KeptOrders:
     # Scratch.
     int32_t* new_places  # per place; the sign tells the right side
     int32_t* right_items
+    int64_t* terms_by_word
 
 
 cdef inline int allocate_kept_orders(
-    KeptOrders* kept, list memory, const Table* table, bint are_wanted
+    KeptOrders* kept, list memory, const Table* table, const Scorer* scorer, bint are_wanted
 ) except -1:
     kept.most_rows = are_wanted * min(
         table.n_rows, MAX_KEPT_ITEMS // table.n_features, <Py_ssize_t>MAX_KEPT_ROWS
@@ -46,6 +48,7 @@ cdef inline int allocate_kept_orders(
     kept.segment_of = <int32_t*>scratch(memory, table.n_features, sizeof(int32_t))
     kept.items = <int32_t*>scratch(memory, kept.most_rows * table.n_features + MAX_KEPT_ROWS, sizeof(int32_t))
     kept.right_items = <int32_t*>scratch(memory, kept.most_rows * table.n_features, sizeof(int32_t))
+    kept.terms_by_word = <int64_t*>scratch(memory, scorer.n_words + MAX_KEPT_ROWS, sizeof(int64_t))
     kept.new_places = <int32_t*>scratch(memory, MAX_KEPT_ROWS, sizeof(int32_t))
     return 0
 

@@ -63,9 +63,11 @@ cdef inline int allocate_splitter(
     allocate_describer(&splitter.describer, &splitter.node, memory, targets, table.n_rows)
     allocate_draws(&chooser.draws, memory, table.n_features)
     allocate_reader(&chooser.reader, memory, table, &splitter.node, most_categories)
-    allocate_kept_orders(&chooser.kept, memory, table, keeps_orders(chooser.settings, table))
     chooser.search.forced = chooser.settings.strategy
     allocate_search(&chooser.search, memory, &splitter.node, table.n_rows)
+    allocate_kept_orders(
+        &chooser.kept, memory, table, &chooser.search.scorer, keeps_orders(chooser.settings, table)
+    )
     return allocate_right_side(&splitter.right_side, memory, table.n_rows)
 
 
