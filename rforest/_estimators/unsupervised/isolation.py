@@ -27,6 +27,8 @@ from .base import UnsupervisedForest
 _AUTO_SAMPLES = 256  # the paper's choice
 _NEUTRAL_SCORE = -0.5  # of a row whose paths are as long as expected
 _DECIMALS = 12  # keeps the rounding of a sum from making such a row an outlier
+_FENCE = 1.5  # interquartile ranges
+_ROWS_FOR_FENCE = 2000  # enough for quartiles
 _LARGEST = np.finfo(np.float32).max
 
 
@@ -46,7 +48,8 @@ class IsolationForest(UnsupervisedForest, sklearn.ensemble.IsolationForest):
         "contamination": (
             "'auto' or float",
             "The share of the training rows that predict calls outliers. With 'auto', they are "
-            "the rows whose paths are shorter than expected.",
+            "the rows whose paths are shorter than expected; if X has categories, their scores "
+            "must also lie 1.5 interquartile ranges below the training rows' lower quartile.",
         ),
         "max_features": (
             "int or float",
@@ -157,9 +160,18 @@ class IsolationForest(UnsupervisedForest, sklearn.ensemble.IsolationForest):
         # After a warm start, trees may have drawn different numbers of rows.
         sizes = np.array([tree.leaf_weights.sum() for tree in self._ensemble().trees])
         self._expected_length = float(expected_path_lengths(sizes).mean())
-        self.offset_ = _NEUTRAL_SCORE
+        self.offset_ = self._find_offset(data, sampling)
+
+    def _find_offset(self, data: TrainingData, sampling: Sampling) -> float:
         if not isinstance(self.contamination, str):
-            self.offset_ = np.percentile(self._scores(data.matrix), 100 * self.contamination)
+            return np.percentile(self._scores(data.matrix), 100 * self.contamination)
+        if not data.schema.levels:
+            return _NEUTRAL_SCORE
+        # A random subset of levels parts rows more evenly than the random cut for which lengths are
+        # expected, so every row's paths can be short. Tukey's fence tells which stand out.
+        rows = np.random.default_rng(0).choice(sampling.units, _ROWS_FOR_FENCE)
+        lower, upper = np.percentile(self._scores(data.matrix[rows]), [25, 75])
+        return min(_NEUTRAL_SCORE, float(lower - _FENCE * (upper - lower)))
 
     def _plan_on_drawn_rows(
         self, data: TrainingData, sampling: Sampling, seeds: list[int]

@@ -178,7 +178,7 @@ def test_a_raw_table_shows_its_odd_level_and_date(tmp_path):
 
     rforest.save(model, tmp_path / "model")
     for copy in rforest.load(tmp_path / "model"), pickle.loads(pickle.dumps(model)):
-        assert_array_equal(copy.decision_function(table), scores + 0.5)
+        assert_array_equal(copy.decision_function(table), scores - model.offset_)
         assert_array_equal(copy.estimators_samples_, model.estimators_samples_)
 
 
@@ -211,3 +211,12 @@ def test_a_refused_fit_leaves_the_model_as_it_was():
         model.set_params(max_features=5).fit(X[:3])
     assert model.max_samples_ == 256
     assert_array_equal(model.score_samples(X), scores)
+
+
+def test_ordinary_rows_with_many_levels_are_no_outliers():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({name: rng.integers(100, size=1000) for name in "abc"}).map("n{}".format)
+    X["size"] = np.r_[30, rng.normal(size=999)]
+    labels = rforest.IsolationForest(random_state=0).fit_predict(X)
+    assert labels[0] == -1
+    assert np.mean(labels == -1) < 0.06
