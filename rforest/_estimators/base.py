@@ -178,7 +178,7 @@ class Estimator(_Base):
         self.n_outputs_ = len(outputs)
         targets = self._read_targets(outputs)
         labels.check_length(targets, table.shape[0])
-        return TrainingData(schema, schema.encode(table), targets, weights)
+        return TrainingData(schema, schema.encode(table), targets, weights, X)
 
     def _learn_schema(self, table: Table, earlier: Schema | None) -> Schema:
         if earlier is not None:
@@ -195,7 +195,7 @@ class Estimator(_Base):
         twin.n_outputs_ = targets.n_outputs
         if [c.tolist() for c in twin._class_lists()] != [c.tolist() for c in self._class_lists()]:
             raise ValueError("y is not the training data: it has other classes.")
-        return TrainingData(self._schema, matrix, targets, None)
+        return TrainingData(self._schema, matrix, targets, None, X)
 
     def _read_targets(self, outputs: list[Array]) -> Targets:
         return labels.read_numbers(outputs, CRITERIA[self.criterion])

@@ -177,7 +177,7 @@ class Forest(Exportable, Recipe):
         """Learn what needs both the grown trees and the training data."""
         if self._learns_from_estimates():
             values = out_of_bag.OutOfBag(self, data, {plan.sampling.fingerprint}).values()
-            self._learn_from_estimates(values, data.targets, data.weights)
+            self._learn_from_estimates(values, data.targets, data.weights, data.source)
 
     def _needs_out_of_bag(self) -> bool:
         """Tell whether the fit relies on every kind of row being out of some bags."""
@@ -186,11 +186,13 @@ class Forest(Exportable, Recipe):
     def _learns_from_estimates(self) -> bool:
         return bool(self.oob_score)
 
-    def _learn_from_estimates(self, values: Array, targets: Targets, weights: Array | None) -> None:
+    def _learn_from_estimates(
+        self, values: Array, targets: Targets, weights: Array | None, X: TableLike | None = None
+    ) -> None:
         """Take in the training rows' out-of-bag values; NaN where there are none."""
         self._calibrate_on(values, targets, weights)
         if self.oob_score:
-            out_of_bag.set_attributes(self, values, targets)
+            out_of_bag.set_attributes(self, values, targets, X)
 
     def _calibrate_on(self, values: Array, targets: Targets, weights: Array | None) -> None:
         """Learn what `_calibrated` does, from out-of-bag values."""

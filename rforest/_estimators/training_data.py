@@ -13,6 +13,7 @@ from .._forest.grow.table import RankedTable, rank_table
 from .._forest.settings import Settings
 from .._forest.targets import Targets
 from .._forest.types import Array, Matrix
+from .._input.containers import TableLike
 from .._input.schema import Schema
 
 
@@ -22,6 +23,7 @@ class TrainingData:
     features: Matrix  # if sparse, compressed by rows or by columns, as it came
     targets: Targets
     weights: Array | None
+    source: TableLike  # X as the user gave it
 
     @cached_property
     def matrix(self) -> Matrix:

@@ -288,7 +288,7 @@ def as_table(X: TableLike, names: Sequence[str] | None = None) -> Table:
 def wrap(X: TableLike, names: Sequence[str] | None = None) -> Table:
     """Return X as a table, whatever its shape."""
     if is_records(X):
-        return _table_of_records(X, names or list(X[0]))
+        return _table_of_records(X, names or _keys_of(X))
     if isinstance(X, np.ndarray | list):  # asking narwhals would take longer than a prediction
         return Table(as_array(X))
     if is_narwhals_dataframe(X):
@@ -313,6 +313,23 @@ def cells_of(values: ArrayLike) -> Cells:
     if is_into_series(values):
         return wrap(nw.from_native(values, series_only=True).to_frame()).column(0)
     return Cells(as_array(values))
+
+
+def take_rows(X: TableLike, rows: Array) -> TableLike:
+    """Return some rows of X, in the same kind of container."""
+    if isinstance(X, list | tuple):
+        return [X[row] for row in rows.tolist()]
+    table = wrap(X)
+    if is_pandas_dataframe(source := table.source):
+        return source.iloc[rows]
+    if is_frame(source):
+        return nw.from_native(source, eager_only=True)[rows].to_native()
+    return (source.tocsr() if table.is_sparse else source)[rows]
+
+
+def _keys_of(records: Sequence[Mapping[str, object]]) -> list[str]:
+    keys = (key for record in records if isinstance(record, Mapping) for key in record)
+    return list(dict.fromkeys(keys))
 
 
 def _table_of_records(records: Sequence[Mapping[str, object]], names: Sequence[str]) -> Table:

@@ -141,7 +141,7 @@ def make_candidates(
             make_plan = partial(reading.plan, forest, n_jobs)
             families[key] = Family(data.matrix, seeds[state], make_plan, n_jobs)
         limits = Limits(settings.max_depth, settings.min_samples_split)
-        scorer = Scorer(forest, data.targets, scoring, data.matrix, data.weights)
+        scorer = Scorer(forest, data.targets, scoring, data.source, data.weights)
         candidates.append(Candidate(point, forest, data, limits, families[key], scorer))
     return candidates
 

@@ -110,7 +110,7 @@ def _revisit(
 ) -> tuple[OutOfBag, Revisits, Scorer]:
     require_model(model, Forest, "forest")
     out_of_bag = OutOfBag.of_given_data(model, X, y)
-    score = Scorer(model, out_of_bag.targets, scoring, out_of_bag.matrix)
+    score = Scorer(model, out_of_bag.targets, scoring, out_of_bag.source)
     ensemble, vote = out_of_bag.ensemble, model.aggregation == "vote"
     reduce = None if model._adds_up() else model._reduction(ensemble, partial=True)
     return out_of_bag, Revisits(ensemble, out_of_bag.matrix, out_of_bag.in_bag, vote, reduce), score

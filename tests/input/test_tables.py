@@ -269,3 +269,8 @@ def test_a_matrix_by_columns_is_not_converted():
     X = scipy.sparse.csc_array(np.eye(4))
     data = rforest.RandomForestRegressor()._read_training_data(X, np.arange(4), None)
     assert np.shares_memory(data.features.data, X.data)
+
+
+def test_a_fit_drops_no_key_that_the_first_record_lacks():
+    with pytest.raises(ValueError, match="Record 0 lacks 'b'"):
+        fitted([{"a": 1}, {"a": 2, "b": 3}])

@@ -43,6 +43,7 @@ class OutOfBag:
         self.forest = forest
         self.ensemble = forest._ensemble()
         self.matrix = data.matrix
+        self.source = data.source
         self.targets = data.targets
         self.n_threads = count_threads(forest.n_jobs)
         self.in_bag = in_bag_bits(bags, n_rows, self.n_threads)

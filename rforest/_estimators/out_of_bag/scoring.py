@@ -12,7 +12,8 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from ..._forest.targets import Targets
-from ..._forest.types import Array, Matrix
+from ..._forest.types import Array
+from ..._input.containers import TableLike, take_rows
 from ..base import Classifier, Estimator
 
 #: A scorer's name, ``scorer(estimator, X, y)``, ``metric(y_true, y_pred)``, or the default score.
@@ -22,7 +23,7 @@ Scoring: TypeAlias = str | Callable[..., float] | None
 class Scorer:
     """A function from the values of all training rows to the score of the rows that have any.
 
-    `matrix` is only shown to scorers that the user wrote.
+    `X` is only shown to scorers that the user wrote.
     """
 
     def __init__(
@@ -30,11 +31,12 @@ class Scorer:
         forest: Estimator,
         targets: Targets,
         scoring: Scoring,
-        matrix: Matrix | None = None,
+        X: TableLike | None = None,
         weights: Array | None = None,
     ) -> None:
-        self._forest, self._targets, self._matrix, self._weights = forest, targets, matrix, weights
+        self._forest, self._targets, self._weights = forest, targets, weights
         self._scorer = None if scoring is None else read_scoring(forest, scoring)
+        self._X = None if _response_methods(self._scorer) else X
 
     def __call__(self, values: Array) -> float:
         known = ~np.isnan(values[:, 0])
@@ -50,9 +52,9 @@ class Scorer:
         if self._scorer is None:
             return float(forest._score_values(values, targets, weights))
         y = forest._targets_as_y(targets)
-        X = self._matrix if self._matrix is None or known.all() else self._matrix[rows]
+        X = self._X if self._X is None or known.all() else take_rows(self._X, np.flatnonzero(known))
         weighting = {} if weights is None else {"sample_weight": weights}
-        return float(self._scorer(_Replay(forest, values, targets), X, y, **weighting))
+        return float(self._scorer(_Replay(forest, X, values, targets), X, y, **weighting))
 
 
 def read_scoring(forest: Estimator, scoring: Scoring) -> Callable[..., float]:
@@ -65,7 +67,17 @@ def read_scoring(forest: Estimator, scoring: Scoring) -> Callable[..., float]:
             "neither. Leave it at None for the forest's own score, or give a function."
         )
     is_metric = callable(scoring) and not _is_scorer(scoring)
-    return check_scoring(forest, make_scorer(scoring) if is_metric else scoring)
+    scorer = check_scoring(forest, make_scorer(scoring) if is_metric else scoring)
+    if (methods := _response_methods(scorer)) and not any(hasattr(forest, m) for m in methods):
+        needed, kind = " or ".join(methods), type(forest).__name__
+        raise ValueError(f"scoring={scoring!r} needs {needed}, which {kind} lacks.")
+    return scorer
+
+
+def _response_methods(scorer: object) -> list[str]:
+    """Return the methods that one of scikit-learn's scorers can use; none for a user's own."""
+    methods = getattr(scorer, "_response_method", ())
+    return [methods] if isinstance(methods, str) else list(methods)
 
 
 def _is_scorer(function: Callable[..., float]) -> bool:
@@ -78,10 +90,12 @@ def _is_scorer(function: Callable[..., float]) -> bool:
 
 
 class _Replay(BaseEstimator):
-    """Answers for a forest with values that are already known, whatever rows it is shown."""
+    """Answers for a forest with the values that are already known for the rows of X."""
 
-    def __init__(self, forest: Estimator, values: Array, targets: Targets) -> None:
-        self.forest, self.values, self.targets = forest, values, targets
+    def __init__(
+        self, forest: Estimator, X: TableLike | None, values: Array, targets: Targets
+    ) -> None:
+        self.forest, self.X, self.values, self.targets = forest, X, values, targets
         if isinstance(forest, Classifier):
             self.classes_ = forest.classes_
 
@@ -89,14 +103,22 @@ class _Replay(BaseEstimator):
         return self.forest.__sklearn_tags__()
 
     def predict(self, X: object) -> Array:
-        return self.forest._from_values(self.values)
+        return self.forest._from_values(self._values_of(X))
 
     @available_if(lambda self: isinstance(self.forest, Classifier))
     def predict_proba(self, X: object) -> Array:
-        return self.forest._probabilities(self.values)
+        return self.forest._probabilities(self._values_of(X))
 
     def score(self, X: object, y: object, sample_weight: Array | None = None) -> float:
-        return self.forest._score_values(self.values, self.targets, sample_weight)
+        return self.forest._score_values(self._values_of(X), self.targets, sample_weight)
+
+    def _values_of(self, X: object) -> Array:
+        if X is not self.X:
+            raise ValueError(
+                "Out-of-bag predictions exist only for the very X that the scorer is given. "
+                "Predict on that, and then select from the result."
+            )
+        return self.values
 
 
 def r_squared(truth: Array, predicted: Array, weights: Array | None) -> float:
@@ -117,7 +139,7 @@ def refuse_unscorable(n_classes: tuple[int, ...]) -> None:
         )
 
 
-def set_attributes(forest: Estimator, values: Array, targets: Targets) -> None:
+def set_attributes(forest: Estimator, values: Array, targets: Targets, X: TableLike | None) -> None:
     """Give a forest its `oob_score_`, and the estimates that it comes from."""
     known = ~np.isnan(values[:, 0])
     if not known.all():
@@ -132,4 +154,4 @@ def set_attributes(forest: Estimator, values: Array, targets: Targets) -> None:
         forest.oob_score_ = forest._score_by_metric(scoring, values[known], targets.of_rows(known))
     else:
         is_named = isinstance(scoring, str) or callable(scoring)
-        forest.oob_score_ = Scorer(forest, targets, scoring if is_named else None)(values)
+        forest.oob_score_ = Scorer(forest, targets, scoring if is_named else None, X)(values)

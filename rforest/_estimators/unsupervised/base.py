@@ -11,7 +11,7 @@ from ..._export.predictor import ExportError
 from ..._forest.settings import Criterion, Settings
 from ..._forest.targets import Targets
 from ..._forest.types import Array
-from ..._input.containers import TableLike, as_table
+from ..._input.containers import TableLike, as_table, is_records
 from .. import trees
 from ..forest_base import Forest
 from ..training_data import TrainingData
@@ -53,7 +53,9 @@ class UnsupervisedForest(Forest):
         sample_weight : array-like of shape (n_samples,), optional
             If trees draw their rows, the odds of drawing each; otherwise its weight in the tree.
         """
-        return super().fit(X, np.zeros(as_table(X).shape[0]), sample_weight)
+        return super().fit(
+            X, np.zeros(len(X) if is_records(X) else as_table(X).shape[0]), sample_weight
+        )
 
     def _read_targets(self, outputs: list[Array]) -> Targets:
         noise = check_random_state(self.random_state).uniform(size=(len(outputs[0]), 1))
