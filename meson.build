@@ -1,7 +1,7 @@
 project(
   'rforest',
   'c', 'cython',
-  version: '0.1.1',
+  version: '0.2.0',
   meson_version: '>=1.3',
   default_options: ['buildtype=release', 'c_std=c11'],
 )
@@ -14,10 +14,9 @@ py = import('python').find_installation(pure: false)
 cc = meson.get_compiler('c')
 libm = cc.find_library('m', required: false)
 
-checks = get_option('bounds_checks') ? 'True' : 'False'
 cython_args = [
-  '-Xboundscheck=' + checks,
-  '-Xinitializedcheck=' + checks,
+  '-Xboundscheck=False',
+  '-Xinitializedcheck=False',
   '-Xwraparound=False',
   '-Xcdivision=True',
   '-Xcpow=True',
@@ -30,36 +29,72 @@ c_args = cc.get_supported_arguments(
   '-ffp-contract=off',
   '-fno-math-errno',
   '-fno-trapping-math',
-  # Let GCC unroll the sorting networks, so that they stay in registers.
-  '--param=max-completely-peeled-insns=2000',
   # Joining a struct's fields into vectors stalls the loads that follow.
   '-fno-tree-slp-vectorize',
   # Scratch memory is reused as more than one type.
   '-fno-strict-aliasing',
 )
-if get_option('one_lane')
+if cc.get_id() == 'gcc'
+  # Unroll the sorting networks, so that they stay in registers. Clang would warn of this flag.
+  c_args += '--param=max-completely-peeled-insns=2000'
+endif
+
+# A vector path is built only if this program, which includes every primitive, links.
+probe = '''
+#include "../predict/lookups.h"
+_Static_assert(LANES >= @0@, "too few lanes");
+int32_t numbers[INT_LANES];
+int main(void) { return @1@ && int_largest(int_load(numbers)); }
+'''
+probe_args = cc.get_supported_arguments('-Werror=implicit-function-declaration')
+primitives = include_directories('rforest/_core/base')
+
+has_vectors = not get_option('one_lane') and cc.links(
+  probe.format(2, 1),
+  name: 'vector extensions',
+  args: probe_args,
+  include_directories: primitives,
+)
+if not has_vectors
   c_args += '-DRFOREST_ONE_LANE'
 endif
 
-# The flags of each instruction set. rforest/_core/base/cpu.pyx checks for the same features.
-avx2_args = ['-mavx2', '-mbmi', '-mbmi2', '-mpopcnt']
-avx512_args = avx2_args + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl']
-builds = {}
-if 'baseline' in get_option('builds')
+avx2_features = ['avx2', 'bmi', 'bmi2', 'popcnt']
+avx512_features = avx2_features + ['avx512f', 'avx512bw', 'avx512dq', 'avx512vl']
+instruction_sets = {
+  'avx2': {'lanes': 4, 'features': avx2_features},
+  'avx512': {'lanes': 8, 'features': avx512_features},
+}
+
+builds = {}  # the flags of each, by the suffix of its modules
+builds_h = configuration_data()
+foreach name, needs : instruction_sets
+  flags = []
+  feature_checks = []
+  foreach feature : needs['features']
+    flags += '-m' + feature
+    feature_checks += f'__builtin_cpu_supports("@feature@")'
+  endforeach
+  runs = '(' + ' && '.join(feature_checks) + ')'
+  is_built = has_vectors and name in get_option('builds') and cc.links(
+    probe.format(needs['lanes'], runs),
+    name: name,
+    args: probe_args + flags,
+    include_directories: primitives,
+  )
+  if is_built
+    builds += {'_' + name: flags}
+  endif
+  builds_h.set('RUNS_' + name.to_upper(), is_built ? runs : '0')
+endforeach
+if 'baseline' in get_option('builds') or builds.keys().length() == 0
   builds += {'_baseline': []}
 endif
-if host_machine.cpu_family() == 'x86_64' and cc.get_argument_syntax() == 'gcc'
-  foreach name, flags : {'avx2': avx2_args, 'avx512': avx512_args}
-    if name in get_option('builds')
-      builds += {'_' + name: flags}
-    endif
-  endforeach
-endif
 
-configure_file(
-  output: 'builds.h',
-  configuration: {'COMPILED_BUILDS': '"' + ' '.join(builds.keys()).replace('_', '') + '"'},
-)
+compiled_builds = ' '.join(builds.keys()).replace('_', '')
+builds_h.set_quoted('COMPILED_BUILDS', compiled_builds)
+configure_file(output: 'builds.h', configuration: builds_h)
+summary({'Builds': compiled_builds, 'Vectors': has_vectors})
 
 # Hot modules are built once per instruction set, and plain ones once.
 hot_modules = []
@@ -78,7 +113,7 @@ foreach path : hot_modules + plain_modules
         '--module-name', 'rforest._core.' + path.replace('/', '.') + suffix,
       ],
       c_args: c_args + flags,
-      include_directories: 'rforest/_core/base',
+      include_directories: primitives,
       dependencies: libm,
       subdir: 'rforest/_core' / fs.parent(path),
       install: true,

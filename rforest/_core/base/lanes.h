@@ -17,6 +17,8 @@
 
 #if !defined(__GNUC__) || defined(RFOREST_ONE_LANE)
 #define LANES 1
+#elif (defined(_WIN32) || defined(__CYGWIN__)) && !defined(__clang__)
+#define LANES 2 /* GCC does not align Windows' stack for wider vectors */
 #elif defined(__AVX512F__) && defined(__AVX512DQ__)
 #define LANES 8
 #define USE_AVX512
