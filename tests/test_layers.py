@@ -1,23 +1,81 @@
-"""Imports point one way: public modules, then _compat, then _forest, then _core."""
+"""Imports point one way, between folders and inside them, in Python and in Cython."""
 
 import re
+from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
 
-SOURCE = Path(__file__).parents[1] / "rforest"
+ROOT = Path(__file__).parents[1]
+
+#: The parts of each package, highest first. A part imports only itself and lower layers. The
+#: modules that lie directly in the package and are not named stand where "*" does.
+LAYERS = {
+    "rforest": [
+        "* inspection plot",
+        "_cluster",
+        "_tuning",
+        "_estimators",
+        "_export",
+        "_persist",
+        "_input",
+        "_forest",
+        "_core",
+    ],
+    "rforest._forest": ["explain grow", "predict", "*"],
+    "rforest._core": [
+        "explain grow levels predict reduce",
+        "split",
+        "search",
+        "criterion",
+        "tree",
+        "data",
+        "* base",
+    ],
+}
+IMPORT = re.compile(
+    r"^ *(?:from ([\w.]+) c?import (\([^)]*\)|.*)|c?import ([\w.]+))", flags=re.MULTILINE
+)
+
+
+def imports_of(package):
+    """Return the full names of each module below `package` and of everything that it imports."""
+    found = []
+    for file in ROOT.joinpath(*package.split(".")).rglob("*"):
+        # Stubs never run, and may name the records that higher layers pass to a kernel.
+        if file.suffix not in (".py", ".pyx", ".pxd"):
+            continue
+        module = ".".join(file.relative_to(ROOT).with_suffix("").parts)
+        for origin, names, whole in IMPORT.findall(file.read_text("utf-8")):
+            base = resolve_name(origin or whole, module.rpartition(".")[0])
+            targets = [f"{base}.{name}" for name in re.findall(r"\w+", names)] or [base]
+            found += [(module, target) for target in targets]
+    assert found
+    return found
+
+
+def part_of(package, name):
+    """Return the folder of `package` that holds `name`, or "*" if there is none."""
+    part = name.removeprefix(f"{package}.").partition(".")[0]
+    return part if ROOT.joinpath(*package.split("."), part).is_dir() else "*"
+
+
+@pytest.mark.parametrize("package", LAYERS)
+def test_no_part_imports_a_higher_one(package):
+    depth = {part: i for i, layer in enumerate(LAYERS[package]) for part in layer.split()}
+    inner = [pair for pair in imports_of(package) if pair[1].startswith(f"{package}.")]
+    assert {part_of(package, module) for module, _ in imports_of(package)} >= set(depth) - {"*"}
+    upward = [
+        (module, target)
+        for module, target in inner
+        if depth[part_of(package, target)] < depth[part_of(package, module)]
+    ]
+    assert upward == []
 
 
 @pytest.mark.parametrize(
-    ("layer", "forbidden"),
-    [
-        ("_core", r"sklearn|scipy|\.\."),
-        ("_forest", r"sklearn|\.\.(?!_core)"),
-        ("_compat", r"\.\.(?!_core|_forest)"),
-    ],
+    ("package", "libraries"),
+    [("rforest._core", {"scipy", "sklearn"}), ("rforest._forest", {"sklearn"})],
 )
-def test_a_layer_imports_nothing_above_it(layer, forbidden):
-    files = list((SOURCE / layer).glob("*.p[xy]*"))
-    assert files
-    pattern = re.compile(rf"^\s*(from|c?import) (rforest|{forbidden})", re.MULTILINE)
-    assert [file.name for file in files if pattern.search(file.read_text("utf-8"))] == []
+def test_the_lowest_layers_do_without(package, libraries):
+    assert [pair for pair in imports_of(package) if pair[1].split(".")[0] in libraries] == []

@@ -30,6 +30,8 @@ KNOWN_FAILURES = {
     "test_iforest_chunks_works2": "private internals: likewise",
 }
 KNOWN_FAILURES_FROM_1_10 = {
+    "test_categorical_absolute_error_unsupported": "difference: absolute_error takes categories",
+    "test_fit_categorical_with_absolute_error": "difference: likewise",
     "test_decision_tree_best_splitter_rejects_categorical_limits": "difference: no such limits",
     "test_error": "difference: more than 255 categories are allowed",
     "test_extratrees_high_cardinality_categorical": "difference: more than 255 are allowed",
@@ -37,7 +39,6 @@ KNOWN_FAILURES_FROM_1_10 = {
     "test_predict_sparse_int64_indices_raises": "difference: int64 indices are allowed",
     "test_warm_start_with_categorical_features_raises": "difference: that is allowed",
     "test_random_splitter_categorical": "private internals: expects a hash in the node",
-    "test_random_splitter_categorical_no_empty_child_underfitting": "private internals: likewise",
     "test_random_splitter_high_cardinality_categorical": "private internals: likewise",
 }
 #: These pin one seed's trees, or put a tight bound on a random result, and our draws are our own.
@@ -46,6 +47,7 @@ BY_LUCK_OF_THE_SEED = {
     "test_forest_classifier_oob",
     "test_iforest_sparse_input_float_contamination",
     "test_importances_asymptotic",
+    "test_random_hasher",
     "test_random_trees_embedding_feature_names_out",
 }
 
@@ -79,13 +81,9 @@ def test_estimator_checks(estimator, check):
 def test_scikit_learns_own_tests(tmp_path):
     report = tmp_path / "report.xml"
     options = ["-p", "sklearn_plugin", "-p", "no:cacheprovider", f"--junit-xml={report}"]
-    script = "import sys, pytest; pytest.main(sys.argv[1:])"
-    run(
-        [sys.executable, "-c", script, *options, "--pyargs", *SUITES],
-        timeout=900,
-        cwd=tmp_path,
-        PYTHONPATH=str(Path(__file__).parents[1]),
-    )
+    tests = str(Path(__file__).parents[1])
+    script = f"import sys, pytest; sys.path.append({tests!r}); pytest.main(sys.argv[1:])"
+    run([sys.executable, "-c", script, *options, "--pyargs", *SUITES], timeout=900, cwd=tmp_path)
     cases = [
         case for case in ElementTree.parse(report).iter("testcase") if case.find("skipped") is None
     ]
