@@ -143,11 +143,21 @@ PRIMITIVE vec load_ints(const int32_t *from) {
 PRIMITIVE lvec long_load_ints(const int32_t *from) {
     return (lvec)_mm512_cvtepi32_epi64(_mm256_loadu_si256((const __m256i *)from));
 }
-PRIMITIVE unsigned sign_bits(ivec a) { return _mm512_movepi32_mask(BITS(a)); }
-PRIMITIVE unsigned greater_bits(ivec a, ivec b) {
-    return _mm512_cmpgt_epi32_mask(BITS(a), BITS(b));
+/* Left to widen a mask itself, GCC 12 may spill its 16 bits and then reload 32. */
+PRIMITIVE unsigned mask_bits(__mmask16 mask) {
+    unsigned bits;
+    __asm__("kmovw %1, %0" : "=r"(bits) : "k"(mask));
+    return bits;
 }
-PRIMITIVE unsigned less_bits(vec a, vec b) { return _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ); }
+PRIMITIVE unsigned sign_bits(ivec a) { return mask_bits(_mm512_movepi32_mask(BITS(a))); }
+PRIMITIVE unsigned greater_bits(ivec a, ivec b) {
+    return mask_bits(_mm512_cmpgt_epi32_mask(BITS(a), BITS(b)));
+}
+PRIMITIVE unsigned less_bits(vec a, vec b) {
+    unsigned bits;
+    __asm__("kmovb %1, %0" : "=r"(bits) : "k"(_mm512_cmp_pd_mask(a, b, _CMP_LT_OQ)));
+    return bits;
+}
 
 #else
 
@@ -292,6 +302,13 @@ PRIMITIVE void prefetch(const void *address) { (void)address; }
 #if LANES > 1 && !defined(__clang__)
 PRIMITIVE ivec int_shuffle(ivec a, ivec b, ivec lanes) { return __builtin_shuffle(a, b, lanes); }
 PRIMITIVE lvec long_shuffle(lvec a, lvec b, lvec lanes) { return __builtin_shuffle(a, b, lanes); }
+#elif defined(USE_AVX512) /* Clang finds a shuffle in the loop below only for fewer lanes */
+PRIMITIVE ivec int_shuffle(ivec a, ivec b, ivec lanes) {
+    return (ivec)_mm512_permutex2var_epi32(BITS(a), BITS(lanes), BITS(b));
+}
+PRIMITIVE lvec long_shuffle(lvec a, lvec b, lvec lanes) {
+    return (lvec)_mm512_permutex2var_epi64(BITS(a), BITS(lanes), BITS(b));
+}
 #else
 #define SHUFFLE(n) \
     for (int l = 0; l < n; l++) { \
