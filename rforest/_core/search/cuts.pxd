@@ -3,11 +3,12 @@
 A search only has to find the sums on the left of cuts. A cut's *id* is its order's priority above
 the last key on its left, and among equal gains the lowest id wins. So cuts may come in any sequence.
 """
-from libc.stdint cimport INT64_MAX, int32_t, int64_t
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t
 
 from ..base.floats cimport double_bits
 from ..base.lanes cimport (
-    LANES, PADDING, bits_of, largest, load, long_if_equal, long_load, long_min, long_smallest,
+    LANES, PADDING, bits_of, largest, load, long_if_equal, long_load, long_smallest, from_bits, vmin,
     long_splat, long_store, lvec, n_vectors, specialised, splat, store, vec, vmax,
 )
 from ..base.network cimport MAX_SORTED_KEYS, Keys
@@ -175,14 +176,16 @@ cdef inline vec score_any(const Node* node, const CutList* cuts) noexcept nogil:
 
 
 cdef inline int64_t lowest_id_with(const CutList* cuts, double gain) noexcept nogil:
-    cdef lvec none = long_splat(INT64_MAX), lowest = none
-    cdef Py_ssize_t vector
+    """Ids are compared as the last bits of doubles, since few processors have a 64-bit minimum."""
+    cdef lvec two = bits_of(splat(2)), none = bits_of(splat(INFINITY))
+    cdef vec lowest = from_bits(none)
+    cdef Py_ssize_t at, vector
     for vector in range(n_vectors(cuts.n)):
-        lowest = long_min(lowest, long_if_equal(
-            load(cuts.gains + vector * LANES), splat(gain), long_load(cuts.ids + vector * LANES),
-            none,
+        at = vector * LANES
+        lowest = vmin(lowest, from_bits(
+            long_if_equal(load(cuts.gains + at), splat(gain), long_load(cuts.ids + at) + two, none)
         ))
-    return long_smallest(lowest)
+    return long_smallest(bits_of(lowest) - two)
 
 
 cdef inline void score_cuts(const Node* node, const CutList* cuts, Best* best) noexcept nogil:
