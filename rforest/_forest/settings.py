@@ -44,7 +44,8 @@ class Criterion(IntEnum):
     def __new__(cls, number: int, *parts: int) -> "Criterion":
         criterion = int.__new__(cls, number)
         criterion._value_ = number
-        criterion.terms, criterion.gain, criterion.degree = Terms(parts[0]), Gain(parts[1]), parts[2]
+        terms, gain, criterion.degree = parts
+        criterion.terms, criterion.gain = Terms(terms), Gain(gain)
         return criterion
 
 

@@ -9,9 +9,8 @@ import numpy as np
 from .settings import Criterion, Gain
 from .types import Array
 
-
-# Scaled targets span about 2 to this power. Their squares are then finite, and the squares of targets
-# that an outlier dwarfs do not vanish.
+# Scaled targets span about 2 to this power. Their squares are then finite, and the squares of
+# targets that an outlier dwarfs do not vanish.
 _SCALED_RANGE_BITS = 450
 
 
@@ -40,8 +39,8 @@ class Targets:
 
     @classmethod
     def of_survival(cls, event: Array, time: Array) -> "Targets":
-        ranks = np.unique(time, return_inverse=True)[1]
-        return cls((), event.astype(np.float64)[:, None], ranks.astype(np.int32)[:, None], 1.0, True)
+        ranks = np.unique(time, return_inverse=True)[1].astype(np.int32)
+        return cls((), event.astype(np.float64)[:, None], ranks[:, None], has_times=True)
 
     @property
     def values(self) -> Array:
@@ -59,16 +58,18 @@ class Targets:
         """Each output's classes, numbered from 0."""
         return self.values - first_classes(self.n_classes)
 
-    def of_rows(self, rows: Array) -> "Targets":
+    def of_rows(self, rows: Array | slice) -> "Targets":
         numbers, labels = (a if a is None else a[rows] for a in (self.numbers, self.labels))
         return replace(self, numbers=numbers, labels=labels)
 
     def checksum(self) -> int:
         """Ranks of numbers follow from those. Ranks of times do not."""
         checksum = zlib.crc32(self.values.data)
-        return zlib.crc32(self.labels.data, checksum) if self.has_times and self.labels is not None else checksum
+        if self.has_times and self.labels is not None:
+            return zlib.crc32(self.labels.data, checksum)
+        return checksum
 
 
 def first_classes(n_classes: tuple[int, ...]) -> Array:
     """Return the number of each output's first class, when counting through all outputs."""
-    return np.cumsum((0, *n_classes[:-1]))
+    return np.cumsum((0, *n_classes[:-1]), dtype=np.int32)

@@ -209,7 +209,7 @@ def test_the_choice_of_strategy_changes_no_tree(force, criterion, n_classes):
 @pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error"])
 @pytest.mark.parametrize("splitter", ["best", "random"])
 def test_shortcuts_change_no_tree_of_a_mixed_table(force, criterion, splitter):
-    """Kept orders, tiny subtrees and batches hand nodes over to each other, and to the plain way."""
+    """Kept orders, tiny subtrees and batches hand nodes over to each other, and to the rest."""
     for seed in range(40):
         rng = np.random.default_rng(seed)
         n_rows = rng.choice([30, 200, 900])

@@ -1,16 +1,16 @@
 """Sort a short array of keys in vectors, with Batcher's bitonic network.
 
 An *item* is a key above its place in the array. The items form a grid with a vector in each row.
-They end up sorted down the first lane, then down the second, and so on: that way most exchanges
-are between whole vectors, and so are most additions of a running sum. No branch depends on the data.
+They end up sorted down the first lane, then down the second, and so on: that way most exchanges are
+between whole vectors, and so are most additions of a running sum. No branch depends on the data.
 """
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t
 from libc.string cimport memcpy
 
 from .lanes cimport (
-    INT_LANES, bit_length, int_if_greater, int_lane_numbers, int_largest, int_load, int_smallest, int_max, int_min,
-    int_min_or_max, int_shuffle, int_splat, int_store, int_swap_lanes, ivec, n_int_vectors,
-    specialised,
+    INT_LANES, bit_length, int_if_greater, int_lane_numbers, int_largest, int_load, int_max,
+    int_min, int_min_or_max, int_shuffle, int_smallest, int_splat, int_store, int_swap_lanes, ivec,
+    n_int_vectors, specialised,
 )
 from .runtime cimport scratch
 from .sorting cimport index_of, item_of, key_of, sort_items
@@ -86,8 +86,8 @@ cdef inline specialised exchange_halves(
             exchange(upper + k, upper + (2 * half - 1 - k if mirrored else half + k))
 
 
-# Compilers keep a grid in registers only if its steps are spelt out. So the steps within 16 rows are,
-# and loops do the rest. `unit` is the odd factor of the grid's height.
+# Compilers keep a grid in registers only if its steps are spelt out. So the steps within 16 rows
+# are, and loops do the rest. `unit` is the odd factor of the grid's height.
 
 
 cdef inline specialised finish_merge(ivec* items, int height, int unit, int block) noexcept nogil:
@@ -204,7 +204,9 @@ cdef inline bint fits_grid(const Keys* keys) noexcept nogil:
     return keys.n <= MAX_SORTED_KEYS and keys.high - keys.low < INT32_MAX >> bit_length(keys.n)
 
 
-cdef inline void sort_into_grids(Grid* grid, const Keys* arrays, Py_ssize_t n_arrays) noexcept nogil:
+cdef inline void sort_into_grids(
+    Grid* grid, const Keys* arrays, Py_ssize_t n_arrays
+) noexcept nogil:
     """The grids must hold at most MAX_SORTED_KEYS in all."""
     cdef Py_ssize_t height = grid_height(arrays[0].n)
     grid.height = height
@@ -249,7 +251,7 @@ cdef inline void sort_keys(Grid* grid, Keys keys, int64_t* items, int64_t* spare
 cdef inline void sort_wide_items(
     Grid* grid, int32_t* keys, int64_t* items, int64_t* spare, Py_ssize_t n
 ) noexcept nogil:
-    """As `sort_items`, but sooner for a short array: by the bits that fit a grid, and then its ties.
+    """As `sort_items`, but sooner for a short array: by the bits that fit a grid, then the rest.
 
     `keys` is scratch from `allocate_keys`.
     """

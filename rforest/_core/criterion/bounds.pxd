@@ -10,7 +10,7 @@ from libc.stdint cimport int64_t
 
 from ..base.floats cimport double_bits
 from ..base.lanes cimport (
-    LANES, bits_of, if_greater, long_load, long_lane_numbers, long_shuffle, long_splat, long_store,
+    LANES, bits_of, if_greater, long_lane_numbers, long_load, long_shuffle, long_splat, long_store,
     lvec, n_vectors, specialised, splat, vabs, vec, vmax, vmin,
 )
 from ..data.settings cimport LOGARITHMIC, MAJORITY, QUADRATIC
@@ -18,7 +18,7 @@ from .gains cimport (
     ILLEGAL, Cuts, divergence, if_sides_fit, left_of, majority_gain, offset_of, tie_breaker,
 )
 from .node cimport Node
-from .sums cimport Field, Terms, to_term, unpack, value_in, values_in
+from .sums cimport Field, Terms, to_term, unpack, value_in
 
 
 cdef struct Bins:
@@ -146,13 +146,17 @@ cdef inline vec divergence_bound(
     )
 
 
-cdef inline vec logarithmic_bound(const Node* node, Bins bins, vec before, vec after) noexcept nogil:
+cdef inline vec logarithmic_bound(
+    const Node* node, Bins bins, vec before, vec after
+) noexcept nogil:
     cdef vec middle, distance, right = splat(node.totals[0]) - after, bound = splat(0)
     cdef Py_ssize_t s
     for s in range(1, node.layout.n_sums + 1):
         excess_range(node, bins, s, before, after, &middle, &distance)
         distance += splat(1e-15 * node.totals[0])  # the rounding of an excess
-        bound += divergence_bound(middle, distance, before, right, bins.means[s], offset_of(node, s))
+        bound += divergence_bound(
+            middle, distance, before, right, bins.means[s], offset_of(node, s)
+        )
         if node.classes.are_pairs:
             bound += divergence_bound(-middle, distance, before, right, 1 - bins.means[s], 0)
     return bound

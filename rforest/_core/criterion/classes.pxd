@@ -157,7 +157,9 @@ cdef inline Py_ssize_t keep_second_classes(Node* node, ClassScratch* work) noexc
     return n
 
 
-cdef inline bint suits_sweep(const Node* node, const Settings* settings, bint sparse) noexcept nogil:
+cdef inline bint suits_sweep(
+    const Node* node, const Settings* settings, bint sparse
+) noexcept nogil:
     cdef Py_ssize_t n_classes = node.layout.n_sums
     if node.gain == MAJORITY or settings.random_cuts:
         return False

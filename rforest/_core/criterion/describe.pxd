@@ -1,10 +1,9 @@
 """Fill in a `Node` from its rows' weights and targets."""
 from libc.math cimport log
-from libc.stdint cimport uint64_t
 
 from ..base.runtime cimport scratch
 from ..data.settings cimport (
-    ABSOLUTE, CLASSES, HAZARDS, LOGARITHMIC, QUADRATIC, Rows, Settings, Targets, rescale_impurity,
+    ABSOLUTE, CLASSES, HAZARDS, LOGARITHMIC, QUADRATIC, Settings, Targets, rescale_impurity,
 )
 from .classes cimport ClassScratch, allocate_class_scratch, describe_classes
 from .hazards cimport HazardScratch, allocate_hazard_scratch, find_scores
@@ -80,7 +79,9 @@ cdef inline double decrease_in_impurity(
     )
 
 
-cdef inline void set_limits(Node* node, const Settings* settings, const Range* allowed) noexcept nogil:
+cdef inline void set_limits(
+    Node* node, const Settings* settings, const Range* allowed
+) noexcept nogil:
     cdef Limits* limits = &node.limits
     limits.min_weight = settings.min_weight_fraction_leaf * tree_weight(node)
     if not node.targets.whole_weights:  # rounding must not fail a child of exactly that weight

@@ -6,9 +6,7 @@ give it.
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
-from ..base.lanes cimport (
-    if_greater, long_splat, lvec, splat, split_exponent, vabs, vec, vmax, vmin,
-)
+from ..base.lanes cimport if_greater, long_splat, lvec, splat, split_exponent, vabs, vec, vmax, vmin
 from ..data.settings cimport LOGARITHMIC, MAJORITY, QUADRATIC
 from .node cimport Limits, Node
 from .sums cimport Field, unpack, value_in, values_in
@@ -140,7 +138,9 @@ cdef inline vec divergence(vec expected, vec excess) noexcept nogil:
 
 cdef inline double offset_of(const Node* node, Py_ssize_t s) noexcept nogil:
     """Return what the origin of the targets took from each unit of a sum's weight."""
-    return 0 if node.targets.n_classes else min(node.scale.origins[s - 1] * node.scale.target, 1e100)
+    if node.targets.n_classes:
+        return 0
+    return min(node.scale.origins[s - 1] * node.scale.target, 1e100)
 
 
 cdef inline vec both_sides(double rate, vec excess, vec left, vec right) noexcept nogil:

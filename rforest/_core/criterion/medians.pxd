@@ -1,7 +1,8 @@
 """Absolute error: how much a side gains by moving from the node's median to its own.
 
 Only the rows between those two medians enter that gain. So targets are kept as distances from the
-node's median, in two *halves* that are each summed outwards from it, and no outlier drowns the rest.
+node's median, in two *halves* that are each summed outwards from it, and no outlier drowns the
+rest.
 """
 from libc.stdint cimport int32_t, int64_t
 
@@ -102,7 +103,8 @@ cdef inline double fall_in_error(const Medians* medians) noexcept nogil:
 cdef inline double offset_at(const Medians* medians, double surplus) noexcept nogil:
     """Return the signed distance at which a weight of `surplus` has been passed, up or down."""
     cdef const Half* half = medians.halves + (surplus > 0)
-    cdef double distance = half.distances[rank_reaching(&half.tree, half.n_ranks, abs(surplus)).rank]
+    cdef Py_ssize_t rank = rank_reaching(&half.tree, half.n_ranks, abs(surplus)).rank
+    cdef double distance = half.distances[rank]
     return distance if surplus > 0 else -distance
 
 

@@ -9,9 +9,7 @@ from ..base.lanes cimport (
 from ..base.network cimport Keys, find_range
 from ..base.runtime cimport scratch
 from ..data.settings cimport MAX_COUNT, QUADRATIC, Gain, Rows, Targets
-from .sums cimport (
-    FRACTION_BITS, N_EMPTY_ROWS, WORD_BITS, Field, Layout, Terms, add_field, value_in,
-)
+from .sums cimport FRACTION_BITS, N_EMPTY_ROWS, WORD_BITS, Field, Layout, Terms, add_field, value_in
 
 
 cdef enum:

@@ -5,18 +5,15 @@ nor their offset matters.
 """
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from ..base.floats cimport double_bits, unit_scale
 from ..base.lanes cimport (
     LANES, bits_of, from_bits, largest, load, long_gather, long_if_greater, long_lane_numbers,
-    long_load_ints, long_splat, long_store, long_sum, lvec, n_vectors, smallest, splat, store, vec,
-    vmax, vmin,
+    long_load_ints, long_splat, long_store, long_sum, lvec, smallest, splat, store, vec, vmax, vmin,
 )
-from ..data.settings cimport ABSOLUTE, MAX_COUNT, QUADRATIC, SWEEP, Rows, Settings
-from .node cimport (
-    OUTPUT_BLOCK, Node, count_term, read_totals, start_layout, use_dense_terms, weight_at,
-)
+from ..data.settings cimport ABSOLUTE, MAX_COUNT, QUADRATIC, SWEEP, Settings
+from .node cimport Node, count_term, read_totals, start_layout, use_dense_terms, weight_at
 from .sums cimport (
     FRACTION_BITS, WORD_BITS, Field, Layout, add_field, add_up, end_terms, to_term, unpack,
 )

@@ -12,7 +12,8 @@ from libc.string cimport memset
 
 from ..base.floats cimport bits_double, double_bits, power_of_two
 from ..base.lanes cimport (
-    LANES, from_bits, long_if_greater, long_lane_numbers, long_load, long_splat, long_sum, lvec, n_vectors, splat, vec,
+    LANES, from_bits, long_if_greater, long_lane_numbers, long_load, long_splat, long_sum, lvec,
+    n_vectors, splat, vec,
 )
 
 

@@ -1,4 +1,4 @@
-"""Read the Forest layer's records into the builder's structs. The caller keeps the records alive."""
+"""Read the Forest layer's records into the builder's structs. The caller keeps them alive."""
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
 from libc.string cimport memset
 

@@ -284,7 +284,8 @@ cdef class Ranker:
         cdef bint repeats = list_distinct(ranking, self.first_of)
         column.coding.has_missing = ranking.has_missing
         column.coding.is_raw &= not (
-            ranking.has_missing or column.coding.is_sparse or (repeats and ranking.n_items <= FEW_LEVELS)
+            ranking.has_missing or column.coding.is_sparse
+            or (repeats and ranking.n_items <= FEW_LEVELS)
         )
         if not (column.coding.is_raw and ranking.fits_float32):
             if not repeats:

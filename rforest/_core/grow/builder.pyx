@@ -17,10 +17,11 @@ from ..split.sparse cimport forget_positions, note_positions
 from ..split.splitter cimport Splitter, allocate_splitter
 from ..split.tiny cimport suits_tiny_subtrees
 from .best_first cimport grow_best_first
-from .growth cimport Growth, OpenNode, allocate_queues, grow_subtree, root_node, split_alone
+from .growth cimport Growth, OpenNode, allocate_queues, root_node
 from .leaves cimport allocate_summary
 from .record cimport CATEGORIES, N_ARRAYS, RUN_CLASSES, Record, allocate_record, record_tree
 from .structure cimport Structure, allocate_structure, list_depth_first, place_nodes, prune
+from .subtree cimport grow_subtree, split_alone
 
 from ..tree.layout import BRANCH
 
@@ -88,7 +89,9 @@ cdef class Builder:
         growth.table = &self.table
         growth.splits = self.structure.splits
         growth.splitter.chooser.meter = meter
-        allocate_splitter(&growth.splitter, memory, &self.table, &self.targets, self.most_categories)
+        allocate_splitter(
+            &growth.splitter, memory, &self.table, &self.targets, self.most_categories
+        )
         allocate_queues(growth, memory)
         growth.tiny.orders_of = <uint64_t*>scratch(memory, self.table.n_features, sizeof(uint64_t))
         allocate_summary(
@@ -140,7 +143,7 @@ cdef class Builder:
                 grow_subtree(&self.growth, self.root)
                 list_depth_first(&self.structure)
             self.fill_leaves()
-        return self.copy_arrays()
+        return self.hand_over()
 
     def start(self, weights, features, uint64_t seed):
         """Begin a tree that `Helper`s will grow, without a budget of leaves. Return its root."""
@@ -155,7 +158,7 @@ cdef class Builder:
         with nogil:
             list_depth_first(&self.structure)
             self.fill_leaves()
-        return self.copy_arrays()
+        return self.hand_over()
 
     cdef set_leaf_of_row(self, int32_t[::1] leaf_of_row):
         self.record.leaf_of_row = NULL if leaf_of_row is None else &leaf_of_row[0]
@@ -192,8 +195,10 @@ cdef class Builder:
         place_nodes(&self.structure, &self.growth, self.root.span.stop)
         return record_tree(&self.record, &self.growth, &self.structure)
 
-    cdef dict copy_arrays(self):
+    cdef dict hand_over(self):
+        """Return copies of the tree's arrays, and let go of its weights."""
         cdef Buffer* arrays = self.record.arrays
+        self.weights = None
         if max(arrays[<int>RUN_CLASSES].size, arrays[<int>CATEGORIES].size) > INT32_MAX:
             raise MemoryError("a tree's class shares or category sets exceed 2**31 entries")
         return {

@@ -8,11 +8,11 @@ from ..base.lanes cimport (
     splat,
 )
 from ..base.runtime cimport Buffer, extend, scratch
+from ..base.sorting cimport index_of, item_of, sort_items
 from ..criterion.gains cimport divergence
 from ..data.settings cimport (
     ABSOLUTE, COUNT_BITS, LOGARITHMIC, MAX_COUNT, Gain, Rows, Targets, label_at,
 )
-from ..base.sorting cimport index_of, item_of, sort_items
 
 
 cdef struct Summary:

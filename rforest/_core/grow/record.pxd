@@ -1,9 +1,8 @@
-"""Write down a grown tree, as the arrays of _forest/tree.py. Leaves are filled from its structure."""
+"""Write down a grown tree, as the arrays of _forest/tree.py."""
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memset
 
-from ..base.lanes cimport prefetch
 from ..base.runtime cimport Buffer, count_work, extend, scratch
 from ..base.sorting cimport item_of, key_of, sort_items
 from ..criterion.describe cimport Range
@@ -18,7 +17,7 @@ from .leaves cimport (
     ShareTable, Summary, constrained_value, find_shares, loss_of, set_positive_share, start_summary,
     store_shares, summarise_if_pure, value_of,
 )
-from .structure cimport GrownNode, Structure
+from .structure cimport Structure
 
 
 # In the order of `ARRAYS` in builder.pyx.
@@ -90,7 +89,9 @@ cdef inline int record_categories(
     )
 
 
-cdef inline int record_branches(Record* record, Growth* growth, const Structure* tree) except -1 nogil:
+cdef inline int record_branches(
+    Record* record, Growth* growth, const Structure* tree
+) except -1 nogil:
     cdef const Table* table = growth.table
     cdef Py_ssize_t i, k, n_nodes = 2 * tree.n_splits + 1
     cdef Branch* branches = <Branch*>extend(record.arrays + <int>BRANCHES, n_nodes, sizeof(Branch))

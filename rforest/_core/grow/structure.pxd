@@ -16,7 +16,7 @@ cdef struct GrownNode:
 
 cdef struct Structure:
     Split* splits  # by number
-    int32_t* order  # the numbers of the tree's splits. The children of entry i are nodes 2i + 1, 2i + 2.
+    int32_t* order  # the splits' numbers. The children of entry i are nodes 2i + 1 and 2i + 2.
     Py_ssize_t n_splits
     GrownNode* nodes
     Range* ranges  # per node, under monotonic constraints; otherwise NULL
@@ -57,7 +57,7 @@ cdef inline void list_depth_first(Structure* tree) noexcept nogil:
 
 cdef inline void prune(Structure* tree, double leaf_price) noexcept nogil:
     """Keep the smallest subtree that minimises impurity + price * leaves."""
-    cdef double* profits = tree.profits  # what the best subtree gains beyond the price of its splits
+    cdef double* profits = tree.profits  # what the best subtree gains, less its splits' price
     cdef Split* split
     cdef Py_ssize_t i
     cdef int32_t number

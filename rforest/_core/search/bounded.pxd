@@ -1,15 +1,12 @@
 """The exact search of a large order, without sorting it.
 
-Bins are wider than a key. Every edge is a cut and is scored, and the inside of every bin is bounded.
-The order then waits as *pending* until the best edge of all orders is known. Only bins that could
-still beat that are *opened*: sorted, and searched cut by cut.
+Bins are wider than a key. Every edge is a cut and is scored, and the inside of every bin is
+bounded. The order then waits as *pending* until the best edge of all orders is known. Only bins
+that could still beat that are *opened*: sorted, and searched cut by cut.
 """
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from ..base.lanes cimport (
-    LANES, bit_length, count_bits, largest, less_bits, load, lowest_bit, n_vectors, splat, store,
-    vec, vmax,
-)
+from ..base.lanes cimport LANES, bit_length, largest, n_vectors, splat, store, vec, vmax
 from ..base.network cimport Grid, Keys, sort_keys
 from ..base.picks cimport find_within
 from ..base.runtime cimport scratch

@@ -1,15 +1,16 @@
 """Collect cuts from any number of orders, score them together, and keep the best.
 
 A search only has to find the sums on the left of cuts. A cut's *id* is its order's priority above
-the last key on its left, and among equal gains the lowest id wins. So cuts may come in any sequence.
+the last key on its left, and among equal gains the lowest id wins. So cuts may come in any
+sequence.
 """
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 
 from ..base.floats cimport double_bits
 from ..base.lanes cimport (
-    LANES, PADDING, bits_of, largest, load, long_if_equal, long_load, long_smallest, from_bits, vmin,
-    long_splat, long_store, lvec, n_vectors, specialised, splat, store, vec, vmax,
+    LANES, PADDING, bits_of, from_bits, largest, load, long_if_equal, long_load, long_smallest,
+    long_splat, long_store, lvec, n_vectors, specialised, splat, store, vec, vmax, vmin,
 )
 from ..base.network cimport MAX_SORTED_KEYS, Keys
 from ..base.runtime cimport scratch
@@ -105,7 +106,7 @@ cdef inline Py_ssize_t room_for_cuts(const Scorer* scorer, Py_ssize_t width) noe
 
 
 cdef inline Py_ssize_t stride_for(Py_ssize_t n_cuts) noexcept nogil:
-    """Leave padding. An odd number of cache lines keeps the words out of each other's cache sets."""
+    """Leave padding. An odd number of cache lines keeps the words in different cache sets."""
     return (n_cuts + 15) // 8 * 8 | 8
 
 

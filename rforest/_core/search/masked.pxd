@@ -3,7 +3,8 @@ from libc.stdint cimport int32_t, int64_t
 
 from ..base.lanes cimport (
     LANES, add_unless_greater, long_any, long_gather, long_if_greater, long_lane_numbers, long_load,
-    long_load_ints, long_shuffle, long_splat, long_store, long_store_ints, long_sum, lvec, n_vectors, specialised,
+    long_load_ints, long_shuffle, long_splat, long_store, long_store_ints, long_sum, lvec,
+    n_vectors, specialised,
 )
 from ..base.picks cimport find_within
 from ..criterion.sums cimport N_EMPTY_ROWS, Terms, add_up
@@ -86,7 +87,9 @@ cdef inline specialised add_up_to_keys(
     for i in range(n_vectors(order.keys.n)):
         key, term = long_load_ints(keys + i * LANES), long_load(terms + i * LANES)
         for cut in range(n_cuts):
-            left[cut] = add_unless_greater(key, long_splat(<int64_t>first_key + cut), left[cut], term)
+            left[cut] = add_unless_greater(
+                key, long_splat(<int64_t>first_key + cut), left[cut], term
+            )
     for cut in range(n_cuts):
         words[cut] = long_sum(left[cut])
 
@@ -96,7 +99,9 @@ cdef inline void words_up_to(
 ) noexcept nogil:
     """Add up the side with fewer rows, which is most often the right."""
     cdef Py_ssize_t j, n = order.keys.n, n_words = scorer.node.layout.n_words
-    cdef Py_ssize_t n_right = find_within(order.keys.values, n, last_key + 1, order.keys.high, places)
+    cdef Py_ssize_t n_right = find_within(
+        order.keys.values, n, last_key + 1, order.keys.high, places
+    )
     if 3 * n_right > 2 * n:
         find_within(order.keys.values, n, order.keys.low, last_key, places)
         add_up(order.terms, places, n - n_right, n_words, words)
@@ -124,7 +129,7 @@ cdef inline void search_few_keys(
     Scorer* scorer, const Order* order, int32_t* places, int64_t* spare_words
 ) noexcept nogil:
     cdef int32_t key, low = order.keys.low, n_cuts = order.keys.high - low
-    if n_cuts == 1 or n_cuts > MAX_MASKED_CUTS or scorer.node.layout.n_words > 1 or order.terms.slots:
+    if not 1 < n_cuts <= MAX_MASKED_CUTS or scorer.node.layout.n_words > 1 or order.terms.slots:
         for key in range(low, low + n_cuts):
             search_one_cut(scorer, order, key, order.first_id + key, places, spare_words)
         return

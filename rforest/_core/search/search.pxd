@@ -4,17 +4,14 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memset
 
 from ..base.lanes cimport INT_LANES, LANES
-from ..base.network cimport (
-    MAX_REGISTER_HEIGHT, MAX_SORTED_KEYS, Keys, allocate_grid, allocate_keys, fits_grid,
-    grid_height, sort_keys,
-)
+from ..base.network cimport Keys, allocate_grid, allocate_keys, fits_grid, sort_keys
 from ..base.runtime cimport scratch
 from ..criterion.bounds cimport bounded_width
 from ..criterion.medians cimport rank_from_median
 from ..criterion.node cimport Node, most_words, read_ranks
 from ..data.settings cimport (
-    ABSOLUTE, AUTOMATIC, BIN_PER_KEY, BOUNDED_BINS, FEW_KEYS, N_STRATEGIES, NETWORK, PAIRS, SCAN,
-    SWEEP, Strategy,
+    ABSOLUTE, BIN_PER_KEY, BOUNDED_BINS, FEW_KEYS, N_STRATEGIES, NETWORK, PAIRS, SCAN, SWEEP,
+    Strategy,
 )
 from .bounded cimport (
     MAX_WIDE_BINS, BoundedBins, Pending, Sorter, allocate_bounded_bins, bin_and_bound, open_bins,
@@ -23,7 +20,7 @@ from .cuts cimport (
     Order, Scorer, allocate_scorer, allocate_words, could_win, make_room, room_for_cuts,
     score_waiting, start_scoring,
 )
-from .histogram cimport COPIES, COPY_STRIDE, Histogram, cut_after_bins
+from .histogram cimport Histogram, cut_after_bins
 from .masked cimport MAX_PAIRED_ROWS, search_few_keys, search_one_cut, search_pairs
 from .sorted cimport (
     Batch, Tallies, allocate_tallies, batch_size, scan_items, search_by_network, search_by_tallies,
@@ -102,7 +99,9 @@ cdef inline bint uses_tallies(const Search* search, const Order* order) noexcept
     return search.scorer.node.classes.can_tally and order.is_whole
 
 
-cdef inline bint can_use(const Search* search, const Order* order, Strategy strategy) noexcept nogil:
+cdef inline bint can_use(
+    const Search* search, const Order* order, Strategy strategy
+) noexcept nogil:
     cdef Keys keys = order.keys
     if strategy == PAIRS:
         return keys.n <= MAX_PAIRED_ROWS and not order.terms.slots
@@ -159,14 +158,16 @@ cdef inline Strategy choose_strategy(const Search* search, const Order* order) n
     if n_keys <= most_few_keys(node):
         return FEW_KEYS
     if (
-        n <= max(search.most_network_rows, <Py_ssize_t>MAX_NETWORK_ROWS) and n_keys >= fewest_network_keys(search, order)
-        and can_use(search, order, NETWORK)
+        n <= max(search.most_network_rows, <Py_ssize_t>MAX_NETWORK_ROWS)
+        and n_keys >= fewest_network_keys(search, order) and can_use(search, order, NETWORK)
     ):
         return NETWORK
     return choose_bins(search, order)
 
 
-cdef inline void search_wide_bins(Search* search, const Order* order, Histogram bins) noexcept nogil:
+cdef inline void search_wide_bins(
+    Search* search, const Order* order, Histogram bins
+) noexcept nogil:
     cdef BoundedBins* bounded = &search.bounded
     cdef Pending* pending = bounded.pending + bounded.n_pending
     bin_and_bound(bounded, &search.scorer, bins, order, count_wide_bins(search, order.keys.n))
@@ -194,9 +195,7 @@ cdef inline void search_order(Search* search, const Order* order) noexcept nogil
     cdef Sorter* sorter = &search.sorter
     cdef Py_ssize_t n_words = scorer.node.layout.n_words
     cdef int32_t low = order.keys.low, high = order.keys.high
-    cdef Histogram bins = Histogram(
-        search.histogram, low, 0, n_words, high - low + 1
-    )
+    cdef Histogram bins = Histogram(search.histogram, low, 0, n_words, high - low + 1)
     cdef Strategy strategy = choose_strategy(search, order)
     search.n_uses[<int>strategy] += 1
     if strategy == NETWORK:

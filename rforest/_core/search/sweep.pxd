@@ -1,7 +1,7 @@
 """The search for what lists of cuts cannot hold: medians, and very many classes or outputs.
 
-The rows are sorted, and join one side one at a time. A side's *merit* is minus its weighted impurity,
-up to terms that all cuts share.
+The rows are sorted, and join one side one at a time. A side's *merit* is minus its weighted
+impurity, up to terms that all cuts share.
 """
 from libc.math cimport log
 from libc.stdint cimport int64_t
@@ -10,7 +10,7 @@ from libc.string cimport memset
 from ..base.lanes cimport LANES, largest, load, long_load, splat, store, vec
 from ..base.runtime cimport scratch
 from ..base.sorting cimport index_of, key_of
-from ..criterion.gains cimport ILLEGAL, contrast_of, if_enough_rows, if_heavy_enough, if_monotonic
+from ..criterion.gains cimport contrast_of, if_enough_rows, if_heavy_enough, if_monotonic
 from ..criterion.medians cimport (
     Medians, add_to_side, allocate_medians, clear_side, fall_in_error, side_median,
 )

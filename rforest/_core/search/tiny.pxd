@@ -4,12 +4,11 @@ The rows stay where they are, and a node is a set of their places. So a whole su
 description and, if its nodes search all features, one reading of the table.
 """
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint64_t
-from libc.string cimport memset
 
 from ..base.lanes cimport (
-    LANES, add_unless_greater, if_greater, largest, less_bits, load, long_if_equal, long_if_greater,
-    long_lane_numbers, long_load, long_min, long_splat, long_store, lowest_bit, lvec, n_vectors, specialised, splat,
-    store, vec, vmax, bits_of, from_bits,
+    LANES, add_unless_greater, bits_of, from_bits, if_greater, largest, less_bits, load,
+    long_if_equal, long_if_greater, long_lane_numbers, long_load, long_min, long_splat, long_store,
+    lowest_bit, lvec, n_vectors, specialised, splat, store, vec, vmax,
 )
 from ..criterion.gains cimport ILLEGAL, PackedSum, one_word_gain, packed_sum
 from ..criterion.node cimport Node
@@ -109,7 +108,9 @@ cdef inline specialised try_each_row(
         long_store(orders.last_keys + first, best_keys)
 
 
-cdef inline void find_best_cuts(TinyOrders* orders, const Node* node, const Members* members) noexcept nogil:
+cdef inline void find_best_cuts(
+    TinyOrders* orders, const Node* node, const Members* members
+) noexcept nogil:
     if members.n == 2:
         try_each_row(orders, node, members, 2)
     elif members.n == 3:
@@ -135,7 +136,9 @@ cdef inline void find_ranges(
         long_store(highs + vector * LANES, high)
 
 
-cdef inline void score_given_cuts(TinyOrders* orders, const Node* node, const Members* members) noexcept nogil:
+cdef inline void score_given_cuts(
+    TinyOrders* orders, const Node* node, const Members* members
+) noexcept nogil:
     """Score the cuts in `last_keys`."""
     cdef PackedSum total = packed_sum(node, members.total)
     cdef lvec left

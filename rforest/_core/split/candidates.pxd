@@ -95,7 +95,9 @@ cdef inline bint is_known_constant(const Draws* draws, int32_t feature) noexcept
     return contains(draws.constant_in + feature, draws.span.start, draws.span.stop)
 
 
-cdef inline int32_t draw_variant(const Variants* of, int32_t n_rows, uint64_t* state) noexcept nogil:
+cdef inline int32_t draw_variant(
+    const Variants* of, int32_t n_rows, uint64_t* state
+) noexcept nogil:
     cdef bint is_large = n_rows >= of.least_large_rows
     return of.features[is_large * of.n + random_below(state, of.n)]
 

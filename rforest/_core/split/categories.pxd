@@ -108,7 +108,9 @@ cdef inline void project_means(Categories* categories, const Order* order) noexc
         if order.terms.slots:
             weight = weight_at(node, i)
             for s in range(node.targets.n_outputs):
-                along += weight * axis[node.classes.field_of[label_at(node.targets, node.rows, i, s)]]
+                along += weight * axis[
+                    node.classes.field_of[label_at(node.targets, node.rows, i, s)]
+                ]
         else:
             words = order.terms.values + i * order.terms.width
             weight = value_in(node.layout.fields, words)

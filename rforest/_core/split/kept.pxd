@@ -1,14 +1,15 @@
 """Sort a small subtree's features once, and keep them sorted as its rows are parted.
 
-That pays where nodes search most features. Each feature has a *segment* of items in rising order, and
-a node's segments lie end to end, so one stable partition of them all gives both children theirs.
+That pays where nodes search most features. Each feature has a *segment* of items in rising order,
+and a node's segments lie end to end, so one stable partition of them all gives both children
+theirs.
 """
 from libc.stdint cimport INT32_MAX, int32_t, int64_t
 from libc.string cimport memcpy
 
 from ..base.lanes cimport (
     INT_LANES, count_bits, greater_bits, int_if_greater, int_lane_numbers, int_last, int_load,
-    int_permute, int_pack, int_running_sums, int_splat, int_store, ivec, sign_bits, specialised,
+    int_pack, int_permute, int_running_sums, int_splat, int_store, ivec, sign_bits, specialised,
 )
 from ..base.network cimport Grid, Keys, fits_grid, sort_into_grids
 from ..base.runtime cimport scratch
@@ -46,8 +47,9 @@ cdef inline int allocate_kept_orders(
         table.n_rows, MAX_KEPT_ITEMS // table.n_features, <Py_ssize_t>MAX_KEPT_ROWS
     )
     kept.segment_of = <int32_t*>scratch(memory, table.n_features, sizeof(int32_t))
-    kept.items = <int32_t*>scratch(memory, kept.most_rows * table.n_features + MAX_KEPT_ROWS, sizeof(int32_t))
-    kept.right_items = <int32_t*>scratch(memory, kept.most_rows * table.n_features, sizeof(int32_t))
+    cdef Py_ssize_t n_items = kept.most_rows * table.n_features
+    kept.items = <int32_t*>scratch(memory, n_items + MAX_KEPT_ROWS, sizeof(int32_t))
+    kept.right_items = <int32_t*>scratch(memory, n_items, sizeof(int32_t))
     kept.terms_by_word = <int64_t*>scratch(memory, scorer.n_words + MAX_KEPT_ROWS, sizeof(int64_t))
     kept.new_places = <int32_t*>scratch(memory, MAX_KEPT_ROWS, sizeof(int32_t))
     return 0

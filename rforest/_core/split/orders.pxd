@@ -46,7 +46,9 @@ cdef inline int allocate_reader(
     reader.table = table
     reader.node = node
     reader.keys = allocate_keys(memory, table.n_rows + most_words(node.targets))
-    reader.kept_codes = allocate_keys(memory, max(table.n_rows, 1 << KEPT_CODE_BITS) + MAX_SORTED_KEYS)
+    reader.kept_codes = allocate_keys(
+        memory, max(table.n_rows, 1 << KEPT_CODE_BITS) + MAX_SORTED_KEYS
+    )
     allocate_sparse_reader(&reader.sparse, memory, table, node)
     return allocate_categories(&reader.categories, memory, node, most_categories + 1)
 
@@ -111,7 +113,7 @@ cdef inline void send_missing_right(Keys* keys) noexcept nogil:
 
 
 cdef inline void move_missing_left(Keys* keys) noexcept nogil:
-    """From the right. They join the lowest value, since the cut that isolates them has been seen."""
+    """From the right. They join the lowest value, since the cut that isolates them is known."""
     replace_key(keys[0], keys.high, keys.low)
     keys.high -= 1
 

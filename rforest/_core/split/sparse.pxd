@@ -134,7 +134,9 @@ cdef inline void read_all_rows(
     find_range(keys)
 
 
-cdef inline void copy_terms(Terms source, const int32_t* places, Py_ssize_t n, Terms out) noexcept nogil:
+cdef inline void copy_terms(
+    Terms source, const int32_t* places, Py_ssize_t n, Terms out
+) noexcept nogil:
     cdef Py_ssize_t i, j, width = source.width
     for j in range(width):
         for i in range(n):

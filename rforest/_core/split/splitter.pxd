@@ -2,8 +2,10 @@
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 
 from ..base.network cimport Keys
-from ..base.runtime cimport WorkMeter, scratch
-from ..criterion.describe cimport Describer, Range, allocate_describer, decrease_in_impurity, describe
+from ..base.runtime cimport scratch
+from ..criterion.describe cimport (
+    Describer, Range, allocate_describer, decrease_in_impurity, describe,
+)
 from ..criterion.gains cimport ILLEGAL
 from ..criterion.node cimport Node
 from ..data.settings cimport AUTOMATIC, KEPT, Rows, Settings, Targets
@@ -12,7 +14,8 @@ from ..search.cuts cimport Best, Order, last_key_of, priority_of
 from ..search.search cimport allocate_search
 from .candidates cimport Span, allocate_draws
 from .categories cimport Categories
-from .choice cimport Chooser, arrange_codes, choose_cut, read_again
+from .choice cimport choose_cut
+from .chooser cimport Chooser, arrange_codes, read_again
 from .kept cimport allocate_kept_orders, holds, part_orders
 from .orders cimport RandomCut, allocate_reader, blank_order, draw_cut, has_missing
 from .partition cimport Gap, RightSide, allocate_right_side, find_gap, part_rows
@@ -47,7 +50,9 @@ cdef struct Splitter:
 cdef inline bint keeps_orders(const Settings* settings, const Table* table) noexcept nogil:
     if settings.random_cuts or table.cell_rows or settings.strategy not in (AUTOMATIC, KEPT):
         return False
-    return settings.strategy == KEPT or settings.max_features * KEPT_PER_DRAWN >= settings.features_per_tree
+    return settings.strategy == KEPT or (
+        settings.max_features * KEPT_PER_DRAWN >= settings.features_per_tree
+    )
 
 
 cdef inline int allocate_splitter(
@@ -117,7 +122,9 @@ cdef inline int32_t arrange_for_cut(
     return last_key
 
 
-cdef inline void apply_cut(Splitter* splitter, Span span, const Best* best, Split* split) noexcept nogil:
+cdef inline void apply_cut(
+    Splitter* splitter, Span span, const Best* best, Split* split
+) noexcept nogil:
     cdef Chooser* chooser = &splitter.chooser
     cdef Rows rows = splitter.node.rows
     cdef int32_t last_key = last_key_of(best.id)

@@ -1,4 +1,4 @@
-"""Split one node of a tiny subtree (see search/tiny.pxd). The splitter's node is that subtree's root."""
+"""Split one node of a tiny subtree (see search/tiny.pxd). The splitter's node is its root."""
 from libc.math cimport NAN
 from libc.stdint cimport INT64_MAX, INT64_MIN, int32_t, int64_t, uint32_t, uint64_t
 
@@ -8,9 +8,7 @@ from ..criterion.describe cimport decrease_in_impurity
 from ..criterion.gains cimport ILLEGAL, has_one_quadratic_word, most_gain
 from ..criterion.node cimport Node, feature_seed
 from ..criterion.sums cimport value_in
-from ..data.settings cimport (
-    COUNT_BITS, HAZARDS, QUADRATIC, TINY, Settings, Targets,
-)
+from ..data.settings cimport HAZARDS, QUADRATIC, TINY, Settings, Targets
 from ..data.table cimport Feature, Table
 from ..search.tiny cimport (
     MAX_TINY_FEATURES, MAX_TINY_ORDERS, MAX_TINY_ROWS, MISSING_ON_RIGHT, Members, TinyOrders,
@@ -53,7 +51,8 @@ cdef inline bint suits_tiny_subtrees(
         settings.criterion.gain == QUADRATIC and settings.criterion.terms != HAZARDS
         and targets.n_outputs == 1 and targets.whole_weights and not table.cell_rows
         and settings.min_samples_leaf == 1 and settings.min_weight_fraction_leaf == 0
-        and not (settings.is_monotonic or settings.skip_constant_features or settings.max_leaf_nodes)
+        and not (settings.is_monotonic or settings.skip_constant_features)
+        and not settings.max_leaf_nodes
         and (not settings.strategy or settings.strategy == TINY)
     )
 
@@ -69,7 +68,9 @@ cdef inline bint read_feature(
     return feature.is_plain or feature.n_categories < 0
 
 
-cdef inline bint start_subtree(TinySubtree* subtree, const Splitter* splitter, const Members* members) noexcept nogil:
+cdef inline bint start_subtree(
+    TinySubtree* subtree, const Splitter* splitter, const Members* members
+) noexcept nogil:
     """Return False if the node that has been described cannot be a tiny subtree's root."""
     cdef const Node* node = &splitter.node
     cdef const Draws* draws = &splitter.chooser.draws
@@ -185,10 +186,11 @@ cdef inline double search_drawn_features(
     TinySubtree* subtree, Splitter* splitter, const Members* members, Span span, uint64_t seed,
     Split* split, Members* left,
 ) noexcept nogil:
-    """Draw as `search_quota` does. Return the best gain, or NaN if a feature needs another search."""
+    """Draw as `search_quota` does. Return the best gain, or NaN if a feature needs more."""
     cdef Draws* draws = &splitter.chooser.draws
     cdef Py_ssize_t i, n, quota = min(splitter.chooser.settings.max_features, draws.n_features)
-    cdef double gain, best = ILLEGAL, enough = 0 if members.n == 2 else most_gain(&splitter.node, &members.total)
+    cdef double gain, best = ILLEGAL
+    cdef double enough = 0 if members.n == 2 else most_gain(&splitter.node, &members.total)
     cdef uint64_t best_orders
     start_draws(draws, span, seed, NULL)
     while best < enough and draws.n_drawn < (quota if best != ILLEGAL else draws.n_features):

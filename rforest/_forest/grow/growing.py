@@ -183,6 +183,7 @@ class Grower:
             nodes=layout.pack(arrays.pop("branches"), plan.shape.n_features),
             leaf_rows=layout.narrowest(arrays.pop("leaf_rows")),
             leaf_weights=layout.narrowest(arrays.pop("leaf_weights")),
+            samples=None,
             **arrays,
         )
         if plan.payload is None or leaf_of_row is None:

@@ -1,4 +1,4 @@
-"""The training data, ranked once for all trees (see _core/table.pxd)."""
+"""The training data, ranked once for all trees (see _core/data/table.pxd)."""
 
 import zlib
 from collections.abc import Callable
@@ -43,7 +43,8 @@ def rank_table(
     columns = np.zeros(n_columns, COLUMN)
     columns["is_raw"] = may_stay_raw & (n_categories < 0)
     if isinstance(X, np.ndarray) and X.size >= _CELLS_TO_DROP_LEVELS and not may_stay_raw:
-        columns["has_no_levels"] = (X.dtype in (np.float32, np.float64) and X.flags.aligned) & (n_categories < 0)
+        can_be_read = X.dtype in (np.float32, np.float64) and X.flags.aligned
+        columns["has_no_levels"] = can_be_read & (n_categories < 0)
     checksums = np.zeros(n_columns, np.uint32)
     pattern: tuple[Array, ...] = ()
     if isinstance(X, np.ndarray):

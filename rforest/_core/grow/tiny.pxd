@@ -1,0 +1,67 @@
+"""Grow a whole tiny subtree (see search/tiny.pxd), and put its rows in order once."""
+from libc.stdint cimport int32_t, int64_t, uint32_t
+
+from ..base.lanes cimport lowest_bit, specialised
+from ..search.tiny cimport MAX_TINY_ROWS, Members, list_members
+from ..split.kept cimport drop_if_held
+from ..split.splitter cimport Split
+from ..split.tiny cimport LEAF, SPLIT, UNDECIDED, Outcome, split_members, start_subtree
+from .growth cimport Growth, OpenNode, enqueue, make_split, may_split
+
+
+cdef struct TinyNode:
+    OpenNode node
+    uint32_t members  # as bits
+    int64_t total
+
+
+cdef inline specialised place_row(Growth* growth, int place, int32_t position) noexcept nogil:
+    growth.splitter.rows[position] = growth.tiny.rows[place]
+    growth.splitter.tags[position] = growth.tiny.tags[place]
+
+
+cdef inline bint grow_tiny_subtree(Growth* growth, const OpenNode* root) noexcept nogil:
+    """Grow all below the described node. Return False if it has to be split in the plain way."""
+    cdef TinyNode stack[MAX_TINY_ROWS]
+    cdef TinyNode* top = stack
+    cdef TinyNode* left
+    cdef Members members, left_members
+    cdef Split* split
+    cdef Outcome outcome
+    cdef int i, n_rows = root.span.stop - root.span.start
+    list_members(&members, (1U << n_rows) - 1)
+    if not start_subtree(&growth.tiny, &growth.splitter, &members):
+        return False
+    top.node, top.total = root[0], growth.splitter.node.total_words[0]
+    while True:
+        members.total = top.total
+        split = growth.splits + growth.next_split
+        outcome = LEAF
+        if may_split(growth, members.n, top.node.depth):
+            outcome = split_members(
+                &growth.tiny, &growth.splitter, &members, top.node.span, top.node.seed, split,
+                &left_members,
+            )
+        if outcome == SPLIT:
+            # A child of one row is put in place and left. The left child goes on top.
+            left = top + (top.node.span.stop - split.middle > 1)
+            place_row(growth, lowest_bit(members.bits ^ left_members.bits), split.middle)
+            place_row(growth, lowest_bit(left_members.bits), top.node.span.start)
+            make_split(growth, &top.node, growth.next_split, &left.node, &top.node)
+            top.members = members.bits ^ left_members.bits
+            top.total = members.total - left_members.total
+            left.members, left.total = left_members.bits, left_members.total
+            growth.next_split += 1
+            top = left + (left_members.bits & left_members.bits - 1 != 0)
+        elif members.n == n_rows:
+            return outcome == LEAF
+        else:
+            for i in range(members.n):
+                place_row(growth, members.places[i], top.node.span.start + i)
+            if outcome == UNDECIDED:
+                drop_if_held(&growth.splitter.chooser.kept, top.node.span)
+                enqueue(growth, members.n, top.node.depth)[0] = top.node
+        if top == stack:
+            return True
+        top -= 1
+        list_members(&members, top.members)
