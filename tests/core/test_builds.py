@@ -12,35 +12,70 @@ import rforest
 pytestmark = pytest.mark.slow
 
 
-def print_digest(folder):
+def print_digests(folder):
     import hashlib
     import sys
 
     import scipy.sparse
 
+    from rforest.inspection import proximity, shap_values
+
     sys.path.insert(0, folder)
     from oracle import CLASSIFIER_CRITERIA, REGRESSOR_CRITERIA
     from samples import FORESTS, data_for, outputs, small, with_gaps
 
-    digest = hashlib.sha256()
-    for kind in FORESTS:
-        for criterion in CLASSIFIER_CRITERIA if kind in FORESTS[::2] else REGRESSOR_CRITERIA:
-            for n_outputs, n_classes in (1, 2), (1, 40), (3, 3):
-                model = small(kind, criterion=criterion, n_estimators=2, max_features=0.7)
-                X, y = data_for(model, 700, n_outputs, n_classes)
-                X = np.c_[X, X[::-1], X**2 * (X > 1.7)]
-                for given in X, with_gaps(X), scipy.sparse.csr_array(X):
-                    model.fit(given, y, 1 + X[:, 2] if n_classes == 3 else None)
-                    digest.update(outputs(model, given).tobytes())
-                    digest.update(model.feature_importances_.tobytes())
-    print(rforest.BUILD, digest.hexdigest())
+    def criteria():
+        for kind in FORESTS:
+            for criterion in CLASSIFIER_CRITERIA if kind in FORESTS[::2] else REGRESSOR_CRITERIA:
+                for n_outputs, n_classes in (1, 2), (1, 40), (3, 3):
+                    model = small(kind, criterion=criterion, n_estimators=2, max_features=0.7)
+                    X, y = data_for(model, 700, n_outputs, n_classes)
+                    X = np.c_[X, X[::-1], X**2 * (X > 1.7)]
+                    for given in X, with_gaps(X), scipy.sparse.csr_array(X):
+                        model.fit(given, y, 1 + X[:, 2] if n_classes == 3 else None)
+                        yield from (outputs(model, given), model.feature_importances_)
+
+    def models_of_large_tables():
+        for kind in FORESTS:
+            for categories, max_depth in (None, None), (None, 5), ([1, 4], None):
+                model = small(kind, categorical_features=categories, max_depth=max_depth)
+                X, y = data_for(model, 6000)
+                X[:, 1] += 3
+                X = with_gaps(np.c_[X, X[:, 0].argsort().argsort() // 20], 0.05)
+                yield model.fit(X, y), X
+
+    def batches():
+        for model, X in models:
+            for rows in X[:1], X[:37], X, np.tile(X, (5, 1)).astype(np.float32):
+                yield from (outputs(model, rows), model.apply(rows))
+            yield proximity(model, X[:100]).toarray()
+
+    def explanations():
+        for model, X in models:
+            for options in {}, {"background": X[-20:]}, {"interactions": True}:
+                yield shap_values(model, X[:19], **options)["values"]
+
+    def other_forests():
+        X, y = data_for(rforest.RandomForestRegressor(), 1500)
+        yield small(rforest.IsolationForest).fit(X).score_samples(X)
+        yield small(rforest.RandomForestQuantileRegressor).fit(X, y).predict(X)
+        times = np.rec.fromarrays([X[::-1, 3] == 0, abs(y).round(1)], names="event,time")
+        yield small(rforest.RandomSurvivalForest).fit(X, times).predict(X)
+
+    models = list(models_of_large_tables())
+    print(rforest.BUILD)
+    for results in criteria, batches, explanations, other_forests:
+        digest = hashlib.sha256(b"".join(array.tobytes() for array in results()))
+        print(results.__name__, digest.hexdigest())
 
 
+@pytest.mark.skipif(len(rforest.available_builds()) < 2, reason="only one build runs here")
 def test_all_builds_agree():
     builds, tests = rforest.available_builds(), str(Path(__file__).parents[1])
-    printed = [run_isolated(print_digest, tests, RFOREST_BUILD=build).split() for build in builds]
-    assert [build for build, _ in printed] == builds
-    assert len({digest for _, digest in printed}) == 1
+    printed = [run_isolated(print_digests, tests, RFOREST_BUILD=name).split() for name in builds]
+    assert [words[0] for words in printed] == builds
+    for words in printed[1:]:
+        assert words[1:] == printed[0][1:]
 
 
 @pytest.mark.parametrize("build", sorted(set(rforest.available_builds()) - {rforest.BUILD}))
