@@ -45,7 +45,8 @@ def save(model: Estimator, path: _Path | BinaryIO) -> None:
     if _public_classes().get(type(model).__name__) is not type(model):
         raise TypeError(
             f"save takes rforest's own estimators, not {type(model).__name__}. Convert a "
-            "scikit-learn model with from_sklearn, and pickle a pipeline or a subclass."
+            "scikit-learn model with from_sklearn, save a search's best_estimator_, and pickle a "
+            "pipeline or a subclass."
         )
     content, arrays = plain.encode(model.__getstate__())
     header = {"format_version": FORMAT_VERSION, "class": type(model).__name__, "state": content}

@@ -2,7 +2,7 @@
 
 import warnings
 from functools import reduce
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +25,7 @@ from .._forest.types import Array
 from .._input import labels
 from .._input.containers import TableLike, is_frame
 from .._persist import state
+from .._persist.storage import State
 from . import members, out_of_bag
 from .base import TrainingData
 from .out_of_bag.scoring import r_squared
@@ -308,12 +309,12 @@ class Forest(Exportable, Recipe):
             Forest._publish_sampling(result, sampling)
         return result
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> State:
         own = members.checked_members(self) if self.__sklearn_is_fitted__() else []
         stored = state.export_state(self, [member._tree for member in own])
         return stored | {"members": members.export_members(own)}
 
-    def __setstate__(self, stored: dict[str, Any]) -> None:
+    def __setstate__(self, stored: State) -> None:
         with state.reading(stored):
             if (grown := state.import_state(self, stored)) is not None:
                 self.estimators_ = members.import_members(stored["members"], grown, self._schema)

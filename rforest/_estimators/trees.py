@@ -1,7 +1,7 @@
 """Single trees. Each is a forest of one, without the sampling."""
 
 from functools import partialmethod
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import sklearn.tree
@@ -29,6 +29,7 @@ from .._input import labels
 from .._input.containers import TableLike
 from .._input.parameters import CategoricalFeatures, Constraints
 from .._persist import state
+from .._persist.storage import State
 from .base import Cache, Classifier, TrainingData
 from .docs import documented
 from .parameters import (
@@ -159,12 +160,12 @@ class TreeEstimator(Exportable, Recipe):
             ensemble, X, lambda found: ensemble.each_tree(found)[0].T, check_names
         )
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> State:
         trees = [self._tree] if self.__sklearn_is_fitted__() else []
         samplings = state.export_samplings([self._sampling])
         return state.export_state(self, trees) | {"samplings": samplings}
 
-    def __setstate__(self, stored: dict[str, Any]) -> None:
+    def __setstate__(self, stored: State) -> None:
         with state.reading(stored):
             if (trees := state.import_state(self, stored)) is not None:
                 [self._tree] = trees

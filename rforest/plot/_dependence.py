@@ -1,7 +1,6 @@
 """Partial dependence: curves over numbers and dates, dots for levels, and maps of two columns."""
 
 import datetime as dt
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.lines import Line2D
+from sklearn.utils import Bunch
 
 from .._forest.types import Array
 from ._axes import LITERAL, MOST_MARKED_POINTS, add_legend, legend_label, new_axes
@@ -27,9 +27,7 @@ class _Scale(NamedTuple):
     levels: list[str] | None = None
 
 
-def partial_dependence(
-    result: Mapping[str, Any], *, output: int | None = None, ax: Axes | None = None
-) -> Axes:
+def partial_dependence(result: Bunch, *, output: int | None = None, ax: Axes | None = None) -> Axes:
     """Draw the result of `rforest.inspection.partial_dependence`, for one column or two.
 
     Numbers and dates get curves, levels get dots, and two columns get a map. A dashed line shows
@@ -63,9 +61,7 @@ def partial_dependence(
     return _draw_map(average, label, scales, ax or new_axes(4.8))
 
 
-def _draw_lines(
-    result: Mapping[str, Any], scale: _Scale, outputs: list[int], ax: Axes | None
-) -> Axes:
+def _draw_lines(result: Bunch, scale: _Scale, outputs: list[int], ax: Axes | None) -> Axes:
     if scale.levels is None:
         ax = ax or new_axes()
     else:  # levels run down the side, where long names have room
@@ -84,7 +80,7 @@ def _draw_lines(
     return ax
 
 
-def _draw_output(result: Mapping[str, Any], scale: _Scale, output: int, ax: Axes) -> None:
+def _draw_output(result: Bunch, scale: _Scale, output: int, ax: Axes) -> None:
     def draw(values: Array, style: str, **properties: Any) -> list[Line2D]:
         x, y = (scale.places, values) if scale.levels is None else (values, scale.places)
         return ax.plot(x, y, style, **properties)
@@ -115,7 +111,7 @@ def _draw_map(average: Array, label: str, scales: list[_Scale], ax: Axes) -> Axe
     return ax
 
 
-def _quantity(result: Mapping[str, Any], outputs: list[int]) -> str:
+def _quantity(result: Bunch, outputs: list[int]) -> str:
     response, name = result["response"], result["output_names"][outputs[0]]
     is_named = len(outputs) == 1 and name != response
     return f"Mean {response} of {name}" if is_named else f"Mean {response}"

@@ -30,9 +30,11 @@ def covers(interval, y):
     return (interval[..., 0] <= y) & (y <= interval[..., 1])
 
 
-@pytest.mark.parametrize(("n_rows", "leaf"), [(6000, 1), (6000, 10), (12_000, 1000)])
-def test_coverage_is_as_asked_at_any_leaf_size(n_rows, leaf):
-    model = forest(min_samples_leaf=leaf, max_features=2).fit(*uneven_noise(n_rows, 0))
+@pytest.mark.parametrize(
+    ("n_rows", "leaf", "n_trees"), [(6000, 1, 100), (6000, 10, 60), (12_000, 1000, 15)]
+)
+def test_coverage_is_as_asked_at_any_leaf_size(n_rows, leaf, n_trees):
+    model = forest(n_trees, min_samples_leaf=leaf, max_features=2).fit(*uneven_noise(n_rows, 0))
     X, y = uneven_noise(8000, 1)
     inner = model.predict(X)[:, None]
     for coverage in 0.5, 0.9, 0.99:

@@ -64,7 +64,8 @@ def test_every_estimator_and_type_of_input(kind, dtype):
 )
 def test_pipelines_searches_and_meta_estimators(meta):
     X, y = data_for(CLASSIFIER)
-    X = X.astype(np.float32)
+    # ONNX's scaler rounds otherwise, which would move a whole number that lies just on a cut.
+    X = (X + np.random.default_rng(0).normal(0, 0.01, X.shape)).astype(np.float32)
     check(clone(meta).fit(X, y), X)
 
 

@@ -7,7 +7,6 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse
-from isolation import run_isolated
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import ESTIMATORS, EXACT, column, data_for, outputs, small, with_gaps
 from sklearn.base import clone
@@ -24,23 +23,16 @@ def test_sparse_input_with_64_bit_indices():
     assert_array_equal(model.predict(X), y)
 
 
-@pytest.mark.slow
 def test_sparse_rows_with_repeated_unsorted_and_zero_entries():
     """A sparse matrix means what `toarray` shows: repeated entries add up."""
-
-    def body():
-        import scipy.sparse
-
-        dense = np.array([[k, 4 * k] for k in range(4)], dtype=np.float32)
-        model = rforest.RandomForestRegressor(**EXACT).fit(dense, [0.0, 10, 20, 30])
-        data = np.array([8, 2, 2, 8, 1, 4, 0, 0], dtype=np.float32)
-        columns = [1, 0, 0, 1, 0, 1, 1, 0]
-        query = scipy.sparse.csr_matrix((data, columns, [0, 2, 6, 8]), shape=(3, 2))
-        assert query.toarray().tolist() == [[2, 8], [3, 12], [0, 0]]
-        predicted = model.predict(query)
-        assert np.allclose(predicted, [20, 30, 0]), predicted
-
-    run_isolated(body)
+    dense = np.array([[k, 4 * k] for k in range(4)], dtype=np.float32)
+    model = rforest.RandomForestRegressor(**EXACT).fit(dense, [0.0, 10, 20, 30])
+    data = np.array([8, 2, 2, 8, 1, 4, 0, 0], dtype=np.float32)
+    columns = [1, 0, 0, 1, 0, 1, 1, 0]
+    query = scipy.sparse.csr_matrix((data, columns, [0, 2, 6, 8]), shape=(3, 2))
+    assert query.toarray().tolist() == [[2, 8], [3, 12], [0, 0]]
+    predicted = model.predict(query)
+    assert np.allclose(predicted, [20, 30, 0]), predicted
 
 
 def test_memory_layout_is_irrelevant(tmp_path):
@@ -103,19 +95,14 @@ def test_integer_labels_of_any_value_and_order():
     assert_allclose(model.predict_proba(X), np.eye(4)[[3, 0, 2, 1]][group], atol=1e-9)
 
 
-@pytest.mark.slow
 def test_fold_with_a_single_class():
     """A fold may lack a class that `class_weight` names."""
-
-    def body():
-        X = np.arange(24.0).reshape(12, 2)
-        model = rforest.RandomForestClassifier(
-            n_estimators=4, class_weight={"ok": 1, "fault": 20}, random_state=0
-        ).fit(X, ["ok"] * 12)
-        assert model.predict(X).tolist() == ["ok"] * 12
-        assert np.array_equal(model.predict_proba(X), np.ones((12, 1)))
-
-    run_isolated(body)
+    X = np.arange(24.0).reshape(12, 2)
+    model = rforest.RandomForestClassifier(
+        n_estimators=4, class_weight={"ok": 1, "fault": 20}, random_state=0
+    ).fit(X, ["ok"] * 12)
+    assert model.predict(X).tolist() == ["ok"] * 12
+    assert np.array_equal(model.predict_proba(X), np.ones((12, 1)))
 
 
 def test_predict_agrees_with_predict_proba():

@@ -13,12 +13,6 @@ import rforest
 from rforest.plot import tree as draw
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    plt.close("all")
-
-
 def assert_boxes_are_apart(ax):
     ax.figure.canvas.draw()
     boxes = [text.get_bbox_patch().get_window_extent() for text in ax.texts]

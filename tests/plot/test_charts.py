@@ -12,12 +12,6 @@ from samples import data_for, small
 import rforest
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    plt.close("all")
-
-
 def bars(ax):
     ax.figure.canvas.draw()
     names = [label.get_text() for label in ax.get_yticklabels()]
