@@ -1,5 +1,6 @@
 """Meinshausen's quantile regression forest."""
 
+from dataclasses import replace
 from numbers import Real
 from typing import ClassVar, NoReturn, TypeAlias
 
@@ -13,6 +14,7 @@ from .._export.predictor import ExportError
 from .._forest.grow.growing import ForestPlan
 from .._forest.grow.samples import LeafSamples
 from .._forest.predict.ensemble import Ensemble, Reduction
+from .._forest.sampling import Sampling
 from .._forest.settings import Criterion
 from .._forest.types import Array
 from .._input.containers import TableLike
@@ -26,6 +28,10 @@ from .parameters import OobScore, Seed, current_criterion
 
 #: One level, several, or "mean".
 Quantiles: TypeAlias = ArrayLike
+
+# Intervals that are calibrated on too few trees per row come out wide. With no weight on 60% of the
+# rows, which gives a share of 0.22, 90% intervals covered 94%.
+_LEAST_SHARE_LEFT_OUT = 0.6
 
 
 # It is no RandomForestRegressor to scikit-learn's tools, which would take it to predict the mean.
@@ -164,6 +170,11 @@ class RandomForestQuantileRegressor(ForestRegressor, SklearnForestRegressor):
         if data.weights is not None and data.weights.min() < 0:
             raise ValueError("Negative weights give no distribution, and so no quantiles.")
         return LeafSamples(data.targets, data.weights)
+
+    def _read_sampling(self, data: TrainingData, groups: Array | None) -> Sampling:
+        sampling = super()._read_sampling(data, groups)
+        is_scarce = sampling.relative_share_left_out < _LEAST_SHARE_LEFT_OUT
+        return replace(sampling, sit_out=True) if is_scarce else sampling
 
     def _needs_out_of_bag(self) -> bool:
         return True

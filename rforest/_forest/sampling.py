@@ -12,6 +12,7 @@ from .types import Array
 # A bootstrap is unfair to a row that it leaves out this many times less often than a row of a plain
 # one. Such a row can expect 7 of 100 trees, so it is still all but sure to get an estimate.
 _UNFAIR_RATIO = 5
+_LARGEST_EXPONENT = 700  # that gives a finite float
 _SIT_OUT_STREAM = 1  # keeps these draws apart from the others that a tree's seed starts
 
 
@@ -84,6 +85,16 @@ class Sampling:
     def is_unfair(self) -> bool:
         """Whether the weights keep some rows in nearly every bag."""
         return not self.sit_out and len(self.heavy_rows) > 0
+
+    @property
+    def relative_share_left_out(self) -> float:
+        """How often the odds leave the weight out of bag, as a share of how often equal ones do."""
+        if self.weights is None or self.n_draws is None or not self._weights_are_odds:
+            return 1.0
+        return float(
+            self._odds
+            @ np.exp(np.minimum(self.n_draws * (1 / self.n_rows - self._odds), _LARGEST_EXPONENT))
+        )
 
     @cached_property
     def heavy_rows(self) -> Array:

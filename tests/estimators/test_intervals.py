@@ -140,3 +140,9 @@ def test_negative_weights_are_refused():
 def test_unusable_default_quantiles_are_refused_by_fit(default):
     with pytest.raises(ValueError, match="default_quantiles"):
         forest(default_quantiles=default).fit(*uneven_noise(20, 0))
+
+
+def test_rows_without_weight_do_not_widen_the_intervals():
+    (X, y), (new, truth) = uneven_noise(7500, 0), uneven_noise(6000, 1)
+    model = forest(60).fit(X, y, np.arange(len(y)) % 5 < 2)
+    assert_allclose(covers(model.predict_interval(new), truth).mean(), 0.9, atol=0.02)
