@@ -1,5 +1,6 @@
 """Model files: NumPy's npz container, with JSON and arrays inside and no pickle."""
 
+import errno
 import io
 import json
 import os
@@ -116,6 +117,8 @@ def _writing(path: _Path | BinaryIO) -> Iterator[BinaryIO]:
             yield file
     else:
         target = Path(os.fsdecode(path)).resolve()
+        if not target.parent.is_dir():  # the error would otherwise name the draft
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(target.parent))
         draft = target.with_name(f".{uuid.uuid4().hex}.rforest")
         try:
             with draft.open("xb") as file:

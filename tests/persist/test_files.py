@@ -68,3 +68,8 @@ def test_a_replaced_file_keeps_its_links_mode_and_owner(model, tmp_path):
     assert is_the_model(rforest.load(path))
     assert (after.st_uid, after.st_gid) == (before.st_uid, before.st_gid)
     assert stat.S_IMODE(after.st_mode) == 0o600
+
+
+def test_a_missing_folder_is_named(model, tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"absent'$"):
+        rforest.save(model, tmp_path / "absent" / "model")

@@ -46,8 +46,8 @@ def _numbers(column: Array, what: str) -> Array:
         column = np.array([np.nan if is_missing(value) else value for value in column])
     if column.dtype.kind not in "bfiu":
         raise ValueError(
-            f"y must be {_FORMS}, but its {what} has type {column.dtype}. Convert it to numbers: "
-            "a duration to days, for example."
+            f"y must be {_FORMS}, but its {what} has type {column.dtype}. Convert it: "
+            "a status to True or False, and a duration to a number of days, for example."
         )
     numbers = column.astype(np.float64)
     if (is_nan := np.isnan(numbers)).any():
