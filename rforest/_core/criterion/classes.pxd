@@ -13,7 +13,7 @@ from ..base.lanes cimport (
 from ..base.network cimport MAX_SORTED_KEYS
 from ..base.runtime cimport scratch
 from ..data.settings cimport (
-    COUNT_BITS, MAJORITY, MAX_COUNT, QUADRATIC, SWEEP, Rows, Settings, Targets, label_at,
+    COUNT_BITS, LOGARITHMIC, MAX_COUNT, QUADRATIC, SWEEP, Rows, Settings, Targets, label_at,
 )
 from .gains cimport MAX_TALLIED_WEIGHT
 from .node cimport (
@@ -130,13 +130,18 @@ cdef inline Py_ssize_t list_classes(Node* node, uint8_t* is_listed) noexcept nog
     return n
 
 
+cdef inline bint has_shortcuts(const Node* node) noexcept nogil:
+    """Tell whether the gain can make do with one sum for two classes, and can be swept."""
+    return node.gain == QUADRATIC or node.gain == LOGARITHMIC
+
+
 cdef inline bint are_pairs(const Node* node) noexcept nogil:
     cdef Py_ssize_t output, start = 1
     for output in range(node.targets.n_outputs):
         if node.classes.output_ends[output] > start + 2:
             return False
         start = node.classes.output_ends[output]
-    return node.gain != MAJORITY
+    return has_shortcuts(node)
 
 
 cdef inline Py_ssize_t keep_second_classes(Node* node, ClassScratch* work) noexcept nogil:
@@ -161,7 +166,7 @@ cdef inline bint suits_sweep(
     const Node* node, const Settings* settings, bint sparse
 ) noexcept nogil:
     cdef Py_ssize_t n_classes = node.layout.n_sums
-    if node.gain == MAJORITY or settings.random_cuts:
+    if not has_shortcuts(node) or settings.random_cuts:
         return False
     if node.classes.are_pairs:
         return node.gain == QUADRATIC and n_classes >= (
@@ -289,12 +294,12 @@ cdef inline bint describe_classes(
     cdef const Targets* targets = node.targets
     cdef bint has_plain_tags = targets.tags_hold_classes and not node.layout.counts_rows
     node.scale.target = 1
-    if has_plain_tags and targets.n_classes == 2 and node.gain != MAJORITY:
+    if has_plain_tags and targets.n_classes == 2 and has_shortcuts(node):
         return describe_pair(node, 1)
     cdef Py_ssize_t n_classes = list_classes(node, work.is_listed)
     if n_classes == targets.n_outputs:
         return False
-    if has_plain_tags and n_classes == 2 and node.gain != MAJORITY:
+    if has_plain_tags and n_classes == 2 and has_shortcuts(node):
         return describe_pair(node, max(node.classes.class_of[1], node.classes.class_of[2]))
 
     if settings.is_monotonic:  # constraints are about the first sum, and class 1

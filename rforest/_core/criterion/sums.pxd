@@ -12,8 +12,8 @@ from libc.string cimport memset
 
 from ..base.floats cimport bits_double, double_bits, power_of_two
 from ..base.lanes cimport (
-    LANES, from_bits, long_if_greater, long_lane_numbers, long_load, long_splat, long_sum, lvec,
-    n_vectors, splat, vec,
+    LANES, from_bits, long_if_greater, long_lane_numbers, long_load, long_splat, long_store,
+    long_sum, lvec, n_vectors, splat, vec,
 )
 
 
@@ -119,9 +119,8 @@ cdef inline void add_row(Terms terms, size_t row, int64_t* words) noexcept nogil
 cdef inline void add_up(
     Terms terms, const int32_t* places, Py_ssize_t n_rows, Py_ssize_t n_words, int64_t* words
 ) noexcept nogil:
-    """Write the total of the rows at `places`, or of all rows if that is NULL."""
+    """Write the total of the rows at `places`, or of all if that is NULL, to padded words."""
     cdef Py_ssize_t i, j
-    cdef int64_t total
     cdef int64_t copies[MAX_COPIED_WORDS][4]
     cdef lvec totals = long_splat(0)
     if n_words <= min(2, LANES) and not (places or terms.slots):
@@ -132,12 +131,14 @@ cdef inline void add_up(
                 long_lane_numbers() & long_splat(n_words - 1) ^ long_splat(j), long_splat(0),
                 long_splat(0), totals,
             ))
-    elif n_words <= 4 and not terms.slots:
-        for j in range(n_words):
-            total = 0
+    elif n_words <= MAX_COPIED_WORDS and not terms.slots:
+        for j in range(n_vectors(n_words)):
+            totals = long_splat(0)
             for i in range(n_rows):
-                total += terms.values[(places[i] if places else i) * n_words + j]
-            words[j] = total
+                totals += long_load(
+                    terms.values + (places[i] if places else i) * n_words + j * LANES
+                )
+            long_store(words + j * LANES, totals)
     elif n_words <= MAX_COPIED_WORDS and terms.width == 1 and n_rows >= MIN_ROWS_FOR_COPIES:
         # In copies, so that neighbouring rows of one slot do not wait for each other.
         memset(copies, 0, sizeof(copies))
