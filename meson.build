@@ -33,10 +33,16 @@ c_args = cc.get_supported_arguments(
   '-fno-tree-slp-vectorize',
   # Scratch memory is reused as more than one type.
   '-fno-strict-aliasing',
+  # Sums and sets of bits are packed into signed words, and use the sign bit too.
+  '-fwrapv',
 )
 if cc.get_id() == 'gcc'
-  # Unroll the sorting networks, so that they stay in registers. Clang would warn of this flag.
-  c_args += '--param=max-completely-peeled-insns=2000'
+  c_args += [
+    # Unroll the sorting networks, so that they stay in registers.
+    '--param=max-completely-peeled-insns=2000',
+    # A Cython function that raises returns an unset struct, which its caller never reads.
+    '-Wno-maybe-uninitialized',
+  ]
 endif
 
 # A vector path is built only if this program, which includes every primitive, links.
