@@ -29,10 +29,6 @@ class Criterion(IntEnum):
     The degree is the power of the targets' unit in which the impurity is measured.
     """
 
-    terms: Terms
-    gain: Gain
-    degree: int
-
     GINI = 0, Terms.CLASSES, Gain.QUADRATIC, 0
     ENTROPY = 1, Terms.CLASSES, Gain.LOGARITHMIC, 0
     MISCLASSIFICATION = 2, Terms.CLASSES, Gain.MAJORITY, 0
@@ -41,12 +37,13 @@ class Criterion(IntEnum):
     ABSOLUTE_ERROR = 5, Terms.NUMBERS, Gain.ABSOLUTE, 1
     LOG_RANK = 6, Terms.HAZARDS, Gain.QUADRATIC, 2
 
-    def __new__(cls, number: int, *parts: int) -> "Criterion":
+    def __new__(cls, number: int, *_: int) -> "Criterion":
         criterion = int.__new__(cls, number)
         criterion._value_ = number
-        terms, gain, criterion.degree = parts
-        criterion.terms, criterion.gain = Terms(terms), Gain(gain)
         return criterion
+
+    def __init__(self, _number: int, terms: Terms, gain: Gain, degree: int) -> None:
+        self.terms, self.gain, self.degree = terms, gain, degree
 
 
 class Strategy(IntEnum):

@@ -68,7 +68,7 @@ def trees_from_arrays(stored: State, shape: Shape) -> list[Tree]:
     trees = [
         Tree(
             shape=shape,
-            criterion=Criterion(criterion),
+            criterion=Criterion(criterion),  # type: ignore[call-arg]  # a look-up by number
             scale=float(scale),
             preorder=bool(preorder),
             **{name: part[t] for name, part in parts.items()},

@@ -47,13 +47,14 @@ cdef struct TinySubtree:
 cdef inline bint suits_tiny_subtrees(
     const Settings* settings, const Table* table, const Targets* targets
 ) noexcept nogil:
+    cdef bint is_cheaper = settings.random_cuts or settings.max_features <= MAX_TINY_FEATURES
     return (
         settings.criterion.gain == QUADRATIC and settings.criterion.terms != HAZARDS
         and targets.n_outputs == 1 and targets.whole_weights and not table.cell_rows
         and settings.min_samples_leaf == 1 and settings.min_weight_fraction_leaf == 0
         and not (settings.is_monotonic or settings.skip_constant_features)
         and not settings.max_leaf_nodes
-        and (not settings.strategy or settings.strategy == TINY)
+        and (settings.strategy == TINY if settings.strategy else is_cheaper)
     )
 
 
