@@ -72,7 +72,7 @@ PRIMITIVE pair pair_add(pair a, pair b) { return a + b; }
 #else
 
 #define INT_LANES 1
-#define LANE(a, l) (a)
+#define LANE(a, l) (&(a))[l]
 #define SELECT(condition, x, y) ((condition) ? (x) : (y))
 
 typedef double vec;
