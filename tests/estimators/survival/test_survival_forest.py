@@ -251,7 +251,7 @@ def test_trees_are_combined_only_on_the_same_times():
         ([1.0, 2.0, 3.0], None, "event indicator and then a time"),
         (pd.DataFrame({"status": [1, 2, 1], "days": [1, 2, 3]}), None, "indicator in row 1 is 2"),
         (pd.DataFrame({"died": [True, None, False], "days": 1}), None, "row 1 of y is missing"),
-        (pd.DataFrame({"died": True, "days": pd.to_timedelta([1, 2, 3], "D")}), None, "to days"),
+        (pd.DataFrame({"died": True, "days": pd.to_timedelta([1, 2, 3], "D")}), None, "of days"),
     ],
 )
 def test_bad_outcomes_are_refused_and_leave_the_model_as_it_was(y, weights, message):
