@@ -26,7 +26,7 @@ class Samples:
 
     @classmethod
     def of_values(cls, starts: Array, values: Array, weights: Array) -> Self:
-        """Make samples with a table of their own. This is the inverse of `unpacked`."""
+        """Make samples with a table of their own."""
         entries, counts = np.arange(len(values), dtype=np.uint32), np.ones(len(values), np.int64)
         if (np.diff(starts.astype(np.int64)) <= 0).any() or starts[-1] != len(values):
             raise ValueError("the leaves' samples are empty or cut off")
@@ -43,11 +43,6 @@ class Samples:
         samples = cls.of_values(np.append(firsts, len(values)), values, weights)
         samples.check(len(firsts))
         return samples
-
-    def unpacked(self) -> tuple[Array, Array, Array]:
-        """Return where each list starts, and all lists' targets and weights."""
-        starts, entries, weights = sample_lists.decode(self)
-        return starts, self.table.values[entries], weights
 
     @cached_property
     def checkpoints(self) -> Array:

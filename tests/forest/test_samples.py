@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from rforest import DecisionTreeRegressor
+from rforest._core.reduce import sample_lists
 from rforest._forest.grow.samples import LeafSamples
 from rforest._forest.samples import SampleTable
 from rforest._forest.settings import Criterion
@@ -40,7 +41,8 @@ def test_leaves_keep_the_weight_of_each_target(n_leaves, weights, row_weights, i
     (samples, again), leaves = filled(weights, n_leaves, row_weights)
     assert (samples.table is again.table) == is_shared
     samples.check(2 * n_leaves)
-    starts, values, found = samples.unpacked()
+    starts, entries, found = sample_lists.decode(samples)
+    values = samples.table.values[entries]
     for k, (output, leaf) in enumerate(np.ndindex(2, n_leaves)):
         own = slice(starts[k], starts[k + 1])
         distinct, index = np.unique(Y[leaves == leaf, output], return_inverse=True)

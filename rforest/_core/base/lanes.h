@@ -446,29 +446,31 @@ PRIMITIVE lvec long_look_up(const int64_t *table, int length, const int32_t *at,
     for (int l = 0; l < LANES; l++) places[l] = at[l] & mask;
     return long_gather(table, sizeof(int64_t), places, LANES);
 }
-#if defined(USE_AVX512)
-PRIMITIVE __m512i int_of_32(const int32_t *table, __m512i at) {
-    return _mm512_permutex2var_epi32(BITS(int_load(table)), at, BITS(int_load(table + 16)));
-}
-PRIMITIVE __m512i int_of_64(const int32_t *table, __m512i at) {
-    __mmask16 upper = _mm512_test_epi32_mask(at, _mm512_set1_epi32(32));
-    return _mm512_mask_blend_epi32(upper, int_of_32(table, at), int_of_32(table + 32, at));
-}
-#endif
+
+/* A table of up to MAX_PERMUTED integers is looked up in registers. */
 PRIMITIVE ivec int_permute(const int32_t *table, int length, ivec at) {
 #if defined(USE_AVX512)
-    if (length <= 32) return (ivec)int_of_32(table, BITS(at));
-    if (length <= 128) {
-        __mmask16 upper = _mm512_test_epi32_mask(BITS(at), _mm512_set1_epi32(64));
-        return (ivec)_mm512_mask_blend_epi32(
-            upper, int_of_64(table, BITS(at)), int_of_64(table + 64, BITS(at)));
-    }
+#define MAX_PERMUTED 256
+#define OF_32(i) \
+    _mm512_permutex2var_epi32(BITS(int_load(table + i)), BITS(at), BITS(int_load(table + i + 16)))
+#define EITHER(bit, a, b) \
+    _mm512_mask_blend_epi32(_mm512_test_epi32_mask(BITS(at), BITS(int_splat(bit))), a, b)
+#define OF_64(i) EITHER(32, OF_32(i), OF_32(i + 32))
+#define OF_128(i) EITHER(64, OF_64(i), OF_64(i + 64))
+    if (length <= 32) return (ivec)OF_32(0);
+    if (length <= 64) return (ivec)OF_64(0);
+    if (length <= 128) return (ivec)OF_128(0);
+    if (length <= 256) return (ivec)EITHER(128, OF_128(0), OF_128(128));
     return (ivec)_mm512_i32gather_epi32(BITS(at), table, 4);
 #elif defined(USE_AVX2)
-    if (length <= 8) return (ivec)_mm256_permutevar8x32_epi32(BITS(int_load(table)), BITS(at));
+#define MAX_PERMUTED 16
+#define OF_8(i) ((ivec)_mm256_permutevar8x32_epi32(BITS(int_load(table + i)), BITS(at)))
+    if (length <= 8) return OF_8(0);
+    if (length <= 16) return int_if_greater(at, int_splat(7), OF_8(8), OF_8(0));
     return (ivec)_mm256_i32gather_epi32(table, BITS(at), 4);
 #else
-    (void)length;
+#define MAX_PERMUTED 1
+    if (length == 1) return int_splat(table[0]);
     for (int l = 0; l < INT_LANES; l++) LANE(at, l) = table[LANE(at, l)];
     return at;
 #endif
