@@ -81,7 +81,7 @@ def compare_threads() -> None:
     for name, case in THREAD_CASES.items():
         data = case.data(case.size.n_rows)
         models = (case.model(data, case.size.n_trees).set_params(n_jobs=n) for n in (1, 2))
-        one, two = (best_time(partial(case.fit, model, data), 0.7) for model in models)
+        one, two = (best_time(partial(case.fit, model, data), 2.0) for model in models)
         print_row(name, len(data.y), case.size.n_trees, 1e3 * one, 1e3 * two, one / two)
 
 
