@@ -182,6 +182,8 @@ cdef class Builder:
         )
         splitter.chooser.kept.subtree = Span(0, 0)
         growth.has_tiny_subtrees = suits_tiny_subtrees(&self.settings, &self.table, &self.targets)
+        if self.variants and splitter.chooser.kept.most_rows:
+            growth.has_tiny_subtrees = False  # each of their nodes would read its variants anew
         splitter.chooser.kept.fewest_rows = 1 + (
             MAX_TINY_ROWS if growth.has_tiny_subtrees and self.targets.n_classes <= 2 else 2
         )
