@@ -167,10 +167,11 @@ def test_importances_are_the_decrease_in_impurity(criterion, n_classes):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_a_large_table_finds_its_thresholds_in_X(monkeypatch, dtype):
+@pytest.mark.parametrize("n_rows", [60, 80_000])
+def test_a_large_table_finds_its_thresholds_in_X(monkeypatch, dtype, n_rows):
     rng = np.random.default_rng(0)
-    X = np.c_[rng.normal(size=(80_000, 2)), 1e9 + rng.random(80_000)].astype(dtype)
-    X[rng.random(X.shape) < 0.01] = np.nan
+    X = np.c_[rng.normal(size=(n_rows, 2)), 1e9 + rng.random(n_rows)].astype(dtype)
+    X[rng.random(X.shape) < 0.05] = np.nan
     y = np.nansum(X - np.nanmin(X, axis=0), axis=1) + rng.normal(size=len(X))
     model = rforest.RandomForestRegressor(3, random_state=0)
     with_levels = [tree._tree.nodes for tree in model.fit(X, y)]

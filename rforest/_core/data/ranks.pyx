@@ -30,7 +30,7 @@ cdef enum:
     MAX_GROUP = 8
     FILL_TO_STORE_WHOLE = 16  # one cell in this many
     MAX_HASH_BITS = 17
-    MANY_LEVELS = 1 << 16  # they take more room than their codes' share of the table
+    MANY_LEVELS = 1 << 16  # in any column; a short one has many if most of its values differ
     FEW_LEVELS = 256  # their codes are a quarter of the size of raw ones
 
 
@@ -315,7 +315,9 @@ cdef class Ranker:
             column.coding.n_levels = assign_codes(ranking, <double*>levels)
         else:
             column.coding.n_levels = assign_codes(ranking, <float*>levels)
-        column.coding.has_no_levels &= column.coding.n_levels > MANY_LEVELS
+        column.coding.has_no_levels &= column.coding.n_levels > min(
+            <Py_ssize_t>MANY_LEVELS, ranking.n_values // 2
+        )
         if not column.coding.has_no_levels:
             self.store_size += <Py_ssize_t>column.coding.n_levels * (4 << column.coding.is_precise)
 
