@@ -7,7 +7,7 @@ from libc.math cimport log
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from ..base.lanes cimport LANES, largest, load, long_load, splat, store, vec
+from ..base.lanes cimport LANES, largest, load, long_load, specialised, splat, store, vec
 from ..base.runtime cimport scratch
 from ..base.sorting cimport index_of, key_of
 from ..criterion.gains cimport contrast_of, if_enough_rows, if_heavy_enough, if_monotonic
@@ -82,23 +82,32 @@ cdef inline void offer_if_legal(const Node* node, Cut cut, Best* best) noexcept 
 # Many outputs: the lanes hold outputs, and not cuts.
 
 
-cdef inline double squared_contrasts(const Sweep* sweep, double left_weight) noexcept nogil:
-    cdef vec contrast, left = splat(left_weight), right = splat(sweep.node.totals[0] - left_weight)
+cdef inline specialised add_outputs(
+    const Sweep* sweep, Field field, const int64_t* words, double left_weight, double* squared
+) noexcept nogil:
+    """Add a row to the left side. Unless it is NULL, write the sum of the squared contrasts."""
+    cdef vec left = splat(left_weight), right = splat(sweep.node.totals[0] - left_weight)
+    cdef vec left_sum, contrast
     cdef vec squares[OUTPUT_BLOCK]
     cdef double parts[OUTPUT_BLOCK]
-    cdef Py_ssize_t vector, at = 0
+    cdef double* sums = sweep.sums
+    cdef const double* totals = sweep.totals
+    cdef Py_ssize_t vector, at = 0, n_sums = sweep.node.layout.n_sums
     for vector in range(OUTPUT_BLOCK // LANES):
         squares[vector] = splat(0)
-    while at < sweep.node.layout.n_sums:
+    while at < n_sums:
         for vector in range(OUTPUT_BLOCK // LANES):
-            contrast = contrast_of(load(sweep.sums + at), load(sweep.totals + at), left, right)
+            left_sum = load(sums + at) + unpack(field, long_load(words + at))
+            store(sums + at, left_sum)
+            contrast = contrast_of(left_sum, load(totals + at), left, right)
             squares[vector] += contrast * contrast
             at += LANES
-    for vector in range(OUTPUT_BLOCK // LANES):
-        store(parts + vector * LANES, squares[vector])
-    return ((parts[0] + parts[4]) + (parts[2] + parts[6])) + (
-        (parts[1] + parts[5]) + (parts[3] + parts[7])
-    )
+    if squared:
+        for vector in range(OUTPUT_BLOCK // LANES):
+            store(parts + vector * LANES, squares[vector])
+        squared[0] = ((parts[0] + parts[4]) + (parts[2] + parts[6])) + (
+            (parts[1] + parts[5]) + (parts[3] + parts[7])
+        )
 
 
 cdef inline void sweep_outputs(Sweep* sweep, const Order* order, Best* best) noexcept nogil:
@@ -106,28 +115,23 @@ cdef inline void sweep_outputs(Sweep* sweep, const Order* order, Best* best) noe
     cdef Field field = Field(node.layout.fields[1].word, 0, -1, node.layout.fields[1].bias)
     cdef Py_ssize_t i, s, n_sums = node.layout.n_sums, n_padded = order.terms.width - field.word
     cdef const int64_t* words
-    cdef double* sums = sweep.sums
     cdef Cut cut = Cut(0, 0, 0 if node.layout.counts_rows else 1, 0)
     for s in range(n_padded):
-        sums[s] = 0
+        sweep.sums[s] = 0
         sweep.totals[s] = node.totals[1 + s] if s < n_sums else 0
     for i in range(order.keys.n - 1):
         words = order.terms.values + index_of(sweep.items[i]) * order.terms.width
         cut.left_weight += value_in(node.layout.fields, words)
         if node.layout.counts_rows:
             cut.left_rows += value_in(&node.layout.count, words)
-        for s in range(n_padded // LANES):
-            store(
-                sums + s * LANES,
-                load(sums + s * LANES) + unpack(field, long_load(words + field.word + s * LANES)),
-            )
-        if ends_a_side(sweep.items, order.keys.n, i, 1):
-            cut.id = order.first_id + key_of(sweep.items[i])
-            cut.gain = squared_contrasts(sweep, cut.left_weight) / (
-                cut.left_weight * (node.totals[0] - cut.left_weight)
-            )
-            if could_win(best, cut.id, cut.gain):
-                offer_if_legal(node, cut, best)
+        if not ends_a_side(sweep.items, order.keys.n, i, 1):
+            add_outputs(sweep, field, words + field.word, cut.left_weight, NULL)
+            continue
+        add_outputs(sweep, field, words + field.word, cut.left_weight, &cut.gain)
+        cut.gain /= cut.left_weight * (node.totals[0] - cut.left_weight)
+        cut.id = order.first_id + key_of(sweep.items[i])
+        if could_win(best, cut.id, cut.gain):
+            offer_if_legal(node, cut, best)
 
 
 # Many classes, and medians: a pass from each end.
