@@ -51,7 +51,7 @@ cdef inline specialised pair_plain_features(
             &cuts, features + plain[i].feature, rows, terms, first_id_of(2 * plain[i].draw), size,
             start_reading(chooser, plain[i]), &varies,
         )
-        cuts.n += n_rows
+        cuts.n += n_rows * varies
         note_variation(&chooser.draws, plain[i].feature, varies)
     scorer.cuts.n = cuts.n
     chooser.search.n_uses[<int>PAIRS] += n
