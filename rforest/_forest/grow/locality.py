@@ -1,20 +1,23 @@
-"""Store rows that tend to share nodes side by side, so that a node reads fewer cache lines.
+"""Store a table so that nodes read few cache lines: without zeros, or with like rows together.
 
-The order depends on the data and the settings, but on no seed and not on the number of trees.
+The layout depends on the data and the settings, but on no seed and not on the number of trees.
 """
 
 import numpy as np
+import scipy.sparse
 
 from ..predict.ensemble import Ensemble
 from ..sampling import Sampling
 from ..settings import Criterion, Settings
 from ..targets import Targets
-from ..types import Array, Matrix
+from ..types import Array, Matrix, as_floats
 from .growing import ForestPlan
 from .table import RankedTable, rank_table
 
 _FEWEST_ROWS, _FEWEST_CELLS = 1 << 15, 1 << 22  # smaller tables stay in the cache anyway
 _ROWS_PER_PILOT_ROW = 32
+_CELLS_PER_NONZERO = 50  # from here on, sparse columns are quicker to read
+_FEWEST_SPARSE_COLUMNS, _SAMPLED_ROWS = 256, 64
 _LEAST_DEPTH = 10  # shallower trees have only large nodes, which use most of each line
 
 
@@ -23,9 +26,20 @@ def table_for_growth(
 ) -> RankedTable:
     """Rank X. Raises OverflowError for a value beyond float32."""
     order = None
+    if isinstance(X, np.ndarray) and _is_quicker_if_sparse(X, n_categories, settings):
+        X = scipy.sparse.csr_array(as_floats(X))
     if isinstance(X, np.ndarray) and _is_large(X) and _is_deep(settings):
         order = _order_by_pilot_tree(X, n_categories, targets, settings, n_threads)
     return rank_table(X, n_categories, n_threads, settings.random_cuts, order)
+
+
+def _is_quicker_if_sparse(X: Array, n_categories: Array, settings: Settings) -> bool:
+    """One-hot codes and counts of words often come as arrays."""
+    draws_few = 2 * settings.max_features < settings.features_per_tree  # or orders are kept
+    if not (draws_few and X.shape[1] >= _FEWEST_SPARSE_COLUMNS and (n_categories < 0).all()):
+        return False
+    sample = X[:: len(X) // _SAMPLED_ROWS + 1]
+    return all(np.count_nonzero(part) * _CELLS_PER_NONZERO <= part.size for part in (sample, X))
 
 
 def _is_large(X: Array) -> bool:

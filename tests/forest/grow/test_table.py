@@ -58,3 +58,21 @@ def test_raw_columns_give_the_same_random_cuts(monkeypatch, tables, criterion, m
 
     monkeypatch.setattr(locality, "rank_table", lambda *args: table.rank_table(*args[:3]))
     assert_same_splits(raw, model.fit(X, y))
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+@pytest.mark.parametrize("dtype", ["f4", ">f8", "f2", "?", "i8"])
+def test_an_array_of_mostly_zeros_is_stored_sparse(monkeypatch, tables, kind, dtype):
+    rng = np.random.default_rng(0)
+    X = (rng.integers(-3, 9, (150, 300)) * (rng.random((150, 300)) < 0.012)).astype(dtype)
+    if X.dtype.kind == "f":
+        X[::20, 7] = np.nan
+    model, other = (small(kind, max_features="sqrt") for _ in range(2))
+    y = data_for(model, 150)[1]
+    model.fit(X, y)
+    monkeypatch.setattr(locality, "_CELLS_PER_NONZERO", 10**9)
+    other.fit(X, y)
+    assert [made.cell_rows is not None for made in tables] == [True, False]
+    assert tables[0].checksum == tables[1].checksum
+    assert_same_splits(model, other)
+    assert_array_equal(outputs(model, X), outputs(other, X))
