@@ -163,6 +163,16 @@ def test_counts_as_weights_equal_repeated_rows(criterion):
     assert_allclose(weighted.tree_.value, repeated.tree_.value, atol=1e-15)
 
 
+@each_criterion
+def test_splits_of_very_sparse_columns_are_the_best(criterion):
+    """Fuller columns are stored whole."""
+    rng = np.random.default_rng(CRITERIA.index(criterion))
+    X = rng.integers(-2, 4, (90, 25)) * (rng.random((90, 25)) < 0.05)
+    X = np.c_[X, rng.integers(0, 6, 90)].astype(float)
+    y, w = targets(rng, X, criterion), rng.integers(0, 3, 90).astype(float)
+    TreeChecker(tree_for(criterion).fit(scipy.sparse.csr_array(X), y, w), X, y, w).check()
+
+
 def test_ties_go_to_the_lowest_cut():
     model = tree_for("gini", max_depth=1).fit([[0], [1], [2], [3]], [0, 1, 1, 0])
     assert model.tree_.threshold[0] == 0.5

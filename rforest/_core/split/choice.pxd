@@ -14,10 +14,11 @@ from .batches cimport (
 from .candidates cimport (
     MAX_CANDIDATES, Candidate, Draws, Span, draw_candidates, start_draws, undo_draws,
 )
+from .cell_lists cimport clear_lists, make_lists
 from .chooser cimport Chooser, open_pending, search_candidate
 from .kept cimport MIN_KEPT_ROWS, holds, keep_orders
 from .orders cimport Reader, start_readings
-from .sparse cimport mark_cells, should_mark_cells
+from .sparse cimport mark_cells, should_list_cells, should_mark_cells
 
 
 cdef enum:
@@ -87,6 +88,8 @@ cdef inline int choose_cut(Chooser* chooser, Span span) except -1 nogil:
     cdef bint marks = should_mark_cells(reader.table, reader.node.rows.n, quota)
     if marks:
         mark_cells(&reader.sparse, reader.node.rows, True)
+    if should_list_cells(&reader.sparse, reader.node.rows.n):
+        make_lists(&reader.sparse.lists, reader.table, reader.node.rows)
     start_draws(draws, span, reader.node.seed, reader.sparse.has_cells if marks else NULL)
     start_readings(reader)
     start_search(&chooser.search)
@@ -100,5 +103,7 @@ cdef inline int choose_cut(Chooser* chooser, Span span) except -1 nogil:
         open_pending(chooser, 0)
     if marks:
         mark_cells(&reader.sparse, reader.node.rows, False)
+    if reader.sparse.lists.are_made:
+        clear_lists(&reader.sparse.lists, reader.table, reader.node.rows)
     undo_draws(draws)
     return count_work(chooser.meter, draws.n_drawn * WORK_PER_FEATURE)

@@ -12,17 +12,20 @@ from ..criterion.sums cimport Terms, add_up, end_terms
 from ..data.settings cimport Rows
 from ..data.table cimport Feature, Table, code_at
 from ..search.cuts cimport Order
+from .cell_lists cimport CellLists, follow_list
 
 
 cdef enum:
     CELLS_PER_BINARY_SEARCH = 16  # looking a row up in a column costs as much as passing so many
     CELLS_PER_COLUMN_READ = 40  # and reading a drawn column, as much as marking so many
+    CELLS_PER_LINK = 6  # and linking a cell, as much as passing so many
 
 
 cdef struct SparseReader:
     const Table* table
     int32_t* position_of  # each row's index among the tree's rows, or -1
     uint8_t* has_cells  # per feature, in the node; all zero between nodes
+    CellLists lists
     int32_t* codes
     int32_t* places  # of the cells, in the node
     Terms terms
@@ -69,6 +72,10 @@ cdef inline bint should_mark_cells(
     )
 
 
+cdef inline bint should_list_cells(const SparseReader* reader, Py_ssize_t n_rows) noexcept nogil:
+    return reader.lists.cell_in_column and n_rows * CELLS_PER_LINK < reader.table.n_rows
+
+
 cdef inline void mark_cells(SparseReader* reader, Rows rows, uint8_t mark) noexcept nogil:
     cdef const int64_t* starts = reader.table.row_starts
     cdef const int32_t* columns = reader.table.cell_columns
@@ -84,6 +91,8 @@ cdef inline Py_ssize_t find_cells(
     SparseReader* reader, Py_ssize_t feature, Rows rows, int32_t* cells
 ) noexcept nogil:
     """List the node's cells among the feature's, and their places. Return their number."""
+    if reader.lists.are_made:
+        return follow_list(&reader.lists, feature, cells, reader.places)
     cdef const int64_t* starts = reader.table.column_starts + feature
     cdef const int32_t* cell_rows = reader.table.cell_rows + starts[0]
     cdef const int32_t* position_of = reader.position_of

@@ -14,6 +14,7 @@ from ..search.cuts cimport Best, Order, last_key_of, priority_of
 from ..search.search cimport allocate_search
 from .candidates cimport Span, allocate_draws
 from .categories cimport Categories
+from .cell_lists cimport allocate_cell_lists
 from .choice cimport choose_cut
 from .chooser cimport Chooser, arrange_codes, read_again
 from .kept cimport allocate_kept_orders, holds, part_orders
@@ -47,12 +48,14 @@ cdef struct Splitter:
     RightSide right_side
 
 
+cdef inline bint draws_most_features(const Settings* settings) noexcept nogil:
+    return settings.max_features * KEPT_PER_DRAWN >= settings.features_per_tree
+
+
 cdef inline bint keeps_orders(const Settings* settings, const Table* table) noexcept nogil:
     if settings.random_cuts or table.cell_rows or settings.strategy not in (AUTOMATIC, KEPT):
         return False
-    return settings.strategy == KEPT or (
-        settings.max_features * KEPT_PER_DRAWN >= settings.features_per_tree
-    )
+    return settings.strategy == KEPT or draws_most_features(settings)
 
 
 cdef inline int allocate_splitter(
@@ -68,6 +71,8 @@ cdef inline int allocate_splitter(
     allocate_describer(&splitter.describer, &splitter.node, memory, targets, table.n_rows)
     allocate_draws(&chooser.draws, memory, table.n_features)
     allocate_reader(&chooser.reader, memory, table, &splitter.node, most_categories)
+    if table.cell_rows and draws_most_features(chooser.settings):
+        allocate_cell_lists(&chooser.reader.sparse.lists, memory, table)
     chooser.search.forced = chooser.settings.strategy
     allocate_search(&chooser.search, memory, &splitter.node, table.n_rows)
     allocate_kept_orders(

@@ -26,17 +26,16 @@ def table_for_growth(
 ) -> RankedTable:
     """Rank X. Raises OverflowError for a value beyond float32."""
     order = None
-    if isinstance(X, np.ndarray) and _is_quicker_if_sparse(X, n_categories, settings):
+    if isinstance(X, np.ndarray) and _is_quicker_if_sparse(X, n_categories):
         X = scipy.sparse.csr_array(as_floats(X))
     if isinstance(X, np.ndarray) and _is_large(X) and _is_deep(settings):
         order = _order_by_pilot_tree(X, n_categories, targets, settings, n_threads)
     return rank_table(X, n_categories, n_threads, settings.random_cuts, order)
 
 
-def _is_quicker_if_sparse(X: Array, n_categories: Array, settings: Settings) -> bool:
+def _is_quicker_if_sparse(X: Array, n_categories: Array) -> bool:
     """One-hot codes and counts of words often come as arrays."""
-    draws_few = 2 * settings.max_features < settings.features_per_tree  # or orders are kept
-    if not (draws_few and X.shape[1] >= _FEWEST_SPARSE_COLUMNS and (n_categories < 0).all()):
+    if X.shape[1] < _FEWEST_SPARSE_COLUMNS or (n_categories >= 0).any():
         return False
     sample = X[:: len(X) // _SAMPLED_ROWS + 1]
     return all(np.count_nonzero(part) * _CELLS_PER_NONZERO <= part.size for part in (sample, X))

@@ -62,12 +62,13 @@ def test_raw_columns_give_the_same_random_cuts(monkeypatch, tables, criterion, m
 
 @pytest.mark.parametrize("kind", ESTIMATORS)
 @pytest.mark.parametrize("dtype", ["f4", ">f8", "f2", "?", "i8"])
-def test_an_array_of_mostly_zeros_is_stored_sparse(monkeypatch, tables, kind, dtype):
+@pytest.mark.parametrize("n_drawn", ["sqrt", None])
+def test_an_array_of_mostly_zeros_is_stored_sparse(monkeypatch, tables, kind, dtype, n_drawn):
     rng = np.random.default_rng(0)
     X = (rng.integers(-3, 9, (150, 300)) * (rng.random((150, 300)) < 0.012)).astype(dtype)
     if X.dtype.kind == "f":
         X[::20, 7] = np.nan
-    model, other = (small(kind, max_features="sqrt") for _ in range(2))
+    model, other = (small(kind, max_features=n_drawn) for _ in range(2))
     y = data_for(model, 150)[1]
     model.fit(X, y)
     monkeypatch.setattr(locality, "_CELLS_PER_NONZERO", 10**9)
