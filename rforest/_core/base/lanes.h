@@ -137,9 +137,6 @@ PRIMITIVE vec vmin(vec a, vec b) { return _mm512_min_pd(a, b); }
 PRIMITIVE lvec long_min(lvec a, lvec b) { return (lvec)_mm512_min_epi64(BITS(a), BITS(b)); }
 PRIMITIVE ivec int_max(ivec a, ivec b) { return (ivec)_mm512_max_epi32(BITS(a), BITS(b)); }
 PRIMITIVE ivec int_min(ivec a, ivec b) { return (ivec)_mm512_min_epi32(BITS(a), BITS(b)); }
-PRIMITIVE vec load_ints(const int32_t *from) {
-    return _mm512_cvtepi32_pd(_mm256_loadu_si256((const __m256i *)from));
-}
 PRIMITIVE lvec long_load_ints(const int32_t *from) {
     return (lvec)_mm512_cvtepi32_epi64(_mm256_loadu_si256((const __m256i *)from));
 }
@@ -181,9 +178,6 @@ PRIMITIVE vec vmax(vec a, vec b) { return _mm256_max_pd(a, b); }
 PRIMITIVE vec vmin(vec a, vec b) { return _mm256_min_pd(a, b); }
 PRIMITIVE ivec int_max(ivec a, ivec b) { return (ivec)_mm256_max_epi32(BITS(a), BITS(b)); }
 PRIMITIVE ivec int_min(ivec a, ivec b) { return (ivec)_mm256_min_epi32(BITS(a), BITS(b)); }
-PRIMITIVE vec load_ints(const int32_t *from) {
-    return _mm256_cvtepi32_pd(_mm_loadu_si128((const __m128i *)from));
-}
 PRIMITIVE lvec long_load_ints(const int32_t *from) {
     return (lvec)_mm256_cvtepi32_epi64(_mm_loadu_si128((const __m128i *)from));
 }
@@ -207,9 +201,6 @@ PRIMITIVE unsigned less_bits(vec a, vec b) {
 PRIMITIVE ivec int_max(ivec a, ivec b) { return (ivec)vmaxq_s32((int32x4_t)a, (int32x4_t)b); }
 PRIMITIVE ivec int_min(ivec a, ivec b) { return (ivec)vminq_s32((int32x4_t)a, (int32x4_t)b); }
 PRIMITIVE lvec long_load_ints(const int32_t *from) { return (lvec)vmovl_s32(vld1_s32(from)); }
-PRIMITIVE vec load_ints(const int32_t *from) {
-    return (vec)vcvtq_f64_s64(vmovl_s32(vld1_s32(from)));
-}
 PRIMITIVE unsigned sign_bits(ivec a) {
     return vaddvq_s32((int32x4_t)((a >> 31) & (ivec){1, 2, 4, 8}));
 }
@@ -218,11 +209,6 @@ PRIMITIVE ivec int_max(ivec a, ivec b) { return int_if_greater(a, b, a, b); }
 PRIMITIVE ivec int_min(ivec a, ivec b) { return int_if_greater(a, b, b, a); }
 PRIMITIVE lvec long_load_ints(const int32_t *from) {
     lvec a = {0};
-    for (int l = 0; l < LANES; l++) LANE(a, l) = from[l];
-    return a;
-}
-PRIMITIVE vec load_ints(const int32_t *from) {
-    vec a = {0};
     for (int l = 0; l < LANES; l++) LANE(a, l) = from[l];
     return a;
 }

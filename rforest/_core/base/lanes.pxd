@@ -16,7 +16,6 @@ cdef extern from "lanes.h" nogil:
 
     vec splat(double x)
     vec load(const double* source)
-    vec load_ints(const int32_t* source)
     void store(double* target, vec a)
     vec if_greater(vec a, vec b, vec x, vec y)  # x if a > b, else y
     vec if_shares_bits(const uint64_t* words, uint64_t bits, vec x, vec y)  # x if words & bits
