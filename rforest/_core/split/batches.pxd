@@ -131,25 +131,29 @@ cdef inline specialised scan_kept_features(
     n[0] = n_left
 
 
+cdef inline specialised scan_by_size(
+    Chooser* chooser, Py_ssize_t* n, Py_ssize_t width
+) noexcept nogil:
+    """A literal size lets the terms of a small node stay in registers."""
+    cdef Py_ssize_t n_rows = chooser.reader.node.rows.n
+    if n_rows <= 8 and width == 1:
+        scan_kept_features(chooser, n, 8, width)
+    elif n_rows <= 16:
+        scan_kept_features(chooser, n, 16, width)
+    elif n_rows <= 64:
+        scan_kept_features(chooser, n, 64, width)
+    else:
+        scan_kept_features(chooser, n, MAX_KEPT_ROWS, width)
+
+
 cdef inline Py_ssize_t search_kept_features(Chooser* chooser, Py_ssize_t n) noexcept nogil:
     """Return the number of candidates that are left."""
     cdef const Node* node = chooser.reader.node
     if node.terms.slots or node.rows.n > chooser.search.scorer.capacity:
-        pass
-    elif node.terms.width > 1:
-        arrange_by_word(node.terms, node.rows.n, chooser.kept.terms_by_word)
-        if node.rows.n <= 16:
-            scan_kept_features(chooser, &n, 16, max(node.terms.width, 2))
-        elif node.rows.n <= 64:
-            scan_kept_features(chooser, &n, 64, max(node.terms.width, 2))
-        else:
-            scan_kept_features(chooser, &n, MAX_KEPT_ROWS, max(node.terms.width, 2))
-    elif node.rows.n <= 8:
-        scan_kept_features(chooser, &n, 8, 1)
-    elif node.rows.n <= 16:
-        scan_kept_features(chooser, &n, 16, 1)
-    elif node.rows.n <= 64:
-        scan_kept_features(chooser, &n, 64, 1)
+        return n
+    if node.terms.width == 1:
+        scan_by_size(chooser, &n, 1)
     else:
-        scan_kept_features(chooser, &n, MAX_KEPT_ROWS, 1)
+        arrange_by_word(node.terms, node.rows.n, chooser.kept.terms_by_word)
+        scan_by_size(chooser, &n, max(node.terms.width, 2))
     return n
