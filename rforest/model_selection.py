@@ -9,18 +9,24 @@ from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.metrics import get_scorer_names
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import Bunch, Tags, get_tags
 from sklearn.utils._param_validation import InvalidParameterError, StrOptions
+from sklearn.utils.metadata_routing import (
+    MetadataRequest,
+    MetadataRouter,
+    MethodMapping,
+    get_routing_for_object,
+)
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ._estimators.forest_base import Forest
-from ._estimators.out_of_bag.scoring import Scoring, read_scoring
+from ._estimators.out_of_bag.scoring import Scoring, takes_weights
 from ._estimators.parameters import Rules
 from ._forest.grow.backends import progress
 from ._forest.types import Array
 from ._input.containers import TableLike
-from ._tuning.candidates import Candidate, Grid, make_candidates
+from ._tuning.candidates import Candidate, Given, Grid, make_candidates
 from ._tuning.race import race
 
 __all__ = ["OutOfBagSearch"]
@@ -45,7 +51,8 @@ class OutOfBagSearch(MetaEstimatorMixin, BaseEstimator):
         `max_samples`, starting from the estimator's own.
     scoring : str, callable or None, default=None
         A scorer, its name, or a ``metric(y_true, y_pred)``. Higher must be better. None is the
-        forest's own score.
+        score that the forest's `oob_score` names, or else that of its `score` method. If
+        `oob_score` is a loss, its sign is turned.
     n_jobs : int or None, default=None
         How many threads to use; None takes the estimator's. No result changes.
     verbose : int, default=0
@@ -99,6 +106,7 @@ class OutOfBagSearch(MetaEstimatorMixin, BaseEstimator):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         sample_groups: ArrayLike | None = None,
+        **params: ArrayLike,
     ) -> Self:
         """Run the search. If this fails or is interrupted, the search stays as it was.
 
@@ -111,14 +119,19 @@ class OutOfBagSearch(MetaEstimatorMixin, BaseEstimator):
         groups, sample_groups : array-like of shape (n_samples,), optional
             A label per row. Trees then draw whole groups, so that none scores a group that it saw.
             These are GridSearchCV's name and the forest's for the same thing.
+        **params : array-like
+            With metadata routing, the same under the aliases that forest or scorer ask for.
         """
         self._validate_params()
         forest = _require_bags(self.estimator)
-        scorer = read_scoring(forest, self.scoring)
         n_jobs = forest.n_jobs if self.n_jobs is None else self.n_jobs
         if not (groups is None or sample_groups is None or np.array_equal(groups, sample_groups)):
             raise ValueError("groups and sample_groups mean the same here, so give only one.")
-        given = X, y, sample_weight, sample_groups if groups is None else groups
+        groups = sample_groups if groups is None else groups
+        routed = self._route("fit", sample_weight=sample_weight, sample_groups=groups, **params)
+        to_fit, to_score = routed.estimator.fit, routed.scorer.score
+        weights = to_fit.get("sample_weight"), to_score.get("sample_weight")
+        given = Given(X, y, *weights, to_fit.get("sample_groups"))
         candidates = make_candidates(forest, self.param_grid, given, self.scoring, n_jobs)
         with progress(len(candidates), "Searching", "candidate", bool(self.verbose)) as advance:
             best = race(candidates, int(self.param_grid is None), advance)
@@ -128,7 +141,7 @@ class OutOfBagSearch(MetaEstimatorMixin, BaseEstimator):
             best_score_=best.score,
             best_index_=candidates.index(best),
             cv_results_=_results(candidates),
-            scorer_=scorer,
+            scorer_=best.scorer.for_new_rows(),
         )
         return self
 
@@ -165,11 +178,48 @@ class OutOfBagSearch(MetaEstimatorMixin, BaseEstimator):
         """Return the best forest's cumulative hazards."""
         return self._best().predict_cumulative_hazard_function(X, return_array, times=times)
 
-    def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        **params: ArrayLike,
+    ) -> float:
         """Return the best forest's score on new rows, by `scoring`."""
         forest = self._best()
-        weighting = {} if sample_weight is None else {"sample_weight": sample_weight}
+        weighting = self._route("score", sample_weight=sample_weight, **params).scorer.score
+        if weighting and not takes_weights(self.scorer_, np.asarray(weighting["sample_weight"])):
+            weighting = {}
         return self.scorer_(forest, X, y, **weighting)
+
+    def get_metadata_routing(self) -> MetadataRouter | MetadataRequest:
+        """Return what the forest and the scorer ask for: weights and groups, unless they refuse."""
+        if "_metadata_request" in vars(self):  # the user has set the search's own requests
+            return super().get_metadata_routing()
+        return self._router()
+
+    def _router(self) -> MetadataRouter:
+        scorer = self.scoring if callable(self.scoring) else self.estimator
+        to_fit = MethodMapping().add(caller="fit", callee="fit")
+        to_score = (
+            MethodMapping().add(caller="fit", callee="score").add(caller="score", callee="score")
+        )
+        return (
+            MetadataRouter(owner=type(self).__name__)
+            .add(
+                estimator=_requests(
+                    self.estimator, "fit", "sample_weight", "sample_groups", "groups"
+                ),
+                method_mapping=to_fit,
+            )
+            .add(scorer=_requests(scorer, "score", "sample_weight"), method_mapping=to_score)
+        )
+
+    def _route(self, method: str, **params: object) -> Bunch:
+        given = {name: value for name, value in params.items() if value is not None}
+        router = self._router()
+        router.validate_metadata(method=method, params=given)
+        return router.route_params(caller=method, params=given)
 
     @property
     def classes_(self) -> Array | list[Array]:
@@ -203,6 +253,15 @@ def _require_bags(estimator: object) -> Forest:
             "search the last step. For other estimators, use GridSearchCV."
         )
     return estimator
+
+
+def _requests(consumer: object, method: str, *names: str) -> MetadataRequest:
+    """Return a consumer's requests, with those that it leaves open granted."""
+    requests = get_routing_for_object(consumer)
+    for name in names:
+        if getattr(requests, method).requests.get(name) is None:
+            getattr(requests, method).add_request(param=name, alias=True)
+    return requests
 
 
 def _results(candidates: list[Candidate]) -> dict[str, object]:

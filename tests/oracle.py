@@ -78,7 +78,11 @@ class TreeChecker:
     """Checks a tree that was offered all features. Labels and categories must be 0, 1, 2, ..."""
 
     def __init__(self, model, X, y, w=None):
-        self.model, self.tree, self.X = model, model._tree, np.asarray(X, float)
+        self.model, self.tree, self.X = model, model._tree, np.array(X, float)
+        self.given = X
+        for feature in np.flatnonzero(self.tree.shape.n_categories >= 0):
+            x = self.X[:, feature]
+            x[np.isnan(x)] = np.nanmax(x) + 1  # missing values are the last level
         self.Y = y.reshape(len(y), -1)
         self.w = np.ones(len(y)) if w is None else w
         self.criterion = model.criterion
@@ -88,7 +92,7 @@ class TreeChecker:
     def check(self):
         branches, statistics = self.tree.branches(), node_statistics(self.tree)
         ids = self.tree.public_ids(branches["left"])
-        found = self.model.apply(self.X)
+        found = self.model.apply(self.given)
         waiting = [(0, np.flatnonzero(self.w), 0, (-np.inf, np.inf))]
         while waiting:
             node, rows, depth, bounds = waiting.pop()

@@ -32,9 +32,12 @@ MODELS = {
         n_estimators=3, max_samples=32, contamination=0.1, random_state=0
     ),
     "survival": rforest.RandomSurvivalForest(n_estimators=2, **COMMON),
+    "copies": rforest.RandomForestClassifier(
+        20, calibration="isotonic", warm_start=True, random_state=0, max_depth=2
+    ),
 }
 #: The models that are fitted on a frame.
-RAW = {"raw", "calibrated"}
+RAW = {"raw", "calibrated", "copies"}
 
 
 def table(rows):
@@ -56,6 +59,8 @@ def frame(rows):
             "moment": moments.tz_convert("Europe/London"),
             "clock": [dt.time(row % 24) for row in rows],
             "wait": pd.to_timedelta(rows % 5, "min"),
+            "some": np.array(["x", "y", None])[rows % 3],
+            "name": [f"name {row}" for row in rows],
         }
     )
 
@@ -65,7 +70,8 @@ def query():
 
 
 def query_for(model):
-    return frame(QUERY_ROWS) if hasattr(model, "feature_names_in_") else query()
+    names = getattr(model, "feature_names_in_", None)
+    return query() if names is None else frame(QUERY_ROWS)[names]
 
 
 def predictions(model):
@@ -75,7 +81,7 @@ def predictions(model):
 
 
 def training_data(name):
-    rows = np.arange(400)
+    rows = np.arange(400) % (300 if name == "copies" else 400)
     y = rows * 37 % 101 // 34 + rows // 90 + (rows % 5 == 0)
     labels = np.array([*"abcdefgh"])[y] if is_classifier(MODELS[name]) else y
     if name == "survival":

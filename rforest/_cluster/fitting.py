@@ -1,6 +1,7 @@
 """Fit a forest on partitions, with the meaning that its parameters have in a local fit."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import dask
 import numpy as np
@@ -12,7 +13,7 @@ from .._estimators.parameters import count_draws
 from .._estimators.quantile_forest import RandomForestQuantileRegressor
 from .._forest.grow.backends import count_threads, progress
 from .._forest.grow.keys import KeyPlan, LevelCounts
-from .._forest.sampling import Sampling, is_too_heavy
+from .._forest.sampling import Sampling, needs_sitting_out, share_left_out
 from .._forest.tree import of_one_width
 from .._forest.types import MAX_ROWS, Array
 from .._input import labels
@@ -48,7 +49,7 @@ def fit_forest(draft: Forest, data: Dataset) -> None:
         scale=data.scale,
         percentiles=data.percentiles,
         weight_scale=1 / bags.largest_factor,
-        keys=_choose_keys(shape.n_categories, bags),
+        keys=_choose_keys(shape.n_categories, bags, data.has_copies),
         keeps_samples=isinstance(draft, RandomForestQuantileRegressor),
         n_threads=count_threads(draft.n_jobs),
     )
@@ -62,11 +63,13 @@ def fit_forest(draft: Forest, data: Dataset) -> None:
     learn_out_of_bag(draft, data.partitions, rounds, plan)
 
 
-def _choose_keys(n_categories: Array, bags: Bags) -> KeyPlan:
+def _choose_keys(n_categories: Array, bags: Bags, has_copies: bool) -> KeyPlan:
     rows = np.where(n_categories >= 0, bags.n_weighted, 0)
     counts = LevelCounts(levels=n_categories.clip(0, rows), rows=rows, units=rows)
     n_rows = bags.sampling.n_rows
-    return KeyPlan.choose(n_categories, counts, (bags.sampling.n_draws or n_rows) / n_rows)
+    keys = KeyPlan.choose(n_categories, counts, (bags.sampling.n_draws or n_rows) / n_rows)
+    # The sums of partitions do not tell a level with many rows from one with many copies.
+    return replace(keys, rows_to_unfold=keys.rows_to_unfold * np.inf) if has_copies else keys
 
 
 def _draw_bags(forest: Forest, data: Dataset) -> Bags:
@@ -77,12 +80,13 @@ def _draw_bags(forest: Forest, data: Dataset) -> Bags:
     n_draws = count_draws(forest, n_units, has_groups=False, has_negative_weights=negative.any())
     if isinstance(forest, RandomForestQuantileRegressor) and negative.any():
         raise ValueError("Negative weights give no distribution, and so no quantiles.")
-    sit_out = bool(
-        n_draws
-        and forest.replace
-        and forest._needs_out_of_bag()
-        and is_too_heavy(largest.max() / positive.sum(), data.n_rows, n_draws)
-    )
+    sit_out = False
+    if n_draws and forest.replace and forest._needs_out_of_bag():
+        size, task = (data.n_rows, n_draws), dask.delayed(_share_left_out)
+        shares = (task(own, shared(class_weights), positive.sum(), *size) for own in partitions)
+        sit_out = needs_sitting_out(
+            largest.max() / positive.sum(), sum(dask.compute(*shares)), *size
+        )
     bags = Bags(
         seeds=forest._draw_seeds(),
         sampling=Sampling(data.n_rows, n_draws, bool(forest.replace), sit_out=sit_out),
@@ -91,10 +95,19 @@ def _draw_bags(forest: Forest, data: Dataset) -> Bags:
         total_weight=positive.sum(),
         largest_weight=largest.max(),
         n_weighted=int(n_weighted.sum()),
+        draws_copies_as_one=forest._needs_out_of_bag(),
     ).dealt(partitions, positive if forest.replace else n_weighted.astype(np.int64))
     if forest._balances_each_draw():
         return bags.balanced(partitions, forest._shape().n_classes)
     return bags
+
+
+def _share_left_out(
+    partition: Partition, class_weights: Array | None, total: float, n_rows: int, n_draws: int
+) -> float:
+    weights = partition.rows.weighted_by(class_weights)
+    weights = np.ones(len(partition.rows)) if weights is None else weights
+    return share_left_out(weights / total, n_rows, n_draws)
 
 
 def _read_class_weights(forest: Forest, partitions: Sequence[Delayed]) -> Array | None:

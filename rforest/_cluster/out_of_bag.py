@@ -8,7 +8,7 @@ import numpy as np
 from dask.delayed import Delayed
 
 from .._estimators.forest_base import Forest
-from .._estimators.out_of_bag import intervals
+from .._estimators.out_of_bag import Estimates, intervals
 from .._forest.predict.ensemble import Reduction
 from .._forest.types import Array
 from .data.rows import Partition
@@ -23,10 +23,10 @@ def learn_out_of_bag(
     """Set what a local fit learns from the trees that did not see each row."""
     grown = _GrownForest(forest, rounds, plan.n_threads)
     if forest._learns_from_estimates():
-        values, targets, weights = grown.gather(_GrownForest.estimates, partitions)
-        forest._learn_from_estimates(values, plan.targets(targets), weights)
+        values, targets, ids, weights = grown.gather(_GrownForest.estimates, partitions)
+        forest._learn_from_estimates(Estimates(values), plan.targets(targets), weights, None, ids)
     if plan.keeps_samples and forest.bootstrap:
-        quantiles, targets, weights = grown.gather(_GrownForest.interval_levels, partitions)
+        quantiles, targets, _, weights = grown.gather(_GrownForest.interval_levels, partitions)
         forest._interval_scores = intervals.learn_intervals(
             quantiles, targets, weights, len(forest.estimators_)
         )
@@ -40,18 +40,18 @@ class _GrownForest:
 
     def gather(
         self, method: Callable[..., list[Array]], partitions: Sequence[Delayed]
-    ) -> tuple[Array, Array, Array | None]:
-        """Join the partitions' results, targets and weights."""
+    ) -> tuple[Array, Array, Array, Array | None]:
+        """Join the partitions' results, targets, ids and weights."""
         task, grown = dask.delayed(method), shared(self)
         # The forest has to travel to the workers, whatever its size.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
             parts = dask.compute(*(task(grown, partition) for partition in partitions))
-        results, targets, *weights = map(np.concatenate, zip(*parts, strict=True))
-        return results, targets, weights[0] if weights else None
+        results, targets, ids, *weights = map(np.concatenate, zip(*parts, strict=True))
+        return results, targets, ids, weights[0] if weights else None
 
     def estimates(self, partition: Partition) -> list[Array]:
         """Return the values of all rows, in the order of the source."""
-        reduce = self.forest._reduction(self.forest._ensemble(), partial=True)
+        reduce = self.forest._reduction(self.forest._ensemble())
         return self._reduce(partition, partition.positions.argsort(), reduce)
 
     def interval_levels(self, partition: Partition) -> list[Array]:
@@ -71,4 +71,6 @@ class _GrownForest:
             results = ensemble.map_rows(rows.matrix, reduce, self.n_threads, np.concatenate(seen))
         else:
             results = reduce(np.zeros((len(ensemble.trees), 1), np.int32))[:0]
-        return [array for array in (results, rows.targets, rows.weights) if array is not None]
+        return [
+            array for array in (results, rows.targets, rows.ids, rows.weights) if array is not None
+        ]

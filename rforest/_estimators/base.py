@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 from weakref import ref
 
 import numpy as np
@@ -19,12 +19,14 @@ from .._forest.predict.ensemble import Ensemble, Reduction
 from .._forest.predict.paths import decision_paths
 from .._forest.targets import Targets, first_classes
 from .._forest.tree import Shape
-from .._forest.types import MAX_ROWS, Array, Matrix
+from .._forest.types import MAX_CLASSES, MAX_ROWS, Array, Matrix
 from .._input import labels
 from .._input.containers import Table, TableLike, as_table, is_records
 from .._input.kinds import Categories
 from .._input.schema import Schema
 from .._input.survey import Survey, extend_schema
+from .._persist.storage import is_array, is_count, require
+from .identifiers import without_identifiers
 from .parameters import CRITERIA
 from .training_data import TrainingData
 
@@ -39,6 +41,12 @@ def csr_class() -> type[scipy.sparse.csr_matrix | scipy.sparse.csr_array]:
     """Return the type of sparse results that scikit-learn's configuration asks for."""
     wants_array = sklearn.get_config().get("sparse_interface") == "sparray"
     return scipy.sparse.csr_array if wants_array else scipy.sparse.csr_matrix
+
+
+class KnownLeaves(NamedTuple):
+    """Stands for X in a prediction from leaves that are found already, such as out-of-bag ones."""
+
+    leaves: Array
 
 
 class Cache:
@@ -76,17 +84,21 @@ class Estimator(_Base):
     )
     #: A model that was stored before a parameter existed gets its default, or else this value.
     _parameters_of_old_models: ClassVar[dict[str, object]] = {}
+    _leaves_out_identifiers: ClassVar[bool] = False
 
     @property
     def categories_(self) -> dict[str | int, list[Hashable]]:
         """The levels of each categorical column, by its name, or else its position.
 
         Ordered levels are in their order. Others are sorted, but a warm start adds to the end.
+        A forest keeps none for an identifier, in which no level repeats.
         """
         self._require_fitted()
         names = self._schema.names
         return {
-            names[column] if names else column: list(kind.levels)
+            names[column] if names else column: [
+                level for level in kind.levels if level is not None or not kind.trims
+            ]
             for column, kind in sorted(self._schema.kinds.items())
             if isinstance(kind, Categories)
         }
@@ -143,7 +155,7 @@ class Estimator(_Base):
     def _n_threads(self, n_rows: int) -> int:
         return 1
 
-    def _reduction(self, ensemble: Ensemble, partial: bool = False) -> Reduction:
+    def _reduction(self, ensemble: Ensemble) -> Reduction:
         return ensemble.reduction("mean")
 
     # Fitting
@@ -164,6 +176,7 @@ class Estimator(_Base):
         X: TableLike,
         y: ArrayLike | None,
         sample_weight: ArrayLike | None,
+        groups: ArrayLike | None = None,
         earlier: Schema | None = None,
     ) -> TrainingData:
         """Check the data, and set the attributes that describe it.
@@ -174,11 +187,15 @@ class Estimator(_Base):
         outputs = labels.target_columns(y)
         weights = labels.read_weights(sample_weight, table.shape[0])
         schema = self._learn_schema(table, earlier)
-        self._set_schema(schema)
         self.n_outputs_ = len(outputs)
         targets = self._read_targets(outputs)
         labels.check_length(targets, table.shape[0])
-        return TrainingData(schema, schema.encode(table), targets, weights, X)
+        groups = labels.read_groups(groups, table.shape[0])
+        data = TrainingData(schema, schema.encode(table), targets, weights, X, groups)
+        if self._leaves_out_identifiers:
+            data = without_identifiers(data, earlier)
+        self._set_schema(data.schema)
+        return data
 
     def _learn_schema(self, table: Table, earlier: Schema | None) -> Schema:
         if earlier is not None:
@@ -216,6 +233,15 @@ class Estimator(_Base):
         n_classes = tuple(map(len, self._class_lists()))
         return Shape(self._schema.n_categories, int(self.n_outputs_), n_classes)
 
+    def _check_fitted(self) -> None:
+        """Raise ValueError unless the attributes of a loaded model fit together."""
+        schema, names = self._schema, vars(self).get("feature_names_in_")
+        require(is_count(self.n_features_in_), "the number of columns is no count")
+        require(is_count(self.n_outputs_, MAX_CLASSES), "the number of outputs is out of range")
+        require(names is None or tuple(names.tolist()) == schema.names, "the names disagree")
+        flags = vars(self).get("is_categorical_")
+        require(flags is None or is_array(flags, "b", schema.n_columns), "categories disagree")
+
     # Predicting
 
     def _read_features(self, X: TableLike, check_names: bool = True) -> Matrix:
@@ -250,6 +276,8 @@ class Estimator(_Base):
         check_names: bool = True,
         rows_last: bool = False,
     ) -> Array:
+        if isinstance(X, KnownLeaves):
+            return reduce(X.leaves)
         matrix = self._read_features(X, check_names)
         try:
             return ensemble.map_rows(
@@ -300,6 +328,19 @@ class Classifier(Estimator):
 
     def _class_lists(self) -> list[Array]:
         return [self.classes_] if self.n_outputs_ == 1 else self.classes_
+
+    def _check_fitted(self) -> None:
+        super()._check_fitted()
+        classes = self._class_lists()
+        require(
+            all(np.ndim(own) == 1 and isinstance(own, np.ndarray) for own in classes),
+            "the classes are no arrays",
+        )
+        counts = np.atleast_1d(self.n_classes_)
+        require(
+            counts.dtype.kind == "i" and counts.tolist() == list(map(len, classes)),
+            "the numbers of classes disagree",
+        )
 
     def _by_output(self, shares: Array) -> list[Array]:
         if self.n_outputs_ == 1:

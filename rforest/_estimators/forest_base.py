@@ -1,6 +1,7 @@
 """What all forests share."""
 
 import warnings
+from collections.abc import Callable
 from functools import reduce
 from typing import ClassVar, Self
 
@@ -43,6 +44,7 @@ def _is_column(y: ArrayLike) -> bool:
 class Forest(Exportable, Recipe):
     _member_class: ClassVar[type[TreeEstimator]]
     _aggregations: ClassVar[set[str]] = {"mean"}
+    _leaves_out_identifiers = True
 
     # What a kind of forest gets if it lacks the parameter.
     aggregation = "mean"
@@ -89,18 +91,18 @@ class Forest(Exportable, Recipe):
         with self._fitting() as draft:
             is_warm = self.warm_start and len(getattr(self, "estimators_", ())) > 0
             earlier = self._schema if is_warm else None
-            data = draft._read_training_data(X, y, sample_weight, earlier=earlier)
+            data = draft._read_training_data(X, y, sample_weight, sample_groups, earlier)
             if data.targets.n_outputs == 1 and _is_column(y):
                 message = "A column-vector y was passed when a 1d array was expected; use ravel()."
                 warnings.warn(message, DataConversionWarning, stacklevel=2)
             draft.estimators_ = self._trees_to_keep(draft) if is_warm else []
-            draft._grow(data, labels.read_groups(sample_groups, data.features.shape[0]))
+            draft._grow(data)
         self._tell_members()
         return self
 
-    def _grow(self, data: TrainingData, groups: Array | None) -> None:
+    def _grow(self, data: TrainingData) -> None:
         """Add the trees that `estimators_` lacks."""
-        plan = self._plan(data, groups)
+        plan = self._plan(data)
         seeds = self._draw_seeds()[len(self.estimators_) :]
         grown = grow_trees(plan, seeds, self.n_jobs, bool(self.verbose))
         self._add_trees(grown, seeds, plan.sampling, plan.settings.max_features)
@@ -136,7 +138,7 @@ class Forest(Exportable, Recipe):
     def _balances_each_draw(self) -> bool:
         return getattr(self, "class_weight", None) == "balanced_subsample" and bool(self.bootstrap)
 
-    def _read_sampling(self, data: TrainingData, groups: Array | None) -> Sampling:
+    def _read_sampling(self, data: TrainingData) -> Sampling:
         class_weight, weights = getattr(self, "class_weight", None), data.weights
         if class_weight is not None and not self._balances_each_draw():
             weights = labels.weigh_classes(class_weight, weights, data.targets, self._class_lists())
@@ -148,7 +150,7 @@ class Forest(Exportable, Recipe):
             )
         if self.oob_score:
             out_of_bag.refuse_unscorable(data.targets.n_classes)
-        return read_sampling(self, data.features.shape[0], weights, groups)
+        return read_sampling(self, data, weights)
 
     def _read_settings(self, n_rows: int) -> Settings:
         return read_settings(
@@ -177,8 +179,10 @@ class Forest(Exportable, Recipe):
     def _finish_fit(self, data: TrainingData, plan: ForestPlan) -> None:
         """Learn what needs both the grown trees and the training data."""
         if self._learns_from_estimates():
-            values = out_of_bag.OutOfBag(self, data, {plan.sampling.fingerprint}).values()
-            self._learn_from_estimates(values, data.targets, data.weights, data.source)
+            found = out_of_bag.OutOfBag(self, data, {plan.sampling.fingerprint})
+            self._learn_from_estimates(
+                found.estimates(), data.targets, data.weights, data.source, found.units
+            )
 
     def _needs_out_of_bag(self) -> bool:
         """Tell whether the fit relies on every kind of row being out of some bags."""
@@ -188,15 +192,29 @@ class Forest(Exportable, Recipe):
         return bool(self.oob_score)
 
     def _learn_from_estimates(
-        self, values: Array, targets: Targets, weights: Array | None, X: TableLike | None = None
+        self,
+        estimates: out_of_bag.Estimates,
+        targets: Targets,
+        weights: Array | None,
+        X: TableLike | None,
+        units: Array | None,
     ) -> None:
-        """Take in the training rows' out-of-bag values; NaN where there are none."""
-        self._calibrate_on(values, targets, weights)
+        """Take in the training rows' out-of-bag estimates. Rows of one unit belong together."""
+        self._calibrate_on(estimates.values, targets, weights)
         if self.oob_score:
-            out_of_bag.set_attributes(self, values, targets, X)
+            calibrate = self._cross_fitted(estimates.values, targets, weights, units)
+            estimates = estimates._replace(values=calibrate(estimates.values))
+            scorer = out_of_bag.Scorer(self, targets, None, X, weights)
+            out_of_bag.set_attributes(self, estimates, scorer)
 
     def _calibrate_on(self, values: Array, targets: Targets, weights: Array | None) -> None:
         """Learn what `_calibrated` does, from out-of-bag values."""
+
+    def _cross_fitted(
+        self, values: Array, targets: Targets, weights: Array | None, units: Array | None
+    ) -> Callable[[Array], Array]:
+        """Return `_calibrated` for the training rows, given their out-of-bag values."""
+        return self._calibrated
 
     def _calibrated(self, values: Array) -> Array:
         """Turn the trees' combined values into the forest's."""
@@ -239,10 +257,10 @@ class Forest(Exportable, Recipe):
         """Name the way in which the trees are combined."""
         return self.aggregation
 
-    def _reduction(self, ensemble: Ensemble, partial: bool = False) -> Reduction:
+    def _reduction(self, ensemble: Ensemble) -> Reduction:
         if self.aggregation not in self._aggregations:
             self._validate_params()
-        return ensemble.reduction(self.aggregation, partial)
+        return ensemble.reduction(self.aggregation)
 
     def _adds_up(self) -> bool:
         """Tell whether a prediction is a sum over the trees, which can be updated tree by tree."""

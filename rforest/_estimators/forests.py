@@ -1,5 +1,6 @@
 """Random forests and extra-trees."""
 
+from collections.abc import Callable
 from functools import partialmethod
 from typing import ClassVar
 
@@ -16,7 +17,13 @@ from . import trees
 from .base import Classifier
 from .docs import documented
 from .forest_base import Forest
-from .out_of_bag.calibration import Calibration, calibrate, learn_calibration
+from .out_of_bag.calibration import (
+    Calibration,
+    calibrate,
+    check_calibration,
+    cross_fitted,
+    learn_calibration,
+)
 from .parameters import (
     CLASSIFIER_CRITERIA,
     REGRESSOR_CRITERIA,
@@ -94,6 +101,11 @@ class ForestClassifier(Forest, Classifier):
     def _combination(self) -> str:
         return self.aggregation if self._calibration is None else f"calibrated {self.aggregation}"
 
+    def _check_fitted(self) -> None:
+        super()._check_fitted()
+        if self._calibration is not None:
+            check_calibration(self._calibration, self._shape().n_values)
+
     def _learns_from_estimates(self) -> bool:
         return bool(self.oob_score or self.calibration)
 
@@ -103,6 +115,14 @@ class ForestClassifier(Forest, Classifier):
                 self.calibration, self.aggregation, values, targets, weights
             )
             self._tell_members()
+
+    def _cross_fitted(
+        self, values: Array, targets: Targets, weights: Array | None, units: Array | None
+    ) -> Callable[[Array], Array]:
+        if self._calibration is None:
+            return self._calibrated
+        self._calibrated(values[:0])  # refuses another aggregation
+        return cross_fitted(self._calibration, values, targets, weights, units)
 
     def _calibrated(self, values: Array) -> Array:
         if self._calibration is None:
@@ -115,7 +135,7 @@ class ForestClassifier(Forest, Classifier):
         return calibrate(self._calibration, values, tuple(map(len, self._class_lists())))
 
     def _set_estimates(self, values: Array) -> None:
-        parts = self._by_output(self._calibrated(values))
+        parts = self._by_output(values)
         shares = np.zeros((len(values), np.max(self.n_classes_), len(parts)))
         shares[np.isnan(values[:, 0])] = np.nan
         for output, part in enumerate(parts):
@@ -127,7 +147,7 @@ class ForestClassifier(Forest, Classifier):
 
     def _score_by_metric(self, metric: Metric, values: Array, targets: Targets) -> float:
         # scikit-learn shows the metric a column of codes for each output, not labels.
-        indices = self._most_likely(self._calibrated(values))
+        indices = self._most_likely(values)
         return metric(
             targets.codes.astype(float), indices[:, 0] if self.n_outputs_ == 1 else indices
         )

@@ -14,7 +14,7 @@ from .._forest.tree import Tree
 from .._input.schema import Schema
 from .._persist import state
 from .._persist.attributes import attributes_of, set_attributes
-from .._persist.storage import State
+from .._persist.storage import State, is_count, require
 from . import trees
 from .base import Cache, Classifier, Estimator
 from .trees import TreeEstimator
@@ -71,9 +71,18 @@ def carry_over(forest: "Forest", draft: "Forest") -> list[TreeEstimator]:
     if draft._schema == forest._schema:
         return list(forest.estimators_)
     shape, carried = draft._shape(), []
+    # A column that was left out, and now is not, changes the tags of all rows.
+    kinds = [
+        [kind.name for kind in map(model._schema.kind_of, forest._schema.kinds)]
+        for model in (forest, draft)
+    ]
+    samplings = {
+        old: old if old is None or kinds[0] == kinds[1] else replace(old, row_tags=None)
+        for old in {member._sampling for member in checked_members(forest)}
+    }
     for member in checked_members(forest):
         tree = replace(member._tree, shape=shape)
-        carried.append(_member(type(member), dict(vars(member)), tree, member._sampling))
+        carried.append(_member(type(member), dict(vars(member)), tree, samplings[member._sampling]))
         carried[-1]._set_schema(draft._schema, publish_names=False)
     return carried
 
@@ -144,4 +153,8 @@ def import_members(stored: State, grown: list[Tree], schema: Schema) -> list[Tre
         attributes = stored["shared"] | own
         members.append(_member(TREE_CLASSES[attributes.pop("class")], {}, tree, sampling))
         set_attributes(members[-1], attributes | {"_schema": schema})
+        if len(members) == 1 or own.keys() - {"random_state"}:  # the others share the rest
+            members[-1]._check_fitted()
+        seed = members[-1].random_state
+        require(sampling is None or is_count(seed + 1, 2**32), "a tree's seed is out of range")
     return members

@@ -12,10 +12,12 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics import get_scorer_names
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
+from .._forest.copies import tag_rows
 from .._forest.sampling import Sampling
 from .._forest.settings import Criterion, Settings
 from .._forest.types import MAX_DRAWS, MAX_ROWS, Array
 from .._input.labels import ClassWeights
+from .training_data import TrainingData
 
 Seed: TypeAlias = int | np.random.RandomState | None
 Rules: TypeAlias = dict[str, list[object]]
@@ -136,18 +138,24 @@ def _read_monotonic(model: BaseEstimator) -> Array | None:
     return directions
 
 
-def read_sampling(
-    forest: BaseEstimator, n_rows: int, weights: Array | None, groups: Array | None
-) -> Sampling:
-    sampling = Sampling(n_rows, None, bool(forest.replace), weights, groups)
+def read_sampling(forest: BaseEstimator, data: TrainingData, weights: Array | None) -> Sampling:
+    """`weights` are those of the data, times those of the classes."""
+    n_rows, groups = data.features.shape[0], data.groups
+    sampling = Sampling(
+        n_rows, None, bool(forest.replace), weights, groups, sample_weight=data.weights
+    )
     n_draws = count_draws(
         forest,
-        n_rows if sampling.is_scikit_learns else len(sampling.units),
+        sampling.n_drawable,
         has_groups=groups is not None,
         has_negative_weights=weights is not None and weights.min() < 0,
     )
     sampling = replace(sampling, n_draws=n_draws)
-    return replace(sampling, sit_out=forest._needs_out_of_bag() and sampling.is_unfair)
+    if n_draws is None:
+        return sampling
+    if forest.warm_start:
+        sampling = replace(sampling, row_tags=tag_rows(data.features))
+    return sampling.made_fair(data.copies) if forest._needs_out_of_bag() else sampling
 
 
 def count_draws(

@@ -1,6 +1,6 @@
 """Meinshausen's quantile regression forest."""
 
-from dataclasses import replace
+from contextlib import suppress
 from numbers import Real
 from typing import ClassVar, NoReturn, TypeAlias
 
@@ -14,7 +14,6 @@ from .._export.predictor import ExportError
 from .._forest.grow.growing import ForestPlan
 from .._forest.grow.samples import LeafSamples
 from .._forest.predict.ensemble import Ensemble, Reduction
-from .._forest.sampling import Sampling
 from .._forest.settings import Criterion
 from .._forest.types import Array
 from .._input.containers import TableLike
@@ -23,15 +22,11 @@ from . import trees
 from .base import TrainingData
 from .docs import documented
 from .forests import ForestRegressor
-from .out_of_bag import OutOfBag, intervals
+from .out_of_bag import OutOfBag, UnknownBagsError, intervals
 from .parameters import OobScore, Seed, current_criterion
 
 #: One level, several, or "mean".
 Quantiles: TypeAlias = ArrayLike
-
-# Intervals that are calibrated on too few trees per row come out wide. With no weight on 60% of the
-# rows, which gives a share of 0.22, 90% intervals covered 94%.
-_LEAST_SHARE_LEFT_OUT = 0.6
 
 
 # It is no RandomForestRegressor to scikit-learn's tools, which would take it to predict the mean.
@@ -129,7 +124,8 @@ class RandomForestQuantileRegressor(ForestRegressor, SklearnForestRegressor):
         if scores is None or scores["n_trees"] != len(ensemble.trees):
             raise ValueError(
                 "Intervals are calibrated on out-of-bag rows during fit, and these trees have no "
-                "such calibration. Fit again, with bootstrap=True and rows that trees leave out."
+                "such calibration. Fit again, with bootstrap=True and rows that trees leave out. "
+                "To add trees on other data, set warm_start=True in every fit."
             )
         multiples = intervals.multiples_for(scores, float(coverage))
         quantiles = self._map_rows(ensemble, X, _reader(ensemble, intervals.LEVELS))
@@ -141,7 +137,7 @@ class RandomForestQuantileRegressor(ForestRegressor, SklearnForestRegressor):
         """Return what `predict` does for the training data, from trees that did not see the row."""
         out_of_bag = OutOfBag.of_given_data(self, X, y)
         asked = self.default_quantiles if quantiles is None else quantiles
-        return self._from_values(out_of_bag.map_rows(_reader(out_of_bag.ensemble, asked, True)))
+        return self._from_values(out_of_bag.map_rows(_reader(out_of_bag.ensemble, asked)))
 
     def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the R^2 of `predict`; of the median if `default_quantiles` is a list."""
@@ -160,8 +156,8 @@ class RandomForestQuantileRegressor(ForestRegressor, SklearnForestRegressor):
     def _point_estimate(self) -> Quantiles:
         return "mean" if self._adds_up() else self._level()
 
-    def _reduction(self, ensemble: Ensemble, partial: bool = False) -> Reduction:
-        return _reader(ensemble, self._point_estimate(), partial)
+    def _reduction(self, ensemble: Ensemble) -> Reduction:
+        return _reader(ensemble, self._point_estimate())
 
     def _adds_up(self) -> bool:
         return _is_mean(self.default_quantiles)
@@ -171,13 +167,13 @@ class RandomForestQuantileRegressor(ForestRegressor, SklearnForestRegressor):
             raise ValueError("Negative weights give no distribution, and so no quantiles.")
         return LeafSamples(data.targets, data.weights)
 
-    def _read_sampling(self, data: TrainingData, groups: Array | None) -> Sampling:
-        sampling = super()._read_sampling(data, groups)
-        is_scarce = sampling.relative_share_left_out < _LEAST_SHARE_LEFT_OUT
-        return replace(sampling, sit_out=True) if is_scarce else sampling
-
     def _needs_out_of_bag(self) -> bool:
         return True
+
+    def _check_fitted(self) -> None:
+        super()._check_fitted()
+        if self._interval_scores is not None:
+            intervals.check_intervals(self._interval_scores, self.n_outputs_)
 
     def _validate_params(self) -> None:
         super()._validate_params()
@@ -187,18 +183,16 @@ class RandomForestQuantileRegressor(ForestRegressor, SklearnForestRegressor):
     def _finish_fit(self, data: TrainingData, plan: ForestPlan) -> None:
         super()._finish_fit(data, plan)
         fingerprint, newest = plan.sampling.fingerprint, self.estimators_[-1]._sampling
-        if not (self.bootstrap and newest is not None and newest.fingerprint == fingerprint):
-            return
-        rows = np.arange(len(data.targets.values))
-        rows = rows if data.weights is None else rows[data.weights > 0]
-        if len(rows) > intervals.MOST_ROWS:
-            rows = np.sort(np.random.default_rng(0).choice(rows, intervals.MOST_ROWS, False))
-        out_of_bag = OutOfBag(self, data, {fingerprint})
+        if self.bootstrap and newest is not None and newest.fingerprint == fingerprint:
+            with suppress(UnknownBagsError):  # quantiles need no calibration
+                self._calibrate_intervals(OutOfBag(self, data, {fingerprint}))
+
+    def _calibrate_intervals(self, out_of_bag: OutOfBag) -> None:
+        y = out_of_bag.targets.values
+        rows, weights = intervals.choose_rows(len(y), out_of_bag.weights, out_of_bag.copies)
+        quantiles = out_of_bag.map_rows(_reader(out_of_bag.ensemble, intervals.LEVELS), rows)
         self._interval_scores = intervals.learn_intervals(
-            out_of_bag.map_rows(_reader(out_of_bag.ensemble, intervals.LEVELS), rows),
-            data.targets.values[rows],
-            None if data.weights is None else data.weights[rows],
-            len(self.estimators_),
+            quantiles, y[rows], weights, len(self.estimators_)
         )
 
 
@@ -206,12 +200,12 @@ def _is_mean(quantiles: Quantiles) -> bool:
     return isinstance(quantiles, str) and quantiles == "mean"
 
 
-def _reader(ensemble: Ensemble, quantiles: Quantiles, partial: bool = False) -> Reduction:
+def _reader(ensemble: Ensemble, quantiles: Quantiles) -> Reduction:
     """Return the reduction to (rows, outputs), and then levels if they come as a list."""
     if _is_mean(quantiles):
         if ensemble.trees[0].criterion is Criterion.ABSOLUTE_ERROR:
             raise ValueError("With criterion='absolute_error', leaves hold medians, and no mean.")
-        return ensemble.reduction("mean", partial)
+        return ensemble.reduction("mean")
     levels, kept = _read_levels(quantiles, "quantiles"), slice(None) if np.ndim(quantiles) else 0
     return lambda leaves: ensemble.quantiles(leaves, levels)[:, :, kept]
 

@@ -9,7 +9,6 @@ from .._forest.grow.table import RankedTable
 from .._forest.sampling import Sampling
 from .._forest.settings import Settings
 from .._forest.targets import Targets
-from .._forest.types import Array
 from .base import Estimator, TrainingData
 
 
@@ -23,7 +22,7 @@ class Recipe(Estimator):
     # What a kind of estimator gets if it lacks the parameter.
     n_jobs: int | None = None
 
-    def _read_sampling(self, data: TrainingData, groups: Array | None) -> Sampling:
+    def _read_sampling(self, data: TrainingData) -> Sampling:
         """Return which rows each tree gets, and with what weights."""
         raise NotImplementedError
 
@@ -39,19 +38,17 @@ class Recipe(Estimator):
         """Return the targets by which trees order the levels of categories; None for subsets."""
         return None
 
-    def _plan(
-        self, data: TrainingData, groups: Array | None = None, table: RankedTable | None = None
-    ) -> ForestPlan:
+    def _plan(self, data: TrainingData, table: RankedTable | None = None) -> ForestPlan:
         """Return all that trees are grown from. X is ranked, unless it comes as `table` already."""
-        sampling = self._read_sampling(data, groups)
+        sampling = self._read_sampling(data)
         settings = self._read_settings(data.features.shape[0])
         if table is None:
             table = data.table_for_growth(settings, count_threads(self.n_jobs))
         sampling = replace(sampling, fingerprint=data.fingerprint(table))
         keyed_rows = None
-        if (targets := self._level_targets(data)) is not None:
+        if data.schema.levels and (targets := self._level_targets(data)) is not None:
             keyed_rows = key_rows(
-                data.features, table.n_categories, targets, sampling, table.row_order
+                data.features, table.n_categories, targets, sampling, data.copies, table.row_order
             )
         payload = self._leaf_payload(data)
         return ForestPlan(

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from .._forest.copies import find_copies
 from .._forest.grow.locality import table_for_growth
 from .._forest.grow.table import RankedTable, rank_table
 from .._forest.settings import Settings
@@ -24,6 +25,14 @@ class TrainingData:
     targets: Targets
     weights: Array | None
     source: TableLike  # X as the user gave it
+    groups: Array | None = None  # numbered from 0
+
+    @cached_property
+    def copies(self) -> Array | None:
+        """A number for each row, which its copies share. Groups take the place of these."""
+        if self.groups is not None:
+            return None
+        return find_copies(self.features, self.targets, self.schema.n_categories)
 
     @cached_property
     def matrix(self) -> Matrix:

@@ -73,7 +73,7 @@ class TreeEstimator(Exportable, Recipe):
             draft.max_features_ = plan.settings.max_features
         return self
 
-    def _read_sampling(self, data: TrainingData, groups: Array | None) -> Sampling:
+    def _read_sampling(self, data: TrainingData) -> Sampling:
         weights = data.weights
         if (class_weight := getattr(self, "class_weight", None)) is not None:
             # Unlike a forest, a tree balances the classes by their counts, as scikit-learn's do.

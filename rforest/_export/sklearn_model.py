@@ -15,7 +15,7 @@ from .._input.containers import TableLike
 from .._input.kinds import Categories
 from .._input.schema import Schema
 from .predictor import ExportError, Predictor, column_name
-from .sklearn_nodes import HAS_CATEGORIES
+from .sklearn_nodes import HAS_CATEGORIES, MISSING_CODE
 from .sklearn_tree import column_obstacle, copy_of
 
 #: The fitted attributes that both libraries have.
@@ -51,7 +51,7 @@ def to_sklearn(
             )
     result, codes = _namesake_of(model, schema), {}
     if schema.levels:
-        result._preprocess_X(_every_level(model, schema), reset=True)
+        _fit_encoder(result, model, schema)
         theirs = zip(sorted(schema.levels), result._categorical_encoder.categories_, strict=True)
         codes = {column: _our_codes(schema, column, levels) for column, levels in theirs}
     if members is not None:
@@ -66,8 +66,13 @@ def preprocessor_of(model: BaseEstimator, schema: Schema) -> ColumnTransformer:
     """Return what scikit-learn, from version 1.10, would fit to encode the model's categories."""
     holder = DecisionTreeRegressor()
     holder.is_categorical_ = model.is_categorical_
-    holder._preprocess_X(_every_level(model, schema), reset=True)
+    _fit_encoder(holder, model, schema)
     return holder._preprocessor
+
+
+def _fit_encoder(holder: BaseEstimator, model: BaseEstimator, schema: Schema) -> None:
+    holder._preprocess_X(_every_level(model, schema), reset=True)
+    holder._categorical_encoder.encoded_missing_value = MISSING_CODE
 
 
 def _namesake_of(model: BaseEstimator, schema: Schema) -> BaseEstimator:
@@ -90,25 +95,36 @@ def _namesake_of(model: BaseEstimator, schema: Schema) -> BaseEstimator:
 
 
 def _our_codes(schema: Schema, column: int, levels: Array) -> Array:
-    codes = schema.encode_column(column, levels)[:, 0]
-    return codes[~np.isnan(codes)].astype(np.intp)
+    """NaN, if it is among scikit-learn's levels, has no code there."""
+    present = [level for level in levels.tolist() if level == level]
+    return np.array(list(map(schema.kind_of(column).read, present)), np.intp)
+
+
+def _values_of(schema: Schema, column: int) -> list[object]:
+    """To scikit-learn, None is a level and NaN is not. To our own models, both are missing."""
+    levels: list[object] = list(schema.levels.get(column, [0.0]))
+    if not levels or not np.isnan(schema.kind_of(column).read(np.nan)):
+        is_numeric = any(isinstance(level, Real) for level in levels)
+        return [level for level in levels if level is not None or not is_numeric] + [np.nan]
+    return levels
 
 
 def _every_level(model: BaseEstimator, schema: Schema) -> TableLike:
     """Return a table from which scikit-learn's encoder learns all our levels."""
     for column, levels in schema.levels.items():
-        if not any(all(isinstance(level, kind) for level in levels) for kind in (str, Real)):
+        if not any(all(isinstance(level, kind | None) for level in levels) for kind in (str, Real)):
             raise ExportError(
                 f"scikit-learn's categories are all text or all numbers, unlike those of "
                 f"{column_name(schema, column)}. Turn them into text before fitting."
             )
-    columns = [list(schema.levels.get(at, [0.0])) or [np.nan] for at in range(schema.n_columns)]
+    columns = [_values_of(schema, column) for column in range(schema.n_columns)]
     n_rows = max(map(len, columns))
     columns = [levels + levels[-1:] * (n_rows - len(levels)) for levels in columns]
-    if hasattr(model, "feature_names_in_"):
-        named = dict(zip(model.feature_names_in_, columns, strict=True))
-        if narwhals.dependencies.get_pandas() is None:
-            return narwhals.from_dict(named, backend="polars").to_native()
-        return narwhals.from_dict(named, backend="pandas").to_native()
-    has_text = any(isinstance(levels[-1], str) for levels in columns)
-    return np.array(columns, object if has_text else np.float64).T
+    cells = np.array(columns, object).T
+    if not hasattr(model, "feature_names_in_"):
+        return cells
+    names = model.feature_names_in_.tolist()
+    if pandas := narwhals.dependencies.get_pandas():
+        return pandas.DataFrame(cells, columns=names, dtype=object)
+    present = [[level if level == level else None for level in levels] for levels in columns]
+    return narwhals.from_dict(dict(zip(names, present, strict=True)), backend="polars").to_native()

@@ -9,6 +9,8 @@ from .._forest.types import Array
 #: From version 1.10, a node can hold a set of categories.
 HAS_CATEGORIES = "left_cat_bitset" in NODE_DTYPE.names
 MOST_CATEGORIES = 255
+#: Its encoder gives unseen levels NaN. Ours gives missing values this code, which no level has.
+MISSING_CODE = MOST_CATEGORIES
 LEAF_KIND, BITSET_KIND, HASH_KIND = -1, 1, 2
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 

@@ -18,6 +18,7 @@ from .sklearn_nodes import (
     FLOAT32_MAX,
     HAS_CATEGORIES,
     LEAF_KIND,
+    MISSING_CODE,
     MOST_CATEGORIES,
     bitset_of,
     value_slots,
@@ -132,7 +133,8 @@ def _filled(
         nodes["split_kind"] = np.where(is_split, BITSET_KIND * is_by_category, LEAF_KIND)
     for feature, our_codes in codes.items():
         own = np.flatnonzero(is_by_category & (branches["feature"] == feature))
-        nodes["left_cat_bitset"][own] = _left_bitsets(tree, branches[own], our_codes)
+        missing = schema.kind_of(feature).read(np.nan)
+        nodes["left_cat_bitset"][own] = _left_bitsets(tree, branches[own], our_codes, missing)
 
     slots = value_slots(tree.shape)
     values = np.zeros((len(lefts), *slots.shape))
@@ -146,9 +148,11 @@ def _filled(
     return result
 
 
-def _left_bitsets(tree: Tree, splits: Array, codes: Array) -> Array:
+def _left_bitsets(tree: Tree, splits: Array, codes: Array, missing: float) -> Array:
     goes_left = tree.levels_going_left(splits)
+    entries = np.r_[codes, np.nan_to_num(missing, nan=-1)].astype(np.intp) + 1
+    # To an old tree, the levels that a warm start has added are unseen.
+    entries[entries >= goes_left.shape[1]] = 0
     flags = np.zeros((len(splits), MOST_CATEGORIES + 1), bool)
-    # Levels that a warm start has added since go where missing values go.
-    flags[:, : len(codes)] = goes_left[:, np.where(codes + 1 < goes_left.shape[1], codes + 1, 0)]
+    flags[:, np.r_[: len(codes), MISSING_CODE]] = goes_left[:, entries]
     return bitset_of(flags)

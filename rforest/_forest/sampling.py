@@ -1,6 +1,6 @@
 """Which rows each tree sees, and with what weight."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,9 @@ from .types import Array
 # A bootstrap is unfair to a row that it leaves out this many times less often than a row of a plain
 # one. Such a row can expect 7 of 100 trees, so it is still all but sure to get an estimate.
 _UNFAIR_RATIO = 5
+# It is also unfair if it leaves the weight as a whole out this much less often. With no weight on
+# 60% of the rows, which gives 0.22, R2 read 0.03 too low, and 90% intervals covered 94%.
+_LEAST_SHARE_LEFT_OUT = 0.6
 _LARGEST_EXPONENT = 700  # that gives a finite float
 _SIT_OUT_STREAM = 1  # keeps these draws apart from the others that a tree's seed starts
 
@@ -19,6 +22,16 @@ _SIT_OUT_STREAM = 1  # keeps these draws apart from the others that a tree's see
 def is_too_heavy(share: float | Array, n_rows: int, n_draws: int) -> np.bool_ | Array:
     """Tell whether a row with this share of the odds is left out too seldom for an estimate."""
     return share * n_draws > max(n_draws / n_rows, 1) + np.log(_UNFAIR_RATIO)
+
+
+def share_left_out(odds: Array, n_rows: int, n_draws: int) -> float:
+    """Return how often these shares of the weight are out of bag, relative to equal odds."""
+    return float(odds @ np.exp(np.minimum(n_draws * (1 / n_rows - odds), _LARGEST_EXPONENT)))
+
+
+def needs_sitting_out(largest_odds: float, left_out: float, n_rows: int, n_draws: int) -> bool:
+    """Tell whether out-of-bag estimates need `SittingOut`, given the `share_left_out`."""
+    return bool(is_too_heavy(largest_odds, n_rows, n_draws)) or left_out < _LEAST_SHARE_LEFT_OUT
 
 
 class SittingOut:
@@ -57,11 +70,24 @@ class Sampling:
     fingerprint: int = 0  # of X and y
     sit_out: bool = False  # see `SittingOut`
     by_odds: bool = False  # whether weights are odds without replacement too
+    copies: Array | None = None  # numbered from 0; rows with one number are drawn as one
+    sample_weight: Array | None = None  # `weights` without those of the classes, for scores
+    row_tags: Array | None = None  # by which a warm start on other data knows these rows
+
+    def made_fair(self, copies: Array | None) -> "Sampling":
+        """Return a sampling that leaves every kind of row out often enough for an estimate."""
+        sampling = replace(self, copies=copies)
+        drawn = sampling if copies is None else sampling._of_originals
+        if drawn.weights is None or drawn.n_draws is None or not drawn._weights_are_odds:
+            return sampling
+        size = drawn.n_rows, drawn.n_draws
+        left_out = share_left_out(drawn._odds, *size)
+        return replace(sampling, sit_out=needs_sitting_out(drawn._odds.max(), left_out, *size))
 
     def draw_rows(self, seed: int) -> Array:
         if self.n_draws is None:
             return np.arange(self.n_rows, dtype=np.int32)
-        if self.groups is None:
+        if self.groups is None and self.copies is None:
             return self._draw_units(seed)
         return np.arange(self.n_rows, dtype=np.int32).repeat(self.count(seed).astype(np.intp))
 
@@ -69,6 +95,8 @@ class Sampling:
         """Return how often each row is drawn, as float64."""
         if self.n_draws is None:
             return np.ones(self.n_rows)
+        if self.copies is not None:
+            return self._of_originals.count(seed)[self.copies]
         counts = count_draws(self._draw_units(seed), self.n_rows)
         return counts if self.groups is None else counts[self.groups]
 
@@ -79,29 +107,36 @@ class Sampling:
     @property
     def is_scikit_learns(self) -> bool:
         """Whether scikit-learn's forests draw the same rows from a seed."""
-        return self.replace and self.groups is None and not self.sit_out
+        return self.replace and self.groups is None and not self.was_made_fair
 
     @property
-    def is_unfair(self) -> bool:
-        """Whether the weights keep some rows in nearly every bag."""
-        return not self.sit_out and len(self.heavy_rows) > 0
-
-    @property
-    def relative_share_left_out(self) -> float:
-        """How often the odds leave the weight out of bag, as a share of how often equal ones do."""
-        if self.weights is None or self.n_draws is None or not self._weights_are_odds:
-            return 1.0
-        return float(
-            self._odds
-            @ np.exp(np.minimum(self.n_draws * (1 / self.n_rows - self._odds), _LARGEST_EXPONENT))
-        )
+    def was_made_fair(self) -> bool:
+        """Whether a fit without out-of-bag results would draw other rows."""
+        return self.sit_out or self.copies is not None
 
     @cached_property
     def heavy_rows(self) -> Array:
-        """The rows whose odds would keep them in nearly every bag."""
-        if self.weights is None or self.n_draws is None or not self._weights_are_odds:
+        """The rows whose odds keep them in nearly every bag."""
+        if self.weights is None or self.n_draws is None:
             return np.empty(0, np.intp)
-        return np.flatnonzero(is_too_heavy(self._odds, self.n_rows, self.n_draws))
+        is_heavy = is_too_heavy(self._odds, self.n_rows, self.n_draws)
+        return np.flatnonzero(is_heavy & (self._weights_are_odds and not self.was_made_fair))
+
+    @cached_property
+    def _of_originals(self) -> "Sampling":
+        """The same draw from the table without its copies."""
+        assert self.copies is not None
+        assert self.n_draws is not None
+        sizes = np.bincount(self.copies)
+        weights = None if self.weights is None else np.bincount(self.copies, self.weights) / sizes
+        originals = Sampling(len(sizes), None, self.replace, weights, sit_out=self.sit_out)
+        share = originals.n_drawable / self.n_drawable
+        return replace(originals, n_draws=max(round(self.n_draws * share), 1))
+
+    @property
+    def n_drawable(self) -> int:
+        """The number of rows or groups of which `max_samples` is a share."""
+        return self.n_rows if self.replace and self.groups is None else len(self.units)
 
     @property
     def _weights_are_odds(self) -> bool:

@@ -1,6 +1,7 @@
 """Share work between threads that live for one call, so that a fork never inherits any."""
 
 import _thread
+import math
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeAlias, TypeVar
 
@@ -17,6 +18,14 @@ class _Cancelled(Exception):
 
 def allow_signals() -> None:
     """The interrupt check of a lone thread: merely running Python code lets Ctrl-C through."""
+
+
+def count_worth_starting(n_threads: int, n_pieces: int) -> int:
+    """Limit the threads for so many pieces of work, each about as long as a thread's start.
+
+    Threads start one after another, so the job ends soonest with about the square root.
+    """
+    return max(min(n_threads, n_pieces, math.isqrt(2 * n_pieces)), 1)
 
 
 def map_in_threads(

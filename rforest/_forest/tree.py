@@ -35,6 +35,12 @@ class Shape:
         return len(self.n_categories)
 
     @cached_property
+    def usable_features(self) -> Array:
+        """All but the categories without levels, which would use up a node's draws."""
+        is_usable = self.n_categories != 0
+        return np.flatnonzero(is_usable | ~is_usable.any()).astype(np.int32)
+
+    @cached_property
     def n_values(self) -> int:
         """The length of one prediction: a number per output, or a share per class."""
         return sum(self.n_classes) or self.n_outputs

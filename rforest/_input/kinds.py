@@ -265,7 +265,11 @@ class Dates(Kind):
 
 @dataclass(frozen=True)
 class Categories(Kind):
-    """Levels without an order. A level's number, its code, is its position."""
+    """Levels without an order. A level's number, its code, is its position.
+
+    If training values were missing, None is a level. So NaN is left for what no training row had,
+    and a few missing values cannot decide what every new level gets.
+    """
 
     name, holds = "category", "categories"
 
@@ -285,23 +289,42 @@ class Categories(Kind):
         distinct = distinct_levels(levels)
         return cls(distinct, has_spellings=len(distinct) < len(levels))
 
+    def with_missing(self) -> "Categories":
+        """Return the kind for training data in which some values are missing."""
+        is_ready = None in self.levels or not self.trims
+        return self if is_ready else replace(self, levels=[*self.levels, None])
+
     def extended(self, cells: Cells) -> "Categories":
         """Return these levels, followed by those of the cells that are new."""
         self.encode(cells)  # refuses values of another type
         levels = self.levels + distinct_levels(self._new_levels(cells))
         has_spellings = self.has_spellings or not set(levels).issuperset(_levels_of(cells))
-        return replace(self, levels=levels, has_spellings=has_spellings)
+        kind = Categories(levels, trims=self.trims, has_spellings=has_spellings)
+        return kind.with_missing() if np.isnan(kind.encode(cells)).any() else kind
 
     def _new_levels(self, cells: Cells) -> list[Hashable]:
-        return [level for level in _levels_of(cells) if math.isnan(self.read(level))]
+        return [level for level in _levels_of(cells) if not self._knows(level)]
+
+    def _knows(self, value: object) -> bool:
+        return as_level(value) is not None and not math.isnan(self._if_known.read(value))
+
+    @cached_property
+    def _if_known(self) -> "Categories":
+        """The kind that gives a new level NaN."""
+        return self
 
     @property
     def numbers(self) -> list[float]:
         return np.arange(len(self.levels), dtype=float).tolist()
 
+    @property
+    def unseen(self) -> float:
+        """The number of a level that the training data did not have."""
+        return math.nan
+
     @cached_property
     def _numbers(self) -> LevelNumbers:
-        return LevelNumbers(self.levels, self.numbers, self.trims)
+        return LevelNumbers(self.levels, self.numbers, self.trims, self.unseen)
 
     @property
     def reader(self) -> Callable[[object], float]:
@@ -311,7 +334,7 @@ class Categories(Kind):
         try:
             return self._numbers[value]
         except KeyError:
-            return math.nan
+            return self.unseen
 
     def _read_all(self, values: list[object]) -> Array:
         try:
@@ -319,7 +342,7 @@ class Categories(Kind):
         except KeyError as error:
             numbers = np.fromiter(map(self.read, values), np.float64, len(values))
             # Codes in place of names, say, would all silently count as unseen.
-            if np.isnan(numbers).all():
+            if not any(map(self._knows, values)):
                 raise MisfitError(error.args[0]) from None
             return numbers
 
@@ -336,24 +359,44 @@ class Categories(Kind):
 
 
 @dataclass(frozen=True)
+class Identifiers(Categories):
+    """A column in which no level repeated. It only tells a value from a missing one."""
+
+    name = "identifier"
+
+    is_text: bool = field(default=True, kw_only=True)
+
+    @classmethod
+    def of(cls, levels: list[Hashable]) -> "Identifiers":
+        is_text = not all(isinstance(level, int | float | None) for level in levels)
+        return cls([None] if None in levels else [], is_text=is_text)
+
+
+@dataclass(frozen=True)
 class Ordered(Categories):
     """Levels in rising order, which trees cut as they do numbers."""
 
     name, holds = "ordered", "ordered categories"
 
     ranks: list[float]  # rising; a level that a warm start added may lie between whole numbers
+    #: Where a new level stands. If None, it counts as missing.
+    unseen_rank: float | None = field(default=None, kw_only=True)
 
     @classmethod
     def of(cls, levels: list[Hashable]) -> "Ordered":
         present = [level for level in levels if level is not None]
         return cls(present, np.arange(len(present), dtype=float).tolist())
 
+    def with_missing(self) -> "Ordered":
+        """A new level stands in the middle, and does not follow what may be a few missing rows."""
+        return replace(self, unseen_rank=self.ranks[len(self.ranks) // 2])
+
     def extended(self, cells: Cells) -> "Ordered":
         """Put each new level between its neighbours in the cells' order."""
         if not self._new_levels(cells):
             return self
         order = [level for level in map(as_level, cells.order or []) if level is not None]
-        ranks = np.array([self.read(level) for level in order])
+        ranks = np.array([self._if_known.read(level) for level in order])
         is_new = np.isnan(ranks)
         if is_new.all() or (np.diff(ranks[~is_new]) <= 0).any():
             raise ValueError(
@@ -369,11 +412,19 @@ class Ordered(Categories):
                 levels.insert(place, level)
                 numbers.insert(place, rank)
             place = numbers.index(rank) + 1
-        return Ordered(levels, numbers)
+        return replace(self, levels=levels, ranks=numbers)
 
     @property
     def numbers(self) -> list[float]:
         return self.ranks
+
+    @property
+    def unseen(self) -> float:
+        return math.nan if self.unseen_rank is None else self.unseen_rank
+
+    @cached_property
+    def _if_known(self) -> "Ordered":
+        return replace(self, unseen_rank=None)
 
     def describe(self, number: float, decimals: int) -> str:
         return str(self.levels[max(bisect_right(self.ranks, number) - 1, 0)])
@@ -391,5 +442,15 @@ def _decode_each(numbers: Array, decode: Callable[[float], object]) -> Array:
 NUMBERS, CAST_NUMBERS = Numbers(), CastNumbers()
 KINDS: dict[str, type[Kind]] = {
     kind.name: kind
-    for kind in (Numbers, Booleans, Empty, Durations, Times, Dates, Categories, Ordered)
+    for kind in (
+        Numbers,
+        Booleans,
+        Empty,
+        Durations,
+        Times,
+        Dates,
+        Categories,
+        Identifiers,
+        Ordered,
+    )
 }

@@ -154,12 +154,14 @@ def distinct_levels(levels: list[Hashable]) -> list[Hashable]:
 
 
 class LevelNumbers(dict[object, float]):
-    """Maps any value to the number of its level, or to NaN. Known text takes one look-up."""
+    """Maps any value to the number of its level, or to `unseen`. Known text takes one look-up."""
 
-    def __init__(self, levels: Sequence[Hashable], numbers: Sequence[float], trims: bool) -> None:
-        self._trims = trims
+    def __init__(
+        self, levels: Sequence[Hashable], numbers: Sequence[float], trims: bool, unseen: float
+    ) -> None:
+        self._trims, self._unseen = trims, unseen
         self._levels, self._numbers = levels, numbers
-        self[None] = np.nan  # unless it is a level, as it can be in scikit-learn's models
+        self[None] = np.nan  # unless it is a level
         plain = {one for one in set(map(type, levels)) if issubclass(one, _PLAIN_LEVEL)}
         is_plain = map(plain.__contains__, map(type, levels))
         self.update(compress(zip(levels, numbers, strict=True), is_plain))
@@ -185,7 +187,7 @@ class LevelNumbers(dict[object, float]):
     def __missing__(self, value: object) -> float:
         """Raise KeyError for a value of another type than any level, which may be a mistake."""
         if (level := as_level(value)) is None:
-            return np.nan
+            return self[None] if self._trims else np.nan  # to scikit-learn, NaN is not None
         key = key_of(level)
         if key in self._by_key:
             return self._by_key[key] if self._trims or not isinstance(value, str) else np.nan
@@ -203,7 +205,7 @@ class LevelNumbers(dict[object, float]):
             return self._by_key[keys[0] if len(keys) == 1 else str(key)]
         if self.families and self.families.isdisjoint(self._families_of(key)):
             raise KeyError(value)
-        return np.nan
+        return self._unseen
 
     def _families_of(self, key: Hashable) -> set[str]:
         if not isinstance(key, str):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from types import NoneType
 from typing import Any
@@ -15,7 +15,17 @@ from numpy.typing import ArrayLike
 from .._forest.types import Array, Matrix
 from .cells import Cells
 from .containers import Table, as_table, cells_of
-from .kinds import CAST_NUMBERS, NUMBERS, Categories, Dates, Kind, MisfitError, Numbers
+from .kinds import (
+    CAST_NUMBERS,
+    NUMBERS,
+    Categories,
+    Dates,
+    Identifiers,
+    Kind,
+    MisfitError,
+    Numbers,
+    Ordered,
+)
 from .levels import as_level, family_of, key_of
 from .parameters import Constraints, read_directions
 from .times import CALENDAR_PARTS
@@ -53,8 +63,13 @@ class Schema:
         return {
             index: kind.levels
             for index, kind in sorted(self.kinds.items())
-            if type(kind) is Categories
+            if isinstance(kind, Categories) and not isinstance(kind, Ordered)
         }
+
+    def without_levels(self, columns: Iterable[int]) -> "Schema":
+        """Return the schema in which some categories are identifiers."""
+        left_out = {column: Identifiers.of(self.levels[column]) for column in columns}
+        return replace(self, kinds=self.kinds | left_out)
 
     @cached_property
     def _dates_with_parts(self) -> list[tuple[int, Dates]]:

@@ -72,6 +72,8 @@ class Survey:
                     doubts[index] = found
                 elif found != NUMBERS:
                     kinds[index] = found
+            if isinstance(kind := kinds.get(index), Categories) and self._has_missing(summary):
+                kinds[index] = kind.with_missing()
         if doubts:
             raise ValueError(self._explain(doubts))
         if dates := {index: kind for index, kind in kinds.items() if isinstance(kind, Dates)}:
@@ -79,6 +81,9 @@ class Survey:
             directions = read_directions(monotonic_cst, self.names, self.n_columns)
             kinds |= {i: replace(kind, parts=()) for i, kind in dates.items() if directions[i]}
         return Schema(self.n_columns, kinds, self.names)
+
+    def _has_missing(self, summary: Summary) -> bool:
+        return isinstance(summary, Tally) and summary.counts.sum() < self.n_rows
 
     def _explain(self, doubts: dict[int, Ambiguity]) -> str:
         lines = [
@@ -100,7 +105,9 @@ def extend_schema(
 ) -> Schema:
     """Return the schema for a warm start: every value that old trees know keeps its number."""
     declared = declared_categories(table, categorical_features)
-    are_categories = all(schema.kind_of(index).name in ("category", "empty") for index in declared)
+    are_categories = all(
+        index in schema.levels or schema.kind_of(index).name == "empty" for index in declared
+    )
     for what, is_same in (
         ("features", table.shape[1] == schema.n_columns),
         ("feature names", table.names == schema.names),

@@ -11,7 +11,7 @@ from . import storage
 from .attributes import Storable, sort_attributes
 from .storage import State
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def check_version(version: object) -> None:
@@ -62,4 +62,12 @@ def _from_format_1(state: State, kind: type[Storable]) -> None:
         trees["samples"] = storage.samples_to_arrays(samples)
 
 
-_STEPS: dict[int, Callable[[State, type[Storable]], None]] = {1: _from_format_1}
+def _from_format_2(state: State, kind: type[Storable]) -> None:
+    """Scores now follow `sample_weight`, which format 2 kept only times the classes' weights."""
+    has_class_weights = state["parameters"].get("class_weight") is not None
+    for sampling in state.get("members", state)["samplings"]["distinct"]:
+        if (weights := sampling["weights"]) is not None:
+            sampling["sample_weight"] = 1.0 * (weights > 0) if has_class_weights else weights
+
+
+_STEPS: dict[int, Callable[[State, type[Storable]], None]] = {1: _from_format_1, 2: _from_format_2}

@@ -8,16 +8,18 @@ from contextlib import contextmanager
 from dataclasses import fields
 from typing import Protocol
 
+import numpy as np
+
 from .._forest.sampling import Sampling
 from .._forest.tree import Shape, Tree
 from .._forest.types import MAX_COLUMNS
-from .._input.kinds import KINDS, Dates, Ordered
+from .._input.kinds import KINDS, Categories, Dates, Ordered
 from .._input.schema import Schema
-from .._input.times import CALENDAR_PARTS
+from .._input.times import CALENDAR_PARTS, date_at
 from . import storage
 from .attributes import Storable, attributes_of, set_attributes, sort_attributes, unknown_names
 from .migrations import FORMAT_VERSION, check_version, migrate
-from .storage import State, require
+from .storage import State, is_count, is_number, is_rising, require
 
 
 class Model(Storable, Protocol):
@@ -29,6 +31,8 @@ class Model(Storable, Protocol):
     def _reset_cache(self) -> None: ...
 
     def _shape(self) -> Shape: ...
+
+    def _check_fitted(self) -> None: ...
 
 
 class _NewerModelError(ValueError):
@@ -57,6 +61,7 @@ def import_state(model: Model, state: State) -> list[Tree] | None:
         return None
     model._schema = _schema_from_dict(**state["schema"])
     require(model.n_features_in_ == model._schema.n_columns, "the numbers of columns disagree")
+    model._check_fitted()
     model._reset_cache()
     return storage.trees_from_arrays(state["trees"], model._shape()) if state["trees"] else []
 
@@ -73,17 +78,23 @@ def _schema_to_dict(schema: Schema) -> State:
 def _schema_from_dict(
     n_columns: int, names: list[str] | None, kinds: dict[int, State], casts: bool = False
 ) -> Schema:
-    require(0 < n_columns <= MAX_COLUMNS, "the number of columns is out of range")
+    require(is_count(n_columns, MAX_COLUMNS), "the number of columns is out of range")
     require(names is None or len(names) == n_columns, "names and columns disagree")
-    require(all(0 <= column < n_columns for column in kinds), "a column does not exist")
+    require(all(isinstance(name, str) for name in names or ()), "a column's name is no text")
+    require(all(is_count(column + 1, n_columns) for column in kinds), "a column does not exist")
     found = {}
     for column, stored in kinds.items():
         settings = dict(stored)
         found[column] = kind = KINDS[settings.pop("name")](**settings)
+        if isinstance(kind, Categories):
+            require(isinstance(kind.levels, list), "a category has no levels")
         if isinstance(kind, Dates):
+            date_at(0, kind.zone)  # raises if the zone does not exist
             require(set(kind.parts) <= set(CALENDAR_PARTS), "a calendar part does not exist")
         elif isinstance(kind, Ordered):
             require(len(kind.ranks) == len(kind.levels), "levels and ranks disagree")
+            require(is_rising(np.array(kind.ranks, float)), "the ranks of levels do not rise")
+            require(kind.unseen_rank is None or is_number(kind.unseen_rank), "a rank is no number")
     return Schema(n_columns, found, None if names is None else tuple(names), casts)
 
 

@@ -33,6 +33,33 @@ def require(condition: object, fault: str) -> None:
         raise ValueError(fault)
 
 
+def is_count(value: object, most: float = np.inf) -> bool:
+    return (
+        isinstance(value, int | np.integer) and type(value) is not bool and 0 < int(value) <= most
+    )
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float | np.integer | np.floating) and bool(np.isfinite(value))
+
+
+def is_array(value: object, kinds: str, *shape: int | None) -> bool:
+    """Tell whether this is an array of one of NumPy's kinds. A length of None is any but 0."""
+    return (
+        isinstance(value, np.ndarray)
+        and value.dtype.kind in kinds
+        and value.ndim == len(shape)
+        and all(
+            found == (wanted or found) > 0 for found, wanted in zip(value.shape, shape, strict=True)
+        )
+    )
+
+
+def is_rising(values: Array) -> bool:
+    """Tell whether finite numbers never fall along the first axis."""
+    return bool(np.isfinite(values).all() and (np.diff(values, axis=0) >= 0).all())
+
+
 def trees_to_arrays(trees: list[Tree]) -> State:
     """Join the trees end to end. Few arrays pickle fast, and map with few file descriptors."""
     trees = of_one_width(trees)
@@ -175,13 +202,25 @@ def sampling_to_dict(sampling: Sampling) -> State:
 
 def sampling_from_dict(stored: State) -> Sampling:
     sampling = Sampling(**stored)
-    require(0 < sampling.n_rows <= MAX_ROWS, "the number of rows is out of range")
-    require(sampling.n_draws is None or 0 < sampling.n_draws <= MAX_DRAWS, "too many draws")
-    if (weights := sampling.weights) is not None:
-        require(weights.shape == (sampling.n_rows,), "row weights are missing")
-        require(weights.dtype == np.float64 and 0 < weights.sum() < np.inf, "bad row weights")
-        require(sampling.n_draws is None or weights.min() >= 0, "a row weight is negative")
-    if (groups := sampling.groups) is not None:
-        require(groups.shape == (sampling.n_rows,), "row groups are missing")
-        require(0 <= groups.min() <= groups.max() < sampling.n_rows, "a group does not exist")
+    n_rows, n_draws = sampling.n_rows, sampling.n_draws
+    require(is_count(n_rows, MAX_ROWS), "the number of rows is out of range")
+    require(n_draws is None or is_count(n_draws, MAX_DRAWS), "the number of draws is out of range")
+    require(isinstance(sampling.fingerprint, int), "the data's fingerprint is no number")
+    flags = sampling.replace, sampling.sit_out, sampling.by_odds
+    require(all(isinstance(flag, bool | np.bool_) for flag in flags), "a way to draw is unknown")
+    for weights in sampling.weights, sampling.sample_weight:
+        if weights is not None:
+            require(is_array(weights, "f", n_rows), "row weights are missing")
+            require(weights.dtype == np.float64 and 0 < weights.sum() < np.inf, "bad row weights")
+            require(n_draws is None or weights.min() >= 0, "a row weight is negative")
+    for groups in sampling.groups, sampling.copies:
+        if groups is not None:
+            require(is_array(groups, "i", n_rows), "row groups are missing")
+            require(groups.min() == 0 and groups.max() < n_rows, "a group does not exist")
+            require(np.bincount(groups).all() and n_draws, "a group has no rows, or none is drawn")
+    tags = sampling.row_tags
+    require(tags is None or is_array(tags, "u", n_rows), "row tags are missing")
+    if n_draws and not sampling.replace:
+        is_plain = sampling.weights is None and sampling.groups is None
+        require(n_draws <= (n_rows if is_plain else sampling.n_drawable), "too many draws")
     return sampling

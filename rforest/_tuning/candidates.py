@@ -1,10 +1,10 @@
 """From a grid of parameters to forests that are ready to grow, on data that is read once."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,7 @@ from sklearn.model_selection import ParameterGrid
 
 from .._estimators.base import TrainingData
 from .._estimators.forest_base import Forest
-from .._estimators.out_of_bag import Scorer
+from .._estimators.out_of_bag import Estimates, Scorer
 from .._estimators.out_of_bag.scoring import Scoring
 from .._estimators.parameters import count_features
 from .._forest.grow.growing import ForestPlan
@@ -45,45 +45,59 @@ class Candidate:
     scorer: Scorer
     n_trees: int = 0  # that `score` is from
     score: float = np.nan
-    hope: float = np.inf  # the best that it can be expected to score with all its trees
+    expected: float = np.inf  # a generous forecast of its score with all its trees
 
     @property
     def is_complete(self) -> bool:
         return self.n_trees == self.forest.n_estimators
 
-    def score_of(self, values: Array) -> float:
-        self.forest._calibrate_on(values, self.data.targets, self.data.weights)
-        return self.scorer(values)
+    def score_of(self, values: Array, find_leaves: Callable[[], Array]) -> float:
+        """Return the score, by which higher is better, of the values from some of the trees."""
+        forest, data = self.forest, self.data
+        units = data.copies if data.groups is None else data.groups
+        forest._calibrate_on(values, data.targets, data.weights)
+        values = forest._cross_fitted(values, data.targets, data.weights, units)(values)
+        estimates = Estimates(values, lambda: (self._with_trees(), find_leaves()))
+        return self.scorer.sign * self.scorer(estimates)
 
     def fitted_forest(self) -> Forest:
         """Return the complete candidate as a model."""
-        forest, plan = self.forest._twin(), self.family.plan(self.limits)
-        forest._reset_cache()
-        forest.estimators_ = []
-        if plan.sampling.sit_out and not forest._needs_out_of_bag():
+        forest, plan = self._with_trees(), self.family.plan(self.limits)
+        if plan.sampling.was_made_fair and not forest._needs_out_of_bag():
             forest.oob_score = True  # without which a clone would draw other bags
-        trees = self.family.trees(self.n_trees, self.limits)
-        seeds = self.family.seeds[: self.n_trees]
-        forest._add_trees(trees, seeds, plan.sampling, plan.settings.max_features)
         forest._finish_fit(self.data, plan)
         forest._tell_members()
         return forest
+
+    def _with_trees(self) -> Forest:
+        forest, plan = self.forest._twin(), self.family.plan(self.limits)
+        forest._reset_cache()
+        forest.estimators_ = []
+        trees = self.family.trees(self.n_trees, self.limits)
+        seeds = self.family.seeds[: self.n_trees]
+        forest._add_trees(trees, seeds, plan.sampling, plan.settings.max_features)
+        return forest
+
+
+class Given(NamedTuple):
+    """The arguments of the search's `fit`."""
+
+    X: TableLike
+    y: ArrayLike
+    fit_weights: ArrayLike | None
+    score_weights: ArrayLike | None
+    groups: ArrayLike | None
 
 
 class _Reading:
     """The training data as one setting of the `_READING` parameters has it."""
 
-    def __init__(
-        self,
-        forest: Forest,
-        X: TableLike,
-        y: ArrayLike,
-        weights: ArrayLike | None,
-        groups: ArrayLike | None,
-    ) -> None:
-        self.forest, self._y = clone(forest), y
-        self.data = self.forest._read_training_data(X, y, weights)
-        self._groups = labels.read_groups(groups, self.data.features.shape[0])
+    def __init__(self, forest: Forest, given: Given) -> None:
+        self.forest, self._y = clone(forest), given.y
+        self.data = self.forest._read_training_data(
+            given.X, given.y, given.fit_weights, given.groups
+        )
+        self.score_weights = labels.read_weights(given.score_weights, self.data.features.shape[0])
         self._by_criterion = {getattr(forest, "criterion", None): self.data}
         self._table: RankedTable | None = None
 
@@ -97,7 +111,7 @@ class _Reading:
 
     def plan(self, forest: Forest, n_jobs: int | None, limits: Limits) -> ForestPlan:
         twin = _changed(forest, oob_score=True, n_jobs=n_jobs, **limits._asdict())
-        plan = twin._plan(self.data_for(forest), self._groups, self._table)
+        plan = twin._plan(self.data_for(forest), self._table)
         self._table = plan.table
         return plan
 
@@ -105,17 +119,17 @@ class _Reading:
 def make_candidates(
     estimator: Forest,
     grid: Grid | None,
-    given: tuple[TableLike, ArrayLike, ArrayLike | None, ArrayLike | None],
+    given: Given,
     scoring: Scoring,
     n_jobs: int | None,
 ) -> list[Candidate]:
-    """Check every point of the grid. `given` is X, y, the weights and the groups."""
+    """Check every point of the grid."""
     readings: dict[Key, _Reading] = {}
 
     def read(forest: Forest) -> _Reading:
         key = _key(getattr(forest, name, None) for name in _READING)
         if key not in readings:
-            readings[key] = _Reading(forest, *given)
+            readings[key] = _Reading(forest, given)
         return readings[key]
 
     estimator = clone(estimator)
@@ -141,7 +155,7 @@ def make_candidates(
             make_plan = partial(reading.plan, forest, n_jobs)
             families[key] = Family(data.matrix, seeds[state], make_plan, n_jobs)
         limits = Limits(settings.max_depth, settings.min_samples_split)
-        scorer = Scorer(forest, data.targets, scoring, data.source, data.weights)
+        scorer = Scorer(forest, data.targets, scoring, data.source, reading.score_weights)
         candidates.append(Candidate(point, forest, data, limits, families[key], scorer))
     return candidates
 

@@ -9,7 +9,7 @@ from .._estimators.forest_base import Forest
 from .._forest.grow.backends import count_threads, grow_trees
 from .._forest.grow.growing import ForestPlan
 from .._forest.predict.ensemble import Ensemble
-from .._forest.predict.visits import in_bag_bits
+from .._forest.predict.visits import Bag, in_bag_bits
 from .._forest.tree import Tree
 from .._forest.types import Array, Matrix
 from .cuts import CutTree, Limits
@@ -47,7 +47,9 @@ class Family:
             return
         plan, n_threads = self.plan(limits), count_threads(self.n_jobs)
         trees = grow_trees(plan, seeds, self.n_jobs, verbose=False)
-        bags = in_bag_bits([(plan.sampling, seed) for seed in seeds], plan.table.n_rows, n_threads)
+        bags = in_bag_bits(
+            [Bag(plan.sampling, seed) for seed in seeds], plan.table.n_rows, n_threads
+        )
         leaves = Ensemble(trees).map_rows(
             self.matrix, lambda found: found, n_threads, bags, rows_last=True
         )
@@ -56,14 +58,17 @@ class Family:
     def release(self) -> None:
         self._plans, self._grown, self._totals = {}, [], {}
 
+    def leaves(self, trees: range) -> Array:
+        return np.stack([grown.leaves for grown in self._grown[trees.start : trees.stop]])
+
     def estimates(self, forest: Forest, limits: Limits, trees: range) -> tuple[Array, Array]:
         """Return each row's out-of-bag values from some trees, and how many of them had a say."""
         chosen = self._grown[trees.start : trees.stop]
-        leaves = np.stack([grown.leaves for grown in chosen])
+        leaves = self.leaves(trees)
         counts = np.count_nonzero(leaves >= 0, axis=0)
         if all(grown.limits == limits for grown in chosen):
             ensemble = Ensemble([grown.tree for grown in chosen])
-            return forest._reduction(ensemble, partial=True)(leaves), counts
+            return forest._reduction(ensemble)(leaves), counts
         with np.errstate(invalid="ignore"):
             return self._cut_totals(limits, trees) / counts[:, None], counts
 

@@ -1,6 +1,8 @@
 """Give trees to the most hopeful candidate, until none can hope to beat a complete one."""
 
+from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from operator import attrgetter
 
 import numpy as np
@@ -9,27 +11,36 @@ from .._forest.types import Array
 from .candidates import Candidate
 from .cuts import Limits
 
-# On eight real tables of 3,000 rows and a grid of 48, these did a fifth of the work, and chose
-# as well on held-out rows as growing them all.
-_FIRST_TREES = 8
-_OPTIMISM = 1.35  # the factor on the gain that more trees are expected to bring
-_FEWEST_PER_ROW = 2.5  # out-of-bag trees, on average, from which to expect anything
+# In 34 searches on 12 real tables, these did two thirds of the work and never lost the best
+# candidate. With 8 trees at first, or with no room for chance, a third of the searches lost it.
+_FIRST_TREES = 16
+_OPTIMISM = 1.2  # the factor on the gain that more trees are expected to bring
+_ROOM_FOR_CHANCE = 2  # standard deviations of the score from one set of trees to another
+_FEWEST_PER_ROW = 5  # out-of-bag trees, on average, from which to expect anything
 
 
 def race(candidates: list[Candidate], n_sure: int, on_decided: Callable[[int], None]) -> Candidate:
     """Return the best candidate. The first `n_sure` get all their trees, however they do."""
     running, sure = list(candidates), candidates[:n_sure]
+    variances: dict[int, list[float]] = defaultdict(list)  # of scores, by the number of trees
+    deviations: dict[int, float] = defaultdict(float)
+
+    def hope(candidate: Candidate) -> float:
+        return candidate.expected + _ROOM_FOR_CHANCE * deviations[candidate.n_trees]
+
     best: Candidate | None = None
     while running:
-        candidate = max(running, key=attrgetter("hope"))
+        candidate = max(running, key=hope)
         relatives = (other.limits for other in running if other.family is candidate.family)
-        _advance(candidate, Limits.loosest(relatives))
+        if np.isfinite(variance := _advance(candidate, Limits.loosest(relatives))):
+            variances[candidate.n_trees].append(variance)
+            deviations[candidate.n_trees] = np.sqrt(np.mean(variances[candidate.n_trees]))
         if candidate in sure:
-            candidate.hope = np.inf
+            candidate.expected = np.inf
         if candidate.is_complete:
             scored = (c for c in candidates if c.is_complete and not np.isnan(c.score))
             best = max(scored, key=attrgetter("score"), default=None)
-        hopeful = [c for c in running if not c.is_complete and (not best or c.hope > best.score)]
+        hopeful = [c for c in running if not c.is_complete and (not best or hope(c) > best.score)]
         if len(hopeful) < len(running):
             on_decided(len(running) - len(hopeful))
             needed = {c.family for c in (*hopeful, best) if c}
@@ -41,8 +52,8 @@ def race(candidates: list[Candidate], n_sure: int, on_decided: Callable[[int], N
     return best
 
 
-def _advance(candidate: Candidate, limits_to_grow: Limits) -> None:
-    """Double the candidate's trees, and score it."""
+def _advance(candidate: Candidate, limits_to_grow: Limits) -> float:
+    """Double the candidate's trees and score it. Return the variance of its halves' scores."""
     family, forest = candidate.family, candidate.forest
     n_trees = candidate.n_trees = min(2 * candidate.n_trees or _FIRST_TREES, forest.n_estimators)
     family.grow_to(n_trees, limits_to_grow)
@@ -50,38 +61,52 @@ def _advance(candidate: Candidate, limits_to_grow: Limits) -> None:
     *halves, (values, counts) = (
         family.estimates(forest, candidate.limits, trees) for trees in [*parts, range(n_trees)]
     )
+    find_leaves = partial(family.leaves, range(n_trees))
     if candidate.is_complete:
         if not counts.any():
             raise ValueError(
                 f"With {candidate.parameters}, every tree draws every row, so none is out of bag "
                 "to score it. Lower max_samples."
             )
-        candidate.score = candidate.score_of(values)
+        candidate.score = candidate.score_of(values, find_leaves)
     elif counts.mean() >= _FEWEST_PER_ROW:
         try:
-            candidate.score = candidate.score_of(values)
-            gain = _gain_to_come(candidate, values, counts, halves)
+            candidate.score = candidate.score_of(values, find_leaves)
+            scores = [
+                _score_of_half(candidate, trees, *half, values)
+                for trees, half in zip(parts, halves, strict=True)
+            ]
         except ValueError:  # as when no row of some class has been out of bag yet
-            gain = np.nan
-        hope = candidate.score + _OPTIMISM * gain
-        candidate.hope = np.inf if np.isnan(hope) else hope
+            scores = [np.nan]
+        gained = np.maximum(candidate.score - np.mean(scores), 0)
+        to_come = gained * _noise_to_lose(candidate, counts, [own for _, own in halves])
+        candidate.expected = np.nan_to_num(candidate.score + _OPTIMISM * to_come, nan=np.inf)
+        return float(np.square(np.ptp(scores))) / 2
+    return np.nan
 
 
-def _gain_to_come(
-    candidate: Candidate, values: Array, counts: Array, halves: list[tuple[Array, Array]]
+def _score_of_half(
+    candidate: Candidate, trees: range, own: Array, counts: Array, of_all: Array
 ) -> float:
-    """Extrapolate from each half of the trees, through all so far, to the complete forest.
+    """A row on which the half has no say keeps all trees, so that all scores share their rows."""
+
+    def find_leaves() -> Array:
+        is_in_half = np.isin(np.arange(candidate.n_trees), trees)[:, None]
+        leaves = candidate.family.leaves(range(candidate.n_trees))
+        return np.where(is_in_half | (counts == 0), leaves, -1)
+
+    return candidate.score_of(np.where(counts[:, None] > 0, own, of_all), find_leaves)
+
+
+def _noise_to_lose(candidate: Candidate, counts: Array, counts_of_halves: list[Array]) -> float:
+    """Return the noise that more trees will remove, over that which the last doubling removed.
 
     Few trees hurt most where trees differ most, so their scores alone would favour large leaves.
-    The loss is about proportional to the variance of a row's mean, and so to 1 / its trees.
+    The noise is the standard error of a row's mean. A squared error falls faster than that, but
+    accuracy does not.
     """
     known = counts > 0
-    scores, noises = [], []
-    for half_values, half_counts in halves:
-        has_say = half_counts > 0  # the other rows keep their values, so that all scores share rows
-        scores.append(candidate.score_of(np.where(has_say[:, None], half_values, values)))
-        noises.append(np.mean(1 / np.where(has_say, half_counts, counts)[known]))
-    noise = np.mean(1 / counts[known])
-    final_noise = candidate.n_trees / candidate.forest.n_estimators / counts.mean()
-    gained = np.maximum(candidate.score - np.mean(scores), 0)
-    return float(gained * (noise - final_noise) / (np.mean(noises) - noise))
+    now = np.mean(1 / counts[known])
+    before = np.mean([1 / np.where(own > 0, own, counts)[known] for own in counts_of_halves])
+    final = candidate.n_trees / candidate.forest.n_estimators / counts.mean()
+    return float((np.sqrt(now) - np.sqrt(final)) / (np.sqrt(before) - np.sqrt(now)))

@@ -93,7 +93,8 @@ def partial_dependence(
         custom[c] if c in custom else default_grid(schema, c, own, resolution, percentiles)
         for c, own in zip(columns, numbers.T, strict=True)
     ]
-    has_gaps = len(columns) == 1 and bool(np.isnan(numbers).any())
+    missing = schema.kind_of(columns[0]).read(np.nan)
+    has_gaps = len(columns) == 1 and bool((np.isnan(numbers) | (numbers == missing)).any())
     grid = _grid_of(schema, columns, grid_values, has_gaps)
     shares = _read_shares(sample_weight, len(numbers))
     average, individual = _predict_on_grid(model, matrix, shares, grid, kind != "average")
@@ -160,7 +161,8 @@ def _grid_of(schema: Schema, columns: list[int], values: list[Array], with_gap: 
     choices = cartesian([np.arange(len(own)) for own in values]).T
     parts = zip(columns, values, choices, strict=True)
     points = np.hstack([schema.encode_column(c, own)[chosen] for c, own, chosen in parts])
-    points = np.pad(points, ((0, int(with_gap)), (0, 0)), constant_values=np.nan)
+    if with_gap:
+        points = np.vstack([points, schema.encode_column(columns[0], [np.nan])])
     return Grid(np.concatenate([schema.features_of(column) for column in columns]), points)
 
 

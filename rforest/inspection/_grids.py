@@ -1,20 +1,21 @@
 """The values at which a column's partial dependence is found."""
 
+import math
 from numbers import Integral
 
 import numpy as np
 from sklearn.utils import check_scalar
 
 from .._forest.types import Array
+from .._input.kinds import Booleans, Categories
 from .._input.schema import Schema
 
 _RESOLUTION = 100
 _DATE_RESOLUTION = 1000  # a coarser grid would show a weekly rhythm as noise
-_WITH_LEVELS = ("category", "ordered", "boolean")
 
 
 def has_levels(schema: Schema, column: int) -> bool:
-    return schema.kind_of(column).name in _WITH_LEVELS
+    return isinstance(schema.kind_of(column), Categories | Booleans)
 
 
 def read_resolution(given: int | None, schema: Schema, columns: list[int]) -> int:
@@ -28,7 +29,8 @@ def default_grid(
     schema: Schema, column: int, numbers: Array, resolution: int, percentiles: tuple[float, float]
 ) -> Array:
     """Choose from a column's `numbers`, and return values of the kind that the user gave."""
-    known = numbers[~np.isnan(numbers)]
+    kind = schema.kind_of(column)
+    known = numbers[~np.isnan(numbers) & (numbers != kind.read(math.nan))]
     if not len(known):
         raise ValueError(
             f"Column {schema.feature_name(column)!r} has no value in X that the model knows. "
@@ -43,7 +45,6 @@ def default_grid(
             low, high = grid[0], grid[-1]
         spread = np.linspace(low, high, resolution)
         # A date between those of X could have an hour or a weekday that never occurs.
-        is_date = schema.kind_of(column).name == "date"
-        grid = np.unique(grid[grid.searchsorted(spread)]) if is_date else spread
-    is_truth = schema.kind_of(column).name == "boolean" and np.isin(grid, (0, 1)).all()
+        grid = np.unique(grid[grid.searchsorted(spread)]) if kind.name == "date" else spread
+    is_truth = kind.name == "boolean" and np.isin(grid, (0, 1)).all()
     return grid.astype(bool) if is_truth else schema.decode_column(column, grid)

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Bunch, check_random_state, check_scalar
 
 from .._estimators.forest_base import Forest
-from .._estimators.out_of_bag import OutOfBag, Scorer
+from .._estimators.out_of_bag import Estimates, OutOfBag, Scorer
 from .._estimators.out_of_bag.scoring import Scoring
 from .._estimators.parameters import Seed
+from .._forest.grow.categories import lie_in_one_unit
 from .._forest.grow.growing import MAX_SEED
 from .._forest.predict.revisits import Revisits
 from .._forest.threads import InterruptCheck, map_in_threads
@@ -44,7 +45,8 @@ def oob_permutation_importance(
         The data that it was fitted on. Any other data is refused.
     scoring : str, callable or None
         A scorer, its name, or a ``metric(y_true, y_pred)``. Higher must be better. None is the
-        model's own score.
+        score that the model's `oob_score` names, or else that of its `score` method. Rows count by
+        the `sample_weight` of the fit.
     n_repeats : int
         How many times each column is shuffled.
     random_state : int, RandomState or None
@@ -62,17 +64,15 @@ def oob_permutation_importance(
     check_scalar(n_repeats, "n_repeats", Integral, min_val=1)
     out_of_bag, revisits, score = _revisit(model, X, y, scoring)
     names, features_by_group = _read_groups(model, groups)
-    baseline = score(out_of_bag.values())
     seeds = check_random_state(random_state).randint(MAX_SEED, size=len(features_by_group))
 
     def start_worker(check_interrupt: InterruptCheck) -> Callable[[int], list[float]]:
         def losses(group: int) -> list[float]:
             features, random = features_by_group[group], np.random.default_rng(seeds[group])
-            block = out_of_bag.matrix[:, features]
-            block = block if isinstance(block, np.ndarray) else block.toarray()
+            block = _as_in_new_rows(out_of_bag, features)
             shuffled = (random.permutation(block) for _ in range(n_repeats))
             estimates = revisits.with_columns(features, shuffled, check_interrupt)
-            return [baseline - score(values) for values in estimates]
+            return [score.sign * (score.baseline - score(*found)) for found in estimates]
 
         return losses
 
@@ -102,18 +102,52 @@ def oob_curve(model: Forest, X: TableLike, y: ArrayLike, scoring: Scoring = None
         Each score is over the rows that have been out of bag by then.
     """
     _, revisits, score = _revisit(model, X, y, scoring)
-    return np.array(list(map(score, revisits.as_trees_are_added(model._level()))))
+    return np.array([score(*found) for found in revisits.as_trees_are_added(model._level())])
+
+
+def _as_in_new_rows(out_of_bag: OutOfBag, features: list[int]) -> Array:
+    """Return some features. A level that only one row or group has is unseen in any other."""
+    block = out_of_bag.matrix[:, features]
+    if not isinstance(block, np.ndarray):
+        return block.toarray()
+    units = np.arange(len(block)) if out_of_bag.units is None else out_of_bag.units
+    for codes, n_levels in zip(
+        block.T, out_of_bag.ensemble.shape.n_categories[features], strict=True
+    ):
+        if n_levels > 0:
+            levels = np.nan_to_num(codes, nan=n_levels).astype(np.intp)
+            codes[lie_in_one_unit(levels, units)[levels]] = np.nan
+    return block
+
+
+class _Score:
+    """Scores the trees' values as the fit scored them: calibrated, and by the rows' weights."""
+
+    def __init__(self, model: Forest, out_of_bag: OutOfBag, scoring: Scoring) -> None:
+        targets, weights = out_of_bag.targets, out_of_bag.weights
+        self._model, self._scorer = (
+            model,
+            Scorer(model, targets, scoring, out_of_bag.source, weights),
+        )
+        values = out_of_bag.estimates().values
+        self._calibrate = model._cross_fitted(values, targets, weights, out_of_bag.units)
+        self.baseline, self.sign = self(values, out_of_bag.leaves), self._scorer.sign
+
+    def __call__(self, values: Array, find_leaves: Callable[[], Array]) -> float:
+        return self._scorer(
+            Estimates(self._calibrate(values), lambda: (self._model, find_leaves()))
+        )
 
 
 def _revisit(
     model: Forest, X: TableLike, y: ArrayLike, scoring: Scoring
-) -> tuple[OutOfBag, Revisits, Scorer]:
+) -> tuple[OutOfBag, Revisits, _Score]:
     require_model(model, Forest, "forest")
     out_of_bag = OutOfBag.of_given_data(model, X, y)
-    score = Scorer(model, out_of_bag.targets, scoring, out_of_bag.source)
     ensemble, vote = out_of_bag.ensemble, model.aggregation == "vote"
-    reduce = None if model._adds_up() else model._reduction(ensemble, partial=True)
-    return out_of_bag, Revisits(ensemble, out_of_bag.matrix, out_of_bag.in_bag, vote, reduce), score
+    reduce = None if model._adds_up() else model._reduction(ensemble)
+    revisits = Revisits(ensemble, out_of_bag.matrix, out_of_bag.in_bag, vote, reduce)
+    return out_of_bag, revisits, _Score(model, out_of_bag, scoring)
 
 
 def _read_groups(

@@ -130,7 +130,7 @@ class TreeWords:
                 waiting.append((left + side, depth + 1, words, arrivals | {feature: sides[side]}))
 
     def _goes_left(self, split: Array) -> Array:
-        """Return a flag for missing values, and then one for each level of a category."""
+        """Return a flag for NaN, and then one for each level of a category."""
         n_levels = max(self.schema.n_categories[split["feature"][0]], 0)
         flags = np.full(n_levels + 1, not split["missing_right"][0])
         if split["kind"][0] in CATEGORY_KINDS:
@@ -143,12 +143,18 @@ class TreeWords:
         takes_missing = sides[side, 0]
         if split["kind"][0] in CATEGORY_KINDS:
             levels = self.schema.levels[feature]
-            own, other = (np.flatnonzero(sides[one, 1:]) for one in (side, 1 - side))
+            missing, takes_unseen = self.schema.kind_of(feature).read(math.nan), takes_missing
+            listed = sides[:, 1:] & (np.arange(len(levels)) != missing)
+            own, other = np.flatnonzero(listed[side]), np.flatnonzero(listed[1 - side])
+            if not math.isnan(missing):
+                takes_missing = sides[side, int(missing) + 1]
+            if takes_unseen and not (len(own) or takes_missing):
+                return "is not missing"
             if takes_missing and not len(own):
                 return "is missing"
             is_long = len(own) > max(len(other), self._max_levels or len(own))
             test = f"in {self._listed(levels, own)}"
-            if takes_missing and is_long:
+            if takes_unseen and is_long:
                 test = f"not in {self._listed(levels, other)}"
         elif threshold == _ALL_NUMBERS and split["missing_right"][0]:
             return self.schema.describe_cut(feature, math.inf)[side]

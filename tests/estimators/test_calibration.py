@@ -9,9 +9,11 @@ from samples import data_for, outputs, with_gaps
 from scipy.special import expit
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 import rforest
+from rforest._estimators.out_of_bag.calibration import _fit_rising_logistic
 from rforest.inspection import oob_curve
 
 METHODS = ["sigmoid", "isotonic"]
@@ -113,3 +115,41 @@ def test_a_calibration_that_cannot_be_learnt_leaves_the_model_as_it_was(paramete
     with pytest.raises(ValueError, match=message):
         model.set_params(**parameters).fit(X, y)
     assert_array_equal(model.predict_proba(X), before)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_sigmoid_never_reverses_the_forests_order(seed):
+    dose, reacted = (
+        np.repeat([1.0, 2.0], 100)[:, None],
+        np.arange(200) % 100 < np.repeat([48, 52], 100),
+    )
+    model = rforest.RandomForestClassifier(
+        calibration="sigmoid", monotonic_cst=[1], oob_score="roc_auc", random_state=seed
+    )
+    low, high = model.fit(dose, reacted).predict_proba([[1.0], [2.0]])[:, 1]
+    assert low <= high
+    assert model.oob_score_ < 0.55
+
+
+@pytest.mark.parametrize("slope", [0.3, 3, 30])
+def test_the_sigmoid_is_a_logistic_regression(slope):
+    rng = np.random.default_rng(0)
+    x, weights = rng.normal(size=500) + 2, rng.random(500)
+    y = rng.random(500) < expit(slope * (x - 2.5))
+    expected = LogisticRegression(C=1e12, tol=1e-12, max_iter=1000).fit(x[:, None], y, weights)
+    found = _fit_rising_logistic(x, 1.0 * y, weights / weights.sum())
+    assert_allclose(found, [expected.coef_[0, 0], expected.intercept_[0]], rtol=1e-4)
+
+
+def test_isotonic_curves_do_not_flatter_their_own_rows():
+    gaps = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(3400, 6))
+        y = (X + rng.gumbel(size=X.shape)).argmax(axis=1)
+        model = rforest.RandomForestClassifier(
+            calibration="isotonic", oob_score="neg_log_loss", random_state=seed
+        )
+        model.fit(X[:400], y[:400])
+        gaps.append(model.oob_score_ + log_loss(y[400:], model.predict_proba(X[400:])))
+    assert abs(np.mean(gaps)) < 0.05

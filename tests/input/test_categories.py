@@ -36,12 +36,29 @@ def test_levels_are_matched_by_value_in_any_container(kind):
             assert_array_equal(outputs(model, query), expected)
 
 
-def test_an_unseen_level_counts_as_missing():
-    town, _, y = towns()
-    model = rforest.RandomForestClassifier(categorical_features=[0], **EXACT).fit(column(town), y)
-    assert model.predict([["elsewhere"], [None], [np.nan]]).tolist() == [10 % 3] * 3
+def test_missing_values_are_a_level_and_unseen_levels_follow_most_rows():
+    model = rforest.RandomForestClassifier(categorical_features=[0], **EXACT)
+    model.fit(column(["a"] * 2 + ["b"] * 5 + [None]), [0] * 2 + [1] * 5 + [2])
+    assert model.predict([["elsewhere"], [None], [np.nan], [" "]]).tolist() == [1, 2, 2, 2]
+    assert model.categories_ == {0: ["a", "b"]}
     model.fit(column(["a"] * 2 + ["b"] * 5), [0] * 2 + [1] * 5)
-    assert model.predict([["elsewhere"]]) == 1
+    assert model.predict([["elsewhere"], [None]]).tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("n_levels", [3, 300])
+@pytest.mark.parametrize("is_ordered", [False, True])
+@pytest.mark.parametrize("kind", [rforest.RandomForestRegressor, rforest.ExtraTreesRegressor])
+def test_a_few_missing_values_do_not_decide_what_new_levels_get(kind, is_ordered, n_levels):
+    rng = np.random.default_rng(0)
+    shops, effects = [f"shop {i}" for i in range(n_levels)], rng.normal(size=n_levels)
+    codes = rng.integers(n_levels, size=3000)
+    y = effects[codes] + rng.normal(size=3000)
+    codes[:3], y[:3] = -1, 30
+    X = pd.DataFrame({"shop": pd.Categorical.from_codes(codes, shops, is_ordered)})
+    model = kind(30, random_state=0).fit(X, y)
+    new, missing = model.predict([{"shop": "new"}, {"shop": None}])
+    assert effects.min() - 1 < new < effects.max() + 1
+    assert missing > 15
 
 
 @pytest.mark.parametrize("kind", TREES[:2])

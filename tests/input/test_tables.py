@@ -72,7 +72,9 @@ def test_every_container_gives_the_same_schema_and_features():
         "size": SIZES,
     }
     expected = features(model, frame)
-    assert_array_equal(np.isnan(expected[:, :12]), frame.isna())
+    is_missing = np.isnan(expected[:, :12])
+    is_missing[:, 3:5] = expected[:, 3:5] == [3, 2]  # in a category, they are the last level
+    assert_array_equal(is_missing, frame.isna())
     for X in in_every_container(frame):
         assert fitted(X, y)._schema == model._schema
         assert_array_equal(features(model, X), expected)
@@ -248,7 +250,7 @@ def test_column_labels():
 def test_arrow_dictionaries_may_differ_by_chunk_and_hold_nulls():
     chunks = [pa.array(cells * 50).dictionary_encode("encode") for cells in (["b"], ["a", None])]
     X = pa.table({"a": pa.chunked_array(chunks)})
-    assert_array_equal(features(fitted(X), X)[:, 0], [1] * 50 + [0, np.nan] * 50)
+    assert_array_equal(features(fitted(X), X)[:, 0], [1] * 50 + [0, 2] * 50)
 
 
 def test_nested_cells_are_named():

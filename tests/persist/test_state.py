@@ -5,6 +5,8 @@ import io
 import pickle
 import uuid
 from fractions import Fraction
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +15,8 @@ import pyarrow as pa
 import pytest
 import scipy.sparse
 import sklearn
-from numpy.testing import assert_array_equal
-from stored_models import MODELS, fitted, query_for, training_data
+from numpy.testing import assert_array_equal, assert_equal
+from stored_models import MODELS, fitted, predictions, query_for, training_data
 
 import rforest
 from rforest.inspection import oob_curve
@@ -137,3 +139,50 @@ def test_requests_for_metadata_are_kept():
         for loaded in through_a_file(model), pickle.loads(pickle.dumps(model)):
             assert repr(loaded.get_metadata_routing()) == repr(model.get_metadata_routing())
             assert loaded.get_metadata_routing().fit.requests["sample_weight"] == "w"
+
+
+def places_in(value, path=()):
+    """Yield the path to each value of a state, and to each part of one."""
+    if isinstance(value, dict | list):
+        for key in list(value)[:12] if isinstance(value, dict) else range(min(len(value), 2)):
+            yield (*path, key)
+            yield from places_in(value[key], (*path, key))
+
+
+def damaged_forms(value):
+    yield from (0.5, -1, np.nan, "text", [])
+    if isinstance(value, list | np.ndarray) and np.ndim(np.array(value, object)):
+        yield value[:-1]
+    if isinstance(value, np.ndarray) and value.dtype.kind == "f":
+        yield from (value * np.nan, value[None])
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", MODELS)
+def test_damage_beyond_the_trees_is_refused_or_changes_no_result(name):
+    def results(model):
+        found = [predictions(model), *getattr(model, "estimators_samples_", ())]
+        if name == "quantiles":
+            found.append(model.predict_interval(query_for(model), 0.5))
+        return found
+
+    model = fitted(name)
+    whole, n_refused = pickle.dumps(model.__getstate__()), 0
+    state, expected = pickle.loads(whole), results(model)
+    holder = ("members",) * ("members" in state)
+    roots = ("fitted",), (*holder, "samplings", "distinct")
+    for root in roots:
+        for *path, last in places_in(reduce(getitem, root, state), root):
+            for form in damaged_forms(reduce(getitem, [*path, last], state)):
+                damaged = pickle.loads(whole)
+                reduce(getitem, path, damaged)[last] = form
+                try:
+                    found = results(restored(type(model), damaged))
+                except ValueError as error:
+                    n_refused += 1
+                    assert "damaged" in str(error), (path, last, form)  # noqa: PT017
+                    continue
+                is_plausible = last in ("offset_", "_expected_length") and form in (0.5, -1)
+                if not is_plausible:
+                    assert_equal(found, expected, err_msg=f"{path} {last} {form}")
+    assert n_refused

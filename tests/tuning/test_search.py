@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import FORESTS, data_for, outputs, with_gaps
 from sklearn import metrics
 from sklearn.base import clone, is_classifier
-from sklearn.datasets import make_friedman1
+from sklearn.datasets import load_digits, make_friedman1
 from sklearn.model_selection import ParameterGrid, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -174,7 +174,7 @@ def test_weights_count_in_the_fit_and_in_the_score(scoring):
 def test_groups_do_not_leak():
     rng = np.random.default_rng(0)
     patient = np.arange(400) % 80
-    X, y = rng.random((80, 3))[patient], rng.random(80)[patient]
+    X, y = rng.random((80, 3))[patient] + rng.random((400, 3)) / 1000, rng.random(80)[patient]
     search = OutOfBagSearch(Regressor(40, random_state=0), {"min_samples_leaf": [1, 60]})
     assert search.fit(X, y).best_params_ == {"min_samples_leaf": 1}
     assert search.fit(X, y, groups=patient).best_params_ == {"min_samples_leaf": 60}
@@ -216,3 +216,12 @@ def test_a_refused_search_stays_as_it_was(changes, message):
     with pytest.raises(ValueError, match=message):
         search.set_params(**changes).fit(X, y)
     assert_array_equal(search.predict(X), before)
+
+
+@pytest.mark.parametrize("seed", range(6, 12))
+def test_a_slow_starter_is_not_dropped(seed):
+    """With two features a node, trees differ so much that a few of them score badly."""
+    X, y = (part[:700] for part in load_digits(return_X_y=True))
+    model, grid = Classifier(200, oob_score=True, random_state=seed), [2, 8, 32, 64]
+    best = max(clone(model).set_params(max_features=n).fit(X, y).oob_score_ for n in grid)
+    assert OutOfBagSearch(model, {"max_features": grid}).fit(X, y).best_score_ > best - 0.005

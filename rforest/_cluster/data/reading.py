@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import dask
 import numpy as np
@@ -11,13 +11,17 @@ from dask.delayed import Delayed
 from ..._estimators.base import Classifier
 from ..._estimators.forest_base import Forest
 from ..._estimators.parameters import CRITERIA
+from ..._forest.grow.keys import FEW_LEVELS
+from ..._forest.tree import Shape
 from ..._forest.types import MAX_ROWS, Array
 from ..._input import labels
 from ..._input.containers import as_table
 from ..._input.parameters import CategoricalFeatures
 from ..._input.schema import Schema
+from ..._input.summaries import Tally
 from ..._input.survey import Survey
 from ..tasks import combine_all, shared
+from .copies import has_copies, with_copies_marked
 from .partitions import RawPartition
 from .rows import Partition, changed_error
 
@@ -30,6 +34,7 @@ class Dataset:
     n_rows: int
     scale: float  # of the targets; see `Targets`
     percentiles: Array  # roughly, as (percentiles, outputs)
+    has_copies: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +51,8 @@ def read_dataset(draft: Forest, raw: Sequence[Delayed]) -> Dataset:
     survey, declared = dask.delayed(_survey), shared(draft.categorical_features)
     surveys = [survey(number, own, declared, has_classes) for number, own in enumerate(raw)]
     found = combine_all(_merge, surveys, has_classes).compute()
-    draft._set_schema(found.columns.schema(draft.monotonic_cst))
+    schema = found.columns.schema(draft.monotonic_cst)
+    draft._set_schema(schema.without_levels(_identifiers(found.columns, schema)))
     draft.n_outputs_, scale = len(found.outputs), 1.0
     if isinstance(draft, Classifier):
         draft._set_classes(found.outputs)
@@ -65,7 +71,31 @@ def read_dataset(draft: Forest, raw: Sequence[Delayed]) -> Dataset:
     if sum(sizes) > MAX_ROWS:
         raise ValueError(f"X has {sum(sizes):,} rows; the limit is {MAX_ROWS:,}.")
     percentiles = _percentiles(np.concatenate(spreads))
-    return Dataset(partitions, light, checksums, sum(sizes), scale, percentiles)
+    data = Dataset(partitions, light, checksums, sum(sizes), scale, percentiles)
+    minds_copies = draft._needs_out_of_bag() or draft._schema.levels
+    return _keeping_copies_together(data, draft._shape()) if minds_copies else data
+
+
+def _keeping_copies_together(data: Dataset, shape: Shape) -> Dataset:
+    if not has_copies(data.partitions, shape, data.n_rows):
+        return data
+    mark, common = dask.delayed(with_copies_marked), shared(shape)
+    marked = [mark(partition, common, data.n_rows) for partition in data.partitions]
+    marked, light = dask.persist(
+        marked, list(map(dask.delayed(Partition.without_features), marked))
+    )
+    return replace(data, partitions=marked, without_features=light, has_copies=True)
+
+
+def _identifiers(survey: Survey, schema: Schema) -> list[int]:
+    """Return the categories in which no level repeats, unless they are all that there is."""
+    columns = [
+        column
+        for column in schema.levels
+        if isinstance(tally := survey.summaries[column], Tally)
+        and FEW_LEVELS < len(tally.counts) == tally.counts.sum()
+    ]
+    return columns if len(columns) < schema.n_features else []
 
 
 def _survey(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse
 
+from ..._forest.copies import hash_rows
 from ..._forest.types import MAX_ROWS, Array, Matrix
 from ..tasks import Sized
 
@@ -15,7 +16,7 @@ class Rows(Sized):
     matrix: Matrix
     targets: Array  # (rows, outputs), as in `Targets.values`
     weights: Array | None
-    ids: Array  # int64, distinct over all partitions
+    ids: Array  # int64, distinct over all partitions; but a negative one is shared by copies
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -23,6 +24,11 @@ class Rows(Sized):
     def take(self, rows: Array) -> "Rows":
         weights = None if self.weights is None else self.weights[rows]
         return Rows(self.matrix[rows], self.targets[rows], weights, self.ids[rows])
+
+    def fractions(self, seed: int) -> Array:
+        """Return a random number in [0, 1) for each row, on which its copies agree."""
+        salt = np.random.default_rng(seed).integers(1 << 52)
+        return (hash_rows((self.ids ^ salt)[:, None]) >> np.uint64(11)) * 2.0**-53
 
     def weighted_by(self, class_weights: Array | None) -> Array | None:
         """Return the weights times those of each row's classes."""
@@ -63,13 +69,12 @@ class Partition(Sized):
 
     @classmethod
     def of(cls, number: int, matrix: Matrix, targets: Array, weights: Array | None) -> "Partition":
-        hashes = _hash_rows(matrix) + _mix(_hash_rows(targets))
-        if weights is not None:
-            hashes = _mix(hashes) + _hash_rows(weights[:, None])
+        others = targets if weights is None else np.c_[targets, weights]
+        hashes = hash_rows(matrix) + hash_rows(others) * np.uint64(3)
         positions = hashes.argsort(kind="stable")
         rows = Rows(matrix, targets, weights, positions).take(positions)
         ids = np.arange(len(rows), dtype=np.int64) + number * MAX_ROWS
-        return cls(number, replace(rows, ids=ids), positions, int(_mix(hashes).sum()))
+        return cls(number, replace(rows, ids=ids), positions, int((hashes * hashes).sum()))
 
     def without_features(self) -> "Partition":
         return replace(self, rows=replace(self.rows, matrix=np.empty((len(self.rows), 0))))
@@ -80,26 +85,3 @@ def changed_error(number: int) -> RuntimeError:
         f"Partition {number} was lost with a worker, and its source gave other rows the second "
         "time. Give any random step a seed, or write the data to files and fit on those."
     )
-
-
-def _hash_rows(matrix: Matrix) -> Array:
-    salts = _mix(np.arange(1, matrix.shape[1] + 1, dtype=np.uint64))
-    hashes = np.zeros(matrix.shape[0], np.uint64)
-    if isinstance(matrix, np.ndarray):
-        for column, salt in zip(matrix.T, salts, strict=True):
-            hashes += _hash_cells(column, salt)
-    else:
-        cells = matrix.tocoo()
-        np.add.at(hashes, cells.row, _hash_cells(cells.data, salts[cells.col]))
-    return hashes
-
-
-def _hash_cells(cells: Array, salts: Array) -> Array:
-    return _mix(cells.astype(np.float64).view(np.uint64) ^ salts)
-
-
-def _mix(words: Array) -> Array:
-    """The last step of Steele, Lea and Flood's SplitMix64."""
-    words = (words ^ words >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    words = (words ^ words >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return words ^ words >> np.uint64(31)

@@ -31,6 +31,7 @@ class Bags:
     total_weight: float
     largest_weight: float
     n_weighted: int  # the rows that have weight
+    draws_copies_as_one: bool = False
     # These have a row for each tree.
     sit_out: Array | None = None  # False in a tree that it would leave with no rows
     n_draws: Array | None = None  # in each partition
@@ -98,10 +99,43 @@ class Bags:
         n_rows = len(partition.rows)
         if self.n_draws is None:
             return np.ones(n_rows)
-        if not (n_draws := int(self.n_draws[tree, partition.number])):
-            return np.zeros(n_rows)
-        own = Sampling(n_rows, n_draws, self.sampling.replace, self._odds(tree, partition))
-        return own.count(self._seed(tree, partition))
+        counts = np.zeros(n_rows)
+        if n_draws := int(self.n_draws[tree, partition.number]):
+            own = Sampling(n_rows, n_draws, self.sampling.replace, self._odds(tree, partition))
+            counts = own.count(self._seed(tree, partition))
+        if self.draws_copies_as_one and (is_copy := partition.rows.ids < 0).any():
+            counts[is_copy] = self._count_copies(tree, partition)[is_copy]
+        return counts
+
+    def _count_copies(self, tree: int, partition: Partition) -> Array:
+        """Draw a row or not by its id, and then as often as keeps its expected count."""
+        rows, whole = partition.rows, self.sampling
+        assert whole.n_draws is not None
+        weights = rows.weighted_by(self.class_weights)
+        weights = np.ones(len(rows)) if weights is None else weights
+        is_taken = rows.fractions(self.seeds[tree]) < self._chance_of_copies
+        if not whole.replace:
+            return is_taken & (weights > 0)
+        expected = whole.n_draws * weights / self.total_weight / self._chance_of_copies
+        random = np.random.default_rng(self._seed(tree, partition))
+        once = random.random(len(rows)) < expected
+        return is_taken * (once + random.poisson(np.maximum(expected - 1, 0)))
+
+    def may_have_copy_in_bag(self, rows: Rows) -> Array:
+        """Tell for each tree and row whether the tree may have drawn a copy of the row."""
+        if not (self.draws_copies_as_one and (rows.ids < 0).any()):
+            return np.zeros((len(self.seeds), len(rows)), bool)
+        fractions = np.array([rows.fractions(seed) for seed in self.seeds])
+        return (rows.ids < 0) & (fractions < self._chance_of_copies)
+
+    @property
+    def _chance_of_copies(self) -> float:
+        """The chance that a tree takes a row with all its copies."""
+        whole = self.sampling
+        assert whole.n_draws is not None
+        if whole.replace:
+            return -np.expm1(-whole.n_draws / whole.n_rows)
+        return whole.n_draws / self.n_weighted
 
     def _odds(self, tree: int, partition: Partition) -> Array | None:
         whole, weights = self.sampling, partition.rows.weighted_by(self.class_weights)

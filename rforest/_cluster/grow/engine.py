@@ -53,7 +53,7 @@ class Engine:
             own = ForestPlan(self._table, self._targets, Sampling(len(weights), None), settings)
             keyed = KeyedBuilder(own, self._keyed_rows, check_interrupt)
             builder = keyed.with_keys(keys, self._keyed_rows.folds(seed))
-        features = draw_features(self._plan.keys.usable, settings.features_per_tree, seed)
+        features = draw_features(self._plan.shape.usable_features, settings.features_per_tree, seed)
         leaves = np.zeros(len(weights), np.int32)
         structure = Structure.of(builder.build(weights, features, node << 32 | seed, leaves))
         return structure, structure.leaves[leaves]

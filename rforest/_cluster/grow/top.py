@@ -8,6 +8,7 @@ import numpy as np
 import scipy.stats
 
 from ..._core.tree.topology import depths
+from ..._forest.grow.growing import MAX_SEED
 from ..._forest.settings import Criterion, Settings
 from ..._forest.targets import Targets
 from ..._forest.types import Array, Matrix
@@ -34,13 +35,12 @@ class Round:
 
     def in_sample(self, partition: Partition) -> Array:
         """Rows take turns, so that none is in the samples of most rounds."""
-        random = np.random.default_rng([self.sample_seed, partition.number])
-        turns = random.random(len(partition.rows)) + self.number * _GOLDEN_RATIO
+        turns = partition.rows.fractions(self.sample_seed + MAX_SEED) + self.number * _GOLDEN_RATIO
         return turns % 1 < self.sample_rate
 
     def has_seen(self, partition: Partition) -> Array:
         """Tell for each tree and row whether the row has shaped the tree, if only its top."""
-        drawn = self.bags.count(partition) > 0
+        drawn = (self.bags.count(partition) > 0) | self.bags.may_have_copy_in_bag(partition.rows)
         return drawn | (self.in_sample(partition) & drawn.any(axis=0))
 
 

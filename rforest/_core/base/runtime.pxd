@@ -17,6 +17,7 @@ cdef extern from "Python.h":
 
 cdef enum:
     CACHE_LINE = 64
+    LEAST_MAPPED_BYTES = 1 << 18
     # Steps of work, each a few nanoseconds, between two calls of a WorkMeter's callback.
     WORK_BETWEEN_CHECKS = 8_000_000
     # For less work, getting the GIL back from another thread takes longer than the work.
@@ -76,13 +77,28 @@ cdef inline void free_scratch(capsule) noexcept:
 cdef inline void* scratch(list owner, Py_ssize_t n_items, size_t item_size) except NULL:
     """Return aligned zeroed memory that lives as long as `owner`; untouched pages cost nothing.
 
-    NumPy would ask for huge pages, in which a touch of each end costs megabytes.
+    NumPy would ask for huge pages, in which a touch of each end costs megabytes. calloc clears all
+    of a block that it reuses, and a thread needs only a fraction of its large ones.
     """
-    cdef void* start = calloc((n_items + PADDING) * item_size + CACHE_LINE, 1)
+    cdef size_t n_bytes = (n_items + PADDING) * item_size + CACHE_LINE
+    cdef const void* start
+    if n_bytes >= LEAST_MAPPED_BYTES:
+        owner.append(map_pages(n_bytes))
+        return <void*>address(owner[len(owner) - 1])
+    start = calloc(n_bytes, 1)
     if start == NULL:
         raise MemoryError("out of memory")
-    owner.append(PyCapsule_New(start, NULL, free_scratch))
+    owner.append(PyCapsule_New(<void*>start, NULL, free_scratch))
     return <void*>((<uintptr_t>start + CACHE_LINE - 1) & ~<uintptr_t>(CACHE_LINE - 1))
+
+
+cdef inline map_pages(size_t n_bytes):
+    import mmap
+
+    try:
+        return mmap.mmap(-1, n_bytes, access=mmap.ACCESS_COPY)
+    except OSError:
+        raise MemoryError("out of memory") from None
 
 
 cdef inline int reserve(Buffer* buffer, Py_ssize_t capacity, size_t item_size) except -1 nogil:

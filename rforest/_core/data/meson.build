@@ -1,3 +1,2 @@
 hot_modules += ['data/ranks']
-plain_modules += ['data/draws']
-plain_modules += ['data/subsets']
+plain_modules += ['data/draws', 'data/hashes', 'data/subsets']

@@ -143,14 +143,13 @@ cdef Py_ssize_t draw_level(
 cdef void order_blindly(Key* key, const LevelSums* levels, uint64_t* state) noexcept nogil:
     """Shuffle the levels, or as often keep their own order, as grades or postcodes deserve.
 
-    Level 0 takes a random place in that. If no value is missing it only stands for unknown levels,
-    which then follow a random row.
+    Unknown levels follow a random row. So do those that the tree did not draw: in its own place
+    among its neighbours, an out-of-bag row would be told more than a new one.
     """
-    cdef Py_ssize_t i, fold, other = random_below(state, key.n_levels)
+    cdef Py_ssize_t i, fold, other
     cdef float* places = key.of_level
-    places[0] = other
-    for i in range(1, key.n_levels):
-        places[i] = i - (i <= other)
+    for i in range(key.n_levels):
+        places[i] = key.values[i] = i
     if random_below(state, 2):
         for i in range(1, key.n_levels):
             other = random_below(state, i + 1)
@@ -158,7 +157,8 @@ cdef void order_blindly(Key* key, const LevelSums* levels, uint64_t* state) noex
     if total_of(levels).weight == 0:
         places[0] = places[draw_level(levels, key.n_levels, state)]
     for i in range(key.n_levels):
-        key.values[i] = i
+        if total_of(levels + i).weight == 0:
+            places[i] = places[0]
         for fold in range(N_FOLDS):
             key.ranks[i * N_FOLDS + fold] = <int32_t>places[i]
     key.n_values = key.n_levels

@@ -1,6 +1,6 @@
 """The passes over the rows: give each a fold and a score, sum them by level, and look up keys.
 
-`levels` has a line per keyed feature: each row's code + 1, or 0 where it is missing. Arrays per
+`levels` has a line per keyed feature: each row's code + 1, or 0 in place of NaN. Arrays per
 level hold one key after another, and `starts` says where each begins.
 """
 import numpy as np

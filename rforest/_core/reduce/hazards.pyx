@@ -106,10 +106,10 @@ def add_steps(
 ):
     """Add to each row of `out` the steps of its leaf's cumulative hazard, or of 1 - survival.
 
-    `column_of_time` never falls.
+    `column_of_time` never falls. A leaf of -1 adds nothing.
     """
     cdef list memory = []
-    cdef Steps steps = allocate_steps(memory, samples.starts, np.asarray(leaves))
+    cdef Steps steps = allocate_steps(memory, samples.starts, np.maximum(leaves, 0))
     cdef SampleLists lists = lists_of(samples, None)
     cdef const Py_ssize_t[::1] rows_by_leaf = np.argsort(leaves)
     cdef Py_ssize_t k, i, row, leaf = -1

@@ -1,6 +1,13 @@
 """What a forest learns about itself from the rows that each tree did not draw."""
 
-from .bags import OutOfBag
-from .scoring import Scorer, refuse_unscorable, set_attributes
+from .bags import OutOfBag, UnknownBagsError
+from .scoring import Estimates, Scorer, refuse_unscorable, set_attributes
 
-__all__ = ["OutOfBag", "Scorer", "refuse_unscorable", "set_attributes"]
+__all__ = [
+    "Estimates",
+    "OutOfBag",
+    "Scorer",
+    "UnknownBagsError",
+    "refuse_unscorable",
+    "set_attributes",
+]

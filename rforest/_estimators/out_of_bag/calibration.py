@@ -1,18 +1,22 @@
 """Turn a forest's class shares into probabilities, by a curve for each class against the rest."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import TypedDict
 
 import numpy as np
-from scipy.special import expit, log_expit
-from sklearn.calibration import _SigmoidCalibration
+from scipy.special import expit, log_expit, logit
 from sklearn.isotonic import IsotonicRegression
 
 from ..._forest.targets import Targets, first_classes
 from ..._forest.types import Array
+from ..._persist.storage import is_array, is_rising, require
 
 # A sigmoid reads log((share + offset) / (1 - share + offset)). A large offset makes that linear in
 # the share, as scikit-learn has it up to 1.9, and a small one the logit, as it has from 1.10.
 _OFFSETS = (0.01, 0.1, 10.0)
+_N_FOLDS = 10
+_NEWTON_STEPS, _TOLERANCE = 50, 1e-12
 
 
 class Calibration(TypedDict):
@@ -56,6 +60,60 @@ def calibrate(calibration: Calibration, shares: Array, n_classes: tuple[int, ...
     return result / totals.repeat(n_classes, axis=1)
 
 
+def check_calibration(calibration: Calibration, n_classes: int) -> None:
+    """Raise ValueError unless a loaded calibration has a sound curve for each class."""
+    method, curves = calibration["method"], calibration["curves"]
+    require(method in ("sigmoid", "isotonic"), "the calibration's method does not exist")
+    require(calibration["aggregation"] in ("mean", "vote"), "the calibration is for no aggregation")
+    require(len(curves) == n_classes, "a class has no calibration curve")
+    for curve in curves:
+        if method == "sigmoid":
+            is_sound = is_array(curve, "f", 3) and np.isfinite(curve).all() and curve[2] > 0
+        else:
+            is_sound = is_array(curve, "f", 2, None) and is_rising(curve[0])
+            is_sound = is_sound and ((curve[1] > 0) & (curve[1] <= 1)).all()
+        require(is_sound, "a calibration curve is malformed")
+
+
+def cross_fitted(
+    calibration: Calibration,
+    shares: Array,
+    targets: Targets,
+    weights: Array | None,
+    units: Array | None,
+) -> Callable[[Array], Array]:
+    """Return what calibrates the training rows' shares as if they were new rows.
+
+    An isotonic curve follows its own rows closely: on 500 rows of 8 classes, their log loss read
+    0.11 too low. So each row gets a curve from the other folds. A sigmoid's read true as it was.
+    """
+    known = ~np.isnan(shares[:, 0]) & (weights is None or weights > 0)
+    folds = _stratified_folds(targets, units)
+    if calibration["method"] == "sigmoid" or np.ptp(folds[known]) == 0:
+        return partial(calibrate, calibration, n_classes=targets.n_classes)
+    learn = partial(learn_calibration, calibration["method"], calibration["aggregation"])
+    is_held_out = [folds == fold for fold in np.unique(folds)]
+    curves = [
+        learn(np.where(own[:, None], np.nan, shares), targets, weights) for own in is_held_out
+    ]
+
+    def calibrate_by_fold(values: Array) -> Array:
+        result = np.empty_like(values)
+        for own, of_others in zip(is_held_out, curves, strict=True):
+            result[own] = calibrate(of_others, values[own], targets.n_classes)
+        return result
+
+    return calibrate_by_fold
+
+
+def _stratified_folds(targets: Targets, units: Array | None) -> Array:
+    """Deal out the units, which are rows unless given, class by class."""
+    units = np.arange(len(targets.values)) if units is None else units
+    _, firsts, units = np.unique(units, return_index=True, return_inverse=True)
+    turns = np.random.default_rng(0).random(len(firsts))
+    return (np.lexsort([turns, targets.values[firsts, 0]]).argsort() % _N_FOLDS)[units]
+
+
 def _merge_ties(shares: Array, is_class: Array, weights: Array) -> tuple[Array, Array, Array]:
     """Make one row of all that are alike. Deep trees leave only a few hundred."""
     distinct, indices = np.unique(shares, return_inverse=True)
@@ -64,15 +122,46 @@ def _merge_ties(shares: Array, is_class: Array, weights: Array) -> tuple[Array, 
     return distinct[kept // 2], kept % 2, totals[kept]
 
 
+def _soften(is_class: Array, weights: Array) -> Array:
+    """Platt's priors keep a finite sample from claiming certainty."""
+    of_rest, of_class = np.bincount(is_class, weights, 2)
+    return np.where(is_class, (of_class + 1) / (of_class + 2), 1 / (of_rest + 2))
+
+
 def _fit_sigmoid(shares: Array, is_class: Array, weights: Array) -> Array:
-    def fit(offset: float) -> Array:
-        fitted = _SigmoidCalibration().fit(_stretch(shares, offset), is_class, weights)
-        return np.array([-fitted.a_, -fitted.b_, offset])
+    targets, weights = _soften(is_class, weights), weights / weights.sum()
+    curves = [
+        np.append(_fit_rising_logistic(_stretch(shares, offset), targets, weights), offset)
+        for offset in _OFFSETS
+    ]
+    return min(curves, key=lambda curve: _log_loss(_log_odds(curve, shares), is_class, weights))
 
-    def log_likelihood(curve: Array) -> float:
-        return float(weights @ log_expit(_log_odds(curve, shares) * (2 * is_class - 1)))
 
-    return max(map(fit, _OFFSETS), key=log_likelihood)
+def _fit_rising_logistic(x: Array, targets: Array, weights: Array) -> Array:
+    """Return the slope and the intercept, by Newton's method. The weights add up to 1.
+
+    Leaving a row out tilts its estimate against its own class, so where the forest has found
+    little, the best slope can be negative. It would reverse the forest's order on new rows.
+    """
+    centre, mean = weights @ x, weights @ targets
+    design, best = np.c_[x - centre, np.ones(len(x))], np.array([0.0, logit(mean)])
+    if weights @ (design[:, 0] * (targets - mean)) <= _TOLERANCE:
+        return best  # the loss is convex, and does not fall as the slope rises from 0
+    loss = _log_loss(design @ best, targets, weights)
+    for _ in range(_NEWTON_STEPS):
+        fitted = expit(design @ best)
+        curvature = design.T * (weights * fitted * (1 - fitted)) @ design
+        step = np.linalg.lstsq(curvature, design.T @ (weights * (targets - fitted)), None)[0]
+        while (lower := _log_loss(design @ (best + step), targets, weights)) > loss + _TOLERANCE:
+            step /= 2
+        best, gain, loss = best + step, loss - lower, lower
+        if gain <= _TOLERANCE:
+            break
+    return np.array([best[0], best[1] - best[0] * centre])
+
+
+def _log_loss(log_odds: Array, targets: Array, weights: Array) -> float:
+    return -float(weights @ (log_expit(log_odds) - (1 - targets) * log_odds))
 
 
 def _stretch(shares: Array, offset: float) -> Array:
@@ -85,8 +174,5 @@ def _log_odds(curve: Array, shares: Array) -> Array:
 
 
 def _fit_isotonic(shares: Array, is_class: Array, weights: Array) -> Array:
-    # Platt's priors, which the sigmoid has too, keep a finite sample from claiming certainty.
-    of_rest, of_class = np.bincount(is_class, weights, 2)
-    softened = np.where(is_class, (of_class + 1) / (of_class + 2), 1 / (of_rest + 2))
-    fitted = IsotonicRegression().fit(shares, softened, weights)
+    fitted = IsotonicRegression().fit(shares, _soften(is_class, weights), weights)
     return np.stack([fitted.X_thresholds_, fitted.y_thresholds_])

@@ -10,6 +10,7 @@ from typing import TypedDict
 import numpy as np
 
 from ..._forest.types import Array
+from ..._persist.storage import is_array, is_count, require
 
 #: The quantiles that give a row's centre and spread. Levels further out depend on the number of
 #: trees, which is lower out of bag: with 20 trees, 0.05 and 0.95 covered up to 9 points too much.
@@ -32,6 +33,17 @@ class IntervalScores(TypedDict):
     multiples: Array  # (rows, outputs), rising: what each row needed to be covered
 
 
+def choose_rows(n_rows: int, weights: Array | None, copies: Array | None) -> tuple[Array, Array]:
+    """Return the rows to learn from, and their weights. One row stands for all its copies."""
+    rows, weights = np.arange(n_rows), np.ones(n_rows) if weights is None else weights
+    if copies is not None:
+        rows, weights = np.unique(copies, return_index=True)[1], np.bincount(copies, weights)
+    chosen = np.flatnonzero(weights > 0)
+    if len(chosen) > MOST_ROWS:
+        chosen = np.sort(np.random.default_rng(0).choice(chosen, MOST_ROWS, False))
+    return rows[chosen], weights[chosen]
+
+
 def learn_intervals(
     quantiles: Array, y: Array, weights: Array | None, n_trees: int
 ) -> IntervalScores | None:
@@ -52,10 +64,24 @@ def learn_intervals(
     return {"n_trees": n_trees, "least_spreads": least_spreads, "multiples": evened}
 
 
+def check_intervals(scores: IntervalScores, n_outputs: int) -> None:
+    """Raise ValueError unless loaded scores are sound."""
+    spreads, multiples = scores["least_spreads"], scores["multiples"]
+    is_sound = (
+        is_count(scores["n_trees"])
+        and is_array(spreads, "f", n_outputs)
+        and is_array(multiples, "f", None, n_outputs)
+        and (spreads >= 0).all()
+        and (multiples >= 0).all()
+        and (multiples[1:] >= multiples[:-1]).all()
+    )
+    require(is_sound, "the calibration of intervals is malformed")
+
+
 def _without_weights(values: Array, weights: Array) -> Array:
     """Return a rising sample with the same distribution, and the same effective size."""
     size = int(weights.sum() ** 2 / np.square(weights).sum() * (1 + _SLACK))
-    order = values.argsort()
+    order = values.argsort(kind="stable")
     cdf = weights[order].cumsum()
     return values[order[cdf.searchsorted((np.arange(size) + 0.5) / size * cdf[-1])]]
 

@@ -3,25 +3,33 @@
 import inspect
 import warnings
 from collections.abc import Callable
-from typing import TypeAlias
+from functools import cached_property, partial, wraps
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import check_scoring, make_scorer
-from sklearn.utils import Tags
-from sklearn.utils.metaestimators import available_if
 
 from ..._forest.targets import Targets
 from ..._forest.types import Array
 from ..._input.containers import TableLike, take_rows
-from ..base import Classifier, Estimator
+from ..base import Classifier, Estimator, KnownLeaves
 
-#: A scorer's name, ``scorer(estimator, X, y)``, ``metric(y_true, y_pred)``, or the default score.
+#: A scorer's name, ``scorer(estimator, X, y)``, ``metric(y_true, y_pred)``, or None for the score
+#: that the forest's `oob_score` names.
 Scoring: TypeAlias = str | Callable[..., float] | None
 
 
+class Estimates(NamedTuple):
+    """What the trees that left each training row out say of it."""
+
+    values: Array  # NaN if no tree has a say
+    #: Gives a forest and the rows' leaves in it, for scorers that need quantiles or curves.
+    find_leaves: Callable[[], tuple[Estimator, Array]] | None = None
+
+
 class Scorer:
-    """A function from the values of all training rows to the score of the rows that have any.
+    """A function from the training rows' estimates to their score, weighted by `weights`.
 
     `X` is only shown to scorers that the user wrote.
     """
@@ -31,30 +39,79 @@ class Scorer:
         forest: Estimator,
         targets: Targets,
         scoring: Scoring,
-        X: TableLike | None = None,
-        weights: Array | None = None,
+        X: TableLike | None,
+        weights: Array | None,
     ) -> None:
         self._forest, self._targets, self._weights = forest, targets, weights
-        self._scorer = None if scoring is None else read_scoring(forest, scoring)
+        #: A metric in `oob_score` is called as scikit-learn calls it, and may be a loss.
+        self._metric = (
+            forest.oob_score if scoring is None and _is_metric(forest.oob_score) else None
+        )
+        scoring = own_scoring(forest) if scoring is None else scoring
+        self._scorer = None if self._metric or scoring is None else read_scoring(forest, scoring)
         self._X = None if _response_methods(self._scorer) else X
+        function = self._metric or self._scorer
+        self._is_weighted = weights is not None and takes_weights(function, weights)
 
-    def __call__(self, values: Array) -> float:
-        known = ~np.isnan(values[:, 0])
+    def __call__(self, estimates: Estimates) -> float:
+        known = ~np.isnan(estimates.values[:, 0])
         if self._weights is not None:
             known &= self._weights > 0
         if not known.any():
             return np.nan
-        rows = slice(None) if known.all() else known
-        forest = self._forest
-        targets = self._targets if isinstance(rows, slice) else self._targets.of_rows(rows)
-        values = forest._calibrated(values[rows])
-        weights = None if self._weights is None else self._weights[rows]
+        rows = slice(None) if known.all() else np.flatnonzero(known)
+        forest, targets = self._forest, self._targets.of_rows(rows)
+        values = estimates.values[rows]
+        weights = self._weights[rows] if self._is_weighted and self._weights is not None else None
+        weighting = {} if weights is None else {"sample_weight": weights}
+        if self._metric is not None:
+            return forest._score_by_metric(partial(self._metric, **weighting), values, targets)
         if self._scorer is None:
             return float(forest._score_values(values, targets, weights))
-        y = forest._targets_as_y(targets)
-        X = self._X if self._X is None or known.all() else take_rows(self._X, np.flatnonzero(known))
-        weighting = {} if weights is None else {"sample_weight": weights}
-        return float(self._scorer(_Replay(forest, X, values, targets), X, y, **weighting))
+        X = self._X if self._X is None or isinstance(rows, slice) else take_rows(self._X, rows)
+        replay = _Replay(forest, X, values, targets, estimates, rows)
+        return float(self._scorer(replay, X, forest._targets_as_y(targets), **weighting))
+
+    @cached_property
+    def sign(self) -> int:
+        """-1 if the score is a loss, which perfect predictions make lower than shuffled ones."""
+        if self._metric is None:
+            return 1
+        perfect = _perfect_values(self._targets)
+        best, worse = (
+            self._forest._score_by_metric(self._metric, values, self._targets)
+            for values in (perfect, np.random.default_rng(0).permutation(perfect))
+        )
+        return -1 if best < worse else 1
+
+    def for_new_rows(self) -> Callable[..., float]:
+        """Return ``scorer(estimator, X, y)`` for the same score, by which higher is better."""
+        if self._metric is None:
+            return self._scorer or check_scoring(self._forest)
+        classes, metric = self._forest._class_lists(), self._metric
+        if len(classes) == 1:
+            metric = partial(_on_class_indices, metric, classes[0])
+        return make_scorer(metric, greater_is_better=self.sign > 0)
+
+
+def _perfect_values(targets: Targets) -> Array:
+    if targets.numbers is None:
+        return np.eye(sum(targets.n_classes))[targets.values].sum(axis=1)
+    if targets.has_times:
+        return -np.asarray(targets.labels, float)
+    return 0.99 * targets.numbers + 0.01 * targets.numbers.mean(axis=0)  # a deviance refuses 0
+
+
+def _on_class_indices(
+    metric: Callable[..., float], classes: Array, y: Array, predicted: Array, **options: object
+) -> float:
+    return metric(classes.searchsorted(y), classes.searchsorted(predicted), **options)
+
+
+def own_scoring(forest: Estimator) -> Scoring:
+    """Return the score that `oob_score` names, or None for that of the forest's `score`."""
+    is_named = isinstance(forest.oob_score, str) or callable(forest.oob_score)
+    return forest.oob_score if is_named else None
 
 
 def read_scoring(forest: Estimator, scoring: Scoring) -> Callable[..., float]:
@@ -66,12 +123,28 @@ def read_scoring(forest: Estimator, scoring: Scoring) -> Callable[..., float]:
             f"scoring={scoring!r} is for classifiers or regressors, and {type(forest).__name__} is "
             "neither. Leave it at None for the forest's own score, or give a function."
         )
-    is_metric = callable(scoring) and not _is_scorer(scoring)
-    scorer = check_scoring(forest, make_scorer(scoring) if is_metric else scoring)
+    scorer = check_scoring(forest, make_scorer(scoring) if _is_metric(scoring) else scoring)
     if (methods := _response_methods(scorer)) and not any(hasattr(forest, m) for m in methods):
         needed, kind = " or ".join(methods), type(forest).__name__
         raise ValueError(f"scoring={scoring!r} needs {needed}, which {kind} lacks.")
     return scorer
+
+
+def takes_weights(scorer: Callable[..., float] | None, weights: Array) -> bool:
+    """Tell whether a scorer or metric can weigh rows. If not, warn as GridSearchCV does."""
+    if scorer is None:
+        return True
+    function = getattr(scorer, "_score_func", scorer)
+    parameters = inspect.signature(function).parameters.values()
+    if any(one.name == "sample_weight" or one.kind is one.VAR_KEYWORD for one in parameters):
+        return True
+    if np.ptp(weights[weights != 0]):
+        name = getattr(function, "__name__", function)
+        warnings.warn(
+            f"The scoring {name} takes no sample_weight, so all rows with weight count equally.",
+            stacklevel=2,
+        )
+    return False
 
 
 def _response_methods(scorer: object) -> list[str]:
@@ -80,45 +153,74 @@ def _response_methods(scorer: object) -> list[str]:
     return [methods] if isinstance(methods, str) else list(methods)
 
 
-def _is_scorer(function: Callable[..., float]) -> bool:
-    """Tell ``scorer(estimator, X, y)`` from ``metric(y_true, y_pred)``."""
-    parameters = inspect.signature(function).parameters.values()
+def _is_metric(scoring: object) -> bool:
+    """Tell ``metric(y_true, y_pred)`` from ``scorer(estimator, X, y)``."""
+    if not callable(scoring):
+        return False
+    parameters = inspect.signature(scoring).parameters.values()
     positional = [p for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
-    return len(positional) > 2 and (
+    return len(positional) <= 2 or not (
         positional[2].default is inspect.Parameter.empty or positional[2].name == "y"
     )
 
 
-class _Replay(BaseEstimator):
-    """Answers for a forest with the values that are already known for the rows of X."""
+class _Replay:
+    """Stands in for a forest, and answers for the rows of X with their out-of-bag estimates."""
+
+    _FROM_LEAVES = ("predict_survival_function", "predict_cumulative_hazard_function")
 
     def __init__(
-        self, forest: Estimator, X: TableLike | None, values: Array, targets: Targets
+        self,
+        forest: Estimator,
+        X: TableLike | None,
+        values: Array,
+        targets: Targets,
+        estimates: Estimates,
+        rows: Array | slice,
     ) -> None:
-        self.forest, self.X, self.values, self.targets = forest, X, values, targets
+        self._forest, self._X, self._values, self._targets = forest, X, values, targets
+        self._find_leaves, self._rows = estimates.find_leaves, rows
         if isinstance(forest, Classifier):
-            self.classes_ = forest.classes_
+            self.predict_proba = wraps(forest.predict_proba)(partial(self._proba))
+            self.predict_log_proba = self._log_proba
 
-    def __sklearn_tags__(self) -> Tags:
-        return self.forest.__sklearn_tags__()
+    def __getattr__(self, name: str) -> object:
+        found = getattr(self._forest, name)
+        if name in self._FROM_LEAVES:
+            return partial(self._from_leaves, name)
+        if name.startswith(("predict", "apply", "decision", "estimators_")):
+            raise ValueError(f"An out-of-bag score cannot use {name}, which would see every tree.")
+        return found
 
-    def predict(self, X: object) -> Array:
-        return self.forest._from_values(self._values_of(X))
-
-    @available_if(lambda self: isinstance(self.forest, Classifier))
-    def predict_proba(self, X: object) -> Array:
-        return self.forest._probabilities(self._values_of(X))
+    def predict(self, X: object, *arguments: object, **options: object) -> Array:
+        if arguments or options:
+            return self._from_leaves("predict", X, *arguments, **options)
+        return self._forest._from_values(self._values_of(X))
 
     def score(self, X: object, y: object, sample_weight: Array | None = None) -> float:
-        return self.forest._score_values(self._values_of(X), self.targets, sample_weight)
+        return self._forest._score_values(self._values_of(X), self._targets, sample_weight)
+
+    def _proba(self, X: object) -> Array | list[Array]:
+        return self._forest._probabilities(self._values_of(X))
+
+    def _log_proba(self, X: object) -> Array | list[Array]:
+        return self._forest._probabilities(np.log(self._values_of(X)))
+
+    def _from_leaves(self, method: str, X: object, *arguments: object, **options: object) -> Array:
+        self._values_of(X)
+        if self._find_leaves is None:
+            raise ValueError(f"In this fit, a scorer cannot give {method} further arguments.")
+        forest, leaves = self._find_leaves()
+        known = KnownLeaves(np.ascontiguousarray(leaves[:, self._rows]))
+        return getattr(forest, method)(known, *arguments, **options)
 
     def _values_of(self, X: object) -> Array:
-        if X is not self.X:
+        if X is not self._X:
             raise ValueError(
                 "Out-of-bag predictions exist only for the very X that the scorer is given. "
                 "Predict on that, and then select from the result."
             )
-        return self.values
+        return self._values
 
 
 def r_squared(truth: Array, predicted: Array, weights: Array | None) -> float:
@@ -139,19 +241,13 @@ def refuse_unscorable(n_classes: tuple[int, ...]) -> None:
         )
 
 
-def set_attributes(forest: Estimator, values: Array, targets: Targets, X: TableLike | None) -> None:
+def set_attributes(forest: Estimator, estimates: Estimates, scorer: Scorer) -> None:
     """Give a forest its `oob_score_`, and the estimates that it comes from."""
-    known = ~np.isnan(values[:, 0])
-    if not known.all():
+    if n_unknown := np.count_nonzero(np.isnan(estimates.values[:, 0])):
         warnings.warn(
-            f"Some inputs do not have OOB scores: every tree drew {np.count_nonzero(~known)} of "
-            "the rows. They are NaN, and left out of oob_score_. More trees would cover them.",
+            f"Some inputs do not have OOB scores: every tree drew {n_unknown} of the rows. They "
+            "are NaN, and left out of oob_score_. More trees would cover them.",
             stacklevel=6,
         )
-    forest._set_estimates(values)
-    scoring = forest.oob_score
-    if callable(scoring) and not _is_scorer(scoring) and known.any():
-        forest.oob_score_ = forest._score_by_metric(scoring, values[known], targets.of_rows(known))
-    else:
-        is_named = isinstance(scoring, str) or callable(scoring)
-        forest.oob_score_ = Scorer(forest, targets, scoring if is_named else None, X)(values)
+    forest._set_estimates(estimates.values)
+    forest.oob_score_ = scorer(estimates)

@@ -21,6 +21,7 @@ from ..._forest.types import Array
 from ..._input import labels
 from ..._input.containers import TableLike
 from ..._input.schema import Schema
+from ..._persist.storage import is_array, is_rising, require
 from .. import trees
 from ..docs import documented
 from ..forest_base import Forest
@@ -168,9 +169,10 @@ class RandomSurvivalForest(Forest, BaseEnsemble):
         X: TableLike,
         y: ArrayLike | None,
         sample_weight: ArrayLike | None,
+        groups: ArrayLike | None = None,
         earlier: Schema | None = None,
     ) -> TrainingData:
-        data = super()._read_training_data(X, y, sample_weight, earlier)
+        data = super()._read_training_data(X, y, sample_weight, groups, earlier)
         weights = _checked(data.weights)
         self.is_event_time_ = events_by_time(data.targets, weights) > 0
         if not self.is_event_time_.any():
@@ -186,6 +188,12 @@ class RandomSurvivalForest(Forest, BaseEnsemble):
 
     def _leaf_payload(self, data: TrainingData) -> LeafRisks:
         return LeafRisks(data.targets, data.weights, self.is_event_time_, not self.low_memory)
+
+    def _check_fitted(self) -> None:
+        super()._check_fitted()
+        times = self.unique_times_
+        require(is_array(times, "f", None) and is_rising(times), "the times do not rise")
+        require(is_array(self.is_event_time_, "b", len(times)), "times and events disagree")
 
     def _identity(self) -> dict[str, object]:
         return {"times and events": (self.unique_times_.tobytes(), self.is_event_time_.tobytes())}

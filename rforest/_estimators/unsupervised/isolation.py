@@ -1,6 +1,7 @@
 """Liu, Ting and Zhou's isolation forest."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import ClassVar, NoReturn
@@ -17,7 +18,11 @@ from ..._forest.grow.table import rank_table
 from ..._forest.sampling import Sampling
 from ..._forest.settings import Settings
 from ..._forest.types import Array, Matrix
-from ..._input.containers import TableLike
+from ..._input.containers import Table, TableLike
+from ..._input.kinds import Dates, Kind, Ordered
+from ..._input.schema import Schema
+from ..._input.times import DAY
+from ..._persist.storage import is_count, is_number, require
 from ..docs import documented
 from ..parameters import Seed, count_features
 from ..training_data import TrainingData
@@ -29,6 +34,10 @@ _NEUTRAL_SCORE = -0.5  # of a row whose paths are as long as expected
 _DECIMALS = 12  # keeps the rounding of a sum from making such a row an outlier
 _FENCE = 1.5  # interquartile ranges
 _ROWS_FOR_FENCE = 2000  # enough for quartiles
+# Time goes on, so a date up to this long after the training data is no sign of an outlier.
+_YEARS_AHEAD = 10 * 365.25 * DAY
+_CYCLES = {"hour": 24, "weekday": 7}  # the calendar parts in which a value can be rare
+_RARE_SHARE = 1 / 4  # of an even share
 _LARGEST = np.finfo(np.float32).max
 
 
@@ -48,8 +57,9 @@ class IsolationForest(UnsupervisedForest, sklearn.ensemble.IsolationForest):
         "contamination": (
             "'auto' or float",
             "The share of the training rows that predict calls outliers. With 'auto', they are "
-            "the rows whose paths are shorter than expected; if X has categories, their scores "
-            "must also lie 1.5 interquartile ranges below the training rows' lower quartile.",
+            "the rows whose paths are shorter than expected; if X holds more than numbers, their "
+            "scores must also lie 1.5 interquartile ranges below the training rows' lower "
+            "quartile.",
         ),
         "max_features": (
             "int or float",
@@ -57,7 +67,9 @@ class IsolationForest(UnsupervisedForest, sklearn.ensemble.IsolationForest):
         ),
         "bootstrap": ("bool", "Whether rows are drawn with replacement."),
     }
-    _fitted_attributes = ("max_samples_", "offset_", "_expected_length")
+    _fitted_attributes = ("max_samples_", "offset_", "_expected_length", "_date_ranges")
+    #: For each column of dates: its position, and its median and last date in the training data.
+    _date_ranges: Sequence[tuple[int, float, float]] = ()
 
     def __init__(
         self,
@@ -120,7 +132,33 @@ class IsolationForest(UnsupervisedForest, sklearn.ensemble.IsolationForest):
         """scikit-learn's name for `max_samples_`."""
         return self.max_samples_
 
-    def _read_sampling(self, data: TrainingData, groups: Array | None) -> Sampling:
+    def _check_fitted(self) -> None:
+        super()._check_fitted()
+        require(is_count(self.max_samples_), "max_samples_ is no count")
+        require(is_number(self.offset_), "offset_ is no number")
+        length = self._expected_length
+        require(is_number(length) and length >= 0, "the expected path length is out of range")
+        for column, *dates in self._date_ranges:
+            is_sound = len(dates) == 2 and all(map(is_number, dates)) and is_count(column + 1)
+            require(is_sound and column in self._schema.kinds, "a range of dates is malformed")
+
+    def _learn_schema(self, table: Table, earlier: Schema | None) -> Schema:
+        schema = super()._learn_schema(table, earlier)
+        if earlier is not None:
+            return schema
+        kinds = {
+            column: _for_isolation(kind, table, column) for column, kind in schema.kinds.items()
+        }
+        return replace(schema, kinds=kinds)
+
+    def _read_features(self, X: TableLike, check_names: bool = True) -> Matrix:
+        features = super()._read_features(X, check_names)
+        for column, median, last in self._date_ranges:
+            dates = features[:, column]
+            dates[(last < dates) & (dates <= last + _YEARS_AHEAD)] = median
+        return features
+
+    def _read_sampling(self, data: TrainingData) -> Sampling:
         n_rows, weights = data.features.shape[0], data.weights
         if weights is not None and weights.min() < 0:
             raise ValueError(
@@ -151,8 +189,8 @@ class IsolationForest(UnsupervisedForest, sklearn.ensemble.IsolationForest):
             )
         return replace(super()._read_settings(n_rows), absent_levels_are_rare=True)
 
-    def _grow(self, data: TrainingData, groups: Array | None) -> None:
-        sampling = self._read_sampling(data, groups)
+    def _grow(self, data: TrainingData) -> None:
+        sampling = self._read_sampling(data)
         if seeds := self._draw_seeds()[len(self.estimators_) :]:
             plan = self._plan_on_drawn_rows(data, sampling, seeds)
             grown = grow_trees(plan, seeds, self.n_jobs, bool(self.verbose))
@@ -161,14 +199,19 @@ class IsolationForest(UnsupervisedForest, sklearn.ensemble.IsolationForest):
         sizes = np.array([tree.leaf_weights.sum() for tree in self._ensemble().trees])
         self._expected_length = float(expected_path_lengths(sizes).mean())
         self.offset_ = self._find_offset(data, sampling)
+        self._date_ranges = [
+            (column, *_median_and_last(data.features[:, column]))
+            for column, kind in data.schema.kinds.items()
+            if isinstance(kind, Dates) and not np.isnan(data.features[:, column]).all()
+        ]
 
     def _find_offset(self, data: TrainingData, sampling: Sampling) -> float:
         if not isinstance(self.contamination, str):
             return np.percentile(self._scores(data.matrix), 100 * self.contamination)
-        if not data.schema.levels:
+        if data.schema.is_numeric:
             return _NEUTRAL_SCORE
-        # A random subset of levels parts rows more evenly than the random cut for which lengths are
-        # expected, so every row's paths can be short. Tukey's fence tells which stand out.
+        # Cuts of levels and of calendar parts divide rows more evenly than those for which lengths
+        # are expected, so every row's paths can be short. Tukey's fence tells which stand out.
         rows = np.random.default_rng(0).choice(sampling.units, _ROWS_FOR_FENCE)
         lower, upper = np.percentile(self._scores(data.matrix[rows]), [25, 75])
         return min(_NEUTRAL_SCORE, float(lower - _FENCE * (upper - lower)))
@@ -195,6 +238,26 @@ class IsolationForest(UnsupervisedForest, sklearn.ensemble.IsolationForest):
         if self._expected_length == 0:  # trees of one row
             return np.full(len(lengths), _NEUTRAL_SCORE)
         return -np.exp2(-(lengths[:, 0] / self._expected_length).round(_DECIMALS))
+
+
+def _for_isolation(kind: Kind, table: Table, column: int) -> Kind:
+    if isinstance(kind, Ordered):  # a new level lies outside the order, and so is unusual
+        return replace(kind, unseen_rank=kind.ranks[0] - 1)
+    if not isinstance(kind, Dates):
+        return kind
+    # A calendar part whose values are all common sets no row apart, and only uses up splits.
+    parts = dict(zip(kind.parts, kind.parts_of(kind.encode(table.column(column))).T, strict=True))
+    uneven = []
+    for name in parts.keys() & _CYCLES:
+        counts = np.bincount(parts[name][parts[name] >= 0].astype(np.intp), minlength=_CYCLES[name])
+        uneven += [name] * bool(counts.min() < _RARE_SHARE * counts.mean())
+    return replace(kind, parts=tuple(name for name in kind.parts if name in uneven))
+
+
+def _median_and_last(dates: Array) -> tuple[float, float]:
+    """A placeholder in the far future, such as 9999-12-31, does not count as the last date."""
+    median, late = np.nanpercentile(dates, [50, 90])
+    return float(median), float(dates[dates <= late + _YEARS_AHEAD].max())
 
 
 def _clipped(X: Matrix) -> Array:

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from ..._forest.types import Array
-from ..._input.kinds import Categories, Kind, Numbers, Ordered
+from ..._input.kinds import Categories, Identifiers, Kind, Numbers, Ordered
 from ..._input.schema import Schema
 from ..predictor import ExportError, column_name
 from .graph import ML_DOMAIN, TEXT, TRIMMING_OPSET, Graph, Input
@@ -15,7 +15,8 @@ from .graph import ML_DOMAIN, TEXT, TRIMMING_OPSET, Graph, Input
 def input_type(kind: Kind) -> np.dtype:
     """Return the type that holds a column's values without loss."""
     levels = kind.levels if isinstance(kind, Categories) else []
-    if not all(isinstance(level, int | float) for level in levels):
+    is_text = isinstance(kind, Identifiers) and kind.is_text
+    if is_text or not all(isinstance(level, int | float | None) for level in levels):
         return TEXT
     has_long_codes = any(isinstance(level, int) and abs(level) > 2**53 for level in levels)
     return np.dtype(np.int64 if has_long_codes else np.float64)
@@ -26,7 +27,7 @@ def read_columns(
 ) -> dict[int, str]:
     """Return matrices that make up the features side by side, each under its first feature.
 
-    A category has a matrix to itself, which holds its code plus 1, or 0 for a missing value.
+    A category has a matrix to itself, which holds its code plus 1, or 0 in place of NaN.
     """
     pieces, first = {}, 0
     for given in inputs:
@@ -48,7 +49,7 @@ def column_types(inputs: Sequence[Input]) -> Iterator[np.dtype]:
 def _as_numbers(graph: Graph, cells: str, given: Input, schema: Schema, column: int) -> str:
     kind, name = schema.kind_of(column), column_name(schema, column)
     if isinstance(kind, Categories):
-        keys, numbers = _level_keys(kind, name, given.dtype), np.array(kind.numbers)
+        keys, numbers = _level_keys(kind, name, given.dtype)
         if given.dtype == TEXT and kind.trims and graph.opset >= TRIMMING_OPSET:
             cells, keys = graph.trim(cells), np.array([key.strip(" ") for key in keys], TEXT)
         elif given.dtype == TEXT and kind.has_spellings:
@@ -56,9 +57,10 @@ def _as_numbers(graph: Graph, cells: str, given: Input, schema: Schema, column: 
                 f"Some levels of {name} come both with and without spaces around them. To take "
                 f"those for one level, ONNX needs target_opset={TRIMMING_OPSET} or later."
             )
-        if isinstance(kind, Ordered):
-            return _look_up(graph, cells, given.dtype, keys, numbers, default=np.nan)
-        return _look_up(graph, cells, given.dtype, keys, numbers + 1, default=0.0)
+        numbers = np.r_[numbers, kind.read(np.nan), kind.unseen]
+        if not isinstance(kind, Ordered):
+            numbers = np.nan_to_num(numbers + 1)
+        return _look_up(graph, cells, given.dtype, keys, numbers[:-2], *numbers[-2:].tolist())
     if not isinstance(kind, Numbers):
         raise ExportError(
             f"ONNX has no type for the {kind.holds} in {name}. Turn them into numbers before "
@@ -69,16 +71,20 @@ def _as_numbers(graph: Graph, cells: str, given: Input, schema: Schema, column: 
     return cells
 
 
-def _level_keys(kind: Categories, name: str, dtype: np.dtype) -> Array:
-    """Return the levels in an input's type, provided that the model would still know them so."""
-    levels = np.fromiter(kind.levels, object)
+def _level_keys(kind: Categories, name: str, dtype: np.dtype) -> tuple[Array, Array]:
+    """Return the levels in an input's type, if the model still knows them so, and their numbers."""
+    is_present = np.array([level is not None or not kind.trims for level in kind.levels], bool)
+    levels, numbers = (
+        np.fromiter(kind.levels, object)[is_present],
+        np.array(kind.numbers)[is_present],
+    )
     with suppress(TypeError, ValueError, OverflowError):
         keys = np.fromiter(map(str, levels), object) if dtype == TEXT else levels.astype(dtype)
-        is_known = list(map(kind.read, keys.tolist())) == kind.numbers
+        is_known = list(map(kind.read, keys.tolist())) == numbers.tolist()
         if dtype != TEXT:  # the operator has no keys of float64
             keys = keys.astype(np.int64 if (keys % 1 == 0).all() else np.float32)
         if is_known and len(set(keys.tolist())) == len(keys):
-            return keys
+            return keys, numbers
     raise ExportError(
         f"An ONNX input of type {'string' if dtype == TEXT else dtype} cannot name each level of "
         f"{name}, such as {levels[-1]!r}. Give the input the type of the levels, or turn them into "
@@ -87,19 +93,29 @@ def _level_keys(kind: Categories, name: str, dtype: np.dtype) -> Array:
 
 
 def _look_up(
-    graph: Graph, cells: str, dtype: np.dtype, keys: Array, numbers: Array, default: float
+    graph: Graph,
+    cells: str,
+    dtype: np.dtype,
+    keys: Array,
+    numbers: Array,
+    missing: float,
+    unseen: float,
 ) -> str:
     def encode(value: str, keys_name: str) -> str:
         table = {keys_name: keys.tolist(), "values_floats": numbers.tolist()}
-        options = {"op_domain": ML_DOMAIN, "op_version": 2, "default_float": default}
+        options = {"op_domain": ML_DOMAIN, "op_version": 2, "default_float": unseen}
         return graph.add("LabelEncoder", value, **table, **options)
 
-    if not len(keys):
-        keys, numbers = np.array(["" if dtype == TEXT else 0]), np.array([default])
     if dtype == TEXT:
+        if "" not in keys:
+            keys, numbers = np.append(keys, ""), np.append(numbers, missing)
         return encode(cells, "keys_strings")
-    cast = graph.cast(cells, keys.dtype)
+    if not len(keys):
+        keys, numbers = np.array([0]), np.array([unseen])
+    cast, precise = graph.cast(cells, keys.dtype), graph.cast(cells, np.float64)
     if keys.dtype == np.float32:
-        return encode(cast, "keys_floats")
-    is_whole = graph.add("Equal", graph.cast(cast, np.float64), graph.cast(cells, np.float64))
-    return graph.add("Where", is_whole, encode(cast, "keys_int64s"), np.array(default, np.float32))
+        found = encode(cast, "keys_floats")
+    else:
+        is_whole = graph.add("Equal", graph.cast(cast, np.float64), precise)
+        found = graph.add("Where", is_whole, encode(cast, "keys_int64s"), np.array(unseen, "f4"))
+    return graph.add("Where", graph.add("IsNaN", precise), np.array(missing, "f4"), found)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._core.levels.rows import draw_folds, draw_scores, look_up_ranks, sum_levels
+from ..copies import count_distinct
 from ..sampling import Sampling
 from ..targets import Targets
 from ..types import Array, Matrix
@@ -19,16 +20,21 @@ class KeyedRows:
 
     plan: KeyPlan
     levels: Array  # a line per learnt key; see `read_levels`
-    units: Array  # int64: each row's number, or its group's. A unit lies in one fold.
+    units: (
+        Array  # int64: each row's number, or that of its group or copies. A unit lies in one fold.
+    )
     targets: Array  # classes numbered through all outputs, or centred numbers with finite squares
     n_values: int  # all classes, or the outputs
     weight_scale: float  # brings weights near 1
+    originals: Array | None = None  # the row whose weight each row adds to, if there are copies
 
     def folds(self, seed: int) -> Array:
         return draw_folds(self.units, seed ^ _FOLD_STREAM)
 
     def sums(self, weights: Array, folds: Array, seed: int) -> Array:
         """Return what a tree's keys are made from. Those of two sets of rows can be added."""
+        if self.originals is not None:  # a level's copies would pass for many rows that agree
+            weights = np.bincount(self.originals, weights, len(weights))
         scores = draw_scores(self.targets, self.n_values, seed ^ _SCORE_STREAM)
         return sum_levels(self.levels, self.plan.starts, folds, scores, weights, self.weight_scale)
 
@@ -38,32 +44,38 @@ class KeyedRows:
 
 
 def key_rows(
-    X: Matrix, n_categories: Array, targets: Targets, sampling: Sampling, row_order: Array | None
-) -> KeyedRows | None:
-    """Prepare the keys of a forest on X, or return None if X has no categories."""
+    X: Matrix,
+    n_categories: Array,
+    targets: Targets,
+    sampling: Sampling,
+    copies: Array | None,
+    row_order: Array | None,
+) -> KeyedRows:
+    """Prepare the keys of a forest on X, which has categories."""
     features = np.flatnonzero(n_categories >= 0)
-    if not len(features):
-        return None
     assert isinstance(X, np.ndarray)  # a sparse matrix has none
     levels = read_levels(X, features, n_categories)
     counts = np.zeros((len(LevelCounts._fields), len(n_categories)), np.int64)
-    counts[:, features] = _count_levels(levels, sampling)
-    units = np.arange(sampling.n_rows) if sampling.groups is None else sampling.groups
-    share_drawn = 1 if sampling.n_draws is None else sampling.n_draws / (units.max() + 1)
-    plan = KeyPlan.choose(n_categories, LevelCounts(*counts), share_drawn)
+    groups = sampling.groups if copies is None else copies
+    counts[:, features] = _count_levels(levels, sampling.weights, groups)
+    n_units = sampling.n_rows if sampling.groups is None else sampling.groups.max() + 1
+    share_drawn = 1 if sampling.n_draws is None else sampling.n_draws / n_units
+    plan = KeyPlan.choose(n_categories, LevelCounts(*counts), share_drawn, copies is not None)
     rows = slice(None) if row_order is None else row_order
+    units = (np.arange(sampling.n_rows) if groups is None else groups)[rows].astype(np.int64)
     return KeyedRows(
         plan,
         levels=np.ascontiguousarray(levels[features.searchsorted(plan.learnt)][:, rows]),
-        units=units[rows].astype(np.int64),
+        units=units,
         targets=np.ascontiguousarray(_targets_to_order_by(targets)[rows]),
         n_values=sum(targets.n_classes) or targets.n_outputs,
         weight_scale=1 / sampling.weigh(np.ones(sampling.n_rows)).max(),
+        originals=None if copies is None else np.unique(units, return_index=True)[1][units],
     )
 
 
 def read_levels(X: Array, features: Array, n_categories: Array) -> Array:
-    """Return a line for each of the features: each row's code + 1, or 0 where it is missing."""
+    """Return a line for each of the features: each row's code + 1, or 0 in place of NaN."""
     narrowest = np.min_scalar_type(n_categories[features].max(initial=0))
     levels = np.empty((len(features), X.shape[0]), narrowest)
     for line, feature in zip(levels, features, strict=True):
@@ -71,14 +83,21 @@ def read_levels(X: Array, features: Array, n_categories: Array) -> Array:
     return levels
 
 
-def _count_levels(levels: Array, sampling: Sampling) -> Array:
+def lie_in_one_unit(levels: Array, units: Array) -> Array:
+    """Tell for each level whether it has rows, and all of them are of one unit."""
+    some_unit = np.full(levels.max(initial=0) + 1, -1)
+    some_unit[levels] = units
+    return (some_unit >= 0) & (np.bincount(levels, some_unit[levels] != units, len(some_unit)) == 0)
+
+
+def _count_levels(levels: Array, weights: Array | None, groups: Array | None) -> Array:
     """Return the fields of `LevelCounts`, for each line."""
-    rows = slice(None) if sampling.weights is None else sampling.weights != 0
+    rows = slice(None) if weights is None else weights != 0
     counts = []
     for line in levels[:, rows]:
         n_units = len(line)
-        if sampling.groups is not None:
-            n_units = len(np.unique(sampling.groups[rows].astype(np.int64) << 32 | line))
+        if groups is not None:
+            n_units = count_distinct(groups[rows].astype(np.int64) << 32 | line)
         counts.append((np.count_nonzero(np.bincount(line)), len(line), n_units))
     return np.array(counts).T
 

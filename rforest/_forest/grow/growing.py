@@ -1,7 +1,9 @@
 """Grow trees from seeds: draw the rows, grow the structure, and fill the leaves from it."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -17,12 +19,16 @@ from ..tree import Shape, Tree
 from ..types import Array
 from .categories import KeyedRows
 from .keys import Keys
-from .sharing import FEWEST_SHARED_ROWS, build_in_threads
+from .sharing import ROWS_PER_THREAD, build_in_threads
 from .table import RankedTable
 
 MAX_SEED = np.iinfo(np.int32).max
 # With this many trees each, threads that idle during the last ones cost little.
 _MANY_TREES_PER_THREAD = 4
+# In the time that a search takes for one cell, about 2 ns. Most of a thread's cost is the first
+# touch of its scratch memory. All threads together may add this share to the work.
+_WORK_TO_START_A_THREAD, _WORK_FOR_SCRATCH_PER_ROW, _WORK_TO_DRAW_A_ROW = 250_000, 45, 4
+_MOST_OVERHEAD = 0.25
 
 
 def builder_seed(seed: int) -> int:
@@ -70,11 +76,7 @@ class ForestPlan:
         self.sampling = sampling
         self.settings = settings
         self.payload = payload
-        self.features = np.arange(len(table.n_categories), dtype=np.int32)
-        self.keyed_rows = None
-        if keyed_rows is not None:
-            self.features = keyed_rows.plan.usable
-            self.keyed_rows = keyed_rows if len(keyed_rows.plan.learnt) else None
+        self.keyed_rows = keyed_rows if keyed_rows and len(keyed_rows.plan.learnt) else None
         self.shape = Shape(table.n_categories, targets.n_outputs, targets.n_classes)
 
     def __sizeof__(self) -> int:
@@ -84,9 +86,9 @@ class ForestPlan:
     def grow(
         self, seeds: Sequence[int], n_threads: int, on_tree: Callable[[], object] = lambda: None
     ) -> list[Tree]:
-        """Give each thread whole trees. Those that are left over, all threads grow together."""
+        """Give each thread whole trees. Those that are left over divide the threads among them."""
 
-        def start_worker(check: InterruptCheck, n_sharing: int = 1) -> Callable[[int], Tree]:
+        def start_worker(check: InterruptCheck, n_sharing: int) -> Callable[[int], Tree]:
             grower = Grower(self, check, n_sharing)
 
             def grow_one(seed: int) -> Tree:
@@ -96,23 +98,38 @@ class ForestPlan:
 
             return grow_one
 
-        n_whole = len(seeds)
-        if self.can_share_trees and n_whole < _MANY_TREES_PER_THREAD * n_threads:
-            n_whole -= n_whole % n_threads
-        trees = map_in_threads(start_worker, seeds[:n_whole], n_threads) if n_whole else []
-        if n_whole < len(seeds):
-            trees += map(start_worker(allow_signals, n_threads), seeds[n_whole:])
-        return trees
+        n_threads = self.count_useful_threads(len(seeds), n_threads)
+        n_left = len(seeds) % n_threads if len(seeds) < _MANY_TREES_PER_THREAD * n_threads else 0
+        n_sharing = self._count_sharing(n_threads // n_left) if n_left else 1
+        n_whole = len(seeds) - n_left * (n_sharing > 1)
+        return [
+            tree
+            for part, n in ((seeds[:n_whole], 1), (seeds[n_whole:], n_sharing))
+            if part
+            for tree in map_in_threads(partial(start_worker, n_sharing=n), part, n_threads)
+        ]
 
     def grow_alone(self, seed: int, n_threads: int) -> Tree:
         """Grow a tree that belongs to no forest, on all rows. `seed` is the builder's own."""
         weights = self.sampling.weigh(np.ones(self.table.n_rows))
-        return Grower(self, allow_signals, n_threads).grow(weights, seed)
+        n_sharing = self._count_sharing(self.count_useful_threads(1, n_threads))
+        return Grower(self, allow_signals, n_sharing).grow(weights, seed)
 
-    @property
-    def can_share_trees(self) -> bool:
-        """Whether several threads can grow one tree, and gain by it."""
-        return not self.settings.max_leaf_nodes and self.table.n_rows >= FEWEST_SHARED_ROWS
+    def count_useful_threads(self, n_trees: int, n_threads: int) -> int:
+        """Return as many of the threads as these trees can repay. Work counts cells searched."""
+        settings, n_rows = self.settings, self.table.n_rows
+        n_drawn = n_rows * (self.sampling.n_draws or n_rows) / self.sampling.n_drawable
+        n_leaves = min(n_drawn, n_rows, settings.max_leaf_nodes or n_rows)
+        depth = min(settings.max_depth, math.log2(n_leaves + 1))
+        n_features = min(settings.max_features, settings.features_per_tree)
+        work = n_trees * min(n_drawn, n_rows) * (depth * n_features + _WORK_TO_DRAW_A_ROW)
+        cost = _WORK_TO_START_A_THREAD + _WORK_FOR_SCRATCH_PER_ROW * n_rows
+        return min(n_threads, 1 + int(_MOST_OVERHEAD * work / cost))
+
+    def _count_sharing(self, n_threads: int) -> int:
+        """Return how many of so many threads can grow one tree together."""
+        most = 1 if self.settings.max_leaf_nodes else self.table.n_rows // ROWS_PER_THREAD
+        return max(min(n_threads, most), 1)
 
 
 class KeyedBuilder:
@@ -149,11 +166,12 @@ class KeyedBuilder:
 
 
 class Grower:
-    """Grows one tree after another, each in `n_threads` threads if that is possible."""
+    """Grows one tree after another, each in `n_threads` threads."""
 
     def __init__(self, plan: ForestPlan, check: InterruptCheck, n_threads: int = 1) -> None:
         self._plan = plan
-        self._n_threads = n_threads if plan.can_share_trees else 1
+        self._n_threads = n_threads
+        self._check_interrupt = check
         self._keyed = KeyedBuilder(plan, plan.keyed_rows, check) if plan.keyed_rows else None
         self._builder = (
             self._keyed.builder
@@ -193,11 +211,19 @@ class Grower:
         return plan.payload.filled(tree, leaf_of_row, weights)
 
     def _build(self, weights: Array, seed: int, leaf_of_row: Array | None) -> dict[str, Array]:
-        features = draw_features(self._plan.features, self._plan.settings.features_per_tree, seed)
+        features = draw_features(
+            self._plan.shape.usable_features, self._plan.settings.features_per_tree, seed
+        )
         if self._n_threads == 1:
             return self._builder.build(weights, features, seed, leaf_of_row)
         return build_in_threads(
-            self._builder, weights, features, seed, leaf_of_row, self._n_threads
+            self._builder,
+            weights,
+            features,
+            seed,
+            leaf_of_row,
+            self._n_threads,
+            self._check_interrupt,
         )
 
     def _draw_weights(self, seed: int) -> Array:

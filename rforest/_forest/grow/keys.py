@@ -20,7 +20,7 @@ from ..._core.levels.keys import FOLDS, make_keys
 from ..._core.levels.splits import cut_levels_in_order
 from ..types import MAX_ROWS, Array
 
-_FEW_LEVELS = 8  # the subsets of so few fit little noise, however few the rows
+FEW_LEVELS = 8  # the subsets of so few fit little noise, however few the rows
 _MANY_ROWS_IN_TABLE = 120  # per level
 _MANY_ROWS_IN_NODE = 64  # per level; the root of a bootstrap has 63% of the table's
 _ROWS_TO_UNFOLD = 4.5  # of one level in one tree, allowing for unequal weights
@@ -32,9 +32,9 @@ _NO_POOL = np.empty(0, np.uint32)
 class LevelCounts(NamedTuple):
     """Per feature, and 0 for numbers. Only rows with weight count."""
 
-    levels: Array  # those that occur, with missing values as one more
+    levels: Array  # those that occur, with NaN as one more
     rows: Array
-    units: Array  # as `rows`, but the rows of one group in one level count once
+    units: Array  # as `rows`, but the rows of one group, or copies, in one level count once
 
 
 class Keys(NamedTuple):
@@ -51,30 +51,40 @@ class KeyPlan:
     """Which features get which keys. To the builder, key `k` is the feature `n_features + k`."""
 
     n_categories: Array
-    usable: Array  # all features but identifiers, of which no level says anything about a new row
     learnt: Array  # the features that have keys
     # For each of those.
     rows_for_subsets: Array  # in a node
     rows_to_unfold: Array  # in a level
 
     @classmethod
-    def choose(cls, n_categories: Array, counts: LevelCounts, share_drawn: float) -> "KeyPlan":
-        """Decide by the rows per level in a tree that draws this share of the rows."""
+    def choose(
+        cls,
+        n_categories: Array,
+        counts: LevelCounts,
+        share_drawn: float,
+        adds_up_units: bool = False,
+    ) -> "KeyPlan":
+        """Decide by the rows per level in a tree that draws this share of the rows.
+
+        `adds_up_units` says that the sums of levels take each unit as one row.
+        """
         has_many_rows = counts.units * min(share_drawn, 1) >= _MANY_ROWS_IN_TABLE * counts.levels
-        needs_keys = counts.levels > np.where(has_many_rows, 1, _FEW_LEVELS)
-        is_identifier = needs_keys & (counts.units == counts.levels)
-        keyed = np.flatnonzero(needs_keys & ~is_identifier).astype(np.int32)
+        needs_keys = counts.levels > np.where(has_many_rows, 1, FEW_LEVELS)
+        keyed = np.flatnonzero(needs_keys).astype(np.int32)
         levels, rows_per_unit = counts.levels[keyed], counts.rows[keyed] / counts.units[keyed]
         return cls(
             n_categories,
-            usable=np.flatnonzero(~is_identifier | is_identifier.all()).astype(np.int32),
             learnt=keyed,
             # Any order of two levels gives their only subset.
             rows_for_subsets=np.where(
                 levels > 2, _MANY_ROWS_IN_NODE * levels * rows_per_unit, MAX_ROWS
             ).astype(np.int64),
             # The blind key parts few levels well enough, and the noise of folds smooths a forest.
-            rows_to_unfold=np.where(levels > _FEW_LEVELS, _ROWS_TO_UNFOLD * rows_per_unit, np.inf),
+            rows_to_unfold=np.where(
+                levels > FEW_LEVELS,
+                _ROWS_TO_UNFOLD * (1 if adds_up_units else rows_per_unit),
+                np.inf,
+            ),
         )
 
     @cached_property

@@ -10,8 +10,8 @@ from ..types import Array
 if TYPE_CHECKING:
     from ..._core.grow.builder import OpenNode
 
-#: Fewer rows do not repay starting threads.
-FEWEST_SHARED_ROWS = 1 << 14
+#: With fewer rows each, threads would mostly wait for the large nodes at the top.
+ROWS_PER_THREAD = 1 << 13
 _SUBTREES_PER_THREAD = 8  # enough for all threads to finish at about the same time
 
 
@@ -22,6 +22,7 @@ def build_in_threads(
     seed: int,
     leaf_of_row: Array | None,
     n_threads: int,
+    check_interrupt: InterruptCheck,
 ) -> dict[str, Array]:
     """Return what `builder.build` would. The tree must have no budget of leaves."""
     nodes = [builder.start(weights, features, seed)]
@@ -33,7 +34,12 @@ def build_in_threads(
 
         def start_worker(check: InterruptCheck) -> Callable[["OpenNode"], list["OpenNode"]]:
             helper = idle.pop()
-            return lambda node: helper.grow(node, whole_subtrees, check)
+
+            def check_both() -> None:
+                check()
+                check_interrupt()
+
+            return lambda node: helper.grow(node, whole_subtrees, check_both)
 
         largest_first = sorted(nodes, key=_count_rows, reverse=True)
         found = map_in_threads(start_worker, largest_first, n_threads)

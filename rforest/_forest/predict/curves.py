@@ -24,7 +24,7 @@ def mean_curves(
         for of_tree, found in zip(samples, leaves, strict=True):
             add_steps(of_tree, found, column_of_time, of_survival, curves)
         curves.cumsum(axis=1, out=curves)
-        curves /= len(samples)
+        curves /= (leaves >= 0).sum(axis=0)[:, None]
         if of_survival:
             np.subtract(1, curves, out=curves).clip(min=0, out=curves)
         return curves[:, columns]

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._core.reduce.quantiles import QuantileReader, running_middles
 from ..statistics import leaf_predictions
-from ..threads import InterruptCheck, allow_signals, map_in_threads
+from ..threads import InterruptCheck, allow_signals, count_worth_starting, map_in_threads
 from ..tree import Tree, common_shape
 from ..types import Array, Matrix
 from .router import Router
@@ -38,7 +38,9 @@ class _Means:
     finish: Callable[[Array], Array] = np.asarray
 
     def __call__(self, leaves: Array) -> Array:
-        return self.finish(self.router.means_of(leaves, self.vote))
+        totals = np.zeros((leaves.shape[1], self.router.n_values))
+        self.router.walker.add_up_some(leaves, totals, self.vote, None)
+        return self.finish(self.router.average(totals, (leaves >= 0).sum(axis=0)))
 
 
 def followed_by(reduce: Reduction, finish: Callable[[Array], Array]) -> Reduction:
@@ -126,7 +128,7 @@ class Ensemble:
         n_cells = n_rows * (self.shape.n_values + (n_columns if isinstance(X, np.ndarray) else 0))
         most_leaves = _LEAVES_PER_CHUNK if keeps_leaves else _SUMMED_LEAVES_PER_CHUNK
         n_chunks = max(n_leaves // most_leaves, n_cells // _CELLS_PER_CHUNK) + 1
-        n_threads = max(min(n_threads, (n_leaves + n_cells // 8) // _LEAVES_PER_THREAD), 1)
+        n_threads = count_worth_starting(n_threads, (n_leaves + n_cells // 8) // _LEAVES_PER_THREAD)
         n_chunks += -n_chunks % n_threads
         size = -(-n_rows // (8 * n_chunks)) * 8
         return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
@@ -136,27 +138,11 @@ class Ensemble:
     ) -> None:
         self.router.walker.add_up_some(leaves, totals, vote, visits)
 
-    def average(self, totals: Array, counts: Array) -> Array:
-        """Turn the results of `add_up` into means. A row that no tree counts gets NaN."""
-        with np.errstate(invalid="ignore"):
-            return totals / (counts * self.router.walker.shrink)[:, None]
-
     # Reductions
 
-    def reduction(self, aggregation: str, partial: bool = False) -> Reduction:
-        """Return the forest's prediction; if `partial`, one that allows negative leaves."""
-        if aggregation == "median":
-            return self._partial_median if partial else self._median
-        vote = aggregation == "vote"
-        if not partial:
-            return self._means[vote]
-
-        def average(leaves: Array) -> Array:
-            totals = np.zeros((leaves.shape[1], self.shape.n_values))
-            self.add_up(totals, leaves, vote)
-            return self.average(totals, (leaves >= 0).sum(axis=0))
-
-        return average
+    def reduction(self, aggregation: str) -> Reduction:
+        """Return the forest's prediction."""
+        return self._median if aggregation == "median" else self._means[aggregation == "vote"]
 
     def each_tree(self, leaves: Array) -> Array:
         """Return each tree's numbers, or its most likely classes, as (trees, outputs, rows)."""
@@ -191,14 +177,10 @@ class Ensemble:
         return _halfway(middles[..., 0], middles[..., 1]).transpose(0, 2, 1)
 
     def _median(self, leaves: Array) -> Array:
-        return self._middle(self.each_tree(leaves), np.full(leaves.shape[1], len(leaves)))
-
-    def _partial_median(self, leaves: Array) -> Array:
-        values = np.where(leaves[:, None] >= 0, self.each_tree(leaves), np.nan)
-        return self._middle(values, (leaves >= 0).sum(axis=0))
-
-    @staticmethod
-    def _middle(values: Array, counts: Array) -> Array:
+        values, counts = self.each_tree(leaves), np.full(leaves.shape[1], len(leaves))
+        if leaves.min() < 0:
+            values = np.where(leaves[:, None] >= 0, values, np.nan)
+            counts = (leaves >= 0).sum(axis=0)
         # NumPy's vector sort beats its selection at this length. NaN sorts last.
         ordered = np.ascontiguousarray(values.T)
         ordered.sort(axis=-1)

@@ -1,7 +1,8 @@
 """Out-of-bag predictions again and again: with a column shuffled, or with fewer trees."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from .ensemble import Ensemble, Reduction
 from .visits import Visits
 
 _MEDIANS_PER_CHUNK = 1 << 22
+
+#: Every row's values, and a function that gives the table of leaves behind them.
+Found: TypeAlias = tuple[Array, Callable[[], Array]]
 
 
 class Revisits:
@@ -30,12 +34,20 @@ class Revisits:
         self._leaves = ensemble.router.find_leaves(X, allow_signals, self._visits)
         self._counts = np.bincount(self._visits.rows, minlength=self._n_rows)
 
-    def as_trees_are_added(self, level: float = 0.5) -> Iterator[Array]:
+    def as_trees_are_added(self, level: float = 0.5) -> Iterator[Found]:
         """Yield every row's values from the first tree, the first two, and so on.
 
         `level` is that of the quantile, for trees that keep samples.
         """
-        return self._running_means() if self._reduce is None else self._running_medians(level)
+        running = self._running_means() if self._reduce is None else self._running_medians(level)
+        for last, values in enumerate(running):
+            yield values, partial(self._table_up_to, last)
+
+    def _table_up_to(self, last: int) -> Array:
+        return np.where(np.arange(len(self._table))[:, None] <= last, self._table, -1)
+
+    def _table_with(self, visits: Visits, leaves: Array) -> Array:
+        return visits.spread(leaves, self._table.copy())
 
     def _running_means(self) -> Iterator[Array]:
         totals, counts = self._no_totals(), np.zeros(self._n_rows)
@@ -44,7 +56,7 @@ class Revisits:
             visits = self._visits.subset(np.arange(own.start, own.stop), self._visits.nodes)
             counts[visits.rows] += 1
             self._ensemble.add_up(totals, self._leaves[own], self._vote, visits)
-            yield self._ensemble.average(totals, counts)
+            yield self._ensemble.router.average(totals, counts)
 
     def _running_medians(self, level: float) -> Iterator[Array]:
         n_cells = self._table.size * self._ensemble.shape.n_outputs
@@ -60,7 +72,7 @@ class Revisits:
 
     def with_columns(
         self, features: Sequence[int], blocks: Iterable[Array], check_interrupt: InterruptCheck
-    ) -> Iterator[Array]:
+    ) -> Iterator[Found]:
         """Yield every row's values with each block, of rows by features, in place of the features.
 
         Only rows whose path tests one of them walk again, from the first node that does.
@@ -84,12 +96,13 @@ class Revisits:
             leaves = self._ensemble.router.find_leaves(
                 self._X, check_interrupt, visits, replacement
             )
+            find_table = partial(self._table_with, visits, leaves)
             if self._reduce is None:
                 totals = rest.copy()
                 self._ensemble.add_up(totals, leaves, self._vote, visits)
-                yield self._ensemble.average(totals, self._counts)
+                yield self._ensemble.router.average(totals, self._counts), find_table
             else:
-                yield self._reduce(visits.spread(leaves, self._table.copy()))
+                yield self._reduce(find_table()), find_table
 
     @cached_property
     def used_features(self) -> list[int]:

@@ -29,6 +29,7 @@ class Router:
         self.walker = Walker(trees, shape)
         self.tops = GrowingTops(trees)
         self._shape, self._n_trees = shape, len(trees)
+        self.n_values = shape.n_values
         self._fewest_vector_rows = (
             math.inf
             if trees[0].is_wide or shape.n_features > _MOST_VECTOR_FEATURES
@@ -74,20 +75,20 @@ class Router:
         return leaves
 
     def find_means(self, X: Matrix, vote: bool, check_interrupt: InterruptCheck) -> Array:
-        """Return `means_of` the rows' leaves, if possible without keeping those."""
-        if not (self._suits_vectors(X) and self._adds_while_walking):
-            return self.means_of(self.find_leaves(X, check_interrupt), vote)
-        totals = np.zeros((self._count_rows(X), self._shape.n_values))
-        tops = self._tops_for(len(totals))
-        self.walker.walk_many_rows(as_floats(X), tops, None, totals, vote, check_interrupt)
+        """Return the means of the rows' leaves, if possible without keeping those."""
+        totals = np.zeros((self._count_rows(X), self.n_values))
+        if self._suits_vectors(X) and self._adds_while_walking:
+            tops = self._tops_for(len(totals))
+            self.walker.walk_many_rows(as_floats(X), tops, None, totals, vote, check_interrupt)
+        else:
+            self.walker.add_up(self.find_leaves(X, check_interrupt), totals, vote)
         self.walker.divide(totals)
         return totals
 
-    def means_of(self, leaves: Array, vote: bool) -> Array:
-        totals = np.zeros((leaves.shape[1], self._shape.n_values))
-        self.walker.add_up(leaves, totals, vote)
-        self.walker.divide(totals)
-        return totals
+    def average(self, totals: Array, counts: Array) -> Array:
+        """Turn the totals of so many trees into means. A row that no tree counts gets NaN."""
+        with np.errstate(invalid="ignore"):
+            return totals / (counts * self.walker.shrink)[:, None]
 
     def _count_rows(self, X: Matrix) -> int:
         n_rows, n_features = X.shape

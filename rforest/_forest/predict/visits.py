@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ..sampling import Sampling
-from ..threads import map_in_threads
+from ..threads import count_worth_starting, map_in_threads
 from ..types import Array
+
+_ROWS_PER_THREAD = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -42,10 +45,31 @@ class Visits:
         return table
 
 
-def in_bag_bits(bags: Sequence[tuple[Sampling, int] | None], n_rows: int, n_threads: int) -> Array:
-    """Return a bit for each tree and row, set if the tree drew it. No bag counts as all rows."""
+class Bag(NamedTuple):
+    """What one tree drew."""
 
-    def draw_again(bag: tuple[Sampling, int] | None) -> Array:
-        return np.packbits(np.ones(n_rows, bool) if bag is None else bag[0].count(bag[1]) > 0)
+    sampling: Sampling
+    seed: int
+    places: Array | None = None  # if the tree had other data: where each row was in that, or -1
 
+
+def in_bag_bits(
+    bags: Sequence[Bag | None], n_rows: int, n_threads: int, copies: Array | None = None
+) -> Array:
+    """Return a bit for each tree and row, set if the tree drew the row or a copy of it.
+
+    A tree without a known bag may have drawn any row.
+    """
+
+    def draw_again(bag: Bag | None) -> Array:
+        if bag is None:
+            return np.packbits(np.ones(n_rows, bool))
+        drawn = bag.sampling.count(bag.seed) > 0
+        if bag.places is not None:
+            drawn = np.append(drawn, False)[bag.places]
+        if copies is not None and (bag.sampling.copies is None or bag.places is not None):
+            drawn = (np.bincount(copies, drawn) > 0)[copies]
+        return np.packbits(drawn)
+
+    n_threads = count_worth_starting(n_threads, len(bags) * n_rows // _ROWS_PER_THREAD)
     return np.stack(map_in_threads(lambda _: draw_again, bags, n_threads))

@@ -220,3 +220,56 @@ def test_ordinary_rows_with_many_levels_are_no_outliers():
     labels = rforest.IsolationForest(random_state=0).fit_predict(X)
     assert labels[0] == -1
     assert np.mean(labels == -1) < 0.06
+
+
+def ordinary_rows(start, seed):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "amount": rng.normal(50, 10, 1000),
+            "day": pd.date_range(start, periods=1000),
+            "size": pd.Categorical.from_codes(rng.integers(5, size=1000), [*"abcde"], True),
+            "hour": pd.to_timedelta(rng.integers(24, size=1000), "h"),
+        }
+    )
+
+
+@pytest.mark.parametrize("columns", [["day"], ["size"], ["hour"], ["day", "size"]])
+def test_dates_and_ordered_levels_make_no_ordinary_row_an_outlier(columns):
+    old, new = (ordinary_rows(*a)[["amount", *columns]] for a in (("2020", 0), ("2023", 1)))
+    model = IsolationForest(random_state=0).fit(old)
+    assert np.mean(model.predict(old) == -1) < 0.15
+    assert np.mean(model.predict(new) == -1) < 0.15
+    assert np.mean(model.predict(new.assign(amount=150)) == -1) > 0.8
+
+
+def test_a_night_among_office_hours_is_unusual():
+    rng = np.random.default_rng(0)
+    days, hours = rng.integers(700, size=1000), rng.normal(13, 2, 1000).round()
+    times = pd.Timestamp("2020") + pd.to_timedelta(24 * days + hours, "h")
+    model = IsolationForest(random_state=0).fit(pd.DataFrame({"at": times}))
+    assert model.predict([{"at": "2022-03-01T03:00"}, {"at": "2022-03-01T13:00"}]).tolist() == [
+        -1,
+        1,
+    ]
+
+
+def test_a_date_far_ahead_is_still_unusual():
+    table = ordinary_rows("2020", 0)[["amount", "day"]]
+    table.loc[0, "day"] = pd.Timestamp("2199-12-15")
+    model = IsolationForest(n_estimators=300, max_samples=1.0, random_state=0).fit(table)
+    rows = pd.DataFrame({"amount": 50, "day": ["2021-06-15", "2023-06-15", "2099-06-15"]})
+    within, later, far = model.score_samples(rows)
+    assert abs(later - within) < 0.04 < later - far
+
+
+@pytest.mark.parametrize("is_ordered", [False, True])
+def test_a_new_level_is_unusual_however_common_missing_values_are(is_ordered):
+    rng = np.random.default_rng(0)
+    codes = rng.choice([-1, 0, 1, 2], 1000, p=[0.7, 0.05, 0.2, 0.05])
+    coupons = pd.Categorical.from_codes(codes, [*"abc"], is_ordered)
+    model = IsolationForest(random_state=0).fit(
+        pd.DataFrame({"x": rng.normal(size=1000), "c": coupons})
+    )
+    new, common, missing = model.score_samples(pd.DataFrame({"x": 0, "c": ["z", "b", None]}))
+    assert new < common < missing

@@ -19,7 +19,7 @@ def keyed(level, y, groups=None):
     targets = Targets.of_numbers(column(y), Criterion.SQUARED_ERROR)
     sampling = Sampling(len(y), len(y), groups=groups)
     return key_rows(
-        column(level).astype(float), np.int32([max(level) + 1]), targets, sampling, None
+        column(level).astype(float), np.int32([max(level) + 1]), targets, sampling, None, None
     )
 
 
@@ -81,13 +81,12 @@ def test_sums_of_parts_add_up():
 
 
 @pytest.mark.parametrize(
-    ("n_levels", "n_rows", "usable", "keyed"),
-    [(8, 100, [0, 1], []), (8, 1000, [0, 1], [0]), (9, 100, [0, 1], [0]), (100, 100, [1], [])],
+    ("n_levels", "n_rows", "keyed"), [(8, 100, []), (8, 1000, [0]), (9, 100, [0])]
 )
-def test_keys_follow_the_numbers_of_levels_and_rows(n_levels, n_rows, usable, keyed):
+def test_keys_follow_the_numbers_of_levels_and_rows(n_levels, n_rows, keyed):
     counts = LevelCounts(*np.array([[n_levels, 0], [n_rows, 0], [n_rows, 0]]))
     plan = KeyPlan.choose(np.int32([n_levels, -1]), counts, 1)
-    assert (plan.usable.tolist(), plan.learnt.tolist()) == (usable, keyed)
+    assert plan.learnt.tolist() == keyed
 
 
 def test_splits_on_levels_send_them_where_the_cuts_sent_their_keys():

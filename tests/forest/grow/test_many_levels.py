@@ -122,12 +122,13 @@ def test_one_outlier_does_not_spoil_the_order_for_absolute_error():
     assert np.median(abs(errors[1])) < 1.1 * np.median(abs(errors[0]))
 
 
-def test_unseen_levels_go_with_missing_ones():
+def test_unseen_levels_are_typical_where_missing_values_are_not():
     X, y = table(300, 1)
     X[::10, 0], y[::10] = np.nan, y[::10] + 5
     model = fitted(MODELS["squared_error"], X, y)
     missing, unseen = model.predict([[np.nan, 0, 0], [777, 0, 0]])
-    assert missing == unseen == pytest.approx(5, abs=1.5)
+    assert missing == pytest.approx(5, abs=1.5)
+    assert abs(unseen) < 1.5
 
 
 def test_other_columns_stay_monotonic():

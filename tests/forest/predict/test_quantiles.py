@@ -88,7 +88,7 @@ def test_running_medians_are_those_of_the_first_trees(n_outputs, min_samples_lea
     ensemble = model._ensemble()
     leaves = ensemble.map_rows(X, np.asarray, 1, rows_last=True)
     leaves[np.random.default_rng(0).random(leaves.shape) < 0.6] = -1
-    reduce = model._reduction(ensemble, partial=True)
+    reduce = model._reduction(ensemble)
     for tree, found in enumerate(ensemble.running_medians(leaves)):
         expected = reduce(np.where(np.arange(12)[:, None] <= tree, leaves, -1))
         assert_array_equal(found[leaves[tree] >= 0], expected[leaves[tree] >= 0])

@@ -1,0 +1,169 @@
+"""What a forest says about itself out of bag is what new rows then show."""
+
+import io
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+
+import rforest
+from rforest.inspection import oob_curve, oob_permutation_importance
+
+N, N_NEW, SEEDS = 800, 2500, range(6)
+#: What a table may have. Each has been known to flatter a score.
+TRAITS = [
+    *("serial codes", "identifier", "dates", "missing levels", "appended", "partly copied"),
+    *("resampled", "few values", "survey weights", "void rows", "groups", "rare class"),
+]
+PAIRS = list(itertools.combinations(TRAITS, 2))[::6]
+
+
+def table(traits, seed):
+    """Return a table, its targets and the arguments of a fit, and then the same for new rows."""
+    rng, n = np.random.default_rng(seed), N + N_NEW
+    X = pd.DataFrame(rng.normal(size=(n, 2)), columns=["a", "b"])
+    if "few values" in traits:
+        X = (X > 0).astype(int)
+    y, weights, groups = X["a"] + rng.normal(size=n), np.ones(n), np.arange(n)
+    if "serial codes" in traits:
+        numbers = rng.permutation(n)
+        numbers[1:20] = numbers[21:40]
+        X["order"], y = [f"A{i:05}" for i in numbers], y + 2 * np.sin(numbers / 300)
+    if "identifier" in traits:
+        X["name"] = [f"customer {i}" for i in rng.permutation(n)]
+    if "dates" in traits:
+        X["day"] = pd.Timestamp("2024") + pd.to_timedelta(rng.integers(500, size=n), "D")
+        y += X["day"].dt.day_of_week >= 5
+    if "missing levels" in traits:
+        shop, is_missing = rng.integers(600, size=n), rng.random(n) < 0.3
+        X["shop"] = np.where(is_missing, None, [f"shop {i}" for i in shop])
+        y += np.where(is_missing, 3, rng.normal(size=600)[shop])
+    if "groups" in traits:
+        groups = np.arange(n) // 4
+        X["clinic"], y = rng.random(n)[groups], y + rng.normal(size=n)[groups]
+    if "survey weights" in traits:
+        weights = np.where(y > 1, 8.0, 1.0)
+    labels = y > np.quantile(y, 0.93 if "rare class" in traits else 0.5)
+    if "void rows" in traits:
+        is_void = rng.random(n) < 0.4
+        weights, y, labels = weights * ~is_void, y.mask(is_void, -99), labels ^ is_void
+
+    rows = np.arange(N)
+    for trait, more in ("appended", rows), ("partly copied", rows[::2]):
+        rows = np.r_[rows, more] if trait in traits else rows
+    if "resampled" in traits:
+        rows = rng.choice(rows, 3 * N)
+    options = {"sample_groups": groups[rows]} if "groups" in traits else {}
+    if np.ptp(weights):
+        options["sample_weight"] = weights[rows]
+    old = X.iloc[rows], y.to_numpy()[rows], labels.to_numpy()[rows], options
+    return old, (X[N:], y[N:], labels[N:], weights[N:])
+
+
+def gaps(traits, seed):
+    """Return how far R², the log loss and the coverage read from those of new rows."""
+    (X, y, labels, options), (X_new, y_new, labels_new, weights) = table(traits, seed)
+    common = {"n_estimators": 60, "min_samples_leaf": 2, "random_state": seed}
+    forest = rforest.RandomForestQuantileRegressor(
+        default_quantiles="mean", oob_score=True, **common
+    )
+    low, high = forest.fit(X, y, **options).predict_interval(X_new, 0.9).T
+    classifier = rforest.RandomForestClassifier(
+        oob_score="neg_log_loss", calibration=("sigmoid", "isotonic")[seed % 2], **common
+    )
+    shares = classifier.fit(X, labels, **options).predict_proba(X_new)
+    return (
+        forest.oob_score_ - forest.score(X_new, y_new, weights),
+        classifier.oob_score_ + metrics.log_loss(labels_new, shares, sample_weight=weights),
+        0.9 - np.average((low <= y_new) & (y_new <= high), weights=weights),
+    )
+
+
+@pytest.mark.filterwarnings("ignore:Some inputs")
+@pytest.mark.parametrize("traits", [(trait,) for trait in TRAITS] + PAIRS, ids=" and ".join)
+def test_scores_and_coverage_are_those_of_new_rows(traits):
+    found = np.array([gaps(traits, seed) for seed in SEEDS])
+    # Each row has only a third of the trees, which costs a little. Chance does the rest.
+    allowed = np.array([0.04, 0.025, 0.02]) + 3 * found.std(axis=0, ddof=1) / np.sqrt(len(found))
+    assert (np.abs(found.mean(axis=0)) < allowed).all(), found.mean(axis=0)
+
+
+def test_a_serial_code_has_no_importance():
+    (X, y, _, _), _ = table(["serial codes"], 0)
+    model = rforest.RandomForestRegressor(random_state=0).fit(X, y)
+    assert abs(oob_permutation_importance(model, X, y, random_state=0).importances_mean[2]) < 0.03
+
+
+def test_the_tools_keep_copies_together_in_a_forest_that_did_not():
+    (X, y, _, _), (X_new, y_new, _, _) = table(["appended"], 0)
+    model = rforest.RandomForestRegressor(300, random_state=0).fit(X, y)
+    assert oob_curve(model, X, y)[-1] == pytest.approx(model.score(X_new, y_new), abs=0.12)
+    X, y = pd.concat([X] * 4), np.tile(y, 4)
+    with pytest.raises(ValueError, match=r"Their copies put rows .*oob_score=True"):
+        oob_curve(model.set_params(n_estimators=20).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("is_rare_class_copied", [True, False])
+def test_copies_do_not_turn_an_identifier_into_a_feature(is_rare_class_copied):
+    (X, _, labels, _), (X_new, *_) = table(["identifier", "rare class"], 0)
+    rows = np.r_[:N, np.flatnonzero(labels | (not is_rare_class_copied)).repeat(5)]
+    model = rforest.RandomForestClassifier(20, random_state=0).fit(X.iloc[rows], labels[rows])
+    assert model.categories_ == {"name": []}
+    assert model.feature_importances_[2] == 0
+    assert model.predict(X_new).any()
+
+
+def test_a_table_of_prices_by_product_keeps_its_product():
+    rng = np.random.default_rng(0)
+    product = rng.integers(300, size=3000)
+    X = pd.DataFrame({"product": [f"p{i}" for i in product], "aisle": product % 5})
+    y = rng.normal(size=300)[product]
+    model = rforest.RandomForestRegressor(30, oob_score=True, random_state=0)
+    assert model.fit(X, y).oob_score_ > 0.9
+
+
+@pytest.mark.parametrize("kind", [rforest.RandomForestRegressor, rforest.IsolationForest])
+@pytest.mark.parametrize("share_missing", [0, 0.3])
+def test_a_file_holds_no_identifier(kind, share_missing):
+    (X, y, _, _), _ = table(["identifier"], 0)
+    is_missing = np.arange(N) < share_missing * N
+    X, file = X.assign(name=X["name"].mask(is_missing)), io.BytesIO()
+    model = kind(n_estimators=10, random_state=0).fit(X, y + 10 * is_missing)
+    rforest.save(model, file)
+    assert b"customer" not in file.getvalue()
+    if share_missing and kind is rforest.RandomForestRegressor:
+        assert np.array_equal(model.predict(X) > 6, is_missing)
+
+
+def test_a_warm_start_learns_levels_that_begin_to_repeat():
+    X = pd.DataFrame({"x": np.arange(40.0), "name": [f"n{i}" for i in range(40)]})
+    model = rforest.RandomForestRegressor(5, warm_start=True, random_state=0).fit(X, X["x"])
+    before = model.predict_trees(X)
+    model.set_params(n_estimators=10).fit(X.assign(name=np.repeat([*"ab"], 20)), X["x"])
+    assert model.categories_ == {"name": ["a", "b"]}
+    assert np.array_equal(model.predict_trees(X)[:, :5], before)
+
+
+@pytest.mark.parametrize("second", [slice(0, 1200), slice(800, 1600), slice(1199, 399, -1)])
+def test_a_warm_start_on_other_rows_is_scored_by_all_trees(second):
+    _, (X, y, _, _) = table([], 0)
+    model = rforest.RandomForestQuantileRegressor(
+        default_quantiles="mean", warm_start=True, oob_score=True, random_state=0
+    )
+    model.fit(X[:800], y[:800]).set_params(n_estimators=105).fit(X[second], y[second])
+    low, high = model.predict_interval(X[1600:], 0.9).T
+    assert np.mean((low <= y[1600:]) & (y[1600:] <= high)) == pytest.approx(0.9, abs=0.045)
+    assert model.oob_score_ == pytest.approx(model.score(X[1600:], y[1600:]), abs=0.1)
+    assert not np.isnan(model.oob_prediction_).any()
+
+
+def test_trees_that_forgot_their_rows_give_no_out_of_bag_results():
+    _, (X, y, _, _) = table([], 0)
+    model = rforest.RandomForestQuantileRegressor(20).fit(X[:200], y[:200])
+    model.set_params(warm_start=True, n_estimators=25).fit(X[:300], y[:300])
+    with pytest.raises(ValueError, match="warm_start=True in every fit"):
+        model.predict_interval(X)
+    with pytest.raises(ValueError, match="20 of the 30 trees were grown on other data"):
+        model.set_params(oob_score=True, n_estimators=30).fit(X[:300], y[:300])
