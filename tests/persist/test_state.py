@@ -151,7 +151,7 @@ def places_in(value, path=()):
 
 def damaged_forms(value):
     yield from (0.5, -1, np.nan, "text", [])
-    if isinstance(value, list | np.ndarray) and np.ndim(np.array(value, object)):
+    if isinstance(value, list) or np.ndim(value if isinstance(value, np.ndarray) else 0):
         yield value[:-1]
     if isinstance(value, np.ndarray) and value.dtype.kind == "f":
         yield from (value * np.nan, value[None])
