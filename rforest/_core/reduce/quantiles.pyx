@@ -16,6 +16,8 @@ from .selection cimport Item, Parts, Query, Sides, Workspace, route_queries, sel
 # Spans of up to this many bytes, on average, are cheaper to unpack than to bisect.
 cdef Py_ssize_t SHORT_SPAN = 12
 cdef double MARGIN = 3  # of a pivot, in standard errors of its span's ranks
+# A step that keeps more than this share of the bytes is followed by a pivot in the middle.
+cdef double POOR_STEP = 0.75
 # Lets shares that meet a quantile exactly reach it.
 cdef double SLACK = 1 - 1e-12
 
@@ -23,7 +25,7 @@ cdef double SLACK = 1 - 1e-12
 cdef struct Span:
     # A part of one leaf's sample.
     Cursor first
-    Cursor end
+    Cursor end  # its weight is known once `total` is
     double total  # the weight of the whole sample, or 0 until that is known
     int32_t tree
 
@@ -65,18 +67,26 @@ cdef class Selection:
     def __dealloc__(self):
         free(self.spans.data)
 
-    cdef int select(self, Py_ssize_t n, Query* queries, Py_ssize_t n_queries) except -1 nogil:
-        """Answer the queries from the top `n` spans of the stack, and pop those."""
+    cdef int select(
+        self, Py_ssize_t n, Query* queries, Py_ssize_t n_queries, double bytes_before
+    ) except -1 nogil:
+        """Answer the queries from the top `n` spans of the stack, and pop those.
+
+        A pivot is aimed by position, and so can miss time and again where weights are uneven.
+        Halving after each poor step keeps the number of steps logarithmic.
+        """
         cdef Py_ssize_t i, n_bytes = 0, base = self.spans.size - n
         cdef Span* spans = <Span*>self.spans.data + base
-        cdef double fraction
+        cdef double pivot, fraction = 0.5
         for i in range(n):
             n_bytes += spans[i].end.position - spans[i].first.position
         if n_queries and n_bytes <= SHORT_SPAN * n:
             select_items(self.items, self.unpack(spans, n), queries, n_queries, &self.work)
         elif n_queries:
-            fraction = fraction_for(queries[n_queries // 2], spans, n)
-            self.bisect(n, self.choose_pivot(spans, n_bytes, fraction), queries, n_queries)
+            if n_bytes <= POOR_STEP * bytes_before:
+                fraction = fraction_for(queries[n_queries // 2], spans, n)
+            pivot = self.choose_pivot(spans, n_bytes, fraction)
+            self.bisect(n, n_bytes, pivot, queries, n_queries)
         self.spans.size = base
         return count_work(&self.meter, min(n_bytes, SHORT_SPAN * n) + n_queries)
 
@@ -121,7 +131,7 @@ cdef class Selection:
         return lists.values[cursor.entry]
 
     cdef int bisect(
-        self, Py_ssize_t n, double pivot, Query* queries, Py_ssize_t n_queries
+        self, Py_ssize_t n, Py_ssize_t n_bytes, double pivot, Query* queries, Py_ssize_t n_queries
     ) except -1 nogil:
         """Replace the top `n` spans by their parts above the pivot, and then those below it."""
         cdef Span* below = <Span*>extend(&self.spans, n, sizeof(Span))
@@ -130,9 +140,9 @@ cdef class Selection:
         cdef Parts asked = route_queries(queries, n_queries, n, pivot, &self.work)
         cdef Py_ssize_t base = self.spans.size - 2 * n
         self.spans.size = base + n + found.n_below
-        self.select(found.n_below, queries, asked.n_below)
+        self.select(found.n_below, queries, asked.n_below, n_bytes)
         self.spans.size = base + found.n_above
-        return self.select(found.n_above, queries + asked.n_below, asked.n_above)
+        return self.select(found.n_above, queries + asked.n_below, asked.n_above, n_bytes)
 
     cdef void narrow_together(self, const Span* spans, Py_ssize_t n, double limit) noexcept nogil:
         """Bisect all spans' checkpoints in step, so that their cache misses overlap."""
@@ -169,7 +179,7 @@ cdef class Selection:
             span = spans[i]
             lists = self.lists + span.tree
             if not span.total:
-                span.total = weight_of(lists, span.first, span.end.position)
+                span.total = span.end.weight = weight_of(lists, span.first, span.end.position)
             low = seek(lists, self.searches[i], span.first, span.end.position, just_below)
             high = seek_nearby(lists, low, span.end.position, pivot)
             below[parts.n_below] = span
@@ -248,7 +258,7 @@ cdef class QuantileReader:
                         selection.queries[q] = Query(
                             share_for(quantiles[q], n), &out[row, output, q], leaves.shape[0]
                         )
-                    selection.select(n, selection.queries, n_queries if n else 0)
+                    selection.select(n, selection.queries, n_queries if n else 0, INFINITY)
 
     def read_running(
         self, const int32_t[:, :] leaves, double quantile, double[:, :, :] out, check_interrupt
@@ -265,7 +275,7 @@ cdef class QuantileReader:
                         selection.queries[n - 1 - i] = Query(
                             share_for(quantile, i + 1), &out[tree, row, output], tree
                         )
-                    selection.select(n, selection.queries, n)
+                    selection.select(n, selection.queries, n, INFINITY)
 
     cdef Selection start(self, Py_ssize_t n_trees, Py_ssize_t n_queries, check_interrupt):
         cdef Selection selection = Selection(SHORT_SPAN * n_trees, n_queries, check_interrupt)

@@ -96,9 +96,9 @@ def test_running_medians_are_those_of_the_first_trees(n_outputs, min_samples_lea
 
 def test_intervals_cover_what_they_claim():
     model = rforest.RandomForestQuantileRegressor(50, min_samples_leaf=20, random_state=0)
-    X, y = data_for(model, 6000)
-    low, high = model.fit(X[:3000], y[:3000]).predict(X[3000:], [0.05, 0.95]).T
-    assert_allclose(np.mean((low <= y[3000:]) & (y[3000:] <= high)), 0.9, atol=0.03)
+    (X, y), (X_test, y_test) = data_for(model, 40_000), data_for(model, 40_000, seed=1)
+    low, high = model.fit(X, y).predict(X_test, [0.05, 0.95]).T
+    assert_allclose(np.mean((low <= y_test) & (y_test <= high)), 0.9, atol=0.03)
 
 
 @pytest.mark.parametrize("quantiles", [-0.1, [0.5, 95], [np.nan], [], [[0.5]]])
@@ -106,6 +106,21 @@ def test_bad_quantiles_are_refused(quantiles):
     model = small(rforest.RandomForestQuantileRegressor).fit([[0], [1]], [0, 1])
     with pytest.raises(ValueError, match=r"in \[0, 1\]"):
         model.predict([[0]], quantiles)
+
+
+@pytest.mark.parametrize("skew", [0, 3])
+def test_the_work_for_a_row_grows_slowly_with_its_leaves(skew):
+    """The kernel calls back after a fixed amount of work, so the calls count it."""
+
+    def work(n_rows):
+        y = np.random.default_rng(0).normal(size=n_rows)
+        model = small(rforest.RandomForestQuantileRegressor, n_estimators=20, bootstrap=False)
+        trees = model.fit(np.zeros((n_rows, 1)), y, np.exp(skew * y))._ensemble().trees
+        leaves, out, check = np.zeros((20, 20_000), np.int32), np.empty((20_000, 1, 3)), Mock()
+        QuantileReader(trees).read(leaves, np.array([0.1, 0.5, 0.9]), out, check)
+        return check.call_count
+
+    assert 0 < work(100_000) <= 3 * work(2000)
 
 
 def test_a_long_read_of_quantiles_can_be_stopped():
