@@ -1,6 +1,7 @@
 """Teach skl2onnx our estimators, alone and inside its pipelines and searches."""
 
 from collections.abc import Sequence
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import skl2onnx
@@ -26,6 +27,8 @@ _CLASSIFIER_OPTIONS = {
     "output_class_labels": [False, True],
     "nocl": [True, False],
 }
+# An ensemble puts several models into one graph, whose size they share.
+_BYTES_SO_FAR: WeakKeyDictionary[ModelComponentContainer, int] = WeakKeyDictionary()
 
 
 def register(kind: type) -> None:
@@ -75,8 +78,10 @@ def _declare_outputs(operator: Operator) -> None:
 def _convert(scope: Scope, operator: Operator, container: ModelComponentContainer) -> None:
     predictor = operator.raw_operator._predictor()
     graph = Graph(container.add_node, scope.get_unique_variable_name, container.target_opset)
+    graph.n_bytes = _BYTES_SO_FAR.get(container, 0)
     inputs = _inputs_of(operator.inputs, predictor.schema)
     results = add_predictions(graph, predictor, inputs, _dtype_of(operator.outputs[-1]))
+    _BYTES_SO_FAR[container] = graph.n_bytes
     for result, output in zip(results, operator.outputs, strict=True):
         graph.name(result, output.full_name)
 

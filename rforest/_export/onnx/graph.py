@@ -33,13 +33,14 @@ class NodeSink(Protocol):
     ) -> None: ...
 
 
-@dataclass(frozen=True)
+@dataclass
 class Graph:
     """Values are known by name. Operators are used in ways that hold from opset 11 on."""
 
     add_node: NodeSink
     unique_name: Callable[[str], str]
     opset: int
+    n_bytes: int = 0  # of the models in the graph so far, roughly
 
     def add(self, operator: str, *inputs: str | Array, **attributes: object) -> str:
         """Add a node, whose inputs are names or constants, and name its first output."""
@@ -70,9 +71,15 @@ class Graph:
     def trim(self, column: str) -> str:
         """Drop the spaces around each text. This needs `TRIMMING_OPSET`."""
         # Without one word among the texts, splitting them would give no column at all.
-        padded = self.join([column, self.constant(np.array([["word"]], TEXT))], axis=0)
+        padded = self.with_spare_row(column, np.array(["word"], TEXT))
         words = self.reshape(self.add("StringSplit", padded, maxsplit=0), -1, 1)
-        return self.add("Slice", words, np.array([0], np.int64), np.array([-1], np.int64))
+        return self.without_spare_row(words)
+
+    def with_spare_row(self, value: str, row: Array) -> str:
+        return self.join([value, self.constant(row[None])], axis=0)
+
+    def without_spare_row(self, value: str) -> str:
+        return self.add("Slice", value, np.array([0], np.int64), np.array([-1], np.int64))
 
     def name(self, value: str, output: str) -> None:
         self.add_node("Identity", [value], [output])

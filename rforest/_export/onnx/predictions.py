@@ -12,22 +12,21 @@ from ..predictor import ExportError, Predictor, column_name
 from .features import column_types, read_columns
 from .graph import TEXT, Graph, Input
 from .nodes import Nodes
-from .sums import Trees, terms_of
+from .size import checked_size
+from .sums import Sums, Trees, terms_of
 
 
 def add_predictions(
     graph: Graph, predictor: Predictor, inputs: Sequence[Input], dtype: np.dtype
 ) -> list[str]:
     """Return a regressor's values, or a classifier's labels and probabilities, in `dtype`."""
-    forest, trees = _add_trees(graph, predictor, inputs), predictor.trees
+    trees = predictor.trees
     if not predictor.classes:
         _refuse_overflow(trees, dtype)
-    precise = bool(predictor.classes) or dtype == np.float64
+    sums = _sums_for(predictor, precise=bool(predictor.classes) or dtype == np.float64)
+    means = _add_trees(graph, predictor, inputs, sums).average(trees, sums)
     if predictor.aggregation == "median":
-        return [graph.cast(_median(forest, trees, precise), dtype)]
-    values_of = _votes if predictor.aggregation == "vote" else leaf_values
-    terms = [terms_of(values_of(tree)) for tree in trees]
-    means = forest.average(terms, trees[0].shape.n_values, len(trees), precise)
+        return [graph.cast(_median(graph, means, trees), dtype)]
     if not predictor.classes:
         return [graph.cast(means, dtype)]
     return _classify(graph, means, predictor.classes, dtype)
@@ -46,7 +45,21 @@ def label_table(classes: list[Array]) -> list[Array]:
     raise ExportError(f"ONNX labels are all text or all integers, unlike the classes {labels[:5]}.")
 
 
-def _add_trees(graph: Graph, predictor: Predictor, inputs: Sequence[Input]) -> Trees:
+def _sums_for(predictor: Predictor, precise: bool) -> Sums:
+    """A median needs each tree's values in sums of their own."""
+    n_trees, n_values = len(predictor.trees), predictor.trees[0].shape.n_values
+    values_of = _votes if predictor.aggregation == "vote" else leaf_values
+    is_median = predictor.aggregation == "median"
+
+    def terms(place: int, tree: Tree) -> Array:
+        return terms_of(values_of(tree), place * n_values if is_median else 0)
+
+    if is_median:
+        return Sums(terms, n_trees * n_values, 1, precise)
+    return Sums(terms, n_values, n_trees, precise)
+
+
+def _add_trees(graph: Graph, predictor: Predictor, inputs: Sequence[Input], sums: Sums) -> Trees:
     schema = predictor.schema
     if (n_given := sum(given.n_columns for given in inputs)) != schema.n_columns:
         raise ExportError(f"The model takes {schema.n_columns} columns, but ONNX gets {n_given}.")
@@ -59,6 +72,7 @@ def _add_trees(graph: Graph, predictor: Predictor, inputs: Sequence[Input]) -> T
                 f"The model cuts {column_name(schema, column)} between values that float32 cannot "
                 "tell apart. Give ONNX that column as float64."
             )
+    graph.n_bytes += checked_size(predictor, sums, dtype, graph.n_bytes)
     nodes = Nodes(predictor.trees, schema.n_categories, dtype)
     matrices = list(pieces.values())
     for feature, ranks in nodes.ranks.items():
@@ -85,12 +99,12 @@ def _votes(tree: Tree) -> Array:
     return votes
 
 
-def _median(forest: Trees, trees: list[Tree], precise: bool) -> str:
-    graph, n_trees, n_outputs = forest.graph, len(trees), trees[0].shape.n_outputs
-    terms = [terms_of(leaf_values(tree), place * n_outputs) for place, tree in enumerate(trees)]
-    values = forest.average(terms, n_trees * n_outputs, 1, precise)
+def _median(graph: Graph, values: str, trees: list[Tree]) -> str:
+    n_trees, n_outputs = len(trees), trees[0].shape.n_outputs
     each_tree = graph.reshape(values, -1, n_trees, n_outputs)
-    falling = graph.largest(each_tree, n_trees // 2 + 1, axis=1)
+    # Without any row, TopK divides by zero in ONNX Runtime 1.23 and older.
+    padded = graph.with_spare_row(each_tree, np.zeros((n_trees, n_outputs)))
+    falling = graph.without_spare_row(graph.largest(padded, n_trees // 2 + 1, axis=1))
     low, high = (graph.take(falling, at, axis=1) for at in (n_trees // 2, (n_trees - 1) // 2))
     return graph.add("Add", low, graph.add("Div", graph.add("Sub", high, low), np.array(2.0)))
 

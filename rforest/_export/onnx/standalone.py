@@ -1,5 +1,6 @@
 """A model as an ONNX file of its own, made without skl2onnx."""
 
+import re
 from collections.abc import Sequence
 from importlib.metadata import version
 
@@ -15,11 +16,13 @@ from .predictions import add_predictions, label_table, output_shapes
 # The oldest versions that will do, so that the most runtimes read the file.
 _OPSET, _ML_OPSET = 15, 3
 _FLOAT64 = np.dtype(np.float64)
+# To ONNX an empty name means no input. Runtimes end a name at a NUL, and protobuf takes only UTF-8.
+_VALID_NAME = re.compile("[^\0\ud800-\udfff]+")
 
 
 def to_onnx(predictor: Predictor, name: str) -> ModelProto:
-    inputs = _inputs_for(predictor.schema)
-    writer = _Writer({given.name for given in inputs})
+    writer = _Writer()
+    inputs = _inputs_for(predictor.schema, writer)
     opset = TRIMMING_OPSET if any(given.dtype == TEXT for given in inputs) else _OPSET
     graph = Graph(writer.add_node, writer.unique_name, opset)
     results = add_predictions(graph, predictor, inputs, _FLOAT64)
@@ -39,11 +42,17 @@ def to_onnx(predictor: Predictor, name: str) -> ModelProto:
     )
 
 
-def _inputs_for(schema: Schema) -> list[Input]:
+def _inputs_for(schema: Schema, writer: "_Writer") -> list[Input]:
     types = [input_type(schema.kind_of(column)) for column in range(schema.n_columns)]
     if set(types) == {_FLOAT64}:
-        return [Input("X", _FLOAT64, schema.n_columns)]
-    return [Input(schema.feature_name(column), dtype, 1) for column, dtype in enumerate(types)]
+        return [Input(writer.unique_name("X"), _FLOAT64, schema.n_columns)]
+    wanted = map(schema.feature_name, range(schema.n_columns))
+    # Columns that can keep their names go first, so that no stand-in takes one of those.
+    names = [writer.unique_name(name) if _VALID_NAME.fullmatch(name) else "" for name in wanted]
+    return [
+        Input(name or writer.unique_name(f"x{column}"), dtype, 1)
+        for column, (name, dtype) in enumerate(zip(names, types, strict=True))
+    ]
 
 
 def _declare(name: str, dtype: np.dtype, shape: Sequence[int | None]) -> ValueInfoProto:
@@ -51,8 +60,8 @@ def _declare(name: str, dtype: np.dtype, shape: Sequence[int | None]) -> ValueIn
 
 
 class _Writer:
-    def __init__(self, taken: set[str]) -> None:
-        self.taken = taken
+    def __init__(self) -> None:
+        self.taken: set[str] = set()
         self.nodes: list[NodeProto] = []
 
     def unique_name(self, name: str) -> str:

@@ -1,11 +1,12 @@
 """Add up values over the leaves that a row reaches, with ONNX's tree operator."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from onnx import numpy_helper
 
+from ..._forest.tree import Tree
 from ..._forest.types import Array
 from ..predictor import ExportError
 from .graph import ML_DOMAIN, Graph
@@ -14,6 +15,7 @@ from .graph import ML_DOMAIN, Graph
 TERM = np.dtype([("leaf", "i8"), ("sum", "i8"), ("value", "f8")])
 
 _FLOAT32_BITS = 24
+_MODES = np.array([b"LEAF", b"BRANCH_LEQ"], object)
 
 
 def terms_of(values: Array, first_sum: int = 0) -> Array:
@@ -25,6 +27,20 @@ def terms_of(values: Array, first_sum: int = 0) -> Array:
 
 
 @dataclass(frozen=True)
+class Sums:
+    """What the operator adds up.
+
+    It adds in float32, where the order of the trees would decide close calls between classes. So a
+    `precise` value is parted into whole units, which add up exactly, and a rest.
+    """
+
+    terms: Callable[[int, Tree], Array]  # of a tree, given its place in the forest
+    n_sums: int
+    n_trees: int  # that add to each sum
+    precise: bool
+
+
+@dataclass(frozen=True)
 class Trees:
     """A forest's nodes, and the matrix in the graph that they test."""
 
@@ -33,43 +49,62 @@ class Trees:
     dtype: np.dtype
     nodes: Sequence[Array]
 
-    def average(self, terms: Sequence[Array], n_sums: int, n_trees: int, precise: bool) -> str:
-        """Return the means, in float64, of sums to each of which `n_trees` trees add.
-
-        The operator adds in float32, where the order of the trees would decide close calls between
-        classes. A `precise` value is parted into whole units, which add up exactly, and a rest.
-        """
-        graph, joined = self.graph, np.concatenate(terms)
-        units = _units(joined, n_sums, n_trees)
-        scaled = joined["value"] / units[joined["sum"]]
-        parts = np.c_[scaled.round(), scaled - scaled.round()] if precise else scaled[:, None]
-        entries, part_of = np.nonzero((parts != 0) | (np.arange(parts.shape[1]) == 0))
-        trees = np.repeat(np.arange(len(terms)), [len(own) for own in terms])
-        pairs = zip(self.nodes, terms, strict=True)
-        leaves = [np.flatnonzero(nodes["left"] == 0)[own["leaf"]] for nodes, own in pairs]
+    def average(self, trees: Sequence[Tree], sums: Sums) -> str:
+        """Return each sum's mean over its trees, in float64."""
+        graph, n_sums = self.graph, sums.n_sums
+        terms = [sums.terms(place, tree) for place, tree in enumerate(trees)]
+        attributes = {
+            name: numpy_helper.from_array(values)
+            if name.endswith("_as_tensor")
+            else values.tolist()
+            for name, values in operator_attributes(self.nodes, terms, sums, self.dtype).items()
+        }
         found = graph.add(
             "TreeEnsembleRegressor",
             self.features,
             op_domain=ML_DOMAIN,
-            n_targets=parts.shape[1] * n_sums,
-            target_treeids=trees[entries].tolist(),
-            target_nodeids=np.concatenate(leaves)[entries].tolist(),
-            target_ids=(joined["sum"][entries] + n_sums * part_of).tolist(),
-            target_weights=parts[entries, part_of].tolist(),
-            **_node_attributes(self.nodes, self.dtype),
+            op_version=1 if self.dtype == np.float32 else 3,
+            n_targets=(1 + sums.precise) * n_sums,
+            **attributes,
         )
-        sums = graph.cast(found, np.float64)
-        if precise:
-            whole, rest = (graph.take(sums, range(at, at + n_sums), axis=1) for at in (0, n_sums))
-            sums = graph.add("Add", whole, rest)
-        return graph.add("Mul", graph.add("Div", sums, np.array(float(n_trees))), units)
+        totals = graph.cast(found, np.float64)
+        if sums.precise:
+            whole, rest = (graph.take(totals, range(at, at + n_sums), axis=1) for at in (0, n_sums))
+            totals = graph.add("Add", whole, rest)
+        means = graph.add("Div", totals, np.array(float(sums.n_trees)))
+        return graph.add("Mul", means, _units(np.concatenate(terms), sums))
 
 
-def _units(terms: Array, n_sums: int, n_trees: int) -> Array:
+def operator_attributes(
+    nodes: Sequence[Array], terms: Sequence[Array], sums: Sums, dtype: np.dtype, first_tree: int = 0
+) -> dict[str, Array]:
+    """Return the operator's lists for some trees that follow each other."""
+    tree_ids = first_tree + np.arange(len(nodes))
+    return _node_attributes(nodes, tree_ids, dtype) | _leaf_attributes(nodes, tree_ids, terms, sums)
+
+
+def _leaf_attributes(
+    nodes: Sequence[Array], tree_ids: Array, terms: Sequence[Array], sums: Sums
+) -> dict[str, Array]:
+    joined = np.concatenate(terms)
+    scaled = joined["value"] / _units(joined, sums)[joined["sum"]]
+    parts = np.c_[scaled.round(), scaled - scaled.round()] if sums.precise else scaled[:, None]
+    entries, part_of = np.nonzero((parts != 0) | (np.arange(parts.shape[1]) == 0))
+    pairs = zip(nodes, terms, strict=True)
+    leaves = [np.flatnonzero(tree["left"] == 0)[own["leaf"]] for tree, own in pairs]
+    return {
+        "target_treeids": np.repeat(tree_ids, [len(own) for own in terms])[entries],
+        "target_nodeids": np.concatenate(leaves)[entries],
+        "target_ids": joined["sum"][entries] + sums.n_sums * part_of,
+        "target_weights": parts[entries, part_of],
+    }
+
+
+def _units(terms: Array, sums: Sums) -> Array:
     """Return, for each sum, the least power of two in which float32 can count up to its total."""
-    sizes, largest = np.abs(terms["value"]), np.zeros(n_sums)
+    sizes, largest = np.abs(terms["value"]), np.zeros(sums.n_sums)
     np.maximum.at(largest, terms["sum"], sizes)
-    units = np.ldexp(1.0, np.frexp(largest)[1] + n_trees.bit_length() - _FLOAT32_BITS)
+    units = np.ldexp(1.0, np.frexp(largest)[1] + sums.n_trees.bit_length() - _FLOAT32_BITS)
     if ((sizes != 0) & (sizes / units[terms["sum"]] < np.finfo(np.float32).tiny)).any():
         raise ExportError(
             f"The leaves' values, of up to {largest.max():.3g}, differ in size by more than ONNX's "
@@ -78,21 +113,15 @@ def _units(terms: Array, n_sums: int, n_trees: int) -> Array:
     return units
 
 
-def _node_attributes(nodes: Sequence[Array], dtype: np.dtype) -> dict[str, object]:
+def _node_attributes(nodes: Sequence[Array], tree_ids: Array, dtype: np.dtype) -> dict[str, Array]:
     joined, sizes = np.concatenate(nodes), [len(own) for own in nodes]
-    thresholds = joined["threshold"]
-    attributes = {
-        "nodes_treeids": np.repeat(np.arange(len(nodes)), sizes).tolist(),
-        "nodes_nodeids": np.concatenate([np.arange(size) for size in sizes]).tolist(),
-        "nodes_modes": [b"BRANCH_LEQ" if left else b"LEAF" for left in joined["left"].tolist()],
-        "nodes_featureids": joined["feature"].tolist(),
-        "nodes_truenodeids": joined["left"].tolist(),
-        "nodes_falsenodeids": joined["right"].tolist(),
-        "nodes_missing_value_tracks_true": joined["missing_left"].astype(int).tolist(),
-    }
-    if dtype == np.float32:
-        return attributes | {"op_version": 1, "nodes_values": thresholds.tolist()}
-    return attributes | {
-        "op_version": 3,
-        "nodes_values_as_tensor": numpy_helper.from_array(thresholds),
+    return {
+        "nodes_treeids": np.repeat(tree_ids, sizes),
+        "nodes_nodeids": np.concatenate([np.arange(size) for size in sizes]),
+        "nodes_modes": _MODES[np.sign(joined["left"])],
+        "nodes_featureids": joined["feature"],
+        "nodes_truenodeids": joined["left"],
+        "nodes_falsenodeids": joined["right"],
+        "nodes_missing_value_tracks_true": joined["missing_left"].astype(np.int8),
+        "nodes_values" if dtype == np.float32 else "nodes_values_as_tensor": joined["threshold"],
     }

@@ -1,0 +1,55 @@
+"""Tell how large a graph will be, one tree at a time, before the memory for it is spent."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..._forest.types import Array
+from ..predictor import ExportError, Predictor
+from .nodes import Nodes
+from .sums import Sums, operator_attributes
+
+_MOST_BYTES = 2**31 - 1  # of a protobuf message
+_MARGIN = 1.01  # for the graph's other nodes, and the error of the estimate
+_BYTES_AROUND_LEVEL = 7  # a tag and a length for its name, and a tag and a float for its code
+
+
+def checked_size(predictor: Predictor, sums: Sums, dtype: np.dtype, n_bytes_before: int) -> int:
+    """Return about how many bytes the model adds to a graph, provided that they fit."""
+    levels = (level for own in predictor.schema.levels.values() for level in own)
+    n_bytes = sum(len(str(level).encode()) + _BYTES_AROUND_LEVEL for level in levels)
+    for n_trees, size in enumerate(_tree_sizes(predictor, sums, dtype), 1):
+        n_bytes += size
+        if (n_bytes_before + n_bytes) * _MARGIN > _MOST_BYTES:
+            total = n_bytes_before + n_bytes * len(predictor.trees) / n_trees
+            raise ExportError(
+                f"The ONNX graph would take about {total / 2**30:.1f} GiB, and protobuf holds less "
+                f"than 2 GiB: only {n_trees - 1} of the {len(predictor.trees)} trees fit. Grow "
+                "fewer or smaller trees, as with min_samples_leaf, or deploy with rforest.save."
+            )
+    return n_bytes
+
+
+def _tree_sizes(predictor: Predictor, sums: Sums, dtype: np.dtype) -> Iterator[int]:
+    n_categories, n_tables = predictor.schema.n_categories, 0
+    for place, tree in enumerate(predictor.trees):
+        nodes = Nodes([tree], n_categories, dtype)
+        # In the forest, a tree's tables of ranks come after those of the trees before it.
+        features = nodes.of_tree[0]["feature"]
+        features[features >= len(n_categories)] += n_tables
+        n_tables += sum(ranks.shape[1] for ranks in nodes.ranks.values())
+        terms = [sums.terms(place, tree)]
+        attributes = operator_attributes(nodes.of_tree, terms, sums, dtype, first_tree=place)
+        tables = sum(ranks.nbytes for ranks in nodes.ranks.values())
+        yield tables + sum(_attribute_size(*item) for item in attributes.items())
+
+
+def _attribute_size(name: str, values: Array) -> int:
+    """Protobuf tags each entry of a list, and writes whole numbers with seven bits to a byte."""
+    if name.endswith("_as_tensor"):
+        return values.nbytes
+    if values.dtype == object:
+        return 2 * len(values) + sum(map(len, values.tolist()))
+    if values.dtype.kind == "f":
+        return 5 * len(values)
+    return 2 * len(values) + sum(int((values >= 1 << bits).sum()) for bits in (7, 14, 21, 28))
