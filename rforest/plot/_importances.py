@@ -34,7 +34,8 @@ def importances(
     ----------
     source : fitted model, array or Bunch
         A permutation importance's standard deviations become error bars. SHAP values become their
-        mean size over the rows, added up over any classes or outputs.
+        mean size over the rows, added up over any classes or outputs. Two classes mirror each
+        other, and count once.
     feature_names : list of str, optional
         By default, those that the model was fitted with.
     top : int or None
@@ -78,7 +79,23 @@ def _bars_of(source: Source) -> _Bars:
 
 
 def _mean_sizes(explanation: Mapping[str, Any]) -> Array:
-    values = explanation["values"]
-    has_interactions = values.ndim == explanation["base_values"].ndim + 2
-    sizes = np.abs(values.sum(axis=2) if has_interactions else values).mean(axis=0)
-    return sizes.reshape(len(sizes), -1).sum(axis=1)
+    values, base_values = explanation["values"], explanation["base_values"]
+    if values.ndim == base_values.ndim + 2:  # interactions
+        values = values.sum(axis=2)
+    values = np.atleast_3d(values)
+    counted = _without_mirror_images(values, np.atleast_1d(base_values[0]))
+    return np.abs(values).mean(axis=0)[:, counted].sum(axis=1)
+
+
+def _without_mirror_images(values: Array, base_values: Array) -> list[int]:
+    """List the places on the last axis, but for the first of two probabilities that add up to 1."""
+    counted, place = [], 0
+    while place < len(base_values):
+        pair = slice(place, place + 2)
+        is_mirrored = np.isclose(base_values[pair].sum(), 1) and np.allclose(
+            values[:, :, pair].sum(axis=2), 0
+        )
+        place += int(is_mirrored and place + 1 < len(base_values))
+        counted.append(place)
+        place += 1
+    return counted

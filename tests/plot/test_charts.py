@@ -61,6 +61,23 @@ def test_shap_values_become_their_mean_sizes(kind, interactions):
     assert bars(rforest.plot.importances(found)) == expected
 
 
+@pytest.mark.parametrize(
+    ("kind", "n_outputs", "counted"),
+    [
+        (rforest.RandomForestClassifier, 1, [1]),
+        (rforest.RandomForestClassifier, 2, [1, 3]),
+        (rforest.RandomForestRegressor, 2, [0, 1]),
+    ],
+)
+def test_two_classes_count_once_and_two_outputs_twice(kind, n_outputs, counted):
+    model = small(kind)
+    X, y = data_for(model, n_outputs=n_outputs, n_classes=2)
+    found = rforest.inspection.shap_values(model.fit(X, y), X)
+    sizes = abs(found.values[:, :, counted]).mean(axis=0).sum(axis=1)
+    expected = {f"x{column}": pytest.approx(size) for column, size in enumerate(sizes)}
+    assert bars(rforest.plot.importances(found)) == expected
+
+
 @pytest.fixture(scope="module")
 def dependence():
     """Partial dependence on a table of every kind of column, with names that are not formulas."""
