@@ -27,18 +27,26 @@ def fit(model, X, y, n_partitions=4):
 
 @pytest.mark.parametrize("kind", FORESTS)
 def test_rows_sorted_by_target_score_as_in_a_local_fit(kind):
-    model = kind(20, min_samples_leaf=5, max_features=2, random_state=0)
-    (X, y), test = data_for(model, 3000), data_for(model, 4000, seed=1)
-    X, y = X[y.argsort()], np.sort(y)
-    local = clone(model).fit(X, y)
-    assert fit(model, X, y, 8).score(*test) > local.score(*test) - 0.015
-    assert model.get_params() == local.get_params()
+    gains = []
+    for seed in range(12):
+        model = kind(20, min_samples_leaf=5, max_features=2, random_state=seed)
+        (X, y), test = data_for(model, 3000, seed=seed), data_for(model, 4000, seed=100 + seed)
+        X, y = X[y.argsort(kind="stable")], np.sort(y)
+        local = clone(model).fit(X, y)
+        gains.append(fit(model, X, y, 8).score(*test) - local.score(*test))
+        assert model.get_params() == local.get_params()
+    assert np.mean(gains) > -0.015
 
 
 @pytest.mark.parametrize("criterion", ["gini", "squared_error", "absolute_error"])
 def test_many_levels_are_learnt_from_all_rows_without_overfitting(criterion):
+    assert np.mean([gain_on_many_levels(criterion, seed) for seed in range(5)]) > -0.02
+
+
+def gain_on_many_levels(criterion, seed):
+    """Return the score of a fit on partitions less that of a local fit."""
     has_classes = criterion == "gini"
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     towns, x = rng.integers(300, size=6000), rng.normal(size=6000)
     y = rng.normal(size=300)[towns] + x + rng.normal(size=6000) / 2
     noise = rng.integers(2000, size=6000)
@@ -49,31 +57,39 @@ def test_many_levels_are_learnt_from_all_rows_without_overfitting(criterion):
         criterion=criterion,
         min_samples_leaf=3,
         categorical_features=["town", "noise", "id"],
-        random_state=0,
+        random_state=seed,
     )
     local = clone(model).fit(frame[:3000], y[:3000])
     rforest.dask.fit(model, dd.from_pandas(frame[:3000], npartitions=8), y[:3000])
     test = frame[3000:], y[3000:]
-    assert model.score(*test) > local.score(*test) - 0.02
     assert model.feature_importances_[2] == 0
     assert_array_equal(pickle.loads(pickle.dumps(model)).apply(frame), model.apply(frame))
+    return model.score(*test) - local.score(*test)
 
 
 def test_out_of_bag_estimates_are_in_the_order_of_the_rows():
-    model = rforest.RandomForestRegressor(30, min_samples_leaf=5, oob_score=True, random_state=0)
-    (X, y), test = data_for(model, 2000), data_for(model, 4000, seed=1)
-    known = ~np.isnan(fit(model, X, y).oob_prediction_)
-    assert known.mean() > 0.99
-    assert model.oob_score_ == pytest.approx(r2_score(y[known], model.oob_prediction_[known]))
-    assert model.oob_score_ == pytest.approx(model.score(*test), abs=0.03)
+    errors = []
+    for seed in range(3):
+        model = rforest.RandomForestRegressor(
+            100, min_samples_leaf=5, oob_score=True, random_state=seed
+        )
+        (X, y), test = data_for(model, 8000, seed=seed), data_for(model, 20_000, seed=100 + seed)
+        known = ~np.isnan(fit(model, X, y).oob_prediction_)
+        assert known.mean() > 0.99
+        assert model.oob_score_ == pytest.approx(r2_score(y[known], model.oob_prediction_[known]))
+        errors.append(model.oob_score_ - model.score(*test))
+    assert abs(np.mean(errors)) < 0.03
 
 
 def test_a_rows_own_target_never_reaches_its_estimate():
-    model = rforest.RandomForestRegressor(30, max_depth=6, oob_score=True, random_state=0)
-    rng = np.random.default_rng(0)
-    X, y = rng.random((400, 30)), rng.normal(size=400)
-    known = ~np.isnan(fit(model, X, y, 16).oob_prediction_)
-    assert np.corrcoef(model.oob_prediction_[known], y[known])[0, 1] < 0.1
+    correlations = []
+    for seed in range(4):
+        model = rforest.RandomForestRegressor(30, max_depth=6, oob_score=True, random_state=seed)
+        rng = np.random.default_rng(seed)
+        X, y = rng.random((400, 30)), rng.normal(size=400)
+        known = ~np.isnan(fit(model, X, y, 16).oob_prediction_)
+        correlations.append(np.corrcoef(model.oob_prediction_[known], y[known])[0, 1])
+    assert np.mean(correlations) < 0.1
 
 
 def test_a_balanced_rare_class_is_out_of_bag_as_often_as_any():
@@ -103,10 +119,10 @@ def test_calibration_is_learnt_out_of_bag():
 
 
 def test_intervals_cover_what_they_claim():
-    model = rforest.RandomForestQuantileRegressor(30, min_samples_leaf=5, random_state=0)
-    (X, y), (X_test, y_test) = data_for(model, 2000), data_for(model, 4000, seed=1)
+    model = rforest.RandomForestQuantileRegressor(100, min_samples_leaf=5, random_state=0)
+    (X, y), (X_test, y_test) = data_for(model, 12_000), data_for(model, 20_000, seed=1)
     ends = rforest.dask.predict(
-        fit(model, X, y), da.from_array(X_test, 1500), "predict_interval", coverage=0.8
+        fit(model, X, y), da.from_array(X_test, 7500), "predict_interval", coverage=0.8
     ).compute()
     assert_array_equal(ends, model.predict_interval(X_test, coverage=0.8))
     assert np.mean((ends[:, 0] <= y_test) & (y_test <= ends[:, 1])) == pytest.approx(0.8, abs=0.03)
