@@ -12,11 +12,14 @@ try:
     import dask
     import dask.array
     import dask.dataframe
+    import pandas as pd
 except ImportError as error:
     raise ImportError("rforest.dask needs Dask, which the 'dask' extra installs.") from error
 
 from . import inspection
-from ._cluster.data.partitions import Block, Collection, blocks_of, evaluate_once
+from ._cluster.data.blocks import Block, Collection, blocks_of, check_collection
+from ._cluster.data.pairing import shuffles_of
+from ._cluster.data.partitions import evaluate_once
 from ._cluster.data.reading import read_dataset
 from ._cluster.fitting import check_parameters, fit_forest
 from ._cluster.tasks import shared
@@ -27,6 +30,13 @@ from ._forest.types import Array
 __all__ = ["fit", "predict"]
 
 _Model = TypeVar("_Model", bound=ForestClassifier | ForestRegressor)
+
+# The attribute of the model that names the columns of a method's result.
+_COLUMN_NAMES = {
+    "predict_proba": "classes_",
+    "predict_log_proba": "classes_",
+    "shap_values": "feature_names_in_",
+}
 
 
 def fit(
@@ -49,9 +59,10 @@ def fit(
     X : Dask array or data frame of shape (n_samples, n_features)
         A task holds about as many rows as a partition has on average.
     y : Dask collection or array-like of shape (n_samples,) or (n_samples, n_outputs)
-        Its rows are paired with those of X by position.
+        Its rows are paired with those of X by the index if both have the same distinct labels,
+        and otherwise by position. Where neither is sure, as after a shuffle, the fit refuses.
     sample_weight : Dask collection or array-like of shape (n_samples,), or a number, optional
-        As in the model's own `fit`.
+        As in the model's own `fit`, and paired as `y` is.
     shuffle : bool
         Has no effect: the order of the rows never matters.
 
@@ -73,7 +84,7 @@ def fit(
 
 def predict(
     model: Estimator, X: Collection, method: str = "predict", **arguments: object
-) -> dask.array.Array:
+) -> Collection:
     """Apply a fitted model to each partition, lazily.
 
     Parameters
@@ -88,18 +99,29 @@ def predict(
 
     Returns
     -------
-    dask.array.Array
-        What the method would give for all of X, with a block for each partition.
+    Dask series, data frame or array
+        What the method would give for all of X. A frame gives a series or a frame with its index
+        and partitions. An array gives an array, as does any result of more than two dimensions.
     """
     if not isinstance(model, Estimator):
         raise TypeError(f"model must be an rforest estimator, not {type(model).__name__}.")
     model._require_fitted()
-    blocks, call = blocks_of(X, optimize=True), _Call(model._twin(), method, arguments)
+    check_collection(X)
+    call = _Call(model._twin(), method, arguments)
     example = call.on(_missing_row(X))
     if not isinstance(example, np.ndarray):
         raise ValueError(f"{method} gives a {type(example).__name__} here, not one array.")
+    if example.ndim <= 2 and not isinstance(X, dask.array.Array):
+        meta = call.labelled(example, pd.RangeIndex(1)).iloc[:0].set_axis(X._meta.index)
+        return X.map_partitions(_predict_partition, shared(call), shared(meta), meta=meta)
+    if not isinstance(X, dask.array.Array) and shuffles_of(X):
+        raise ValueError(
+            f"{method} gives an array of {example.ndim} dimensions, which has no index, and the "
+            "rows of X have no fixed order after a shuffle. Persist the frame first."
+        )
 
-    empty, task, common = example[:0], dask.delayed(_predict_block), shared(call)
+    blocks, empty = blocks_of(X, optimize=True), example[:0]
+    task, common = dask.delayed(_predict_block), shared(call)
     sizes = X.chunks[0] if isinstance(X, dask.array.Array) else [np.nan] * len(blocks)
     results = [
         dask.array.from_delayed(task(common, block, empty), (size, *empty.shape[1:]), meta=empty)
@@ -120,6 +142,12 @@ class _Call:
             return explain(self.model, X, **self.arguments)["values"]
         return getattr(self.model, self.method)(X, **self.arguments)
 
+    def labelled(self, values: Array, index: pd.Index) -> pd.Series | pd.DataFrame:
+        if values.ndim == 1:
+            return pd.Series(values, index)
+        names = getattr(self.model, _COLUMN_NAMES.get(self.method, ""), None)
+        return pd.DataFrame(values, index, names)
+
 
 def _missing_row(X: Collection) -> Block:
     """Return a row like those of X that any model takes, to show what a result looks like."""
@@ -130,3 +158,7 @@ def _missing_row(X: Collection) -> Block:
 
 def _predict_block(call: _Call, X: Block, empty: Array) -> Array:
     return call.on(X) if np.shape(X)[0] else empty
+
+
+def _predict_partition(X: pd.DataFrame, call: _Call, empty: Block) -> Block:
+    return call.labelled(call.on(X), X.index) if len(X) else empty

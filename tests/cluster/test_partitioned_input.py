@@ -96,7 +96,7 @@ def test_a_partition_that_comes_back_with_other_rows_is_noticed():
 )
 def test_what_a_local_fit_takes(y, weights, parameters):
     model = rforest.dask.fit(exact(**parameters), da.from_array(X, 40), y, weights)
-    local = exact(**parameters).fit(X, *dask.compute(y, weights))
+    local = exact(**parameters).fit(X, *(dask.compute(data)[0] for data in (y, weights)))
     assert_allclose(model.predict(X[70:]), local.predict(X[70:]))
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
+from pairings import APART, check_apart, check_predictions
 from samples import data_for, outputs
 from sklearn.base import clone
 
@@ -68,6 +69,13 @@ def test_the_data_goes_to_each_worker_at_most_once(client):
     for worker, total in client.run(bytes_in).items():
         assert total - before[worker] < X.nbytes
         assert n_tasks[worker] > n_tasks_before[worker]
+
+
+@pytest.mark.parametrize("shuffle", ["sort_values", "set_index", "merge", "sample and reset_index"])
+def test_rows_stay_with_their_targets_and_predictions_after_a_shuffle(client, shuffle):
+    for way in APART:
+        check_apart(shuffle, way)
+    check_predictions(shuffle)
 
 
 @pytest.mark.parametrize("route", ["partitions", "joblib"])
