@@ -38,8 +38,6 @@ def tree_from_statistics(
     if clipped or not shape.n_classes:
         arrays["leaf_impurities"] = impurities[is_leaf & (statistics.n_rows > 1)]
 
-    features = branches["feature"][~is_leaf]
-    gains = np.bincount(features, split_gains(branches["left"], statistics)[~is_leaf])
     return Tree(
         shape=shape,
         criterion=criterion,
@@ -48,7 +46,7 @@ def tree_from_statistics(
         nodes=layout.pack(branches, shape.n_features),
         categories=categories,
         samples=None,
-        gains=gains[np.bincount(features) > 0].astype(np.float64),
+        gains=feature_gains(branches, statistics),
         leaf_rows=layout.narrowest(statistics.n_rows[is_leaf].astype(np.int64)),
         leaf_weights=layout.narrowest(statistics.weights[is_leaf]),
         **arrays,
@@ -61,6 +59,14 @@ def split_gains(lefts: Array, statistics: NodeStatistics) -> Array:
     splits, gains = np.flatnonzero(lefts), np.zeros(len(lefts))
     gains[splits] = risks[splits] - risks[lefts[splits]] - risks[lefts[splits] + 1]
     return np.maximum(gains, 0)
+
+
+def feature_gains(branches: Array, statistics: NodeStatistics) -> Array:
+    """Return a tree's `gains`."""
+    splits = np.flatnonzero(branches["left"])
+    features = branches["feature"][splits]
+    gains = np.bincount(features, split_gains(branches["left"], statistics)[splits])
+    return gains[np.bincount(features) > 0].astype(np.float64)
 
 
 def _runs(values: Array, n_classes: tuple[int, ...]) -> dict[str, Array]:

@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import entr, rel_entr, xlog1py
@@ -10,7 +10,7 @@ from scipy.special import entr, rel_entr, xlog1py
 from .._core.tree.topology import mix_upwards
 from .settings import Criterion
 from .targets import first_classes
-from .tree import RUN_GOES_ON, Tree, parents_of
+from .tree import RUN_GOES_ON, Shape, Tree, parents_of
 from .types import Array
 
 
@@ -70,66 +70,80 @@ IMPURITIES = {
 }
 
 
-class _Nodes:
-    """Sums over the nodes of a tree."""
+def statistics_from_leaves(
+    lefts: Array, leaves: NodeStatistics, criterion: Criterion, shape: Shape, scale: float
+) -> NodeStatistics:
+    """Return the statistics of all nodes. Impurities are those of the targets times `scale`.
 
-    def __init__(self, tree: Tree) -> None:
-        self.tree = tree
-        self.lefts = tree.branches()["left"]
-        self.is_leaf = self.lefts == 0
-        self.parents = parents_of(self.lefts)
-        sizes = self._from_leaves(np.c_[tree.leaf_rows, tree.leaf_weights], np.ones(tree.n_nodes))
-        self.n_rows, self.weights = sizes[:, 0].astype(np.intp), sizes[:, 1]
-        self.parts = self.weights / self.weights[self.parents]  # of the parent's weight
-        self.means = self._from_leaves(leaf_values(tree), self.parts)
+    Medians do not follow from the leaves, so for absolute error only the sizes are right.
+    """
+    is_leaf, parents, impurity = lefts == 0, parents_of(lefts), IMPURITIES[criterion]
 
-    def _from_leaves(self, of_leaves: Array, parts: Array) -> Array:
-        of_nodes = np.zeros((len(self.lefts), of_leaves.shape[1]))
-        of_nodes[self.is_leaf] = of_leaves
-        mix_upwards(self.lefts, parts, of_nodes)
+    def mixed(of_leaves: Array, parts: Array) -> Array:
+        of_nodes = np.zeros((len(lefts), of_leaves.shape[1]))
+        of_nodes[is_leaf] = of_leaves
+        mix_upwards(lefts, parts, of_nodes)
         return of_nodes
 
-    def _mean_of_children(self, values: Array) -> Array:
-        return np.bincount(self.parents[1:], (self.parts * values)[1:], len(values))
-
-    def impurities(self) -> tuple[Array, Array]:
-        """Return each node's impurity, and how far a split's children lie below it on average."""
-        tree, impurity = self.tree, IMPURITIES[self.tree.criterion]
-        scaled = np.zeros(tree.n_nodes)
-        if len(tree.leaf_impurities):
-            scaled[self.is_leaf & (self.n_rows > 1)] = tree.leaf_impurities
-        if len(tree.node_impurities):
-            scaled[~self.is_leaf] = tree.node_impurities
-        elif impurity.between:
-            # Nothing is subtracted or scaled, so a huge target spoils only the nodes that hold it.
-            with np.errstate(over="ignore", under="ignore"):
-                losses = impurity.between(self.means, self.means[self.parents])
-            decreases = self._mean_of_children(losses)
-            impurities = in_target_units(scaled, tree) + decreases
-            mix_upwards(self.lefts, self.parts, impurities[:, None])
-            return impurities, decreases
-        elif impurity.of_shares:
-            scaled = impurity.of_shares(self._unclipped_shares(), tree.shape.n_classes)
-        decreases = np.maximum(scaled - self._mean_of_children(scaled), 0)
-        return in_target_units(scaled, tree), in_target_units(decreases, tree)
-
-    def _unclipped_shares(self) -> Array:
-        if not len(self.tree.leaf_values):
-            return self.means
-        positive = self._from_leaves(self.tree.leaf_values[:, None], self.parts)
-        return np.c_[1 - positive, positive]
+    n_rows, weights = mixed(np.c_[leaves.n_rows, leaves.weights], np.ones(len(lefts))).T
+    parts = weights / weights[parents]
+    values = mixed(leaves.values, parts)
+    if impurity.of_shares:
+        impurities = impurity.of_shares(values, shape.n_classes)
+    else:
+        impurities = _between_children(impurity, parents, weights, values * scale)
+        impurities[is_leaf] = leaves.impurities
+        mix_upwards(lefts, parts, impurities[:, None])
+    return NodeStatistics(n_rows.astype(np.intp), weights, values, impurities)
 
 
-def node_statistics(tree: Tree) -> NodeStatistics:
-    nodes = _Nodes(tree)
-    impurities, values = nodes.impurities()[0], nodes.means
+def _between_children(impurity: Impurity, parents: Array, weights: Array, values: Array) -> Array:
+    """Return how far each split's children lie below it in impurity, from their means alone.
+
+    Nothing is subtracted, so a huge target spoils only the nodes that hold it.
+    """
+    if not impurity.between:
+        return np.zeros(len(parents))
+    with np.errstate(over="ignore", under="ignore"):
+        return _mean_of_children(parents, weights, impurity.between(values, values[parents]))
+
+
+def _mean_of_children(parents: Array, weights: Array, values: Array) -> Array:
+    parts = weights / weights[parents]
+    return np.bincount(parents[1:], (parts * values)[1:], len(values)).astype(np.float64)
+
+
+def node_statistics(tree: Tree, scaled: bool = False) -> NodeStatistics:
+    """With `scaled`, impurities are those of the targets times the tree's scale."""
+
+    def in_units(impurities: Array) -> Array:
+        return impurities if scaled else _in_target_units(impurities, tree)
+
+    lefts, values = tree.branches()["left"], leaf_values(tree)
+    leaves = NodeStatistics(tree.leaf_rows, tree.leaf_weights, values, np.zeros(tree.n_leaves))
+    if len(tree.leaf_impurities):
+        leaves.impurities[tree.leaf_rows > 1] = in_units(tree.leaf_impurities)
+    if tree.shape.n_classes and len(tree.leaf_values):
+        # Under monotonic constraints, impurities follow from the shares before clipping.
+        leaves = replace(leaves, values=with_complement(tree.leaf_values[:, None], tree.shape))
+    scale = tree.scale if scaled else 1.0
+    nodes = statistics_from_leaves(lefts, leaves, tree.criterion, tree.shape, scale)
     if len(tree.node_values):
         stored = tree.node_values.reshape(-1, tree.shape.n_outputs)
-        values[~nodes.is_leaf] = np.c_[1 - stored, stored][:, -values.shape[1] :]
-    return NodeStatistics(nodes.n_rows, nodes.weights, values, impurities)
+        nodes.values[lefts != 0] = with_complement(stored, tree.shape)
+    if len(tree.node_impurities):
+        nodes.impurities[lefts != 0] = in_units(tree.node_impurities)
+        nodes.impurities[lefts == 0] = leaves.impurities
+    nodes.values[lefts == 0] = values
+    return nodes
 
 
-def in_target_units(impurities: Array, tree: Tree) -> Array:
+def with_complement(values: Array, shape: Shape) -> Array:
+    """Return numbers as they are, and turn the share of class 1 into those of both classes."""
+    return np.c_[1 - values, values][:, -shape.n_values :]
+
+
+def _in_target_units(impurities: Array, tree: Tree) -> Array:
     with np.errstate(over="ignore", under="ignore"):
         for _ in range(tree.criterion.degree):
             impurities = impurities / tree.scale
@@ -160,10 +174,16 @@ def leaf_predictions(tree: Tree) -> Array:
 
 def pruning_path(tree: Tree) -> tuple[Array, Array]:
     """Return the prices at which weakest links are cut, and the total impurity after each cut."""
-    nodes = _Nodes(tree)
-    risks, gains = np.array(nodes.impurities()) * (nodes.weights / nodes.weights[0])
-    lefts, splits = nodes.lefts, np.flatnonzero(nodes.lefts)[::-1]
-    gains = gains[splits]
+    lefts, nodes = tree.branches()["left"], node_statistics(tree)
+    parents, splits = parents_of(lefts), np.flatnonzero(lefts)[::-1]
+    impurity, parts = IMPURITIES[tree.criterion], nodes.weights / nodes.weights[0]
+    if impurity.between and not len(tree.node_impurities):
+        decreases = _between_children(impurity, parents, nodes.weights, nodes.values)
+    else:
+        scaled = node_statistics(tree, scaled=True).impurities
+        decreases = np.maximum(scaled - _mean_of_children(parents, nodes.weights, scaled), 0)
+        decreases = _in_target_units(decreases, tree)
+    risks, gains = nodes.impurities * parts, (decreases * parts)[splits]
 
     # Each subtree has a heap of its cuts: (minus the price, the gain lost, the leaves lost).
     heaps: dict[int, list[tuple[float, float, int]]] = {}

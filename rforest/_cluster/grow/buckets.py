@@ -15,6 +15,7 @@ from dask.delayed import Delayed
 from ..._core.tree.topology import depths
 from ..._forest.grow.keys import Keys
 from ..._forest.settings import Settings
+from ..._forest.structure import Structure
 from ..._forest.threads import InterruptCheck, map_in_threads
 from ..._forest.types import Array
 from ..data.rows import Partition, Rows
@@ -22,8 +23,7 @@ from .engine import Engine
 from .grafting import Subtree
 from .leaves import Summaries
 from .plan import ClusterPlan
-from .structure import Structure
-from .top import Census, Round
+from .top import Census, Round, find_leaves
 
 # The sample only estimates a leaf's size. One that is far larger than a bucket could not be split,
 # because of the limits or because its rows are alike, and its rows need not come together.
@@ -82,7 +82,7 @@ def summarise_final_leaves(
 ) -> list[Summaries]:
     """Return, for each tree, the rows that go to no bucket."""
     rows, bags = partition.rows, routes.round.bags
-    nodes = routes.top.find_leaves(rows.matrix, plan.shape.n_categories)
+    nodes = find_leaves(routes.top, rows, plan)
     stays = routes.bucket_of_node[nodes] == NO_BUCKET
     return [
         Summaries.of_rows(nodes, rows.targets, bags.weigh(tree, counts * stays, rows), plan)
@@ -92,7 +92,7 @@ def summarise_final_leaves(
 
 def pack_parcels(partition: Partition, routes: Routes, plan: ClusterPlan) -> pd.DataFrame:
     rows, counts = partition.rows, routes.round.bags.count(partition)
-    nodes = routes.top.find_leaves(rows.matrix, plan.shape.n_categories).astype(np.int32)
+    nodes = find_leaves(routes.top, rows, plan).astype(np.int32)
     buckets = np.where(counts.any(axis=0), routes.bucket_of_node[nodes], NO_BUCKET)
     parcels = {
         bucket: pickle.dumps(_Parcel(partition.number, rows.take(own), nodes[own], counts[:, own]))

@@ -15,13 +15,13 @@ from ..._forest.grow.keys import Keys
 from ..._forest.grow.table import rank_table
 from ..._forest.sampling import Sampling
 from ..._forest.settings import Criterion, Settings
+from ..._forest.structure import Structure
 from ..._forest.targets import Targets
 from ..._forest.threads import InterruptCheck, allow_signals
 from ..._forest.types import Array
 from ..data.rows import Partition, Rows
 from .bags import Bags
 from .plan import ClusterPlan
-from .structure import Structure
 
 
 class Engine:
@@ -66,7 +66,7 @@ class Engine:
         sums = _sum_levels(self._keyed_rows, weights, tree_seed)
         keys = plan.keys.make_keys(sums, builder_seed(tree_seed))
         structure = self.grow(weights, settings, tree_seed, 0, keys)[0]
-        return split_on_levels(structure, keys, plan).with_sets(plan.shape.n_categories)
+        return split_on_levels(structure, keys, plan)
 
 
 def sum_levels(partition: Partition, bags: Bags, plan: ClusterPlan) -> Array:

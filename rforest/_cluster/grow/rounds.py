@@ -10,6 +10,7 @@ import numpy as np
 from dask.delayed import Delayed
 
 from ..._forest.settings import Settings
+from ..._forest.structure import Structure
 from ..._forest.tree import Tree
 from ..tasks import combine_all, shared
 from .bags import Bags
@@ -17,7 +18,6 @@ from .buckets import Routes, grow_bucket, pack_parcels, shuffle, summarise_final
 from .engine import make_keys, sum_levels
 from .grafting import graft_tree
 from .plan import ClusterPlan
-from .structure import Structure
 from .top import Census, Round, grow_top, take_census, take_sample, without_short_leaves
 
 # More rounds give more different tops, and each costs a shuffle. With ten, the scores in

@@ -9,15 +9,17 @@ import scipy.stats
 
 from ..._core.tree.topology import depths
 from ..._forest.grow.growing import MAX_SEED
+from ..._forest.predict.ensemble import Ensemble
 from ..._forest.settings import Criterion, Settings
+from ..._forest.structure import Structure
 from ..._forest.targets import Targets
+from ..._forest.tree import Shape
 from ..._forest.types import Array, Matrix
 from ..data.rows import Partition, Rows
 from ..tasks import Sized
 from .bags import Bags
 from .engine import Engine
 from .plan import ClusterPlan
-from .structure import Structure
 
 _LEAST_SHARE_OF_BUCKET = 1 / 8  # smaller leaves are left to the subtrees, which see all rows
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
@@ -80,11 +82,17 @@ def grow_top(samples: Sequence[Sample], round_: Round, plan: ClusterPlan) -> Str
     return _divide_large_leaves(top, rows, settings, seed, plan) if most else top
 
 
+def find_leaves(top: Structure, rows: Rows, plan: ClusterPlan) -> Array:
+    """Return the node at which each row ends."""
+    tree = top.as_tree(Shape(plan.shape.n_categories, 1, ()), Criterion.SQUARED_ERROR)
+    return top.leaves[Ensemble([tree]).map_rows(rows.matrix, lambda found: found[0], 1)]
+
+
 def _divide_large_leaves(
     top: Structure, rows: Rows, settings: Settings, seed: int, plan: ClusterPlan
 ) -> Structure:
     """Split what the criterion would not, such as a leaf in which the sample has a single class."""
-    nodes, node_depths = top.find_leaves(rows.matrix, plan.shape.n_categories), depths(top.lefts)
+    nodes, node_depths = find_leaves(top, rows, plan), depths(top.lefts)
     is_large = np.bincount(nodes, minlength=len(node_depths)) >= settings.min_samples_split
     leaves = np.flatnonzero(is_large & (node_depths < settings.max_depth)).tolist()
     subtrees = []
@@ -128,7 +136,7 @@ class Census:
 
 def take_census(partition: Partition, top: Structure, bags: Bags, plan: ClusterPlan) -> Census:
     rows, counts = partition.rows, bags.count(partition)
-    nodes = top.find_leaves(rows.matrix, plan.shape.n_categories)
+    nodes = find_leaves(top, rows, plan)
     weights = np.array([bags.weigh(tree, own, rows) for tree, own in enumerate(counts)])
 
     def by_node(values: Array) -> Array:
@@ -153,12 +161,4 @@ def without_short_leaves(top: Structure, census: Census, settings: Settings) -> 
     is_short = (top.lefts == 0) & ~suffices.all(axis=0)
     if len(top.branches) == 1 or not is_short.any():
         return top
-
-    replacement = np.arange(len(is_short))
-    splits = np.flatnonzero(top.lefts)
-    children = top.lefts[splits, None] + np.arange(2)
-    for node, pair in zip(splits[::-1], children[::-1], strict=True):
-        if np.count_nonzero(is_short[pair]) == 1:
-            replacement[node] = replacement[pair[is_short[pair].argmin()]]
-    stays = ~is_short[children].any(axis=1)
-    return top.relink(replacement[0], splits[stays], replacement[children[stays]])[0]
+    return top.without(is_short, np.flatnonzero(top.lefts))[0]

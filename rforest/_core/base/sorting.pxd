@@ -9,7 +9,7 @@ from .lanes cimport (
 
 
 cdef enum:
-    # Up to here, comparing all pairs in vectors beats a radix sort.
+    # Up to here, comparing all pairs in wide vectors beats a radix sort; in narrow ones, to half.
     MAX_COUNTED = 160
     MAX_DIGIT_BITS = 11
 
@@ -103,7 +103,7 @@ cdef inline void sort_by_radix(int64_t* items, int64_t* spare, Py_ssize_t n) noe
 
 
 cdef inline void sort_items(int64_t* items, int64_t* spare, Py_ssize_t n) noexcept nogil:
-    if n > MAX_COUNTED:
+    if n > MAX_COUNTED >> (INT_LANES < 8):
         sort_by_radix(items, spare, n)
     elif n > 1:
         sort_by_counting(items, spare, n)

@@ -5,16 +5,11 @@ from ..base.runtime cimport scratch
 from ..data.settings cimport (
     ABSOLUTE, CLASSES, HAZARDS, LOGARITHMIC, QUADRATIC, Settings, Targets, rescale_impurity,
 )
+from ..tree.monotonic cimport Range
 from .classes cimport ClassScratch, allocate_class_scratch, describe_classes
 from .hazards cimport HazardScratch, allocate_hazard_scratch, find_scores
 from .node cimport Limits, Node, allocate_node, weigh_rows
 from .numbers cimport describe_numbers, read_one_output, read_outputs
-
-
-cdef struct Range:
-    # Monotonic constraints keep a node's value within this.
-    double lower
-    double upper
 
 
 cdef struct Describer:

@@ -4,7 +4,7 @@ from libc.string cimport memset
 
 from ..base.floats cimport double_key
 from ..base.runtime cimport address, scratch
-from .settings cimport COUNT_BITS, Criterion, Settings, Targets, rescale_impurity
+from .settings cimport COUNT_BITS, Criterion, Settings, Targets, direction_of, rescale_impurity
 from .table cimport Coding, Column, Feature, Source, Table
 
 
@@ -17,6 +17,13 @@ cdef inline int read_targets(Targets* out, targets) except -1:
     return 0
 
 
+cdef inline int read_directions(Settings* out, monotonic) except -1:
+    out.is_monotonic = monotonic is not None
+    out.directions = <const int8_t*>address(monotonic)
+    out.n_directions = len(monotonic) if out.is_monotonic else 0
+    return 0
+
+
 cdef inline int read_settings(Settings* out, settings, double scale) except -1:
     criterion = settings.criterion
     out.criterion = Criterion(criterion.terms, criterion.gain, criterion.degree)
@@ -24,7 +31,7 @@ cdef inline int read_settings(Settings* out, settings, double scale) except -1:
     out.random_cuts = settings.random_cuts
     out.absent_levels_are_rare = settings.absent_levels_are_rare
     out.skip_constant_features = settings.skip_constant_features
-    out.is_monotonic = settings.monotonic is not None
+    read_directions(out, settings.monotonic)
     out.features_per_tree = settings.features_per_tree
     out.max_features = settings.max_features
     out.max_depth = settings.max_depth
@@ -71,20 +78,18 @@ cdef inline int read_source(Source* out, X, row_order) except -1:
     return 0
 
 
-cdef inline int read_table(Table* out, list memory, table, settings) except -1:
+cdef inline int read_table(Table* out, list memory, table, const Settings* settings) except -1:
     cdef const uint8_t* store = <const uint8_t*>address(table.store)
     cdef const Column* columns = <const Column*>address(table.columns)
     cdef const int32_t* n_categories = <const int32_t*>address(table.n_categories)
-    cdef const int8_t* directions = <const int8_t*>address(settings.monotonic)
-    cdef Py_ssize_t j, n_directions = len(settings.monotonic) if directions else 0
-    cdef bint random_cuts = settings.random_cuts
+    cdef Py_ssize_t j
     out.n_rows = table.n_rows
     out.n_features = len(table.columns)
     out.features = <Feature*>scratch(memory, out.n_features, sizeof(Feature))
     for j in range(out.n_features):
         out.features[j] = feature_of(
             store + columns[j].codes_at, store + columns[j].levels_at, columns[j].coding,
-            n_categories[j], directions[j] if j < n_directions else 0, random_cuts,
+            n_categories[j], direction_of(settings, j), settings.random_cuts,
         )
     if table.source is not None:
         read_source(&out.source, table.source, table.row_order)

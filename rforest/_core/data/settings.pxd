@@ -1,5 +1,5 @@
 """What a tree is grown from, besides the table: its targets and its settings."""
-from libc.stdint cimport int32_t
+from libc.stdint cimport int8_t, int32_t
 
 from ..base.lanes cimport LANES, largest, load, splat, store, vabs, vec, vmax, vmin
 
@@ -51,6 +51,8 @@ cdef struct Settings:
     bint skip_constant_features
     bint absent_levels_are_rare
     bint is_monotonic  # in some feature
+    const int8_t* directions  # of the constraints on the first `n_directions` features
+    Py_ssize_t n_directions
     Py_ssize_t features_per_tree
     Py_ssize_t max_features
     Py_ssize_t max_depth
@@ -84,6 +86,10 @@ cdef struct Rows:
     # Tags move with the rows, to be read in order.
     const int32_t* tags
     Py_ssize_t n
+
+
+cdef inline int direction_of(const Settings* settings, Py_ssize_t feature) noexcept nogil:
+    return settings.directions[feature] if feature < settings.n_directions else 0
 
 
 cdef inline int32_t label_at(

@@ -1,45 +1,25 @@
 """The tree builder: from a ranked table, targets and row weights to a tree's arrays."""
-import numpy as np
-
 from cpython.ref cimport PyObject
-from libc.stdint cimport INT32_MAX, int32_t, uint64_t
-from libc.stdlib cimport free
+from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy
 
 from ..base.lanes cimport prepare_packing
-from ..base.runtime cimport Buffer, WorkMeter, address, copy_out, scratch
+from ..base.runtime cimport WorkMeter, address, scratch
 from ..data.inputs cimport list_rows, own_feature, read_settings, read_table, read_targets
 from ..data.settings cimport Settings, Targets, set_weights
 from ..data.table cimport Table
 from ..search.tiny cimport MAX_TINY_ROWS
-from ..split.candidates cimport Span, Variants, offer_features
+from ..split.candidates cimport Variants, offer_features
 from ..split.sparse cimport forget_positions, note_positions
-from ..split.splitter cimport Splitter, allocate_splitter
+from ..split.splitter cimport Splitter, allocate_splitter, rows_of
 from ..split.tiny cimport suits_tiny_subtrees
+from ..tree.structure cimport Span, Structure, allocate_structure, list_depth_first, prune
 from .best_first cimport grow_best_first
+from .filling cimport Record, allocate_record, free_record, hand_over, record_leaves
 from .growth cimport Growth, OpenNode, allocate_queues, root_node
 from .leaves cimport allocate_summary
-from .record cimport CATEGORIES, N_ARRAYS, RUN_CLASSES, Record, allocate_record, record_tree
-from .structure cimport Structure, allocate_structure, list_depth_first, place_nodes, prune
+from .record cimport FeatureGains, allocate_gains, place_nodes, record_branches, record_gains
 from .subtree cimport grow_subtree, split_alone
-
-from ..tree.layout import BRANCH
-
-WORD, FLOAT = np.dtype(np.uint32), np.dtype(np.float64)
-ARRAYS = {
-    "branches": BRANCH,
-    "categories": WORD,
-    "gains": FLOAT,
-    "leaf_rows": WORD,
-    "leaf_weights": FLOAT,
-    "leaf_values": FLOAT,
-    "leaf_impurities": FLOAT,
-    "leaf_runs": WORD,
-    "run_classes": WORD,
-    "run_shares": FLOAT,
-    "node_values": FLOAT,
-    "node_impurities": FLOAT,
-}
 
 prepare_packing()
 
@@ -57,7 +37,8 @@ cdef class Builder:
     cdef WorkMeter meter
     cdef Growth growth
     cdef Structure structure
-    cdef Buffer heap
+    cdef OpenNode* offered
+    cdef FeatureGains gains
     cdef Record record
     # Of the tree that is being grown.
     cdef const double[::1] weights
@@ -71,18 +52,19 @@ cdef class Builder:
         self.most_categories = table.n_categories.max()
         read_targets(&self.targets, targets)
         read_settings(&self.settings, settings, self.targets.scale)
-        read_table(&self.table, self.memory, table, settings)
-        allocate_structure(
-            &self.structure, self.memory, self.table.n_rows, self.settings.is_monotonic
-        )
-        allocate_record(&self.record, self.memory, &self.targets, &self.table)
+        read_table(&self.table, self.memory, table, &self.settings)
+        cdef Py_ssize_t n_rows = self.table.n_rows
+        allocate_structure(&self.structure, self.memory, n_rows)
+        if self.settings.max_leaf_nodes:
+            self.offered = <OpenNode*>scratch(
+                self.memory, 2 * min(n_rows, self.settings.max_leaf_nodes), sizeof(OpenNode)
+            )
+        allocate_gains(&self.gains, self.memory, self.table.n_features)
+        allocate_record(&self.record, self.memory, &self.settings, &self.targets, n_rows)
         self.allocate_growth(&self.growth, self.memory, &self.meter)
 
     def __dealloc__(self):
-        free(self.heap.data)
-        cdef int i
-        for i in range(N_ARRAYS):
-            free(self.record.arrays[i].data)
+        free_record(&self.record)
 
     cdef allocate_growth(self, Growth* growth, list memory, WorkMeter* meter):
         growth.settings = growth.splitter.chooser.settings = &self.settings
@@ -136,14 +118,12 @@ cdef class Builder:
             self.start_tree(seed)
             self.start_growth(&self.growth, self.root.span)
             if self.settings.max_leaf_nodes:
-                self.structure.n_splits = grow_best_first(
-                    &self.growth, self.root, &self.heap, self.structure.order
-                )
+                grow_best_first(&self.growth, &self.structure, &self.root, self.offered)
             else:
                 grow_subtree(&self.growth, self.root)
                 list_depth_first(&self.structure)
             self.fill_leaves()
-        return self.hand_over()
+        return self.end_tree()
 
     def start(self, weights, features, uint64_t seed):
         """Begin a tree that `Helper`s will grow, without a budget of leaves. Return its root."""
@@ -158,7 +138,7 @@ cdef class Builder:
         with nogil:
             list_depth_first(&self.structure)
             self.fill_leaves()
-        return self.hand_over()
+        return self.end_tree()
 
     cdef set_leaf_of_row(self, int32_t[::1] leaf_of_row):
         self.record.leaf_of_row = NULL if leaf_of_row is None else &leaf_of_row[0]
@@ -194,20 +174,16 @@ cdef class Builder:
     cdef int fill_leaves(self) except -1 nogil:
         if self.settings.leaf_price > 0:
             prune(&self.structure, self.settings.leaf_price)
-        place_nodes(&self.structure, &self.growth, self.root.span.stop)
-        return record_tree(&self.record, &self.growth, &self.structure)
+        place_nodes(&self.structure, self.root.span, self.record.spans)
+        record_branches(&self.record, &self.growth, &self.structure)
+        record_gains(&self.record, &self.gains, &self.structure)
+        return record_leaves(
+            &self.record, rows_of(&self.growth.splitter, self.root.span), &self.meter
+        )
 
-    cdef dict hand_over(self):
-        """Return copies of the tree's arrays, and let go of its weights."""
-        cdef Buffer* arrays = self.record.arrays
+    cdef dict end_tree(self):
         self.weights = None
-        if max(arrays[<int>RUN_CLASSES].size, arrays[<int>CATEGORIES].size) > INT32_MAX:
-            raise MemoryError("a tree's class shares or category sets exceed 2**31 entries")
-        return {
-            name: copy_out(arrays + <int>i, dtype)
-            for i, (name, dtype) in enumerate(ARRAYS.items())
-            if arrays[<int>i].size
-        }
+        return hand_over(&self.record)
 
 
 cdef class Helper:

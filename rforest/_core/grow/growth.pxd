@@ -3,19 +3,19 @@
 A node's random stream follows from its path. So nodes may be split in any order and by any thread,
 and a tree with a depth limit is the top of the tree without it.
 """
-from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
 
 from ..base.lanes cimport bit_length, specialised
 from ..base.random cimport next_random
 from ..base.runtime cimport scratch
-from ..criterion.describe cimport Range
 from ..data.settings cimport Settings
 from ..data.table cimport Table
-from ..split.candidates cimport Span
-from ..split.splitter cimport Split, Splitter, describe_node, rows_of, split_node
+from ..split.splitter cimport Splitter, describe_node, rows_of, split_node
 from ..split.tiny cimport TinySubtree
-from .leaves cimport Summary, constrained_value, start_summary
+from ..tree.monotonic cimport Range, any_value, divide_range
+from ..tree.structure cimport Span, Split
+from .filling cimport constrained_value_of
+from .leaves cimport Summary
 
 
 cdef enum:
@@ -44,7 +44,7 @@ cdef struct Growth:
     bint has_tiny_subtrees
     TinySubtree tiny
     Summary summary
-    Split* splits  # the tree's, by number. Number 0 has the root as its left child.
+    Split* splits  # those of the tree's `Structure`
     int32_t next_split
     OpenNode* queue_starts[N_QUEUES]
     OpenNode* queue_ends[N_QUEUES]
@@ -63,26 +63,11 @@ cdef inline int allocate_queues(Growth* growth, list memory) except -1:
 
 
 cdef inline OpenNode root_node(int32_t n_rows, uint64_t seed) noexcept nogil:
-    return OpenNode(Span(0, n_rows), 0, 0, next_random(&seed), Range(-INFINITY, INFINITY))
+    return OpenNode(Span(0, n_rows), 0, 0, next_random(&seed), any_value())
 
 
-cdef inline double clip(Range allowed, double value) noexcept nogil:
-    return min(max(value, allowed.lower), allowed.upper)
-
-
-cdef inline void divide_range(
-    Growth* growth, const Split* split, Span span, Range* left, Range* right
-) noexcept nogil:
-    """Both start as the parent's. Under a constraint, keep one child's values below the other's."""
-    cdef int direction = growth.table.features[split.feature].direction
-    if not direction:
-        return
-    start_summary(&growth.summary, rows_of(&growth.splitter, Span(span.start, split.middle)))
-    cdef double middle = constrained_value(&growth.summary) / 2
-    start_summary(&growth.summary, rows_of(&growth.splitter, Span(split.middle, span.stop)))
-    middle = clip(left[0], middle + constrained_value(&growth.summary) / 2)
-    (left if direction > 0 else right).upper = middle
-    (right if direction > 0 else left).lower = middle
+cdef inline double value_within(Growth* growth, int32_t start, int32_t stop) noexcept nogil:
+    return constrained_value_of(&growth.summary, rows_of(&growth.splitter, Span(start, stop)))
 
 
 cdef inline bint may_split(const Growth* growth, int32_t n_rows, int32_t depth) noexcept nogil:
@@ -108,7 +93,12 @@ cdef inline specialised make_split(
     growth.splits[node.link >> 1].children[node.link & 1] = number
     if growth.settings.is_monotonic:
         left.allowed = right.allowed = node.allowed
-        divide_range(growth, split, Span(start, stop), &left.allowed, &right.allowed)
+        if growth.table.features[split.feature].direction:
+            divide_range(
+                growth.table.features[split.feature].direction,
+                value_within(growth, start, split.middle), value_within(growth, split.middle, stop),
+                &left.allowed, &right.allowed,
+            )
     right.span, right.depth, right.link = Span(split.middle, stop), depth, 2 * number + 1
     right.seed = next_random(&seed)
     left.span, left.depth, left.link = Span(start, split.middle), depth, 2 * number

@@ -1,1 +1,2 @@
 hot_modules += ['grow/builder']
+plain_modules += ['grow/filling']

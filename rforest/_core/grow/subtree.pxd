@@ -1,6 +1,7 @@
 """Split the nodes below an open node until none is left."""
 from ..split.kept cimport KeptOrders, holds
-from ..split.splitter cimport Split, describe_node, split_node
+from ..split.splitter cimport describe_node, split_node
+from ..tree.structure cimport Split
 from .growth cimport (
     LARGE_QUEUE, NODES_BEFORE_SMALL, Growth, OpenNode, enqueue, find_split, make_split,
 )

@@ -4,8 +4,8 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 from ..base.lanes cimport lowest_bit, specialised
 from ..search.tiny cimport MAX_TINY_ROWS, Members, list_members
 from ..split.kept cimport drop_if_held
-from ..split.splitter cimport Split
 from ..split.tiny cimport LEAF, SPLIT, UNDECIDED, Outcome, split_members, start_subtree
+from ..tree.structure cimport Split
 from .growth cimport Growth, OpenNode, enqueue, make_split, may_split
 
 

@@ -10,9 +10,10 @@ from ..base.runtime cimport Buffer, extend
 from ..base.sorting cimport item_of, key_of, sort_items
 from ..data.table cimport Feature, Table, level_at, level_in_row, read_dense
 from ..tree.nodes cimport CATEGORY_BITS, CATEGORY_LIST, FLOAT32_CUT, FLOAT64_CUT, Branch
+from ..tree.structure cimport Split
 from .categories cimport Categories, number_categories
 from .orders cimport Reader
-from .splitter cimport ONLY_MISSING, Split
+from .splitter cimport ONLY_MISSING
 
 
 cdef enum:

@@ -7,16 +7,11 @@ from libc.string cimport memcpy, memset
 
 from ..base.random cimport random_below
 from ..base.runtime cimport scratch
+from ..tree.structure cimport Span
 
 
 cdef enum:
     MAX_CANDIDATES = 32
-
-
-cdef struct Span:
-    # A node, as a range of the tree's rows. A descendant's span lies within it.
-    int32_t start
-    int32_t stop
 
 
 cdef struct Candidate:

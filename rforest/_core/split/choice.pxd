@@ -8,12 +8,11 @@ from ..search.cuts cimport Scorer, score_waiting
 from ..search.masked cimport MAX_PAIRED_ROWS
 from ..search.search cimport start_search
 from ..search.sorted cimport batch_size
+from ..tree.structure cimport Span
 from .batches cimport (
     batch_plain_features, pair_plain_features, search_kept_features, set_plain_aside,
 )
-from .candidates cimport (
-    MAX_CANDIDATES, Candidate, Draws, Span, draw_candidates, start_draws, undo_draws,
-)
+from .candidates cimport MAX_CANDIDATES, Candidate, Draws, draw_candidates, start_draws, undo_draws
 from .cell_lists cimport clear_lists, make_lists
 from .chooser cimport Chooser, open_pending, search_candidate
 from .kept cimport MIN_KEPT_ROWS, holds, keep_orders

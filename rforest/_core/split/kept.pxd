@@ -18,7 +18,8 @@ from ..data.table cimport Table, read_dense
 from ..search.bounded cimport Sorter
 from ..search.cuts cimport Scorer
 from ..search.sorted cimport MAX_KEPT_ROWS, PLACE_BITS
-from .candidates cimport Draws, Span, Variants, contains, is_known_constant, note_constant
+from ..tree.structure cimport Span
+from .candidates cimport Draws, Variants, contains, is_known_constant, note_constant
 
 
 cdef enum:

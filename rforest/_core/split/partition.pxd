@@ -8,12 +8,7 @@ from ..base.lanes cimport (
 )
 from ..base.network cimport Keys
 from ..base.runtime cimport scratch
-
-
-cdef struct Gap:
-    # The node's keys on either side of a cut.
-    int32_t below
-    int32_t above
+from ..tree.structure cimport Gap
 
 
 cdef struct RightSide:

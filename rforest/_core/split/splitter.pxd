@@ -1,42 +1,31 @@
 """Split one node: describe it, choose its cut, and part its rows."""
-from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, uint64_t
 
 from ..base.network cimport Keys
 from ..base.runtime cimport scratch
-from ..criterion.describe cimport (
-    Describer, Range, allocate_describer, decrease_in_impurity, describe,
-)
+from ..criterion.describe cimport Describer, allocate_describer, decrease_in_impurity, describe
 from ..criterion.gains cimport ILLEGAL
 from ..criterion.node cimport Node
 from ..data.settings cimport AUTOMATIC, KEPT, Rows, Settings, Targets
 from ..data.table cimport Feature, Table, code_at
 from ..search.cuts cimport Best, Order, last_key_of, priority_of
 from ..search.search cimport allocate_search
-from .candidates cimport Span, allocate_draws
+from ..tree.monotonic cimport Range
+from ..tree.structure cimport Gap, Span, Split
+from .candidates cimport allocate_draws
 from .categories cimport Categories
 from .cell_lists cimport allocate_cell_lists
 from .choice cimport choose_cut
 from .chooser cimport Chooser, arrange_codes, read_again
 from .kept cimport allocate_kept_orders, holds, part_orders
 from .orders cimport RandomCut, allocate_reader, blank_order, draw_cut, has_missing
-from .partition cimport Gap, RightSide, allocate_right_side, find_gap, part_rows
+from .partition cimport RightSide, allocate_right_side, find_gap, part_rows
 from .sparse cimport note_positions
 
 
 cdef enum:
     ONLY_MISSING = 0x7FFFFFFF  # above a gap, if only missing values go right
     KEPT_PER_DRAWN = 2  # keeping so many orders costs as much as sorting one
-
-
-cdef struct Split:
-    double gain
-    double random_threshold
-    Gap gap  # its codes; or, for a feature that keeps no levels, rows that have them
-    int32_t feature
-    int32_t middle  # where the right child's rows start
-    int32_t children[2]  # the numbers of their splits; 0 for a leaf
-    int32_t node  # its place in the finished tree
-    uint8_t missing_right
 
 
 cdef struct Splitter:

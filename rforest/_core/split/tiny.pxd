@@ -14,10 +14,10 @@ from ..search.tiny cimport (
     MAX_TINY_FEATURES, MAX_TINY_ORDERS, MAX_TINY_ROWS, MISSING_ON_RIGHT, Members, TinyOrders,
     add_orders, find_best_cuts, find_best_orders, find_ranges, score_given_cuts,
 )
-from .candidates cimport Draws, Span, draw_candidates, draw_feature, start_draws, undo_draws
+from ..tree.structure cimport Gap, Span, Split
+from .candidates cimport Draws, draw_candidates, draw_feature, start_draws, undo_draws
 from .orders cimport RandomCut, cut_between
-from .partition cimport Gap
-from .splitter cimport ONLY_MISSING, Split, Splitter
+from .splitter cimport ONLY_MISSING, Splitter
 
 
 cdef enum:

@@ -8,6 +8,7 @@ _Nodes: TypeAlias = NDArray[np.uint32 | np.uint64]
 
 BRANCH: np.dtype[np.void]
 ORDER_CUT_BITS: int
+ORDER_ALIGNMENT: int
 
 def pack(array: _Branches, n_features: int, wide: bool = False) -> _Nodes: ...
 def unpack(nodes: _Nodes, n_features: int) -> _Branches: ...

@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from ..base.floats cimport last_rounding_to
 from .nodes cimport (
     CATEGORY_ORDER, CUT_BITS, FLOAT32_CUT, FLOAT64_CUT, KIND_BITS, KIND_MASK, PACKED_ORDER,
-    Branch, category_key, cut_of, feature_bits, feature_of, infinite_key, key_for,
+    TABLE_ALIGNMENT, Branch, category_key, cut_of, feature_bits, feature_of, infinite_key, key_for,
     level_goes_right, offset_of, packed_kind, splits_levels, table_start, value_for, word,
 )
 from ..base.runtime cimport address, drop_gil, retake_gil
@@ -21,7 +21,7 @@ BRANCH = np.dtype(
     align=True,
 )
 
-ORDER_CUT_BITS = CUT_BITS
+ORDER_CUT_BITS, ORDER_ALIGNMENT = CUT_BITS, TABLE_ALIGNMENT
 
 cdef Py_ssize_t MAX_NARROW_LEAVES = 1 << 23
 cdef uint64_t BEYOND_HALVES = 0xFFFF0000FFFF0000ULL  # of a narrow key, in a wide one

@@ -3,6 +3,10 @@ import numpy as np
 
 from libc.stdint cimport int32_t, int64_t
 
+from ..data.inputs cimport read_settings
+from ..data.settings cimport Settings
+from .structure cimport Structure, allocate_structure, list_depth_first, offer, prune, take_best
+
 ctypedef fused index:
     int32_t
     int64_t
@@ -75,6 +79,48 @@ def mix_upwards(const int32_t[:] lefts, const double[::1] parts, double[:, ::1] 
                     values[node, j] += (
                         parts[left] * values[left, j] + parts[left + 1] * values[left + 1, j]
                     )
+
+
+def least_gain(settings, double scale):
+    """Return what the builder asks a split to gain, in targets that are multiplied by `scale`."""
+    cdef Settings limits
+    read_settings(&limits, settings, scale)
+    return limits.least_gain
+
+
+def select_splits(
+    const int32_t[:] lefts, const double[::1] gains, const unsigned char[::1] is_allowed, settings,
+    double scale,
+):
+    """Return the splits that the budget of leaves and pruning keep, in the builder's order."""
+    cdef list memory = []
+    cdef Settings limits
+    cdef Structure tree
+    cdef int32_t node, side, number
+    read_settings(&limits, settings, scale)
+    allocate_structure(&tree, memory, lefts.shape[0] + 1)
+    # The split of node i gets the number i + 1.
+    tree.splits[0].children[0] = is_allowed[0]
+    for node in range(lefts.shape[0]):
+        tree.splits[node + 1].gain = gains[node]
+        for side in range(2 * is_allowed[node]):
+            number = lefts[node] + side + 1
+            tree.splits[node + 1].children[side] = number * is_allowed[number - 1]
+    if not limits.max_leaf_nodes:
+        list_depth_first(&tree)
+    elif is_allowed[0]:
+        offer(&tree, 1)
+    while tree.n_waiting and tree.n_splits + 1 < limits.max_leaf_nodes:
+        for number in tree.splits[take_best(&tree)].children:
+            if number:
+                offer(&tree, number)
+    if limits.leaf_price > 0:
+        prune(&tree, limits.leaf_price)
+    result = np.empty(tree.n_splits, np.intp)
+    cdef Py_ssize_t[::1] kept = result
+    for number in range(tree.n_splits):
+        kept[number] = tree.order[number] - 1
+    return result
 
 
 def count_paths(const Py_ssize_t[::1] leaves, const int32_t[::1] depths, int64_t[::1] lengths):
