@@ -9,8 +9,11 @@ from typing import Any
 import numpy as np
 
 from .._forest.types import Array
+from .times import offset_of
 
 _NUMBER_TYPES = (int, float, Decimal, np.integer, np.floating, np.bool_, type(None))
+#: These equal values that are read otherwise: the same instant by another clock, or a number.
+_FALSE_FRIENDS = (datetime.datetime, np.timedelta64, complex)
 _FEWEST_TO_COUNT, _LARGEST_TO_COUNT = 256, 2**14
 
 
@@ -34,7 +37,10 @@ class Cells:
         """The same cells, with each value once, as a Python object."""
         if self.is_distinct:
             return self
-        values, indices = factorize(self.values)
+        try:
+            values, indices = factorize(self.values)
+        except TypeError:  # whoever reads such a cell decides whether to refuse it
+            return self
         return replace(
             self, values=object_array(values), indices=self.spread(indices, -1), is_distinct=True
         )
@@ -86,9 +92,8 @@ def factorize(values: Array) -> tuple[list[Any], Array]:
         distinct = list(dict.fromkeys(cells))
     except TypeError:
         raise unreadable(next(cell for cell in cells if not _is_hashable(cell))) from None
-    if any(issubclass(type_, datetime.datetime) for type_ in set(map(type, distinct))):
-        # Both passes of an hour that the clocks repeat compare equal, but for their `fold`.
-        pairs, indices = factorize(object_array([(c, getattr(c, "fold", 0)) for c in cells]))
+    if any(issubclass(type_, _FALSE_FRIENDS) for type_ in set(map(type, cells))):
+        pairs, indices = factorize(object_array([(c, (type(c), offset_of(c))) for c in cells]))
         return [cell for cell, _ in pairs], indices
     index_of = dict(zip(distinct, range(len(distinct)), strict=True))
     return distinct, np.fromiter(map(index_of.__getitem__, cells), np.intp, len(cells))

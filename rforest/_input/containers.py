@@ -290,7 +290,7 @@ def wrap(X: TableLike, names: Sequence[str] | None = None) -> Table:
     if is_records(X):
         return _table_of_records(X, names or _keys_of(X))
     if isinstance(X, np.ndarray | list):  # asking narwhals would take longer than a prediction
-        return Table(as_array(X))
+        return _table_of_array(X)
     if is_narwhals_dataframe(X):
         X = X.to_native()
     if is_pandas_dataframe(X):
@@ -305,7 +305,14 @@ def wrap(X: TableLike, names: Sequence[str] | None = None) -> Table:
         raise ValueError("X is a dict. Pass one record as [record], and columns as a data frame.")
     if hasattr(X, "collect"):
         raise ValueError("X is a lazy frame; pass X.collect().")
-    return Table(as_array(X))
+    return _table_of_array(X)
+
+
+def _table_of_array(X: object) -> Table:
+    array = as_array(X)
+    # NumPy makes every cell complex for one, and mangles the members of enumerations of text.
+    is_changed = array.dtype.kind in "Uc" and isinstance(X, list | tuple)
+    return Table(np.asarray(X, object) if is_changed else array)
 
 
 def cells_of(values: ArrayLike) -> Cells:
@@ -351,18 +358,20 @@ def as_array(data: object) -> Array:
         values = np.asarray(data)
         if values.dtype.kind in "mM":
             return np.ma.filled(data, values.dtype.type("NaT"))
-        is_exact = values.dtype.kind in "biuf" and not _has_large_numbers(values)
+        is_exact = values.dtype.kind in "biuf" and not _has_large_integers(values, values)
         return np.ma.filled(data.astype(float if is_exact else object), np.nan)
     array = np.asarray(data)
     if not isinstance(data, list | tuple):
         return array
-    kind = array.dtype.kind
-    if kind in "USm" or (kind == "f" and _has_large_numbers(array)):
+    if array.dtype.kind in "USmM":
         cells = np.asarray(data, object)
         if len({np.dtype(type_).kind for type_ in set(map(type, cells.flat))}) > 1:
             return cells
-    return array
+    is_rounded = array.dtype.kind == "f" and _has_large_integers(array, data)
+    return np.asarray(data, object) if is_rounded else array
 
 
-def _has_large_numbers(array: Array) -> bool:
-    return bool(array.itemsize == 8 and (np.abs(array) >= _LARGEST_EXACT_FLOAT).any())
+def _has_large_integers(array: Array, data: object) -> bool:
+    if array.itemsize < 8 or not (is_large := np.abs(array) >= _LARGEST_EXACT_FLOAT).any():
+        return False
+    return any(isinstance(cell, int | np.integer) for cell in np.asarray(data, object)[is_large])

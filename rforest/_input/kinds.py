@@ -2,7 +2,7 @@
 
 import datetime as dt
 import math
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -13,8 +13,8 @@ import numpy as np
 
 from .._forest.types import MAX_CATEGORIES, Array
 from . import text, times
-from .cells import Cells, is_missing, object_array
-from .levels import LevelNumbers, as_level, distinct_levels, family_of, is_pandas, key_of
+from .cells import Cells, factorize, is_missing, object_array
+from .levels import LevelNumbers, as_level, distinct_levels, is_pandas
 
 _COUNT_OF_NO_TIME = float(np.iinfo(np.int64).min)  # what NaT is cast to
 
@@ -39,7 +39,7 @@ class Kind:
 
     def read(self, value: object) -> float:
         if isinstance(value, str | bytes):
-            spelled = (value if isinstance(value, str) else value.decode("latin-1")).strip()
+            spelled = value.strip() if isinstance(value, str) else text.spelling(value)
             number = self._parse(spelled) if spelled else math.nan
         else:
             number = math.nan if is_missing(value) else self._convert(value)
@@ -66,13 +66,14 @@ class Kind:
         if cells.zone is not None:
             values = [as_level(value, cells.zone) for value in values]
         try:
-            return cells.spread(self._read_all(values), self.read(cells.gap))
+            numbers = np.fromiter(map(self.reader, values), np.float64, len(values))
+        except TypeError:
+            list(map(as_level, values))  # names the type of the cell
+            raise
         except MisfitError as error:
             position = next(i for i, value in enumerate(values) if value is error.value)
             raise MisfitError(error.value, cells.first_row_of(position)) from None
-
-    def _read_all(self, values: list[object]) -> Array:
-        return np.fromiter(map(self.reader, values), np.float64, len(values))
+        return cells.spread(numbers, self.read(cells.gap))
 
     def decode(self, numbers: Array) -> Array:
         return numbers
@@ -130,7 +131,8 @@ class Empty(Numbers):
         return math.nan
 
     def _convert(self, value: object) -> float:
-        return math.nan
+        number = super()._convert(value)  # as in an array of numbers, which nothing converts
+        return math.nan if number is None else number
 
 
 @dataclass(frozen=True)
@@ -193,7 +195,7 @@ class Times(Kind):
     """Times of day, in seconds since midnight."""
 
     name, holds = "time", "times of day"
-    advice = "Give times, or ISO text such as '14:30:00'"
+    advice = "Give times, or text such as '14:30:00' or '2:30 PM'"
 
     def _parse(self, spelled: str) -> float | None:
         return self._convert(text.parse_time(spelled))
@@ -218,13 +220,15 @@ class Dates(Kind):
     zone: str | None = None  # whose clocks give the parts
     has_clock: bool = True  # whether any training date was not at midnight
     parts: tuple[str, ...] = ()
+    #: If no one zone was named, the training dates' offsets from UTC. See `_clock_offset`.
+    offsets: tuple[int, ...] = ()
 
     @property
     def holds(self) -> str:  # type: ignore[override]
         return f"dates {'with' if self.zone else 'without'} a time zone"
 
     def _parse(self, spelled: str) -> float | None:
-        return self._convert(text.parse_date(spelled) or text.parse_date(f"{spelled}-01"))
+        return self._convert(text.parse_date(spelled) or text.parse_named_date(spelled))
 
     def _convert(self, value: object) -> float | None:
         if isinstance(value, dt.date):
@@ -238,16 +242,41 @@ class Dates(Kind):
         fits = cells.values.dtype.kind == "M" and (cells.zone is None) == (self.zone is None)
         return times.seconds_of_dates(cells.values) if fits else None
 
-    def parts_of_one(self, seconds: float) -> list[float]:
+    def _clock_offset(self, own: int) -> int:
+        """Return the offset of the clock that gives the parts of a date, given its own offset."""
+        if len(self.offsets) == 1:  # training may have lacked summer time, or winter time
+            return own if own and abs(own - self.offsets[0]) <= times.HOUR else self.offsets[0]
+        if own == 0 and 0 not in self.offsets:
+            raise ValueError(
+                "holds a date in UTC, but it was fitted on local times with several offsets, and "
+                "needs the local hour and day. Give each date its local offset or time zone"
+            )
+        return own
+
+    def parts_of_one(self, seconds: float, value: object) -> list[float]:
         if math.isnan(seconds):
             return [math.nan] * len(self.parts)
-        local = times.local_second(seconds, self.zone)
+        local = int(seconds // 1)
+        if self.offsets:
+            local += self._clock_offset(times.offset_of(as_date(value)))
+        elif self.zone:
+            local += times.offset_at(seconds, self.zone)
         return [times.CALENDAR_PARTS[part].of(local) for part in self.parts]
 
-    def parts_of(self, seconds: Array) -> Array:
-        """Return the calendar parts, as (rows, parts)."""
+    def parts_of(self, seconds: Array, cells: Cells | None = None) -> Array:
+        """Return the calendar parts, as (rows, parts). Only the cells know their own offsets."""
         is_known = ~np.isnan(seconds)
-        local = times.local_seconds(seconds[is_known], self.zone)
+        if not self.offsets or cells is None:
+            offsets = times.offsets_at(seconds[is_known], self.zone)
+        else:
+            if cells.zone is None:
+                own = [times.offset_of(as_date(value)) for value in cells.distinct.values]
+                offsets = cells.distinct.spread(np.array(own, np.int64), 0)[is_known]
+            else:
+                offsets = times.offsets_at(seconds[is_known], cells.zone)
+            own, indices = factorize(offsets)
+            offsets = np.array(list(map(self._clock_offset, own)), np.int64)[indices]
+        local = np.floor(seconds[is_known]).astype(np.int64) + offsets
         parts = np.full((len(self.parts), len(seconds)), np.nan)
         for numbers, part in zip(parts, self.parts, strict=True):
             numbers[is_known] = times.CALENDAR_PARTS[part].of(local)
@@ -279,6 +308,8 @@ class Categories(Kind):
     trims: bool = field(default=True, kw_only=True)
     #: Whether the training data spelled a level in several ways, which an export must know.
     has_spellings: bool = field(default=False, kw_only=True)
+    #: Whether new text finds the one level that it equals but for letter case or Unicode form.
+    folds: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         if len(self.levels) > MAX_CATEGORIES:
@@ -287,7 +318,7 @@ class Categories(Kind):
     @classmethod
     def of(cls, levels: list[Hashable]) -> "Categories":
         distinct = distinct_levels(levels)
-        return cls(distinct, has_spellings=len(distinct) < len(levels))
+        return cls(distinct, has_spellings=len(distinct) < len(levels), folds=True)
 
     def with_missing(self) -> "Categories":
         """Return the kind for training data in which some values are missing."""
@@ -296,17 +327,14 @@ class Categories(Kind):
 
     def extended(self, cells: Cells) -> "Categories":
         """Return these levels, followed by those of the cells that are new."""
-        self.encode(cells)  # refuses values of another type
         levels = self.levels + distinct_levels(self._new_levels(cells))
         has_spellings = self.has_spellings or not set(levels).issuperset(_levels_of(cells))
-        kind = Categories(levels, trims=self.trims, has_spellings=has_spellings)
+        folds = self.folds or isinstance(self, Identifiers)
+        kind = Categories(levels, trims=self.trims, has_spellings=has_spellings, folds=folds)
         return kind.with_missing() if np.isnan(kind.encode(cells)).any() else kind
 
     def _new_levels(self, cells: Cells) -> list[Hashable]:
-        return [level for level in _levels_of(cells) if not self._knows(level)]
-
-    def _knows(self, value: object) -> bool:
-        return as_level(value) is not None and not math.isnan(self._if_known.read(value))
+        return [level for level in _levels_of(cells) if math.isnan(self._if_known.read(level))]
 
     @cached_property
     def _if_known(self) -> "Categories":
@@ -324,35 +352,14 @@ class Categories(Kind):
 
     @cached_property
     def _numbers(self) -> LevelNumbers:
-        return LevelNumbers(self.levels, self.numbers, self.trims, self.unseen)
+        return LevelNumbers(self.levels, self.numbers, self.unseen, self.trims, self.folds)
 
     @property
     def reader(self) -> Callable[[object], float]:
         return self._numbers.__getitem__
 
     def read(self, value: object) -> float:
-        try:
-            return self._numbers[value]
-        except KeyError:
-            return self.unseen
-
-    def _read_all(self, values: list[object]) -> Array:
-        try:
-            return super()._read_all(values)
-        except KeyError as error:
-            numbers = np.fromiter(map(self.read, values), np.float64, len(values))
-            # Codes in place of names, say, would all silently count as unseen.
-            if not any(map(self._knows, values)):
-                raise MisfitError(error.args[0]) from None
-            return numbers
-
-    def encode(self, cells: Cells) -> Array:
-        try:
-            return super().encode(cells)
-        except MisfitError as error:
-            given = family_of(key_of(as_level(error.value)))
-            known = " and ".join(sorted(self._numbers.families))
-            raise ValueError(f"holds {given}, but it was fitted on {known}") from None
+        return self._numbers[value]
 
     def decode(self, numbers: Array) -> Array:
         return object_array([*self.levels, None])[np.searchsorted(self.numbers, numbers)]
@@ -385,7 +392,7 @@ class Ordered(Categories):
     @classmethod
     def of(cls, levels: list[Hashable]) -> "Ordered":
         present = [level for level in levels if level is not None]
-        return cls(present, np.arange(len(present), dtype=float).tolist())
+        return cls(present, np.arange(len(present), dtype=float).tolist(), folds=True)
 
     def with_missing(self) -> "Ordered":
         """A new level stands in the middle, and does not follow what may be a few missing rows."""
@@ -403,16 +410,20 @@ class Ordered(Categories):
                 "has new levels, but no order that places them among the old. Give it an ordered "
                 "category type with both, in which the old keep their order"
             )
-        levels, numbers = list(self.levels), list(self.ranks)
-        place = numbers.index(ranks[~is_new][0])
+        runs: dict[int, list[Hashable]] = {}  # of new levels, by the number of old ones before them
+        place = bisect_left(self.ranks, ranks[~is_new][0])
         for level, rank in zip(order, ranks.tolist(), strict=True):
             if math.isnan(rank):
-                padded = [numbers[0] - 2, *numbers, numbers[-1] + 2]
-                rank = (padded[place] + padded[place + 1]) / 2
-                levels.insert(place, level)
-                numbers.insert(place, rank)
-            place = numbers.index(rank) + 1
-        return replace(self, levels=levels, ranks=numbers)
+                runs.setdefault(place, []).append(level)
+            else:
+                place = bisect_right(self.ranks, rank)
+        edges = [self.ranks[0] - is_new.sum() - 1, *self.ranks, self.ranks[-1] + is_new.sum() + 1]
+        by_rank = dict(zip(self.ranks, self.levels, strict=True))
+        for place, run in runs.items():
+            between = np.linspace(edges[place], edges[place + 1], len(run) + 2)[1:-1]
+            by_rank.update(zip(between.tolist(), run, strict=True))
+        rising = sorted(by_rank)
+        return replace(self, levels=[by_rank[rank] for rank in rising], ranks=rising)
 
     @property
     def numbers(self) -> list[float]:
@@ -430,6 +441,10 @@ class Ordered(Categories):
         return str(self.levels[max(bisect_right(self.ranks, number) - 1, 0)])
 
 
+def as_date(value: object) -> object:
+    return text.parse_date(text.spelling(value)) or value
+
+
 def _levels_of(cells: Cells) -> list[Hashable]:
     levels = (as_level(value, cells.zone) for value in cells.distinct.values.tolist())
     return [level for level in levels if level is not None]
@@ -440,17 +455,5 @@ def _decode_each(numbers: Array, decode: Callable[[float], object]) -> Array:
 
 
 NUMBERS, CAST_NUMBERS = Numbers(), CastNumbers()
-KINDS: dict[str, type[Kind]] = {
-    kind.name: kind
-    for kind in (
-        Numbers,
-        Booleans,
-        Empty,
-        Durations,
-        Times,
-        Dates,
-        Categories,
-        Identifiers,
-        Ordered,
-    )
-}
+_KINDS = (Numbers, Booleans, Empty, Durations, Times, Dates, Categories, Identifiers, Ordered)
+KINDS: dict[str, type[Kind]] = {kind.name: kind for kind in _KINDS}

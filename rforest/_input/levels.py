@@ -7,13 +7,14 @@ A *level* is a value in the plain form in which it is shown and stored. Equal le
 import datetime as dt
 import math
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
 from functools import cached_property
 from itertools import compress
 from typing import Any, TypeGuard
+from unicodedata import normalize
 
 import numpy as np
 from narwhals.dependencies import get_pandas
@@ -103,9 +104,15 @@ def spelled_by(key: str) -> Hashable:
         return key_of(Decimal(key)) if math.isfinite(number) else None
     if (date := text.parse_date(key)) is not None:
         return as_level(date)
-    if (seconds := text.parse_duration(key)) is not None:
-        return dt.timedelta(seconds=seconds) if abs(seconds) < _LONGEST_DURATION else None
-    return text.parse_time(key) or text.parse_boolean(key)
+    if (time := text.parse_time(key)) or (seconds := text.parse_duration(key)) is None:
+        return time or text.parse_boolean(key)
+    return dt.timedelta(seconds=seconds) if abs(seconds) < _LONGEST_DURATION else None
+
+
+def _folded(key: str) -> list[Hashable]:
+    """Return text in one Unicode form, and then also without its letter case."""
+    plain = normalize("NFKC", key).strip(" ")
+    return [("form", plain), ("case", normalize("NFKC", plain.casefold()))]
 
 
 def aliases_of(key: Hashable) -> list[Hashable]:
@@ -140,12 +147,13 @@ def _sort_key(key: Hashable) -> tuple[str, Hashable]:
 
 def distinct_levels(levels: list[Hashable]) -> list[Hashable]:
     """Return one spelling of each level, sorted. The order of the argument does not matter."""
-    trimmed = {level.strip(" "): level for level in levels if type(level) is str}
+    trimmed = {normalize("NFC", one.strip(" ")): one for one in levels if type(one) is str}
     if len(trimmed) == len(levels):  # all text, each level in one spelling
         return [trimmed[key] for key in sorted(trimmed)]
     by_key: dict[Hashable, Hashable] = {}
     for level in levels:
-        if (other := by_key.setdefault(key := key_of(level), level)) is not level:
+        key = key_of(normalize("NFC", level) if isinstance(level, str) else level)
+        if (other := by_key.setdefault(key, level)) is not level:
             by_key[key] = min(other, level, key=lambda one: (len(repr(one)), repr(one)))
     if set(map(type, by_key)) <= {str}:
         return [by_key[key] for key in sorted(by_key, key=str)]
@@ -157,10 +165,10 @@ class LevelNumbers(dict[object, float]):
     """Maps any value to the number of its level, or to `unseen`. Known text takes one look-up."""
 
     def __init__(
-        self, levels: Sequence[Hashable], numbers: Sequence[float], trims: bool, unseen: float
+        self, levels: list[Hashable], numbers: list[float], unseen: float, trims: bool, folds: bool
     ) -> None:
-        self._trims, self._unseen = trims, unseen
-        self._levels, self._numbers = levels, numbers
+        self._levels, self._numbers, self._unseen = levels, numbers, unseen
+        self._trims, self._folds = trims, folds
         self[None] = np.nan  # unless it is a level
         plain = {one for one in set(map(type, levels)) if issubclass(one, _PLAIN_LEVEL)}
         is_plain = map(plain.__contains__, map(type, levels))
@@ -175,17 +183,18 @@ class LevelNumbers(dict[object, float]):
     def _keys_by_alias(self) -> dict[Hashable, list[Hashable]]:
         keys: dict[Hashable, list[Hashable]] = {}
         for key in self._by_key:
-            for alias in aliases_of(key):
+            folded = _folded(key) if self._folds and isinstance(key, str) else []
+            for alias in aliases_of(key) + folded:
                 keys.setdefault(alias, []).append(key)
         return keys
 
     @cached_property
-    def families(self) -> set[str]:
+    def _families(self) -> set[str]:
         spelled = [spelled_by(key) for key in self._by_key if isinstance(key, str)]
         return {family_of(key) for key in (*self._by_key, *spelled) if key is not None}
 
     def __missing__(self, value: object) -> float:
-        """Raise KeyError for a value of another type than any level, which may be a mistake."""
+        """Refuse a value of another type than any level: codes in place of names, say."""
         if (level := as_level(value)) is None:
             return self[None] if self._trims else np.nan  # to scikit-learn, NaN is not None
         key = key_of(level)
@@ -199,16 +208,22 @@ class LevelNumbers(dict[object, float]):
         for alias in aliases:
             if alias in self._by_key:
                 return self._by_key[alias]
-        if keys := self._keys_by_alias.get(key):
+        if isinstance(key, bytes):
+            return self[aliases[0]]
+        keys, families = self._keys_by_alias.get(key, []), {family_of(key)}
+        if isinstance(key, str):
+            for alias in _folded(key):
+                keys = keys or self._keys_by_alias.get(alias, [])
+            if len(keys) == 1:
+                return self._by_key[keys[0]]
+            if not (aliases and isinstance(aliases[0], dt.date)):
+                return self._unseen
+            families.add(family_of(aliases[0]))
+        elif keys:
             if len(keys) > 1 and str(key) not in keys:
                 raise ValueError(f"holds {value!r}, which may be level {keys[0]!r} or {keys[1]!r}")
             return self._by_key[keys[0] if len(keys) == 1 else str(key)]
-        if self.families and self.families.isdisjoint(self._families_of(key)):
-            raise KeyError(value)
+        if self._families and self._families.isdisjoint(families):
+            known = " and ".join(sorted(self._families))
+            raise ValueError(f"holds {family_of(key)}, but it was fitted on {known}: {value!r}")
         return self._unseen
-
-    def _families_of(self, key: Hashable) -> set[str]:
-        if not isinstance(key, str):
-            return {family_of(key)}
-        spelled = spelled_by(key)
-        return {"text", family_of(spelled)} if isinstance(spelled, dt.date) else self.families

@@ -34,10 +34,10 @@ from .times import CALENDAR_PARTS
 _FEW_ROWS = 100
 #: The types that NumPy turns into the right float by itself.
 _PLAIN_NUMBERS = frozenset(
-    {float, int, bool, NoneType, np.float64, np.float32, np.int64, np.int32, np.bool_}
+    {float, int, bool, NoneType, np.float64, np.float32, np.int64, np.int32, np.int16, np.bool_}
 )
-#: Cell-by-cell reading gives up on these. Reading by column then names the cause.
-_CELL_ERRORS = (LookupError, TypeError, ValueError, OverflowError)
+#: Cell-by-cell reading gives up on these. Reading by column then succeeds or names the cause.
+_CELL_ERRORS = (LookupError, TypeError, ValueError, OverflowError, NotImplementedError)
 
 
 @dataclass(frozen=True)
@@ -162,8 +162,8 @@ class Schema:
         ):
             return numbers if isinstance(numbers, np.ndarray) else self._canonical(numbers)
         refuse_sparse(table)
-        if n_rows <= _FEW_ROWS and (rows := table.rows()) is not None:
-            with suppress(*_CELL_ERRORS):
+        with suppress(*_CELL_ERRORS):
+            if n_rows <= _FEW_ROWS and (rows := table.rows()) is not None:
                 return self._encode_rows(rows)
         features = np.empty((n_rows, self.n_features), order="F")
         for index in range(n_columns):
@@ -199,25 +199,26 @@ class Schema:
         except MisfitError as error:
             raise ValueError(_describe_misfit(error, kind)) from None
         if isinstance(kind, Dates) and kind.parts:
-            out[:, places[1:]] = kind.parts_of(numbers)
+            out[:, places[1:]] = kind.parts_of(numbers, cells)
 
     @cached_property
     def _readers(self) -> list[tuple[int, Callable[[object], float]]]:
         others = (item for item in self.kinds.items() if not isinstance(item[1], Numbers))
-        return [(index, kind.reader) for index, kind in others]
+        return [(index, kind.reader) for index, kind in others if not getattr(kind, "parts", ())]
 
     def _encode_rows(self, rows: Iterable[Iterable[object]]) -> Array:
         features: list[object] = []
         for cells in rows:
             row: list[Any] = list(cells)
+            for index, kind in self._dates_with_parts:
+                row[index] = kind.read(date := row[index])
+                row += kind.parts_of_one(row[index], date)
             for index, read in self._readers:
                 row[index] = read(row[index])
             if not _PLAIN_NUMBERS.issuperset(map(type, row)):
                 for index, cell in enumerate(row):
                     if type(cell) not in _PLAIN_NUMBERS:
                         row[index] = self.kind_of(index).read(cell)
-            for index, kind in self._dates_with_parts:
-                row += kind.parts_of_one(row[index])
             features += row
         return np.fromiter(features, np.float64, len(features)).reshape(-1, self.n_features)
 

@@ -1,9 +1,10 @@
 """What is known of one training column, and the rules that decide its kind."""
 
 import datetime as dt
-import math
+import re
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import compress
 from numbers import Number
 from typing import NamedTuple, TypeAlias
 
@@ -12,8 +13,19 @@ import numpy as np
 from .._forest.types import Array
 from . import text, times
 from .cells import Cells, factorize, object_array
-from .kinds import KINDS, NUMBERS, Categories, Dates, Durations, Kind, MisfitError, Ordered, Times
-from .levels import as_level, is_pandas
+from .kinds import (
+    KINDS,
+    NUMBERS,
+    Categories,
+    Dates,
+    Durations,
+    Kind,
+    MisfitError,
+    Ordered,
+    Times,
+    as_date,
+)
+from .levels import as_level, is_pandas, spelled_by
 
 # Words among numbers are taken for markers or slips if they fill at most this share of the rows,
 _SHARE_OF_SLIPS = 0.01
@@ -21,6 +33,15 @@ _SHARE_OF_SLIPS = 0.01
 _MOST_MARKERS = 5
 # unless the column is a short list of whole codes in which they are common: 1, 2, 3, "4+".
 _MOST_CODES, _COMMON_SHARE = 9, 0.1
+# Among dates, this share of the levels may be anything. Lists of versions and scores have more.
+_SHARE_OF_OTHERS = 0.2
+_LONG_LIST = 20  # levels; terms such as "36 months" and fractions such as "3/16" have fewer
+
+# So many days may be placeholders, if they are so many times further from the median than most.
+_MOST_STRAYS, _STRAY_DISTANCE = 10, 4  # evenly spread days reach 2
+_MOST_STRAY_CLOCKS = 3
+#: What makes no other label of a number: a plus, or the zeros in "0.5" and "2.0".
+_NO_LABEL = re.compile(r"^[-+]?(0(?=\.\d*[1-9]))?|\.0*$")
 
 
 class Ambiguity(NamedTuple):
@@ -35,26 +56,37 @@ class Measured:
 
     name: str  # of its kind
     # Dates only.
-    zone: str | None = None
-    first: float = math.inf
-    last: float = -math.inf
+    zones: frozenset[str] = frozenset()
+    offsets: frozenset[int] = frozenset()
     has_clock: bool = False
+    #: The distinct hours since 1970, each by its date's own clock.
+    hours: Array = field(default_factory=lambda: np.empty(0, np.int64), compare=False)
 
     @classmethod
-    def of_dates(cls, seconds: Array, zone: str | None) -> "Measured":
-        has_clock = bool((times.local_seconds(seconds, zone) % times.DAY).any())
-        return cls("date", zone, float(seconds.min()), float(seconds.max()), has_clock)
+    def of_dates(cls, seconds: Array, offsets: Array, zones: set[str | None]) -> "Measured":
+        local = np.floor(seconds).astype(np.int64) + offsets
+        named, distinct = frozenset(filter(None, zones)), np.unique(offsets).tolist()
+        has_clock = bool((local % times.DAY).any())
+        return cls("date", named, frozenset(distinct), has_clock, np.unique(local // times.HOUR))
 
     def kind(self) -> Kind:
         if self.name != "date":
             return KINDS[self.name]()
-        # Until a part has repeated, it says nothing that the date does not, and misleads later.
-        parts = tuple(
-            name
-            for name, part in times.CALENDAR_PARTS.items()
-            if self.last - self.first >= part.period and (self.has_clock or name != "hour")
-        )
-        return Dates(self.zone, self.has_clock, parts)
+        zone = min(self.zones, default=None)
+        is_named = len(self.zones) == 1 and min(self.zones)[0] not in "+-"
+        offsets = () if is_named or self.offsets == {0} else tuple(sorted(self.offsets))
+        return Dates(zone, self.has_clock, self._repeated_parts(), offsets)
+
+    def _repeated_parts(self) -> tuple[str, ...]:
+        """Until a part has repeated, it says nothing that the date does not, and misleads later."""
+        days = self.hours // 24
+        distances = np.abs(days - days[len(days) // 2])
+        usual = _STRAY_DISTANCE * np.quantile(distances, 0.5, method="lower")
+        span = np.ptp(days[distances <= np.unique(distances)[:-_MOST_STRAYS].max(initial=usual)])
+        clocks = self.hours[self.hours % 24 > 0] % 24
+        has_hour = len(clocks) - len(np.unique(clocks)) > _MOST_STRAY_CLOCKS
+        parts = times.CALENDAR_PARTS.items()
+        return tuple(k for k, part in parts if (has_hour if k == "hour" else span >= part.period))
 
 
 _EMPTY = Measured("empty")
@@ -62,14 +94,13 @@ _EMPTY = Measured("empty")
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """A column's distinct values that are not missing."""
+    """A column's distinct values that are not missing, as levels; but dates keep their zones."""
 
     levels: list[Hashable]
     counts: Array
     first_rows: Array
     is_category: bool
     order: list[Hashable] | None
-    zones: frozenset[str]
 
     @classmethod
     def of(cls, cells: Cells) -> "Tally":
@@ -78,84 +109,94 @@ class Tally:
         counts = np.bincount(shifted, minlength=len(values) + 1)
         first_rows = np.full(len(counts), len(shifted))
         np.minimum.at(first_rows, shifted, np.arange(len(shifted)))
-        levels = [as_level(value, cells.zone) for value in values]
-        kept = np.flatnonzero([level is not None for level in levels])
-        has_dates = any(issubclass(type_, dt.datetime) for type_ in set(map(type, values)))
-        dates = [value for value in values if isinstance(value, dt.datetime)] if has_dates else []
-        return cls(
-            [level for level in levels if level is not None],
-            counts[kept + 1],
-            first_rows[kept + 1],
-            cells.is_category,
-            None if cells.order is None else list(map(as_level, cells.order)),
-            frozenset(filter(None, map(times.zone_name, dates))),
-        )
+        levels = _levels(values, cells.zone)
+        kept = np.flatnonzero([level is not None for level in levels]) + 1
+        order = None if cells.order is None else _levels(cells.order, None)
+        present = [level for level in levels if level is not None]
+        return cls(present, counts[kept], first_rows[kept], cells.is_category, order)
 
     def kind(self) -> Kind | Ambiguity:
         if (measured := self.measured()) is not None:
             return measured.kind()
         if self.order is not None:
-            return Ordered.of(self.order)
-        return (None if self.is_category else self._ambiguity()) or Categories.of(self.levels)
+            return Ordered.of(list(map(as_level, self.order)))
+        return (None if self.is_category else self._ambiguity()) or self.categories()
+
+    def categories(self) -> Categories:
+        return Categories.of(list(map(as_level, self.levels)))
 
     def measured(self) -> Measured | None:
         """Return what the values measure, if all are of one kind, in the column's order if any."""
         levels = self.levels if self.order is None else self.order
         if not levels:
             return _EMPTY
-        for kind in (NUMBERS, Durations(), Times(), Dates(), Dates("UTC")):
+        for kind in (NUMBERS, Times(), Durations(), Dates(), Dates("UTC")):
             try:
                 numbers = np.fromiter(map(kind.read, levels), np.float64, len(levels))
             except MisfitError:
                 continue
             if self.order is not None and not (np.diff(numbers) > 0).all():
                 return None
+            if kind is NUMBERS and _labels_of_one_number(levels, numbers):
+                return None
             if not isinstance(kind, Dates):
                 return Measured("boolean" if set(map(type, levels)) == {bool} else kind.name)
-            # "2010-11" may as well be a season.
-            if all(not isinstance(one, str) or text.parse_date(one.strip()) for one in levels):
-                return Measured.of_dates(numbers, kind.zone and self._zone())
+            dates = list(map(as_date, levels))
+            months = [month for month in map(text.spelling, dates) if month]  # or codes: "1001-02"
+            if 2 * sum(text.looks_like_date(month, False) for month in months) >= len(months):
+                offsets = np.array(list(map(times.offset_of, dates)))
+                return Measured.of_dates(numbers, offsets, set(map(times.zone_name, dates)))
         return None
 
-    def _zone(self) -> str:
-        texts = (text.parse_date(one.strip()) for one in self.levels if isinstance(one, str))
-        zones = self.zones | {times.zone_name(date) or "UTC" for date in texts if date}
-        return min(zones) if len(zones) == 1 else "UTC"
-
     def _ambiguity(self) -> Ambiguity | None:
-        for what, is_valid, is_formatted, remedy in _LOOK_ALIKES:
-            is_word = self._find_words(is_valid, is_formatted)
+        for look in _LOOKS:
+            is_word = self._find_words(look)
             if is_word is None or is_word.all():
                 continue
             if not is_word.any():
-                is_odd = np.array([not is_valid(level) for level in self.levels])
-                return Ambiguity(*self._first(is_odd if is_odd.any() else ~is_word), remedy)
-            if self._are_markers(is_word):
+                is_odd = np.array([not look.is_valid(level) for level in self.levels])
+                if is_odd.any() or look is not _NUMBER:
+                    return Ambiguity(
+                        *self._first(is_odd if is_odd.any() else ~is_word), look.remedy
+                    )
+                return self._two_spellings()
+            if self._are_slips(is_word, look):
                 cell, row = self._first(is_word)
-                remedy = f"If {cell!r} marks a missing value among {what}, read the file with "
+                remedy = f"If {cell!r} marks a missing value among {look.what}, read the file with "
                 return Ambiguity(cell, row, f"{remedy}na_values={cell!r}")
+            if is_word.mean() <= look.share_of_others:
+                return Ambiguity(*self._first(~is_word), look.remedy)
         return None
 
-    def _find_words(
-        self, is_valid: Callable[[Hashable], bool], is_formatted: Callable[[str], bool]
-    ) -> Array | None:
-        """Flag the levels that pass neither test, but give up once they cannot be markers."""
-        is_word = np.zeros(len(self.levels), bool)
-        words_left, rows_left = _MOST_MARKERS, _SHARE_OF_SLIPS * self.counts.sum()
-        for position, level in enumerate(self.levels):
-            if not (is_valid(level) or _is(is_formatted, level)):
+    def _two_spellings(self) -> Ambiguity | None:
+        """Whole codes such as "007" and "7" are labels. "3.1" and "3.10" may as well be prices."""
+        if all((text.spelling(one) or str(one)).lstrip("+-").isdecimal() for one in self.levels):
+            return None
+        pair = _labels_of_one_number(self.levels, np.array(list(map(NUMBERS.read, self.levels))))
+        first, second = sorted(pair, key=self.first_rows.__getitem__)
+        remedy = f"If it is the same number as {self.levels[first]!r}, convert the column to floats"
+        return Ambiguity(self.levels[second], int(self.first_rows[second]), remedy)
+
+    def _find_words(self, look: "_Look") -> Array | None:
+        """Flag the levels that do not have a look, but give up once there are too many."""
+        is_word, is_long = np.zeros(len(self.levels), bool), len(self.levels) > _LONG_LIST
+        words_left = max(_MOST_MARKERS, look.share_of_others * len(self.levels))
+        rows_left = _SHARE_OF_SLIPS * self.counts.sum()
+        for position, (level, count) in enumerate(zip(self.levels, self.counts, strict=True)):
+            if not (look.is_valid(level) or look.is_like(text.spelling(level), is_long)):
                 is_word[position] = True
-                words_left, rows_left = words_left - 1, rows_left - self.counts[position]
-                if words_left < 0 and rows_left < 0 and not _is(text.is_marker, level):
+                words_left, rows_left = words_left - 1, rows_left - count
+                if words_left < 0 and rows_left < 0 and not _is_marker(level):
                     return None
         return is_word
 
-    def _are_markers(self, is_word: Array) -> bool:
-        words = [level for level, flag in zip(self.levels, is_word, strict=True) if flag]
-        others = [level for level, flag in zip(self.levels, is_word, strict=True) if not flag]
+    def _are_slips(self, is_word: Array, look: "_Look") -> bool:
+        words, others = (list(compress(self.levels, flags)) for flags in (is_word, ~is_word))
         share = self.counts[is_word].sum() / self.counts.sum()
-        if share <= _SHARE_OF_SLIPS or all(_is(text.is_marker, word) for word in words):
+        if share <= _SHARE_OF_SLIPS or all(map(_is_marker, words)):
             return True
+        if look is not _NUMBER and any(map(str.isdigit, "".join(map(str, words)))):
+            return False  # "2:1" beside "12:10" makes both scores
         are_codes = len(others) <= _MOST_CODES and all(str(one).strip().isdigit() for one in others)
         are_few = len(words) <= _MOST_MARKERS and len(words) < len(others)
         return are_few and not (are_codes and share > _COMMON_SHARE)
@@ -165,46 +206,71 @@ class Tally:
         return self.levels[position], int(self.first_rows[position])
 
 
-def _is(test: Callable[[str], object], level: Hashable) -> bool:
-    found = test(level.strip()) if isinstance(level, str) else None
-    return found is not None and found is not False  # a duration of 0.0 counts
+def _levels(values: list[object], zone: str | None) -> list[Hashable]:
+    return [value if getattr(value, "tzinfo", None) else as_level(value, zone) for value in values]
+
+
+def _labels_of_one_number(levels: list[Hashable], numbers: Array) -> tuple[int, ...]:
+    """Return the positions of two levels that only the conversion to floats makes equal, if any."""
+    _, indices, counts = np.unique(numbers, return_inverse=True, return_counts=True)
+    seen: dict[float, tuple[int, str]] = {}
+    for position in np.flatnonzero((counts[indices] > 1) & np.isfinite(numbers)).tolist():
+        level, number = levels[position], numbers[position]
+        if label := text.spelling(level) or (abs(number) >= 2**53 and str(level)):
+            label = _NO_LABEL.sub("", label)
+            if (other := seen.setdefault(number, (position, label)))[1] != label:
+                return other[0], position
+    return ()
+
+
+def _is_marker(level: Hashable) -> bool:
+    return isinstance(level, str | bytes) and text.is_marker(text.spelling(level))
 
 
 def _is_number(level: Hashable) -> bool:
-    if isinstance(level, str):
-        return text.parse_number(level) is not None
-    return isinstance(level, Number)
+    spelled = text.spelling(level)
+    return text.parse_number(spelled) is not None if spelled else isinstance(level, Number)
 
 
-def _is_date(level: Hashable) -> bool:
-    return isinstance(level, dt.date) or _is(text.parse_date, level) or is_pandas(level, "Period")
+def _is_temporal(level: Hashable) -> bool:
+    level = spelled_by(spelled) if (spelled := text.spelling(level)) else level
+    return isinstance(level, dt.date | dt.time | dt.timedelta) or is_pandas(level, "Period")
 
 
-def _is_time(level: Hashable) -> bool:
-    return isinstance(level, dt.time) or _is(text.parse_time, level)
+class _Look(NamedTuple):
+    """What a column may be meant to hold."""
+
+    what: str
+    is_valid: Callable[[Hashable], bool]
+    is_like: Callable[[str, bool], bool]
+    share_of_others: float
+    remedy: str
 
 
-def _is_duration(level: Hashable) -> bool:
-    return isinstance(level, dt.timedelta) or _is(text.parse_duration, level)
-
-
-#: What a column may be meant to hold, the tests of a valid and of a formatted cell, and a remedy.
-_LOOK_ALIKES = (
-    (
+_NUMBER, *_ = _LOOKS = (
+    _Look(
         "numbers",
         _is_number,
-        text.is_formatted_number,
+        text.looks_like_number,
+        0,
         "If these are numbers, convert them: strip currency and percent signs, or read the file "
         "with decimal= and thousands=",
     ),
-    (
-        "dates",
-        _is_date,
-        text.is_formatted_date,
-        "If these are dates, convert them in one format and time zone, as with pandas.to_datetime",
+    _Look(
+        "dates or times",
+        _is_temporal,
+        text.looks_like_date,
+        _SHARE_OF_OTHERS,
+        "If these are dates, times or durations, convert them in one format and time zone, as with "
+        "pandas.to_datetime or pandas.to_timedelta",
     ),
-    ("times of day", _is_time, lambda _: False, "If these are times, convert them"),
-    ("durations", _is_duration, lambda _: False, "If these are durations, convert them"),
+    _Look(
+        "quantities",
+        lambda _: False,
+        text.looks_like_quantity,
+        _SHARE_OF_OTHERS,
+        "If these are durations or other quantities, convert them to numbers of one unit",
+    ),
 )
 
 Summary: TypeAlias = Measured | Tally
@@ -226,7 +292,8 @@ def summarize(cells: Cells) -> Summary:
         return _EMPTY
     if values.dtype.kind == "m":
         return Measured("duration")
-    return Measured.of_dates(times.seconds_of_dates(present), cells.zone)
+    seconds = times.seconds_of_dates(present)
+    return Measured.of_dates(seconds, times.offsets_at(seconds, cells.zone), {cells.zone})
 
 
 def merge_summaries(first: Summary, second: Summary, n_first_rows: int) -> Summary:
@@ -241,18 +308,14 @@ def merge_summaries(first: Summary, second: Summary, n_first_rows: int) -> Summa
         return second if one == _EMPTY else first
     if one and other and {one.name, other.name} == {"number", "boolean"}:
         return Measured("number")
-    if not (one and other and one.name == other.name and bool(one.zone) == bool(other.zone)):
+    if not (one and other and one.name == other.name and bool(one.zones) == bool(other.zones)):
         raise ValueError(
             "has another type in some parts of X than in others. Give it one type, or if it is a "
             "category, list it in categorical_features"
         )
-    return Measured(
-        one.name,
-        one.zone if one.zone == other.zone else "UTC",
-        min(one.first, other.first),
-        max(one.last, other.last),
-        one.has_clock or other.has_clock,
-    )
+    zones, offsets = one.zones | other.zones, one.offsets | other.offsets
+    has_clock, hours = one.has_clock or other.has_clock, np.union1d(one.hours, other.hours)
+    return Measured(one.name, zones, offsets, has_clock, hours)
 
 
 def _merge_tallies(first: Tally, second: Tally) -> Tally:
@@ -260,11 +323,5 @@ def _merge_tallies(first: Tally, second: Tally) -> Tally:
     counts, first_rows = np.zeros(len(levels), np.int64), np.full(len(levels), np.iinfo("i8").max)
     np.add.at(counts, indices, np.r_[first.counts, second.counts])
     np.minimum.at(first_rows, indices, np.r_[first.first_rows, second.first_rows])
-    return Tally(
-        levels,
-        counts,
-        first_rows,
-        first.is_category and second.is_category,
-        first.order if first.order == second.order else None,
-        first.zones | second.zones,
-    )
+    order = first.order if first.order == second.order else None
+    return Tally(levels, counts, first_rows, first.is_category and second.is_category, order)

@@ -67,7 +67,7 @@ class Survey:
         for index, summary in sorted(self.summaries.items()):
             with naming_errors(self.labels, index):
                 if index in self.declared and isinstance(summary, Tally):
-                    kinds[index] = Categories.of(summary.levels)
+                    kinds[index] = summary.categories()
                 elif isinstance(found := summary.kind(), Ambiguity):
                     doubts[index] = found
                 elif found != NUMBERS:

@@ -7,7 +7,7 @@ import calendar
 import datetime as dt
 from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -51,9 +51,9 @@ def date_at(seconds: float, zone: str | None) -> dt.datetime:
     return _EPOCH + since if zone is None else (_UTC_EPOCH + since).astimezone(zone_named(zone))
 
 
-def zone_name(date: dt.datetime) -> str | None:
+def zone_name(date: Any) -> str | None:
     """Return the IANA name of a date's zone, or else its offset, such as "+0100"."""
-    if date.tzinfo is None:
+    if getattr(date, "tzinfo", None) is None:
         return None
     name = getattr(date.tzinfo, "key", None) or getattr(date.tzinfo, "zone", None)  # or pytz's
     _, found, in_path = getattr(date.tzinfo, "_filename", "").rpartition("zoneinfo/")  # dateutil's
@@ -66,28 +66,28 @@ def zone_named(name: str) -> dt.tzinfo:
     return offset or ZoneInfo(name)
 
 
-def local_second(seconds: float, zone: str | None) -> int:
-    """Return the whole seconds since 1970 by the clocks of a zone."""
-    return int(seconds // 1) + (0 if zone is None else _offset(seconds, zone))
+def offset_at(seconds: float, zone: str | None) -> int:
+    """Return the seconds by which the clocks of a zone are then ahead of UTC."""
+    return 0 if zone is None else offset_of(date_at(seconds, zone))
 
 
-def local_seconds(seconds: Array, zone: str | None) -> Array:
+def offsets_at(seconds: Array, zone: str | None) -> Array:
     """The same for an array without NaN. A zone is asked once a day, unless its clocks change."""
-    whole = np.floor(seconds).astype(np.int64)
     if zone is None:
-        return whole
-    days, day_of_row = np.unique(whole // DAY, return_inverse=True)
+        return np.zeros(len(seconds), np.int64)
+    days, day_of_row = np.unique(seconds // DAY, return_inverse=True)
     at_start, at_end = (
-        np.array([_offset(second, zone) for second in ends.tolist()], np.int64)
+        np.array([offset_at(second, zone) for second in ends.tolist()], np.int64)
         for ends in (days * DAY, days * DAY + DAY - 1)
     )
     offsets, changing = at_start[day_of_row], (at_start != at_end)[day_of_row]
-    offsets[changing] = [_offset(second, zone) for second in whole[changing].tolist()]
-    return whole + offsets
+    offsets[changing] = [offset_at(second, zone) for second in seconds[changing].tolist()]
+    return offsets
 
 
-def _offset(seconds: float, zone: str) -> int:
-    return int((date_at(seconds, zone).utcoffset() or dt.timedelta()).total_seconds())
+def offset_of(date: Any) -> int:
+    offset = getattr(date, "tzinfo", None) and date.utcoffset()
+    return int(offset.total_seconds()) if offset else 0
 
 
 @cache
@@ -122,14 +122,14 @@ def _describe_day_of_year(number: int) -> str:
 
 
 class CalendarPart(NamedTuple):
-    period: int  # the seconds after which its values repeat
+    period: int  # the days after which its values repeat
     of: Callable[[_Whole], _Whole]  # from local seconds
     describe: Callable[[int], str]
 
 
 CALENDAR_PARTS = {
-    "hour": CalendarPart(DAY, _hour, "{:02}:59".format),
-    "weekday": CalendarPart(7 * DAY, _weekday, calendar.day_abbr.__getitem__),
-    "day of month": CalendarPart(31 * DAY, _day_of_month, str),
-    "day of year": CalendarPart(366 * DAY, _day_of_year, _describe_day_of_year),
+    "hour": CalendarPart(1, _hour, "{:02}:59".format),
+    "weekday": CalendarPart(7, _weekday, calendar.day_abbr.__getitem__),
+    "day of month": CalendarPart(31, _day_of_month, str),
+    "day of year": CalendarPart(366, _day_of_year, _describe_day_of_year),
 }

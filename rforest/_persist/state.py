@@ -15,7 +15,7 @@ from .._forest.tree import Shape, Tree
 from .._forest.types import MAX_COLUMNS
 from .._input.kinds import KINDS, Categories, Dates, Ordered
 from .._input.schema import Schema
-from .._input.times import CALENDAR_PARTS, date_at
+from .._input.times import CALENDAR_PARTS, DAY, date_at
 from . import storage
 from .attributes import Storable, attributes_of, set_attributes, sort_attributes, unknown_names
 from .migrations import FORMAT_VERSION, check_version, migrate
@@ -88,9 +88,15 @@ def _schema_from_dict(
         found[column] = kind = KINDS[settings.pop("name")](**settings)
         if isinstance(kind, Categories):
             require(isinstance(kind.levels, list), "a category has no levels")
+            flags = (kind.trims, kind.has_spellings, kind.folds)
+            require(
+                all(isinstance(flag, bool) for flag in flags), "a category's flag is no boolean"
+            )
         if isinstance(kind, Dates):
             date_at(0, kind.zone)  # raises if the zone does not exist
             require(set(kind.parts) <= set(CALENDAR_PARTS), "a calendar part does not exist")
+            are_offsets = all(type(one) is int and abs(one) < DAY for one in kind.offsets)
+            require(are_offsets, "an offset from UTC is out of range")
         elif isinstance(kind, Ordered):
             require(len(kind.ranks) == len(kind.levels), "levels and ranks disagree")
             require(is_rising(np.array(kind.ranks, float)), "the ranks of levels do not rise")

@@ -1,6 +1,8 @@
 """A date is a point in time with calendar parts, whatever its unit and container."""
 
 import datetime as dt
+import pickle
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import EXACT
 
 import rforest
+from rforest._input.containers import as_table
+from rforest._input.survey import Survey
 
 DAYS = pd.date_range("2020-01-01", periods=800)
 
@@ -120,3 +124,69 @@ def test_what_is_no_such_date_is_refused(n_rows):
     ):
         with pytest.raises(ValueError, match=message):
             fitted(old, max_depth=1).predict(frame(new[:n_rows]))
+
+
+VIENNA = pd.date_range("2023-01-01", "2023-12-31", freq="7h", tz="Europe/Vienna")
+
+
+def as_written(dates):
+    """Return the dates as text, and as objects that know their offset but not their zone."""
+    text = [date.isoformat() for date in dates]
+    return text, pd.Series(list(map(dt.datetime.fromisoformat, text)), dtype=object)
+
+
+def schema_in_parts(dates, n_rows):
+    parts = (frame(dates)[start : start + n_rows] for start in range(0, len(dates), n_rows))
+    return Survey.merge(Survey.of(as_table(part), None) for part in parts).schema()
+
+
+@pytest.mark.parametrize("n_rows", [200, len(VIENNA)], ids=["winter", "year"])
+def test_dates_with_offsets_keep_their_local_clock(n_rows):
+    later = VIENNA + pd.Timedelta(days=400)
+    for written in as_written(VIENNA[:n_rows]):
+        model = pickle.loads(pickle.dumps(fitted(written, max_depth=1)))
+        assert schema_in_parts(written, 150) == model._schema
+        for dates in later, *as_written(later):
+            for X in frame(dates), frame(dates).to_dict("records"):
+                features = model._read_features(X)
+                assert_array_equal(features[:, 1:3], np.c_[later.hour, later.day_of_week])
+
+
+def test_one_instant_has_the_hour_of_each_clock():
+    noon = pd.date_range("2023-01-01 12:00", periods=99, tz="UTC")
+    dates = [*noon.tz_convert("Asia/Tokyo"), *noon.tz_convert("America/Lima"), *noon]
+    assert fitted(dates)._read_features(frame(dates))[::99, 1].tolist() == [21, 7, 12]
+
+
+def test_utc_is_refused_if_the_local_clock_cannot_be_known():
+    record = [{"day": "2024-07-01T08:00Z"}]
+    assert fitted(as_written(VIENNA[:200])[0])._read_features(record)[0, 1] == 9
+    with pytest.raises(ValueError, match=r"column 'day' holds a date in UTC.*local offset"):
+        fitted(as_written(VIENNA)[0], max_depth=1).predict(record)
+
+
+@pytest.mark.parametrize(
+    "strays",
+    [
+        ["1900-01-01"],
+        ["9999-12-31 23:59:59"] * 500,
+        ["0001-01-01", "1899-12-30", "1900-01-01", "1970-01-01 01:00"],
+        ["2020-01-01 14:30"],
+    ],
+    ids=lambda strays: strays[-1],
+)
+@pytest.mark.parametrize(("step", "n_days"), [("h", 1), *product("Dh", [5, 20, 200, 400])])
+def test_placeholders_and_stray_clocks_switch_on_no_part(step, strays, n_days):
+    real = pd.date_range(DAYS[0], DAYS[n_days], freq=step, inclusive="left").astype(str).tolist()
+    dates = [*real, *strays]
+    expected = ("hour",) * (step == "h" and n_days > 1)
+    cycles = {"weekday": 7, "day of month": 31, "day of year": 366}
+    expected += tuple(part for part, cycle in cycles.items() if n_days > cycle)
+    for column in dates, np.array(dates, "M8[s]"):
+        for n_rows in len(dates), 1 + len(dates) // 7:
+            assert schema_in_parts(column, n_rows).kind_of(0).parts == expected
+
+
+def test_sparse_early_years_are_no_placeholders():
+    dates = [*pd.date_range("2015-01-01", periods=40, freq="45D"), *DAYS[:200]]
+    assert "day of year" in fitted(dates)._schema.kind_of(0).parts

@@ -13,6 +13,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import rforest
+from rforest._input.containers import as_array
 
 
 def test_sparse_input_with_64_bit_indices():
@@ -272,3 +273,10 @@ def test_the_callers_arrays_are_never_changed(kind):
     small(kind, monotonic_cst=arrays[5]).fit(X, arrays[3], arrays[4]).predict(X)
     for array, original in zip(arrays, before, strict=True):
         assert_array_equal(array, original)
+
+
+def test_a_list_becomes_objects_only_to_keep_large_integers():
+    for numbers in [2, np.inf], [2, 1e300]:
+        assert_array_equal(as_array(numbers), np.array(numbers), strict=True)
+    for numbers in [2**60 + 1, 0.5], [2**63 + 1, -1]:
+        assert as_array(numbers).tolist() == numbers

@@ -22,6 +22,7 @@ import rforest
 from rforest._estimators.convert import _schema_of
 from rforest._input.containers import as_table
 from rforest._input.survey import Survey
+from rforest._persist.state import _schema_from_dict
 
 DAYS = pd.date_range("2024-03-01", periods=3)
 NANOSECONDS = pd.Timestamp("2024-03-01").as_unit("ns") + pd.to_timedelta([0, 1, 2], "ns")
@@ -228,3 +229,55 @@ def test_a_set_is_one_level_in_any_order():
     orders = [[0, 8], [8, 0], [1]]  # the first two share a slot of the hash table
     X = pd.DataFrame({"tags": [frozenset(order) for order in orders]})
     assert rforest.DecisionTreeRegressor().fit(X, [1, 3, 5]).predict(X).tolist() == [2, 2, 5]
+
+
+@pytest.mark.parametrize("is_ordered", [False, True])
+def test_case_and_unicode_form_find_the_one_level_that_they_can_mean(is_ordered):
+    levels = ["Malm\u00f6", "Stra\u00dfe", "US", "us"]
+    model = stored(regressor().fit(frame(pd.Categorical(levels, levels, is_ordered)), range(4)))
+    cells = ["MALM\u00d6", " malmo\u0308", "STRASSE", "\uff33tra\u00dfe", "US", "us", "Us", "Malmo"]
+    expected = [0, 0, 1, 1, 2, 3, np.nan, np.nan]
+    for n_copies in 1, 40:
+        assert_array_equal(model._read_features(frame(cells, n_copies))[:, 0], expected * n_copies)
+
+
+def test_text_that_looks_the_same_is_one_level_in_training_too():
+    cells = ["e\u0301", "\u00e9", "\u00c9"]
+    model = regressor().fit(frame(cells), [0, 2, 9])
+    assert model.categories_ == {"a": ["\u00c9", "\u00e9"]}
+    assert model.predict(frame([*cells, "E\u0301"])).tolist() == [1, 1, 9, 9]
+
+
+def test_a_warm_start_in_lower_case_brings_no_new_levels():
+    model = regressor(warm_start=True).fit(frame(["Oslo", "Rome"]), [0, 1])
+    model.set_params(n_estimators=4).fit(frame(["oslo", "rome", "lima"]), [0, 1, 2])
+    assert model.categories_ == {"a": ["Oslo", "Rome", "lima"]}
+    assert model._read_features(frame(["OSLO", "LIMA"])).tolist() == [[0], [2]]
+
+
+def test_an_onnx_graph_knows_each_spelling_that_training_had():
+    onnxruntime = pytest.importorskip("onnxruntime")
+    cells = ["Malm\u00f6", "Malmo\u0308", "US", "us"]
+    model = regressor().fit(frame(cells * 2), [1, 1, 2, 3] * 2)
+    session = onnxruntime.InferenceSession(model.to_onnx().SerializeToString())
+    assert session.run(None, {"a": np.array(cells, object)[:, None]})[0].T.tolist() == [
+        [1, 1, 2, 3]
+    ]
+
+
+def test_many_new_ordered_levels_stay_apart():
+    levels = [f"level {number}" for number in range(3000)]
+    old, new = (frame(pd.Categorical(some, some, True)) for some in (levels[1000::1000], levels))
+    model = regressor(warm_start=True).fit(old, [0, 1]).set_params(n_estimators=4)
+    model = stored(model.fit(new, np.arange(3000)))
+    assert model.categories_ == {"a": levels}
+    assert_array_equal(model.predict_trees(new)[:, -1], np.arange(3000))
+
+
+def test_stored_kinds_are_checked_and_older_ones_heed_case():
+    older = {"name": "category", "levels": ["Oslo"]}
+    assert np.isnan(_schema_from_dict(1, None, {0: older}).kind_of(0).read("oslo"))
+    dates = {"name": "date", "zone": "+0100", "offsets": (3600, 10**6)}
+    for kind, message in (older | {"folds": "no"}, "no boolean"), (dates, "offset"):
+        with pytest.raises(ValueError, match=message):
+            _schema_from_dict(1, None, {0: kind})

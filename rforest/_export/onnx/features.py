@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from unicodedata import normalize
 
 import numpy as np
 
@@ -57,6 +58,8 @@ def _as_numbers(graph: Graph, cells: str, given: Input, schema: Schema, column: 
                 f"Some levels of {name} come both with and without spaces around them. To take "
                 f"those for one level, ONNX needs target_opset={TRIMMING_OPSET} or later."
             )
+        if given.dtype == TEXT and kind.has_spellings:
+            keys, numbers = _with_usual_spellings(kind, keys, numbers)
         numbers = np.r_[numbers, kind.read(np.nan), kind.unseen]
         if not isinstance(kind, Ordered):
             numbers = np.nan_to_num(numbers + 1)
@@ -90,6 +93,16 @@ def _level_keys(kind: Categories, name: str, dtype: np.dtype) -> tuple[Array, Ar
         f"{name}, such as {levels[-1]!r}. Give the input the type of the levels, or turn them into "
         "text before fitting."
     )
+
+
+def _with_usual_spellings(kind: Categories, keys: Array, numbers: Array) -> tuple[Array, Array]:
+    """ONNX cannot fold text, so list the cases and forms that training is likely to have had."""
+    found = dict(zip(keys.tolist(), numbers.tolist(), strict=True))
+    for key, number in list(found.items()):
+        cases = (key, key.lower(), key.upper(), key.title(), key.capitalize())
+        spellings = dict.fromkeys(normalize(form, one) for one in cases for form in ("NFC", "NFD"))
+        found |= {one: number for one in spellings if kind.read(one) == number}
+    return np.array(list(found), TEXT), np.array(list(found.values()))
 
 
 def _look_up(
