@@ -14,16 +14,14 @@ from ._estimators.forests import (
     RandomForestRegressor,
 )
 from ._estimators.quantile_forest import RandomForestQuantileRegressor
-from ._estimators.survival.forest import RandomSurvivalForest
+from ._estimators.survival import RandomSurvivalForest
 from ._estimators.trees import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
     ExtraTreeClassifier,
     ExtraTreeRegressor,
 )
-from ._estimators.unsupervised.embedding import RandomTreesEmbedding
-from ._estimators.unsupervised.isolation import IsolationForest
-from ._export.exportable import register_with_skl2onnx as _register_with_skl2onnx
+from ._estimators.unsupervised import IsolationForest, RandomTreesEmbedding
 from .io import load, save
 
 __version__ = version("rforest")
@@ -49,11 +47,6 @@ __all__ = [
     "model_selection",
     "save",
 ]
-
-_register_with_skl2onnx(
-    model_selection.OutOfBagSearch,
-    *(kind for kind in map(globals().get, __all__) if isinstance(kind, type)),
-)
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -1,5 +1,7 @@
 """Fit and predict on Dask arrays and frames, which are never gathered in one place."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
@@ -7,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Bunch
+from sklearn.utils.validation import check_is_fitted
 
 try:
     import dask
@@ -21,15 +24,18 @@ from ._cluster.data.blocks import Block, Collection, blocks_of, check_collection
 from ._cluster.data.pairing import shuffles_of
 from ._cluster.data.partitions import evaluate_once
 from ._cluster.data.reading import read_dataset
-from ._cluster.fitting import check_parameters, fit_forest
+from ._cluster.fitting import check_spec, fit_forest
 from ._cluster.tasks import shared
+from ._estimators.access import finish_fit, seeds_of, snapshot, spec_of
 from ._estimators.base import Estimator
-from ._estimators.forests import ForestClassifier, ForestRegressor
+from ._estimators.ensemble import Forest
+from ._estimators.scoring import refuse_unscorable
+from ._forest.grow.backends import count_threads
 from ._forest.types import Array
 
 __all__ = ["fit", "predict"]
 
-_Model = TypeVar("_Model", bound=ForestClassifier | ForestRegressor)
+_Model = TypeVar("_Model", bound=Forest)
 
 # The attribute of the model that names the columns of a method's result.
 _COLUMN_NAMES = {
@@ -44,8 +50,6 @@ def fit(
     X: Collection,
     y: Collection | ArrayLike,
     sample_weight: Collection | ArrayLike | None = None,
-    *,
-    shuffle: bool = True,
 ) -> _Model:
     """Fit a forest in place, with every tree resting on all the rows.
 
@@ -63,22 +67,20 @@ def fit(
         and otherwise by position. Where neither is sure, as after a shuffle, the fit refuses.
     sample_weight : Dask collection or array-like of shape (n_samples,), or a number, optional
         As in the model's own `fit`, and paired as `y` is.
-    shuffle : bool
-        Has no effect: the order of the rows never matters.
 
     Returns
     -------
     model
         The same object, fitted.
     """
-    if not isinstance(model, ForestClassifier | ForestRegressor):
-        raise TypeError(
-            "model must be an rforest forest for classification, regression or quantiles, not "
-            f"{type(model).__name__}."
-        )
-    with model._fitting() as draft:
-        check_parameters(draft)
-        fit_forest(draft, read_dataset(draft, evaluate_once(X, y, sample_weight)))
+    if not isinstance(model, Forest):
+        raise TypeError(f"model must be an rforest forest, not {type(model).__name__}.")
+    spec, n_threads = spec_of(model), count_threads(model.n_jobs)
+    check_spec(spec)
+    data = read_dataset(spec, evaluate_once(X, y, sample_weight))
+    if spec.sampler.is_scored:
+        refuse_unscorable(data.outcome)
+    finish_fit(model, spec, fit_forest(spec, data, seeds_of(model), n_threads, bool(model.verbose)))
     return model
 
 
@@ -105,9 +107,9 @@ def predict(
     """
     if not isinstance(model, Estimator):
         raise TypeError(f"model must be an rforest estimator, not {type(model).__name__}.")
-    model._require_fitted()
+    check_is_fitted(model)
     check_collection(X)
-    call = _Call(model._twin(), method, arguments)
+    call = _Call(snapshot(model), method, arguments)
     example = call.on(_missing_row(X))
     if not isinstance(example, np.ndarray):
         raise ValueError(f"{method} gives a {type(example).__name__} here, not one array.")

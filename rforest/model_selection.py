@@ -1,16 +1,15 @@
 """Tune a forest on the validation set that it carries: its out-of-bag rows."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
-from numbers import Integral
 from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
-from sklearn.metrics import get_scorer_names
 from sklearn.utils import Bunch, Tags, get_tags
-from sklearn.utils._param_validation import InvalidParameterError, StrOptions
 from sklearn.utils.metadata_routing import (
     MetadataRequest,
     MetadataRouter,
@@ -20,23 +19,25 @@ from sklearn.utils.metadata_routing import (
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ._estimators.forest_base import Forest
-from ._estimators.out_of_bag.scoring import Scoring, takes_weights
-from ._estimators.parameters import Rules
+from ._estimators.ensemble import Forest
+from ._estimators.onnx_parser import KnownToSkl2onnx
+from ._estimators.parameters import SCORER_NAMES, LazyConstraints, Rules
+from ._estimators.scoring import Scoring, weighting
 from ._forest.grow.backends import progress
 from ._forest.types import Array
 from ._input.containers import TableLike
+from ._sklearn import private
 from ._tuning.candidates import Candidate, Given, Grid, make_candidates
 from ._tuning.race import race
 
 __all__ = ["OutOfBagSearch"]
 
 
-def _forest_has(method: str) -> Callable[["OutOfBagSearch"], bool]:
+def _forest_has(method: str) -> Callable[[OutOfBagSearch], bool]:
     return lambda search: hasattr(search.estimator, method)
 
 
-class OutOfBagSearch(MetaEstimatorMixin, BaseEstimator):
+class OutOfBagSearch(KnownToSkl2onnx, MetaEstimatorMixin, BaseEstimator):
     """Search a grid of a forest's parameters by out-of-bag scores, with no folds and no refit.
 
     It follows `sklearn.model_selection.GridSearchCV`. The table is read and ranked once, candidates
@@ -74,14 +75,21 @@ class OutOfBagSearch(MetaEstimatorMixin, BaseEstimator):
         from. Candidates that stopped early rank after the others.
     scorer_ : callable
         What `score` uses.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> forest = rforest.RandomForestRegressor(random_state=0)
+    >>> OutOfBagSearch(forest, {"min_samples_leaf": [10, 100]}).fit(X, y).best_params_
+    {'min_samples_leaf': 10}
     """
 
-    _parameter_constraints: ClassVar[Rules] = {
+    _parameter_constraints = LazyConstraints()
+    _rules: ClassVar[Rules] = {
         "estimator": [object],
         "param_grid": [dict, list, tuple, None],
-        "scoring": [StrOptions(set(get_scorer_names())), callable, None],
-        "n_jobs": [Integral, None],
-        "verbose": ["verbose"],
+        "scoring": [SCORER_NAMES, callable, None],
     }
 
     def __init__(
@@ -136,13 +144,14 @@ class OutOfBagSearch(MetaEstimatorMixin, BaseEstimator):
         with progress(len(candidates), "Searching", "candidate", bool(self.verbose)) as advance:
             best = race(candidates, int(self.param_grid is None), advance)
         self.__dict__.update(
-            best_estimator_=best.fitted_forest(),
+            best_estimator_=best.fitted_model(),
             best_params_=best.parameters,
             best_score_=best.score,
             best_index_=candidates.index(best),
             cv_results_=_results(candidates),
-            scorer_=best.scorer.for_new_rows(),
+            scorer_=best.scorer.for_new_rows(best.sign),
         )
+        self._register_with_skl2onnx()
         return self
 
     def predict(self, X: TableLike, **options: object) -> Array:
@@ -187,10 +196,8 @@ class OutOfBagSearch(MetaEstimatorMixin, BaseEstimator):
     ) -> float:
         """Return the best forest's score on new rows, by `scoring`."""
         forest = self._best()
-        weighting = self._route("score", sample_weight=sample_weight, **params).scorer.score
-        if weighting and not takes_weights(self.scorer_, np.asarray(weighting["sample_weight"])):
-            weighting = {}
-        return self.scorer_(forest, X, y, **weighting)
+        routed = self._route("score", sample_weight=sample_weight, **params).scorer.score
+        return self.scorer_(forest, X, y, **weighting(self.scorer_, routed.get("sample_weight")))
 
     def get_metadata_routing(self) -> MetadataRouter | MetadataRequest:
         """Return what the forest and the scorer ask for: weights and groups, unless they refuse."""
@@ -247,7 +254,7 @@ class OutOfBagSearch(MetaEstimatorMixin, BaseEstimator):
 def _require_bags(estimator: object) -> Forest:
     if not (isinstance(estimator, Forest) and "oob_score" in estimator.get_params(deep=False)):
         kind = type(estimator)
-        raise InvalidParameterError(
+        raise private("InvalidParameterError")(
             "OutOfBagSearch needs an rforest forest that scores itself on out-of-bag rows, not "
             f"{kind.__module__.partition('.')[0]}'s {kind.__name__}. In a Pipeline, make the "
             "search the last step. For other estimators, use GridSearchCV."

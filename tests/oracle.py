@@ -6,6 +6,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 from scipy.special import kl_div, xlogy
 
+from rforest._estimators.access import forest_of
 from rforest._forest.statistics import node_statistics
 from rforest._forest.tree import CATEGORY_BITS, CATEGORY_LIST, FLOAT32_CUT
 
@@ -78,7 +79,7 @@ class TreeChecker:
     """Checks a tree that was offered all features. Labels and categories must be 0, 1, 2, ..."""
 
     def __init__(self, model, X, y, w=None):
-        self.model, self.tree, self.X = model, model._tree, np.array(X, float)
+        self.model, self.tree, self.X = model, forest_of(model).trees[0], np.array(X, float)
         self.given = X
         for feature in np.flatnonzero(self.tree.shape.n_categories >= 0):
             x = self.X[:, feature]

@@ -18,9 +18,10 @@ LAYERS = {
         "_estimators",
         "_export",
         "_persist",
+        "_model",
         "_input",
         "_forest",
-        "_core",
+        "_core _sklearn",
     ],
     "rforest._forest": ["explain grow", "predict", "*"],
     "rforest._core": [
@@ -55,9 +56,10 @@ def imports_of(package):
 
 
 def part_of(package, name):
-    """Return the folder of `package` that holds `name`, or "*" if there is none."""
+    """Return the part of `package` that holds `name`, or "*" for a module that is not named."""
     part = name.removeprefix(f"{package}.").partition(".")[0]
-    return part if ROOT.joinpath(*package.split("."), part).is_dir() else "*"
+    is_named = part in " ".join(LAYERS[package]).split()
+    return part if is_named or ROOT.joinpath(*package.split("."), part).is_dir() else "*"
 
 
 @pytest.mark.parametrize("package", LAYERS)

@@ -7,42 +7,57 @@ import dask
 import numpy as np
 from dask.delayed import Delayed
 
-from .._estimators import members, out_of_bag
-from .._estimators.forest_base import Forest
-from .._estimators.parameters import count_draws
-from .._estimators.quantile_forest import RandomForestQuantileRegressor
-from .._forest.grow.backends import count_threads, progress
+from .._forest.grow.backends import progress
 from .._forest.grow.keys import KeyPlan, LevelCounts
-from .._forest.sampling import Sampling, needs_sitting_out, share_left_out
+from .._forest.sampling import Bag, Sampling, needs_sitting_out, share_left_out
 from .._forest.tree import of_one_width
 from .._forest.types import MAX_ROWS, Array
 from .._input import labels
+from .._model.fitted import FittedForest, shape_of
+from .._model.outcomes import Classification, Regression
+from .._model.quantiles import NEGATIVE_WEIGHTS, leaf_samples
+from .._model.samplers import Sampler
+from .._model.spec import Columns, ForestSpec
 from .data.reading import Dataset
 from .data.rows import Partition
 from .grow.bags import Bags, balance
 from .grow.plan import ClusterPlan
 from .grow.rounds import grow_rounds, plan_rounds
-from .out_of_bag import learn_out_of_bag
+from .out_of_bag import HeldOutPartitions
 from .tasks import shared
 
 
-def check_parameters(forest: Forest) -> None:
-    """Refuse what can be refused without the data."""
-    if forest.warm_start:
+def check_spec(spec: ForestSpec) -> None:
+    """Refuse, by name, each part of a forest that a cluster cannot honour."""
+    sampler, payload = spec.sampler, getattr(spec.payload, "func", spec.payload)
+    for is_supported, what in (
+        (spec.targets in (Classification, Regression), f"the targets {spec.targets.__name__}"),
+        (type(sampler) is Sampler, f"the sampler {type(sampler).__name__}"),
+        (sampler.growing_share is None, "honest trees, whose leaves other rows fill"),
+        (payload in (None, leaf_samples), f"the payload {getattr(payload, '__name__', payload)}"),
+        (type(spec.columns) is Columns, f"the columns {type(spec.columns).__name__}"),
+    ):
+        if not is_supported:
+            raise TypeError(
+                "rforest.dask.fit takes forests for classification, regression and quantiles. It "
+                f"does not support {what}."
+            )
+    if sampler.warm_start:
         raise ValueError(
             "rforest.dask.fit does not support warm_start=True. Fit another forest, and add its "
             "estimators_ to those of the first."
         )
-    count_threads(forest.n_jobs)
-    if not forest.bootstrap:
-        count_draws(forest, MAX_ROWS, has_groups=False, has_negative_weights=False)
+    if not sampler.bootstrap:
+        sampler.count_draws(MAX_ROWS, has_groups=False, has_negative_weights=False)
 
 
-def fit_forest(draft: Forest, data: Dataset) -> None:
-    shape = draft._shape()
-    if draft.oob_score:
-        out_of_bag.refuse_unscorable(shape.n_classes)
-    settings, bags = draft._read_settings(data.n_rows), _draw_bags(draft, data)
+def fit_forest(
+    spec: ForestSpec, data: Dataset, seeds: list[int], n_threads: int, verbose: bool
+) -> HeldOutPartitions:
+    """Grow a tree for each seed. The result has the `forest`."""
+    shape = shape_of(data.schema, data.outcome)
+    settings = spec.growth.settings(spec, data.schema, shape, data.n_rows)
+    bags = _draw_bags(spec, data, seeds)
     plan = ClusterPlan(
         settings=settings,
         shape=shape,
@@ -50,17 +65,15 @@ def fit_forest(draft: Forest, data: Dataset) -> None:
         percentiles=data.percentiles,
         weight_scale=1 / bags.largest_factor,
         keys=_choose_keys(shape.n_categories, bags, data.has_copies),
-        keeps_samples=isinstance(draft, RandomForestQuantileRegressor),
-        n_threads=count_threads(draft.n_jobs),
+        keeps_samples=spec.payload is leaf_samples,
+        n_threads=n_threads,
     )
     rounds = plan_rounds(bags, len(data.partitions), plan)
-    with progress(draft.n_estimators, "Growing", "tree", bool(draft.verbose)) as advance:
-        trees = grow_rounds(data.partitions, rounds, plan, advance)
-    draft.estimators_ = members.make_members(
-        draft, of_one_width(trees), bags.seeds, None, plan.settings.max_features
-    )
-    draft._tell_members()
-    learn_out_of_bag(draft, data.partitions, rounds, plan)
+    with progress(len(seeds), "Growing", "tree", verbose) as advance:
+        trees = of_one_width(grow_rounds(data.partitions, rounds, plan, advance))
+    forest = FittedForest(data.schema, data.outcome, spec.reducer, [], [], [])
+    forest = forest.with_trees(trees, [Bag(None, seed) for seed in seeds])
+    return HeldOutPartitions(forest, data.partitions, rounds, plan).learnt()
 
 
 def _choose_keys(n_categories: Array, bags: Bags, has_copies: bool) -> KeyPlan:
@@ -72,33 +85,34 @@ def _choose_keys(n_categories: Array, bags: Bags, has_copies: bool) -> KeyPlan:
     return replace(keys, rows_to_unfold=keys.rows_to_unfold * np.inf) if has_copies else keys
 
 
-def _draw_bags(forest: Forest, data: Dataset) -> Bags:
-    partitions = data.without_features
-    class_weights = _read_class_weights(forest, partitions)
+def _draw_bags(spec: ForestSpec, data: Dataset, seeds: list[int]) -> Bags:
+    partitions, sampler = data.without_features, spec.sampler
+    shape = shape_of(data.schema, data.outcome)
+    class_weights = _read_class_weights(sampler, data)
     positive, negative, largest, n_weighted = _check_weights(partitions, class_weights)
-    n_units = data.n_rows if forest.replace else int(n_weighted.sum())
-    n_draws = count_draws(forest, n_units, has_groups=False, has_negative_weights=negative.any())
-    if isinstance(forest, RandomForestQuantileRegressor) and negative.any():
-        raise ValueError("Negative weights give no distribution, and so no quantiles.")
+    n_units = data.n_rows if sampler.replace else int(n_weighted.sum())
+    n_draws = sampler.count_draws(n_units, has_groups=False, has_negative_weights=negative.any())
+    if spec.payload is leaf_samples and negative.any():
+        raise ValueError(NEGATIVE_WEIGHTS)
     sit_out = False
-    if n_draws and forest.replace and forest._needs_out_of_bag():
+    if n_draws and sampler.replace and spec.needs_out_of_bag:
         size, task = (data.n_rows, n_draws), dask.delayed(_share_left_out)
         shares = (task(own, shared(class_weights), positive.sum(), *size) for own in partitions)
         sit_out = needs_sitting_out(
             largest.max() / positive.sum(), sum(dask.compute(*shares)), *size
         )
     bags = Bags(
-        seeds=forest._draw_seeds(),
-        sampling=Sampling(data.n_rows, n_draws, bool(forest.replace), sit_out=sit_out),
+        seeds=seeds,
+        sampling=Sampling(data.n_rows, n_draws, bool(sampler.replace), sit_out=sit_out),
         checksums=data.checksums,
         class_weights=class_weights,
         total_weight=positive.sum(),
         largest_weight=largest.max(),
         n_weighted=int(n_weighted.sum()),
-        draws_copies_as_one=forest._needs_out_of_bag(),
-    ).dealt(partitions, positive if forest.replace else n_weighted.astype(np.int64))
-    if forest._balances_each_draw():
-        return bags.balanced(partitions, forest._shape().n_classes)
+        draws_copies_as_one=spec.needs_out_of_bag,
+    ).dealt(partitions, positive if sampler.replace else n_weighted.astype(np.int64))
+    if sampler.balances_each_draw:
+        return bags.balanced(partitions, shape.n_classes)
     return bags
 
 
@@ -110,15 +124,16 @@ def _share_left_out(
     return share_left_out(weights / total, n_rows, n_draws)
 
 
-def _read_class_weights(forest: Forest, partitions: Sequence[Delayed]) -> Array | None:
+def _read_class_weights(sampler: Sampler, data: Dataset) -> Array | None:
     """Return the factor that each class gives to its rows' weights."""
-    class_weight, shape = getattr(forest, "class_weight", None), forest._shape()
+    class_weight, partitions = sampler.class_weight, data.without_features
+    shape = shape_of(data.schema, data.outcome)
     if class_weight is not None:
         _check_weights(partitions, None)
-    if class_weight is None or forest._balances_each_draw():
+    if class_weight is None or sampler.balances_each_draw:
         return None
     if not isinstance(class_weight, str):
-        return labels.class_factors(class_weight, forest._class_lists())
+        return labels.class_factors(class_weight, data.outcome.classes)
     task = dask.delayed(_sum_classes)
     totals = dask.compute(*(task(partition, shape.n_values) for partition in partitions))
     return balance(np.sum(totals, axis=0), shape.n_classes)

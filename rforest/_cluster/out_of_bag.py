@@ -1,76 +1,66 @@
-"""Out-of-bag results: made where the rows are, and gathered without the table."""
+"""Out-of-bag estimates: made where the rows are, and gathered without the table."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import dask
 import numpy as np
 from dask.delayed import Delayed
 
-from .._estimators.forest_base import Forest
-from .._estimators.out_of_bag import Estimates, intervals
-from .._forest.predict.ensemble import Reduction
+from .._forest.predict.ensemble import Ensemble, Reduction
 from .._forest.types import Array
+from .._model.fitted import FittedForest
+from .._model.out_of_bag import Estimates, HeldOut
 from .data.rows import Partition
 from .grow.plan import ClusterPlan
 from .grow.top import Round
 from .tasks import shared
 
 
-def learn_out_of_bag(
-    forest: Forest, partitions: Sequence[Delayed], rounds: Sequence[Round], plan: ClusterPlan
-) -> None:
-    """Set what a local fit learns from the trees that did not see each row."""
-    grown = _GrownForest(forest, rounds, plan.n_threads)
-    if forest._learns_from_estimates():
-        values, targets, ids, weights = grown.gather(_GrownForest.estimates, partitions)
-        forest._learn_from_estimates(Estimates(values), plan.targets(targets), weights, None, ids)
-    if plan.keeps_samples and forest.bootstrap:
-        quantiles, targets, _, weights = grown.gather(_GrownForest.interval_levels, partitions)
-        forest._interval_scores = intervals.learn_intervals(
-            quantiles, targets, weights, len(forest.estimators_)
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class _GrownForest:
-    forest: Forest
+@dataclass(eq=False)
+class HeldOutPartitions(HeldOut):
+    forest: FittedForest
+    partitions: Sequence[Delayed]
     rounds: Sequence[Round]
-    n_threads: int
+    plan: ClusterPlan
 
-    def gather(
-        self, method: Callable[..., list[Array]], partitions: Sequence[Delayed]
-    ) -> tuple[Array, Array, Array, Array | None]:
-        """Join the partitions' results, targets, ids and weights."""
-        task, grown = dask.delayed(method), shared(self)
+    @cached_property
+    def estimates(self) -> Estimates:
+        return self._gather(self.forest.reducer.reduction, None)
+
+    def sample(self, reader: Callable[[Ensemble], Reduction], most_rows: int) -> Estimates | None:
+        bags = self.rounds[0].bags
+        return self._gather(reader, most_rows / bags.n_weighted) if bags.sampling.n_draws else None
+
+    def _gather(self, reader: Callable[[Ensemble], Reduction], share: float | None) -> Estimates:
+        task, common = dask.delayed(_reduce), shared((self.forest, self.rounds, reader))
         # The forest has to travel to the workers, whatever its size.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
-            parts = dask.compute(*(task(grown, partition) for partition in partitions))
-        results, targets, ids, *weights = map(np.concatenate, zip(*parts, strict=True))
-        return results, targets, ids, weights[0] if weights else None
+            parts = dask.compute(
+                *(task(own, common, share, self.plan.n_threads) for own in self.partitions)
+            )
+        values, targets, ids, *weights = map(np.concatenate, zip(*parts, strict=True))
+        return Estimates(values, self.plan.targets(targets), weights[0] if weights else None, ids)
 
-    def estimates(self, partition: Partition) -> list[Array]:
-        """Return the values of all rows, in the order of the source."""
-        reduce = self.forest._reduction(self.forest._ensemble())
-        return self._reduce(partition, partition.positions.argsort(), reduce)
 
-    def interval_levels(self, partition: Partition) -> list[Array]:
-        """Return quantiles for as many rows with weight as calibration needs."""
-        ensemble, rows = self.forest._ensemble(), partition.rows
-        turns = np.random.default_rng(partition.number).random(len(rows))
-        is_chosen = turns < intervals.MOST_ROWS / self.rounds[0].bags.n_weighted
+def _reduce(
+    partition: Partition,
+    common: tuple[FittedForest, Sequence[Round], Callable[[Ensemble], Reduction]],
+    share: float | None,
+    n_threads: int,
+) -> list[Array]:
+    """Reduce the leaves of a random share of the rows with weight, or of all in their order."""
+    (forest, rounds, reader), rows = common, partition.rows
+    if share is None:
+        chosen = partition.positions.argsort()
+    else:
+        is_chosen = np.random.default_rng(partition.number).random(len(rows)) < share
         chosen = np.flatnonzero(is_chosen & (rows.weights is None or rows.weights > 0))
-        return self._reduce(
-            partition, chosen, lambda leaves: ensemble.quantiles(leaves, intervals.LEVELS)
-        )
-
-    def _reduce(self, partition: Partition, chosen: Array, reduce: Reduction) -> list[Array]:
-        ensemble, rows = self.forest._ensemble(), partition.rows.take(chosen)
-        if len(rows):
-            seen = [np.packbits(r.has_seen(partition)[:, chosen], axis=1) for r in self.rounds]
-            results = ensemble.map_rows(rows.matrix, reduce, self.n_threads, np.concatenate(seen))
-        else:
-            results = reduce(np.zeros((len(ensemble.trees), 1), np.int32))[:0]
-        return [
-            array for array in (results, rows.targets, rows.ids, rows.weights) if array is not None
-        ]
+    rows, reduce = rows.take(chosen), reader(forest.ensemble)
+    if len(rows):
+        seen = [np.packbits(own.has_seen(partition)[:, chosen], axis=1) for own in rounds]
+        values = forest.ensemble.map_rows(rows.matrix, reduce, n_threads, np.concatenate(seen))
+    else:
+        values = reduce(np.zeros((len(forest.trees), 1), np.int32))[:0]
+    return [array for array in (values, rows.targets, rows.ids, rows.weights) if array is not None]

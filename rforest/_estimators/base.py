@@ -1,40 +1,56 @@
-"""What all estimators share: reading input, fitting all or nothing, predicting and pickling."""
+"""What all estimators share. Each builds a `ForestSpec`, and wraps a `FittedForest`."""
 
-import inspect
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from __future__ import annotations
+
 from functools import cache
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
-from weakref import ref
+from operator import is_
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import scipy.sparse
 import sklearn
-from numpy.typing import ArrayLike
-from sklearn.tree._tree import Tree as SklearnTree
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._forest.predict.ensemble import Ensemble, Reduction
+from .._export import sklearn_model
+from .._export.limits import require_exportable
+from .._forest.explain.dependence import Grid, average_by_recursion
+from .._forest.explain.mean import TreeMean
+from .._forest.predict.ensemble import Reduction
 from .._forest.predict.paths import decision_paths
-from .._forest.targets import Targets, first_classes
-from .._forest.tree import Shape
-from .._forest.types import MAX_CLASSES, MAX_ROWS, Array, Matrix
-from .._input import labels
-from .._input.containers import Table, TableLike, as_table, is_records
+from .._forest.stored import is_array, require
+from .._forest.types import MAX_ROWS, Array, Matrix
+from .._input.containers import TableLike, as_table, is_records
 from .._input.kinds import Categories
-from .._input.schema import Schema
-from .._input.survey import Survey, extend_schema
-from .._persist.storage import is_array, is_count, require
-from .identifiers import without_identifiers
-from .parameters import CRITERIA
-from .training_data import TrainingData
+from .._model.fitted import FittedForest, KnownLeaves
+from .._model.outcomes import Classification
+from .._model.spec import ForestSpec
+from .._sklearn import HAS_CATEGORIES
+from . import pickling
+from .onnx_parser import KnownToSkl2onnx
+from .parameters import LazyConstraints, Rules
 
 if TYPE_CHECKING:
+    from collections.abc import Hashable
+
+    from onnx import ModelProto
     from sklearn.base import BaseEstimator as _Base
     from sklearn.compose import ColumnTransformer
+    from sklearn.preprocessing import OrdinalEncoder
+
+    from .._persist.state import State
 else:
     _Base = object  # each public class inherits from its scikit-learn namesake instead
+
+#: The attributes that one fit sets and the next may not, besides those that follow from the forest.
+_RESULTS = {
+    "feature_names_in_",
+    "oob_score_",
+    "oob_prediction_",
+    "oob_decision_function_",
+    "_combined_by",
+}
+_BUILT_ON_DEMAND = {"tree_", "estimators_samples_", "_preprocessor", "_categorical_encoder"}
 
 
 def csr_class() -> type[scipy.sparse.csr_matrix | scipy.sparse.csr_array]:
@@ -43,48 +59,31 @@ def csr_class() -> type[scipy.sparse.csr_matrix | scipy.sparse.csr_array]:
     return scipy.sparse.csr_array if wants_array else scipy.sparse.csr_matrix
 
 
-class KnownLeaves(NamedTuple):
-    """Stands for X in a prediction from leaves that are found already, such as out-of-bag ones."""
+class Holder:
+    """Holds the forest and what is derived from it, so that predicting leaves `__dict__` alone."""
 
-    leaves: Array
+    sklearn_tree: Any = None
+    sklearn_preprocessor: ColumnTransformer | None = None
+    # For an ensemble: its `estimators_`, and the last change to any tree, as the forest has them.
+    members: list[Any] | None = None
+    last_edit: object = None
 
-
-class Cache:
-    """What a fitted estimator derives on demand. Filling it in leaves `__dict__` as it was."""
-
-    ensemble: Ensemble | None = None
-    members: "list[Estimator] | None" = None  # the `estimators_` that the ensemble was made of
-    sklearn_tree: SklearnTree | None = None
-    sklearn_preprocessor: "ColumnTransformer | None" = None
-
-    #: The caches of the forests that predict with this tree. A WeakSet is slow to create.
-    _dependents: "tuple[ref[Cache], ...]" = ()
-
-    def add_dependent(self, dependent: "Cache") -> None:
-        others = [link for link in self._dependents if link() not in (None, dependent)]
-        self._dependents = (*others, ref(dependent))
-
-    def expire(self) -> None:
-        for link in self._dependents:
-            if (dependent := link()) is not None:
-                dependent.members = None
+    def __init__(self, forest: FittedForest, attributes: dict[str, object]) -> None:
+        self.forest = forest
+        #: The attributes that take effect without a new fit, and their values in the forest.
+        self.names = (*forest.reducer.parameters, "classes_")
+        self.values = list(map(attributes.get, self.names))
 
 
-class Estimator(_Base):
-    _schema: Schema
-    _cache: Cache
-    #: The attributes that a fit sets. A subclass lists only those that it adds, and gives a new one
-    #: a default in the class, for models that were stored without it.
-    _fitted_attributes: ClassVar[tuple[str, ...]] = (
-        *("n_features_in_", "feature_names_in_", "is_categorical_", "n_outputs_", "max_features_"),
-        *("classes_", "n_classes_", "estimators_"),
-        *("_n_samples", "_n_samples_bootstrap", "_sample_weight"),
-        *("oob_score_", "oob_decision_function_", "oob_prediction_"),
-        *("_schema", "_cache", "_tree", "_sampling", "_combined_by", "_forest_names"),
-    )
-    #: A model that was stored before a parameter existed gets its default, or else this value.
-    _parameters_of_old_models: ClassVar[dict[str, object]] = {}
-    _leaves_out_identifiers: ClassVar[bool] = False
+class Estimator(KnownToSkl2onnx, _Base):
+    _holder: Holder
+    #: The values that parameters may take, where a class adds to those of its bases.
+    _rules: ClassVar[Rules] = {}
+    _parameter_constraints = LazyConstraints()
+
+    def _spec(self) -> ForestSpec:
+        """Return the kind of forest that the parameters ask for."""
+        raise NotImplementedError
 
     @property
     def categories_(self) -> dict[str | int, list[Hashable]]:
@@ -93,160 +92,88 @@ class Estimator(_Base):
         Ordered levels are in their order. Others are sorted, but a warm start adds to the end.
         A forest keeps none for an identifier, in which no level repeats.
         """
-        self._require_fitted()
-        names = self._schema.names
+        schema = self._fitted().schema
         return {
-            names[column] if names else column: [
+            schema.names[column] if schema.names else column: [
                 level for level in kind.levels if level is not None or not kind.trims
             ]
-            for column, kind in sorted(self._schema.kinds.items())
+            for column, kind in sorted(schema.kinds.items())
             if isinstance(kind, Categories)
         }
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_schema" in self.__dict__
+    @property
+    def feature_importances_(self) -> Array:
+        """Each column's share of the decrease in impurity, averaged over the trees."""
+        forest = self._fitted()
+        total = np.zeros(forest.schema.n_features)
+        for tree in forest.trees:
+            total += tree.importances()
+        return forest.schema.sum_by_column(total / (total.sum() or 1))
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
-        return tags
+    def to_onnx(self) -> ModelProto:
+        """Return an ONNX model that predicts the same. This needs the ``onnx`` extra.
 
-    def __dir__(self) -> list[str]:
-        # The notebook display reads every attribute that is listed, and these are slow to build.
-        return [name for name in object.__dir__(self) if name not in _BUILT_ON_DEMAND]
+        A model whose columns all hold numbers takes one float64 matrix, ``X``. Any other takes one
+        input of shape (rows, 1) per column, under the column's name: text for levels that are text.
+        A regressor gives ``variable``, and a classifier ``label`` and ``probabilities``.
 
-    @classmethod
-    @cache
-    def _get_param_names(cls) -> list[str]:
-        """Reading the signature anew would take a fifth of a small fit."""
-        return list(super()._get_param_names())
+        Returns
+        -------
+        onnx.ModelProto
 
-    @classmethod
-    @cache
-    def _stored_parameters(cls) -> dict[str, object]:
-        signature = inspect.signature(cls.__init__).parameters.values()
-        values = {one.name: one.default for one in signature if one.default is not one.empty}
-        for base in reversed(cls.__mro__):
-            values |= vars(base).get("_parameters_of_old_models", {})
-        return values
+        Raises
+        ------
+        ValueError
+            If ONNX cannot express the model, as with dates or quantiles.
+        """
+        from .._export.onnx.standalone import to_onnx
 
-    @classmethod
-    @cache
-    def _fitted_names(cls) -> frozenset[str]:
-        return frozenset().union(*(vars(c).get("_fitted_attributes", ()) for c in cls.__mro__))
+        return to_onnx(require_exportable(self._fitted(), self), type(self).__name__)
 
-    def _reset_cache(self) -> None:
-        self._cache = Cache()
+    # Fitting
 
     def _store_parameters(self, arguments: dict[str, object]) -> None:
         self.__dict__.update(item for item in arguments.items() if item[0] != "self")
 
-    def _twin(self, without: frozenset[str] = frozenset()) -> Self:
-        """Return a shallow copy. `copy.copy` would go through the pickled state."""
-        twin = object.__new__(type(self))
-        twin.__dict__.update(item for item in self.__dict__.items() if item[0] not in without)
-        return twin
-
-    # What subclasses provide
-
-    def _ensemble(self) -> Ensemble:
-        raise NotImplementedError
-
-    def _n_threads(self, n_rows: int) -> int:
-        return 1
-
-    def _reduction(self, ensemble: Ensemble) -> Reduction:
-        return ensemble.reduction("mean")
-
-    # Fitting
-
-    @contextmanager
-    def _fitting(self) -> Iterator[Self]:
-        """Yield an unfitted twin, and take over its state only if the block succeeds."""
+    def _checked_spec(self) -> ForestSpec:
         if not sklearn.get_config()["skip_parameter_validation"]:
             self._validate_params()
-        draft = self._twin(without=self._fitted_names())
-        draft._reset_cache()
-        yield draft
-        old_cache, self.__dict__ = getattr(self, "_cache", Cache()), draft.__dict__
-        old_cache.expire()
+        return self._spec()
 
-    def _read_training_data(
-        self,
-        X: TableLike,
-        y: ArrayLike | None,
-        sample_weight: ArrayLike | None,
-        groups: ArrayLike | None = None,
-        earlier: Schema | None = None,
-    ) -> TrainingData:
-        """Check the data, and set the attributes that describe it.
+    def _wrap(self, forest: FittedForest, results: dict[str, object]) -> None:
+        """Become the estimator of a forest, in one step, so that a failed fit changes nothing."""
+        kept = {name: value for name, value in vars(self).items() if name not in _RESULTS}
+        attributes = kept | results | self._derived_attributes(forest)
+        self.__dict__ = attributes | {"_holder": Holder(forest, attributes)}
+        self._register_with_skl2onnx()
 
-        A warm start gives the schema of the `earlier` fit.
-        """
-        table = as_table(X, earlier.names if earlier else None)
-        outputs = labels.target_columns(y)
-        weights = labels.read_weights(sample_weight, table.shape[0])
-        schema = self._learn_schema(table, earlier)
-        self.n_outputs_ = len(outputs)
-        targets = self._read_targets(outputs)
-        labels.check_length(targets, table.shape[0])
-        groups = labels.read_groups(groups, table.shape[0])
-        data = TrainingData(schema, schema.encode(table), targets, weights, X, groups)
-        if self._leaves_out_identifiers:
-            data = without_identifiers(data, earlier)
-        self._set_schema(data.schema)
-        return data
-
-    def _learn_schema(self, table: Table, earlier: Schema | None) -> Schema:
-        if earlier is not None:
-            return extend_schema(earlier, table, self.categorical_features)
-        survey = Survey.of(table, self.categorical_features)
-        return survey.schema(getattr(self, "monotonic_cst", None))
-
-    def _reread_training_data(self, X: TableLike, y: ArrayLike) -> TrainingData:
-        """Read data as `fit` did, but leave the estimator alone."""
-        matrix = self._read_features(X)
-        twin = self._twin()
-        targets = twin._read_targets(labels.target_columns(y))
-        labels.check_length(targets, matrix.shape[0])
-        twin.n_outputs_ = targets.n_outputs
-        if [c.tolist() for c in twin._class_lists()] != [c.tolist() for c in self._class_lists()]:
-            raise ValueError("y is not the training data: it has other classes.")
-        return TrainingData(self._schema, matrix, targets, None, X)
-
-    def _read_targets(self, outputs: list[Array]) -> Targets:
-        return labels.read_numbers(outputs, CRITERIA[self.criterion])
-
-    def _set_schema(self, schema: Schema, publish_names: bool = True) -> None:
-        self._schema = schema
-        self.n_features_in_ = schema.n_columns
-        is_categorical = schema.n_categories[: schema.n_columns] >= 0
-        self.is_categorical_ = is_categorical if schema.levels else None
-        if schema.names and publish_names:
-            self.feature_names_in_ = np.array(schema.names, object)
-
-    def _class_lists(self) -> list[Array]:
-        """Return each output's classes; none for regression."""
-        return []
-
-    def _shape(self) -> Shape:
-        n_classes = tuple(map(len, self._class_lists()))
-        return Shape(self._schema.n_categories, int(self.n_outputs_), n_classes)
-
-    def _check_fitted(self) -> None:
-        """Raise ValueError unless the attributes of a loaded model fit together."""
-        schema, names = self._schema, vars(self).get("feature_names_in_")
-        require(is_count(self.n_features_in_), "the number of columns is no count")
-        require(is_count(self.n_outputs_, MAX_CLASSES), "the number of outputs is out of range")
-        require(names is None or tuple(names.tolist()) == schema.names, "the names disagree")
-        flags = vars(self).get("is_categorical_")
-        require(flags is None or is_array(flags, "b", schema.n_columns), "categories disagree")
+    def _derived_attributes(self, forest: FittedForest) -> dict[str, object]:
+        schema = forest.schema
+        flags = schema.n_categories[: schema.n_columns] >= 0 if schema.levels else None
+        own = {"n_features_in_": schema.n_columns, "is_categorical_": flags}
+        return own | forest.outcome.attributes()
 
     # Predicting
 
-    def _read_features(self, X: TableLike, check_names: bool = True) -> Matrix:
+    def _fitted(self) -> FittedForest:
+        """Return the forest, with any attribute that has changed since the fit taken in."""
+        if (holder := self.__dict__.get("_holder")) is None:
+            check_is_fitted(self)
+            return self._holder.forest
+        if not all(map(is_, holder.values, map(self.__dict__.get, holder.names))):
+            self._validate_params()
+            forest, outcome = holder.forest, holder.forest.outcome
+            if isinstance(outcome, Classification):
+                outcome = outcome.relabelled(self.classes_)
+            holder.forest = forest.with_rules(outcome, forest.reducer.following(vars(self)))
+            holder.values = list(map(self.__dict__.get, holder.names))
+        return holder.forest
+
+    def _read_features(
+        self, forest: FittedForest, X: TableLike, check_names: bool = True
+    ) -> Matrix:
         """Return X as the trees see it, once it is known to have the fitted columns."""
-        schema, names = self._schema, self.__dict__.get("feature_names_in_")
+        schema, names = forest.schema, self.__dict__.get("feature_names_in_")
         if (
             type(X) is np.ndarray
             and X.shape[1:] == (schema.n_columns,)
@@ -257,7 +184,7 @@ class Estimator(_Base):
         ):
             return X
         if is_records(X):
-            return schema.encode_records(X)
+            return forest.reducer.prepare(schema.encode_records(X))
         table = as_table(X)
         has_same_names = not table.names if names is None else table.labels == names.tolist()
         if (check_names and not has_same_names) or table.shape[1] != schema.n_columns:
@@ -266,11 +193,11 @@ class Estimator(_Base):
             if table.names and names is not None:  # older scikit-learn does not see all names
                 raise ValueError(f"The feature names should be {list(names)}, not {table.labels}.")
         matrix = schema.encode(table)
-        return matrix if isinstance(matrix, np.ndarray) else matrix.tocsr()
+        return forest.reducer.prepare(matrix if isinstance(matrix, np.ndarray) else matrix.tocsr())
 
     def _map_rows(
         self,
-        ensemble: Ensemble,
+        forest: FittedForest,
         X: TableLike,
         reduce: Reduction,
         check_names: bool = True,
@@ -278,100 +205,90 @@ class Estimator(_Base):
     ) -> Array:
         if isinstance(X, KnownLeaves):
             return reduce(X.leaves)
-        matrix = self._read_features(X, check_names)
-        try:
-            return ensemble.map_rows(
-                matrix, reduce, self._n_threads(matrix.shape[0]), None, rows_last
-            )
-        except OverflowError:
-            raise self._schema.too_large_error(matrix) from None
+        matrix = self._read_features(forest, X, check_names)
+        return forest.map_rows(matrix, reduce, self._n_threads(matrix.shape[0]), rows_last)
 
-    def _predict_values(self, X: TableLike, check_names: bool = True) -> Array:
-        ensemble = self._ensemble()
-        return self._map_rows(ensemble, X, self._reduction(ensemble), check_names)
+    def _values(self, forest: FittedForest, X: TableLike, check_names: bool = True) -> Array:
+        reducer = forest.reducer
+        return reducer.link(
+            self._map_rows(forest, X, reducer.reduction(forest.ensemble), check_names)
+        )
+
+    def _n_threads(self, n_rows: int) -> int:
+        return 1
 
     def _apply(self, X: TableLike, check_names: bool = True) -> Array:
-        ensemble = self._ensemble()
-        return self._map_rows(ensemble, X, ensemble.node_ids, check_names, rows_last=True)
+        forest = self._fitted()
+        return self._map_rows(forest, X, forest.ensemble.node_ids, check_names, rows_last=True)
 
-    def _decision_paths(
-        self, X: TableLike, check_names: bool = True
-    ) -> tuple[scipy.sparse.csr_matrix | scipy.sparse.csr_array, Array]:
-        return decision_paths(self._ensemble().trees, self._apply(X, check_names), csr_class())
+    def _decision_paths(self, X: TableLike, check_names: bool = True) -> tuple[Any, Array]:
+        return decision_paths(self._fitted().trees, self._apply(X, check_names), csr_class())
+
+    # What scikit-learn and Python call
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_holder" in self.__dict__
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    def __dir__(self) -> list[str]:
+        # The notebook display reads every attribute that is listed, and these are slow to build.
+        return [name for name in object.__dir__(self) if name not in _BUILT_ON_DEMAND]
+
+    def __getstate__(self) -> State:
+        return pickling.state_of(self)
+
+    def __setstate__(self, state: State) -> None:
+        pickling.restore(self, state)
+
+    def _check_loaded(self) -> None:
+        """Raise ValueError unless the attributes that do not follow from the forest are sound."""
+        names = vars(self).get("feature_names_in_")
+        require(names is None or is_array(names, "OU", self.n_features_in_), "names are missing")
+
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        """Reading the signature anew would take a fifth of a small fit."""
+        return list(super()._get_param_names())
 
     def _preprocess_X(self, X: TableLike, *, reset: bool = False) -> Array:
-        """scikit-learn's name for turning X into what `tree_` takes."""
-        return np.asarray(self._read_features(X), np.float32)
+        return np.asarray(self._read_features(self._fitted(), X), np.float32)
 
-    def _require_fitted(self) -> None:
-        if "_schema" not in self.__dict__:
-            check_is_fitted(self)
+    @property
+    def _preprocessor(self) -> ColumnTransformer | None:
+        """How scikit-learn encodes categories. A forest's trees leave that to the forest."""
+        schema = self._fitted().schema
+        if not (HAS_CATEGORIES and schema.levels) or "_combined_by" in vars(self):
+            return None
+        if self._holder.sklearn_preprocessor is None:
+            self._holder.sklearn_preprocessor = sklearn_model.preprocessor_of(self, schema)
+        return self._holder.sklearn_preprocessor
 
-    def _from_values(self, values: Array) -> Array:
-        """Turn the trees' combined values into what `predict` returns."""
-        return values[:, 0] if self.n_outputs_ == 1 else values
+    @property
+    def _categorical_encoder(self) -> OrdinalEncoder | None:
+        preprocessor = self._preprocessor
+        return None if preprocessor is None else preprocessor.named_transformers_["categorical"]
 
-
-class Classifier(Estimator):
-    classes_: Any  # for several outputs, these are lists
-    n_classes_: Any
-
-    def _read_targets(self, outputs: list[Array]) -> Targets:
-        targets, classes = labels.read_classes(outputs)
-        self._set_classes(classes)
-        return targets
-
-    def _set_classes(self, classes: list[Array]) -> None:
-        counts = [len(output) for output in classes]
-        self.classes_ = classes if len(classes) > 1 else classes[0]
-        self.n_classes_ = counts if len(classes) > 1 else counts[0]
-
-    def _class_lists(self) -> list[Array]:
-        return [self.classes_] if self.n_outputs_ == 1 else self.classes_
-
-    def _check_fitted(self) -> None:
-        super()._check_fitted()
-        classes = self._class_lists()
-        require(
-            all(np.ndim(own) == 1 and isinstance(own, np.ndarray) for own in classes),
-            "the classes are no arrays",
-        )
-        counts = np.atleast_1d(self.n_classes_)
-        require(
-            counts.dtype.kind == "i" and counts.tolist() == list(map(len, classes)),
-            "the numbers of classes disagree",
-        )
-
-    def _by_output(self, shares: Array) -> list[Array]:
-        if self.n_outputs_ == 1:
-            return [shares]
-        return np.split(shares, np.cumsum(self.n_classes_)[:-1], axis=1)
-
-    def _probabilities(self, shares: Array) -> Array | list[Array]:
-        return shares if self.n_outputs_ == 1 else self._by_output(shares)
-
-    def _most_likely(self, shares: Array) -> Array:
-        """Return the index of each output's most likely class, as (rows, outputs)."""
-        if shares.size > _FEW_SHARES and all(len(found) == 2 for found in self._class_lists()):
-            return (shares[:, 1::2] > shares[:, ::2]).astype(np.intp)
-        if self.n_outputs_ == 1:
-            return shares.argmax(axis=1, keepdims=True)
-        return np.column_stack([part.argmax(axis=1) for part in self._by_output(shares)])
-
-    def _labels(self, indices: Array) -> Array:
-        """Turn class indices, with outputs on the last axis, into labels."""
-        if self.n_outputs_ == 1:
-            return np.asarray(self.classes_)[indices[..., 0]]
-        kinds = {classes.dtype.kind for classes in self.classes_}
-        dtype = np.result_type(*self.classes_) if len(kinds) == 1 else np.dtype(object)
-        joined = np.concatenate([classes.astype(dtype) for classes in self.classes_])
-        return joined.take(indices + first_classes(tuple(self.n_classes_)))
-
-    def _from_values(self, values: Array) -> Array:
-        return self._labels(self._most_likely(values))
+    def _compute_partial_dependence_recursion(self, grid: Array, target_features: Array) -> Array:
+        forest = self._fitted()
+        if forest.reducer.name != "mean":
+            raise ValueError(
+                f"The {forest.reducer.name} of the trees is no sum over them, so its partial "
+                "dependence needs rows. Pass method='brute'."
+            )
+        schema = forest.schema
+        features = np.concatenate([schema.features_of(column) for column in target_features])
+        axes = zip(target_features, grid.T, strict=True)
+        points = np.hstack([schema.encode_column(*axis) for axis in axes])
+        mean = TreeMean(forest.ensemble, False, schema.column_of_feature)
+        return average_by_recursion(mean, Grid(features, points), self._n_threads(MAX_ROWS)).T
 
 
-_FEW_SHARES = 256  # up to here, one call of argmax is the fastest
-_BUILT_ON_DEMAND = frozenset(
-    {"tree_", "estimators_samples_", "_preprocessor", "_categorical_encoder"}
-)
+def column_names(forest: FittedForest) -> dict[str, object]:
+    """Return `feature_names_in_`, if the columns have names."""
+    names = forest.schema.names
+    return {"feature_names_in_": np.array(names, object)} if names else {}

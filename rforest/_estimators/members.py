@@ -1,30 +1,31 @@
-"""The light tree estimators in a forest's `estimators_`."""
+"""The light tree estimators in a forest's `estimators_`, each around a forest of one tree."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TypeVar
 
 import numpy as np
 import sklearn.tree
 from sklearn.base import BaseEstimator
 
-from .._export.sklearn_model import copy_attributes
-from .._forest.sampling import Sampling
-from .._forest.tree import Tree
+from .._export.sklearn_import import from_sklearn_tree
+from .._export.sklearn_model import SHARED_RESULTS
+from .._forest.sampling import Bag
 from .._input.schema import Schema
-from .._persist import state
-from .._persist.attributes import attributes_of, set_attributes
-from .._persist.storage import State, is_count, require
-from . import trees
-from .base import Cache, Classifier, Estimator
+from .._model.fitted import FittedForest
+from .._model.outcomes import Classification, Outcome, Regression
+from .._model.reducers import Aggregation
+from .._persist.state import State
+from . import pickling, trees
+from .base import Estimator, Holder
 from .trees import TreeEstimator
 
-if TYPE_CHECKING:
-    from .forest_base import Forest
+_Ours = TypeVar("_Ours", bound=Estimator)
 
-#: Subclasses first, so that the first match is the closest.
-TREE_CLASSES: dict[str, type[TreeEstimator]] = {
-    name: getattr(trees, name)
+#: Each of our classes by its scikit-learn namesake. Subclasses come first, to match first.
+_TREE_CLASSES: dict[type, type[TreeEstimator]] = {
+    getattr(sklearn.tree, name): getattr(trees, name)
     for name in (
         "ExtraTreeClassifier",
         "ExtraTreeRegressor",
@@ -35,126 +36,112 @@ TREE_CLASSES: dict[str, type[TreeEstimator]] = {
 
 
 def make_members(
-    forest: "Forest",
-    grown: list[Tree],
-    seeds: Sequence[int],
-    sampling: Sampling | None,
-    max_features: int,
+    forest: FittedForest, descriptions: Iterable[tuple[type[TreeEstimator], State]], first: int = 0
 ) -> list[TreeEstimator]:
-    template = forest.estimator
-    template.__dict__.update((name, getattr(forest, name)) for name in forest.estimator_params)
-    template._set_schema(forest._schema, publish_names=False)
-    template.categorical_features = template.is_categorical_
-    template.n_outputs_ = forest.n_outputs_
-    template.max_features_ = max_features
-    template._forest_names = getattr(forest, "feature_names_in_", None)
-    if isinstance(template, Classifier):
-        template._set_classes([np.arange(len(c), dtype=float) for c in forest._class_lists()])
-    return [
-        _member(type(template), vars(template) | {"random_state": seed}, tree, sampling)
-        for tree, seed in zip(grown, seeds, strict=True)
-    ]
+    """Wrap the trees from the `first` on, each in a class with some attributes.
 
-
-def _member(
-    kind: type[TreeEstimator], attributes: State, tree: Tree, sampling: Sampling | None
-) -> TreeEstimator:
-    # Skipping the constructor and its checks matters when trees take microseconds to grow.
-    member = object.__new__(kind)
-    member.__dict__ = attributes
-    member._tree, member._sampling, member._cache = tree, sampling, Cache()
-    return member
-
-
-def carry_over(forest: "Forest", draft: "Forest") -> list[TreeEstimator]:
-    """Return a forest's trees for its warm start, as copies if that knows further levels."""
-    if draft._schema == forest._schema:
-        return list(forest.estimators_)
-    shape, carried = draft._shape(), []
-    # A column that was left out, and now is not, changes the tags of all rows.
-    kinds = [
-        [kind.name for kind in map(model._schema.kind_of, forest._schema.kinds)]
-        for model in (forest, draft)
-    ]
-    samplings = {
-        old: old if old is None or kinds[0] == kinds[1] else replace(old, row_tags=None)
-        for old in {member._sampling for member in checked_members(forest)}
-    }
-    for member in checked_members(forest):
-        tree = replace(member._tree, shape=shape)
-        carried.append(_member(type(member), dict(vars(member)), tree, samplings[member._sampling]))
-        carried[-1]._set_schema(draft._schema, publish_names=False)
-    return carried
-
-
-def class_name(tree: BaseEstimator) -> str:
-    for name in TREE_CLASSES:
-        if isinstance(tree, getattr(sklearn.tree._classes, name)):
-            return name
-    raise TypeError(f"Expected a decision tree, but got {type(tree).__name__}.")
-
-
-def adopt(source: BaseEstimator, schema: Schema) -> TreeEstimator:
-    """Return our version of a fitted scikit-learn tree."""
-    tree = TREE_CLASSES[class_name(source)]()
-    copy_fitted(source, tree, schema)
-    tree.tree_ = source.tree_
-    return tree
-
-
-def copy_fitted(source: BaseEstimator, target: Estimator, schema: Schema) -> None:
-    """Give one of our estimators the parameters and attributes of its scikit-learn namesake."""
-    parameters = source.get_params(deep=False)
-    target.__dict__.update((name, parameters[name]) for name in vars(target).keys() & parameters)
-    if target.criterion == "friedman_mse":
-        target.criterion = "squared_error"
-    target._validate_params()
-    copy_attributes(source, target)
-    target._set_schema(schema, publish_names=False)
-    target._cache = Cache()
-
-
-def checked_members(forest: "Forest") -> list[TreeEstimator]:
-    """Return the forest's current trees, which users may have edited, if they fit together."""
-    shape, members = forest._shape(), []
-    for index, member in enumerate(forest.estimators_):
-        if not isinstance(member, TreeEstimator):
-            member = adopt(member, forest._schema)
-        member._require_fitted()
-        theirs = member._tree.shape
-        if (theirs.n_outputs, theirs.n_classes) != (shape.n_outputs, shape.n_classes) or (
-            member._schema != forest._schema
-        ):
-            raise ValueError(
-                f"estimators_[{index}] has other features, categories, outputs or classes than "
-                "the forest."
-            )
-        members.append(member)
+    This skips the constructor, which matters when trees take microseconds to grow.
+    """
+    outcome, members = forest.outcome, []
+    if outcome.classes:  # as in scikit-learn, a tree knows the classes by their indices
+        outcome = Classification([np.arange(len(own), dtype=float) for own in outcome.classes])
+    blank = FittedForest(forest.schema, outcome, Aggregation(), [], [], [])
+    derived = trees.DecisionTreeRegressor()._derived_attributes(blank)
+    for index, (kind, attributes) in enumerate(descriptions, first):
+        own = [forest.trees[index]], [forest.bags[index]], [forest.weights[index]]
+        members.append(member := object.__new__(kind))
+        member.__dict__ = attributes | derived
+        member._holder = Holder(FittedForest(forest.schema, outcome, blank.reducer, *own), derived)
     return members
 
 
-def export_members(members: list[TreeEstimator]) -> State:
+def join_members(forest: FittedForest, members: Iterable[BaseEstimator]) -> FittedForest:
+    """Return the forest with the trees of these members, which users may have edited."""
+    parts = []
+    for index, member in enumerate(members):
+        if not isinstance(member, TreeEstimator):
+            member = adopt_tree(member, forest.schema)
+        parts.append(part := member._fitted())
+        is_alike = (part.shape.n_outputs, part.shape.n_classes) == (
+            forest.shape.n_outputs,
+            forest.shape.n_classes,
+        )
+        is_alike &= (
+            bool(forest.outcome.classes) or part.outcome.identity() == forest.outcome.identity()
+        )
+        if not is_alike or part.schema != forest.schema:
+            raise ValueError(
+                f"estimators_[{index}] has other features, categories, outputs, classes or times "
+                "than the forest."
+            )
+    found = [part.trees[0] for part in parts]
+    if found == forest.trees:
+        return forest
+    bags, weights = [part.bags[0] for part in parts], [part.weights[0] for part in parts]
+    return replace(forest, trees=found, bags=bags, weights=weights)
+
+
+def describe(member: BaseEstimator) -> tuple[type[TreeEstimator], State]:
+    """Return what `make_members` needs to make this member again."""
+    if isinstance(member, TreeEstimator):
+        return _class_of(member), pickling.attributes_of(member)
+    return _class_of(member), copy_of(member, _class_of(member)).__dict__
+
+
+def _class_of(tree: BaseEstimator) -> type[TreeEstimator]:
+    for theirs, ours in _TREE_CLASSES.items():
+        if isinstance(tree, theirs):
+            return ours
+    raise TypeError(f"Expected a decision tree, but got {type(tree).__name__}.")
+
+
+def export_members(members: Iterable[BaseEstimator]) -> State:
     """Store once the attributes that all members share: nearly all of them."""
-    attributes = [attributes_of(member) | {"class": class_name(member)} for member in members]
+    attributes = [own | {"class": kind.__name__} for kind, own in map(describe, members)]
     shared = attributes[0] if attributes else {}
     for own in attributes:
         shared = {k: v for k, v in shared.items() if k in own and own[k] is v}
     return {
         "shared": shared,
-        "own": [{k: v for k, v in own.items() if k not in shared} for own in attributes],
-        "samplings": state.export_samplings([member._sampling for member in members]),
+        "own": [{k: own[k] for k in own if k not in shared} for own in attributes],
     }
 
 
-def import_members(stored: State, grown: list[Tree], schema: Schema) -> list[TreeEstimator]:
-    members = []
-    samplings = state.import_samplings(stored["samplings"])
-    for own, tree, sampling in zip(stored["own"], grown, samplings, strict=True):
+def import_members(stored: State, forest: FittedForest) -> list[TreeEstimator]:
+    classes, descriptions = {kind.__name__: kind for kind in _TREE_CLASSES.values()}, []
+    for own, _ in zip(stored["own"], forest.trees, strict=True):
         attributes = stored["shared"] | own
-        members.append(_member(TREE_CLASSES[attributes.pop("class")], {}, tree, sampling))
-        set_attributes(members[-1], attributes | {"_schema": schema})
-        if len(members) == 1 or own.keys() - {"random_state"}:  # the others share the rest
-            members[-1]._check_fitted()
-        seed = members[-1].random_state
-        require(sampling is None or is_count(seed + 1, 2**32), "a tree's seed is out of range")
-    return members
+        member = object.__new__(classes[attributes.pop("class")])
+        pickling.set_attributes(member, attributes)
+        descriptions.append((type(member), member.__dict__))
+    return make_members(forest, descriptions)
+
+
+def adopt_tree(source: BaseEstimator, schema: Schema) -> TreeEstimator:
+    """Return our version of a fitted scikit-learn tree."""
+    tree = copy_of(source, _class_of(source))
+    forest = FittedForest(schema, outcome_of(source), Aggregation(), [], [], [])
+    is_clipped = tree.monotonic_cst is not None
+    grown = from_sklearn_tree(source.tree_, forest.shape, tree._spec().criterion, is_clipped)
+    tree._wrap(forest.with_trees([grown], [Bag(None, None)]), dict(vars(tree)))
+    return tree
+
+
+def copy_of(source: BaseEstimator, kind: type[_Ours]) -> _Ours:
+    """Return one of our estimators with the parameters and results of its scikit-learn namesake."""
+    ours, parameters = kind(), source.get_params(deep=False)
+    ours.__dict__.update((name, parameters[name]) for name in vars(ours).keys() & parameters)
+    if ours.criterion == "friedman_mse":
+        ours.criterion = "squared_error"
+    ours._validate_params()
+    ours.__dict__.update(
+        (k, copy.deepcopy(v)) for k, v in vars(source).items() if k in SHARED_RESULTS
+    )
+    return ours
+
+
+def outcome_of(source: BaseEstimator) -> Outcome:
+    if not hasattr(source, "classes_"):
+        return Regression(source.n_outputs_)
+    classes = [source.classes_] if source.n_outputs_ == 1 else source.classes_
+    return Classification([np.array(own) for own in classes])

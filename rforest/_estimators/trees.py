@@ -1,48 +1,47 @@
 """Single trees. Each is a forest of one, without the sampling."""
 
+from __future__ import annotations
+
+from dataclasses import replace
 from functools import partialmethod
-from typing import Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import sklearn.tree
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, csr_matrix
-from sklearn.base import BaseEstimator, clone
-from sklearn.tree._tree import Tree as SklearnTree
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils import Bunch, check_random_state
 
 from .._core.tree.topology import depths
 from .._export import sklearn_model
-from .._export.exportable import Exportable
-from .._export.predictor import ExportError
+from .._export.limits import ExportError
 from .._export.sklearn_import import from_sklearn_tree
 from .._export.sklearn_tree import view_of
 from .._forest.grow.backends import count_threads
 from .._forest.grow.growing import MAX_SEED, builder_seed
-from .._forest.predict.ensemble import Ensemble
-from .._forest.sampling import Sampling
-from .._forest.settings import Settings
+from .._forest.sampling import Bag
 from .._forest.statistics import pruning_path
-from .._forest.tree import Tree
 from .._forest.types import Array
-from .._input import labels
 from .._input.containers import TableLike
 from .._input.parameters import CategoricalFeatures, Constraints
-from .._persist import state
-from .._persist.storage import State
-from .base import Cache, Classifier, TrainingData
+from .._model.fitted import FittedForest
+from .._model.fitting import plan_forest, read_training_data, start_forest
+from .._model.outcomes import Classification, Regression
+from .._model.reducers import Aggregation
+from .._model.samplers import LoneTreeSampler
+from .._model.spec import Columns, ForestSpec, Growth
+from .base import Estimator, column_names
 from .docs import documented
 from .parameters import (
-    CLASSIFIER_CRITERIA,
-    CRITERIA,
-    REGRESSOR_CRITERIA,
+    CLASSIFIER_GAINS,
+    GAINS,
+    REGRESSOR_GAINS,
     ClassWeight,
     Seed,
     current_criterion,
-    read_settings,
-    tree_constraints,
+    from_parameters,
 )
-from .recipe import Recipe
 
 
 def _builder_seed(random_state: Seed) -> int:
@@ -51,12 +50,20 @@ def _builder_seed(random_state: Seed) -> int:
     return check_random_state(random_state).randint(MAX_SEED)
 
 
-class TreeEstimator(Exportable, Recipe):
-    _tree: Tree
-    # A forest tells its members how they were drawn, and how it combines them.
-    _sampling: Sampling | None = None
-    _combined_by = "mean"
-    _forest_names: Array | None = None
+class TreeEstimator(Estimator):
+    #: Changes whenever any fitted tree does, which tells forests to look at their trees again.
+    last_edit: ClassVar[object] = None
+    _combined_by = "mean"  # a forest tells its trees
+
+    def _spec(self) -> ForestSpec:
+        return ForestSpec(
+            sampler=from_parameters(LoneTreeSampler, self),
+            targets=Classification if is_classifier(self) else Regression,
+            gain=GAINS[self.criterion],
+            reducer=Aggregation(),
+            columns=from_parameters(Columns, self, guards_categories=False),
+            growth=from_parameters(Growth, self),
+        )
 
     def fit(
         self,
@@ -65,30 +72,41 @@ class TreeEstimator(Exportable, Recipe):
         sample_weight: ArrayLike | None = None,
         check_input: bool = True,
     ) -> Self:
-        """Grow the tree. `check_input` is accepted, but the checks are cheap and always run."""
-        with self._fitting() as draft:
-            plan = draft._plan(draft._read_training_data(X, y, sample_weight))
-            seed = _builder_seed(self.random_state)
-            draft._tree = plan.grow_alone(seed, count_threads(self.n_jobs))
-            draft.max_features_ = plan.settings.max_features
+        """Grow the tree. If this fails or is interrupted, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : array, list, data frame or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        sample_weight : array-like of shape (n_samples,), optional
+        check_input : bool
+            Has no effect: the checks are cheap, and always run.
+        """
+        spec, n_threads = self._checked_spec(), count_threads(self.n_jobs)
+        data = read_training_data(spec, X, y, sample_weight)
+        plan = plan_forest(spec, data, n_threads)
+        tree = plan.grow_alone(_builder_seed(self.random_state), n_threads)
+        forest = start_forest(spec, data).with_trees([tree], [Bag(None, None)])
+        self._wrap(forest, column_names(forest) | {"max_features_": plan.settings.max_features})
         return self
-
-    def _read_sampling(self, data: TrainingData) -> Sampling:
-        weights = data.weights
-        if (class_weight := getattr(self, "class_weight", None)) is not None:
-            # Unlike a forest, a tree balances the classes by their counts, as scikit-learn's do.
-            factors = labels.weigh_classes(class_weight, None, data.targets, self._class_lists())
-            weights = factors if weights is None else labels.check_total(weights * factors)
-        return Sampling(data.features.shape[0], None, weights=weights)
-
-    def _read_settings(self, n_rows: int) -> Settings:
-        return read_settings(self, n_rows, random_cuts=self.splitter == "random")
 
     def _fit(
         self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None, **_: object
     ) -> Self:
         """scikit-learn's ensembles enter here, and must not reach its own builder."""
         return self.fit(X, y, sample_weight)
+
+    def _wrap(self, forest: FittedForest, results: dict[str, object]) -> None:
+        was_fitted = self.__sklearn_is_fitted__()
+        super()._wrap(forest, results)
+        if was_fitted:
+            TreeEstimator.last_edit = object()
+
+    def _derived_attributes(self, forest: FittedForest) -> dict[str, object]:
+        attributes = super()._derived_attributes(forest)
+        if "n_classes_" in attributes:
+            attributes["n_classes_"] = np.array(attributes["n_classes_"], np.intp)[()]
+        return attributes
 
     def apply(self, X: TableLike, check_input: bool = True) -> Array:
         """Return the id of the leaf that each row reaches."""
@@ -100,85 +118,61 @@ class TreeEstimator(Exportable, Recipe):
 
     def get_depth(self) -> int:
         """Return the number of splits on the longest path."""
-        self._require_fitted()
-        return int(depths(self._tree.branches()["left"]).max())
+        return int(depths(self._fitted().trees[0].branches()["left"]).max())
 
     def get_n_leaves(self) -> int:
         """Return the number of leaves."""
-        self._require_fitted()
-        return self._tree.n_leaves
-
-    @property
-    def feature_importances_(self) -> Array:
-        """Each column's share of the decrease in impurity."""
-        self._require_fitted()
-        return self._schema.sum_by_column(self._tree.importances())
+        return self._fitted().trees[0].n_leaves
 
     def cost_complexity_pruning_path(
         self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> Bunch:
         """Return the `ccp_alphas` at which the tree shrinks, and the leaves' `impurities` then."""
         unpruned = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)
-        alphas, impurities = pruning_path(unpruned._tree)
+        alphas, impurities = pruning_path(unpruned._fitted().trees[0])
         return Bunch(ccp_alphas=alphas, impurities=impurities)
 
     @property
-    def tree_(self) -> SklearnTree:
+    def tree_(self) -> Any:
         """The tree in scikit-learn's form: read-only, and built when first asked for."""
-        self._require_fitted()
+        forest = self._fitted()
         if self._combined_by != "mean":
             raise ExportError(
                 f"This tree's forest predicts by the {self._combined_by} of its trees (see its "
                 "aggregation and calibration), but tools that read tree_ would take their plain "
                 "mean. To look at this one alone, use rforest.plot.tree or its to_sklearn()."
             )
-        if self._cache.sklearn_tree is None:
-            self._cache.sklearn_tree = view_of(self._tree, self._schema)
-        return self._cache.sklearn_tree
+        if self._holder.sklearn_tree is None:
+            self._holder.sklearn_tree = view_of(forest.ensemble.trees[0], forest.schema)
+        return self._holder.sklearn_tree
 
     @tree_.setter
-    def tree_(self, source: SklearnTree) -> None:
-        self._require_fitted()
-        clipped = self.monotonic_cst is not None
-        self._tree = from_sklearn_tree(source, self._shape(), CRITERIA[self.criterion], clipped)
-        self._cache.expire()
-        self._cache = Cache()
+    def tree_(self, source: Any) -> None:
+        forest, is_clipped = self._fitted(), self.monotonic_cst is not None
+        tree = from_sklearn_tree(source, forest.shape, self._spec().criterion, is_clipped)
+        self._wrap(replace(forest, trees=[tree], weights=[1.0]), dict(vars(self)))
 
     def to_sklearn(self) -> BaseEstimator:
         """Return a plain scikit-learn tree that predicts the same."""
-        return sklearn_model.to_sklearn(self, self._predictor())
+        return sklearn_model.to_sklearn(self, self._fitted())
 
-    def _ensemble(self) -> Ensemble:
-        self._require_fitted()
-        if self._cache.ensemble is None:
-            self._cache.ensemble = Ensemble([self._tree])
-        return self._cache.ensemble
-
-    def _leaf_predictions(self, X: TableLike, check_names: bool) -> Array:
-        ensemble = self._ensemble()
-        return self._map_rows(
-            ensemble, X, lambda found: ensemble.each_tree(found)[0].T, check_names
-        )
-
-    def __getstate__(self) -> State:
-        trees = [self._tree] if self.__sklearn_is_fitted__() else []
-        samplings = state.export_samplings([self._sampling])
-        return state.export_state(self, trees) | {"samplings": samplings}
-
-    def __setstate__(self, stored: State) -> None:
-        with state.reading(stored):
-            if (trees := state.import_state(self, stored)) is not None:
-                [self._tree] = trees
-                [self._sampling] = state.import_samplings(stored["samplings"])
+    def _leaf_predictions(self, forest: FittedForest, X: TableLike, check_names: bool) -> Array:
+        each_tree = forest.ensemble.each_tree
+        return self._map_rows(forest, X, lambda leaves: each_tree(leaves)[0].T, check_names)
 
 
 @documented
-class DecisionTreeClassifier(TreeEstimator, Classifier, sklearn.tree.DecisionTreeClassifier):
-    """A classification tree with exact splits."""
+class DecisionTreeClassifier(TreeEstimator, sklearn.tree.DecisionTreeClassifier):
+    """A classification tree with exact splits.
 
-    _parameter_constraints = tree_constraints(
-        sklearn.tree.DecisionTreeClassifier, CLASSIFIER_CRITERIA
-    )
+    Examples
+    --------
+    >>> tree = rforest.DecisionTreeClassifier().fit([["oak"], ["ash"]], ["hard", "soft"])
+    >>> tree.predict([["ash"]]).tolist()
+    ['soft']
+    """
+
+    _rules: ClassVar = {"criterion": [set(CLASSIFIER_GAINS)]}
 
     def __init__(
         self,
@@ -202,28 +196,29 @@ class DecisionTreeClassifier(TreeEstimator, Classifier, sklearn.tree.DecisionTre
     ) -> None:
         self._store_parameters(locals())
 
-    def _set_classes(self, classes: list[Array]) -> None:
-        super()._set_classes(classes)
-        self.n_classes_ = np.array(self.n_classes_, np.intp)[()]
-
     def predict(self, X: TableLike, check_input: bool = True) -> Array:
         """Return the most likely class of each row."""
-        indices = self._leaf_predictions(X, check_input)
-        return self._labels(indices)
+        forest = self._fitted()
+        return forest.classification.labels_of(self._leaf_predictions(forest, X, check_input))
 
     def predict_proba(self, X: TableLike, check_input: bool = True) -> Array | list[Array]:
         """Return each class's share of the row's leaf; a list of such arrays if multi-output."""
-        shares = self._predict_values(X, check_input)
-        return self._probabilities(shares)
+        forest = self._fitted()
+        return forest.classification.probabilities(self._values(forest, X, check_input))
 
 
 @documented
 class DecisionTreeRegressor(TreeEstimator, sklearn.tree.DecisionTreeRegressor):
-    """A regression tree with exact splits."""
+    """A regression tree with exact splits.
 
-    _parameter_constraints = tree_constraints(
-        sklearn.tree.DecisionTreeRegressor, REGRESSOR_CRITERIA
-    )
+    Examples
+    --------
+    >>> tree = rforest.DecisionTreeRegressor(max_depth=1).fit([[1], [2], [8]], [10, 20, 90])
+    >>> tree.predict([[3], [7]]).tolist()
+    [15.0, 90.0]
+    """
+
+    _rules: ClassVar = {"criterion": [set(REGRESSOR_GAINS)]}
 
     def __init__(
         self,
@@ -249,13 +244,19 @@ class DecisionTreeRegressor(TreeEstimator, sklearn.tree.DecisionTreeRegressor):
 
     def predict(self, X: TableLike, check_input: bool = True) -> Array:
         """Return the value of each row's leaf."""
-        values = self._leaf_predictions(X, check_input)
-        return self._from_values(values)
+        forest = self._fitted()
+        return forest.outcome.predictions(self._leaf_predictions(forest, X, check_input))
 
 
 @documented
 class ExtraTreeClassifier(DecisionTreeClassifier, sklearn.tree.ExtraTreeClassifier):
-    """A classification tree that takes the best of one random cut per drawn feature."""
+    """A classification tree that takes the best of one random threshold per drawn feature.
+
+    Examples
+    --------
+    >>> rforest.ExtraTreeClassifier().fit([[0], [1]], ["no", "yes"]).predict([[1]]).tolist()
+    ['yes']
+    """
 
     __init__ = partialmethod(
         DecisionTreeClassifier.__init__, splitter="random", max_features="sqrt"
@@ -264,6 +265,12 @@ class ExtraTreeClassifier(DecisionTreeClassifier, sklearn.tree.ExtraTreeClassifi
 
 @documented
 class ExtraTreeRegressor(DecisionTreeRegressor, sklearn.tree.ExtraTreeRegressor):
-    """A regression tree that takes the best of one random cut per drawn feature."""
+    """A regression tree that takes the best of one random threshold per drawn feature.
+
+    Examples
+    --------
+    >>> rforest.ExtraTreeRegressor().fit([[0], [1]], [2.5, 7.5]).predict([[1]]).tolist()
+    [7.5]
+    """
 
     __init__ = partialmethod(DecisionTreeRegressor.__init__, splitter="random", max_features=1.0)

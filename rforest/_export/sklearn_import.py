@@ -1,8 +1,6 @@
 """Read scikit-learn's `Tree` as one of ours."""
 
 import numpy as np
-from sklearn.tree._tree import TREE_LEAF
-from sklearn.tree._tree import Tree as SklearnTree
 
 from .._core.tree import layout
 from .._forest.assembly import tree_from_statistics
@@ -10,8 +8,9 @@ from .._forest.settings import Criterion
 from .._forest.statistics import NodeStatistics
 from .._forest.tree import CATEGORY_BITS, Shape, Tree
 from .._forest.types import Array
-from .._persist.storage import check_tree
-from .sklearn_nodes import FLOAT32_MAX, HAS_CATEGORIES, HASH_KIND, bitset_of, value_slots
+from .._persist.trees import check_tree
+from .._sklearn import HAS_CATEGORIES
+from .sklearn_nodes import FLOAT32_MAX, HASH_KIND, TREE_LEAF, SklearnTree, bitset_of, value_slots
 
 
 def from_sklearn_tree(

@@ -10,36 +10,45 @@ from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer
 from sklearn.tree import DecisionTreeRegressor
 
+from .._forest.sampling import Sampling
 from .._forest.types import Array
 from .._input.containers import TableLike
 from .._input.kinds import Categories
 from .._input.schema import Schema
-from .predictor import ExportError, Predictor, column_name
-from .sklearn_nodes import HAS_CATEGORIES, MISSING_CODE
+from .._model.fitted import FittedForest
+from .._sklearn import HAS_CATEGORIES
+from .limits import ExportError, column_name, require_exportable
+from .sklearn_nodes import MISSING_CODE
 from .sklearn_tree import column_obstacle, copy_of
 
-#: The fitted attributes that both libraries have.
-SHARED_ATTRIBUTES = (
-    *("n_features_in_", "feature_names_in_", "n_outputs_", "max_features_", "classes_"),
-    *("n_classes_", "oob_score_", "oob_decision_function_", "oob_prediction_"),
+#: The fitted attributes that both libraries have, and that do not follow from the forest.
+SHARED_RESULTS = (
+    "feature_names_in_",
+    "max_features_",
+    "oob_score_",
+    "oob_decision_function_",
+    "oob_prediction_",
 )
+_SHARED_ATTRIBUTES = (*SHARED_RESULTS, "n_features_in_", "n_outputs_", "classes_", "n_classes_")
 
 
-def copy_attributes(source: BaseEstimator, target: BaseEstimator) -> None:
-    for name in SHARED_ATTRIBUTES:
-        if name in vars(source):
-            setattr(target, name, copy.deepcopy(vars(source)[name]))
+def bootstrap_attributes(sampling: Sampling | None) -> dict[str, object]:
+    """Return the attributes from which scikit-learn and other libraries recompute a bootstrap."""
+    if sampling is None:
+        return {}
+    sizes = {"_n_samples": sampling.n_rows, "_n_samples_bootstrap": sampling.n_draws}
+    return sizes | {"_sample_weight": sampling.weights}
 
 
 def to_sklearn(
-    model: BaseEstimator, predictor: Predictor, members: Sequence[BaseEstimator] | None = None
+    model: BaseEstimator, forest: FittedForest, members: Sequence[BaseEstimator] | None = None
 ) -> BaseEstimator:
     """Return scikit-learn's version of a tree, or of a forest with its `members`."""
-    schema = predictor.schema
-    if predictor.aggregation != "mean":
+    schema = require_exportable(forest, model).schema
+    if forest.reducer.name != "mean":
         raise ExportError(
             "scikit-learn's forests only average; they cannot give "
-            f"aggregation={predictor.aggregation!r}."
+            f"aggregation={forest.reducer.name!r}."
         )
     for column in () if schema.is_numeric else range(schema.n_columns):
         if reason := column_obstacle(schema, column):
@@ -57,7 +66,11 @@ def to_sklearn(
     if members is not None:
         result.estimators_ = [_namesake_of(member, schema) for member in members]
         result.estimator_, result.n_estimators = result.estimator, len(members)
-    for holder, tree in zip(getattr(result, "estimators_", [result]), predictor.trees, strict=True):
+        if (sampling := forest.bags[0].sampling) and sampling.is_scikit_learns:
+            vars(result).update(bootstrap_attributes(sampling))
+    for holder, tree in zip(
+        getattr(result, "estimators_", [result]), forest.ensemble.trees, strict=True
+    ):
         holder.tree_ = copy_of(tree, schema, codes)
     return result
 
@@ -90,7 +103,9 @@ def _namesake_of(model: BaseEstimator, schema: Schema) -> BaseEstimator:
         parameters["categorical_features"] = result.is_categorical_ = model.is_categorical_
         result._preprocessor = result._categorical_encoder = result._categorical_counts = None
     result.set_params(**copy.deepcopy(parameters))
-    copy_attributes(model, result)
+    vars(result).update(
+        copy.deepcopy({k: v for k, v in vars(model).items() if k in _SHARED_ATTRIBUTES})
+    )
     return result
 
 

@@ -1,13 +1,14 @@
 """How scikit-learn's `Tree` lays out its nodes, in each supported version."""
 
+from typing import Any, TypeAlias
+
 import numpy as np
-from sklearn.tree._tree import NODE_DTYPE
 
 from .._forest.tree import Shape
 from .._forest.types import Array
 
-#: From version 1.10, a node can hold a set of categories.
-HAS_CATEGORIES = "left_cat_bitset" in NODE_DTYPE.names
+TREE_LEAF, TREE_UNDEFINED = -1, -2
+SklearnTree: TypeAlias = Any  # its class is private, and imported only when it is needed
 MOST_CATEGORIES = 255
 #: Its encoder gives unseen levels NaN. Ours gives missing values this code, which no level has.
 MISSING_CODE = MOST_CATEGORIES

@@ -1,10 +1,9 @@
 """Write one of our trees as scikit-learn's `Tree`: a faithful copy, or a guarded view."""
 
 from collections.abc import Mapping
+from functools import cache
 
 import numpy as np
-from sklearn.tree._tree import NODE_DTYPE, TREE_LEAF, TREE_UNDEFINED
-from sklearn.tree._tree import Tree as SklearnTree
 
 from .._core.tree.topology import depths
 from .._forest.statistics import node_statistics
@@ -12,14 +11,17 @@ from .._forest.tree import CATEGORY_KINDS, FLOAT64_CUT, Tree
 from .._forest.types import Array
 from .._input.kinds import Numbers
 from .._input.schema import Schema
-from .predictor import ExportError, column_name
+from .._sklearn import HAS_CATEGORIES, private
+from .limits import ExportError, column_name
 from .sklearn_nodes import (
     BITSET_KIND,
     FLOAT32_MAX,
-    HAS_CATEGORIES,
     LEAF_KIND,
     MISSING_CODE,
     MOST_CATEGORIES,
+    TREE_LEAF,
+    TREE_UNDEFINED,
+    SklearnTree,
     bitset_of,
     value_slots,
 )
@@ -34,7 +36,7 @@ _OUR_TOOLS = (
 )
 
 
-class ReadOnlyTree(SklearnTree):
+class _ReadOnly:
     """A view of one of our trees. It refuses edits, and any reading that would mislead."""
 
     def __getattribute__(self, name: str) -> object:
@@ -53,7 +55,12 @@ class ReadOnlyTree(SklearnTree):
         return vars(self)["source"].routes[1].astype(np.int64) + 1
 
 
-def view_of(tree: Tree, schema: Schema) -> ReadOnlyTree:
+@cache
+def _read_only_class() -> type:
+    return type("ReadOnlyTree", (_ReadOnly, private("Tree")), {})
+
+
+def view_of(tree: Tree, schema: Schema) -> SklearnTree:
     """Return a tree's `tree_`. Its sizes, structure and values can always be read."""
     branches = tree.branches()
     refused, codes = {}, {}
@@ -65,8 +72,8 @@ def view_of(tree: Tree, schema: Schema) -> ReadOnlyTree:
             f"The tree splits the categories of {column_name(schema, features[0])}, which tools "
             "that read tree_.threshold, such as shap, treelite and plot_tree, take for numbers."
         )
-    view = _filled(ReadOnlyTree, tree, schema, codes)
-    vars(view).update(refused=refused, source=tree)
+    view = _filled(_read_only_class(), tree, schema, codes)
+    view.__dict__.update(refused=refused, source=tree)
     return view
 
 
@@ -74,7 +81,7 @@ def copy_of(tree: Tree, schema: Schema, codes: Mapping[int, Array]) -> SklearnTr
     """`codes` gives, for each categorical column, our code of each of scikit-learn's."""
     if reason := _obstacle(tree.branches(), schema):
         raise ExportError(reason)
-    return _filled(SklearnTree, tree, schema, codes)
+    return _filled(private("Tree"), tree, schema, codes)
 
 
 def column_obstacle(schema: Schema, column: int) -> str | None:
@@ -110,9 +117,7 @@ def _split_categories(branches: Array) -> list[int]:
     return np.unique(branches["feature"][np.isin(branches["kind"], CATEGORY_KINDS)]).tolist()
 
 
-def _filled(
-    kind: type[SklearnTree], tree: Tree, schema: Schema, codes: Mapping[int, Array]
-) -> SklearnTree:
+def _filled(kind: type, tree: Tree, schema: Schema, codes: Mapping[int, Array]) -> SklearnTree:
     branches, statistics = tree.branches(), node_statistics(tree)
     lefts = branches["left"]
     ids, is_split = tree.public_ids(lefts), lefts != 0
@@ -120,7 +125,7 @@ def _filled(
     thresholds = np.where(branches["threshold"] == FLOAT32_MAX, np.inf, branches["threshold"])
     is_by_category = np.isin(branches["kind"], CATEGORY_KINDS)
 
-    nodes = np.zeros(len(lefts), NODE_DTYPE)
+    nodes = np.zeros(len(lefts), private("NODE_DTYPE"))
     nodes["left_child"] = np.where(is_split, ids[lefts], TREE_LEAF)
     nodes["right_child"] = np.where(is_split, ids[lefts + is_split], TREE_LEAF)
     nodes["feature"] = np.where(is_split, columns, TREE_UNDEFINED)

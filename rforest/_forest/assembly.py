@@ -46,6 +46,7 @@ def tree_from_statistics(
         nodes=layout.pack(branches, shape.n_features),
         categories=categories,
         samples=None,
+        leaf_arrays={},
         gains=feature_gains(branches, statistics),
         leaf_rows=layout.narrowest(statistics.n_rows[is_leaf].astype(np.int64)),
         leaf_weights=layout.narrowest(statistics.weights[is_leaf]),

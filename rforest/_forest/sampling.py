@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from .._core.data.draws import count_draws, draw_by_odds, draw_uniformly
 from .._core.data.subsets import draw_subset
-from .types import Array
+from .stored import Stored, is_array, is_count, require
+from .types import MAX_DRAWS, MAX_ROWS, Array
 
 # A bootstrap is unfair to a row that it leaves out this many times less often than a row of a plain
 # one. Such a row can expect 7 of 100 trees, so it is still all but sure to get an estimate.
@@ -16,7 +18,8 @@ _UNFAIR_RATIO = 5
 # 60% of the rows, which gives 0.22, R2 read 0.03 too low, and 90% intervals covered 94%.
 _LEAST_SHARE_LEFT_OUT = 0.6
 _LARGEST_EXPONENT = 700  # that gives a finite float
-_SIT_OUT_STREAM = 1  # keeps these draws apart from the others that a tree's seed starts
+_SIT_OUT_STREAM = 1
+_HONESTY_STREAM = 2
 
 
 def is_too_heavy(share: float | Array, n_rows: int, n_draws: int) -> np.bool_ | Array:
@@ -55,7 +58,7 @@ class SittingOut:
 
 
 @dataclass(frozen=True, eq=False)
-class Sampling:
+class Sampling(Stored, name="sampling"):
     """A way to draw rows from one data set. With a tree's seed, it gives that tree's rows.
 
     In a plain bootstrap, `weights` are the odds of drawing a row. Otherwise every row or group
@@ -73,6 +76,7 @@ class Sampling:
     copies: Array | None = None  # numbered from 0; rows with one number are drawn as one
     sample_weight: Array | None = None  # `weights` without those of the classes, for scores
     row_tags: Array | None = None  # by which a warm start on other data knows these rows
+    growing_share: float | None = None  # see `Sampler`
 
     def made_fair(self, copies: Array | None) -> "Sampling":
         """Return a sampling that leaves every kind of row out often enough for an estimate."""
@@ -100,6 +104,21 @@ class Sampling:
         counts = count_draws(self._draw_units(seed), self.n_rows)
         return counts if self.groups is None else counts[self.groups]
 
+    def divide(self, counts: Array, seed: int) -> tuple[Array, Array]:
+        """Return the counts of the rows that grow a tree, and of those that fill its leaves."""
+        if self.growing_share is None:
+            return counts, counts
+        units = next(u for u in (self.groups, self.copies, np.arange(self.n_rows)) if u is not None)
+        drawn = np.flatnonzero(np.bincount(units, self.weigh(counts) > 0))
+        if len(drawn) < 2:
+            raise ValueError(
+                "An honest tree needs two rows or groups: one to grow and one to fill."
+            )
+        n_growing = np.clip(round(self.growing_share * len(drawn)), 1, len(drawn) - 1)
+        chosen = np.random.default_rng([seed, _HONESTY_STREAM]).choice(drawn, n_growing, False)
+        grows = np.isin(units, chosen, kind="table")
+        return counts * grows, counts * ~grows
+
     def weigh(self, counts: Array) -> Array:
         """Return the weights that the criterion sees."""
         return counts if self.weights is None or self._weights_are_odds else counts * self.weights
@@ -107,7 +126,9 @@ class Sampling:
     @property
     def is_scikit_learns(self) -> bool:
         """Whether scikit-learn's forests draw the same rows from a seed."""
-        return self.replace and self.groups is None and not self.was_made_fair
+        return (
+            self.replace and self.groups is None and not (self.was_made_fair or self.growing_share)
+        )
 
     @property
     def was_made_fair(self) -> bool:
@@ -136,7 +157,8 @@ class Sampling:
     @property
     def n_drawable(self) -> int:
         """The number of rows or groups of which `max_samples` is a share."""
-        return self.n_rows if self.replace and self.groups is None else len(self.units)
+        counts_all = self.groups is None and (self.replace or self.weights is None)
+        return self.n_rows if counts_all else len(self.units)
 
     @property
     def _weights_are_odds(self) -> bool:
@@ -178,6 +200,46 @@ class Sampling:
         if self.sit_out and (odds := self._sitting_out.odds_in_tree(seed)).any():
             return draw_by_odds(seed, *_cdf_and_guide(odds), self.n_draws)
         return draw_by_odds(seed, *self._cdf_and_guide, self.n_draws)
+
+    def check(self) -> None:
+        n_rows, n_draws, share = self.n_rows, self.n_draws, self.growing_share
+        require(is_count(n_rows, MAX_ROWS), "the number of rows is out of range")
+        require(
+            n_draws is None or is_count(n_draws, MAX_DRAWS), "the number of draws is out of range"
+        )
+        require(isinstance(self.fingerprint, int), "the data's fingerprint is no number")
+        require(
+            share is None or 0 < share < 1, "the share of rows that grow a tree is out of range"
+        )
+        flags = self.replace, self.sit_out, self.by_odds
+        require(
+            all(isinstance(flag, bool | np.bool_) for flag in flags), "a way to draw is unknown"
+        )
+        require(
+            self.row_tags is None or is_array(self.row_tags, "u", n_rows), "row tags are missing"
+        )
+        for weights in self.weights, self.sample_weight:
+            if weights is not None:
+                require(is_array(weights, "f", n_rows), "row weights are missing")
+                require(
+                    weights.dtype == np.float64 and 0 < weights.sum() < np.inf, "bad row weights"
+                )
+                require(n_draws is None or weights.min() >= 0, "a row weight is negative")
+        for groups in self.groups, self.copies:
+            if groups is not None:
+                require(is_array(groups, "i", n_rows), "row groups are missing")
+                require(groups.min() == 0 and groups.max() < n_rows, "a group does not exist")
+                require(
+                    np.bincount(groups).all() and n_draws, "a group has no rows, or none is drawn"
+                )
+        require(self.replace or (n_draws or 0) <= self.n_drawable, "there are too many draws")
+
+
+class Bag(NamedTuple):
+    """The rows that one tree drew. It holds out all others."""
+
+    sampling: Sampling | None  # None if the rows are not known, as after a fit on a cluster
+    seed: int | None
 
 
 def _cdf_and_guide(odds: Array) -> tuple[Array, Array]:

@@ -33,7 +33,7 @@ class Targets:
         if criterion.gain is Gain.ABSOLUTE:
             ranks = np.empty(numbers.shape, np.int32)
             positions = np.arange(len(numbers))[:, None]
-            np.put_along_axis(ranks, numbers.argsort(axis=0), positions, axis=0)
+            np.put_along_axis(ranks, numbers.argsort(axis=0, kind="stable"), positions, axis=0)
         exponent = math.frexp(np.ptp(numbers, axis=0).max())[1]
         return cls((), numbers, ranks, math.ldexp(1.0, min(_SCALED_RANGE_BITS - exponent, 1022)))
 

@@ -1,6 +1,6 @@
 """A fitted tree, as flat arrays (see docs/model-format.md)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -86,6 +86,8 @@ class Tree:
     node_impurities: Array = field(default_factory=_no_floats)
     #: For quantiles and survival: the targets of each leaf's rows.
     samples: Samples | None = None
+    #: Whatever else a payload stores, by name, with the leaves on the first axis.
+    leaf_arrays: Mapping[str, Array] = field(default_factory=dict)
 
     @property
     def n_nodes(self) -> int:
@@ -122,6 +124,17 @@ class Tree:
         for start in np.unique(starts):
             ranks = self.categories[start + 1 : start + 1 + self.categories[start]]
             yield nodes[starts == start], ranks, cuts[starts == start]
+
+    def times(self, weight: float) -> "Tree":
+        """Return the tree whose numbers are these times a weight."""
+        if weight == 1:
+            return self
+        if self.shape.n_classes or self.samples is not None:
+            raise ValueError("Only a tree whose leaves hold plain numbers can have a weight.")
+        leaves, nodes = weight * self.leaf_values, weight * self.node_values
+        return replace(
+            self, scale=self.scale / abs(weight or 1), leaf_values=leaves, node_values=nodes
+        )
 
     def widened(self) -> "Tree":
         if self.is_wide:

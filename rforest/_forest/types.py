@@ -27,6 +27,11 @@ def as_floats(X: Array) -> Array:
         return X.astype(np.float32 if X.itemsize <= 2 else np.float64)
 
 
+def within_float32(X: Array) -> Array:
+    largest = np.finfo(np.float32).max
+    return np.clip(X, -largest, largest)
+
+
 def sparse_pattern(X: scipy.sparse.csr_array | scipy.sparse.csc_array) -> tuple[Array, Array]:
     """Return a compressed matrix's starts and indices, in the types that the kernels read."""
     return X.indptr.astype(np.int64), np.require(X.indices, np.int32, ["C", "A"])

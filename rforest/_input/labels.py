@@ -40,8 +40,8 @@ def target_columns(y: containers.TableLike | None) -> list[Array]:
     return [table.array_of(output) for output in range(shape[1])]
 
 
-def check_length(targets: Targets, n_rows: int) -> None:
-    if (n_labels := len(targets.values)) != n_rows:
+def check_length(n_labels: int, n_rows: int) -> None:
+    if n_labels != n_rows:
         raise ValueError(
             f"Found input variables with inconsistent numbers of samples: {[n_rows, n_labels]}. "
             f"Number of labels={n_labels} does not match number of samples={n_rows}."
@@ -164,7 +164,10 @@ def check_total(weights: Array) -> Array:
 
 
 def weigh_classes(
-    class_weight: ClassWeights | str, weights: Array | None, targets: Targets, classes: list[Array]
+    class_weight: ClassWeights | str,
+    weights: Array | None,
+    targets: Targets,
+    classes: list[Array],
 ) -> Array:
     """Return the weights times the weights of each row's classes."""
     if isinstance(class_weight, str):

@@ -1,17 +1,23 @@
 """Bring the state of an older format up to date, one version at a time.
 
-A new parameter, fitted attribute, array of a tree or field of a sampling has a default, and needs
-no step here. A step is for a change in the layout or the meaning of what is stored.
+A new parameter, array of a tree, or field of a stored value has a default, and needs no step here.
+A step is for a change in the layout or the meaning of what is stored.
 """
 
-from collections.abc import Callable
+from collections.abc import Container
 
 from .._forest.samples import Samples
-from . import storage
-from .attributes import Storable, sort_attributes
-from .storage import State
+from .._forest.stored import require
+from .trees import State, samples_to_arrays, split
 
 FORMAT_VERSION = 3
+
+#: The attributes of format 2 that are now part of the forest, or follow from it.
+_MOVED = {
+    *("n_features_in_", "is_categorical_", "n_outputs_", "classes_", "n_classes_", "unique_times_"),
+    *("is_event_time_", "_n_samples", "_n_samples_bootstrap", "_sample_weight", "_forest_names"),
+    *("_calibration", "_interval_scores", "_expected_length", "_times_checksum"),
+}
 
 
 def check_version(version: object) -> None:
@@ -24,21 +30,24 @@ def check_version(version: object) -> None:
         )
 
 
-def migrate(state: State, kind: type[Storable]) -> None:
-    """Change the state of a model of this class, in place, to the current format."""
-    for version in range(state["format_version"], FORMAT_VERSION):
-        _STEPS[version](state, kind)
-        state["format_version"] = version + 1
+def migrate(state: State, parameters: Container[str], classes: Container[str]) -> None:
+    """Change a state in place. Its estimator has these parameters, and classes of these names."""
+    if state["format_version"] == 1:
+        _from_format_1(state, parameters)
+    if state["format_version"] <= 2:
+        _from_format_2(state, classes)
+    state["format_version"] = FORMAT_VERSION
 
 
-def _from_format_1(state: State, kind: type[Storable]) -> None:
-    attributes = state.pop("attributes")
-    state.update(sort_attributes(attributes, kind))
+def _from_format_1(state: State, parameters: Container[str]) -> None:
+    fitted = state.pop("attributes")
+    own = {name: fitted.pop(name) for name in list(fitted) if name in parameters}
+    state.update(parameters=own, fitted=fitted, extras={})
     if "categories" not in state:
         return
-    names = attributes.get("feature_names_in_", attributes.get("_forest_names"))
+    names = fitted.get("feature_names_in_", fitted.get("_forest_names"))
     state["schema"] = {
-        "n_columns": attributes["n_features_in_"],
+        "n_columns": fitted["n_features_in_"],
         "names": None if names is None else list(names),
         "kinds": {
             column: {"name": "category", "levels": levels, "trims": False}
@@ -47,27 +56,80 @@ def _from_format_1(state: State, kind: type[Storable]) -> None:
         "casts": True,
     }
     if "sample_starts" in (trees := state["trees"] or {}):
-        arrays = [
-            storage.split(name, trees.pop(name), dtypes)
-            for name, dtypes in (
-                ("sample_starts", ["u4"]),
-                ("sample_values", ["f8"]),
-                ("sample_cdf", ["f8"]),
-            )
-        ]
+        types = {"sample_starts": "u4", "sample_values": "f8", "sample_cdf": "f8"}
+        arrays = [split(name, trees.pop(name), [dtype]) for name, dtype in types.items()]
         samples = [
-            Samples.of_running_shares(*parts) if len(parts[0]) else None
-            for parts in zip(*arrays, strict=True)
+            Samples.of_running_shares(*own) if len(own[0]) else None
+            for own in zip(*arrays, strict=True)
         ]
-        trees["samples"] = storage.samples_to_arrays(samples)
+        trees["samples"] = samples_to_arrays(samples)
 
 
-def _from_format_2(state: State, kind: type[Storable]) -> None:
-    """Scores now follow `sample_weight`, which format 2 kept only times the classes' weights."""
+def _from_format_2(state: State, classes: Container[str]) -> None:
+    """Gather into the forest what was spread over the estimator's attributes and its members."""
+    old, members = state.pop("fitted") | state.pop("extras"), state.get("members")
+    state["attributes"] = _without_moved(old)
+    if "_forest_names" in old:  # which marked a forest's tree
+        state["attributes"].setdefault("_combined_by", "mean")
+    if "trees" not in state:
+        return
+    samplings = (members or state).pop("samplings")
+    seeds = [state["parameters"].get("random_state")]
+    if members is not None:
+        seeds = [(members["shared"] | own).get("random_state") for own in members["own"]]
+        members.update(
+            shared=_without_moved(members["shared"]), own=[*map(_without_moved, members["own"])]
+        )
+    require(
+        old["n_features_in_"] == state["schema"]["n_columns"], "the numbers of columns disagree"
+    )
     has_class_weights = state["parameters"].get("class_weight") is not None
-    for sampling in state.get("members", state)["samplings"]["distinct"]:
-        if (weights := sampling["weights"]) is not None:
-            sampling["sample_weight"] = 1.0 * (weights > 0) if has_class_weights else weights
+    state["forest"] = {
+        "schema": state.pop("schema"),
+        "trees": state.pop("trees"),
+        **_outcome_and_reducer(old, classes),
+        "weights": [1.0] * len(seeds),
+        "samplings": [_sampling_of(own, has_class_weights) for own in samplings["distinct"]],
+        "bags": [
+            [at, None if at is None else seed]
+            for at, seed in zip(samplings["indices"], seeds, strict=True)
+        ],
+    }
 
 
-_STEPS: dict[int, Callable[[State, type[Storable]], None]] = {1: _from_format_1, 2: _from_format_2}
+def _without_moved(attributes: State) -> State:
+    return {name: value for name, value in attributes.items() if name not in _MOVED}
+
+
+def _sampling_of(old: State, has_class_weights: bool) -> State:
+    """Format 2 kept `sample_weight` only as a product with the weights of the classes."""
+    weights = old["weights"]
+    if weights is not None and has_class_weights:
+        weights = 1.0 * (weights > 0)
+    return old | {"class": "sampling", "sample_weight": weights}
+
+
+def _outcome_and_reducer(old: State, classes: Container[str]) -> State:
+    outcome: State = {"class": "regression", "n_outputs": old["n_outputs_"]}
+    reducer: State = {"class": "aggregation"}
+    if "classes_" in old:
+        labels = [old["classes_"]] if old["n_outputs_"] == 1 else old["classes_"]
+        outcome = {"class": "classification", "labels": labels}
+        if calibration := old.get("_calibration"):
+            reducer = {"class": "calibrated", **calibration, "n_classes": tuple(map(len, labels))}
+            reducer["learnt_for"] = calibration["aggregation"]
+    elif "RandomForestQuantileRegressor" in classes:
+        reducer = {"class": "quantiles", **(old.get("_interval_scores") or {})}
+    elif "RandomSurvivalForest" in classes:
+        outcome = {
+            "class": "survival",
+            "times": old["unique_times_"],
+            "is_event_time": old["is_event_time_"],
+        }
+        reducer = {"class": "mean risk"}
+    elif "IsolationForest" in classes:
+        outcome["class"] = "noise"
+        reducer = {"class": "mean path length", "expected_length": old["_expected_length"]}
+    elif "RandomTreesEmbedding" in classes:
+        outcome["class"], reducer["class"] = "noise", "leaf indicators"
+    return {"outcome": outcome, "reducer": reducer}

@@ -1,69 +1,83 @@
-"""An estimator as plain values and arrays: the content of both pickles and model files.
-
-docs/model-format.md describes it.
-"""
+"""A fitted forest as plain values and arrays. docs/model-format.md describes them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
-from typing import Protocol
+from typing import Any, TypeVar
 
 import numpy as np
 
-from .._forest.sampling import Sampling
-from .._forest.tree import Shape, Tree
+from .._forest.sampling import Bag, Sampling
+from .._forest.stored import Stored, is_count, is_number, is_rising, require
 from .._forest.types import MAX_COLUMNS
 from .._input.kinds import KINDS, Categories, Dates, Ordered
 from .._input.schema import Schema
 from .._input.times import CALENDAR_PARTS, DAY, date_at
-from . import storage
-from .attributes import Storable, attributes_of, set_attributes, sort_attributes, unknown_names
-from .migrations import FORMAT_VERSION, check_version, migrate
-from .storage import State, is_count, is_number, is_rising, require
+from .._model.fitted import FittedForest, shape_of
+from .._model.outcomes import Outcome
+from .._model.reducers import Reducer
+from .migrations import check_version
+from .trees import State, trees_from_arrays, trees_to_arrays
+
+__all__ = ["NewerModelError", "State", "forest_from_state", "forest_to_state", "reading"]
+
+_Value = TypeVar("_Value", bound=Stored)
 
 
-class Model(Storable, Protocol):
-    _schema: Schema
-    n_features_in_: int
-
-    def __sklearn_is_fitted__(self) -> bool: ...
-
-    def _reset_cache(self) -> None: ...
-
-    def _shape(self) -> Shape: ...
-
-    def _check_fitted(self) -> None: ...
+class NewerModelError(Exception):
+    """A model holds something, which this names, that would otherwise be silently ignored."""
 
 
-class _NewerModelError(ValueError):
-    pass
+def forest_to_state(forest: FittedForest) -> State:
+    """Each sampling is stored once, however many trees share it."""
+    samplings = [*dict.fromkeys(bag.sampling for bag in forest.bags if bag.sampling)]
+    return {
+        "schema": _schema_to_dict(forest.schema),
+        "outcome": _to_dict(forest.outcome),
+        "reducer": _to_dict(forest.reducer),
+        "trees": trees_to_arrays(forest.trees) if forest.trees else None,
+        "weights": forest.weights,
+        "samplings": list(map(_to_dict, samplings)),
+        "bags": [[sampling and samplings.index(sampling), seed] for sampling, seed in forest.bags],
+    }
 
 
-def export_state(model: Model, trees: list[Tree]) -> State:
-    state = {"format_version": FORMAT_VERSION, **sort_attributes(attributes_of(model), type(model))}
-    if model.__sklearn_is_fitted__():
-        state["schema"] = _schema_to_dict(model._schema)
-        state["trees"] = storage.trees_to_arrays(trees) if trees else None
-    return state
+def forest_from_state(state: State) -> FittedForest:
+    schema, outcome = _schema_from_dict(**state["schema"]), _from_dict(state["outcome"], Outcome)
+    reducer, shape = _from_dict(state["reducer"], Reducer), shape_of(schema, outcome)
+    trees = trees_from_arrays(state["trees"], shape) if state["trees"] else []
+    reducer.check_for(shape)
+    samplings = {index: _from_dict(own, Sampling) for index, own in enumerate(state["samplings"])}
+    bags = [Bag(None if index is None else samplings[index], seed) for index, seed in state["bags"]]
+    require(
+        all(seed is None or is_count(seed + 1, 2**32) for _, seed in bags), "a seed is out of range"
+    )
+    weights = list(state["weights"])
+    require(len(trees) == len(bags) == len(weights), "the tree counts disagree")
+    require(all(map(is_number, weights)), "a tree's weight is no number")
+    forest = FittedForest(schema, outcome, reducer, trees, bags, weights)
+    if trees:
+        _ = forest.ensemble  # which checks the weights, and would slow the first prediction
+    return forest
 
 
-def import_state(model: Model, state: State) -> list[Tree] | None:
-    """Restore the attributes, and return the checked trees; None if the model was not fitted."""
-    kind = type(model)
-    migrate(state, kind)
-    # What became of a subclass's parameters is its author's concern.
-    if kind.__module__.partition(".")[0] == "rforest" and (unknown := unknown_names(state, kind)):
-        raise _NewerModelError(
-            f"The model has {unknown[0]!r}, which comes from a newer release: upgrade rforest."
-        )
-    set_attributes(model, state["parameters"] | state["fitted"] | state["extras"])
-    if "trees" not in state:
-        return None
-    model._schema = _schema_from_dict(**state["schema"])
-    require(model.n_features_in_ == model._schema.n_columns, "the numbers of columns disagree")
-    model._check_fitted()
-    model._reset_cache()
-    return storage.trees_from_arrays(state["trees"], model._shape()) if state["trees"] else []
+def _to_dict(value: Any) -> State:
+    return {"class": value.stored_as} | {
+        one.name: getattr(value, one.name) for one in fields(value)
+    }
+
+
+def _from_dict(stored: State, base: type[_Value]) -> _Value:
+    given = dict(stored)
+    name = given.pop("class")
+    require(isinstance(name, str), "a class has no name")
+    kind: Any = Stored.classes_by_name.get(name)
+    if unknown := {name} if kind is None else given.keys() - {one.name for one in fields(kind)}:
+        raise NewerModelError(min(unknown))
+    require(issubclass(kind, base), f"{name} is no {base.__name__}")
+    value = kind(**given)
+    value.check()
+    return value
 
 
 def _schema_to_dict(schema: Schema) -> State:
@@ -104,29 +118,17 @@ def _schema_from_dict(
     return Schema(n_columns, found, None if names is None else tuple(names), casts)
 
 
-def export_samplings(samplings: list[Sampling | None]) -> State:
-    """Store each sampling once, however many trees share it."""
-    distinct = {sampling: None for sampling in samplings if sampling is not None}
-    index_of = {sampling: index for index, sampling in enumerate(distinct)}
-    return {
-        "distinct": [storage.sampling_to_dict(sampling) for sampling in distinct],
-        "indices": [None if sampling is None else index_of[sampling] for sampling in samplings],
-    }
-
-
-def import_samplings(stored: State) -> list[Sampling | None]:
-    distinct = [storage.sampling_from_dict(sampling) for sampling in stored["distinct"]]
-    return [None if index is None else distinct[index] for index in stored["indices"]]
-
-
 @contextmanager
 def reading(state: object) -> Iterator[None]:
     """Check the version, and report whatever is wrong with the rest as damage."""
     check_version(state.get("format_version") if isinstance(state, dict) else None)
     try:
         yield
-    except _NewerModelError as error:
-        raise ValueError(str(error)) from None
+    except NewerModelError as error:
+        message = (
+            f"The model has {str(error)!r}, which comes from a newer release: upgrade rforest."
+        )
+        raise ValueError(message) from None
     except (
         ValueError,
         LookupError,

@@ -1,5 +1,6 @@
 """From a grid of parameters to forests that are ready to grow, on data that is read once."""
 
+import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,72 +12,30 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import ParameterGrid
 
-from .._estimators.base import TrainingData
-from .._estimators.forest_base import Forest
-from .._estimators.out_of_bag import Estimates, Scorer
-from .._estimators.out_of_bag.scoring import Scoring
-from .._estimators.parameters import count_features
+from .._estimators.access import finish_fit, seeds_of, spec_of
+from .._estimators.ensemble import Forest
+from .._estimators.scoring import Scorer, Scoring, refuse_unscorable
+from .._forest.grow.backends import count_threads
 from .._forest.grow.growing import ForestPlan
 from .._forest.grow.table import RankedTable
-from .._forest.settings import Settings
+from .._forest.sampling import Bag
+from .._forest.settings import Criterion, Settings
+from .._forest.tree import of_one_width
 from .._forest.types import Array
 from .._input import labels
 from .._input.containers import TableLike
+from .._model.calibration import Calibrated
+from .._model.fitted import FittedForest
+from .._model.fitting import plan_forest, read_training_data, start_forest
+from .._model.out_of_bag import Estimates, OutOfBag
+from .._model.spec import ForestSpec, count_columns
+from .._model.training_data import TrainingData
 from .cuts import Limits
 from .families import Family
 
 Parameters: TypeAlias = dict[str, object]
 Key: TypeAlias = tuple[object, ...]
 Grid: TypeAlias = Mapping[str, Sequence[object]] | Sequence[Mapping[str, Sequence[object]]]
-
-#: The parameters on which it depends what features X becomes.
-_READING = ("categorical_features", "monotonic_cst")
-
-
-@dataclass(eq=False)
-class Candidate:
-    """A point of the grid, and how far it has come."""
-
-    parameters: Parameters
-    forest: Forest  # it knows the data's columns and classes, but has no trees
-    data: TrainingData
-    limits: Limits
-    family: Family
-    scorer: Scorer
-    n_trees: int = 0  # that `score` is from
-    score: float = np.nan
-    expected: float = np.inf  # a generous forecast of its score with all its trees
-
-    @property
-    def is_complete(self) -> bool:
-        return self.n_trees == self.forest.n_estimators
-
-    def score_of(self, values: Array, find_leaves: Callable[[], Array]) -> float:
-        """Return the score, by which higher is better, of the values from some of the trees."""
-        forest, data = self.forest, self.data
-        units = data.copies if data.groups is None else data.groups
-        forest._calibrate_on(values, data.targets, data.weights)
-        values = forest._cross_fitted(values, data.targets, data.weights, units)(values)
-        estimates = Estimates(values, lambda: (self._with_trees(), find_leaves()))
-        return self.scorer.sign * self.scorer(estimates)
-
-    def fitted_forest(self) -> Forest:
-        """Return the complete candidate as a model."""
-        forest, plan = self._with_trees(), self.family.plan(self.limits)
-        if plan.sampling.was_made_fair and not forest._needs_out_of_bag():
-            forest.oob_score = True  # without which a clone would draw other bags
-        forest._finish_fit(self.data, plan)
-        forest._tell_members()
-        return forest
-
-    def _with_trees(self) -> Forest:
-        forest, plan = self.forest._twin(), self.family.plan(self.limits)
-        forest._reset_cache()
-        forest.estimators_ = []
-        trees = self.family.trees(self.n_trees, self.limits)
-        seeds = self.family.seeds[: self.n_trees]
-        forest._add_trees(trees, seeds, plan.sampling, plan.settings.max_features)
-        return forest
 
 
 class Given(NamedTuple):
@@ -89,74 +48,130 @@ class Given(NamedTuple):
     groups: ArrayLike | None
 
 
-class _Reading:
-    """The training data as one setting of the `_READING` parameters has it."""
+@dataclass(eq=False)
+class Candidate:
+    """A point of the grid, and how far it has come."""
 
-    def __init__(self, forest: Forest, given: Given) -> None:
-        self.forest, self._y = clone(forest), given.y
-        self.data = self.forest._read_training_data(
-            given.X, given.y, given.fit_weights, given.groups
+    parameters: Parameters
+    model: Forest  # not fitted
+    spec: ForestSpec
+    data: TrainingData
+    limits: Limits
+    family: Family
+    scorer: Scorer
+    sign: int  # which makes a higher score better
+    score_weights: Array | None
+    n_trees: int = 0  # that `score` is from
+    score: float = np.nan
+    expected: float = np.inf  # a generous forecast of its score with all its trees
+
+    @property
+    def is_complete(self) -> bool:
+        return self.n_trees == self.model.n_estimators
+
+    def score_of(self, values: Array, find_leaves: Callable[[], Array]) -> float:
+        """Return the score of the out-of-bag values from some of the trees."""
+        data, reducer = self.data, self.spec.reducer
+        units = data.copies if data.groups is None else data.groups
+        found = Estimates(
+            values,
+            data.targets,
+            data.weights,
+            units,
+            data.source,
+            lambda: (self._forest(), find_leaves()),
         )
-        self.score_weights = labels.read_weights(given.score_weights, self.data.features.shape[0])
-        self._by_criterion = {getattr(forest, "criterion", None): self.data}
+        if isinstance(reducer, Calibrated):
+            values = reducer.learnt_from(found).link_for_training_rows(found)(values)
+        return self.sign * self.scorer(replace(found, values=values, weights=self.score_weights))
+
+    def fitted_model(self) -> Forest:
+        """Return the complete candidate."""
+        model, sampling = self.model, self.family.plan(self.limits).sampling
+        if sampling.was_made_fair and not self.spec.needs_out_of_bag:
+            model.set_params(oob_score=True)  # without which a clone would draw other bags
+        n_threads = count_threads(self.family.n_jobs)
+        rows = OutOfBag(self._forest(), self.data, {sampling.fingerprint}, n_threads)
+        finish_fit(model, spec_of(model), rows.learnt())
+        return model
+
+    def _forest(self) -> FittedForest:
+        sampling = self.family.plan(self.limits).sampling
+        trees = self.family.trees(self.n_trees, self.limits)
+        bags = [Bag(sampling, seed) for seed in self.family.seeds[: self.n_trees]]
+        return start_forest(self.spec, self.data).with_trees(of_one_width(trees), bags)
+
+
+class _Reading:
+    """The training data as one setting of a spec's `columns` has it."""
+
+    def __init__(self, spec: ForestSpec, given: Given) -> None:
+        self.data = read_training_data(spec, given.X, given.y, given.fit_weights, given.groups)
+        refuse_unscorable(self.data.outcome)
+        self.score_weights = labels.read_weights(given.score_weights, self.data.n_rows)
+        self._y = given.y
+        self._by_criterion: dict[Criterion, TrainingData] = {spec.criterion: self.data}
         self._table: RankedTable | None = None
 
-    def data_for(self, forest: Forest) -> TrainingData:
-        """Return the data with its targets as the forest's criterion needs them."""
-        criterion = getattr(forest, "criterion", None)
-        if criterion not in self._by_criterion:
-            targets = forest._read_targets(labels.target_columns(self._y))
-            self._by_criterion[criterion] = replace(self.data, targets=targets)
-        return self._by_criterion[criterion]
+    def data_for(self, spec: ForestSpec) -> TrainingData:
+        """Return the data with its targets as the spec's criterion needs them."""
+        if spec.criterion not in self._by_criterion:
+            columns = labels.target_columns(self._y)
+            targets = spec.targets.read(columns, self.data.weights, spec.criterion)[1]
+            self._by_criterion[spec.criterion] = replace(self.data, targets=targets)
+        return self._by_criterion[spec.criterion]
 
-    def plan(self, forest: Forest, n_jobs: int | None, limits: Limits) -> ForestPlan:
-        twin = _changed(forest, oob_score=True, n_jobs=n_jobs, **limits._asdict())
-        plan = twin._plan(self.data_for(forest), self._table)
+    def plan(self, spec: ForestSpec, n_jobs: int | None, limits: Limits) -> ForestPlan:
+        growth = replace(spec.growth, **limits._asdict())
+        sampler = replace(spec.sampler, is_scored=True)
+        spec = replace(spec, growth=growth, sampler=sampler)
+        plan = plan_forest(spec, self.data_for(spec), count_threads(n_jobs), self._table)
         self._table = plan.table
         return plan
 
 
 def make_candidates(
-    estimator: Forest,
-    grid: Grid | None,
-    given: Given,
-    scoring: Scoring,
-    n_jobs: int | None,
+    estimator: Forest, grid: Grid | None, given: Given, scoring: Scoring, n_jobs: int | None
 ) -> list[Candidate]:
     """Check every point of the grid."""
     readings: dict[Key, _Reading] = {}
 
-    def read(forest: Forest) -> _Reading:
-        key = _key(getattr(forest, name, None) for name in _READING)
-        if key not in readings:
-            readings[key] = _Reading(forest, given)
+    def read(spec: ForestSpec) -> _Reading:
+        if (key := _key(vars(spec.columns).values())) not in readings:
+            readings[key] = _Reading(spec, given)
         return readings[key]
 
     estimator = clone(estimator)
     if grid is None:
-        grid = default_grid(estimator, read(_checked(estimator, {})).data.schema.n_columns)
+        grid = default_grid(estimator, read(_scorable_spec(estimator)).data.schema.n_columns)
     points = list(ParameterGrid(grid))
     if not points:
         raise ValueError("param_grid has no candidates. Pass None to search the default grid.")
-    forests = [_checked(estimator, point) for point in points]
-    most_trees = max(forest.n_estimators for forest in forests)
+    models = [copy.copy(estimator).set_params(**point) for point in points]
+    specs = list(map(_scorable_spec, models))
+    most_trees = max(model.n_estimators for model in models)
 
     seeds: dict[Key, list[int]] = {}
     families: dict[Key, Family] = {}
     candidates = []
-    for point, forest in zip(points, forests, strict=True):
-        reading = read(forest)
-        forest = _changed(reading.forest, **vars(forest))
-        data = reading.data_for(forest)
-        settings = forest._read_settings(data.features.shape[0])
-        if (state := _key([forest.random_state])) not in seeds:
-            seeds[state] = _changed(forest, n_estimators=most_trees)._draw_seeds()
-        if (key := _family_key(forest, settings, data)) not in families:
-            make_plan = partial(reading.plan, forest, n_jobs)
-            families[key] = Family(data.matrix, seeds[state], make_plan, n_jobs)
+    for point, model, spec in zip(points, models, specs, strict=True):
+        reading = read(spec)
+        data = reading.data_for(spec)
+        settings = spec.growth.settings(
+            spec, data.schema, start_forest(spec, data).shape, data.n_rows
+        )
+        if (state := _key([model.random_state])) not in seeds:
+            seeds[state] = seeds_of(copy.copy(model).set_params(n_estimators=most_trees))
+        if (key := _family_key(model, spec, settings)) not in families:
+            families[key] = Family(
+                data.matrix, seeds[state], partial(reading.plan, spec, n_jobs), n_jobs
+            )
         limits = Limits(settings.max_depth, settings.min_samples_split)
-        scorer = Scorer(forest, data.targets, scoring, data.source, reading.score_weights)
-        candidates.append(Candidate(point, forest, data, limits, families[key], scorer))
+        scorer = Scorer(model, data.outcome, scoring)
+        scoring_parts = scorer, scorer.sign(data.targets), reading.score_weights
+        candidates.append(
+            Candidate(point, model, spec, data, limits, families[key], *scoring_parts)
+        )
     return candidates
 
 
@@ -167,7 +182,7 @@ def default_grid(estimator: Forest, n_columns: int) -> Grid:
     else:
         counts = n_columns * np.array([0.15, 1 / 3, 0.6, 1])
     own = estimator.get_params(deep=False)
-    own_count = count_features(own["max_features"], n_columns)
+    own_count = count_columns(own["max_features"], n_columns)
     others: dict[str, list[object]] = {
         "max_features": sorted(set(counts.astype(int).clip(1, n_columns).tolist()) - {own_count}),
         "min_samples_leaf": [1, 3, 8, 20],
@@ -179,29 +194,24 @@ def default_grid(estimator: Forest, n_columns: int) -> Grid:
     }
 
 
-def _checked(estimator: Forest, point: Parameters) -> Forest:
-    forest = estimator._twin().set_params(**point)
-    forest._validate_params()
-    if not forest.bootstrap:
+def _scorable_spec(model: Forest) -> ForestSpec:
+    if not (spec := spec_of(model)).sampler.bootstrap:
         raise ValueError(
             "With bootstrap=False every tree gets every row, so none is out of bag to score it. "
             "Set bootstrap=True, or use GridSearchCV."
         )
-    return forest
+    return spec
 
 
-def _changed(forest: Forest, **attributes: object) -> Forest:
-    twin = forest._twin()
-    twin.__dict__.update(attributes)
-    return twin
-
-
-def _family_key(forest: Forest, settings: Settings, data: TrainingData) -> Key:
+def _family_key(model: Forest, spec: ForestSpec, settings: Settings) -> Key:
     """Return what candidates must have in common to share trees."""
-    parameters = forest.get_params(deep=False) | {"max_features": settings.max_features}
+    parameters = model.get_params(deep=False) | {"max_features": settings.max_features}
     del parameters["n_estimators"]
-    # A cut gives the mean of nodes' values. Other rules spend or prune across the whole tree.
-    is_plain_mean = forest.aggregation == "mean" and forest._leaf_payload(data) is None
+    # A shallower tree's leaves hold the means of a deeper one's nodes, unless other rows fill them.
+    is_plain_mean = spec.reducer.summed == "mean" and not (
+        spec.payload or spec.sampler.growing_share
+    )
+    # Other rules spend or prune across the whole tree.
     is_local = not (settings.max_leaf_nodes or settings.ccp_alpha) and settings.monotonic is None
     if is_plain_mean and is_local:
         parameters |= dict.fromkeys(Limits._fields)

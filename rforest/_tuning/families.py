@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .._estimators.forest_base import Forest
 from .._forest.grow.backends import count_threads, grow_trees
 from .._forest.grow.growing import ForestPlan
 from .._forest.predict.ensemble import Ensemble
-from .._forest.predict.visits import Bag, in_bag_bits
+from .._forest.predict.visits import in_bag_bits
+from .._forest.sampling import Bag
 from .._forest.tree import Tree
 from .._forest.types import Array, Matrix
+from .._model.reducers import Reducer
 from .cuts import CutTree, Limits
 
 
@@ -61,14 +62,14 @@ class Family:
     def leaves(self, trees: range) -> Array:
         return np.stack([grown.leaves for grown in self._grown[trees.start : trees.stop]])
 
-    def estimates(self, forest: Forest, limits: Limits, trees: range) -> tuple[Array, Array]:
+    def estimates(self, reducer: Reducer, limits: Limits, trees: range) -> tuple[Array, Array]:
         """Return each row's out-of-bag values from some trees, and how many of them had a say."""
         chosen = self._grown[trees.start : trees.stop]
         leaves = self.leaves(trees)
         counts = np.count_nonzero(leaves >= 0, axis=0)
         if all(grown.limits == limits for grown in chosen):
             ensemble = Ensemble([grown.tree for grown in chosen])
-            return forest._reduction(ensemble)(leaves), counts
+            return reducer.reduction(ensemble)(leaves), counts
         with np.errstate(invalid="ignore"):
             return self._cut_totals(limits, trees) / counts[:, None], counts
 

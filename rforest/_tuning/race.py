@@ -54,12 +54,13 @@ def race(candidates: list[Candidate], n_sure: int, on_decided: Callable[[int], N
 
 def _advance(candidate: Candidate, limits_to_grow: Limits) -> float:
     """Double the candidate's trees and score it. Return the variance of its halves' scores."""
-    family, forest = candidate.family, candidate.forest
-    n_trees = candidate.n_trees = min(2 * candidate.n_trees or _FIRST_TREES, forest.n_estimators)
+    family, model = candidate.family, candidate.model
+    n_trees = candidate.n_trees = min(2 * candidate.n_trees or _FIRST_TREES, model.n_estimators)
     family.grow_to(n_trees, limits_to_grow)
     parts = [] if candidate.is_complete else [range(n_trees // 2), range(n_trees // 2, n_trees)]
     *halves, (values, counts) = (
-        family.estimates(forest, candidate.limits, trees) for trees in [*parts, range(n_trees)]
+        family.estimates(candidate.spec.reducer, candidate.limits, trees)
+        for trees in [*parts, range(n_trees)]
     )
     find_leaves = partial(family.leaves, range(n_trees))
     if candidate.is_complete:
@@ -108,5 +109,5 @@ def _noise_to_lose(candidate: Candidate, counts: Array, counts_of_halves: list[A
     known = counts > 0
     now = np.mean(1 / counts[known])
     before = np.mean([1 / np.where(own > 0, own, counts)[known] for own in counts_of_halves])
-    final = candidate.n_trees / candidate.forest.n_estimators / counts.mean()
+    final = candidate.n_trees / candidate.model.n_estimators / counts.mean()
     return float((np.sqrt(now) - np.sqrt(final)) / (np.sqrt(before) - np.sqrt(now)))

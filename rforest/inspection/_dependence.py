@@ -10,20 +10,19 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Bunch
 from sklearn.utils.extmath import cartesian
 
-from .._estimators.base import Estimator
-from .._estimators.forest_base import Forest
+from .._estimators.access import forest_of, threads_of
 from .._forest.explain.dependence import Grid, average_over_rows, each_row
 from .._forest.explain.mean import dense
 from .._forest.types import Array, Matrix
 from .._input.containers import TableLike
 from .._input.labels import read_weights
 from .._input.schema import Schema
+from .._model.fitted import FittedForest
 from ._grids import default_grid, has_levels, read_resolution
 from ._models import (
     SUMS,
     as_ours,
     beyond_float32,
-    combination_of,
     read_finite,
     response_of,
     tree_mean,
@@ -84,7 +83,8 @@ def partial_dependence(
     if len(percentiles) != 2 or not 0 <= percentiles[0] < percentiles[1] <= 1:
         raise ValueError(f"percentiles must be two rising numbers in [0, 1], not {percentiles!r}.")
     model = as_ours(model)
-    matrix, schema = read_finite(model, X), model._schema
+    forest = forest_of(model)
+    matrix, schema = read_finite(model, X), forest.schema
     columns = _read_columns(schema, features)
     resolution = read_resolution(grid_resolution, schema, columns)
     custom = _read_custom_values(schema, custom_values or {})
@@ -97,16 +97,18 @@ def partial_dependence(
     has_gaps = len(columns) == 1 and bool((np.isnan(numbers) | (numbers == missing)).any())
     grid = _grid_of(schema, columns, grid_values, has_gaps)
     shares = _read_shares(sample_weight, len(numbers))
-    average, individual = _predict_on_grid(model, matrix, shares, grid, kind != "average")
+    average, individual = _predict_on_grid(
+        forest, matrix, shares, grid, kind != "average", threads_of(model, len(shares))
+    )
 
-    outputs, shape = _shown_outputs(model, len(average)), tuple(map(len, grid_values))
+    outputs, shape = _shown_outputs(forest, len(average)), tuple(map(len, grid_values))
     result = Bunch(
         missing=average[list(outputs), -1] if has_gaps else None,
         grid_values=grid_values,
         feature_names=list(map(schema.feature_name, columns)),
         is_categorical=[has_levels(schema, column) for column in columns],
         output_names=list(outputs.values()),
-        response=response_of(model),
+        response=response_of(forest),
     )
     for name, found in ("average", average), ("individual", individual):
         if kind in (name, "both"):
@@ -167,21 +169,17 @@ def _grid_of(schema: Schema, columns: list[int], values: list[Array], with_gap: 
 
 
 def _predict_on_grid(
-    model: Estimator, X: Matrix, shares: Array, grid: Grid, keep_rows: bool
+    forest: FittedForest, X: Matrix, shares: Array, grid: Grid, keep_rows: bool, n_threads: int
 ) -> tuple[Array, Array]:
     """Return the average as (entries, points), and the rows kept as (entries, rows, points)."""
-    combination, n_threads = combination_of(model, "prediction"), model._n_threads(len(shares))
-    mean = tree_mean(model, vote=combination == "vote")
-    n_entries, n_points = mean.shape.n_values, len(grid.points)
+    reducer, n_entries, n_points = forest.reducer, forest.shape.n_values, len(grid.points)
     individual = np.empty((n_entries, len(shares) * keep_rows, n_points))
-    if combination in SUMS and not keep_rows:
+    if reducer.name in SUMS and not keep_rows:
+        mean = tree_mean(forest, vote=reducer.name == "vote")
         return average_over_rows(mean, X, shares, grid, n_threads).T, individual
 
     def predict(rows: Array) -> Array:
-        if combination in SUMS or not isinstance(model, Forest):
-            return mean.predict(rows, n_threads)
-        reduction = model._reduction(mean.ensemble)
-        return model._calibrated(mean.ensemble.map_rows(rows, reduction, n_threads))
+        return reducer.link(forest.map_rows(rows, reducer.reduction(forest.ensemble), n_threads))
 
     average = np.zeros((n_entries, n_points))
     for rows, point, predicted in each_row(predict, X, grid):
@@ -191,11 +189,11 @@ def _predict_on_grid(
     return average, individual
 
 
-def _shown_outputs(model: Estimator, n_entries: int) -> dict[int, str]:
+def _shown_outputs(forest: FittedForest, n_entries: int) -> dict[int, str]:
     """Name the entries of a prediction, but for the first of two classes."""
-    class_lists = model._class_lists()
+    class_lists = forest.outcome.classes
     if not class_lists and n_entries == 1:
-        return {0: str(response_of(model))}
+        return {0: str(response_of(forest))}
     if not class_lists:
         return {k: f"output {k}" for k in range(n_entries)}
     entries = [

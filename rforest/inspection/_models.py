@@ -1,19 +1,17 @@
 """Which models the tools take, and what they explain of one."""
 
-from typing import Literal
-
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
+from .._estimators.access import features_of, forest_of
 from .._estimators.base import Estimator
 from .._estimators.convert import from_sklearn
-from .._estimators.forest_base import Forest
 from .._forest.explain.mean import TreeMean
 from .._forest.types import Array, Matrix
 from .._input.containers import TableLike
+from .._model.fitted import FittedForest
 
-Output = Literal["prediction", "mean"]
 #: The ways of combining trees that are sums over them.
 SUMS = ("mean", "vote")
 
@@ -38,37 +36,26 @@ def as_ours(model: BaseEstimator) -> Estimator:
     """Return a fitted estimator of ours whose leaves hold something to explain."""
     _refuse_wrapper(model)
     ours = model if isinstance(model, Estimator) else from_sklearn(model)
-    ours._require_fitted()
-    if response_of(ours) is None:
+    if response_of(forest_of(ours)) is None:
         raise TypeError(f"{type(model).__name__} predicts nothing that could be explained.")
     return ours
 
 
-def response_of(model: Estimator) -> str | None:
-    """Name what the leaves hold. A new kind of forest says so in `_leaf_meaning`."""
-    return getattr(model, "_leaf_meaning", "probability" if model._class_lists() else "prediction")
+def response_of(forest: FittedForest) -> str | None:
+    """Name what the leaves hold."""
+    return "probability" if forest.outcome.classes else forest.reducer.meaning
 
 
-def combination_of(model: Estimator, output: Output) -> str:
-    """Name the way of combining the trees that is to be explained."""
-    if output not in ("prediction", "mean"):
-        raise ValueError(f"output must be 'prediction' or 'mean', not {output!r}.")
-    if output == "mean" or not isinstance(model, Forest):
-        return "mean"
-    combination = model._combination()
-    return "quantile" if combination == "mean" and not model._adds_up() else combination
-
-
-def tree_mean(model: Estimator, vote: bool) -> TreeMean:
-    return TreeMean(model._ensemble(), vote, model._schema.column_of_feature)
+def tree_mean(forest: FittedForest, vote: bool) -> TreeMean:
+    return TreeMean(forest.ensemble, vote, forest.schema.column_of_feature)
 
 
 def read_finite(model: Estimator, X: TableLike) -> Matrix:
-    matrix = model._read_features(X)
+    matrix = features_of(model, X)
     if isinstance(matrix, np.ndarray):  # reading has checked a sparse one
         ends = np.array([np.fmin.reduce(matrix, None), np.fmax.reduce(matrix, None)])
         if beyond_float32(ends):
-            raise model._schema.too_large_error(matrix)
+            raise forest_of(model).schema.too_large_error(matrix)
     return matrix
 
 

@@ -1,6 +1,7 @@
 """Which columns matter, and how many trees are enough, by out-of-bag scores."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from numbers import Integral
 from typing import TypeAlias
 
@@ -8,16 +9,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Bunch, check_random_state, check_scalar
 
-from .._estimators.forest_base import Forest
-from .._estimators.out_of_bag import Estimates, OutOfBag, Scorer
-from .._estimators.out_of_bag.scoring import Scoring
+from .._estimators.access import out_of_bag_of
+from .._estimators.ensemble import Forest
 from .._estimators.parameters import Seed
+from .._estimators.scoring import Scorer, Scoring
 from .._forest.grow.categories import lie_in_one_unit
 from .._forest.grow.growing import MAX_SEED
 from .._forest.predict.revisits import Revisits
 from .._forest.threads import InterruptCheck, map_in_threads
 from .._forest.types import Array
 from .._input.containers import TableLike
+from .._input.schema import Schema
+from .._model.out_of_bag import OutOfBag
 from ._models import require_model
 
 Group: TypeAlias = int | str | Iterable[int | str]
@@ -63,7 +66,7 @@ def oob_permutation_importance(
     """
     check_scalar(n_repeats, "n_repeats", Integral, min_val=1)
     out_of_bag, revisits, score = _revisit(model, X, y, scoring)
-    names, features_by_group = _read_groups(model, groups)
+    names, features_by_group = _read_groups(out_of_bag.forest.schema, groups)
     seeds = check_random_state(random_state).randint(MAX_SEED, size=len(features_by_group))
 
     def start_worker(check_interrupt: InterruptCheck) -> Callable[[int], list[float]]:
@@ -101,18 +104,20 @@ def oob_curve(model: Forest, X: TableLike, y: ArrayLike, scoring: Scoring = None
     ndarray of shape (n_estimators,)
         Each score is over the rows that have been out of bag by then.
     """
-    _, revisits, score = _revisit(model, X, y, scoring)
-    return np.array([score(*found) for found in revisits.as_trees_are_added(model._level())])
+    rows, revisits, score = _revisit(model, X, y, scoring)
+    running = rows.forest.reducer.running(rows.forest.ensemble)
+    return np.array([score(*found) for found in revisits.as_trees_are_added(running)])
 
 
 def _as_in_new_rows(out_of_bag: OutOfBag, features: list[int]) -> Array:
     """Return some features. A level that only one row or group has is unseen in any other."""
-    block = out_of_bag.matrix[:, features]
+    block = out_of_bag.data.matrix[:, features]
     if not isinstance(block, np.ndarray):
         return block.toarray()
-    units = np.arange(len(block)) if out_of_bag.units is None else out_of_bag.units
+    units = out_of_bag.estimates.units
+    units = np.arange(len(block)) if units is None else units
     for codes, n_levels in zip(
-        block.T, out_of_bag.ensemble.shape.n_categories[features], strict=True
+        block.T, out_of_bag.forest.shape.n_categories[features], strict=True
     ):
         if n_levels > 0:
             levels = np.nan_to_num(codes, nan=n_levels).astype(np.intp)
@@ -123,19 +128,22 @@ def _as_in_new_rows(out_of_bag: OutOfBag, features: list[int]) -> Array:
 class _Score:
     """Scores the trees' values as the fit scored them: calibrated, and by the rows' weights."""
 
-    def __init__(self, model: Forest, out_of_bag: OutOfBag, scoring: Scoring) -> None:
-        targets, weights = out_of_bag.targets, out_of_bag.weights
-        self._model, self._scorer = (
-            model,
-            Scorer(model, targets, scoring, out_of_bag.source, weights),
+    def __init__(self, model: Forest, rows: OutOfBag, scoring: Scoring) -> None:
+        self._forest, self._estimates = rows.forest, rows.estimates
+        self._scorer = Scorer(model, rows.forest.outcome, scoring)
+        self._link = rows.forest.reducer.link_for_training_rows(rows.estimates)
+        self.sign = self._scorer.sign(rows.estimates.targets)
+        self.baseline = self._scorer(
+            replace(rows.estimates, values=self._link(rows.estimates.values))
         )
-        values = out_of_bag.estimates().values
-        self._calibrate = model._cross_fitted(values, targets, weights, out_of_bag.units)
-        self.baseline, self.sign = self(values, out_of_bag.leaves), self._scorer.sign
 
     def __call__(self, values: Array, find_leaves: Callable[[], Array]) -> float:
         return self._scorer(
-            Estimates(self._calibrate(values), lambda: (self._model, find_leaves()))
+            replace(
+                self._estimates,
+                values=self._link(values),
+                find_leaves=lambda: (self._forest, find_leaves()),
+            )
         )
 
 
@@ -143,18 +151,18 @@ def _revisit(
     model: Forest, X: TableLike, y: ArrayLike, scoring: Scoring
 ) -> tuple[OutOfBag, Revisits, _Score]:
     require_model(model, Forest, "forest")
-    out_of_bag = OutOfBag.of_given_data(model, X, y)
-    ensemble, vote = out_of_bag.ensemble, model.aggregation == "vote"
-    reduce = None if model._adds_up() else model._reduction(ensemble)
-    revisits = Revisits(ensemble, out_of_bag.matrix, out_of_bag.in_bag, vote, reduce)
-    return out_of_bag, revisits, _Score(model, out_of_bag, scoring)
+    rows = out_of_bag_of(model, X, y)
+    ensemble, reducer = rows.forest.ensemble, rows.forest.reducer
+    reduce = None if reducer.summed else reducer.reduction(ensemble)
+    revisits = Revisits(ensemble, rows.data.matrix, rows.in_bag, reducer.summed == "vote", reduce)
+    return rows, revisits, _Score(model, rows, scoring)
 
 
 def _read_groups(
-    model: Forest, groups: Mapping[str, Group] | Iterable[Group] | None
+    schema: Schema, groups: Mapping[str, Group] | Iterable[Group] | None
 ) -> tuple[Array | None, list[list[int]]]:
     """Return the groups' names, and the features that their columns became."""
-    schema, names = model._schema, getattr(model, "feature_names_in_", None)
+    names = None if schema.names is None else np.array(schema.names, object)
     if groups is None:
         columns_by_group = [[column] for column in range(schema.n_columns)]
     else:

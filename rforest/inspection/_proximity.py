@@ -6,8 +6,10 @@ import numpy as np
 import scipy.sparse
 from sklearn.utils import check_scalar
 
+from .._estimators.access import features_of, forest_of, threads_of
 from .._estimators.base import Estimator
 from .._forest.predict.proximity import shares_of_trees
+from .._forest.types import Array
 from .._input.containers import TableLike
 from ._models import require_model
 
@@ -33,8 +35,16 @@ def proximity(
     require_model(model, Estimator, "tree or forest")
     if n_neighbors is not None:
         check_scalar(n_neighbors, "n_neighbors", Integral, min_val=1)
-    ensemble = model._ensemble()
-    leaves = model._map_rows(ensemble, X, np.asarray, rows_last=True)
-    others = leaves if Y is None else model._map_rows(ensemble, Y, np.asarray, rows_last=True)
-    n_threads = model._n_threads(leaves.shape[1])
-    return shares_of_trees(ensemble.trees, leaves, others, n_neighbors, n_threads)
+    forest = forest_of(model)
+
+    def find_leaves(table: TableLike) -> Array:
+        matrix = features_of(model, table)
+        return forest.map_rows(
+            matrix, np.asarray, threads_of(model, matrix.shape[0]), rows_last=True
+        )
+
+    leaves = find_leaves(X)
+    others = leaves if Y is None else find_leaves(Y)
+    return shares_of_trees(
+        forest.trees, leaves, others, n_neighbors, threads_of(model, leaves.shape[1])
+    )

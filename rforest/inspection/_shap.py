@@ -1,9 +1,12 @@
 """What each column contributes to each row's prediction."""
 
+from typing import Literal
+
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Bunch
 
+from .._estimators.access import forest_of, threads_of
 from .._forest.explain.shapley import Shapley
 from .._forest.grow.backends import progress
 from .._forest.types import Array, Matrix
@@ -11,7 +14,7 @@ from .._input.cells import Cells, is_missing
 from .._input.containers import TableLike, as_table
 from .._input.kinds import Categories, Numbers
 from .._input.schema import Schema
-from ._models import SUMS, Output, as_ours, combination_of, read_finite, tree_mean
+from ._models import SUMS, as_ours, read_finite, tree_mean
 
 _GAP = "missing"
 
@@ -30,7 +33,7 @@ def shap_values(
     *,
     background: TableLike | None = None,
     interactions: bool = False,
-    output: Output = "prediction",
+    output: Literal["prediction", "mean"] = "prediction",
 ) -> ShapValues:
     """Return exact SHAP values: how far each column moves each row's prediction from the base.
 
@@ -66,20 +69,23 @@ def shap_values(
         - `feature_names`: a list.
     """
     model = as_ours(model)
-    combination = combination_of(model, output)
+    if output not in ("prediction", "mean"):
+        raise ValueError(f"output must be 'prediction' or 'mean', not {output!r}.")
+    forest = forest_of(model)
+    combination = "mean" if output == "mean" else forest.reducer.name
     if combination not in SUMS:
         raise ValueError(
             f"This model predicts a {combination}, which is not a sum over its trees, so "
             "SHAP values would not add up to it. Pass output='mean' to explain the trees' plain "
             "mean instead."
         )
-    mean = tree_mean(model, vote=combination == "vote")
+    mean = tree_mean(forest, vote=combination == "vote")
     matrix = read_finite(model, X)
     stand_ins = None if background is None else read_finite(model, background)
     shapley = Shapley(mean, stand_ins, bool(interactions))
-    n_rows, schema = matrix.shape[0], model._schema
+    n_rows, schema = matrix.shape[0], forest.schema
     with progress(n_rows, "Explaining", "row", bool(getattr(model, "verbose", 0))) as advance:
-        values = shapley.values(matrix, model._n_threads(n_rows), advance)
+        values = shapley.values(matrix, threads_of(model, n_rows), advance)
     base_values = np.tile(shapley.base_values, (n_rows, 1))
     if mean.shape.n_outputs == 1 and not mean.shape.n_classes:
         values, base_values = values[..., 0], base_values[:, 0]

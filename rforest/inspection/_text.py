@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._estimators.access import forest_of
 from .._estimators.base import Estimator
 from .._forest.statistics import node_statistics
 from .._forest.tree import CATEGORY_KINDS
@@ -48,8 +49,8 @@ def export_text(
     Returns
     -------
     str
-        A line per branch and leaf. "or missing" marks the side that missing values take, and with
-        them unseen levels. In a quantile forest, a value is the mean target.
+        A line per branch and leaf. "or missing" marks the side that missing values take. In a
+        quantile forest, a value is the mean target.
     """
     lines = []
     words = TreeWords(model, index, feature_names, class_names, max_levels, decimals)
@@ -86,13 +87,14 @@ class TreeWords:
         decimals: int,
     ) -> None:
         require_model(model, Estimator, "tree or forest")
-        trees = model._ensemble().trees
+        forest = forest_of(model)
+        trees = forest.ensemble.trees
         if not -len(trees) <= index < len(trees):
             raise ValueError(f"index is {index}, but the model has {len(trees)} tree(s).")
         if max_levels is not None and max_levels < 1:
             raise ValueError(f"max_levels must be at least 1, or None for all; got {max_levels}.")
-        self.tree, self.schema = trees[index], model._schema
-        self.classes = [output.tolist() for output in model._class_lists()]
+        self.tree, self.schema = trees[index], forest.schema
+        self.classes = [output.tolist() for output in forest.outcome.classes]
         if class_names is not None:
             if [len(class_names)] != [len(output) for output in self.classes]:
                 raise ValueError("class_names must have one name per class of a single output.")
@@ -102,7 +104,7 @@ class TreeWords:
                 f"There are {len(feature_names)} feature_names for {self.schema.n_columns} columns."
             )
         self._names = None if feature_names is None else list(feature_names)
-        meaning = response_of(model)
+        meaning = response_of(forest)
         self._value_name = "value" if meaning == "prediction" else meaning
         self._max_levels, self._decimals = max_levels, decimals
 

@@ -13,6 +13,7 @@ import rforest
 import rforest.dask
 from rforest._cluster.data.rows import Partition
 from rforest._cluster.grow.bags import Bags
+from rforest._estimators.access import forest_of
 from rforest._forest.sampling import Sampling
 
 pytestmark = pytest.mark.usefixtures("small_buckets")
@@ -176,7 +177,7 @@ def test_raw_frames_whose_partitions_lack_levels_and_classes(tmp_path):
 
     rforest.save(rforest.dask.fit(model, X_parts, parts.y), tmp_path / "model")
     model = rforest.load(tmp_path / "model")
-    assert model._schema == local._schema
+    assert forest_of(model).schema == forest_of(local).schema
     assert_array_equal(model.feature_names_in_, local.feature_names_in_)
     assert model.classes_.tolist() == [*"ABCD"]
     assert model.score(X_frame, frame.y) > 0.97

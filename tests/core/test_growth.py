@@ -9,6 +9,7 @@ from samples import EXACT, column, data_for
 from sklearn.utils.fixes import parse_version
 
 import rforest
+from rforest._estimators.access import forest_of
 from rforest._forest.grow import table
 
 
@@ -174,8 +175,8 @@ def test_a_large_table_finds_its_thresholds_in_X(monkeypatch, dtype, n_rows):
     X[rng.random(X.shape) < 0.05] = np.nan
     y = np.nansum(X - np.nanmin(X, axis=0), axis=1) + rng.normal(size=len(X))
     model = rforest.RandomForestRegressor(3, random_state=0)
-    with_levels = [tree._tree.nodes for tree in model.fit(X, y)]
+    with_levels = [forest_of(tree).trees[0].nodes for tree in model.fit(X, y)]
     monkeypatch.setattr(table, "_CELLS_TO_DROP_LEVELS", 0)
     assert table.rank_table(X, np.full(3, -1, np.int32), 1, False).columns["has_no_levels"].any()
     for tree, nodes in zip(model.fit(X, y), with_levels, strict=True):
-        assert_array_equal(tree._tree.nodes, nodes)
+        assert_array_equal(forest_of(tree).trees[0].nodes, nodes)

@@ -11,6 +11,7 @@ from samples import ESTIMATORS, EXACT, TREES, column, data_for, small
 from sklearn.base import clone
 
 import rforest
+from rforest._estimators.access import forest_of
 
 
 def test_features_in_tiny_units():
@@ -95,8 +96,8 @@ def test_wide_trees_route_ordinary_columns_as_float32_does():
     rng = np.random.default_rng(0)
     X = np.c_[rng.random(200), 1.7e9 + rng.permutation(200)]
     model = rforest.DecisionTreeRegressor(random_state=0).fit(X, rng.random(200))
-    assert model._tree.is_wide
-    cuts = model._tree.branches()["threshold"]
+    assert forest_of(model).trees[0].is_wide
+    cuts = forest_of(model).trees[0].branches()["threshold"]
     cuts = cuts[(cuts > 0) & (cuts < 1)]
     near = (cuts[:, None] * (1 + np.linspace(-2e-7, 2e-7, 21))).ravel()
     query = np.c_[near, rng.choice(X[:, 1], len(near))]

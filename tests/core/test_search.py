@@ -10,6 +10,7 @@ from oracle import CLASSIFIER_CRITERIA, REGRESSOR_CRITERIA, TreeChecker, loss
 from samples import features, targets, tree_for, with_gaps
 
 from rforest._core.grow import Builder
+from rforest._estimators.access import forest_of
 from rforest._forest.grow import growing
 from rforest._forest.settings import Strategy
 
@@ -116,7 +117,9 @@ def test_bounds_never_hide_a_cut(force, criterion):
         grown = []
         for strategy in (Strategy.BIN_PER_KEY, Strategy.BOUNDED_BINS):
             count_uses = force(strategy)
-            grown.append(tree_for(criterion, **parameters).fit(given, y, w)._tree.nodes)
+            grown.append(
+                forest_of(tree_for(criterion, **parameters).fit(given, y, w)).trees[0].nodes
+            )
             assert count_uses() > 0
         assert_array_equal(*grown)
 
@@ -211,7 +214,7 @@ def test_the_choice_of_strategy_changes_no_tree(force, criterion, n_classes):
         for strategy in (Strategy.AUTOMATIC, Strategy.SCAN, Strategy.NETWORK, Strategy.BIN_PER_KEY):
             count_uses = force(strategy)
             model = tree_for(criterion, max_features=6, min_samples_leaf=leaf, random_state=0)
-            grown.append(model.fit(X, y, counts)._tree.nodes)
+            grown.append(forest_of(model.fit(X, y, counts)).trees[0].nodes)
             assert strategy is Strategy.AUTOMATIC or count_uses() > 0
             assert_array_equal(grown[-1], grown[0])
 
@@ -240,7 +243,7 @@ def test_shortcuts_change_no_tree_of_a_mixed_table(force, criterion, splitter):
         grown = []
         for strategy in (Strategy.AUTOMATIC, Strategy.SCAN):
             force(strategy)
-            grown.append(model.fit(X, y, w)._tree.nodes)
+            grown.append(forest_of(model.fit(X, y, w)).trees[0].nodes)
         assert_array_equal(*grown, f"seed {seed}")
 
 

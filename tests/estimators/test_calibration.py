@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 import rforest
-from rforest._estimators.out_of_bag.calibration import _fit_rising_logistic
+from rforest._model.calibration import _fit_rising_logistic
 from rforest.inspection import oob_curve
 
 METHODS = ["sigmoid", "isotonic"]

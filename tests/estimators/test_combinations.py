@@ -54,7 +54,8 @@ def random_case(rng):
     )
     if kind not in TREES:
         model.set_params(
-            bootstrap=rng.random() < 0.6, aggregation=pick(rng, sorted(kind._aggregations))
+            bootstrap=rng.random() < 0.6,
+            aggregation=pick(rng, sorted(kind._parameter_constraints["aggregation"][0].options)),
         )
         model.set_params(replace=not model.bootstrap or rng.random() < 0.7)
     extra = rng.random()

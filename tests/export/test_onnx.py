@@ -13,6 +13,7 @@ from sklearn.base import is_classifier
 from sklearn.exceptions import NotFittedError
 
 import rforest
+from rforest._estimators.access import forest_of
 from rforest._forest.tree import CATEGORY_BITS, CATEGORY_ORDER
 
 
@@ -65,7 +66,9 @@ def test_sets_and_orders_of_levels_across_a_warm_start():
     early = ((X["town"] != "Lima") & (X["street"] < "street 5")).to_numpy()
     model = small(rforest.RandomForestRegressor, warm_start=True).fit(X[early], y[early])
     model.set_params(n_estimators=12).fit(X, y)
-    kinds = {kind for member in model for kind in member._tree.branches()["kind"].tolist()}
+    kinds = {
+        kind for member in model for kind in forest_of(member).trees[0].branches()["kind"].tolist()
+    }
     assert {CATEGORY_BITS, CATEGORY_ORDER} <= kinds
     check(pickle.loads(pickle.dumps(model)), flats(n_streets=650, seed=1)[0])
 

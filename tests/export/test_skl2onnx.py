@@ -14,6 +14,7 @@ from samples import DROP_INS, data_for, small, with_gaps
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
+from sklearn.datasets import load_digits
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
@@ -44,7 +45,7 @@ def test_every_estimator_and_type_of_input(kind, dtype):
 @pytest.mark.parametrize(
     "meta",
     [
-        make_pipeline(StandardScaler(), CLASSIFIER),
+        make_pipeline(CLASSIFIER),
         GridSearchCV(CLASSIFIER, {"max_depth": [1, 4]}, cv=2),
         GridSearchCV(REGRESSOR, {"max_depth": [1, 4]}, cv=2),
         GridSearchCV(make_pipeline(REGRESSOR), {"randomforestregressor__max_depth": [2]}, cv=2),
@@ -64,9 +65,34 @@ def test_every_estimator_and_type_of_input(kind, dtype):
 )
 def test_pipelines_searches_and_meta_estimators(meta):
     X, y = data_for(CLASSIFIER)
-    # ONNX's scaler rounds otherwise, which would move a whole number that lies just on a cut.
-    X = (X + np.random.default_rng(0).normal(0, 0.01, X.shape)).astype(np.float32)
+    X = X.astype(np.float32)
     check(clone(meta).fit(X, y), X)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_scaler_that_divides_as_scikit_learn_does_changes_no_prediction(dtype):
+    """Whole numbers often lie just on a threshold, where the last bit of the scaling decides."""
+    X, y = load_digits(return_X_y=True)
+    X = X.astype(dtype)
+    pipeline = make_pipeline(StandardScaler(), clone(CLASSIFIER)).fit(X[:900], y[:900])
+    check(pipeline, X[900:], options={StandardScaler: {"div": "div"}})
+
+
+@pytest.mark.parametrize("labels", [[3, 5, 9], ["x", "y", "z"]], ids=str)
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"zipmap": False}, {"zipmap": "columns"}, {"zipmap": False, "output_class_labels": True}],
+    ids=str,
+)
+def test_outputs_are_those_of_a_scikit_learn_forest(labels, options):
+    X, y = data_for(CLASSIFIER, n_classes=3)
+    X, model = X.astype(np.float32), clone(CLASSIFIER).fit(X, np.array(labels)[y])
+    ours, theirs = (
+        skl2onnx.to_onnx(one, X, options=options) for one in (model, model.to_sklearn())
+    )
+    assert list(ours.graph.output) == list(theirs.graph.output)
+    for found, expected in zip(run_onnx(ours, X), run_onnx(theirs, X), strict=True):
+        pd.testing.assert_frame_equal(pd.DataFrame(found), pd.DataFrame(expected), atol=1e-6)
 
 
 def test_a_frame_is_matched_by_name():
@@ -140,13 +166,31 @@ def test_options_and_old_opsets():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("first", ["rforest", "skl2onnx"])
-def test_either_package_may_be_imported_first(first):
+@pytest.mark.parametrize(
+    "wrapped",
+    [
+        "forest",
+        "make_pipeline(forest)",
+        "GridSearchCV(forest, {}, cv=2)",
+        "make_pipeline(OutOfBagSearch(forest, {}))",
+    ],
+)
+@pytest.mark.parametrize(
+    ("options", "label"), [(None, "output_label"), ({"zipmap": False}, "label")]
+)
+def test_skl2onnx_may_be_imported_after_the_fit(wrapped, options, label):
     script = f"""
-import sys, {first}, rforest
-assert ("onnx" in sys.modules) == {first == "skl2onnx"}
-import numpy, skl2onnx
-X = numpy.eye(2)
-print(skl2onnx.to_onnx(rforest.DecisionTreeRegressor().fit(X, [0, 1]), X).producer_name)
+import sys, numpy
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+hooks = list(sys.meta_path)
+import rforest
+from rforest.model_selection import OutOfBagSearch
+X, forest = numpy.eye(20, dtype="f4"), rforest.RandomForestClassifier(30)
+model = {wrapped}.fit(X, [0, 1] * 10)
+assert "onnx" not in sys.modules and sys.meta_path == hooks
+import skl2onnx
+first, again = (skl2onnx.to_onnx(model, X, "graph", options={options}) for _ in range(2))
+print(first == again, first.graph.output[0].name)
 """
-    assert run([sys.executable, "-P", "-c", script]).strip() == "skl2onnx"
+    assert run([sys.executable, "-P", "-c", script]).split() == ["True", label]

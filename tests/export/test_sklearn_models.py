@@ -14,7 +14,7 @@ from samples import DROP_INS, FORESTS, TREES, column, data_for, outputs, small, 
 from sklearn.base import clone, is_classifier
 
 import rforest
-from rforest._export.sklearn_nodes import HAS_CATEGORIES
+from rforest._sklearn import HAS_CATEGORIES
 
 VARIANTS = [{}, {"n_outputs": 2}, {"max_leaf_nodes": 9}, {"monotonic_cst": [1, 0, 0, 0]}]
 

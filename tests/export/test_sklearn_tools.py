@@ -129,7 +129,7 @@ def test_scikit_learns_tree_is_built_only_on_request_and_is_read_only():
     for tree in model[0], model:
         repr(tree), tree._repr_html_(), dir(tree), tree.apply(X), pickle.dumps(tree)
         assert_allclose(tree.feature_importances_.sum(), 1)
-    assert all(tree._cache.sklearn_tree is None for tree in model)
+    assert all(tree._holder.sklearn_tree is None for tree in model)
     with pytest.raises(ValueError, match="read-only"):
         model[0].tree_.threshold[0] = 0
     edited = model[0].to_sklearn().tree_

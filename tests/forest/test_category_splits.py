@@ -8,6 +8,7 @@ import pytest
 from rforest import RandomForestRegressor, RandomTreesEmbedding
 from rforest._core.levels.splits import cut_levels_in_order
 from rforest._core.tree import layout
+from rforest._estimators.access import forest_of
 from rforest._forest.predict.ensemble import Ensemble
 from rforest._forest.tree import CATEGORY_KINDS, CATEGORY_ORDER
 
@@ -39,7 +40,7 @@ def grown():
     numbers = np.c_[X[:, 0], values[X[:, 1].astype(int) + 1]]
     X[X[:, 1] < 0, 1] = np.nan
     model = RandomForestRegressor(8, random_state=0).fit(numbers[:900], numbers[:900].prod(axis=1))
-    return model._ensemble().trees, values, X, numbers
+    return forest_of(model).ensemble.trees, values, X, numbers
 
 
 @pytest.mark.parametrize("n_words_before", [0, 3, 1 << 20])
@@ -81,7 +82,7 @@ def test_levels_added_later_go_where_missing_values_go(grown, kind):
     else:
         X = np.c_[X[:900, 0], X[:900, 1] % (6 if kind == "few levels" else N_LEVELS)]
         model = RandomForestRegressor(8, categorical_features=[1], random_state=0)
-        trees = model.fit(X, X[:, 0] + np.nan_to_num(X[:, 1]) % 3)._ensemble().trees
+        trees = forest_of(model.fit(X, X[:, 0] + np.nan_to_num(X[:, 1]) % 3)).ensemble.trees
     longer = [with_levels(tree, 9000) for tree in trees]
     layout.check_nodes(longer[0].nodes, longer[0].shape.n_categories, longer[0].categories)
     new = np.c_[X[:, 0], np.linspace(N_LEVELS, 8999, len(X)).round()]
@@ -100,13 +101,12 @@ def test_many_rows_at_once_reach_the_leaves_that_single_rows_reach(n_levels):
     X[::9] = np.nan
     y = rng.normal(size=4000)
     trees = RandomTreesEmbedding(6, max_depth=12, categorical_features=[1], random_state=0).fit(X)
-    trees = trees._ensemble().trees
+    trees = forest_of(trees).ensemble.trees
     trees = (
         trees
-        + RandomForestRegressor(3, categorical_features=[1], random_state=0)
-        .fit(X, y)
-        ._ensemble()
-        .trees
+        + forest_of(
+            RandomForestRegressor(3, categorical_features=[1], random_state=0).fit(X, y)
+        ).ensemble.trees
     )
     rows = np.r_[X[:300], [[0, -1], [0, -0.0], [0, 2.0**24], [0, 1e30], [0, n_levels]]]
     one_by_one = np.hstack([leaves_of(trees, row[None]) for row in rows])

@@ -16,7 +16,7 @@ from rforest._forest.settings import Criterion, Settings
 from rforest._forest.statistics import node_statistics
 from rforest._forest.targets import Targets
 from rforest._forest.tree import CATEGORY_KINDS, CATEGORY_ORDER
-from rforest._persist.storage import check_tree
+from rforest._persist.trees import check_tree
 
 N_ROWS = 400
 CRITERIA = oracle.CLASSIFIER_CRITERIA + oracle.REGRESSOR_CRITERIA

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from rforest import DecisionTreeRegressor
 from rforest._core.reduce import sample_lists
+from rforest._estimators.access import forest_of
 from rforest._forest.grow.samples import LeafSamples
 from rforest._forest.samples import SampleTable
 from rforest._forest.settings import Criterion
@@ -17,7 +18,7 @@ N_ROWS = 4000
 RNG = np.random.default_rng(0)
 Y = np.c_[RNG.normal(size=N_ROWS), RNG.integers(0, 3, N_ROWS)]
 COUNTS, ROW_WEIGHTS = RNG.poisson(1, N_ROWS).astype(float), RNG.random(N_ROWS)
-TREE = DecisionTreeRegressor().fit([[0]], [0])._tree
+TREE = forest_of(DecisionTreeRegressor().fit([[0]], [0])).trees[0]
 
 
 def filled(weights, n_leaves, row_weights=None):

@@ -8,6 +8,7 @@ from samples import FORESTS, data_for, small
 from sklearn.base import is_classifier
 
 import rforest
+from rforest._estimators.access import forest_of
 
 
 @pytest.mark.parametrize("n_rows", [1, 2, 64, 65, 1500])
@@ -96,7 +97,7 @@ def test_calendar_parts_do_not_lower_the_other_columns_chance_of_a_draw():
     X = pd.DataFrame(rng.random((300, 3)), columns=list("abc"))
     X["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(2000, size=300), "D")
     model = rforest.RandomForestRegressor(300, max_features=1, max_depth=1, random_state=0)
-    n_features = model.fit(X, X["a"])._schema.n_features
+    n_features = forest_of(model.fit(X, X["a"])).schema.n_features
     assert n_features > 4
     assert 0.2 < np.mean([tree.feature_importances_[0] for tree in model]) < 0.42
     assert model.set_params(max_features=4).fit(X, X["a"])[0].max_features_ == n_features

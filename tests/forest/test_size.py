@@ -13,6 +13,7 @@ from samples import EXACT, column, data_for
 
 import rforest
 from rforest._core.tree import layout
+from rforest._estimators.access import forest_of
 
 
 def test_two_thousand_classes_give_a_small_model():
@@ -89,14 +90,14 @@ def test_a_mapped_model_copies_no_nodes(tmp_path):
     joblib.dump(model.fit(X, y), tmp_path / "model")
     mapped = joblib.load(tmp_path / "model", mmap_mode="r")
     assert_array_equal(mapped.predict_proba(X), model.predict_proba(X))
-    for tree in mapped._ensemble().trees:
+    for tree in forest_of(mapped).ensemble.trees:
         assert not tree.nodes.flags.writeable
         assert not tree.nodes.flags.owndata
 
 
 def test_many_columns_and_many_nodes_take_wide_nodes():
     y = np.random.default_rng(0).permutation(3000).astype(float)
-    narrow = rforest.DecisionTreeRegressor().fit(column(y), y)._tree
+    narrow = forest_of(rforest.DecisionTreeRegressor().fit(column(y), y)).trees[0]
     branches = narrow.branches()
     branches["feature"][branches["left"] != 0] = 2**19
     nodes = layout.pack(branches, 2**19 + 1)

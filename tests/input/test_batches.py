@@ -16,6 +16,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import rforest
+from rforest._estimators.access import forest_of
 from rforest._input.containers import as_table, is_records
 from rforest._input.kinds import Empty
 
@@ -122,7 +123,7 @@ def fate(schema, X):
 def schema_for(name):
     X = pd.DataFrame({"a": COLUMNS[name], "x": np.arange(len(COLUMNS[name]))})
     model = rforest.RandomForestRegressor(1, categorical_features=["a"] * (name == "codes"))
-    schema = model.fit(X, X.x)._schema
+    schema = forest_of(model.fit(X, X.x)).schema
     # The second column takes anything, so that only the first decides.
     return replace(schema, kinds=schema.kinds | {1: Empty()})
 

@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import EXACT
 
 import rforest
+from rforest._estimators.access import features_of, forest_of
 from rforest._input.containers import as_table
 from rforest._input.survey import Survey
 
@@ -41,11 +42,11 @@ def test_parts_are_those_of_the_local_clock(zone):
         dates.day,
         100 * dates.month + dates.day,
     ]
-    assert_array_equal(model._read_features(frame(instants)), expected)
+    assert_array_equal(features_of(model, frame(instants)), expected)
     records = [{"day": date.isoformat()} for date in dates]
-    assert_array_equal(model._read_features(records), expected)
-    assert_array_equal(model._schema.encode_column(0, pd.Series(dates)), expected)
-    assert list(model._schema.decode_column(0, expected[:, 0])) == list(dates)
+    assert_array_equal(features_of(model, records), expected)
+    assert_array_equal(forest_of(model).schema.encode_column(0, pd.Series(dates)), expected)
+    assert list(forest_of(model).schema.decode_column(0, expected[:, 0])) == list(dates)
 
 
 def test_units_and_forms_do_not_matter():
@@ -59,14 +60,14 @@ def test_units_and_forms_do_not_matter():
         pd.Series(list(DAYS.to_numpy("M8[ns]")), dtype=object),
     ]
     for dates in forms:
-        assert fitted(dates)._schema == model._schema
+        assert forest_of(fitted(dates)).schema == forest_of(model).schema
         assert_array_equal(model.predict(frame(dates)), np.arange(800))
     assert_array_equal(model.predict(pl.DataFrame({"day": list(DAYS.date)})), np.arange(800))
 
 
 def test_years_that_python_cannot_show():
     dates = np.array(["-5000-01-01", "2020-01-01", "20000-01-01"], "M8[s]")
-    assert_array_equal(fitted(dates)._read_features(frame(dates))[:, 0], dates.astype(int))
+    assert_array_equal(features_of(fitted(dates), frame(dates))[:, 0], dates.astype(int))
 
 
 def test_durations_are_not_counts_of_their_unit():
@@ -74,9 +75,9 @@ def test_durations_are_not_counts_of_their_unit():
     model = rforest.DecisionTreeRegressor().fit(waits[:, None], [0, 1, 2])
     mixed = [[waits[0]], [np.timedelta64(2, "s")], [dt.timedelta(seconds=3)], ["PT3S"]]
     for X in mixed, np.array(mixed, object):
-        assert_array_equal(model._read_features(X)[:, 0], [5e-9, 2, 3, 3])
+        assert_array_equal(features_of(model, X)[:, 0], [5e-9, 2, 3, 3])
     beside = rforest.DecisionTreeRegressor().fit([[wait, 7] for wait in waits], [0, 1, 2])
-    assert beside._read_features([[np.timedelta64(2, "s"), 7]]).tolist() == [[2, 7]]
+    assert features_of(beside, [[np.timedelta64(2, "s"), 7]]).tolist() == [[2, 7]]
 
 
 def test_a_weekend_and_a_season_carry_into_the_future():
@@ -89,11 +90,11 @@ def test_a_weekend_and_a_season_carry_into_the_future():
 
 
 def test_only_parts_that_have_repeated_are_features():
-    schema = fitted(DAYS[:20])._schema
+    schema = forest_of(fitted(DAYS[:20])).schema
     assert list(map(schema.feature_name, range(schema.n_features))) == ["day", "day (weekday)"]
     assert schema.describe_cut(0, 1577880000.0)[0] == "<= 2020-01-01"
     assert schema.describe_cut(1, 4.5) == ("<= Fri", "> Fri")
-    assert fitted(DAYS)._schema.describe_cut(3, 1180.5)[0] == "<= Nov 30"
+    assert forest_of(fitted(DAYS)).schema.describe_cut(3, 1180.5)[0] == "<= Nov 30"
 
 
 @pytest.mark.parametrize("constraint", [{"day": 1}, [1]])
@@ -145,22 +146,22 @@ def test_dates_with_offsets_keep_their_local_clock(n_rows):
     later = VIENNA + pd.Timedelta(days=400)
     for written in as_written(VIENNA[:n_rows]):
         model = pickle.loads(pickle.dumps(fitted(written, max_depth=1)))
-        assert schema_in_parts(written, 150) == model._schema
+        assert schema_in_parts(written, 150) == forest_of(model).schema
         for dates in later, *as_written(later):
             for X in frame(dates), frame(dates).to_dict("records"):
-                features = model._read_features(X)
+                features = features_of(model, X)
                 assert_array_equal(features[:, 1:3], np.c_[later.hour, later.day_of_week])
 
 
 def test_one_instant_has_the_hour_of_each_clock():
     noon = pd.date_range("2023-01-01 12:00", periods=99, tz="UTC")
     dates = [*noon.tz_convert("Asia/Tokyo"), *noon.tz_convert("America/Lima"), *noon]
-    assert fitted(dates)._read_features(frame(dates))[::99, 1].tolist() == [21, 7, 12]
+    assert features_of(fitted(dates), frame(dates))[::99, 1].tolist() == [21, 7, 12]
 
 
 def test_utc_is_refused_if_the_local_clock_cannot_be_known():
     record = [{"day": "2024-07-01T08:00Z"}]
-    assert fitted(as_written(VIENNA[:200])[0])._read_features(record)[0, 1] == 9
+    assert features_of(fitted(as_written(VIENNA[:200])[0]), record)[0, 1] == 9
     with pytest.raises(ValueError, match=r"column 'day' holds a date in UTC.*local offset"):
         fitted(as_written(VIENNA)[0], max_depth=1).predict(record)
 
@@ -189,4 +190,4 @@ def test_placeholders_and_stray_clocks_switch_on_no_part(step, strays, n_days):
 
 def test_sparse_early_years_are_no_placeholders():
     dates = [*pd.date_range("2015-01-01", periods=40, freq="45D"), *DAYS[:200]]
-    assert "day of year" in fitted(dates)._schema.kind_of(0).parts
+    assert "day of year" in forest_of(fitted(dates)).schema.kind_of(0).parts

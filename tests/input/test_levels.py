@@ -19,6 +19,7 @@ from samples import EXACT
 from sklearn.preprocessing import OrdinalEncoder
 
 import rforest
+from rforest._estimators.access import features_of, forest_of
 from rforest._estimators.convert import _schema_of
 from rforest._input.containers import as_table
 from rforest._input.survey import Survey
@@ -101,7 +102,7 @@ def test_every_spelling_finds_the_level(name):
         for cells in SPELLINGS[name]:
             for n_copies in 1, 40:
                 X = frame(cells, n_copies)
-                assert not np.isnan(model._read_features(X)).any()
+                assert not np.isnan(features_of(model, X)).any()
                 assert model.predict(X).tolist() == [1, 2, 3] * n_copies
 
 
@@ -109,7 +110,7 @@ def test_spellings_in_one_column_merge_but_other_text_does_not():
     cells = [7, "7", "HQ", " HQ", "1.1", "1.10", "01", "1", ""]
     model = regressor(categorical_features=[0]).fit(frame(cells), np.arange(9))
     assert model.categories_ == {"a": [7, "01", "1", "1.1", "1.10", "HQ"]}
-    assert model._schema.kind_of(0).has_spellings
+    assert forest_of(model).schema.kind_of(0).has_spellings
     assert model.predict(frame(cells)).tolist() == [0.5, 0.5, 2.5, 2.5, 4, 5, 6, 7, 8]
     assert model.predict(frame([1, 1.1])).tolist() == [7, 4]
     with pytest.raises(ValueError, match="may be level '001' or '01'"):
@@ -238,7 +239,7 @@ def test_case_and_unicode_form_find_the_one_level_that_they_can_mean(is_ordered)
     cells = ["MALM\u00d6", " malmo\u0308", "STRASSE", "\uff33tra\u00dfe", "US", "us", "Us", "Malmo"]
     expected = [0, 0, 1, 1, 2, 3, np.nan, np.nan]
     for n_copies in 1, 40:
-        assert_array_equal(model._read_features(frame(cells, n_copies))[:, 0], expected * n_copies)
+        assert_array_equal(features_of(model, frame(cells, n_copies))[:, 0], expected * n_copies)
 
 
 def test_text_that_looks_the_same_is_one_level_in_training_too():
@@ -252,17 +253,17 @@ def test_a_warm_start_in_lower_case_brings_no_new_levels():
     model = regressor(warm_start=True).fit(frame(["Oslo", "Rome"]), [0, 1])
     model.set_params(n_estimators=4).fit(frame(["oslo", "rome", "lima"]), [0, 1, 2])
     assert model.categories_ == {"a": ["Oslo", "Rome", "lima"]}
-    assert model._read_features(frame(["OSLO", "LIMA"])).tolist() == [[0], [2]]
+    assert features_of(model, frame(["OSLO", "LIMA"])).tolist() == [[0], [2]]
 
 
-def test_an_onnx_graph_knows_each_spelling_that_training_had():
+@pytest.mark.parametrize("in_training", [[], ["Malmo\u0308"]])
+def test_an_onnx_graph_knows_the_usual_spellings(in_training):
     onnxruntime = pytest.importorskip("onnxruntime")
-    cells = ["Malm\u00f6", "Malmo\u0308", "US", "us"]
-    model = regressor().fit(frame(cells * 2), [1, 1, 2, 3] * 2)
+    cells = ["US", "us", "Malm\u00f6", *in_training]
+    model = regressor().fit(frame(cells * 2), [3, 2, 1, 1][: len(cells)] * 2)
     session = onnxruntime.InferenceSession(model.to_onnx().SerializeToString())
-    assert session.run(None, {"a": np.array(cells, object)[:, None]})[0].T.tolist() == [
-        [1, 1, 2, 3]
-    ]
+    asked = np.array([["US", "us", "Malm\u00f6", "Malmo\u0308", "MALM\u00d6"]], object).T
+    assert session.run(None, {"a": asked})[0].ravel().tolist() == [3, 2, 1, 1, 1]
 
 
 def test_many_new_ordered_levels_stay_apart():

@@ -15,6 +15,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import ESTIMATORS, EXACT, outputs, small
 
 import rforest
+from rforest._estimators.access import features_of, forest_of, spec_of
+from rforest._model.fitting import read_training_data
 
 N_ROWS = 240  # enough to be read by column, while a few rows are read by cell
 SIZES = ["small", "medium", "large"]
@@ -51,7 +53,7 @@ def in_every_container(frame):
 
 
 def features(model, X):
-    return model._read_features(X)
+    return features_of(model, X)
 
 
 def fitted(X, y=None, **parameters):
@@ -62,7 +64,7 @@ def fitted(X, y=None, **parameters):
 def test_every_container_gives_the_same_schema_and_features():
     frame, y = raw_frame()
     model = fitted(frame, y)
-    assert [model._schema.kind_of(column).name for column in range(12)] == [
+    assert [forest_of(model).schema.kind_of(column).name for column in range(12)] == [
         *("number", "number", "boolean", "category", "category", "ordered"),
         *("date", "date", "date", "time", "duration", "number"),
     ]
@@ -76,7 +78,7 @@ def test_every_container_gives_the_same_schema_and_features():
     is_missing[:, 3:5] = expected[:, 3:5] == [3, 2]  # in a category, they are the last level
     assert_array_equal(is_missing, frame.isna())
     for X in in_every_container(frame):
-        assert fitted(X, y)._schema == model._schema
+        assert forest_of(fitted(X, y)).schema == forest_of(model).schema
         assert_array_equal(features(model, X), expected)
         for rows in slice(0, 1), slice(3, 4), slice(5, 40):
             assert_array_equal(features(model, X[rows]), expected[rows])
@@ -99,7 +101,7 @@ def test_a_csv_file_gives_what_the_frame_gives():
     model, text = fitted(frame, y), frame.to_csv(index=False)
     for X in pd.read_csv(io.StringIO(text)), pl.read_csv(io.StringIO(text)):
         assert_array_equal(features(model, X), features(model, frame))
-        assert fitted(X, y)._schema == model._schema
+        assert forest_of(fitted(X, y)).schema == forest_of(model).schema
 
 
 def test_bad_records_are_named():
@@ -215,7 +217,7 @@ def test_ordered_categories_keep_their_order(levels):
 
     stump = rforest.DecisionTreeRegressor(max_depth=1).fit(frame(levels), [0, 9, 1])
     assert stump.predict(frame(levels)).tolist() == [0, 5, 5]
-    assert stump._schema.describe_cut(0, 0.5) == (f"<= {levels[0]}", f"> {levels[0]}")
+    assert forest_of(stump).schema.describe_cut(0, 0.5) == (f"<= {levels[0]}", f"> {levels[0]}")
     rising = fitted(frame(levels), [3, 1, 5], monotonic_cst={"size": 1}).predict(frame(levels))
     assert (np.diff(rising) >= 0).all()
 
@@ -269,7 +271,7 @@ def test_a_fit_reads_each_column_once(monkeypatch):
 
 def test_a_matrix_by_columns_is_not_converted():
     X = scipy.sparse.csc_array(np.eye(4))
-    data = rforest.RandomForestRegressor()._read_training_data(X, np.arange(4), None)
+    data = read_training_data(spec_of(rforest.RandomForestRegressor()), X, np.arange(4))
     assert np.shares_memory(data.features.data, X.data)
 
 

@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 from samples import EXACT
 
 import rforest
+from rforest._estimators.access import features_of, forest_of
 
 MOMENTS = pd.date_range("2022-11-03 06:00", periods=90, freq="149h7min")
 DAYS = MOMENTS.normalize()
@@ -20,7 +21,7 @@ def fitted(cells, **parameters):
 
 
 def first_feature(model, cells):
-    return model._read_features(pd.DataFrame({"a": cells}))[:, 0]
+    return features_of(model, pd.DataFrame({"a": cells}))[:, 0]
 
 
 def drawn(form, *ranges):
@@ -43,7 +44,7 @@ READABLE = [
 @pytest.mark.parametrize(("cells", "values"), READABLE, ids=[cells[0] for cells, _ in READABLE])
 def test_forms_with_one_meaning_are_read(cells, values):
     model, clean = fitted(cells), fitted(values)
-    assert model._schema == clean._schema
+    assert forest_of(model).schema == forest_of(clean).schema
     assert_array_equal(first_feature(model, cells), first_feature(clean, values))
 
 

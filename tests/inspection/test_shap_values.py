@@ -16,6 +16,7 @@ from samples import DROP_INS, EXACT, data_for, outputs, small, with_gaps
 from sklearn.exceptions import NotFittedError
 
 import rforest
+from rforest._estimators.access import features_of, forest_of
 from rforest._forest.statistics import node_statistics
 from rforest.inspection import shap_values
 
@@ -39,14 +40,14 @@ def by_background(model, X, background):
 
 def by_covers(model, X):
     """The worth of a coalition, from a plain descent that takes both sides of unknown columns."""
-    matrix, trees = model._read_features(X), model._ensemble().trees
+    matrix, trees = features_of(model, X), forest_of(model).ensemble.trees
 
     def expected(tree, branches, statistics, known, node=0):
         feature, left = branches["feature"][node], branches["left"][node]
         if not left:
             return np.tile(statistics.values[node], (len(matrix), 1))
         cells, chance = matrix[:, feature], statistics.weights[left] / statistics.weights[node]
-        if model._schema.column_of_feature[feature] not in known:
+        if forest_of(model).schema.column_of_feature[feature] not in known:
             pass
         elif tree.shape.n_categories[feature] >= 0:
             levels = np.nan_to_num(cells + 1).astype(int)
@@ -101,7 +102,7 @@ def test_blocks_of_any_size(n_rows, n_stand_ins):
 def test_a_raw_table_has_one_value_per_column():
     X, y = raw_table()
     model = few(Regressor, max_depth=6).fit(X, y)
-    assert model._schema.n_features > 4
+    assert forest_of(model).schema.n_features > 4
     rows = X[:8].assign(shop=["a new shop", *X.shop[1:8]])
     assert_exact(model, rows, X[-6:])
     found = shap_values(model, rows)
@@ -130,7 +131,7 @@ def test_shap_draws_a_raw_table():
 def test_cuts_that_need_float64():
     X = np.c_[1e9 + np.arange(40.0), np.arange(40) % 3]
     model = Regressor(**EXACT).fit(X, np.arange(40) % 7 + X[:, 1])
-    assert model._ensemble().trees[0].is_wide
+    assert forest_of(model).ensemble.trees[0].is_wide
     assert_exact(model, X[::4], X[1::8])
 
 

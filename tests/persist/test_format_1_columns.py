@@ -19,14 +19,16 @@ DAYS = pd.to_datetime([1, 2, None], unit="D")
 def of_format_1(numbers, levels=None):
     """Return a tree on one column, which holds these numbers, or else codes of these levels."""
     tree = rforest.DecisionTreeRegressor(categorical_features=[0] if levels else None)
-    state = tree.fit(np.array(numbers, float)[:, None], Y).__getstate__()
-    del state["schema"]
-    attributes = state.pop("parameters") | state.pop("fitted") | state.pop("extras")
-    categories = {0: levels} if levels else {}
+    trees = tree.fit(np.array(numbers, float)[:, None], Y).__getstate__()["forest"]["trees"]
+    state = {
+        "format_version": 1,
+        "attributes": tree.get_params() | {"n_features_in_": 1, "n_outputs_": 1},
+        "categories": {0: levels} if levels else {},
+        "samplings": {"distinct": [], "indices": [None]},
+        "trees": trees,
+    }
     old = object.__new__(type(tree))
-    old.__setstate__(
-        state | {"format_version": 1, "attributes": attributes, "categories": categories}
-    )
+    old.__setstate__(state)
     file = io.BytesIO()
     rforest.save(old, file)
     file.seek(0)

@@ -45,7 +45,7 @@ def test_a_file_keeps_everything(kind, path):
     loaded = rforest.load(str(path))
     assert type(loaded) is kind
     assert loaded.random_state.rand() == model.random_state.rand()
-    for name in vars(model).keys() - {"random_state", "estimators_", "_cache", "_tree"}:
+    for name in vars(model).keys() - {"random_state", "estimators_", "_holder"}:
         assert_equal(getattr(loaded, name), getattr(model, name))
     assert_array_equal(loaded.predict(X), model.predict(X), strict=True)
     assert_array_equal(loaded.feature_importances_, model.feature_importances_)
@@ -128,7 +128,7 @@ def test_a_flipped_bit_is_noticed_or_harmless(path):
 def test_a_sample_that_would_stall_the_quantile_search_is_refused():
     model = rforest.load(STORED / "format-1" / "quantiles.rforest")
     state = model.__getstate__()
-    state["trees"]["samples"]["values"]["joined"][3] = np.nan
+    state["forest"]["trees"]["samples"]["values"]["joined"][3] = np.nan
     with pytest.raises(ValueError, match="sample holds NaN"):
         model.__setstate__(state)
 
@@ -150,7 +150,7 @@ def test_no_state_makes_the_walk_leave_its_arrays(name):
     rng, n_refused = np.random.default_rng(0), 0
     for _ in range(2 * N_SEEDS):
         state = copy.deepcopy(model.__getstate__())
-        arrays = list(arrays_in(state["trees"]))
+        arrays = list(arrays_in(state["forest"]["trees"]))
         cells = arrays[rng.integers(len(arrays))].reshape(-1).view(np.uint8)
         cells[rng.integers(len(cells))] ^= 1 << rng.integers(8)
         damaged = object.__new__(type(model))

@@ -38,27 +38,20 @@ def restored(kind, state):
     return model
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_all_that_a_fit_sets_is_declared(name):
-    assert fitted(name).__getstate__()["extras"] == {}
-
-
-def test_a_later_parameter_gets_its_default_or_its_old_meaning():
+def test_a_later_parameter_gets_its_default():
     class Later(rforest.DecisionTreeRegressor):
-        _parameters_of_old_models = {"changed": "old way"}  # noqa: RUF012
-
-        def __init__(self, *, added=3, changed="new way"):
-            self.added, self.changed = added, changed
+        def __init__(self, *, added=3):
+            self.added = added
 
     model = restored(Later, rforest.DecisionTreeRegressor().fit(X, [5, 6]).__getstate__())
-    assert model.get_params() == {"added": 3, "changed": "old way"}
+    assert model.get_params() == {"added": 3}
     assert model.predict(X).tolist() == [5, 6]
 
 
-@pytest.mark.parametrize("section", ["parameters", "fitted"])
-def test_what_only_a_newer_release_knows_is_refused(section):
+@pytest.mark.parametrize("path", [["parameters"], ["forest", "reducer"], ["forest", "outcome"]])
+def test_what_only_a_newer_release_knows_is_refused(path):
     state = fitted("tree").__getstate__()
-    state[section]["novelty"] = 1
+    reduce(getitem, path, state)["novelty"] = 1
     with pytest.raises(ValueError, match=r"^The model has 'novelty'.*upgrade"):
         restored(rforest.DecisionTreeRegressor, state)
 
@@ -169,9 +162,8 @@ def test_damage_beyond_the_trees_is_refused_or_changes_no_result(name):
     model = fitted(name)
     whole, n_refused = pickle.dumps(model.__getstate__()), 0
     state, expected = pickle.loads(whole), results(model)
-    holder = ("members",) * ("members" in state)
-    roots = ("fitted",), (*holder, "samplings", "distinct")
-    for root in roots:
+    parts = "outcome", "reducer", "samplings", "bags", "weights"
+    for root in [("attributes",), *(("forest", part) for part in parts)]:
         for *path, last in places_in(reduce(getitem, root, state), root):
             for form in damaged_forms(reduce(getitem, [*path, last], state)):
                 damaged = pickle.loads(whole)
@@ -180,9 +172,13 @@ def test_damage_beyond_the_trees_is_refused_or_changes_no_result(name):
                     found = results(restored(type(model), damaged))
                 except ValueError as error:
                     n_refused += 1
-                    assert "damaged" in str(error), (path, last, form)  # noqa: PT017
+                    # A class that this release does not know may be a later one's.
+                    cause = "newer release" if (last, str(form)) == ("class", "text") else "damaged"
+                    assert cause in str(error), (path, last, form)  # noqa: PT017
                     continue
-                is_plausible = last in ("offset_", "_expected_length") and form in (0.5, -1)
+                is_plausible = (
+                    last in ("offset_", "expected_length", "growing_share") or "weights" in path
+                ) and np.isscalar(form)
                 if not is_plausible:
                     assert_equal(found, expected, err_msg=f"{path} {last} {form}")
     assert n_refused

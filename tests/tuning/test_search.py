@@ -17,8 +17,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import rforest
-from rforest._estimators.base import TrainingData
 from rforest._forest.grow.growing import ForestPlan
+from rforest._model.training_data import TrainingData
 from rforest._tuning import race
 from rforest.model_selection import OutOfBagSearch
 

@@ -8,9 +8,6 @@ import dask
 import numpy as np
 from dask.delayed import Delayed
 
-from ..._estimators.base import Classifier
-from ..._estimators.forest_base import Forest
-from ..._estimators.parameters import CRITERIA
 from ..._forest.grow.keys import FEW_LEVELS
 from ..._forest.tree import Shape
 from ..._forest.types import MAX_ROWS, Array
@@ -20,6 +17,9 @@ from ..._input.parameters import CategoricalFeatures
 from ..._input.schema import Schema
 from ..._input.summaries import Tally
 from ..._input.survey import Survey
+from ..._model.fitted import shape_of
+from ..._model.outcomes import Classification, Outcome, Regression
+from ..._model.spec import ForestSpec
 from ..tasks import combine_all, shared
 from .copies import has_copies, with_copies_marked
 from .partitions import RawPartition
@@ -28,6 +28,8 @@ from .rows import Partition, changed_error
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    schema: Schema
+    outcome: Outcome
     partitions: list[Delayed]
     without_features: list[Delayed]  # the same, for passes that need only targets and weights
     checksums: Sequence[int]
@@ -45,21 +47,17 @@ class _Findings:
     outputs: list[Array]  # each one's classes, or its least and greatest number
 
 
-def read_dataset(draft: Forest, raw: Sequence[Delayed]) -> Dataset:
-    """Check the data, and set the attributes of `draft` that describe it."""
-    has_classes = isinstance(draft, Classifier)
-    survey, declared = dask.delayed(_survey), shared(draft.categorical_features)
+def read_dataset(spec: ForestSpec, raw: Sequence[Delayed]) -> Dataset:
+    has_classes = spec.targets is Classification
+    survey, declared = dask.delayed(_survey), shared(spec.columns.categorical_features)
     surveys = [survey(number, own, declared, has_classes) for number, own in enumerate(raw)]
     found = combine_all(_merge, surveys, has_classes).compute()
-    schema = found.columns.schema(draft.monotonic_cst)
-    draft._set_schema(schema.without_levels(_identifiers(found.columns, schema)))
-    draft.n_outputs_, scale = len(found.outputs), 1.0
-    if isinstance(draft, Classifier):
-        draft._set_classes(found.outputs)
-    else:
-        scale = labels.read_numbers(found.outputs, CRITERIA[draft.criterion]).scale
+    schema = found.columns.schema(spec.columns.monotonic_cst)
+    schema = schema.without_levels(_identifiers(found.columns, schema))
+    scale = 1.0 if has_classes else labels.read_numbers(found.outputs, spec.criterion).scale
+    outcome = Classification(found.outputs) if has_classes else Regression(len(found.outputs))
 
-    encode, common = dask.delayed(_encode), (shared(draft._schema), shared(draft._class_lists()))
+    encode, common = dask.delayed(_encode), (shared(schema), shared(outcome.classes))
     partitions = [encode(number, own, *common) for number, own in enumerate(raw)]
     # In one graph, so that each partition is seen to before it is spilled.
     partitions, light, facts = dask.persist(
@@ -71,9 +69,9 @@ def read_dataset(draft: Forest, raw: Sequence[Delayed]) -> Dataset:
     if sum(sizes) > MAX_ROWS:
         raise ValueError(f"X has {sum(sizes):,} rows; the limit is {MAX_ROWS:,}.")
     percentiles = _percentiles(np.concatenate(spreads))
-    data = Dataset(partitions, light, checksums, sum(sizes), scale, percentiles)
-    minds_copies = draft._needs_out_of_bag() or draft._schema.levels
-    return _keeping_copies_together(data, draft._shape()) if minds_copies else data
+    data = Dataset(schema, outcome, partitions, light, checksums, sum(sizes), scale, percentiles)
+    minds_copies = spec.needs_out_of_bag or schema.levels
+    return _keeping_copies_together(data, shape_of(schema, outcome)) if minds_copies else data
 
 
 def _keeping_copies_together(data: Dataset, shape: Shape) -> Dataset:

@@ -13,5 +13,9 @@ class GridAverager:
         features: NDArray[np.integer],
     ) -> None: ...
     def add_tree(
-        self, tree: object, sums: NDArray[np.float64], check_interrupt: Callable[[], None]
+        self,
+        tree: object,
+        node_weights: NDArray[np.float64] | None,
+        sums: NDArray[np.float64],
+        check_interrupt: Callable[[], None],
     ) -> None: ...

@@ -8,7 +8,7 @@ import numpy as np
 from cpython.ref cimport PyObject
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
-from ..base.runtime cimport WorkMeter, count_work, scratch
+from ..base.runtime cimport WorkMeter, address, count_work, scratch
 from ..predict.totals cimport view_of
 from ..tree.nodes cimport word
 from .rows cimport Keys, column_start, goes_right, keys_of
@@ -22,6 +22,7 @@ cdef enum:
 cdef struct Visit:
     # A node, and the run of each list that reaches it.
     Py_ssize_t node
+    double share  # of the rows' weight
     int32_t* items[2]
     Py_ssize_t n_items[2]
 
@@ -57,8 +58,12 @@ cdef class GridAverager:
         self.keys[ROWS] = keys_of(X, mean.features, mean.shape, &self.game, self.memory)
         self.keys[POINTS] = keys_of(grid, features, mean.shape, &self.game, self.memory)
 
-    def add_tree(self, tree, double[:, ::1] sums, check_interrupt):
-        """Add the weighted sum of the rows' terms to `sums`, by point and entry."""
+    def add_tree(self, tree, node_weights, double[:, ::1] sums, check_interrupt):
+        """Add the weighted sum of the rows' terms to `sums`, by point and entry.
+
+        With `node_weights`, a row takes both sides of a split, in the shares of their weights.
+        """
+        cdef const double* covers = <const double*>address(node_weights)
         cdef Game game = self.game
         cdef WorkMeter meter = WorkMeter(<PyObject*>check_interrupt, 0)
         cdef list memory = []
@@ -68,6 +73,7 @@ cdef class GridAverager:
         cdef Visit* waiting = <Visit*>scratch(memory, tree.n_leaves, sizeof(Visit))
         cdef Visit* last = waiting
         game.tree = view_of(tree)
+        last.share = 1
         last.items[ROWS], last.n_items[ROWS] = &rows[0], len(rows)
         last.items[POINTS], last.n_items[POINTS] = &points[0], len(points)
         with nogil:
@@ -80,12 +86,14 @@ cdef class GridAverager:
                     last -= 1
                 else:
                     if game.is_wide:
-                        self.divide(&game, last, <const uint64_t*>game.tree.nodes)
+                        self.divide(&game, last, <const uint64_t*>game.tree.nodes, covers)
                     else:
-                        self.divide(&game, last, <const uint32_t*>game.tree.nodes)
+                        self.divide(&game, last, <const uint32_t*>game.tree.nodes, covers)
                     last += 1
 
-    cdef void divide(self, const Game* game, Visit* visit, const word* nodes) noexcept nogil:
+    cdef void divide(
+        self, const Game* game, Visit* visit, const word* nodes, const double* covers
+    ) noexcept nogil:
         """Replace a visit to a split with two, to its children."""
         cdef Py_ssize_t node = visit.node
         cdef int which = POINTS if self.keys[POINTS].places[feature_at(game, node)] >= 0 else ROWS
@@ -96,8 +104,12 @@ cdef class GridAverager:
         )
         visit.node = left_child(game, node)
         visit[1] = visit[0]
-        visit.n_items[which] = n_left
         visit[1].node += 1
+        if covers and which == ROWS:
+            visit.share *= covers[visit.node] / covers[node]
+            visit[1].share *= covers[visit.node + 1] / covers[node]
+            return
+        visit.n_items[which] = n_left
         visit[1].items[which] += n_left
         visit[1].n_items[which] -= n_left
 
@@ -107,7 +119,7 @@ cdef class GridAverager:
         cdef Py_ssize_t i, t
         cdef double weight = 0
         for i in range(visit.n_items[ROWS]):
-            weight += self.weights[visit.items[ROWS][i]]
+            weight += visit.share * self.weights[visit.items[ROWS][i]]
         for t in range(read_terms(game, leaf_number(game, visit.node), terms)):
             for i in range(visit.n_items[POINTS]):
                 sums[visit.items[POINTS][i] * game.n_values + terms[t].entry] += (

@@ -9,7 +9,7 @@ import numpy as np
 from ..._forest.types import Array
 from ..._input.kinds import Categories, Identifiers, Kind, Numbers, Ordered
 from ..._input.schema import Schema
-from ..predictor import ExportError, column_name
+from ..limits import ExportError, column_name
 from .graph import ML_DOMAIN, TEXT, TRIMMING_OPSET, Graph, Input
 
 
@@ -58,7 +58,7 @@ def _as_numbers(graph: Graph, cells: str, given: Input, schema: Schema, column: 
                 f"Some levels of {name} come both with and without spaces around them. To take "
                 f"those for one level, ONNX needs target_opset={TRIMMING_OPSET} or later."
             )
-        if given.dtype == TEXT and kind.has_spellings:
+        if given.dtype == TEXT and kind.folds:
             keys, numbers = _with_usual_spellings(kind, keys, numbers)
         numbers = np.r_[numbers, kind.read(np.nan), kind.unseen]
         if not isinstance(kind, Ordered):
@@ -95,13 +95,16 @@ def _level_keys(kind: Categories, name: str, dtype: np.dtype) -> tuple[Array, Ar
     )
 
 
+def usual_spellings(text: str) -> list[str]:
+    """ONNX cannot ignore letter case or Unicode form, so a graph lists the usual ones."""
+    cases = (text, text.lower(), text.upper(), text.title(), text.capitalize())
+    return [*dict.fromkeys(normalize(form, one) for one in cases for form in ("NFC", "NFD"))]
+
+
 def _with_usual_spellings(kind: Categories, keys: Array, numbers: Array) -> tuple[Array, Array]:
-    """ONNX cannot fold text, so list the cases and forms that training is likely to have had."""
     found = dict(zip(keys.tolist(), numbers.tolist(), strict=True))
     for key, number in list(found.items()):
-        cases = (key, key.lower(), key.upper(), key.title(), key.capitalize())
-        spellings = dict.fromkeys(normalize(form, one) for one in cases for form in ("NFC", "NFD"))
-        found |= {one: number for one in spellings if kind.read(one) == number}
+        found |= {one: number for one in usual_spellings(key) if kind.read(one) == number}
     return np.array(list(found), TEXT), np.array(list(found.values()))
 
 

@@ -8,7 +8,8 @@ from ..._forest.statistics import leaf_predictions, leaf_values
 from ..._forest.targets import first_classes
 from ..._forest.tree import FLOAT64_CUT, Tree
 from ..._forest.types import Array
-from ..predictor import ExportError, Predictor, column_name
+from ..._model.fitted import FittedForest
+from ..limits import ExportError, column_name
 from .features import column_types, read_columns
 from .graph import TEXT, Graph, Input
 from .nodes import Nodes
@@ -17,19 +18,19 @@ from .sums import Sums, Trees, terms_of
 
 
 def add_predictions(
-    graph: Graph, predictor: Predictor, inputs: Sequence[Input], dtype: np.dtype
+    graph: Graph, forest: FittedForest, inputs: Sequence[Input], dtype: np.dtype
 ) -> list[str]:
     """Return a regressor's values, or a classifier's labels and probabilities, in `dtype`."""
-    trees = predictor.trees
-    if not predictor.classes:
+    trees = forest.ensemble.trees
+    if not forest.outcome.classes:
         _refuse_overflow(trees, dtype)
-    sums = _sums_for(predictor, precise=bool(predictor.classes) or dtype == np.float64)
-    means = _add_trees(graph, predictor, inputs, sums).average(trees, sums)
-    if predictor.aggregation == "median":
+    sums = _sums_for(forest, precise=bool(forest.outcome.classes) or dtype == np.float64)
+    means = _add_trees(graph, forest, inputs, sums).average(trees, sums)
+    if forest.reducer.name == "median":
         return [graph.cast(_median(graph, means, trees), dtype)]
-    if not predictor.classes:
+    if not forest.outcome.classes:
         return [graph.cast(means, dtype)]
-    return _classify(graph, means, predictor.classes, dtype)
+    return _classify(graph, means, forest.outcome.classes, dtype)
 
 
 def label_table(classes: list[Array]) -> list[Array]:
@@ -45,11 +46,11 @@ def label_table(classes: list[Array]) -> list[Array]:
     raise ExportError(f"ONNX labels are all text or all integers, unlike the classes {labels[:5]}.")
 
 
-def _sums_for(predictor: Predictor, precise: bool) -> Sums:
+def _sums_for(forest: FittedForest, precise: bool) -> Sums:
     """A median needs each tree's values in sums of their own."""
-    n_trees, n_values = len(predictor.trees), predictor.trees[0].shape.n_values
-    values_of = _votes if predictor.aggregation == "vote" else leaf_values
-    is_median = predictor.aggregation == "median"
+    n_trees, n_values = len(forest.ensemble.trees), forest.ensemble.trees[0].shape.n_values
+    values_of = _votes if forest.reducer.name == "vote" else leaf_values
+    is_median = forest.reducer.name == "median"
 
     def terms(place: int, tree: Tree) -> Array:
         return terms_of(values_of(tree), place * n_values if is_median else 0)
@@ -59,11 +60,11 @@ def _sums_for(predictor: Predictor, precise: bool) -> Sums:
     return Sums(terms, n_values, n_trees, precise)
 
 
-def _add_trees(graph: Graph, predictor: Predictor, inputs: Sequence[Input], sums: Sums) -> Trees:
-    schema = predictor.schema
+def _add_trees(graph: Graph, forest: FittedForest, inputs: Sequence[Input], sums: Sums) -> Trees:
+    schema = forest.schema
     if (n_given := sum(given.n_columns for given in inputs)) != schema.n_columns:
         raise ExportError(f"The model takes {schema.n_columns} columns, but ONNX gets {n_given}.")
-    fine = {int(feature) for tree in predictor.trees for feature in _float64_features(tree)}
+    fine = {int(feature) for tree in forest.ensemble.trees for feature in _float64_features(tree)}
     dtype = np.dtype(np.float64 if fine else np.float32)
     pieces = read_columns(graph, inputs, schema, dtype)
     for column, given in enumerate(column_types(inputs)):
@@ -72,8 +73,8 @@ def _add_trees(graph: Graph, predictor: Predictor, inputs: Sequence[Input], sums
                 f"The model cuts {column_name(schema, column)} between values that float32 cannot "
                 "tell apart. Give ONNX that column as float64."
             )
-    graph.n_bytes += checked_size(predictor, sums, dtype, graph.n_bytes)
-    nodes = Nodes(predictor.trees, schema.n_categories, dtype)
+    graph.n_bytes += checked_size(forest, sums, dtype, graph.n_bytes)
+    nodes = Nodes(forest.ensemble.trees, schema.n_categories, dtype)
     matrices = list(pieces.values())
     for feature, ranks in nodes.ranks.items():
         levels = graph.reshape(graph.cast(pieces[feature], np.int64), -1)
@@ -126,11 +127,11 @@ def _classify(graph: Graph, shares: str, classes: list[Array], dtype: np.dtype) 
     return [graph.join(labels, axis=1), graph.cast(graph.join(probabilities, axis=0), dtype)]
 
 
-def output_shapes(predictor: Predictor) -> list[list[int | None]]:
+def output_shapes(forest: FittedForest) -> list[list[int | None]]:
     """Return the shapes of the results of `add_predictions`, with None for the rows."""
-    counts = [len(output) for output in predictor.classes]
+    counts = [len(output) for output in forest.outcome.classes]
     if not counts:
-        return [[None, predictor.trees[0].shape.n_outputs]]
+        return [[None, forest.ensemble.trees[0].shape.n_outputs]]
     if len(counts) == 1:
         return [[None], [None, counts[0]]]
     return [[None, len(counts)], [len(counts), None, max(counts)]]

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..._forest.types import Array
-from ..predictor import ExportError, Predictor
+from ..._model.fitted import FittedForest
+from ..limits import ExportError
+from .features import usual_spellings
 from .nodes import Nodes
 from .sums import Sums, operator_attributes
 
@@ -14,25 +16,26 @@ _MARGIN = 1.01  # for the graph's other nodes, and the error of the estimate
 _BYTES_AROUND_LEVEL = 7  # a tag and a length for its name, and a tag and a float for its code
 
 
-def checked_size(predictor: Predictor, sums: Sums, dtype: np.dtype, n_bytes_before: int) -> int:
+def checked_size(forest: FittedForest, sums: Sums, dtype: np.dtype, n_bytes_before: int) -> int:
     """Return about how many bytes the model adds to a graph, provided that they fit."""
-    levels = (level for own in predictor.schema.levels.values() for level in own)
-    n_bytes = sum(len(str(level).encode()) + _BYTES_AROUND_LEVEL for level in levels)
-    for n_trees, size in enumerate(_tree_sizes(predictor, sums, dtype), 1):
+    levels = (str(level) for own in forest.schema.levels.values() for level in own)
+    keys = (key for level in levels for key in usual_spellings(level))
+    n_bytes = sum(len(key.encode()) + _BYTES_AROUND_LEVEL for key in keys)
+    for n_trees, size in enumerate(_tree_sizes(forest, sums, dtype), 1):
         n_bytes += size
         if (n_bytes_before + n_bytes) * _MARGIN > _MOST_BYTES:
-            total = n_bytes_before + n_bytes * len(predictor.trees) / n_trees
+            total = n_bytes_before + n_bytes * len(forest.trees) / n_trees
             raise ExportError(
                 f"The ONNX graph would take about {total / 2**30:.1f} GiB, and protobuf holds less "
-                f"than 2 GiB: only {n_trees - 1} of the {len(predictor.trees)} trees fit. Grow "
+                f"than 2 GiB: only {n_trees - 1} of the {len(forest.trees)} trees fit. Grow "
                 "fewer or smaller trees, as with min_samples_leaf, or deploy with rforest.save."
             )
     return n_bytes
 
 
-def _tree_sizes(predictor: Predictor, sums: Sums, dtype: np.dtype) -> Iterator[int]:
-    n_categories, n_tables = predictor.schema.n_categories, 0
-    for place, tree in enumerate(predictor.trees):
+def _tree_sizes(forest: FittedForest, sums: Sums, dtype: np.dtype) -> Iterator[int]:
+    n_categories, n_tables = forest.schema.n_categories, 0
+    for place, tree in enumerate(forest.ensemble.trees):
         nodes = Nodes([tree], n_categories, dtype)
         # In the forest, a tree's tables of ranks come after those of the trees before it.
         features = nodes.of_tree[0]["feature"]

@@ -8,7 +8,7 @@ import numpy as np
 from onnx import ModelProto, NodeProto, ValueInfoProto, helper
 
 from ..._input.schema import Schema
-from ..predictor import Predictor
+from ..._model.fitted import FittedForest
 from .features import input_type
 from .graph import ML_DOMAIN, TEXT, TRIMMING_OPSET, Graph, Input
 from .predictions import add_predictions, label_table, output_shapes
@@ -20,17 +20,17 @@ _FLOAT64 = np.dtype(np.float64)
 _VALID_NAME = re.compile("[^\0\ud800-\udfff]+")
 
 
-def to_onnx(predictor: Predictor, name: str) -> ModelProto:
+def to_onnx(forest: FittedForest, name: str) -> ModelProto:
     writer = _Writer()
-    inputs = _inputs_for(predictor.schema, writer)
+    inputs = _inputs_for(forest.schema, writer)
     opset = TRIMMING_OPSET if any(given.dtype == TEXT for given in inputs) else _OPSET
     graph = Graph(writer.add_node, writer.unique_name, opset)
-    results = add_predictions(graph, predictor, inputs, _FLOAT64)
+    results = add_predictions(graph, forest, inputs, _FLOAT64)
     types = {"variable": _FLOAT64}
-    if predictor.classes:
-        types = {"label": label_table(predictor.classes)[0].dtype, "probabilities": _FLOAT64}
+    if forest.outcome.classes:
+        types = {"label": label_table(forest.outcome.classes)[0].dtype, "probabilities": _FLOAT64}
     outputs = []
-    for result, wanted, shape in zip(results, types, output_shapes(predictor), strict=True):
+    for result, wanted, shape in zip(results, types, output_shapes(forest), strict=True):
         outputs.append(_declare(writer.unique_name(wanted), types[wanted], shape))
         graph.name(result, outputs[-1].name)
     declared = [_declare(given.name, given.dtype, [None, given.n_columns]) for given in inputs]

@@ -8,7 +8,7 @@ from onnx import numpy_helper
 
 from ..._forest.tree import Tree
 from ..._forest.types import Array
-from ..predictor import ExportError
+from ..limits import ExportError
 from .graph import ML_DOMAIN, Graph
 
 #: A leaf, by its place among its tree's leaves, adds a value to one of the sums.

@@ -1,13 +1,14 @@
 """Predictions for rows in which the points of a grid replace some features."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ..._core.explain.dependence import GridAverager
+from ..statistics import node_statistics
 from ..threads import InterruptCheck, map_in_threads
-from ..tree import Tree
 from ..types import Array, Matrix
 from .mean import TreeMean, dense
 
@@ -24,29 +25,40 @@ def average_over_rows(
     mean: TreeMean, X: Matrix, shares: Array, grid: Grid, n_threads: int
 ) -> Array:
     """Return the mean prediction at each point, as (points, entries). The rows' shares sum to 1."""
-    tasks = [
-        mean.trees[start : start + _TREES_PER_TASK]
-        for start in range(0, len(mean.trees), _TREES_PER_TASK)
-    ]
-    shape = (len(grid.points), mean.shape.n_values)
 
     def add_chunk(rows: slice) -> Array:
         cells = mean.cells_of(X, np.arange(rows.start, rows.stop))
-        averager = GridAverager(mean, cells, shares[rows], grid.points, grid.features)
+        return _add_trees(mean, cells, shares[rows], grid, n_threads)
 
-        def start_worker(check_interrupt: InterruptCheck) -> Callable[[list[Tree]], Array]:
-            def add_trees(trees: list[Tree]) -> Array:
-                sums = np.zeros(shape)
-                for tree in trees:
-                    averager.add_tree(tree, sums, check_interrupt)
-                return sums
+    return mean.finish(
+        np.sum([*map(add_chunk, _chunks(X.shape[0], len(mean.features)))], axis=0), whole=1
+    )
 
-            return add_trees
 
-        return sum(map_in_threads(start_worker, tasks, n_threads), np.zeros(shape))
+def average_by_recursion(mean: TreeMean, grid: Grid, n_threads: int) -> Array:
+    """The same without rows: a split on another feature divides as it did the training rows."""
+    return mean.finish(
+        _add_trees(mean, np.zeros((1, len(mean.features))), None, grid, n_threads), whole=1
+    )
 
-    chunks = _chunks(X.shape[0], len(mean.features))
-    return mean.finish(sum(map(add_chunk, chunks), np.zeros(shape)), whole=1)
+
+def _add_trees(
+    mean: TreeMean, cells: Array, shares: Array | None, grid: Grid, n_threads: int
+) -> Array:
+    averager = GridAverager(
+        mean, cells, np.ones(1) if shares is None else shares, grid.points, grid.features
+    )
+    zeros = partial(np.zeros, (len(grid.points), mean.shape.n_values))
+
+    def add_some(check_interrupt: InterruptCheck, start: int) -> Array:
+        sums = zeros()
+        for tree in mean.trees[start : start + _TREES_PER_TASK]:
+            covers = node_statistics(tree).weights.copy() if shares is None else None
+            averager.add_tree(tree, covers, sums, check_interrupt)
+        return sums
+
+    starts = range(0, len(mean.trees), _TREES_PER_TASK)
+    return sum(map_in_threads(lambda check: partial(add_some, check), starts, n_threads), zeros())
 
 
 def each_row(

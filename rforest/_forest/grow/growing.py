@@ -11,12 +11,14 @@ import numpy as np
 from ..._core.data.draws import draw_uniformly
 from ..._core.grow import Builder
 from ..._core.tree import layout
+from ..filling import refill
+from ..predict.ensemble import Ensemble
 from ..sampling import Sampling, balancing_weights
 from ..settings import Settings
 from ..targets import Targets
 from ..threads import InterruptCheck, allow_signals, map_in_threads
 from ..tree import Shape, Tree
-from ..types import Array
+from ..types import Array, Matrix
 from .categories import KeyedRows
 from .keys import Keys
 from .sharing import ROWS_PER_THREAD, build_in_threads
@@ -56,7 +58,8 @@ class LeafPayload(Protocol):
 class ForestPlan:
     """All that a tree is grown from, but its seed. It is pickled once for each remote worker.
 
-    Without `keyed_rows`, every node searches all subsets of a category's levels.
+    Without `keyed_rows`, every node searches all subsets of a category's levels. Honest trees
+    need the `matrix`, to send the rows that fill their leaves down them.
     """
 
     def __init__(
@@ -68,6 +71,7 @@ class ForestPlan:
         *,
         payload: LeafPayload | None = None,
         keyed_rows: KeyedRows | None = None,
+        matrix: Matrix | None = None,
     ) -> None:
         self.table = table
         self.targets = targets
@@ -76,6 +80,7 @@ class ForestPlan:
         self.sampling = sampling
         self.settings = settings
         self.payload = payload
+        self.matrix = matrix
         self.keyed_rows = keyed_rows if keyed_rows and len(keyed_rows.plan.learnt) else None
         self.shape = Shape(table.n_categories, targets.n_outputs, targets.n_classes)
 
@@ -113,7 +118,7 @@ class ForestPlan:
         """Grow a tree that belongs to no forest, on all rows. `seed` is the builder's own."""
         weights = self.sampling.weigh(np.ones(self.table.n_rows))
         n_sharing = self._count_sharing(self.count_useful_threads(1, n_threads))
-        return Grower(self, allow_signals, n_sharing).grow(weights, seed)
+        return Grower(self, allow_signals, n_sharing).grow(weights, weights, seed)
 
     def count_useful_threads(self, n_trees: int, n_threads: int) -> int:
         """Return as many of the threads as these trees can repay. Work counts cells searched."""
@@ -180,11 +185,29 @@ class Grower:
         )
 
     def grow_from_seed(self, seed: int) -> Tree:
-        return self.grow(self._draw_weights(seed), builder_seed(seed))
+        sampling = self._plan.sampling
+        counts = sampling.count(seed)
+        if self._plan.settings.balance_each_draw:
+            counts *= balancing_weights(self._plan.targets.values, counts)
+        growing, filling = map(sampling.weigh, sampling.divide(counts, seed))
+        return self.grow(growing, filling, builder_seed(seed))
 
-    def grow(self, weights: Array, seed: int) -> Tree:
+    def grow(self, growing: Array, filling: Array, seed: int) -> Tree:
+        """Grow a tree with some weights of the rows, and fill its leaves with others."""
+        plan, order = self._plan, self._plan.table.row_order
+        leaf_of_row = None if plan.payload is None else np.empty(len(growing), np.int32)
+        tree = self._grow_structure(growing, seed, leaf_of_row)
+        if plan.matrix is not None:
+            leaves = Ensemble([tree]).map_rows(plan.matrix, lambda found: found[0], self._n_threads)
+            tree, leaf_of_row = refill(tree, leaves, plan.targets, filling, plan.settings.monotonic)
+        elif leaf_of_row is not None and order is not None:
+            leaf_of_row[order] = leaf_of_row.copy()
+        if plan.payload is None or leaf_of_row is None:
+            return tree
+        return plan.payload.filled(tree, leaf_of_row, filling)
+
+    def _grow_structure(self, weights: Array, seed: int, leaf_of_row: Array | None) -> Tree:
         plan, settings = self._plan, self._plan.settings
-        leaf_of_row = None if plan.payload is None else np.empty(len(weights), np.int32)
         order = plan.table.row_order
         stored_weights = weights if order is None else weights.take(order, mode="clip")
         if self._keyed:
@@ -193,7 +216,7 @@ class Grower:
             self._keyed.rows.plan.split_on_levels(arrays, keys)
         else:
             arrays = self._build(stored_weights, seed, leaf_of_row)
-        tree = Tree(
+        return Tree(
             shape=plan.shape,
             criterion=settings.criterion,
             scale=plan.targets.scale,
@@ -202,13 +225,9 @@ class Grower:
             leaf_rows=layout.narrowest(arrays.pop("leaf_rows")),
             leaf_weights=layout.narrowest(arrays.pop("leaf_weights")),
             samples=None,
+            leaf_arrays={},
             **arrays,
         )
-        if plan.payload is None or leaf_of_row is None:
-            return tree
-        if order is not None:
-            leaf_of_row[order] = leaf_of_row.copy()
-        return plan.payload.filled(tree, leaf_of_row, weights)
 
     def _build(self, weights: Array, seed: int, leaf_of_row: Array | None) -> dict[str, Array]:
         features = draw_features(
@@ -225,10 +244,3 @@ class Grower:
             self._n_threads,
             self._check_interrupt,
         )
-
-    def _draw_weights(self, seed: int) -> Array:
-        plan = self._plan
-        counts = plan.sampling.count(seed)
-        if plan.settings.balance_each_draw:
-            counts *= balancing_weights(plan.targets.values, counts)
-        return plan.sampling.weigh(counts)

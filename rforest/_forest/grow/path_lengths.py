@@ -15,13 +15,17 @@ def expected_path_lengths(n_rows: Array) -> Array:
     return np.where(n_rows > 2, 2 * (np.log(n - 1) + np.euler_gamma - (n - 1) / n), n_rows == 2)
 
 
+_FOR_SMALL_LEAVES = expected_path_lengths(np.arange(256))
+
+
 class PathLengths:
     """A leaf's value is its depth, plus the splits that its rows would still have needed."""
 
-    def __init__(self, most_rows: int) -> None:
-        self._splits_needed = expected_path_lengths(np.arange(most_rows + 1))
-
     def filled(self, tree: Tree, leaf_of_row: Array, weights: Array) -> Tree:
-        lefts = tree.branches()["left"]
-        lengths = depths(lefts)[lefts == 0] + self._splits_needed.take(tree.leaf_rows)
+        lefts, n_rows = tree.branches()["left"], tree.leaf_rows
+        is_small = n_rows.dtype == np.uint8
+        splits_needed = (
+            _FOR_SMALL_LEAVES.take(n_rows) if is_small else expected_path_lengths(n_rows)
+        )
+        lengths = depths(lefts)[lefts == 0] + splits_needed
         return replace(tree, leaf_values=lengths, leaf_impurities=np.empty(0))

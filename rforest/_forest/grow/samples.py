@@ -25,7 +25,7 @@ class _Index(NamedTuple):
         rows, entries, firsts, n_entries = [], [], [], 0
         for column in targets.T:
             keys = [column] if weights is None else [weights, column]
-            order = column.argsort() if weights is None else np.lexsort(keys)
+            order = column.argsort(kind="stable") if weights is None else np.lexsort(keys)
             is_new = np.r_[True, np.diff([key[order] for key in keys]).any(axis=0)]
             rows.append(order.astype(np.int32))
             entries.append((n_entries - 1 + is_new.cumsum()).astype(np.uint32))

@@ -160,16 +160,17 @@ class Ensemble:
         self._quantile_reader.read(leaves, quantiles, out, _check_interrupt.get())
         return out
 
-    def running_medians(self, leaves: Array, level: float = 0.5) -> Array:
-        """Return the medians from the trees up to each, as (trees, rows, outputs).
+    def running_quantiles(self, leaves: Array, quantile: float) -> Array:
+        """Return a quantile from the trees up to each, as (trees, rows, outputs).
 
-        If the trees keep samples, they are the quantiles of those at the given level instead.
         Where a leaf is negative, the result is NaN.
         """
-        if self.trees[0].samples:
-            medians = np.full((*leaves.shape, self.shape.n_outputs), np.nan)
-            self._quantile_reader.read_running(leaves, level, medians, allow_signals)
-            return medians
+        found = np.full((*leaves.shape, self.shape.n_outputs), np.nan)
+        self._quantile_reader.read_running(leaves, quantile, found, allow_signals)
+        return found
+
+    def running_medians(self, leaves: Array) -> Array:
+        """Return the median of the trees' values in the same way."""
         values = np.where(leaves[:, None] >= 0, self.each_tree(leaves), np.nan)
         middles = np.full((*values.shape, 2), np.nan)
         n_trees = len(leaves)

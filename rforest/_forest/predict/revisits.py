@@ -34,12 +34,18 @@ class Revisits:
         self._leaves = ensemble.router.find_leaves(X, allow_signals, self._visits)
         self._counts = np.bincount(self._visits.rows, minlength=self._n_rows)
 
-    def as_trees_are_added(self, level: float = 0.5) -> Iterator[Found]:
+    def as_trees_are_added(self, reduce_running: Reduction | None) -> Iterator[Found]:
         """Yield every row's values from the first tree, the first two, and so on.
 
-        `level` is that of the quantile, for trees that keep samples.
+        `reduce_running` finds all those at once, where they are no sums.
         """
-        running = self._running_means() if self._reduce is None else self._running_medians(level)
+        running: Iterator[Array]
+        if self._reduce is None:
+            running = self._running_means()
+        elif reduce_running is None:
+            running = map(self._reduce, map(self._table_up_to, range(len(self._table))))
+        else:
+            running = self._running_medians(reduce_running)
         for last, values in enumerate(running):
             yield values, partial(self._table_up_to, last)
 
@@ -58,12 +64,12 @@ class Revisits:
             self._ensemble.add_up(totals, self._leaves[own], self._vote, visits)
             yield self._ensemble.router.average(totals, counts)
 
-    def _running_medians(self, level: float) -> Iterator[Array]:
+    def _running_medians(self, reduce_running: Reduction) -> Iterator[Array]:
         n_cells = self._table.size * self._ensemble.shape.n_outputs
         n_chunks = min(n_cells // _MEDIANS_PER_CHUNK + 1, self._n_rows)
         chunks = []  # of rows: for each tree, the new medians of those that it left out
         for leaves in np.array_split(self._table, n_chunks, axis=1):
-            medians = self._ensemble.running_medians(leaves, level)
+            medians = reduce_running(leaves)
             chunks.append([found[own >= 0] for found, own in zip(medians, leaves, strict=True)])
         latest = self._no_totals() + np.nan
         for tree, pieces in enumerate(zip(*chunks, strict=True)):

@@ -1,12 +1,11 @@
 """Which rows to walk down which trees, when that is not all of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from ..sampling import Sampling
+from ..sampling import Bag, Sampling
 from ..threads import count_worth_starting, map_in_threads
 from ..types import Array
 
@@ -45,29 +44,25 @@ class Visits:
         return table
 
 
-class Bag(NamedTuple):
-    """What one tree drew."""
-
-    sampling: Sampling
-    seed: int
-    places: Array | None = None  # if the tree had other data: where each row was in that, or -1
-
-
 def in_bag_bits(
-    bags: Sequence[Bag | None], n_rows: int, n_threads: int, copies: Array | None = None
+    bags: Sequence[Bag],
+    n_rows: int,
+    n_threads: int,
+    copies: Array | None = None,
+    places: Mapping[Sampling, Array] = {},
 ) -> Array:
-    """Return a bit for each tree and row, set if the tree drew the row or a copy of it.
+    """Return a bit for each tree and row, set if the tree may have drawn the row or a copy of it.
 
-    A tree without a known bag may have drawn any row.
+    For a sampling of other data, `places` tells where each row was in that, or has -1.
     """
 
-    def draw_again(bag: Bag | None) -> Array:
-        if bag is None:
+    def draw_again(bag: Bag) -> Array:
+        if bag.sampling is None or bag.seed is None:
             return np.packbits(np.ones(n_rows, bool))
         drawn = bag.sampling.count(bag.seed) > 0
-        if bag.places is not None:
-            drawn = np.append(drawn, False)[bag.places]
-        if copies is not None and (bag.sampling.copies is None or bag.places is not None):
+        if is_other := bag.sampling in places:
+            drawn = np.append(drawn, False)[places[bag.sampling]]
+        if copies is not None and (bag.sampling.copies is None or is_other):
             drawn = (np.bincount(copies, drawn) > 0)[copies]
         return np.packbits(drawn)
 

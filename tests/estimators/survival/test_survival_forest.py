@@ -1,6 +1,7 @@
 """The survival forest against Kaplan-Meier, Nelson-Aalen and Harrell's index, worked out apart."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -233,9 +234,10 @@ def test_trees_are_combined_only_on_the_same_times():
         warm.set_params(n_estimators=5).fit(X, later)
     assert_array_equal(*(m.predict_survival_function(X, True) for m in (warm.fit(X, Y), whole)))
     whole.estimators_ += RandomSurvivalForest(1).fit(X, later).estimators_
-    whole.set_params(warm_start=True, n_estimators=7).fit(X, Y)
-    with pytest.raises(ValueError, match=r"estimators_\[5\] was not grown on this forest's times"):
-        whole.predict_survival_function(X)
+    whole.set_params(warm_start=True, n_estimators=7)
+    for use in whole.predict_survival_function, partial(whole.fit, y=Y):
+        with pytest.raises(ValueError, match=r"estimators_\[5\] has other .* times"):
+            use(X)
 
 
 @pytest.mark.parametrize(

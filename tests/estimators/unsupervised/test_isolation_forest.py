@@ -198,7 +198,7 @@ def test_what_has_no_meaning_is_refused_by_name():
     with pytest.raises(ValueError, match="IsolationForest has no target"):
         inspection.oob_permutation_importance(model, X, X[:, 0])
     for export in model.to_sklearn, model.to_onnx:
-        with pytest.raises(ValueError, match=r"IsolationForest .* cannot be exported"):
+        with pytest.raises(ValueError, match="IsolationForest cannot be exported"):
             export()
 
 

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import ESTIMATORS, data_for, outputs, small, with_gaps
 
 import rforest
+from rforest._estimators.access import forest_of
 from rforest._forest.grow import locality, table
 
 
@@ -15,7 +16,7 @@ def members(model):
 
 def assert_same_splits(model, other):
     for tree, twin in zip(members(model), members(other), strict=True):
-        assert_array_equal(tree._tree.nodes, twin._tree.nodes)
+        assert_array_equal(forest_of(tree).trees[0].nodes, forest_of(twin).trees[0].nodes)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """The short cuts for many rows reach the leaves that a plain walk reaches."""
 
 import pickle
+from functools import partial
 from unittest.mock import Mock
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import FORESTS, data_for, outputs, small, with_gaps
 
 import rforest
+from rforest._estimators.access import forest_of
 from rforest._forest.predict.ensemble import Ensemble
 
 
@@ -21,7 +23,7 @@ def with_tops(model, X):
     while len(X) < 8000:
         X = np.tile(X, (2, 1))
     model.apply(X)
-    assert model._ensemble().router.tops.current is not None
+    assert forest_of(model).ensemble.router.tops.current is not None
     return model
 
 
@@ -72,7 +74,7 @@ def test_sums_have_the_same_bits_however_many_rows_come_together(kind, n_outputs
     X = rng.normal(size=(9000, 30))
     y = (X[:600, :3] @ rng.normal(size=(3, n_outputs))).round().squeeze()
     model = small(kind, min_samples_leaf=3, n_jobs=n_jobs).fit(X[:600], y)
-    assert_array_equal(model._predict_values(X), in_small_batches(model._predict_values, X))
+    assert_array_equal(outputs(model, X), in_small_batches(partial(outputs, model), X))
 
 
 @pytest.mark.parametrize("n_features", [300, 70_000])
@@ -85,9 +87,9 @@ def test_sparse_rows_reach_the_leaves_that_scikit_learn_reaches(
     X = scipy.sparse.coo_array((rng.normal(size=9000).round(1), cells), (1500, n_features)).tocsr()
     X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
     model = small(rforest.RandomForestRegressor).fit(X[:800], X[:800] @ rng.normal(size=n_features))
-    router = model._ensemble().router
+    router = forest_of(model).ensemble.router
     expected = model.to_sklearn().apply(X[:n_rows])
-    widened = Ensemble([tree.widened() for tree in model._ensemble().trees])
+    widened = Ensemble([tree.widened() for tree in forest_of(model).ensemble.trees])
     for walked in router, widened.router:
         monkeypatch.setattr(walked, "walker", Mock(wraps=walked.walker))
     assert_array_equal(model.apply(X[:n_rows]), expected)

@@ -7,6 +7,7 @@ from samples import data_for, small
 
 import rforest
 from rforest._core.reduce.quantiles import QuantileReader
+from rforest._estimators.access import forest_of
 
 QUANTILES = [0, 0.05, 0.5, 1 / 3, 0.95, 1]
 
@@ -85,11 +86,11 @@ def test_running_medians_are_those_of_the_first_trees(n_outputs, min_samples_lea
     model = small(kind, n_estimators=12, min_samples_leaf=min_samples_leaf)
     X, y = data_for(model, 500, n_outputs)
     model.set_params(aggregation="mean" if of_samples else "median").fit(X, y.round(2))
-    ensemble = model._ensemble()
+    ensemble = forest_of(model).ensemble
     leaves = ensemble.map_rows(X, np.asarray, 1, rows_last=True)
     leaves[np.random.default_rng(0).random(leaves.shape) < 0.6] = -1
-    reduce = model._reduction(ensemble)
-    for tree, found in enumerate(ensemble.running_medians(leaves)):
+    reduce = forest_of(model).reducer.reduction(ensemble)
+    for tree, found in enumerate(forest_of(model).reducer.running(ensemble)(leaves)):
         expected = reduce(np.where(np.arange(12)[:, None] <= tree, leaves, -1))
         assert_array_equal(found[leaves[tree] >= 0], expected[leaves[tree] >= 0])
 
@@ -115,7 +116,7 @@ def test_the_work_for_a_row_grows_slowly_with_its_leaves(skew):
     def work(n_rows):
         y = np.random.default_rng(0).normal(size=n_rows)
         model = small(rforest.RandomForestQuantileRegressor, n_estimators=20, bootstrap=False)
-        trees = model.fit(np.zeros((n_rows, 1)), y, np.exp(skew * y))._ensemble().trees
+        trees = forest_of(model.fit(np.zeros((n_rows, 1)), y, np.exp(skew * y))).ensemble.trees
         leaves, out, check = np.zeros((20, 20_000), np.int32), np.empty((20_000, 1, 3)), Mock()
         QuantileReader(trees).read(leaves, np.array([0.1, 0.5, 0.9]), out, check)
         return check.call_count
@@ -126,7 +127,7 @@ def test_the_work_for_a_row_grows_slowly_with_its_leaves(skew):
 def test_a_long_read_of_quantiles_can_be_stopped():
     model = small(rforest.RandomForestQuantileRegressor, max_depth=1)
     X, y = data_for(model, 4000)
-    ensemble = model.fit(X, y)._ensemble()
+    ensemble = forest_of(model.fit(X, y)).ensemble
     leaves = ensemble.map_rows(X, np.asarray, 1, rows_last=True)
     levels, out = np.linspace(0, 1, 999), np.full((4000, 1, 999), np.inf)
     with pytest.raises(InterruptedError):

@@ -1,4 +1,4 @@
-"""Trees and samplings as a few plain arrays, and the checks that make loading them safe."""
+"""Trees as a few plain arrays, and the checks that make loading them safe."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import MISSING, fields
@@ -8,10 +8,10 @@ import numpy as np
 
 from .._core.tree import layout
 from .._forest.samples import Samples, SampleTable
-from .._forest.sampling import Sampling
 from .._forest.settings import Criterion
+from .._forest.stored import require
 from .._forest.tree import RUN_GOES_ON, Shape, Tree, of_one_width
-from .._forest.types import MAX_CATEGORIES, MAX_CLASSES, MAX_COLUMNS, MAX_DRAWS, MAX_ROWS, Array
+from .._forest.types import MAX_CATEGORIES, MAX_CLASSES, MAX_COLUMNS, Array
 
 #: Names and what they hold, which is checked as it is read.
 State: TypeAlias = dict[str, Any]
@@ -24,40 +24,8 @@ _ARRAYS: dict[str, Collection[str]] = {
 } | {
     field.name: [field.default_factory().dtype.str[1:]]
     for field in fields(Tree)
-    if field.default_factory is not MISSING
+    if field.default_factory not in (MISSING, dict)
 }
-
-
-def require(condition: object, fault: str) -> None:
-    if not condition:
-        raise ValueError(fault)
-
-
-def is_count(value: object, most: float = np.inf) -> bool:
-    return (
-        isinstance(value, int | np.integer) and type(value) is not bool and 0 < int(value) <= most
-    )
-
-
-def is_number(value: object) -> bool:
-    return isinstance(value, int | float | np.integer | np.floating) and bool(np.isfinite(value))
-
-
-def is_array(value: object, kinds: str, *shape: int | None) -> bool:
-    """Tell whether this is an array of one of NumPy's kinds. A length of None is any but 0."""
-    return (
-        isinstance(value, np.ndarray)
-        and value.dtype.kind in kinds
-        and value.ndim == len(shape)
-        and all(
-            found == (wanted or found) > 0 for found, wanted in zip(value.shape, shape, strict=True)
-        )
-    )
-
-
-def is_rising(values: Array) -> bool:
-    """Tell whether finite numbers never fall along the first axis."""
-    return bool(np.isfinite(values).all() and (np.diff(values, axis=0) >= 0).all())
 
 
 def trees_to_arrays(trees: list[Tree]) -> State:
@@ -74,13 +42,15 @@ def trees_to_arrays(trees: list[Tree]) -> State:
             stored[name] = join(parts)
     if any(tree.samples is not None for tree in trees):
         stored["samples"] = samples_to_arrays([tree.samples for tree in trees])
+    if any(tree.leaf_arrays for tree in trees):
+        stored["leaf_arrays"] = [dict(tree.leaf_arrays) for tree in trees]
     return stored
 
 
 def trees_from_arrays(stored: State, shape: Shape) -> list[Tree]:
     """Rebuild trees as views of the arrays. Raises ValueError unless they are safe to walk."""
     _check_shape(shape)
-    unknown = stored.keys() - {*_ARRAYS, "criteria", "scales", "preorder", "samples"}
+    unknown = stored.keys() - {*_ARRAYS, "criteria", "scales", "preorder", "samples", "leaf_arrays"}
     require(not unknown, f"its trees have {sorted(unknown)}, which only a newer rforest can know")
     headers = zip(
         *(stored[key].tolist() for key in ("criteria", "scales", "preorder")), strict=True
@@ -90,6 +60,8 @@ def trees_from_arrays(stored: State, shape: Shape) -> list[Tree]:
     }
     if "samples" in stored:
         parts["samples"] = _samples_from_arrays(stored["samples"])
+    if "leaf_arrays" in stored:
+        parts["leaf_arrays"] = stored["leaf_arrays"]
     n_trees = len(stored["criteria"])
     require(all(len(part) == n_trees for part in parts.values()), "the tree counts disagree")
     trees = [
@@ -183,6 +155,8 @@ def check_tree(tree: Tree) -> None:
         _check_runs(tree, n_leaves)
     else:
         require(len(tree.leaf_values) == n_leaves * shape.n_outputs, "leaf values are missing")
+    for name, array in tree.leaf_arrays.items():
+        require(array.shape[:1] == (n_leaves,), f"a leaf has no {name}")
     if tree.samples is not None:
         tree.samples.check(n_leaves * shape.n_outputs)
 
@@ -194,33 +168,3 @@ def _check_runs(tree: Tree, n_leaves: int) -> None:
     require(int(tree.leaf_runs.max()) + 1 < len(classes), "a leaf's class shares do not exist")
     require(classes[-1] < RUN_GOES_ON, "the last run of class shares has no end")
     require((classes & (RUN_GOES_ON - 1)).max() < tree.shape.n_values, "a class does not exist")
-
-
-def sampling_to_dict(sampling: Sampling) -> State:
-    return {field.name: getattr(sampling, field.name) for field in fields(sampling)}
-
-
-def sampling_from_dict(stored: State) -> Sampling:
-    sampling = Sampling(**stored)
-    n_rows, n_draws = sampling.n_rows, sampling.n_draws
-    require(is_count(n_rows, MAX_ROWS), "the number of rows is out of range")
-    require(n_draws is None or is_count(n_draws, MAX_DRAWS), "the number of draws is out of range")
-    require(isinstance(sampling.fingerprint, int), "the data's fingerprint is no number")
-    flags = sampling.replace, sampling.sit_out, sampling.by_odds
-    require(all(isinstance(flag, bool | np.bool_) for flag in flags), "a way to draw is unknown")
-    for weights in sampling.weights, sampling.sample_weight:
-        if weights is not None:
-            require(is_array(weights, "f", n_rows), "row weights are missing")
-            require(weights.dtype == np.float64 and 0 < weights.sum() < np.inf, "bad row weights")
-            require(n_draws is None or weights.min() >= 0, "a row weight is negative")
-    for groups in sampling.groups, sampling.copies:
-        if groups is not None:
-            require(is_array(groups, "i", n_rows), "row groups are missing")
-            require(groups.min() == 0 and groups.max() < n_rows, "a group does not exist")
-            require(np.bincount(groups).all() and n_draws, "a group has no rows, or none is drawn")
-    tags = sampling.row_tags
-    require(tags is None or is_array(tags, "u", n_rows), "row tags are missing")
-    if n_draws and not sampling.replace:
-        is_plain = sampling.weights is None and sampling.groups is None
-        require(n_draws <= (n_rows if is_plain else sampling.n_drawable), "too many draws")
-    return sampling

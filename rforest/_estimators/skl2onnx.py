@@ -7,6 +7,7 @@ import numpy as np
 import skl2onnx
 from onnx import helper
 from skl2onnx._parse import _parse_sklearn, _parse_sklearn_classifier
+from skl2onnx._supported_operators import sklearn_operator_name_map
 from skl2onnx.common._container import ModelComponentContainer
 from skl2onnx.common._topology import Operator, Scope, Variable
 from skl2onnx.common.data_types import (
@@ -17,10 +18,12 @@ from skl2onnx.common.data_types import (
 )
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from ..._input.schema import Schema
-from ..predictor import ExportError
-from .graph import TEXT, Graph, Input
-from .predictions import add_predictions, label_table, output_shapes
+from .._export.limits import ExportError, require_exportable
+from .._export.onnx.graph import TEXT, Graph, Input
+from .._export.onnx.predictions import add_predictions, label_table, output_shapes
+from .._input.schema import Schema
+from .access import forest_of
+from .base import Estimator
 
 _CLASSIFIER_OPTIONS = {
     "zipmap": [True, False, "columns"],
@@ -31,10 +34,25 @@ _CLASSIFIER_OPTIONS = {
 _BYTES_SO_FAR: WeakKeyDictionary[ModelComponentContainer, int] = WeakKeyDictionary()
 
 
+def parse_unknown(model: BaseEstimator, scope: Scope, inputs: list[Variable]) -> list[Variable]:
+    """Register the class of a model, and replace the operator that skl2onnx has just given it."""
+    register(type(model))
+    _, unknown = scope.operators.popitem()
+    # skl2onnx returns this operator's outputs. Its own `extend` would claim them for it.
+    list.extend(unknown.outputs, _parse_sklearn(scope, model, inputs))
+    return []
+
+
+def is_registered(kind: type) -> bool:
+    return kind in sklearn_operator_name_map
+
+
 def register(kind: type) -> None:
+    if is_registered(kind):
+        return
     parser = None
     options: object = None
-    if not hasattr(kind, "_predictor"):
+    if not issubclass(kind, Estimator):
         parser, options = _parse_search, "passthrough"
     elif issubclass(kind, ClassifierMixin):
         parser, options = _parse_classifier, _CLASSIFIER_OPTIONS
@@ -55,7 +73,7 @@ def _parse_classifier(
     scope: Scope, model: BaseEstimator, inputs: list[Variable], custom_parsers: object = None
 ) -> list[Variable]:
     """By default skl2onnx ends with a ZipMap, which takes one output's probabilities in float32."""
-    if len(model._predictor().classes) > 1:
+    if len(forest_of(model).outcome.classes) > 1:
         scope.add_options(id(model), {"zipmap": False})
     outputs = _parse_sklearn_classifier(scope, model, inputs, custom_parsers)
     if isinstance(outputs[-1].type, SequenceType):
@@ -66,21 +84,21 @@ def _parse_classifier(
 
 
 def _declare_outputs(operator: Operator) -> None:
-    predictor = operator.raw_operator._predictor()
-    for output, shape in zip(operator.outputs, output_shapes(predictor), strict=True):
+    forest = require_exportable(forest_of(operator.raw_operator), operator.raw_operator)
+    for output, shape in zip(operator.outputs, output_shapes(forest), strict=True):
         output.type.shape = shape
-    if predictor.classes:
-        is_text = label_table(predictor.classes)[0].dtype == TEXT
+    if forest.outcome.classes:
+        is_text = label_table(forest.outcome.classes)[0].dtype == TEXT
         label_type = StringTensorType if is_text else Int64TensorType
         operator.outputs[0].set_type(label_type(operator.outputs[0].type.shape))
 
 
 def _convert(scope: Scope, operator: Operator, container: ModelComponentContainer) -> None:
-    predictor = operator.raw_operator._predictor()
+    forest = require_exportable(forest_of(operator.raw_operator), operator.raw_operator)
     graph = Graph(container.add_node, scope.get_unique_variable_name, container.target_opset)
     graph.n_bytes = _BYTES_SO_FAR.get(container, 0)
-    inputs = _inputs_of(operator.inputs, predictor.schema)
-    results = add_predictions(graph, predictor, inputs, _dtype_of(operator.outputs[-1]))
+    inputs = _inputs_of(operator.inputs, forest.schema)
+    results = add_predictions(graph, forest, inputs, _dtype_of(operator.outputs[-1]))
     _BYTES_SO_FAR[container] = graph.n_bytes
     for result, output in zip(results, operator.outputs, strict=True):
         graph.name(result, output.full_name)

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -13,24 +13,30 @@ from .._forest.grow.locality import table_for_growth
 from .._forest.grow.table import RankedTable, rank_table
 from .._forest.settings import Settings
 from .._forest.targets import Targets
-from .._forest.types import Array, Matrix
+from .._forest.types import Array, Matrix, within_float32
 from .._input.containers import TableLike
 from .._input.schema import Schema
+from .outcomes import Outcome
 
 
 @dataclass(frozen=True)
 class TrainingData:
     schema: Schema
+    outcome: Outcome
     features: Matrix  # if sparse, compressed by rows or by columns, as it came
     targets: Targets
     weights: Array | None
     source: TableLike  # X as the user gave it
     groups: Array | None = None  # numbered from 0
 
+    @property
+    def n_rows(self) -> int:
+        return self.features.shape[0]
+
     @cached_property
     def copies(self) -> Array | None:
         """A number for each row, which its copies share. Groups take the place of these."""
-        if self.groups is not None:
+        if self.groups is not None or not self.outcome.has_target:
             return None
         return find_copies(self.features, self.targets, self.schema.n_categories)
 
@@ -43,6 +49,19 @@ class TrainingData:
         with self._naming_overflow():
             n_categories = self.schema.n_categories
             return table_for_growth(self.features, n_categories, self.targets, settings, n_threads)
+
+    def table_of_rows(self, rows: Array | slice, n_threads: int) -> RankedTable:
+        """Rank some rows for random splits, with infinity as the largest float32."""
+        rank = partial(
+            rank_table,
+            n_categories=self.schema.n_categories,
+            n_threads=n_threads,
+            may_stay_raw=True,
+        )
+        try:
+            return rank(self.features[rows])
+        except OverflowError:
+            return rank(within_float32(self.features[rows]))
 
     def fingerprint(self, table: RankedTable) -> int:
         """Return a checksum of the features, as precise as the trees see them, and the targets."""

@@ -1,0 +1,235 @@
+"""What all forests share."""
+
+from __future__ import annotations
+
+import warnings
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array, csr_matrix
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils import check_random_state
+
+from .._export import sklearn_model
+from .._export.limits import ExportError
+from .._forest.grow.backends import count_threads
+from .._forest.grow.growing import MAX_SEED
+from .._forest.settings import Gain
+from .._forest.types import Array
+from .._input.containers import TableLike, is_frame
+from .._model.fitted import FittedForest
+from .._model.fitting import fit_forest, read_training_data
+from .._model.out_of_bag import HeldOut
+from .._model.outcomes import Classification, Regression
+from .._model.reducers import Aggregation
+from .._model.samplers import Sampler
+from .._model.spec import Columns, ForestSpec, Growth
+from .._persist.state import State, reading
+from . import members
+from .base import Estimator, column_names
+from .parameters import GAINS, from_parameters
+from .scoring import out_of_bag_results, refuse_unscorable
+from .trees import DecisionTreeRegressor, TreeEstimator
+
+_FEW_ROWS = 16  # too few to be worth asking joblib about threads
+
+
+def _is_column(y: ArrayLike) -> bool:
+    return np.shape(y if is_frame(y) else np.asarray(y))[1:] == (1,)
+
+
+class Forest(Estimator):
+    """A subclass describes its kind of forest in `_spec`, and adds its ways to predict."""
+
+    _member_class: ClassVar[type[TreeEstimator]] = DecisionTreeRegressor
+
+    estimator_params: tuple[str, ...] = (
+        *("criterion", "max_depth", "min_samples_split", "min_samples_leaf"),
+        *("min_weight_fraction_leaf", "max_features", "max_leaf_nodes", "min_impurity_decrease"),
+        *("random_state", "ccp_alpha", "monotonic_cst", "categorical_features"),
+        "skip_constant_features",
+    )
+
+    def _spec(self) -> ForestSpec:
+        """Return a random forest, with whichever of its parameters this class has."""
+        parameters = vars(self)
+        return ForestSpec(
+            sampler=from_parameters(Sampler, self, is_scored=bool(parameters.get("oob_score"))),
+            targets=Classification if is_classifier(self) else Regression,
+            gain=GAINS[self.criterion] if "criterion" in parameters else Gain.QUADRATIC,
+            reducer=from_parameters(Aggregation, self),
+            columns=from_parameters(Columns, self),
+            growth=from_parameters(Growth, self, splitter=self.estimator.splitter),
+        )
+
+    def fit(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        sample_groups: ArrayLike | None = None,
+    ) -> Self:
+        """Grow the forest. If this fails or is interrupted, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : array, list, data frame or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        sample_weight : array-like of shape (n_samples,), optional
+            In a plain bootstrap, a row is drawn with a probability in proportion to its weight.
+            Otherwise this is its weight in the tree. Out-of-bag scores are weighted by it.
+        sample_groups : array-like of shape (n_samples,), optional
+            A label per row. Each tree then draws whole groups, and `max_samples` counts groups.
+        """
+        spec = self._checked_spec()
+        is_warm = self.warm_start and len(getattr(self, "estimators_", ())) > 0
+        earlier = self._forest_to_extend() if is_warm else None
+        data = read_training_data(spec, X, y, sample_weight, sample_groups, earlier)
+        if data.targets.n_outputs == 1 and _is_column(y):
+            message = "A column-vector y was passed when a 1d array was expected; use ravel()."
+            warnings.warn(message, DataConversionWarning, stacklevel=2)
+        if spec.sampler.is_scored:
+            refuse_unscorable(data.outcome)
+        seeds = self._draw_seeds()[len(earlier.trees) if earlier else 0 :]
+        self._finish_fit(
+            spec, fit_forest(spec, data, seeds, self.n_jobs, bool(self.verbose), earlier), earlier
+        )
+        return self
+
+    def _forest_to_extend(self) -> FittedForest:
+        n_trees = len(self.estimators_)
+        if self.n_estimators < n_trees:
+            raise ValueError(
+                f"n_estimators={self.n_estimators} must be larger or equal to "
+                f"len(estimators_)={n_trees} when warm_start==True"
+            )
+        if self.n_estimators == n_trees:
+            message = "Warm-start fitting without increasing n_estimators does not fit new trees."
+            warnings.warn(message, stacklevel=3)
+        return self._fitted()
+
+    def _draw_seeds(self) -> list[int]:
+        """Return a seed for each tree: the ones that scikit-learn draws."""
+        random = check_random_state(self.random_state)
+        return random.randint(MAX_SEED, size=self.n_estimators).tolist()
+
+    def _finish_fit(
+        self, spec: ForestSpec, rows: HeldOut, earlier: FittedForest | None = None
+    ) -> None:
+        """Wrap a forest that has just been grown, with the trees of any `earlier` one first."""
+        forest, results = rows.forest, self._results(spec, rows)
+        kept = [] if earlier is None else list(self.estimators_)
+        if earlier is not None and earlier.schema != forest.schema:
+            kept = members.make_members(forest, map(members.describe, kept))
+        template = vars(self.estimator) | {
+            name: value for name, value in vars(self).items() if name in self.estimator_params
+        }
+        template["max_features_"] = spec.growth.count_features(forest.schema)[1]
+        template["categorical_features"] = self._derived_attributes(forest)["is_categorical_"]
+        new = (
+            (self._member_class, template | {"random_state": seed})
+            for _, seed in forest.bags[len(kept) :]
+        )
+        trees = kept + members.make_members(forest, new, len(kept))
+        self._wrap(forest, results | column_names(forest) | {"estimators_": trees})
+
+    def _results(self, spec: ForestSpec, rows: HeldOut) -> dict[str, object]:
+        """Return the attributes that need the training rows."""
+        return out_of_bag_results(self, rows) if spec.sampler.is_scored else {}
+
+    def _wrap(self, forest: FittedForest, results: dict[str, object]) -> None:
+        super()._wrap(forest, results)
+        if "estimators_" in results:
+            self._holder.members = list(self.estimators_)
+            self._holder.last_edit = TreeEstimator.last_edit
+            self._tell_members()
+
+    def _derived_attributes(self, forest: FittedForest) -> dict[str, object]:
+        """Other libraries recompute scikit-learn's bootstrap from its private attributes."""
+        sampling = forest.bags[-1].sampling if forest.bags else None
+        return super()._derived_attributes(forest) | sklearn_model.bootstrap_attributes(sampling)
+
+    def set_params(self, **params: object) -> Self:
+        """Set parameters. `aggregation` and `n_jobs` take effect without fitting again."""
+        super().set_params(**params)
+        if self.__sklearn_is_fitted__():
+            self._tell_members()
+        return self
+
+    def _tell_members(self) -> None:
+        """Tools that read `tree_` take any forest whose trees have it for the mean of those."""
+        reducer = self._holder.forest.reducer.following(vars(self))
+        name = reducer.name if isinstance(reducer, Aggregation) else "mean"
+        for member in self.estimators_:
+            if isinstance(member, TreeEstimator):
+                member._combined_by = name
+
+    def _fitted(self) -> FittedForest:
+        """Return the forest of the trees that are in `estimators_` now."""
+        forest, holder, last_edit = super()._fitted(), self._holder, TreeEstimator.last_edit
+        if holder.members is None:  # this wraps a forest only to predict with it
+            return forest
+        if holder.last_edit is not last_edit or holder.members != list(self.estimators_):
+            current = list(self.estimators_)
+            forest = holder.forest = members.join_members(forest, current)
+            holder.members, holder.last_edit = current, last_edit
+        return forest
+
+    def _n_threads(self, n_rows: int) -> int:
+        return 1 if n_rows < _FEW_ROWS else count_threads(self.n_jobs)
+
+    def _each_tree(self, forest: FittedForest, X: TableLike) -> Array:
+        """Return each tree's numbers or class indices, as (rows, trees, outputs)."""
+        return self._map_rows(forest, X, forest.ensemble.each_tree, rows_last=True).transpose(
+            2, 0, 1
+        )
+
+    @property
+    def estimator(self) -> TreeEstimator:
+        """An unfitted tree of the kind that the forest grows."""
+        return self._member_class()
+
+    @property
+    def estimator_(self) -> TreeEstimator:
+        """The same as `estimator`, once fitted."""
+        self._fitted()
+        return self.estimator
+
+    @property
+    def estimators_samples_(self) -> list[Array]:
+        """The rows that each tree drew."""
+        samples = []
+        for sampling, seed in self._fitted().bags:
+            if sampling is None or seed is None:
+                raise ExportError("The rows are not known for a tree that was grown elsewhere.")
+            samples.append(sampling.draw_rows(seed))
+        return samples
+
+    def apply(self, X: TableLike) -> Array:
+        """Return the id of each row's leaf in each tree, as (n_samples, n_estimators)."""
+        return self._apply(X).T
+
+    def decision_path(self, X: TableLike) -> tuple[csr_matrix | csr_array, Array]:
+        """Return a sparse matrix of the nodes that rows pass, and each tree's first column."""
+        return self._decision_paths(X)
+
+    def to_sklearn(self) -> BaseEstimator:
+        """Return a plain scikit-learn forest that predicts the same, or raise ValueError."""
+        forest = self._fitted()
+        own = members.make_members(forest, map(members.describe, self.estimators_))
+        return sklearn_model.to_sklearn(self, forest, own)
+
+    def __getstate__(self) -> State:
+        return super().__getstate__() | {
+            "members": members.export_members(getattr(self, "estimators_", ()))
+        }
+
+    def __setstate__(self, state: State) -> None:
+        super().__setstate__(state)
+        if self.__sklearn_is_fitted__():
+            forest = self._holder.forest
+            with reading(state):
+                trees = members.import_members(state["members"], forest)
+            self._wrap(forest, vars(self) | {"estimators_": trees})

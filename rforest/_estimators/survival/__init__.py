@@ -1,1 +1,0 @@
-"""The random survival forest, its target and its curves."""

@@ -1,1 +1,0 @@
-"""Forests of random trees, which need no target."""

@@ -1,0 +1,23 @@
+"""What no export can express, and the error that says so."""
+
+from .._input.schema import Schema
+from .._model.fitted import FittedForest
+from .._model.reducers import Aggregation
+
+
+class ExportError(ValueError, AttributeError):
+    """The export would be another model. As with NotFittedError, `hasattr` then says no."""
+
+
+def require_exportable(forest: FittedForest, model: object) -> FittedForest:
+    """Every export starts here, so a forest that predicts in another way is refused here."""
+    if type(forest.reducer) is not Aggregation:
+        raise ExportError(
+            f"This {type(model).__name__} cannot be exported, since it predicts by the "
+            f"{forest.reducer.description} of its trees. To deploy it, use rforest.save."
+        )
+    return forest
+
+
+def column_name(schema: Schema, column: int) -> str:
+    return f"column {int(column) if schema.names is None else schema.names[column]!r}"

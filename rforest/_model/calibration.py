@@ -1,0 +1,185 @@
+"""Turn a forest's class shares into probabilities, by a curve for each class against the rest."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import expit, log_expit, logit
+from sklearn.isotonic import IsotonicRegression
+
+from .._forest.stored import is_array, is_rising, require
+from .._forest.targets import first_classes
+from .._forest.tree import Shape
+from .._forest.types import Array
+from .out_of_bag import Estimates, HeldOut
+from .reducers import Aggregation
+
+# A sigmoid reads log((share + offset) / (1 - share + offset)). A large offset makes that linear in
+# the share, as scikit-learn has it up to 1.9, and a small one the logit, as it has from 1.10.
+_OFFSETS = (0.01, 0.1, 10.0)
+_N_FOLDS = 10
+_NEWTON_STEPS, _TOLERANCE = 50, 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Calibrated(Aggregation, name="calibrated"):
+    learns_out_of_bag = True
+
+    method: str = "sigmoid"
+    # These are learnt.
+    learnt_for: str = ""  # the aggregation
+    n_classes: tuple[int, ...] = ()
+    #: Per class: slope, intercept and offset; or the knots' x and y.
+    curves: list[Array] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return f"calibrated {self.aggregation}"
+
+    def learn(self, rows: HeldOut) -> Self:
+        return self.learnt_from(rows.estimates)
+
+    def learnt_from(self, estimates: Estimates, may_use: Array | bool = True) -> Self:
+        shares, weights, targets = estimates.values, estimates.weights, estimates.targets
+        weights = np.ones(len(shares)) if weights is None else weights
+        known = ~np.isnan(shares[:, 0]) & (weights > 0) & may_use
+        if not known.any():
+            raise ValueError(
+                "calibration is learnt from out-of-bag rows, but every tree drew every row. Set "
+                "bootstrap=True, grow more trees, or lower max_samples."
+            )
+        shares, labels, weights = shares[known], targets.values[known], weights[known]
+        weights = weights / weights.mean()  # the priors below count rows
+        fit_curve = _fit_sigmoid if self.method == "sigmoid" else _fit_isotonic
+        curves = [
+            fit_curve(*_merge_ties(shares[:, label], (labels == label).any(axis=1), weights))
+            for label in range(shares.shape[1])
+        ]
+        return replace(
+            self, learnt_for=self.aggregation, n_classes=targets.n_classes, curves=curves
+        )
+
+    def link(self, values: Array) -> Array:
+        """Return probabilities, which sum to one for each output."""
+        if self.learnt_for != self.aggregation:
+            raise ValueError(
+                f"The calibration was learnt for aggregation={self.learnt_for!r}. Set that back, "
+                "or fit again."
+            )
+        result = np.empty_like(values)
+        for label, curve in enumerate(self.curves):
+            if self.method == "sigmoid":
+                result[:, label] = expit(_log_odds(curve, values[:, label]))
+            else:
+                result[:, label] = np.interp(values[:, label], *curve)
+        totals = np.add.reduceat(result, first_classes(self.n_classes), axis=1)
+        return result / totals.repeat(self.n_classes, axis=1)
+
+    def link_for_training_rows(self, estimates: Estimates) -> Callable[[Array], Array]:
+        """Give each row an isotonic curve from the other folds.
+
+        On 500 rows of 8 classes, the log loss read 0.11 too low without. A sigmoid's read true.
+        """
+        self.link(estimates.values[:0])
+        if self.method == "sigmoid":
+            return self.link
+        folds, weights = _stratified_folds(estimates), estimates.weights
+        known = ~np.isnan(estimates.values[:, 0]) & (weights is None or weights > 0)
+        if not np.ptp(folds[known]):
+            return self.link
+        of_others = {fold: self.learnt_from(estimates, folds != fold) for fold in np.unique(folds)}
+
+        def link_by_fold(values: Array) -> Array:
+            result = np.empty_like(values)
+            for fold, reducer in of_others.items():
+                result[folds == fold] = reducer.link(values[folds == fold])
+            return result
+
+        return link_by_fold
+
+    def check_for(self, shape: Shape) -> None:
+        require(self.method in ("sigmoid", "isotonic"), "the calibration's method does not exist")
+        require(self.learnt_for in ("mean", "vote"), "the calibration is for no aggregation")
+        require(self.n_classes == shape.n_classes, "the calibration is for other classes")
+        require(len(self.curves) == shape.n_values, "a class has no calibration curve")
+        for curve in self.curves:
+            if self.method == "sigmoid":
+                is_sound = is_array(curve, "f", 3) and np.isfinite(curve).all() and curve[2] > 0
+            else:
+                is_sound = is_array(curve, "f", 2, None) and is_rising(curve[0])
+                is_sound = is_sound and ((curve[1] > 0) & (curve[1] <= 1)).all()
+            require(is_sound, "a calibration curve is malformed")
+
+
+def _stratified_folds(estimates: Estimates) -> Array:
+    """Deal out the units, or else the rows, class by class."""
+    labels = estimates.targets.values[:, 0]
+    units = np.arange(len(labels)) if estimates.units is None else estimates.units
+    _, firsts, units = np.unique(units, return_index=True, return_inverse=True)
+    turns = np.random.default_rng(0).random(len(firsts))
+    return (np.lexsort([turns, labels[firsts]]).argsort() % _N_FOLDS)[units]
+
+
+def _merge_ties(shares: Array, is_class: Array, weights: Array) -> tuple[Array, Array, Array]:
+    """Make one row of all that are alike. Deep trees leave only a few hundred."""
+    distinct, indices = np.unique(shares, return_inverse=True)
+    totals = np.bincount(2 * indices + is_class, weights)
+    kept = np.flatnonzero(totals)
+    return distinct[kept // 2], kept % 2, totals[kept]
+
+
+def _soften(is_class: Array, weights: Array) -> Array:
+    """Platt's priors keep a finite sample from claiming certainty."""
+    of_rest, of_class = np.bincount(is_class, weights, 2)
+    return np.where(is_class, (of_class + 1) / (of_class + 2), 1 / (of_rest + 2))
+
+
+def _fit_sigmoid(shares: Array, is_class: Array, weights: Array) -> Array:
+    targets, weights = _soften(is_class, weights), weights / weights.sum()
+    curves = [
+        np.append(_fit_rising_logistic(_stretch(shares, offset), targets, weights), offset)
+        for offset in _OFFSETS
+    ]
+    return min(curves, key=lambda curve: _log_loss(_log_odds(curve, shares), is_class, weights))
+
+
+def _fit_rising_logistic(x: Array, targets: Array, weights: Array) -> Array:
+    """Return the slope and the intercept, by Newton's method. The weights add up to 1.
+
+    Leaving a row out tilts its estimate against its own class, so where the forest has found
+    little, the best slope can be negative. It would reverse the forest's order on new rows.
+    """
+    centre, mean = weights @ x, weights @ targets
+    design, best = np.c_[x - centre, np.ones(len(x))], np.array([0.0, logit(mean)])
+    if weights @ (design[:, 0] * (targets - mean)) <= _TOLERANCE:
+        return best  # the loss is convex, and does not fall as the slope rises from 0
+    loss = _log_loss(design @ best, targets, weights)
+    for _ in range(_NEWTON_STEPS):
+        fitted = expit(design @ best)
+        curvature = design.T * (weights * fitted * (1 - fitted)) @ design
+        step = np.linalg.lstsq(curvature, design.T @ (weights * (targets - fitted)), None)[0]
+        while (lower := _log_loss(design @ (best + step), targets, weights)) > loss + _TOLERANCE:
+            step /= 2
+        best, gain, loss = best + step, loss - lower, lower
+        if gain <= _TOLERANCE:
+            break
+    return np.array([best[0], best[1] - best[0] * centre])
+
+
+def _log_loss(log_odds: Array, targets: Array, weights: Array) -> float:
+    return -float(weights @ (log_expit(log_odds) - (1 - targets) * log_odds))
+
+
+def _stretch(shares: Array, offset: float) -> Array:
+    return np.log((shares + offset) / (1 - shares + offset)) * (1 + offset)
+
+
+def _log_odds(curve: Array, shares: Array) -> Array:
+    slope, intercept, offset = curve
+    return slope * _stretch(shares, offset) + intercept
+
+
+def _fit_isotonic(shares: Array, is_class: Array, weights: Array) -> Array:
+    fitted = IsotonicRegression().fit(shares, _soften(is_class, weights), weights)
+    return np.stack([fitted.X_thresholds_, fitted.y_thresholds_])

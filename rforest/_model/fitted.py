@@ -1,0 +1,76 @@
+"""A fitted forest, with all that its predictions depend on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from .._forest.predict.ensemble import Ensemble, Reduction
+from .._forest.sampling import Bag
+from .._forest.tree import Shape, Tree
+from .._forest.types import Array, Matrix
+from .._input.schema import Schema
+from .outcomes import Classification, Outcome
+from .reducers import Reducer
+
+
+class KnownLeaves(NamedTuple):
+    """Stands for X in a prediction from leaves that are found already, such as out-of-bag ones."""
+
+    leaves: Array
+
+
+@dataclass(eq=False)
+class FittedForest:
+    """Never changed once made. A single tree is a forest of one."""
+
+    schema: Schema
+    outcome: Outcome
+    reducer: Reducer
+    trees: list[Tree]
+    bags: list[Bag]
+    #: The factor on each tree's numbers. The rest of the package sees only `ensemble.trees`.
+    weights: list[float]
+
+    @cached_property
+    def shape(self) -> Shape:
+        return shape_of(self.schema, self.outcome)
+
+    @cached_property
+    def ensemble(self) -> Ensemble:
+        if not self.trees:
+            raise ValueError("estimators_ is empty, so there is nothing to predict with.")
+        return Ensemble(list(map(Tree.times, self.trees, self.weights)))
+
+    @property
+    def classification(self) -> Classification:
+        """The outcome of a classifier."""
+        assert isinstance(self.outcome, Classification)
+        return self.outcome
+
+    def with_rules(self, outcome: Outcome, reducer: Reducer) -> "FittedForest":
+        """Return a forest that shares these trees, and what has been prepared to walk them."""
+        other = replace(self, outcome=outcome, reducer=reducer)
+        if "ensemble" in vars(self):
+            other.ensemble = self.ensemble
+        return other
+
+    def with_trees(self, trees: Sequence[Tree], bags: Sequence[Bag]) -> "FittedForest":
+        """Return the forest with these trees added."""
+        weights = self.weights + [1.0] * len(trees)
+        return replace(self, trees=[*self.trees, *trees], bags=[*self.bags, *bags], weights=weights)
+
+    def map_rows(
+        self, X: Matrix, reduce: Reduction, n_threads: int, rows_last: bool = False
+    ) -> Array:
+        try:
+            return self.ensemble.map_rows(X, reduce, n_threads, None, rows_last)
+        except OverflowError:
+            raise self.schema.too_large_error(X) from None
+
+    def __reduce__(self) -> tuple[type["FittedForest"], tuple[Any, ...]]:
+        return FittedForest, tuple(getattr(self, field.name) for field in fields(self))
+
+
+def shape_of(schema: Schema, outcome: Outcome) -> Shape:
+    return Shape(schema.n_categories, int(outcome.n_outputs), tuple(map(len, outcome.classes)))

@@ -1,0 +1,148 @@
+"""From a spec and the user's data to a fitted forest."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._forest.grow.backends import count_threads, grow_trees
+from .._forest.grow.categories import key_rows
+from .._forest.grow.gathering import gather_rows
+from .._forest.grow.growing import ForestPlan
+from .._forest.grow.table import RankedTable
+from .._forest.sampling import Bag, Sampling
+from .._forest.tree import of_one_width
+from .._forest.types import Matrix
+from .._input import labels
+from .._input.containers import TableLike, as_table
+from .fitted import FittedForest, shape_of
+from .identifiers import without_identifiers
+from .out_of_bag import OutOfBag
+from .spec import ForestSpec
+from .training_data import TrainingData
+
+
+def read_training_data(
+    spec: ForestSpec,
+    X: TableLike,
+    y: ArrayLike | None,
+    sample_weight: ArrayLike | None = None,
+    sample_groups: ArrayLike | None = None,
+    earlier: FittedForest | None = None,
+) -> TrainingData:
+    """Check the data. A warm start gives the `earlier` forest."""
+    known = None if earlier is None else earlier.schema
+    table = as_table(X, None if known is None else known.names)
+    n_rows, columns = table.shape[0], labels.target_columns(y)
+    weights = labels.read_weights(sample_weight, n_rows)
+    schema = spec.columns.schema(table, known)
+    outcome, targets = spec.targets.read(columns, weights, spec.criterion)
+    labels.check_length(len(columns[0]), n_rows)
+    for what, before in {} if earlier is None else earlier.outcome.identity().items():
+        if before != outcome.identity()[what]:
+            raise ValueError(
+                f"A warm start needs the same {what} as the first fit, or old and new trees "
+                "would mean different things. Set warm_start=False to start over."
+            )
+    groups = labels.read_groups(sample_groups, n_rows)
+    data = TrainingData(schema, outcome, schema.encode(table), targets, weights, X, groups)
+    return without_identifiers(data, known) if spec.columns.guards_categories else data
+
+
+def reread_training_data(
+    forest: FittedForest, features: Matrix, X: TableLike, y: ArrayLike, n_threads: int
+) -> OutOfBag:
+    """Return a forest with its training rows, of which X has been encoded already."""
+    columns = labels.target_columns(y)
+    labels.check_length(len(columns[0]), features.shape[0])
+    outcome, targets = forest.outcome.read(columns, None, forest.ensemble.trees[0].criterion)
+    if outcome.classes and outcome.identity() != forest.outcome.identity():
+        raise ValueError("y is not the training data: it has other classes.")
+    data = TrainingData(forest.schema, forest.outcome, features, targets, None, X)
+    rows = OutOfBag(forest, data, data.fingerprints(n_threads), n_threads)
+    if np.unpackbits(np.bitwise_and.reduce(rows.in_bag), count=data.n_rows).all():
+        raise ValueError(
+            "Every tree drew every row, so none is out of bag. Fit with a lower max_samples."
+        )
+    return rows
+
+
+def plan_forest(
+    spec: ForestSpec, data: TrainingData, n_threads: int, table: RankedTable | None = None
+) -> ForestPlan:
+    """Return all that trees are grown from. X is ranked, unless it comes as `table` already."""
+    sampling = spec.sampler.sampling(data, spec.needs_out_of_bag)
+    settings = spec.growth.settings(
+        spec, data.schema, shape_of(data.schema, data.outcome), data.n_rows
+    )
+    table = table or data.table_for_growth(settings, n_threads)
+    sampling = replace(sampling, fingerprint=data.fingerprint(table))
+    keyed_rows, is_guarded = None, data.schema.levels and spec.columns.guards_categories
+    if is_guarded and (targets := data.outcome.targets_to_encode(data.targets, data.weights)):
+        keyed_rows = key_rows(
+            data.features, table.n_categories, targets, sampling, data.copies, table.row_order
+        )
+    return ForestPlan(
+        table,
+        data.targets,
+        sampling,
+        settings,
+        payload=spec.payload and spec.payload(data),
+        keyed_rows=keyed_rows,
+        matrix=data.matrix if sampling.growing_share else None,
+    )
+
+
+def _plan_on_drawn_rows(
+    spec: ForestSpec, data: TrainingData, sampling: Sampling, seeds: Sequence[int], n_threads: int
+) -> ForestPlan:
+    """Rank only the rows that the trees draw. Infinity is then merely a large value."""
+    assert sampling.n_draws is not None
+    rows, draws = gather_rows(sampling, seeds)
+    shape = shape_of(data.schema, data.outcome)
+    settings = spec.growth.settings(spec, data.schema, shape, sampling.n_draws)
+    table = data.table_of_rows(rows, n_threads)
+    payload = spec.payload and spec.payload(data)
+    return ForestPlan(table, data.targets.of_rows(rows), draws, settings, payload=payload)
+
+
+def fit_forest(
+    spec: ForestSpec,
+    data: TrainingData,
+    seeds: Sequence[int],
+    n_jobs: int | None = None,
+    verbose: bool = False,
+    earlier: FittedForest | None = None,
+) -> OutOfBag:
+    """Add a tree for each seed to an earlier forest, or to none. The result has the `forest`."""
+    n_threads, forest = count_threads(n_jobs), start_forest(spec, data, earlier)
+    plan: ForestPlan | None = None
+    if spec.sampler.draws_few_rows:
+        sampling = spec.sampler.sampling(data, must_be_fair=False)
+        plan = _plan_on_drawn_rows(spec, data, sampling, seeds, n_threads) if seeds else None
+    else:
+        plan = plan_forest(spec, data, n_threads)
+        sampling = plan.sampling
+    trees = of_one_width(grow_trees(plan, seeds, n_jobs, verbose)) if plan else []
+    forest = forest.with_trees(trees, [Bag(sampling, seed) for seed in seeds])
+    return OutOfBag(forest, data, {sampling.fingerprint}, n_threads).learnt()
+
+
+def start_forest(
+    spec: ForestSpec, data: TrainingData, earlier: FittedForest | None = None
+) -> FittedForest:
+    """Return a forest for this data, with no trees or with those of an earlier one."""
+    forest = FittedForest(data.schema, data.outcome, spec.reducer, [], [], [])
+    if earlier is None:
+        return forest
+    trees, bags = earlier.trees, earlier.bags
+    if earlier.schema != data.schema:
+        trees = [replace(tree, shape=forest.shape) for tree in trees]
+        # A column that was left out, and now is not, changes the tags of all rows.
+        if any(
+            kind.name != data.schema.kind_of(c).name for c, kind in earlier.schema.kinds.items()
+        ):
+            untagged = {old: old and replace(old, row_tags=None) for old, _ in bags}
+            bags = [Bag(untagged[old], seed) for old, seed in bags]
+    return replace(forest, trees=trees, bags=bags, weights=earlier.weights)

@@ -1,0 +1,175 @@
+"""Meinshausen's quantiles, and conformal intervals around the median.
+
+An interval reaches out from the median by a multiple of the row's own spread on each side. The
+multiple is the one that covers the wanted share of the training rows, out of bag.
+"""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._forest.grow.samples import LeafSamples
+from .._forest.predict.ensemble import Ensemble, Reduction
+from .._forest.settings import Criterion
+from .._forest.stored import is_array, is_count, require
+from .._forest.tree import Shape
+from .._forest.types import Array
+from .out_of_bag import Estimates, HeldOut, UnknownBagsError
+from .reducers import Reducer
+from .training_data import TrainingData
+
+# The quantiles that give a row's centre and spread. Those further out depend on the number of
+# trees, which is lower out of bag: with 20 trees, 0.05 and 0.95 covered up to 9 points too much.
+_SPREAD_QUANTILES = np.array([0.1, 0.5, 0.9])
+_MOST_ROWS = 10_000  # these fix any coverage to a standard error of 0.005
+
+# Ties can leave a side, or a row, with no spread. So each side takes a share of the other's, and a
+# share of the typical error. On four real tables these narrowed 90% intervals by about a tenth.
+_SHARE_OF_OTHER_SIDE = 0.1
+_SHARE_OF_TYPICAL_ERROR = 0.3
+_SLACK = 1e-9  # rounding must not shut out rows that lie just on an end
+
+NEGATIVE_WEIGHTS = "Negative weights give no distribution, and so no quantiles."
+
+
+def leaf_samples(data: TrainingData) -> LeafSamples:
+    """The payload from which quantiles are read."""
+    require(data.weights is None or data.weights.min() >= 0, NEGATIVE_WEIGHTS)
+    return LeafSamples(data.targets, data.weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Quantiles(Reducer, name="quantiles"):
+    """A row's value is the mean or the one quantile that is the default, or else the median."""
+
+    parameters: ClassVar = ("default_quantiles",)
+    learns_out_of_bag = True
+
+    default_quantiles: ArrayLike = 0.5
+    # These calibrate intervals.
+    n_trees: int | None = None
+    least_spreads: Array | None = None  # per output
+    multiples: Array | None = None  # (rows, outputs), rising: what each row needed to be covered
+
+    @property
+    def name(self) -> str:
+        return self.summed or "quantile"
+
+    description = "quantiles"
+
+    @property
+    def summed(self) -> str | None:
+        return "mean" if is_mean(self.default_quantiles) else None
+
+    @property
+    def _point(self) -> ArrayLike:
+        return 0.5 if np.ndim(self.default_quantiles) else self.default_quantiles
+
+    def reduction(self, ensemble: Ensemble) -> Reduction:
+        return read_quantiles(ensemble, self._point)
+
+    def running(self, ensemble: Ensemble) -> Reduction | None:
+        if self.summed:
+            return None
+        return partial(ensemble.running_quantiles, quantile=float(np.asarray(self._point)))
+
+    def learn(self, rows: HeldOut) -> Self:
+        with suppress(UnknownBagsError):  # quantiles need no calibration
+            sample = rows.sample(partial(read_quantiles, quantiles=_SPREAD_QUANTILES), _MOST_ROWS)
+            if sample is not None and not np.isnan(sample.values).all():
+                return replace(self, n_trees=len(rows.forest.trees), **_calibrate(sample))
+        return self
+
+    def intervals(self, ensemble: Ensemble, coverage: float) -> Reduction:
+        """Return the reduction to the ends of intervals, as (rows, outputs, 2)."""
+        multiples, least_spreads = self.multiples, self.least_spreads
+        if multiples is None or least_spreads is None or self.n_trees != len(ensemble.trees):
+            raise ValueError(
+                "Intervals are calibrated on out-of-bag rows during fit, and these trees have no "
+                "such calibration. Fit again, with bootstrap=True and rows that trees leave out. "
+                "To add trees on other data, set warm_start=True in every fit."
+            )
+        # A new row is as likely to take any rank among the old ones.
+        n_rows = len(multiples)
+        if (rank := math.ceil((n_rows + 1) * coverage * (1 - _SLACK))) > n_rows:
+            raise ValueError(
+                f"coverage={coverage} is more than {n_rows:,} out-of-bag rows can vouch for. Ask "
+                f"for at most {math.floor(1e4 * n_rows / (n_rows + 1)) / 1e4}."
+            )
+        multiple = multiples[rank - 1] * (1 + _SLACK)
+
+        def reduce(leaves: Array) -> Array:
+            quantiles = ensemble.quantiles(leaves, _SPREAD_QUANTILES)
+            medians, (below, above) = quantiles[:, :, 1], _spreads(quantiles, least_spreads)
+            return np.stack([medians - multiple * below, medians + multiple * above], axis=-1)
+
+        return reduce
+
+    def check_for(self, shape: Shape) -> None:
+        spreads, multiples = self.least_spreads, self.multiples
+        fault = "the intervals are malformed"
+        if self.n_trees is spreads is multiples is None:
+            return
+        require(is_count(self.n_trees) and is_array(spreads, "f", shape.n_outputs), fault)
+        require(is_array(multiples, "f", None, shape.n_outputs), fault)
+        sizes = np.vstack([np.asarray(spreads), np.asarray(multiples)])
+        require((sizes >= 0).all() and (sizes[2:] >= sizes[1:-1]).all(), fault)
+
+
+def is_mean(quantiles: ArrayLike) -> bool:
+    return isinstance(quantiles, str) and quantiles == "mean"
+
+
+def read_quantiles(ensemble: Ensemble, quantiles: ArrayLike) -> Reduction:
+    """Return the reduction to (rows, outputs), and then quantiles if they come as a list."""
+    if is_mean(quantiles):
+        if ensemble.trees[0].criterion is Criterion.ABSOLUTE_ERROR:
+            raise ValueError("With criterion='absolute_error', leaves hold medians, and no mean.")
+        return ensemble.reduction("mean")
+    checked = check_quantiles(quantiles, "quantiles")
+    kept = slice(None) if np.ndim(quantiles) else 0
+    return lambda leaves: ensemble.quantiles(leaves, checked)[:, :, kept]
+
+
+def check_quantiles(quantiles: ArrayLike, name: str) -> Array:
+    values = np.atleast_1d(quantiles)
+    is_list = values.ndim == 1 and len(values) > 0 and values.dtype.kind in "fiu"
+    if not (is_list and ((values >= 0) & (values <= 1)).all()):
+        raise ValueError(
+            f'{name} must be "mean", or one or more numbers in [0, 1], got {quantiles!r}.'
+        )
+    return values.astype(np.float64)
+
+
+def _calibrate(sample: Estimates) -> dict[str, Array]:
+    known = ~np.isnan(sample.values[:, 0, 0])
+    weights = np.ones(len(known)) if sample.weights is None else sample.weights
+    quantiles, weights = sample.values[known], (weights / weights.max())[known]
+    errors = sample.targets.values[known] - quantiles[:, :, 1]
+    typical = [np.median(np.abs(e[e != 0])) if e.any() else 0.0 for e in errors.T]
+    least_spreads = _SHARE_OF_TYPICAL_ERROR * np.array(typical)
+    below, above = _spreads(quantiles, least_spreads)
+    multiples = np.divide(
+        errors, np.where(errors > 0, above, -below), out=np.zeros_like(errors), where=errors != 0
+    )
+    evened = np.column_stack([_without_weights(output, weights) for output in multiples.T])
+    return {"least_spreads": least_spreads, "multiples": evened}
+
+
+def _without_weights(values: Array, weights: Array) -> Array:
+    """Return a rising sample with the same distribution, and the same effective size."""
+    size = int(weights.sum() ** 2 / np.square(weights).sum() * (1 + _SLACK))
+    order = values.argsort(kind="stable")
+    cdf = weights[order].cumsum()
+    return values[order[cdf.searchsorted((np.arange(size) + 0.5) / size * cdf[-1])]]
+
+
+def _spreads(quantiles: Array, least_spreads: Array) -> tuple[Array, Array]:
+    below, above = np.moveaxis(np.diff(quantiles), -1, 0)
+    shift = _SHARE_OF_OTHER_SIDE * (above - below)
+    return below + shift + least_spreads, above - shift + least_spreads

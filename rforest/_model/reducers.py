@@ -1,0 +1,101 @@
+"""How the leaves that a row reaches become its prediction."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, ClassVar, Self
+
+from .._forest.predict.ensemble import Ensemble, Reduction
+from .._forest.stored import Stored
+from .._forest.tree import Shape
+from .._forest.types import Array, Matrix
+
+if TYPE_CHECKING:
+    from .out_of_bag import Estimates, HeldOut
+
+
+@dataclass(frozen=True, eq=False)
+class Reducer(Stored):
+    """A reduction of leaves to values, and then a link. The defaults claim nothing of either.
+
+    A spec has a reducer that has yet to `learn`, and a fitted forest has one that has learnt.
+    """
+
+    #: What the values are, for plots and messages. None if they are no prediction.
+    meaning: ClassVar[str | None] = "prediction"
+    #: The fields that follow the estimator's parameters of the same names, without a new fit.
+    parameters: ClassVar[tuple[str, ...]] = ()
+    learns_out_of_bag: ClassVar[bool] = False
+
+    @property
+    def name(self) -> str:
+        """How the trees are combined. "mean" and "vote" say that a prediction is such a sum."""
+        return f"{type(self).__name__} reduction"
+
+    @property
+    def description(self) -> str:
+        """The name, and what it is of if that is no prediction."""
+        return self.name if self.meaning == "prediction" else self.stored_as
+
+    @property
+    def summed(self) -> str | None:
+        """What the reduction adds up over the trees: "mean" for values, "vote", or nothing."""
+        return None
+
+    def prepare(self, X: Matrix) -> Matrix:
+        """Return the features of new rows as the trees are to see them."""
+        return X
+
+    def reduction(self, ensemble: Ensemble) -> Reduction:
+        raise NotImplementedError
+
+    def running(self, ensemble: Ensemble) -> Reduction | None:
+        """Return a quick reduction for the first tree, the first two and so on, or None."""
+        return None
+
+    def link(self, values: Array) -> Array:
+        return values
+
+    def learn(self, rows: "HeldOut") -> Self:
+        """Return the reducer that has learnt what it needs from the grown trees and their rows."""
+        return self
+
+    def link_for_training_rows(self, estimates: "Estimates") -> Callable[[Array], Array]:
+        """Return a link that does not flatter the rows from which it was learnt."""
+        return self.link
+
+    def following(self, parameters: Mapping[str, object]) -> Self:
+        return replace(
+            self, **{name: parameters[name] for name in self.parameters if name in parameters}
+        )
+
+    def check_for(self, shape: Shape) -> None:
+        """Raise ValueError unless this reducer, as it was loaded, suits trees of this shape."""
+
+
+@dataclass(frozen=True, eq=False)
+class Aggregation(Reducer, name="aggregation"):
+    """The mean or median of the trees' values, or the shares of their votes."""
+
+    parameters: ClassVar = ("aggregation",)
+
+    aggregation: str = "mean"
+
+    @property
+    def name(self) -> str:
+        return self.aggregation
+
+    @property
+    def summed(self) -> str | None:
+        return None if self.aggregation == "median" else self.aggregation
+
+    def reduction(self, ensemble: Ensemble) -> Reduction:
+        return ensemble.reduction(self.aggregation)
+
+    def running(self, ensemble: Ensemble) -> Reduction:
+        return ensemble.running_medians
+
+
+class LeafIndicators(Aggregation, name="leaf indicators"):
+    """For an embedding, whose leaves hold nothing of interest."""
+
+    meaning = None
