@@ -127,3 +127,11 @@ def test_targets_of_wildly_different_sizes():
 def test_a_constant_target_gives_one_leaf():
     X, _ = data_for(rforest.DecisionTreeRegressor())
     assert rforest.DecisionTreeRegressor().fit(X, np.full(len(X), 123.456)).get_n_leaves() == 1
+
+
+@pytest.mark.parametrize("n_rows", [1000, 20_000])
+def test_equal_weights_give_the_plain_median(n_rows):
+    """Their running sum meets half the total only up to rounding."""
+    X, y = np.zeros((n_rows, 1)), np.random.default_rng(0).normal(size=n_rows)
+    model = rforest.DecisionTreeRegressor(criterion="absolute_error")
+    assert_allclose(model.fit(X, y, np.full(n_rows, 0.1)).predict(X[:1]), np.median(y))

@@ -1,4 +1,5 @@
 """What a set of rows predicts. Unlike the search, this uses the weights and targets as given."""
+from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, log
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
@@ -35,7 +36,7 @@ cdef struct Summary:
 
 cdef struct ShareTable:
     # Runs of classes and their shares, each at least two long so that most need no loop.
-    Buffer* classes  # uint32; the top bit says that the run goes on
+    Buffer* classes  # uint32; the highest bit says that the run goes on
     Buffer* shares
     int64_t* pure_run  # per class, where the run that pure leaves share starts; or -1
 
@@ -116,18 +117,19 @@ cdef inline double mean_of(const Summary* summary, Py_ssize_t output) noexcept n
 
 
 cdef inline double median_of(Summary* summary, Py_ssize_t output) noexcept nogil:
-    """Return the weighted median; where the weight parts evenly, the mean of the two middles."""
+    """Return the weighted median; the mean of two, if they halve the weight."""
     cdef Py_ssize_t i = 0, n = summary.rows.n
     cdef double below = 0, half = summary.weight * summary.weight_scale / 2
+    cdef double rounding = 0 if summary.targets.whole_weights else 1e-14 + n * DBL_EPSILON
     for i in range(n):
         summary.items[i] = item_of(label_at(summary.targets, summary.rows, i, output), i)
     sort_items(summary.items, summary.spare_items, n)
     for i in range(n):
         below += weight_at(summary, index_of(summary.items[i]))
-        if below >= half * (1 - 1e-14):
+        if below >= half * (1 - rounding):
             break
     cdef double median = number_at(summary, index_of(summary.items[i]), output)
-    if i + 1 < n and below <= half * (1 + 1e-14):
+    if i + 1 < n and below <= half * (1 + rounding):
         median += (number_at(summary, index_of(summary.items[i + 1]), output) - median) / 2
     return median
 
@@ -140,31 +142,33 @@ cdef inline double value_of(Summary* summary, Py_ssize_t output) noexcept nogil:
     return mean_of(summary, output)
 
 
+cdef inline double half_deviance(double y, double value, double scale) noexcept nogil:
+    if 0.5 < y / value < 2:
+        return value * scale * largest(divergence(splat(1), splat((y - value) / value)))
+    if y > 0 and value > 0:
+        return y * scale * (log(y) - log(value)) - (y - value) * scale
+    return (value - y) * scale
+
+
 cdef inline double loss_of(const Summary* summary, Py_ssize_t output, double value) noexcept nogil:
     """Return the mean loss around `value`, with the targets multiplied by their scale."""
-    cdef double y, residual, loss, total = 0, scale = summary.targets.scale
+    cdef double y, size, total = 0, scale = summary.targets.scale
     cdef Py_ssize_t i
-    for i in range(summary.rows.n):
-        y = number_at(summary, i, output)
-        residual = (y - value) * scale
-        if summary.gain == ABSOLUTE:
-            loss = fabs(residual)
-        elif summary.gain != LOGARITHMIC:
-            loss = residual * residual
-        elif 0.5 < y / value < 2:
-            loss = value * scale * largest(divergence(splat(1), splat((y - value) / value)))
-        elif y > 0 and value > 0:
-            loss = y * scale * (log(y) - log(value)) - residual
-        else:
-            loss = -residual
-        total += weight_at(summary, i) * loss
+    if summary.gain == LOGARITHMIC:
+        for i in range(summary.rows.n):
+            y = number_at(summary, i, output)
+            total += weight_at(summary, i) * half_deviance(y, value, scale)
+    else:
+        for i in range(summary.rows.n):
+            size = fabs((number_at(summary, i, output) - value) * scale)
+            total += weight_at(summary, i) * (size if summary.gain == ABSOLUTE else size * size)
     return max(total / (summary.weight * summary.weight_scale), 0)
 
 
 cdef inline void find_shares(Summary* summary, Py_ssize_t output) noexcept nogil:
     cdef int32_t* present = summary.present
     cdef double* shares = summary.shares
-    cdef Py_ssize_t i, n = 0, top = 0
+    cdef Py_ssize_t i, n = 0, likeliest = 0
     cdef int32_t label = label_at(summary.targets, summary.rows, 0, output), differing = 0
     for i in range(summary.rows.n):
         differing |= label ^ label_at(summary.targets, summary.rows, i, output)
@@ -183,11 +187,11 @@ cdef inline void find_shares(Summary* summary, Py_ssize_t output) noexcept nogil
         label = present[i]
         summary.is_present[label] = False
         shares[label] /= summary.weight
-        if shares[label] > shares[present[top]] or (
-            shares[label] == shares[present[top]] and label < present[top]
+        if shares[label] > shares[present[likeliest]] or (
+            shares[label] == shares[present[likeliest]] and label < present[likeliest]
         ):
-            top = i
-    present[0], present[top] = present[top], present[0]
+            likeliest = i
+    present[0], present[likeliest] = present[likeliest], present[0]
     summary.n_present = n
 
 
