@@ -3,7 +3,7 @@ project(
   'c', 'cython',
   version: '0.2.0',
   meson_version: '>=1.3',
-  default_options: ['buildtype=release', 'c_std=c11'],
+  default_options: ['buildtype=release', 'b_ndebug=if-release', 'c_std=c11'],
 )
 
 if host_machine.endian() != 'little'
@@ -14,7 +14,8 @@ py = import('python').find_installation(pure: false)
 cc = meson.get_compiler('c')
 libm = cc.find_library('m', required: false)
 
-cython_args = [
+cython = meson.get_compiler('cython').cmd_array() + [
+  '-3',
   '-Xboundscheck=False',
   '-Xinitializedcheck=False',
   '-Xwraparound=False',
@@ -36,6 +37,7 @@ c_args = cc.get_supported_arguments(
   # Sums and sets of bits are packed into signed words, and use the sign bit too.
   '-fwrapv',
 )
+c_args += '-DRFOREST_ASSERTIONS=@0@'.format(get_option('assertions').to_int())
 if cc.get_id() == 'gcc'
   c_args += [
     # Unroll the sorting networks, so that they stay in registers.
@@ -102,23 +104,40 @@ builds_h.set_quoted('COMPILED_BUILDS', compiled_builds)
 configure_file(output: 'builds.h', configuration: builds_h)
 summary({'Builds': compiled_builds, 'Vectors': has_vectors})
 
-# Hot modules are built once per instruction set, and plain ones once.
-hot_modules = []
-plain_modules = []
-foreach folder : ['base', 'data', 'tree', 'levels', 'grow', 'predict', 'reduce', 'explain']
-  subdir('rforest/_core' / folder)
-endforeach
+# Hot modules are compiled once per instruction set, and _core/__init__.py lists them too.
+hot_modules = ['data/ranks', 'grow/builder', 'predict/walk', 'reduce/neighbours', 'explain/shapley']
+plain_modules = [
+  'base/runtime', 'data/draws', 'data/hashes', 'tree/layout', 'tree/topology', 'encoding/encoder',
+  'grow/filling', 'predict/trunks', 'reduce/quantiles', 'reduce/sample_lists', 'reduce/survival',
+  'explain/dependence',
+]
+
+# Memoryviews and Cython's other helpers are most of a small module's code. This one holds them.
+py.extension_module(
+  'shared',
+  custom_target(output: 'shared.c', command: cython + ['--generate-shared', '@OUTPUT@']),
+  c_args: c_args,
+  subdir: 'rforest/_core/base',
+  install: true,
+)
 
 fs = import('fs')
 foreach path : hot_modules + plain_modules
+  name = fs.name(path)
+  c_source = custom_target(
+    input: 'rforest/_core' / path + '.pyx',
+    output: name + '.c',
+    depfile: name + '.c.dep',
+    command: cython + [
+      '--shared', 'rforest._core.base.shared', '--depfile', '@INPUT@', '-o', '@OUTPUT@',
+    ],
+  )
   foreach suffix, flags : path in hot_modules ? builds : {'': []}
     py.extension_module(
-      fs.name(path) + suffix,
-      'rforest/_core' / path + '.pyx',
-      cython_args: cython_args + [
-        '--module-name', 'rforest._core.' + path.replace('/', '.') + suffix,
-      ],
-      c_args: c_args + flags,
+      name + suffix,
+      c_source,
+      # A module's builds share one C source, but Python looks for a function with the file's name.
+      c_args: c_args + flags + [f'-DPyInit_@name@=PyInit_@name@@suffix@'],
       include_directories: primitives,
       dependencies: libm,
       subdir: 'rforest/_core' / fs.parent(path),

@@ -25,7 +25,7 @@ LAYERS = {
     ],
     "rforest._forest": ["explain grow", "predict", "*"],
     "rforest._core": [
-        "explain grow levels predict reduce",
+        "encoding explain grow predict reduce",
         "split",
         "search",
         "criterion",

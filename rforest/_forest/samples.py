@@ -25,22 +25,17 @@ class Samples:
     stream: Array  # uint8
 
     @classmethod
-    def of_values(cls, starts: Array, values: Array, weights: Array) -> Self:
-        """Make samples with a table of their own."""
-        entries, counts = np.arange(len(values), dtype=np.uint32), np.ones(len(values), np.int64)
-        if (np.diff(starts.astype(np.int64)) <= 0).any() or starts[-1] != len(values):
-            raise ValueError("the leaves' samples are empty or cut off")
-        ends = starts[1:].astype(np.int64)
-        return cls(SampleTable(values, weights), *sample_lists.encode(ends, entries, counts))
-
-    @classmethod
     def of_running_shares(cls, starts: Array, values: Array, shares: Array) -> Self:
         """Convert from format 1, whose starts serve all outputs and whose weights are summed."""
         size = int(starts[-1])
         firsts = (np.arange(0, len(values), size)[:, None] + starts[:-1]).ravel()
         weights = np.diff(shares, prepend=0)
         weights[firsts] = shares[firsts]
-        samples = cls.of_values(np.append(firsts, len(values)), values, weights)
+        ends = np.append(firsts[1:], len(values)).astype(np.int64)
+        if (ends <= firsts).any():
+            raise ValueError("the leaves' samples are empty or cut off")
+        entries, counts = np.arange(len(values), dtype=np.uint32), np.ones(len(values), np.int64)
+        samples = cls(SampleTable(values, weights), *sample_lists.encode(ends, entries, counts))
         samples.check(len(firsts))
         return samples
 

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.data.draws import count_draws, draw_by_odds, draw_uniformly
-from .._core.data.subsets import draw_subset
+from .._core.data.draws import count_draws, draw_by_probability, draw_subset, draw_uniformly
 from .stored import Stored, is_array, is_count, require
 from .types import MAX_DRAWS, MAX_ROWS, Array
 
@@ -198,8 +197,8 @@ class Sampling(Stored, name="sampling"):
             return draw_uniformly(seed, self.n_rows, self.n_draws)
         # Rows sit out only if that leaves any.
         if self.sit_out and (odds := self._sitting_out.odds_in_tree(seed)).any():
-            return draw_by_odds(seed, *_cdf_and_guide(odds), self.n_draws)
-        return draw_by_odds(seed, *self._cdf_and_guide, self.n_draws)
+            return draw_by_probability(seed, *_cdf_and_guide(odds), self.n_draws)
+        return draw_by_probability(seed, *self._cdf_and_guide, self.n_draws)
 
     def check(self) -> None:
         n_rows, n_draws, share = self.n_rows, self.n_draws, self.growing_share
@@ -243,7 +242,7 @@ class Bag(NamedTuple):
 
 
 def _cdf_and_guide(odds: Array) -> tuple[Array, Array]:
-    """Return what `draw_by_odds` reads. These steps give the rows that scikit-learn draws."""
+    """Return what `draw_by_probability` reads. These steps give scikit-learn's draws."""
     cdf = np.cumsum(odds)
     cdf /= cdf[-1]
     size = 1 << len(odds).bit_length()

@@ -110,12 +110,12 @@ def _compact_pool(branches: Array, pool: Array) -> Array:
     """Return a pool of only the sets and tables that the branches use, and point them into it."""
     nodes = np.flatnonzero(np.isin(branches["kind"], CATEGORY_KINDS))
     is_ordered = branches["kind"][nodes] == CATEGORY_ORDER
-    units = np.where(is_ordered, 1 << layout.ORDER_CUT_BITS, 1)
-    starts, cuts = np.divmod(branches["threshold"][nodes].astype(np.int64), units)
+    units = np.where(is_ordered, 1 << layout.ORDER_RANK_BITS, 1)
+    starts, ranks = np.divmod(branches["threshold"][nodes].astype(np.int64), units)
     # Splits share tables. Those must be aligned, so negative starts make them come first.
     starts, own = np.unique(starts - len(pool) * is_ordered, return_inverse=True)
     lengths = 1 + pool[starts].astype(np.int64)
     lengths += -lengths % layout.ORDER_ALIGNMENT * (starts < 0)
     new_starts = lengths.cumsum() - lengths
-    branches["threshold"][nodes] = new_starts[own] * units + cuts
+    branches["threshold"][nodes] = new_starts[own] * units + ranks
     return pool.take(np.arange(lengths.sum()) + (starts - new_starts).repeat(lengths), mode="wrap")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._core.reduce.concordance import weigh_pairs
+from .._core.reduce.survival import weigh_pairs
 from .targets import Targets
 from .types import Array
 
@@ -13,7 +13,7 @@ def time_ranks(targets: Targets) -> Array:
 
 
 def outcomes_of(targets: Targets) -> Array:
-    """Return each row's event and time as one number (see _core/reduce/hazards.pyx)."""
+    """Return each row's event and time as one number (see _core/reduce/survival.pyx)."""
     return 2 * time_ranks(targets).astype(np.int64) + (targets.values[:, 0] == 0)
 
 

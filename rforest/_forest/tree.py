@@ -120,7 +120,7 @@ class Tree:
         """
         nodes = np.flatnonzero(branches["kind"] == CATEGORY_ORDER)
         places = branches["threshold"][nodes].astype(np.int64)
-        starts, cuts = np.divmod(places, 1 << layout.ORDER_CUT_BITS)
+        starts, cuts = np.divmod(places, 1 << layout.ORDER_RANK_BITS)
         for start in np.unique(starts):
             ranks = self.categories[start + 1 : start + 1 + self.categories[start]]
             yield nodes[starts == start], ranks, cuts[starts == start]

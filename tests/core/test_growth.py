@@ -177,6 +177,6 @@ def test_a_large_table_finds_its_thresholds_in_X(monkeypatch, dtype, n_rows):
     model = rforest.RandomForestRegressor(3, random_state=0)
     with_levels = [forest_of(tree).trees[0].nodes for tree in model.fit(X, y)]
     monkeypatch.setattr(table, "_CELLS_TO_DROP_LEVELS", 0)
-    assert table.rank_table(X, np.full(3, -1, np.int32), 1, False).columns["has_no_levels"].any()
+    assert table.rank_table(X, np.full(3, -1, np.int32), 1, False).columns["has_no_uniques"].any()
     for tree, nodes in zip(model.fit(X, y), with_levels, strict=True):
         assert_array_equal(forest_of(tree).trees[0].nodes, nodes)

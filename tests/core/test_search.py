@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracle import CLASSIFIER_CRITERIA, REGRESSOR_CRITERIA, TreeChecker, loss
 from samples import features, targets, tree_for, with_gaps
 
-from rforest._core.grow import Builder
+from rforest._core.grow.builder import Builder
 from rforest._estimators.access import forest_of
 from rforest._forest.grow import growing
 from rforest._forest.settings import Strategy

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 from scipy.stats import chisquare
 
-from rforest._core.data.subsets import draw_subset
+from rforest._core.data.draws import draw_subset
 
 
 def test_every_subset_is_equally_likely():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from rforest import RandomForestRegressor, RandomTreesEmbedding
-from rforest._core.levels.splits import cut_levels_in_order
+from rforest._core.encoding.encoder import split_levels_in_order
 from rforest._core.tree import layout
 from rforest._estimators.access import forest_of
 from rforest._forest.predict.ensemble import Ensemble
@@ -27,7 +27,7 @@ def ordered(tree, values, n_words_before=3):
     branches = tree.branches()
     branches["feature"] *= 2  # feature 2 holds the number for each level of feature 1
     pool, starts = np.ones(n_words_before, np.uint32), np.int64([0, len(values)])
-    pool, _ = cut_levels_in_order(branches, pool, 2, np.int32([1]), starts, np.float32(values))
+    pool, _ = split_levels_in_order(branches, pool, 2, np.int32([1]), starts, np.float32(values))
     return replace(with_levels(tree, N_LEVELS), nodes=layout.pack(branches, 2), categories=pool)
 
 

@@ -7,7 +7,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from rforest import DecisionTreeRegressor
-from rforest._core.reduce import sample_lists
 from rforest._estimators.access import forest_of
 from rforest._forest.grow.samples import LeafSamples
 from rforest._forest.samples import SampleTable
@@ -28,6 +27,21 @@ def filled(weights, n_leaves, row_weights=None):
     return [payload.filled(tree, leaves, weights).samples for _ in range(2)], leaves
 
 
+def read_list(samples, k):
+    """Return a list's targets and weights, reading its bytes as docs/model-format.md says."""
+    numbers, number, shift = [], 0, 0
+    for byte in samples.stream[samples.starts[k] : samples.starts[k + 1]].tolist():
+        number, shift = number | (byte & 127) << shift, shift + 7
+        if byte < 128:
+            numbers.append(number)
+            number = shift = 0
+    rest = iter(numbers)
+    items = [(n // 4, 4 + next(rest) if n % 4 == 3 else n % 4 + 1) for n in rest]
+    steps, counts = np.transpose(items)
+    table, entries = samples.table, steps.cumsum()
+    return table.values[entries], counts * (1 if table.weights is None else table.weights[entries])
+
+
 @pytest.mark.parametrize("n_leaves", [1, 150])
 @pytest.mark.parametrize(
     ("weights", "row_weights", "is_shared"),
@@ -42,13 +56,11 @@ def test_leaves_keep_the_weight_of_each_target(n_leaves, weights, row_weights, i
     (samples, again), leaves = filled(weights, n_leaves, row_weights)
     assert (samples.table is again.table) == is_shared
     samples.check(2 * n_leaves)
-    starts, entries, found = sample_lists.decode(samples)
-    values = samples.table.values[entries]
     for k, (output, leaf) in enumerate(np.ndindex(2, n_leaves)):
-        own = slice(starts[k], starts[k + 1])
+        values, found = read_list(samples, k)
         distinct, index = np.unique(Y[leaves == leaf, output], return_inverse=True)
-        assert_array_equal(np.unique(values[own]), distinct)
-        sums = np.bincount(distinct.searchsorted(values[own]), found[own])
+        assert_array_equal(np.unique(values), distinct)
+        sums = np.bincount(distinct.searchsorted(values), found)
         assert_allclose(sums, np.bincount(index, weights[leaves == leaf]))
 
 

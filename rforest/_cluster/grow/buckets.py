@@ -96,7 +96,7 @@ def pack_parcels(partition: Partition, routes: Routes, plan: ClusterPlan) -> pd.
     buckets = np.where(counts.any(axis=0), routes.bucket_of_node[nodes], NO_BUCKET)
     parcels = {
         bucket: pickle.dumps(_Parcel(partition.number, rows.take(own), nodes[own], counts[:, own]))
-        for bucket, own in _rows_by_key(buckets).items()
+        for bucket, own in _rows_by_label(buckets).items()
         if bucket != NO_BUCKET
     }
     return _as_frame(parcels)
@@ -119,7 +119,7 @@ def grow_bucket(
     del parcels
     by_leaf = [
         _grow_below(leaf, rows.take(own), counts[:, own], keys, routes, plan)
-        for leaf, own in _rows_by_key(nodes).items()
+        for leaf, own in _rows_by_label(nodes).items()
     ]
     return [list(subtrees) for subtrees in zip(*by_leaf, strict=True)]
 
@@ -159,9 +159,9 @@ def _settings_below(settings: Settings, depth: int, share: float) -> Settings:
     )
 
 
-def _rows_by_key(keys: Array) -> dict[int, Array]:
-    order = keys.argsort(kind="stable")
-    distinct, starts = np.unique(keys[order], return_index=True)
+def _rows_by_label(labels: Array) -> dict[int, Array]:
+    order = labels.argsort(kind="stable")
+    distinct, starts = np.unique(labels[order], return_index=True)
     return dict(zip(distinct.tolist(), np.split(order, starts[1:]), strict=True))
 
 

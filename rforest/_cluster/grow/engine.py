@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..._core.grow import Builder
+from ..._core.grow.builder import Builder
 from ..._forest.grow.categories import KeyedRows, read_levels
 from ..._forest.grow.growing import ForestPlan, KeyedBuilder, builder_seed, draw_features
 from ..._forest.grow.keys import Keys

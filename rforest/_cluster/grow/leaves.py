@@ -37,16 +37,16 @@ class Summaries(Sized):
         drawn = weights != 0
         nodes, targets, weights = nodes[drawn], targets[drawn], weights[drawn]
         # Weights of either sign stay apart, as they might cancel in a part of a leaf.
-        keys, sets = _number(2 * nodes + (weights < 0))
+        ids, sets = _number(2 * nodes + (weights < 0))
         if not plan.shape.n_classes:
             ones, zeros = np.ones(len(nodes), np.int32), np.zeros(len(nodes))
             rows = cls(nodes, ones, weights, targets, zeros)
-            return rows if plan.needs_each_row else rows.pool(keys // 2, sets, plan)
+            return rows if plan.needs_each_row else rows.pool(ids // 2, sets, plan)
         totals = np.bincount(sets, weights)
         cells = (sets[:, None] * plan.shape.n_values + targets).ravel()
-        sums = np.bincount(cells, weights.repeat(targets.shape[1]), len(keys) * plan.shape.n_values)
-        shares = sums.reshape(len(keys), plan.shape.n_values) / totals[:, None]
-        return cls(keys // 2, np.bincount(sets), totals, shares, np.zeros(len(keys)))
+        sums = np.bincount(cells, weights.repeat(targets.shape[1]), len(ids) * plan.shape.n_values)
+        shares = sums.reshape(len(ids), plan.shape.n_values) / totals[:, None]
+        return cls(ids // 2, np.bincount(sets), totals, shares, np.zeros(len(ids)))
 
     @classmethod
     def join(cls, pieces: Sequence["Summaries"]) -> "Summaries":
@@ -82,10 +82,10 @@ def describe_nodes(structure: Structure, rows: Summaries, plan: ClusterPlan) -> 
     return statistics_from_leaves(structure.lefts, leaves, criterion, plan.shape, plan.scale)
 
 
-def _number(keys: Array) -> tuple[Array, Array]:
-    """Return the distinct keys, which are small whole numbers, and each one's index among them."""
-    occurs = np.bincount(keys) > 0
-    return np.flatnonzero(occurs), (occurs.cumsum() - 1)[keys]
+def _number(ids: Array) -> tuple[Array, Array]:
+    """Return the distinct ids, which are small whole numbers, and each one's index among them."""
+    occurs = np.bincount(ids) > 0
+    return np.flatnonzero(occurs), (occurs.cumsum() - 1)[ids]
 
 
 def _loss(values: Array, means: Array, plan: ClusterPlan) -> Array:

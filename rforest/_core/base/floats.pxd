@@ -9,7 +9,10 @@ cdef enum:
 
 
 cdef inline int32_t float_key(float x) noexcept nogil:
-    """Return an integer that sorts as `x` does. Both zeros give 0."""
+    """Return an integer that sorts as `x` does. Both zeros give 0.
+
+    That is the bits of `abs(x)`, negated if `x` is negative: `bits >> 31` is then -1, and else 0.
+    """
     cdef int32_t bits = 0
     memcpy(&bits, &x, sizeof(bits))
     return (bits & INT32_MAX ^ bits >> 31) - (bits >> 31)

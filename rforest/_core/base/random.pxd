@@ -12,7 +12,7 @@ cdef inline uint64_t next_random(uint64_t* state) noexcept nogil:
 
 
 cdef inline Py_ssize_t random_below(uint64_t* state, Py_ssize_t n) noexcept nogil:
-    """Step a well mixed state as Knuth's congruential generator does, whose top bits are enough."""
+    """Step a well mixed state as Knuth's congruential generator does, whose high bits suffice."""
     state[0] = state[0] * 6364136223846793005ULL + 1442695040888963407ULL
     return (state[0] >> 32) * <uint64_t>n >> 32
 

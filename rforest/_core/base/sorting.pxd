@@ -4,12 +4,13 @@ from libc.string cimport memcpy, memset
 
 from .floats cimport double_key
 from .lanes cimport (
-    INT_LANES, PADDING, bit_length, int_load, int_splat, int_store, ivec, minus_one_if_less,
+    INT_LANES, PADDING, bit_length, int_load, int_splat, int_store, ivec, lowest_bit,
+    minus_one_if_less,
 )
 
 
 cdef enum:
-    # Up to here, comparing all pairs in wide vectors beats a radix sort; in narrow ones, to half.
+    # Up to here, comparing all pairs beats a radix sort. In narrow vectors, it does up to half.
     MAX_COUNTED = 160
     MAX_DIGIT_BITS = 11
 
@@ -90,7 +91,7 @@ cdef inline void sort_by_radix(int64_t* items, int64_t* spare, Py_ssize_t n) noe
         differing |= key_of(items[i]) ^ key_of(items[0])
     if differing == 0:
         return
-    cdef int shift = bit_length(differing & (~differing + 1)) - 1
+    cdef int shift = lowest_bit(differing)
     cdef int n_bits = bit_length(<uint32_t>high - <uint32_t>low) - shift
     cdef int widest = min(bit_length(n), <int>MAX_DIGIT_BITS)
     cdef int n_passes = (n_bits + widest - 1) // widest

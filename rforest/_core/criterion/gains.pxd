@@ -73,7 +73,7 @@ cdef inline vec one_word_gain(const PackedSum* packed, lvec words) noexcept nogi
 
 
 cdef inline double most_gain(const Node* node, const int64_t* words) noexcept nogil:
-    """Return what a cut gains that parts two classes perfectly, if the node has only those."""
+    """Return what a cut gains that separates two classes perfectly, if the node has only those."""
     if not (node.classes.are_pairs and node.gain == QUADRATIC and node.layout.n_sums == 1):
         return INFINITY
     cdef double total = value_in(node.layout.fields + 1, words)
@@ -169,18 +169,18 @@ cdef inline vec logarithmic_gain(const Node* node, Cuts cuts, vec left, vec righ
 
 
 cdef inline vec majority_gain(const Node* node, Cuts left_ends, Cuts right_starts) noexcept nogil:
-    cdef vec left_top, right_top, gain = splat(0)
-    cdef double top
+    cdef vec left_max, right_max, gain = splat(0)
+    cdef double node_max
     cdef Py_ssize_t output, s, start = 1
     for output in range(node.targets.n_outputs):
-        left_top = splat(0)
-        right_top = splat(0)
-        top = 0
+        left_max = splat(0)
+        right_max = splat(0)
+        node_max = 0
         for s in range(start, node.classes.output_ends[output]):
-            left_top = vmax(left_top, left_of(node, left_ends, s))
-            right_top = vmax(right_top, splat(node.totals[s]) - left_of(node, right_starts, s))
-            top = max(top, node.totals[s])
-        gain += left_top + right_top - splat(top)
+            left_max = vmax(left_max, left_of(node, left_ends, s))
+            right_max = vmax(right_max, splat(node.totals[s]) - left_of(node, right_starts, s))
+            node_max = max(node_max, node.totals[s])
+        gain += left_max + right_max - splat(node_max)
         start = node.classes.output_ends[output]
     return gain
 

@@ -109,7 +109,7 @@ cdef inline double offset_at(const Medians* medians, double surplus) noexcept no
 
 
 cdef inline double side_median(const Medians* medians, const Node* node) noexcept nogil:
-    """Return the side's median of the first output; the mean of two, if its weight parts evenly."""
+    """Return the side's median of the first output; the mean of two, if they halve its weight."""
     cdef double surplus = (medians.halves[1].weight - medians.halves[0].weight) / 2
     cdef double nudge = unit_of(node.layout.fields) / 4
     cdef double offsets = offset_at(medians, surplus - nudge) + offset_at(medians, surplus + nudge)

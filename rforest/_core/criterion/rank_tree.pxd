@@ -12,13 +12,13 @@ cdef enum:
     BRANCH_BITS = 3
     BRANCHES = 8
     NODE_SIZE = 16
-    MAX_LEVELS = 10
+    MAX_LAYERS = 10
 
 
 cdef struct RankTree:
     double* nodes
-    int n_levels
-    double* levels[MAX_LEVELS]  # from the leaves up
+    int n_layers
+    double* layers[MAX_LAYERS]  # from the leaves up
 
 
 cdef struct Reached:
@@ -28,16 +28,16 @@ cdef struct Reached:
 
 
 cdef inline Py_ssize_t rank_tree_size(Py_ssize_t n_ranks) noexcept nogil:
-    return NODE_SIZE * (n_ranks // (BRANCHES - 1) + MAX_LEVELS)
+    return NODE_SIZE * (n_ranks // (BRANCHES - 1) + MAX_LAYERS)
 
 
 cdef inline void clear_ranks(RankTree* tree, Py_ssize_t n_ranks) noexcept nogil:
     cdef Py_ssize_t size = 0
-    cdef int level
-    tree.n_levels = (bit_length(n_ranks - 1) + BRANCH_BITS - 1) // BRANCH_BITS
-    for level in range(tree.n_levels):
-        tree.levels[level] = tree.nodes + size
-        size += NODE_SIZE * (((n_ranks - 1) >> BRANCH_BITS * (level + 1)) + 1)
+    cdef int layer
+    tree.n_layers = (bit_length(n_ranks - 1) + BRANCH_BITS - 1) // BRANCH_BITS
+    for layer in range(tree.n_layers):
+        tree.layers[layer] = tree.nodes + size
+        size += NODE_SIZE * (((n_ranks - 1) >> BRANCH_BITS * (layer + 1)) + 1)
     memset(tree.nodes, 0, size * sizeof(double))
 
 
@@ -47,12 +47,12 @@ cdef inline void add_rank(
     cdef double[BRANCHES] branch_numbers = [0, 1, 2, 3, 4, 5, 6, 7]
     cdef vec branch, number, zero = splat(0)
     cdef double* cells
-    cdef int level, vector
-    for level in range(tree.n_levels):
+    cdef int layer, vector
+    for layer in range(tree.n_layers):
         branch = splat(rank & (BRANCHES - 1))
         rank >>= BRANCH_BITS
         for vector in range(BRANCHES // LANES):
-            cells = tree.levels[level] + rank * NODE_SIZE + vector * LANES
+            cells = tree.layers[layer] + rank * NODE_SIZE + vector * LANES
             number = load(branch_numbers + vector * LANES)
             store(cells, load(cells) + if_greater(number, branch, splat(weight), zero))
             cells += BRANCHES
@@ -65,14 +65,14 @@ cdef inline Reached rank_reaching(
     """Find the first rank at which the running weight reaches a positive `weight`."""
     cdef Reached found = Reached(0, 0, 0)
     cdef const double* node
-    cdef int level, vector, branch
-    for level in range(tree.n_levels - 1, -1, -1):
-        node = tree.levels[level] + found.rank * NODE_SIZE
+    cdef int layer, vector, branch
+    for layer in range(tree.n_layers - 1, -1, -1):
+        node = tree.layers[layer] + found.rank * NODE_SIZE
         branch = -1
         for vector in range(BRANCHES // LANES):
             branch += count_less(load(node + vector * LANES), splat(weight - found.weight_below))
         branch = max(branch, 0)  # the clamps matter only with negative weights
-        found.rank = min(found.rank * BRANCHES + branch, (n_ranks - 1) >> BRANCH_BITS * level)
+        found.rank = min(found.rank * BRANCHES + branch, (n_ranks - 1) >> BRANCH_BITS * layer)
         found.weight_below += node[branch]
         found.sum_below += node[BRANCHES + branch]
     return found

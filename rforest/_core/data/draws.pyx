@@ -6,11 +6,12 @@ Matsumoto and Nishimura's Mersenne Twister. Here it runs in blocks, in vectors a
 import numpy as np
 
 from cpython.pystate cimport PyThreadState
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
+from ..base.lanes cimport bit_length
+from ..base.random cimport next_random
 from ..base.runtime cimport address, drop_gil, retake_gil
-from ..base.sorting cimport bit_length
 
 
 cdef enum:
@@ -77,7 +78,7 @@ def draw_uniformly(uint32_t seed, uint32_t n, Py_ssize_t n_draws):
     return result[:n_draws]
 
 
-def draw_by_odds(
+def draw_by_probability(
     uint32_t seed, const double[::1] cdf, const int32_t[::1] guide, Py_ssize_t n_draws
 ):
     """Return `cdf.searchsorted(RandomState(seed).random_sample(n_draws), "right")`.
@@ -107,6 +108,27 @@ def draw_by_odds(
                 draws[n_drawn] = at
                 n_drawn += 1
     return result[:n_draws]
+
+
+def draw_subset(uint64_t seed, Py_ssize_t n, Py_ssize_t n_draws):
+    """Return so many of `range(n)`, by Floyd's method. Every subset is as likely as any other.
+
+    No library recomputes these, and small trees grow faster than a Mersenne Twister is seeded.
+    """
+    if not 0 <= n_draws <= n:
+        raise ValueError(f"cannot draw {n_draws} of {n} without replacement")
+    result = np.empty(n_draws, np.int32)
+    cdef int32_t[::1] draws = result
+    cdef uint8_t[::1] taken_bits = np.zeros(n // 8 + 1, np.uint8)
+    cdef Py_ssize_t i, highest, drawn
+    for i in range(n_draws):
+        highest = n - n_draws + i
+        drawn = next_random(&seed) % <uint64_t>(highest + 1)
+        if taken_bits[drawn >> 3] >> (drawn & 7) & 1:
+            drawn = highest
+        taken_bits[drawn >> 3] |= 1 << (drawn & 7)
+        draws[i] = drawn
+    return result
 
 
 def count_draws(const int32_t[::1] draws, Py_ssize_t n):

@@ -5,7 +5,7 @@ from libc.string cimport memset
 from ..base.floats cimport double_key
 from ..base.runtime cimport address, scratch
 from .settings cimport COUNT_BITS, Criterion, Settings, Targets, direction_of, rescale_impurity
-from .table cimport Coding, Column, Feature, Source, Table
+from .table cimport Coding, Column, Feature, RawCells, Table
 
 
 cdef inline int read_targets(Targets* out, targets) except -1:
@@ -48,29 +48,29 @@ cdef inline int read_settings(Settings* out, settings, double scale) except -1:
 
 
 cdef inline Feature feature_of(
-    const void* codes, const void* levels, Coding coding, int32_t n_categories, int direction,
+    const void* codes, const void* uniques, Coding coding, int32_t n_categories, int direction,
     bint random_cuts,
 ) noexcept nogil:
     cdef bint is_special = coding.has_missing or coding.is_sparse or (
-        n_categories >= 0 and coding.n_levels > 2  # two categories are in order as they are
+        n_categories >= 0 and coding.n_uniques > 2  # two categories are in order as they are
     )
     cdef bint is_plain = not (is_special or direction or random_cuts)
     cdef Feature feature
-    feature.codes, feature.levels, feature.coding = <const uint8_t*>codes, levels, coding
+    feature.codes, feature.uniques, feature.coding = <const uint8_t*>codes, uniques, coding
     feature.n_categories, feature.direction, feature.is_plain = n_categories, direction, is_plain
     return feature
 
 
 cdef inline Feature own_feature(
-    const void* codes, uint8_t code_size, const float* levels, int32_t n_levels, bint random_cuts
+    const void* codes, uint8_t code_size, const float* uniques, int32_t n_uniques, bint random_cuts
 ) noexcept nogil:
     cdef Coding coding
     memset(&coding, 0, sizeof(coding))
-    coding.n_levels, coding.code_size = n_levels, code_size
-    return feature_of(codes, levels, coding, -1, 0, random_cuts)
+    coding.n_uniques, coding.code_size = n_uniques, code_size
+    return feature_of(codes, uniques, coding, -1, 0, random_cuts)
 
 
-cdef inline int read_source(Source* out, X, row_order) except -1:
+cdef inline int read_raw_cells(RawCells* out, X, row_order) except -1:
     out.cells = <const char*><size_t>X.ctypes.data
     out.is_float32 = X.itemsize == 4
     out.row_stride, out.column_stride = X.strides
@@ -88,11 +88,11 @@ cdef inline int read_table(Table* out, list memory, table, const Settings* setti
     out.features = <Feature*>scratch(memory, out.n_features, sizeof(Feature))
     for j in range(out.n_features):
         out.features[j] = feature_of(
-            store + columns[j].codes_at, store + columns[j].levels_at, columns[j].coding,
+            store + columns[j].codes_at, store + columns[j].uniques_at, columns[j].coding,
             n_categories[j], direction_of(settings, j), settings.random_cuts,
         )
     if table.source is not None:
-        read_source(&out.source, table.source, table.row_order)
+        read_raw_cells(&out.source, table.source, table.row_order)
     out.column_starts = <const int64_t*>address(table.column_starts)
     out.cell_rows = <const int32_t*>address(table.cell_rows)
     out.row_starts = <const int64_t*>address(table.row_starts)

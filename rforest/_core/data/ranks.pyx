@@ -1,4 +1,4 @@
-"""Turn columns of numbers into codes and levels (see table.pxd)."""
+"""Turn columns of numbers into codes and uniques (see table.pxd)."""
 import numpy as np
 
 from cpython.ref cimport PyObject
@@ -15,9 +15,9 @@ from .table cimport Column
 
 COLUMN = np.dtype(
     [
-        ("codes_at", "i8"), ("levels_at", "i8"), ("n_levels", "i4"), ("code_size", "u1"),
+        ("codes_at", "i8"), ("uniques_at", "i8"), ("n_uniques", "i4"), ("code_size", "u1"),
         ("is_raw", "u1"), ("has_missing", "u1"), ("is_precise", "u1"), ("is_sparse", "u1"),
-        ("has_no_levels", "u1"),
+        ("has_no_uniques", "u1"),
     ],
     align=True,
 )
@@ -30,8 +30,8 @@ cdef enum:
     MAX_GROUP = 8
     FILL_TO_STORE_WHOLE = 16  # one cell in this many
     MAX_HASH_BITS = 17
-    MANY_LEVELS = 1 << 16  # in any column; a short one has many if most of its values differ
-    FEW_LEVELS = 256  # their codes are a quarter of the size of raw ones
+    MANY_UNIQUES = 1 << 16  # in any column; a short one has many if most of its values differ
+    FEW_UNIQUES = 256  # their codes are a quarter of the size of raw ones
 
 
 cdef struct Ranking:
@@ -161,14 +161,14 @@ cdef bint cast_loses_information(const Ranking* ranking) noexcept nogil:
     return False
 
 
-cdef int32_t assign_codes(Ranking* ranking, number* levels) noexcept nogil:
-    """Write the levels, and the code of each item. Return the number of levels."""
+cdef int32_t assign_codes(Ranking* ranking, number* uniques) noexcept nogil:
+    """Write the uniques, and the code of each item. Return the number of uniques."""
     cdef const int64_t* items = ranking.items
     cdef int32_t* codes = ranking.codes
     cdef int32_t last = ranking.has_missing - 1
     cdef number value, previous = NAN
     cdef Py_ssize_t i
-    levels[0] = NAN
+    uniques[0] = NAN
     for i in range(ranking.n_items):
         if number is float:
             value = key_float(key_of(items[i]))
@@ -176,7 +176,7 @@ cdef int32_t assign_codes(Ranking* ranking, number* levels) noexcept nogil:
             value = ranking.values[index_of(items[i])]
         last += value != previous
         previous = value
-        levels[last] = value
+        uniques[last] = value
         codes[index_of(items[i])] = last
     return last + 1
 
@@ -184,8 +184,8 @@ cdef int32_t assign_codes(Ranking* ranking, number* levels) noexcept nogil:
 cdef class Ranker:
     """Ranks one block of columns after another, in one thread, reusing its memory.
 
-    A column's `is_raw` and `has_no_levels` come in as permissions. Codes are stored in `row_order`,
-    if there is one.
+    A column's `is_raw` and `has_no_uniques` come in as permissions. Codes are stored in
+    `row_order`, if there is one.
     """
 
     cdef list memory
@@ -285,7 +285,7 @@ cdef class Ranker:
         column.coding.has_missing = ranking.has_missing
         column.coding.is_raw &= not (
             ranking.has_missing or column.coding.is_sparse
-            or (repeats and ranking.n_items <= FEW_LEVELS)
+            or (repeats and ranking.n_items <= FEW_UNIQUES)
         )
         if not (column.coding.is_raw and ranking.fits_float32):
             if not repeats:
@@ -300,39 +300,38 @@ cdef class Ranker:
             column.coding.is_raw &= not column.coding.is_precise
         count_work(&self.meter, n)
         if not column.coding.is_raw:
-            self.store_levels(column)
+            self.store_uniques(column)
             for i in range(n if repeats else 0):
                 ranking.codes[i] = ranking.codes[self.first_of[i]]
         self.store_codes(column)
         return checksum
 
-    cdef void store_levels(self, Column* column) noexcept nogil:
+    cdef void store_uniques(self, Column* column) noexcept nogil:
         cdef Ranking* ranking = &self.ranking
-        cdef void* levels = self.store + self.store_size
-        column.levels_at = self.store_size
+        cdef void* uniques = self.store + self.store_size
+        column.uniques_at = self.store_size
         if column.coding.is_precise:
             sort_by_value(ranking.items, ranking.spare, ranking.n_items, ranking.values)
-            column.coding.n_levels = assign_codes(ranking, <double*>levels)
+            column.coding.n_uniques = assign_codes(ranking, <double*>uniques)
         else:
-            column.coding.n_levels = assign_codes(ranking, <float*>levels)
-        column.coding.has_no_levels &= column.coding.n_levels > min(
-            <Py_ssize_t>MANY_LEVELS, ranking.n_values // 2
+            column.coding.n_uniques = assign_codes(ranking, <float*>uniques)
+        column.coding.has_no_uniques &= column.coding.n_uniques > min(
+            <Py_ssize_t>MANY_UNIQUES, ranking.n_values // 2
         )
-        if not column.coding.has_no_levels:
-            self.store_size += <Py_ssize_t>column.coding.n_levels * (4 << column.coding.is_precise)
+        if not column.coding.has_no_uniques:
+            self.store_size += <Py_ssize_t>column.coding.n_uniques * (4 << column.coding.is_precise)
 
     cdef void store_codes(self, Column* column) noexcept nogil:
         cdef const int32_t* codes = self.ranking.codes
         cdef const int32_t* order = self.row_order
         cdef uint8_t* out = self.store + self.store_size
         cdef Py_ssize_t i, n = self.ranking.n_values
-        cdef Py_ssize_t code_size = (
-            4 if column.coding.is_raw else max(1, (bit_length(column.coding.n_levels - 1) + 7) // 8)
-        )
+        cdef int n_bits = 32 if column.coding.is_raw else bit_length(column.coding.n_uniques - 1)
+        cdef Py_ssize_t code_size = max(1, (n_bits + 7) // 8)
         column.coding.code_size = code_size
         column.codes_at = self.store_size
         for i in range(n):
             memcpy(out + i * code_size, codes + (order[i] if order else i), sizeof(int32_t))
-        # Leave room for the last code's eight-byte load, and align the next column's levels.
+        # Leave room for the last code's eight-byte load, and align the next column's uniques.
         memset(out + n * code_size, 0, 7 + 7)
         self.store_size = (self.store_size + n * code_size + 7 + 7) // 8 * 8

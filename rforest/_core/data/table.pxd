@@ -1,10 +1,10 @@
 """The training data as ranks, and how a node reads its part of a feature.
 
-A feature's *levels* are its distinct values in rising order, with NaN first if it has any.
-A cell's *code* is the index of its level, stored in one to four bytes.
+A feature's *uniques* are its distinct values in rising order, with NaN first if it has any.
+A cell's *code* is the index of its value among them, stored in one to four bytes.
 
 Random cuts need no ranks. For them a feature may stay *raw*: its codes are its values' float32 keys
-(see floats.pxd). A large table keeps no long lists of levels, and looks thresholds up in X.
+(see floats.pxd). A large table keeps no long lists of uniques, and looks thresholds up in X.
 """
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t
 
@@ -21,32 +21,32 @@ cdef enum:
 
 
 cdef struct Coding:
-    int32_t n_levels
+    int32_t n_uniques
     uint8_t code_size
     uint8_t is_raw
     uint8_t has_missing
-    uint8_t is_precise  # levels are float64, since float32 would lose information
+    uint8_t is_precise  # uniques are float64, since float32 would lose information
     uint8_t is_sparse  # codes are per stored cell, and end with one more: that of the zeros
-    uint8_t has_no_levels
+    uint8_t has_no_uniques
 
 
 cdef struct Column:
     # A feature as the ranker stores it, with byte offsets into the table's store.
     int64_t codes_at
-    int64_t levels_at
+    int64_t uniques_at
     Coding coding
 
 
 cdef struct Feature:
     const uint8_t* codes  # padded for a load of eight bytes
-    const void* levels
+    const void* uniques
     Coding coding
     int32_t n_categories  # -1 for numbers
     int8_t direction  # of its monotonic constraint
     uint8_t is_plain  # its codes are its only order, and it has no constraint
 
 
-cdef struct Source:
+cdef struct RawCells:
     # X itself. Strides are in bytes.
     const char* cells
     bint is_float32
@@ -59,7 +59,7 @@ cdef struct Table:
     Feature* features
     Py_ssize_t n_rows
     Py_ssize_t n_features
-    Source source
+    RawCells source
     # Sparse tables only.
     const int64_t* column_starts
     const int32_t* cell_rows
@@ -76,16 +76,16 @@ cdef inline int32_t code_at(const uint8_t* codes, size_t code_size, size_t cell)
     return word_at(codes + cell * code_size) & code_mask(code_size)
 
 
-cdef inline double level_at(const Feature* feature, int32_t code) noexcept nogil:
+cdef inline double unique_at(const Feature* feature, int32_t code) noexcept nogil:
     if feature.coding.is_raw:
         return key_float(code)
     if feature.coding.is_precise:
-        return (<const double*>feature.levels)[code]
-    return (<const float*>feature.levels)[code]
+        return (<const double*>feature.uniques)[code]
+    return (<const float*>feature.uniques)[code]
 
 
-cdef inline double level_in_row(const Table* table, Py_ssize_t column, int32_t row) noexcept nogil:
-    cdef Source X = table.source
+cdef inline double unique_in_row(const Table* table, Py_ssize_t column, int32_t row) noexcept nogil:
+    cdef RawCells X = table.source
     cdef const char* cell = (
         X.cells + (X.row_order[row] if X.row_order else row) * X.row_stride
         + column * X.column_stride
@@ -97,13 +97,13 @@ cdef inline double level_in_row(const Table* table, Py_ssize_t column, int32_t r
 cdef inline int32_t last_code_up_to(
     const Feature* feature, int32_t low, int32_t high, double value
 ) noexcept nogil:
-    """Return the last code in [low, high] whose level is at most `value`; `low` is one such."""
+    """Return the last code in [low, high] whose value is at most `value`; `low` is one such."""
     if feature.coding.is_raw:
         return float_key(round_down(value))
     cdef int32_t n = high - low + 1, half
     while n > 1:
         half = n // 2
-        low += half * (level_at(feature, low + half) <= value)
+        low += half * (unique_at(feature, low + half) <= value)
         n -= half
     return low
 

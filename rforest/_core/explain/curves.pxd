@@ -32,7 +32,7 @@ cdef struct Fork:
     double* known  # per point
     double* slopes  # per point: its weight, times the derivative of `known`
     double* pulls  # per row
-    double* chance  # a curve
+    double* probability  # a curve
 
 
 cdef inline Py_ssize_t n_groups(Py_ssize_t n_rows) noexcept nogil:
@@ -69,7 +69,7 @@ cdef inline specialised pass_group_down(
 ) noexcept nogil:
     cdef vec pulls[GROUP]
     cdef vec known, share = splat(fork.shares[side])
-    cdef const double* above = fork.chance
+    cdef const double* above = fork.probability
     cdef const double* knowns = fork.known
     cdef Py_ssize_t point, v, at = group * n_points * width * LANES
     for v in range(width):
@@ -81,7 +81,7 @@ cdef inline specialised pass_group_down(
             at += LANES
 
 
-cdef inline void pass_chance_down(
+cdef inline void pass_probability_down(
     const Curves* curves, const Fork* fork, int side, double* below
 ) noexcept nogil:
     cdef Py_ssize_t group
@@ -105,7 +105,7 @@ cdef inline specialised mix_group(
 ) noexcept nogil:
     cdef vec[GROUP] pulls, sums
     cdef vec known, slope, base, difference, share = splat(fork.shares[0])
-    cdef const double* chance = fork.chance
+    cdef const double* probability = fork.probability
     cdef const double* knowns = fork.known
     cdef const double* slopes = fork.slopes
     cdef Py_ssize_t point, v, at = group * n_points * width * LANES
@@ -122,7 +122,7 @@ cdef inline specialised mix_group(
                 store(mixed + at, base + (share + pulls[v] * known) * difference)
             else:  # the same, with the most that does not depend on the row taken together
                 store(mixed + at, (base + share * difference) + pulls[v] * (known * difference))
-            sums[v] += load(chance + at) * (slope * difference)
+            sums[v] += load(probability + at) * (slope * difference)
             at += LANES
     for v in range(width):
         at = (group * width + v) * LANES
@@ -170,7 +170,7 @@ cdef inline void find_integrand(
             for v in range(width):
                 slope = splat(fork.slopes[point]) * load(fork.pulls + (group * width + v) * LANES)
                 slope *= value_of(first[0], at) - value_of(second[0], at)
-                store(curves.integrand + at, load(fork.chance + at) * slope)
+                store(curves.integrand + at, load(fork.probability + at) * slope)
                 at += LANES
 
 

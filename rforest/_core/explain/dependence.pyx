@@ -11,7 +11,7 @@ from libc.stdint cimport int32_t, uint32_t, uint64_t
 from ..base.runtime cimport WorkMeter, address, count_work, scratch
 from ..predict.totals cimport view_of
 from ..tree.nodes cimport word
-from .rows cimport Keys, column_start, goes_right, keys_of
+from .rows cimport KeyColumns, column_start, goes_right, keys_of
 from .trees cimport Game, Term, feature_at, game_of, is_leaf, leaf_number, left_child, read_terms
 
 cdef enum:
@@ -49,7 +49,7 @@ cdef class GridAverager:
 
     cdef list memory
     cdef Game game
-    cdef Keys keys[2]
+    cdef KeyColumns keys[2]
     cdef const double[::1] weights
 
     def __init__(self, mean, X, weights, grid, features):
@@ -97,7 +97,7 @@ cdef class GridAverager:
         """Replace a visit to a split with two, to its children."""
         cdef Py_ssize_t node = visit.node
         cdef int which = POINTS if self.keys[POINTS].places[feature_at(game, node)] >= 0 else ROWS
-        cdef const Keys* keys = &self.keys[which]
+        cdef const KeyColumns* keys = &self.keys[which]
         cdef const word* cells = <const word*>keys.cells + column_start(keys, game, node)
         cdef Py_ssize_t n_left = partition(
             game, nodes + 2 * node, cells, visit.items[which], visit.n_items[which]

@@ -19,9 +19,9 @@ from ..base.lanes cimport (
 )
 from ..base.runtime cimport WorkMeter, count_work
 from .path cimport (
-    Followers, Path, Sides, Split, divide_rows, extend_path, follow_side, rejoin_sides,
+    Followers, Path, PathSplit, SideRows, divide_rows, extend_path, follow_side, rejoin_sides,
 )
-from .rows cimport BLOCK, Totals, total_of
+from .rows cimport BLOCK, Attributions, total_of
 from .trees cimport Game, Term, is_leaf, leaf_number, read_terms
 
 
@@ -40,12 +40,12 @@ cdef struct Arrivals:
     int32_t stand_in_strays[BLOCK + 16]
 
 
-cdef struct PairLevel:
+cdef struct PairFrame:
     # The split at one depth.
-    Split split
-    Sides row_sides
-    Sides stand_in_sides
-    Sides arriving  # the rows that have any pair on each side
+    PathSplit split
+    SideRows row_sides
+    SideRows stand_in_sides
+    SideRows arriving  # the rows that have any pair on each side
     int n_sides_taken
     int64_t n_leaves_before
 
@@ -55,7 +55,7 @@ cdef struct PairWalk:
     Path path
     Followers rows
     Followers stand_ins
-    Totals totals
+    Attributions totals
     WorkMeter meter
 
     const double* betas  # at B(0, 0), in a symmetric table that has zeros for negative powers
@@ -63,7 +63,7 @@ cdef struct PairWalk:
     const uint64_t* row_bits  # 1 << i, and 0 for the blank
     const int32_t* half_bits  # 1 << i, for half a block
 
-    PairLevel* levels
+    PairFrame* frames
     Arrivals* arrivals
     Term* terms  # of the last leaf
     Py_ssize_t n_terms
@@ -89,17 +89,17 @@ cdef inline uint64_t rows_paired_with(
 
 
 cdef inline void enter_pairs(
-    PairWalk* walk, PairLevel* level, const Arrivals* arrivals, uint64_t rows, Py_ssize_t node
+    PairWalk* walk, PairFrame* frame, const Arrivals* arrivals, uint64_t rows, Py_ssize_t node
 ) noexcept nogil:
     cdef int side
-    level.split = extend_path(&walk.path, &walk.game, node)
-    level.n_sides_taken = 0
-    level.n_leaves_before = walk.n_leaves
-    divide_rows(&walk.rows, &walk.game, node, level.split.slot, &level.row_sides)
-    divide_rows(&walk.stand_ins, &walk.game, node, level.split.slot, &level.stand_in_sides)
+    frame.split = extend_path(&walk.path, &walk.game, node)
+    frame.n_sides_taken = 0
+    frame.n_leaves_before = walk.n_leaves
+    divide_rows(&walk.rows, &walk.game, node, frame.split.slot, &frame.row_sides)
+    divide_rows(&walk.stand_ins, &walk.game, node, frame.split.slot, &frame.stand_in_sides)
     for side in range(2):
-        level.arriving.rows[side] = rows & level.row_sides.rows[side] | rows_paired_with(
-            arrivals, walk.rows.n_rows, level.stand_in_sides.rows[side]
+        frame.arriving.rows[side] = rows & frame.row_sides.rows[side] | rows_paired_with(
+            arrivals, walk.rows.n_rows, frame.stand_in_sides.rows[side]
         )
 
 
@@ -117,12 +117,12 @@ cdef inline void count_strays(
 
 
 cdef inline void pass_pairs_down(
-    PairWalk* walk, const PairLevel* level, int side, Arrivals* above
+    PairWalk* walk, const PairFrame* frame, int side, Arrivals* above
 ) noexcept nogil:
     cdef Arrivals* below = above + 1
     cdef const uint64_t* row_bits = walk.row_bits
-    cdef uint64_t following = level.row_sides.rows[side]
-    cdef vec before, kept, followers = from_bits(long_splat(level.stand_in_sides.rows[side]))
+    cdef uint64_t following = frame.row_sides.rows[side]
+    cdef vec before, kept, followers = from_bits(long_splat(frame.stand_in_sides.rows[side]))
     cdef Py_ssize_t v, at
     for v in range(n_vectors(walk.rows.n_rows)):
         at = v * LANES
@@ -130,14 +130,14 @@ cdef inline void pass_pairs_down(
         kept = from_bits(bits_of(before) & bits_of(followers))
         store(<double*>below.stand_ins + at, if_shares_bits(row_bits + at, following, before, kept))
     count_strays(
-        walk, level.row_sides.rows[1 - side], walk.rows.n_rows, above.row_strays, below.row_strays
+        walk, frame.row_sides.rows[1 - side], walk.rows.n_rows, above.row_strays, below.row_strays
     )
     count_strays(
-        walk, level.stand_in_sides.rows[1 - side], walk.stand_ins.n_rows, above.stand_in_strays,
+        walk, frame.stand_in_sides.rows[1 - side], walk.stand_ins.n_rows, above.stand_in_strays,
         below.stand_in_strays,
     )
-    follow_side(&walk.rows, level.split.slot, &level.row_sides, side)
-    follow_side(&walk.stand_ins, level.split.slot, &level.stand_in_sides, side)
+    follow_side(&walk.rows, frame.split.slot, &frame.row_sides, side)
+    follow_side(&walk.stand_ins, frame.split.slot, &frame.stand_in_sides, side)
 
 
 # At a leaf
@@ -253,41 +253,41 @@ cdef inline int share_leaf(
 # Up
 
 
-cdef inline void leave_pairs(PairWalk* walk, const PairLevel* level) noexcept nogil:
-    cdef const Split* split = &level.split
+cdef inline void leave_pairs(PairWalk* walk, const PairFrame* frame) noexcept nogil:
+    cdef const PathSplit* split = &frame.split
     cdef Py_ssize_t entry
-    rejoin_sides(&walk.rows, split.slot, &level.row_sides)
-    rejoin_sides(&walk.stand_ins, split.slot, &level.stand_in_sides)
+    rejoin_sides(&walk.rows, split.slot, &frame.row_sides)
+    rejoin_sides(&walk.stand_ins, split.slot, &frame.stand_in_sides)
     walk.path.n_slots = split.n_slots_above
     for entry in range(walk.game.n_values if split.slot == split.n_slots_above else 0):
-        if walk.last_leaves[entry] > level.n_leaves_before:
-            pay_slot(walk, split.slot, level.arriving.rows[0] | level.arriving.rows[1], entry, 0)
+        if walk.last_leaves[entry] > frame.n_leaves_before:
+            pay_slot(walk, split.slot, frame.arriving.rows[0] | frame.arriving.rows[1], entry, 0)
 
 
 cdef inline int explain_pairs(PairWalk* walk) except -1 nogil:
     """Add a tree's Shapley values for each pair of the two blocks. Its root must be a split."""
     cdef Py_ssize_t child, depth = 0
-    cdef PairLevel* level
+    cdef PairFrame* frame
     cdef uint64_t rows = ~0ULL >> (BLOCK - walk.rows.n_rows)
     cdef uint64_t stand_ins = ~0ULL >> (BLOCK - walk.stand_ins.n_rows)
     cdef int row, side
     for row in range(BLOCK):
         walk.arrivals.stand_ins[row] = stand_ins if row < walk.rows.n_rows else 0
-    enter_pairs(walk, walk.levels, walk.arrivals, rows, 0)
+    enter_pairs(walk, walk.frames, walk.arrivals, rows, 0)
     while depth >= 0:
-        level = walk.levels + depth
-        side = level.n_sides_taken
-        level.n_sides_taken += 1
+        frame = walk.frames + depth
+        side = frame.n_sides_taken
+        frame.n_sides_taken += 1
         if side == 2:
-            leave_pairs(walk, level)
+            leave_pairs(walk, frame)
             count_work(&walk.meter, BLOCK // LANES)
             depth -= 1
-        elif level.arriving.rows[side]:
-            rows, child = level.arriving.rows[side], level.split.left + side
-            pass_pairs_down(walk, level, side, walk.arrivals + depth)
+        elif frame.arriving.rows[side]:
+            rows, child = frame.arriving.rows[side], frame.split.left + side
+            pass_pairs_down(walk, frame, side, walk.arrivals + depth)
             if is_leaf(&walk.game, child):
                 share_leaf(walk, walk.arrivals + depth + 1, rows, child)
             else:
                 depth += 1
-                enter_pairs(walk, level + 1, walk.arrivals + depth, rows, child)
+                enter_pairs(walk, frame + 1, walk.arrivals + depth, rows, child)
     return 0

@@ -6,7 +6,7 @@ The distinct players on the path have *slots*, in the order in which they first 
 from libc.stdint cimport int32_t, uint64_t
 
 from ..base.runtime cimport scratch
-from .rows cimport Keys, column_start, rows_going_right
+from .rows cimport KeyColumns, column_start, rows_going_right
 from .trees cimport Game, left_child, player_at
 
 
@@ -16,7 +16,7 @@ cdef struct Path:
     int32_t* slots  # per player; stale for those that are not on the path
 
 
-cdef struct Split:
+cdef struct PathSplit:
     Py_ssize_t left
     int32_t player
     int32_t slot
@@ -25,13 +25,13 @@ cdef struct Split:
 
 cdef struct Followers:
     # A block of rows.
-    Keys keys
+    KeyColumns keys
     Py_ssize_t first_row
     Py_ssize_t n_rows
     uint64_t* strays  # per slot, and empty beyond the last
 
 
-cdef struct Sides:
+cdef struct SideRows:
     # The rows of a block that take each side of a split, and had not strayed on its slot.
     uint64_t rows[2]
 
@@ -44,7 +44,7 @@ cdef inline Path new_path(list memory, Py_ssize_t n_players, Py_ssize_t n_slots)
     )
 
 
-cdef inline Followers new_followers(list memory, Keys keys, Py_ssize_t n_slots) except *:
+cdef inline Followers new_followers(list memory, KeyColumns keys, Py_ssize_t n_slots) except *:
     return Followers(keys, 0, 0, <uint64_t*>scratch(memory, n_slots, sizeof(uint64_t)))
 
 
@@ -57,7 +57,7 @@ cdef inline void choose_block(Followers* rows, Py_ssize_t block, Py_ssize_t size
     rows.n_rows = min(rows.keys.n_rows - rows.first_row, size)
 
 
-cdef inline Split extend_path(Path* path, const Game* game, Py_ssize_t node) noexcept nogil:
+cdef inline PathSplit extend_path(Path* path, const Game* game, Py_ssize_t node) noexcept nogil:
     cdef int32_t player = player_at(game, node), n_slots = path.n_slots
     cdef int32_t slot = path.slots[player]
     cdef bint is_new = (slot >= n_slots) | (path.players[slot] != player)
@@ -65,11 +65,11 @@ cdef inline Split extend_path(Path* path, const Game* game, Py_ssize_t node) noe
     path.slots[player] = slot
     path.players[slot] = player
     path.n_slots = n_slots + is_new
-    return Split(left_child(game, node), player, slot, n_slots)
+    return PathSplit(left_child(game, node), player, slot, n_slots)
 
 
 cdef inline void divide_rows(
-    const Followers* rows, const Game* game, Py_ssize_t node, int32_t slot, Sides* sides
+    const Followers* rows, const Game* game, Py_ssize_t node, int32_t slot, SideRows* sides
 ) noexcept nogil:
     cdef Py_ssize_t at = column_start(&rows.keys, game, node)
     cdef uint64_t right = rows_going_right(game, node, &rows.keys, at + rows.first_row, rows.n_rows)
@@ -79,10 +79,10 @@ cdef inline void divide_rows(
 
 
 cdef inline void follow_side(
-    Followers* rows, int32_t slot, const Sides* sides, int side
+    Followers* rows, int32_t slot, const SideRows* sides, int side
 ) noexcept nogil:
     rows.strays[slot] = ~sides.rows[side]
 
 
-cdef inline void rejoin_sides(Followers* rows, int32_t slot, const Sides* sides) noexcept nogil:
+cdef inline void rejoin_sides(Followers* rows, int32_t slot, const SideRows* sides) noexcept nogil:
     rows.strays[slot] = ~(sides.rows[0] | sides.rows[1])

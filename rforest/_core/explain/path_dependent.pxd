@@ -11,29 +11,30 @@ With players known at random, a row walks down at random. Take a split whose lef
 - The row's `pull` is 1 - p if it would go left, -p if right, and 0 if it has strayed.
 - It goes left with probability p + pull * known.
 
-One walk of the tree takes the `chance` of reaching each split down, and each subtree's expected
-value up. A split gives its player the integral of
+One walk of the tree takes the `probability` of reaching each split down, and each subtree's
+expected value up. A split gives its player the integral of
 
-    chance * (left value - right value) * pull * (the derivative of `known`).
+    probability * (left value - right value) * pull * (the derivative of `known`).
 """
 from cpython.ref cimport PyObject
 from libc.stdint cimport int32_t, uint64_t
 
 from ..base.runtime cimport WorkMeter, count_work, scratch
 from .curves cimport (
-    Curves, Fork, add_interaction, find_integrand, integrate, mix_sides, pass_chance_down, set_fork,
+    Curves, Fork, add_interaction, find_integrand, integrate, mix_sides, pass_probability_down,
+    set_fork,
 )
 from .path cimport (
-    Followers, Path, Sides, Split, divide_rows, extend_path, follow_side, rejoin_sides,
+    Followers, Path, PathSplit, SideRows, divide_rows, extend_path, follow_side, rejoin_sides,
 )
-from .rows cimport Totals, total_of
+from .rows cimport Attributions, total_of
 from .trees cimport Game, Term, is_leaf, leaf_number, read_terms
 
 
-cdef struct Level:
+cdef struct Frame:
     # The split at one depth.
-    Split split
-    Sides sides
+    PathSplit split
+    SideRows sides
     Fork fork
     double z
     int first_side  # a split, if either side is one
@@ -47,11 +48,11 @@ cdef struct Walk:
     const double* covers  # each node's weight
     Path path
     Followers rows
-    Totals totals
+    Attributions totals
     Curves curves
     WorkMeter meter
 
-    Level* levels
+    Frame* frames
     double* shares_taken  # per slot, and 1 beyond the last
     Term* terms  # a stack, for the sides that are done
     Term** partners  # per entry: its term on the second side, if any
@@ -61,31 +62,31 @@ cdef struct Walk:
     PyObject* memory
 
 
-cdef inline void enter(Walk* walk, Level* level, Py_ssize_t node) noexcept nogil:
-    cdef Split split = extend_path(&walk.path, &walk.game, node)
+cdef inline void enter(Walk* walk, Frame* frame, Py_ssize_t node) noexcept nogil:
+    cdef PathSplit split = extend_path(&walk.path, &walk.game, node)
     cdef int left_ends = is_leaf(&walk.game, split.left)
     cdef double cover = walk.covers[node]
-    level.split = split
-    level.first_side = left_ends
-    level.n_subtrees = 2 - left_ends - is_leaf(&walk.game, split.left + 1)
-    level.n_entered = 0
-    level.z = walk.shares_taken[split.slot]
-    divide_rows(&walk.rows, &walk.game, node, split.slot, &level.sides)
+    frame.split = split
+    frame.first_side = left_ends
+    frame.n_subtrees = 2 - left_ends - is_leaf(&walk.game, split.left + 1)
+    frame.n_entered = 0
+    frame.z = walk.shares_taken[split.slot]
+    divide_rows(&walk.rows, &walk.game, node, split.slot, &frame.sides)
     set_fork(
-        &walk.curves, &level.fork, walk.covers[split.left + left_ends] / cover if cover else 0.5,
-        level.z, level.sides.rows[left_ends], level.sides.rows[1 - left_ends],
+        &walk.curves, &frame.fork, walk.covers[split.left + left_ends] / cover if cover else 0.5,
+        frame.z, frame.sides.rows[left_ends], frame.sides.rows[1 - left_ends],
     )
 
 
-cdef inline Py_ssize_t descend(Walk* walk, Level* level, Term* top) noexcept nogil:
+cdef inline Py_ssize_t descend(Walk* walk, Frame* frame, Term* end) noexcept nogil:
     """Take the next side that is a split, and return its node."""
-    cdef int turn = level.n_entered, side = level.first_side ^ turn
-    level.n_entered += 1
-    level.terms[turn] = top
-    walk.shares_taken[level.split.slot] = level.z * level.fork.shares[turn]
-    follow_side(&walk.rows, level.split.slot, &level.sides, side)
-    pass_chance_down(&walk.curves, &level.fork, turn, level[1].fork.chance)
-    return level.split.left + side
+    cdef int turn = frame.n_entered, side = frame.first_side ^ turn
+    frame.n_entered += 1
+    frame.terms[turn] = end
+    walk.shares_taken[frame.split.slot] = frame.z * frame.fork.shares[turn]
+    follow_side(&walk.rows, frame.split.slot, &frame.sides, side)
+    pass_probability_down(&walk.curves, &frame.fork, turn, frame[1].fork.probability)
+    return frame.split.left + side
 
 
 cdef inline void release_curve(Walk* walk, double* curve) noexcept nogil:
@@ -103,33 +104,33 @@ cdef inline double* take_curve(Walk* walk) except NULL nogil:
 
 
 cdef inline void add_interactions(
-    const Walk* walk, const Level* level, const Term* first, const Term* second
+    const Walk* walk, const Frame* frame, const Term* first, const Term* second
 ) noexcept nogil:
-    """Pair a split's player with each one above it, on which only the `chance` depends."""
+    """Pair a split's player with each one above it, on which only the `probability` depends."""
     cdef const Curves* curves = &walk.curves
     cdef int32_t slot
-    find_integrand(curves, &level.fork, first, second)
+    find_integrand(curves, &frame.fork, first, second)
     integrate(curves, 1, 0, curves.if_strayed)
-    for slot in range(level.split.n_slots_above):
+    for slot in range(frame.split.n_slots_above):
         integrate(curves, walk.shares_taken[slot], 1, curves.if_followed)
         add_interaction(
             curves, walk.rows.strays[slot],
-            total_of(&walk.totals, 1 + walk.path.players[slot], level.split.player, first.entry),
+            total_of(&walk.totals, 1 + walk.path.players[slot], frame.split.player, first.entry),
         )
 
 
 cdef inline int mix_terms(
-    Walk* walk, const Level* level, Term* first, const Term* second
+    Walk* walk, const Frame* frame, Term* first, const Term* second
 ) except -1 nogil:
     """Make an entry's term on the first side that of the whole split."""
     cdef double* mixed = first.curve if first.curve else second.curve
     if not mixed:
         mixed = take_curve(walk)
     if walk.totals.plane_stride:
-        add_interactions(walk, level, first, second)
+        add_interactions(walk, frame, first, second)
     mix_sides(
-        &walk.curves, &level.fork, first[0], second[0], mixed,
-        total_of(&walk.totals, 0, level.split.player, first.entry),
+        &walk.curves, &frame.fork, first[0], second[0], mixed,
+        total_of(&walk.totals, 0, frame.split.player, first.entry),
     )
     if first.curve and second.curve:
         release_curve(walk, second.curve)
@@ -137,62 +138,62 @@ cdef inline int mix_terms(
     return 0
 
 
-cdef inline Term* mix_classes(Walk* walk, const Level* level, Term* top) except NULL nogil:
+cdef inline Term* mix_classes(Walk* walk, const Frame* frame, Term* end) except NULL nogil:
     """Pair the two sides' terms by class. A split costs only the classes that are below it."""
-    cdef Term* first = level.terms[0]
-    cdef Term* second = level.terms[1]
-    cdef Py_ssize_t i, n_first = second - first, n_second = top - second
+    cdef Term* first = frame.terms[0]
+    cdef Term* second = frame.terms[1]
+    cdef Py_ssize_t i, n_first = second - first, n_second = end - second
     cdef Term lone, absent = Term(0, 0, NULL)
     cdef Term** partner
     for i in range(n_second):
         walk.partners[second[i].entry] = second + i
     for i in range(n_first):
         partner = walk.partners + first[i].entry
-        mix_terms(walk, level, first + i, partner[0] if partner[0] else &absent)
+        mix_terms(walk, frame, first + i, partner[0] if partner[0] else &absent)
         partner[0] = NULL
-    top = second
+    end = second
     for i in range(n_second):
         lone = second[i]
         if walk.partners[lone.entry]:
             walk.partners[lone.entry] = NULL
-            top[0] = Term(lone.entry, 0, NULL)
-            mix_terms(walk, level, top, &lone)
-            top += 1
-    return top
+            end[0] = Term(lone.entry, 0, NULL)
+            mix_terms(walk, frame, end, &lone)
+            end += 1
+    return end
 
 
-cdef inline Term* leave(Walk* walk, Level* level, Term* top) except NULL nogil:
-    """Replace the two sides' terms with the split's, and return the new top of the stack."""
+cdef inline Term* leave(Walk* walk, Frame* frame, Term* end) except NULL nogil:
+    """Replace the two sides' terms with the split's, and return the stack's new end."""
     cdef Py_ssize_t i, leaf
     cdef int turn
-    walk.shares_taken[level.split.slot] = level.z
-    rejoin_sides(&walk.rows, level.split.slot, &level.sides)
-    walk.path.n_slots = level.split.n_slots_above
-    for turn in range(level.n_subtrees, 2):
-        leaf = leaf_number(&walk.game, level.split.left + (level.first_side ^ turn))
-        level.terms[turn] = top
-        top += read_terms(&walk.game, leaf, top)
-    count_work(&walk.meter, (top - level.terms[0] + 1) * walk.curves.n_points)
+    walk.shares_taken[frame.split.slot] = frame.z
+    rejoin_sides(&walk.rows, frame.split.slot, &frame.sides)
+    walk.path.n_slots = frame.split.n_slots_above
+    for turn in range(frame.n_subtrees, 2):
+        leaf = leaf_number(&walk.game, frame.split.left + (frame.first_side ^ turn))
+        frame.terms[turn] = end
+        end += read_terms(&walk.game, leaf, end)
+    count_work(&walk.meter, (end - frame.terms[0] + 1) * walk.curves.n_points)
     if walk.game.has_many_classes:
-        return mix_classes(walk, level, top)
+        return mix_classes(walk, frame, end)
     for i in range(walk.game.n_outputs):
-        mix_terms(walk, level, level.terms[0] + i, level.terms[1] + i)
-    return level.terms[1]
+        mix_terms(walk, frame, frame.terms[0] + i, frame.terms[1] + i)
+    return frame.terms[1]
 
 
 cdef inline int explain_block(Walk* walk) except -1 nogil:
     """Add a tree's Shapley values for the block in `walk.rows`. Its root must be a split."""
-    cdef Level* level = walk.levels
-    cdef Term* top = walk.terms
+    cdef Frame* frame = walk.frames
+    cdef Term* end = walk.terms
     cdef Py_ssize_t i, node = 0
     while True:
-        enter(walk, level, node)
-        while level.n_entered == level.n_subtrees:
-            top = leave(walk, level, top)
-            if level == walk.levels:
-                for i in range(top - walk.terms):
+        enter(walk, frame, node)
+        while frame.n_entered == frame.n_subtrees:
+            end = leave(walk, frame, end)
+            if frame == walk.frames:
+                for i in range(end - walk.terms):
                     release_curve(walk, walk.terms[i].curve)
                 return 0
-            level -= 1
-        node = descend(walk, level, top)
-        level += 1
+            frame -= 1
+        node = descend(walk, frame, end)
+        frame += 1

@@ -7,8 +7,8 @@ from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from ..base.lanes cimport INT_LANES, int_load, n_int_vectors, sign_bits
 from ..base.runtime cimport address, scratch
-from ..predict.block cimport Block, Source, load_dense_row, read_source
-from ..tree.nodes cimport KIND_BITS, KIND_MASK, goes_right_by_category, goes_right_by_number, word
+from ..predict.block cimport Block, Source, layout_of, load_dense_row, read_source
+from ..tree.nodes cimport KIND_BITS, KIND_MASK, goes_right_by_number, level_passes, word
 from .trees cimport Game, feature_at, link_of
 
 
@@ -16,7 +16,7 @@ cdef enum:
     BLOCK = 64
 
 
-cdef struct Keys:
+cdef struct KeyColumns:
     # Each feature is there twice: with missing values below every key, and then above.
     void* cells
     Py_ssize_t n_rows
@@ -24,7 +24,7 @@ cdef struct Keys:
     const int32_t* places  # of each of the trees' features among these, or -1
 
 
-cdef struct Totals:
+cdef struct Attributions:
     # By plane, player, entry and row. Plane 0 has the Shapley values. With interactions, plane
     # 1 + j has those with player j, of which the two orders of a pair each get a part.
     double* cells
@@ -34,7 +34,7 @@ cdef struct Totals:
 
 
 cdef inline double* total_of(
-    const Totals* totals, Py_ssize_t plane, Py_ssize_t player, Py_ssize_t entry
+    const Attributions* totals, Py_ssize_t plane, Py_ssize_t player, Py_ssize_t entry
 ) noexcept nogil:
     return (
         totals.cells + plane * totals.plane_stride + player * totals.player_stride
@@ -43,7 +43,7 @@ cdef inline double* total_of(
 
 
 cdef inline void load_keys(
-    const Source* source, const Block* layout, Keys* keys, word* row_keys
+    const Source* source, const Block* layout, KeyColumns* keys, word* row_keys
 ) noexcept nogil:
     cdef Py_ssize_t row, column
     for row in range(keys.n_rows):
@@ -52,23 +52,19 @@ cdef inline void load_keys(
             (<word*>keys.cells)[column * keys.n_rows + row] = row_keys[column]
 
 
-cdef inline Keys keys_of(X, features, shape, const Game* game, list memory) except *:
+cdef inline KeyColumns keys_of(X, features, shape, const Game* game, list memory) except *:
     """Read some `features` from an aligned array of floats, all within the range of float32."""
     import numpy
 
     places = numpy.full(shape.n_features, -1, numpy.int32)
     places[features] = numpy.arange(len(features))
     memory.append(places)
-    n_categories = shape.n_categories[features]
-    categorical = (n_categories >= 0).nonzero()[0].astype("i4")
-    cdef Py_ssize_t n_features = len(n_categories), size = 8 if game.is_wide else 4
-    cdef Block layout = Block(
-        NULL, n_features, n_features, 2 * n_features, len(categorical),
-        <const int32_t*>address(categorical), <const int32_t*>address(n_categories),
-    )
+    cdef Block layout = layout_of(shape.n_categories[features], memory)
+    cdef Py_ssize_t n_features = layout.n_features, size = 8 if game.is_wide else 4
+    layout.second_copy, layout.stride = n_features, 2 * n_features
     cdef Source source
     cdef void* cells = scratch(memory, 2 * n_features * len(X), size)
-    cdef Keys keys = Keys(cells, len(X), n_features, <const int32_t*>address(places))
+    cdef KeyColumns keys = KeyColumns(cells, len(X), n_features, <const int32_t*>address(places))
     cdef void* row_keys = scratch(memory, 2 * n_features, size)
     read_source(&source, X, None)
     with nogil:
@@ -80,7 +76,7 @@ cdef inline Keys keys_of(X, features, shape, const Game* game, list memory) exce
 
 
 cdef inline Py_ssize_t column_start(
-    const Keys* keys, const Game* game, Py_ssize_t node
+    const KeyColumns* keys, const Game* game, Py_ssize_t node
 ) noexcept nogil:
     """Return where the copy of a feature starts that a split compares."""
     cdef Py_ssize_t missing_right = link_of(game, node) >> (KIND_BITS + game.n_feature_bits) & 1
@@ -89,8 +85,8 @@ cdef inline Py_ssize_t column_start(
 
 cdef inline bint goes_right(const Game* game, const word* node, word key) noexcept nogil:
     if node[1] & KIND_MASK:
-        return goes_right_by_category(
-            node, key, KIND_BITS + game.n_feature_bits + 1, game.tree.categories
+        return level_passes(
+            node[0], node[1], key, KIND_BITS + game.n_feature_bits + 1, game.tree.categories
         )
     return goes_right_by_number(node, key)
 
@@ -114,7 +110,7 @@ cdef inline uint64_t test_keys(
 
 
 cdef inline uint64_t rows_going_right(
-    const Game* game, Py_ssize_t node, const Keys* keys, Py_ssize_t at, Py_ssize_t n_rows
+    const Game* game, Py_ssize_t node, const KeyColumns* keys, Py_ssize_t at, Py_ssize_t n_rows
 ) noexcept nogil:
     """Test a block's keys, which start `at` a cell. Bits beyond its last row mean nothing."""
     if game.is_wide:

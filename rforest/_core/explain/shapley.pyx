@@ -12,10 +12,10 @@ from ..base.runtime cimport CACHE_LINE, WorkMeter, address, scratch
 from ..predict.totals cimport view_of
 from ..tree.nodes cimport feature_bits
 from .curves cimport GROUP, Fork, n_groups
-from .interventional cimport BLANK, SLOTS_AT_ONCE, Arrivals, PairLevel, PairWalk, explain_pairs
+from .interventional cimport BLANK, SLOTS_AT_ONCE, Arrivals, PairFrame, PairWalk, explain_pairs
 from .path cimport Followers, Path, choose_block, n_blocks, new_followers, new_path
-from .path_dependent cimport Level, Walk, explain_block
-from .rows cimport BLOCK, Keys, Totals, keys_of
+from .path_dependent cimport Frame, Walk, explain_block
+from .rows cimport BLOCK, Attributions, KeyColumns, keys_of
 from .trees cimport Game, Term, add_mean, feature_at, find_covers, find_extent, game_of
 
 cdef enum:
@@ -68,7 +68,7 @@ cdef class Explainer:
     cdef Game game
     cdef Path path
     cdef Followers rows
-    cdef Totals layout
+    cdef Attributions layout
     cdef WorkMeter meter
     cdef readonly object totals  # by plane, player, entry and row; see rows.pxd
 
@@ -88,10 +88,12 @@ cdef class Explainer:
         offset = -owner.ctypes.data % CACHE_LINE
         self.totals = np.ndarray(shape, np.float64, owner, offset)[..., : len(X)]
         cdef double* cells = <double*>(<char*>address(owner) + <Py_ssize_t>offset)
-        self.layout = Totals(cells, stride, plane_stride // n_players, plane_stride * interactions)
+        self.layout = Attributions(
+            cells, stride, plane_stride // n_players, plane_stride * interactions
+        )
 
     cdef Followers followers(self, X, mean, extent) except *:
-        cdef Keys keys = keys_of(X, mean.features, mean.shape, &self.game, self.memory)
+        cdef KeyColumns keys = keys_of(X, mean.features, mean.shape, &self.game, self.memory)
         return new_followers(self.memory, keys, extent.n_players)
 
     cdef double* doubles(self, Py_ssize_t n) except NULL:
@@ -124,22 +126,22 @@ cdef class PathDependent(Explainer):
             walk.curves.factors = self.doubles(n_points)
             walk.curves.if_strayed = self.doubles(BLOCK)
             walk.curves.if_followed = self.doubles(BLOCK)
-        self.allocate_levels(max(depth, 1), n_vectors(n_points) * LANES)
+        self.allocate_frames(max(depth, 1), n_vectors(n_points) * LANES)
 
-    cdef allocate_levels(self, Py_ssize_t depth, Py_ssize_t per_point):
-        cdef Level* levels = <Level*>scratch(self.memory, depth, sizeof(Level))
+    cdef allocate_frames(self, Py_ssize_t depth, Py_ssize_t per_point):
+        cdef Frame* frames = <Frame*>scratch(self.memory, depth, sizeof(Frame))
         cdef Py_ssize_t i, size = 2 * per_point + self.block_size + self.walk.curve_size
         cdef double* cells = self.doubles(depth * size)
         cdef Fork* fork
         for i in range(depth):
-            fork = &levels[i].fork
+            fork = &frames[i].fork
             fork.known = cells + i * size
             fork.slopes = fork.known + per_point
             fork.pulls = fork.slopes + per_point
-            fork.chance = fork.pulls + self.block_size
+            fork.probability = fork.pulls + self.block_size
         for i in range(self.walk.curve_size):
-            levels.fork.chance[i] = 1
-        self.walk.levels = levels
+            frames.fork.probability[i] = 1
+        self.walk.frames = frames
 
     def add_tree(self, tree, quadrature):
         cdef Walk* walk = &self.walk
@@ -176,7 +178,7 @@ cdef class Interventional(Explainer):
         walk.betas = <const double*>address(betas) + BETA_PADDING * (walk.beta_stride + 1)
         walk.row_bits = <const uint64_t*>address(ROW_BITS)
         walk.half_bits = <const int32_t*>address(HALF_BITS)
-        walk.levels = <PairLevel*>scratch(self.memory, extent.depth, sizeof(PairLevel))
+        walk.frames = <PairFrame*>scratch(self.memory, extent.depth, sizeof(PairFrame))
         walk.arrivals = <Arrivals*>scratch(self.memory, extent.depth + 1, sizeof(Arrivals))
         walk.terms = <Term*>scratch(self.memory, self.game.n_values, sizeof(Term))
         walk.credit_stride = (extent.n_players + SLOTS_AT_ONCE - 1) // SLOTS_AT_ONCE * SLOTS_AT_ONCE

@@ -18,7 +18,7 @@ class Builder:
         self, table: object, targets: object, settings: object, check_interrupt: Callable[[], None]
     ) -> None: ...
     def set_column(
-        self, feature: int, codes: NDArray[np.unsignedinteger], levels: NDArray[np.float32]
+        self, feature: int, codes: NDArray[np.unsignedinteger], uniques: NDArray[np.float32]
     ) -> None: ...
     def set_variants(
         self, feature: int, variants: NDArray[np.int32], least_large_rows: int

@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy
 
 from ..base.lanes cimport prepare_packing
-from ..base.runtime cimport WorkMeter, address, scratch
+from ..base.runtime cimport WorkMeter, address, expect, scratch
 from ..data.inputs cimport list_rows, own_feature, read_settings, read_table, read_targets
 from ..data.settings cimport Settings, Targets, set_weights
 from ..data.table cimport Table
@@ -80,17 +80,17 @@ cdef class Builder:
             &growth.summary, memory, &self.targets, self.settings.criterion.gain, self.table.n_rows
         )
 
-    def set_column(self, Py_ssize_t feature, codes, const float[::1] levels):
-        """Grow the next trees as if a dense column held the numbers `levels[codes]`.
+    def set_column(self, Py_ssize_t feature, codes, const float[::1] uniques):
+        """Grow the next trees as if a dense column held the numbers `uniques[codes]`.
 
         Codes are integers of 1, 2 or 4 bytes in the table's stored order, and then 8 spare bytes.
-        Levels rise, and none is NaN.
+        Uniques rise, and none is NaN.
         """
         if (len(codes) - self.table.n_rows) * codes.itemsize < 8:
             raise ValueError("codes need 8 spare bytes")
-        self.own_arrays["column", feature] = codes, levels
+        self.own_arrays["column", feature] = codes, uniques
         self.table.features[feature] = own_feature(
-            address(codes), codes.itemsize, &levels[0], levels.shape[0], self.settings.random_cuts
+            address(codes), codes.itemsize, &uniques[0], uniques.shape[0], self.settings.random_cuts
         )
 
     def set_variants(self, Py_ssize_t feature, const int32_t[:, ::1] variants, least_large_rows):
@@ -145,6 +145,7 @@ cdef class Builder:
 
     cdef int start_tree(self, uint64_t seed) except -1 nogil:
         cdef Splitter* splitter = &self.growth.splitter
+        expect(self.weights.shape[0] == self.table.n_rows, "rows and weights differ in number")
         set_weights(&self.targets, &self.weights[0], self.table.n_rows)
         self.root = root_node(
             list_rows(&self.targets, self.table.n_rows, splitter.rows, splitter.tags), seed

@@ -6,7 +6,7 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from ..base.runtime cimport copy_out, count_work, extend, scratch
+from ..base.runtime cimport copy_out, count_work, expect, extend, scratch
 from ..data.inputs cimport list_rows, read_directions, read_targets
 from ..data.settings cimport ABSOLUTE, direction_of, set_weights
 from ..tree.monotonic cimport any_value, clip, divide_range
@@ -200,6 +200,7 @@ cdef int record_leaves(Record* record, Rows rows, WorkMeter* meter) except -1 no
 
 
 cdef inline Rows rows_within(Rows rows, Span span) noexcept nogil:
+    expect(0 <= span.start < span.stop <= rows.n, "a node has no rows, or those of no tree")
     cdef const int32_t* tags = rows.tags
     if tags:
         tags += span.start

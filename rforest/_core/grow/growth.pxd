@@ -1,13 +1,13 @@
 """A tree while it grows: its open nodes, and the step that turns one into a split.
 
 A node's random stream follows from its path. So nodes may be split in any order and by any thread,
-and a tree with a depth limit is the top of the tree without it.
+and a tree with a depth limit is the upper part of the tree without it.
 """
 from libc.stdint cimport int32_t, uint64_t
 
 from ..base.lanes cimport bit_length, specialised
 from ..base.random cimport next_random
-from ..base.runtime cimport scratch
+from ..base.runtime cimport ASSERTIONS, expect, scratch
 from ..data.settings cimport Settings
 from ..data.table cimport Table
 from ..split.splitter cimport Splitter, describe_node, rows_of, split_node
@@ -50,14 +50,17 @@ cdef struct Growth:
     OpenNode* queue_ends[N_QUEUES]
 
 
+cdef inline Py_ssize_t queue_size(const Growth* growth, int queue) noexcept nogil:
+    if queue == LARGE_QUEUE:
+        return growth.table.n_rows // MAX_SMALL_ROWS
+    return NODES_BEFORE_SMALL * MAX_SMALL_ROWS
+
+
 cdef inline int allocate_queues(Growth* growth, list memory) except -1:
     cdef int queue
     for queue in range(N_QUEUES):
         growth.queue_starts[queue] = growth.queue_ends[queue] = <OpenNode*>scratch(
-            memory,
-            growth.table.n_rows // MAX_SMALL_ROWS if queue == LARGE_QUEUE
-            else NODES_BEFORE_SMALL * MAX_SMALL_ROWS,
-            sizeof(OpenNode),
+            memory, queue_size(growth, queue), sizeof(OpenNode)
         )
     return 0
 
@@ -74,8 +77,16 @@ cdef inline bint may_split(const Growth* growth, int32_t n_rows, int32_t depth) 
     return (n_rows >= growth.settings.min_samples_split) & (depth < growth.settings.max_depth)
 
 
+cdef inline void check_rows(const Growth* growth, Span span) noexcept nogil:
+    cdef const int32_t* rows = growth.splitter.rows
+    cdef int32_t i
+    for i in range(span.start + 1, span.stop if ASSERTIONS else 0):
+        expect(0 <= rows[i - 1] < rows[i] < growth.table.n_rows, "a node's rows do not rise")
+
+
 cdef inline int find_split(Growth* growth, const OpenNode* node, Split* split) except -1 nogil:
     """Return False for a leaf. The tree does not have the split yet."""
+    check_rows(growth, node.span)
     return (
         may_split(growth, node.span.stop - node.span.start, node.depth)
         and describe_node(&growth.splitter, node.span, node.seed, &node.allowed)
@@ -90,6 +101,10 @@ cdef inline specialised make_split(
     cdef const Split* split = growth.splits + number
     cdef int32_t start = node.span.start, stop = node.span.stop, depth = node.depth + 1
     cdef uint64_t seed = node.seed
+    expect(0 < number < growth.table.n_rows, "a split's number is out of range")
+    expect(0 <= split.feature < growth.table.n_features, "a split's feature does not exist")
+    expect(start < split.middle < stop, "a split has an empty side")
+    expect(not growth.splits[node.link >> 1].children[node.link & 1], "a node is split twice")
     growth.splits[node.link >> 1].children[node.link & 1] = number
     if growth.settings.is_monotonic:
         left.allowed = right.allowed = node.allowed
@@ -108,6 +123,10 @@ cdef inline specialised make_split(
 cdef inline OpenNode* enqueue(Growth* growth, int32_t n_rows, int32_t depth) noexcept nogil:
     """Return a place for a node."""
     cdef int queue = min(bit_length(n_rows - 1), <int>LARGE_QUEUE)
-    queue &= -may_split(growth, n_rows, depth)
+    queue &= -may_split(growth, n_rows, depth)  # 0 for a leaf, without a branch
+    expect(
+        growth.queue_ends[queue] - growth.queue_starts[queue] <= queue_size(growth, queue),
+        "a queue of open nodes is full",
+    )
     growth.queue_ends[queue] += 1
     return growth.queue_ends[queue] - 1

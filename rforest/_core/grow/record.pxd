@@ -5,7 +5,7 @@ from libc.string cimport memset
 from ..base.runtime cimport extend, scratch
 from ..base.sorting cimport item_of, key_of, sort_items
 from ..data.table cimport Table
-from ..split.branches cimport Neighbours, levels_around, set_categories, set_threshold
+from ..split.branches cimport Neighbours, set_categories, set_threshold, values_around
 from ..tree.nodes cimport Branch
 from ..tree.structure cimport Span, Split, Structure
 from .filling cimport BRANCHES, CATEGORIES, GAINS, Record
@@ -69,12 +69,12 @@ cdef inline int record_branches(
     cdef Neighbours neighbours[READ_AHEAD]
     memset(branches, 0, n_nodes * sizeof(Branch))
     for i in range(tree.n_splits):
-        # Levels lie far apart in memory. In a short loop of their own, their reads overlap.
+        # Uniques lie far apart in memory. In a short loop of their own, their reads overlap.
         if i % READ_AHEAD == 0:
             for k in range(min(tree.n_splits - i, <Py_ssize_t>READ_AHEAD)):
                 split = tree.splits + tree.order[i + k]
                 if table.features[split.feature].n_categories < 0:
-                    neighbours[k] = levels_around(table, split)
+                    neighbours[k] = values_around(table, split)
         split = tree.splits + tree.order[i]
         branch = branches + split.node
         branch.threshold = split.random_threshold

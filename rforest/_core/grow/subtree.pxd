@@ -3,7 +3,7 @@ from ..split.kept cimport KeptOrders, holds
 from ..split.splitter cimport describe_node, split_node
 from ..tree.structure cimport Split
 from .growth cimport (
-    LARGE_QUEUE, NODES_BEFORE_SMALL, Growth, OpenNode, enqueue, find_split, make_split,
+    LARGE_QUEUE, NODES_BEFORE_SMALL, Growth, OpenNode, check_rows, enqueue, find_split, make_split,
 )
 from .tiny cimport grow_tiny_subtree
 
@@ -33,6 +33,7 @@ cdef inline int split_from_queue(Growth* growth, int queue, Py_ssize_t most) exc
         growth.queue_ends[queue] -= 1
         growth.queue_ends[0] = growth.queue_starts[0]
         split = growth.splits + growth.next_split
+        check_rows(growth, node.span)
         if not describe_node(&growth.splitter, node.span, node.seed, &node.allowed):
             continue
         if queue < LARGE_QUEUE and growth.has_tiny_subtrees and grow_tiny_subtree(growth, node):

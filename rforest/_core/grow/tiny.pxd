@@ -2,6 +2,7 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from ..base.lanes cimport lowest_bit, specialised
+from ..base.runtime cimport expect
 from ..search.tiny cimport MAX_TINY_ROWS, Members, list_members
 from ..split.kept cimport drop_if_held
 from ..split.tiny cimport LEAF, SPLIT, UNDECIDED, Outcome, split_members, start_subtree
@@ -23,7 +24,7 @@ cdef inline specialised place_row(Growth* growth, int place, int32_t position) n
 cdef inline bint grow_tiny_subtree(Growth* growth, const OpenNode* root) noexcept nogil:
     """Grow all below the described node. Return False if it has to be split in the plain way."""
     cdef TinyNode stack[MAX_TINY_ROWS]
-    cdef TinyNode* top = stack
+    cdef TinyNode* last = stack
     cdef TinyNode* left
     cdef Members members, left_members
     cdef Split* split
@@ -32,36 +33,37 @@ cdef inline bint grow_tiny_subtree(Growth* growth, const OpenNode* root) noexcep
     list_members(&members, (1U << n_rows) - 1)
     if not start_subtree(&growth.tiny, &growth.splitter, &members):
         return False
-    top.node, top.total = root[0], growth.splitter.node.total_words[0]
+    last.node, last.total = root[0], growth.splitter.node.total_words[0]
     while True:
-        members.total = top.total
+        members.total = last.total
         split = growth.splits + growth.next_split
         outcome = LEAF
-        if may_split(growth, members.n, top.node.depth):
+        if may_split(growth, members.n, last.node.depth):
             outcome = split_members(
-                &growth.tiny, &growth.splitter, &members, top.node.span, top.node.seed, split,
+                &growth.tiny, &growth.splitter, &members, last.node.span, last.node.seed, split,
                 &left_members,
             )
         if outcome == SPLIT:
-            # A child of one row is put in place and left. The left child goes on top.
-            left = top + (top.node.span.stop - split.middle > 1)
+            # A child of one row is put in place and left. The left child goes last.
+            left = last + (last.node.span.stop - split.middle > 1)
             place_row(growth, lowest_bit(members.bits ^ left_members.bits), split.middle)
-            place_row(growth, lowest_bit(left_members.bits), top.node.span.start)
-            make_split(growth, &top.node, growth.next_split, &left.node, &top.node)
-            top.members = members.bits ^ left_members.bits
-            top.total = members.total - left_members.total
+            place_row(growth, lowest_bit(left_members.bits), last.node.span.start)
+            expect(left < stack + <int>MAX_TINY_ROWS, "the stack of tiny nodes is full")
+            make_split(growth, &last.node, growth.next_split, &left.node, &last.node)
+            last.members = members.bits ^ left_members.bits
+            last.total = members.total - left_members.total
             left.members, left.total = left_members.bits, left_members.total
             growth.next_split += 1
-            top = left + (left_members.bits & left_members.bits - 1 != 0)
+            last = left + (left_members.bits & left_members.bits - 1 != 0)  # if it has two rows
         elif members.n == n_rows:
             return outcome == LEAF
         else:
             for i in range(members.n):
-                place_row(growth, members.places[i], top.node.span.start + i)
+                place_row(growth, members.places[i], last.node.span.start + i)
             if outcome == UNDECIDED:
-                drop_if_held(&growth.splitter.chooser.kept, top.node.span)
-                enqueue(growth, members.n, top.node.depth)[0] = top.node
-        if top == stack:
+                drop_if_held(&growth.splitter.chooser.kept, last.node.span)
+                enqueue(growth, members.n, last.node.depth)[0] = last.node
+        if last == stack:
             return True
-        top -= 1
-        list_members(&members, top.members)
+        last -= 1
+        list_members(&members, last.members)

@@ -1,4 +1,4 @@
-"""A block of rows, as the keys that packed nodes compare (see nodes.pxd).
+"""A block of rows, as the keys and levels that packed nodes test (see nodes.pxd).
 
 If the block has missing values, each row is there twice: with them below every key, and with them
 above. A node's "missing goes right" bit is the address bit that picks the copy, so the walk itself
@@ -65,6 +65,16 @@ cdef inline int read_source(Source* source, X, tuple replacement) except -1:
         source.replaced = <const int32_t*>address(replacement[0])
         source.replacement = <const double*>address(replacement[1])
     return 0
+
+
+cdef inline Block layout_of(n_categories, list memory) except *:
+    """Return a block with no rows, and no room for missing values."""
+    categorical = (n_categories >= 0).nonzero()[0].astype("i4")
+    memory += [n_categories, categorical]
+    return Block(
+        NULL, len(n_categories), 0, len(n_categories), len(categorical),
+        <const int32_t*>address(categorical), <const int32_t*>address(n_categories),
+    )
 
 
 cdef inline double value_at(const Source* source, Py_ssize_t row, Py_ssize_t column) noexcept nogil:

@@ -6,7 +6,7 @@ whose vectors are narrow.
 from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free, malloc
 
-from ..base.runtime cimport WorkMeter, count_work
+from ..base.runtime cimport WorkMeter, count_work, expect
 from ..tree.nodes cimport KIND_BITS, feature_bits, word, zero_key
 from .block cimport (
     SOME_MISSING, SOME_TOO_LARGE, Block, Finding, Source, load_dense_row, set_sparse_row,
@@ -17,7 +17,7 @@ from .totals cimport Forest, TreeView
 
 cdef enum:
     MOST_STEPS = 8  # between two looks for walks that have ended
-    STEPS_BELOW_TOPS = 4
+    STEPS_BELOW_TRUNKS = 4
     # A block has this many bytes of keys for each of a tree's nodes, within the bounds below.
     KEY_BYTES_PER_NODE = 256
     FEWEST_KEY_BYTES = 1 << 17
@@ -39,7 +39,7 @@ cdef struct Job:
     Py_ssize_t n_rows
     Visits visits
     int32_t* leaves  # tree by tree
-    bint from_exits  # whether those hold the exits of the trees' tops, to go on from
+    bint from_exits  # whether those hold the exits of the trees' trunks, to go on from
     WorkMeter* meter
     Block block  # its owner frees the keys
     Py_ssize_t block_rows
@@ -72,10 +72,13 @@ cdef inline void start_walks(
     cdef const TreeView* tree = job.forest.trees + t
     cdef const word* root = <const word*>tree.nodes
     cdef Py_ssize_t i, at = walks.n, stride = job.block.stride
+    expect(at + n <= MOST_WALKS, "too many walks are under way")
     for i in range(n if walks.has_categories else 0):
         walks.categories[at + i] = tree.categories
     if job.visits.tree_starts:
         for i in range(n):
+            expect(0 <= job.visits.nodes[visit + i] < tree.n_nodes, "a visit starts at no node")
+            expect(0 <= job.visits.rows[visit + i] - start < job.block_rows, "visits do not rise")
             walks.nodes[at + i] = root + 2 * <size_t>job.visits.nodes[visit + i]
             walks.rows[at + i] = keys + (job.visits.rows[visit + i] - start) * stride
             walks.leaves[at + i] = job.leaves + visit + i
@@ -87,6 +90,7 @@ cdef inline void start_walks(
     keys += (visit - t * job.n_rows - start) * stride
     for i in range(n):
         node = ~leaves[i] if from_exits else 0  # negative at a leaf
+        expect(node < tree.n_nodes, "an exit leads to no node")
         walks.nodes[at] = root + 2 * node
         walks.rows[at] = keys + i * stride
         walks.leaves[at] = leaves + i
@@ -104,7 +108,7 @@ cdef inline int walk_block(
     walks.n = 0
     walks.n_steps = min(max(feature_bits(forest.mean_nodes) - 1, 1), <int>MOST_STEPS)
     if job.from_exits:
-        walks.n_steps = min(walks.n_steps, <int>STEPS_BELOW_TOPS)
+        walks.n_steps = min(walks.n_steps, <int>STEPS_BELOW_TRUNKS)
     walks.has_categories = forest.has_categories
     walks.offset_shift = KIND_BITS + forest.feature_bits + 1
     walks.other_bits = ~(((1ULL << forest.feature_bits) - 1 | job.block.second_copy) << KIND_BITS)

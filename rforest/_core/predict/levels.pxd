@@ -25,15 +25,15 @@ cdef inline specialised search_lists(
 
 
 cdef inline specialised decide_levels(
-    ivec keys, ivec links, ivec levels, int offset_shift, const uint32_t* pool, ivec* right
+    ivec operands, ivec links, ivec levels, int offset_shift, const uint32_t* pool, ivec* right
 ) noexcept nogil:
     """In the lanes whose node splits categories, set `right` to -1 or 0."""
     cdef int32_t places[INT_LANES]
     cdef ivec zero = int_splat(0), half = int_splat(UINT16_MAX), lengths, entries
     cdef ivec kinds = links & int_splat(KIND_MASK), is_set = minus_one_if_less(zero, kinds)
     cdef ivec is_order = minus_one_if_equal(kinds, int_splat(PACKED_ORDER))
-    cdef ivec starts = int_blend(is_order, (keys >> 16 & half) * int_splat(TABLE_ALIGNMENT), keys)
-    starts &= is_set
+    cdef ivec table_starts = (operands >> 16 & half) * int_splat(TABLE_ALIGNMENT)
+    cdef ivec starts = int_blend(is_order, table_starts, operands) & is_set
     int_store(places, starts)
     gather_pairs(pool, 1, places, &lengths, &entries)
     cdef ivec index = int_blend(is_order, levels, levels >> 5) & is_set
@@ -46,5 +46,5 @@ cdef inline specialised decide_levels(
     if lists:
         search_lists(lists, starts, levels, pool, &listed)
     cdef ivec by_set = -((listed ^ links >> (offset_shift - 1)) & int_splat(1))
-    cdef ivec by_order = minus_one_if_less(keys & half, entries)
+    cdef ivec by_order = minus_one_if_less(operands & half, entries)
     right[0] = int_blend(is_set, int_blend(is_order, by_order, by_set), right[0])

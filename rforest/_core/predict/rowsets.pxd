@@ -1,10 +1,10 @@
-"""Send a strip of 512 rows through the tops of all trees at once, as sets of bits.
+"""Send a strip of 512 rows through the trunks of all trees at once, as sets of bits.
 
-A tree's *top* is the splits that many rows pass. Its *exits*, numbered from left to right, are the
-leaves and the lesser splits just below. A split costs a few operations on sets, where a walk costs
-a step for each row.
+A tree's *trunk* is its root and the other splits that many rows pass. Its *exits*, numbered from
+left to right, are the leaves and the lesser splits just below. A split costs a few operations on
+sets, where a walk costs a step for each row.
 
-A cell's *rank* is the number of its feature's keys, in all tops, that it exceeds. For each strip,
+A cell's *rank* is the number of its feature's keys, in all trunks, that it exceeds. For each strip,
 the ranks make a range-encoded bitmap index: for the high digit and for the low digit of a rank, the
 set of rows in which it is at least 0, at least 1, and so on. The rows whose rank is at least (h, l)
 are then `high[h] & (high[h + 1] | low[l])`.
@@ -17,6 +17,7 @@ from ..base.lanes cimport (
     INT_LANES, bit_length, int_gather, int_if_greater, int_load, int_splat, int_store, ivec,
     lowest_bit, n_int_vectors, specialised,
 )
+from ..base.runtime cimport expect
 from .cells cimport Cells, signed_keys, sizes_of
 from .lookups cimport int_look_up
 
@@ -39,7 +40,7 @@ cdef struct RowSet:
     int32_t words[SET_WORDS]
 
 
-cdef struct Split:
+cdef struct TrunkSplit:
     # Sets are named by their offsets in bytes: two of the index, and three of the exits.
     uint32_t high
     uint32_t low
@@ -49,19 +50,19 @@ cdef struct Split:
     uint16_t missing_right
 
 
-cdef struct Feature:
+cdef struct TrunkFeature:
     int32_t number
     int32_t low_bits  # of a rank
     int32_t high_bits
-    int32_t first_key  # of a binary search tree, whose level d starts 2^d keys further on
+    int32_t first_key  # of a binary search tree, whose layer d starts 2^d keys further on
     int32_t first_set  # the low digit's sets, then the high digit's, then an empty one
 
 
-cdef struct Tops:
-    const Split* splits  # tree by tree, level by level
+cdef struct Trunks:
+    const TrunkSplit* splits  # tree by tree, breadth first
     const int64_t* split_starts
     const int32_t* exits  # per tree and Gray code: a leaf's number, or the complement of a node's
-    const Feature* features
+    const TrunkFeature* features
     Py_ssize_t n_features
     const int32_t* keys  # signed
     Py_ssize_t n_sets
@@ -75,18 +76,18 @@ cdef inline RowSet* set_at(const RowSet* sets, size_t n_bytes) noexcept nogil:
     return <RowSet*>(<const char*>sets + n_bytes)
 
 
-cdef inline ivec load_part(const RowSet* rows, int part) noexcept nogil:
-    return int_load(rows.words + part * INT_LANES)
+cdef inline ivec load_vector(const RowSet* rows, int v) noexcept nogil:
+    return int_load(rows.words + v * INT_LANES)
 
 
-cdef inline void store_part(RowSet* rows, int part, ivec bits) noexcept nogil:
-    int_store(rows.words + part * INT_LANES, bits)
+cdef inline void store_vector(RowSet* rows, int v, ivec bits) noexcept nogil:
+    int_store(rows.words + v * INT_LANES, bits)
 
 
 # Making the index
 
 
-cdef struct Column:
+cdef struct StripColumn:
     # One feature of a strip.
     int32_t places[STRIP]  # of the rows, among the cells
     int32_t keys[STRIP]
@@ -96,14 +97,14 @@ cdef struct Column:
     int n_bits  # of each word of a set, that hold rows
 
 
-cdef inline void read_column(const float* values, Column* column) noexcept nogil:
+cdef inline void read_column(const float* values, StripColumn* column) noexcept nogil:
     """Read the keys, with missing values below all others."""
     cdef ivec cells, missing, flag, infinite = int_splat(INFINITE_FLOAT_KEY)
-    cdef int part, bit, at
-    for part in range(SET_VECTORS):
+    cdef int v, bit, at
+    for v in range(SET_VECTORS):
         missing, flag = int_splat(0), int_splat(1)
         for bit in range(column.n_bits):
-            at = bit * SET_WORDS + part * INT_LANES
+            at = bit * SET_WORDS + v * INT_LANES
             cells = int_gather(values, sizeof(float), column.places + at)
             missing = int_if_greater(sizes_of(cells), infinite, missing | flag, missing)
             flag += flag
@@ -112,80 +113,82 @@ cdef inline void read_column(const float* values, Column* column) noexcept nogil
                 int_if_greater(sizes_of(cells), infinite, int_splat(INT32_MIN), signed_keys(cells)),
             )
             int_store(column.ranks + at, int_splat(0))
-        store_part(&column.missing, part, missing)
+        store_vector(&column.missing, v, missing)
 
 
-cdef inline void search_level(
-    const int32_t* level, int size, Column* column, RowSet* exceeding
+cdef inline void search_layer(
+    const int32_t* layer, int size, StripColumn* column, RowSet* exceeding
 ) noexcept nogil:
     cdef ivec keys, pivots, ranks, bits, flag
-    cdef int part, bit, at, n_bits = column.n_bits
-    for part in range(SET_VECTORS):
+    cdef int v, bit, at, n_bits = column.n_bits
+    for v in range(SET_VECTORS):
         bits, flag = int_splat(0), int_splat(1)
         for bit in range(n_bits):
-            at = bit * SET_WORDS + part * INT_LANES
-            keys, pivots = int_load(column.keys + at), int_look_up(level, size, column.ranks + at)
+            at = bit * SET_WORDS + v * INT_LANES
+            keys, pivots = int_load(column.keys + at), int_look_up(layer, size, column.ranks + at)
             ranks = int_load(column.ranks + at) << 1
             int_store(column.ranks + at, int_if_greater(keys, pivots, ranks + int_splat(1), ranks))
             bits = int_if_greater(keys, pivots, bits | flag, bits)
             flag += flag
-        store_part(exceeding, part, bits)
+        store_vector(exceeding, v, bits)
 
 
 cdef inline void encode_ranges(const RowSet* bits, int n_bits, RowSet* at_least) noexcept nogil:
     """From the rows that have each bit of a digit, find those where it is at least each value."""
-    cdef int part, bit, value
+    cdef int v, bit, value
     cdef ivec has_bit, rest
-    for part in range(SET_VECTORS):
-        store_part(at_least, part, int_splat(-1))
+    for v in range(SET_VECTORS):
+        store_vector(at_least, v, int_splat(-1))
         for bit in range(n_bits):
-            has_bit = load_part(bits + bit, part)
+            has_bit = load_vector(bits + bit, v)
             for value in range(1 << bit):
-                rest = load_part(at_least + value, part)
-                store_part(at_least + value, part, has_bit | rest)
-                store_part(at_least + value + (1 << bit), part, has_bit & rest)
+                rest = load_vector(at_least + value, v)
+                store_vector(at_least + value, v, has_bit | rest)
+                store_vector(at_least + value + (1 << bit), v, has_bit & rest)
 
 
 cdef inline void index_strip(
-    const Tops* tops, const Cells* cells, Py_ssize_t first_row, Column* column, RowSet* index
+    const Trunks* trunks, const Cells* cells, Py_ssize_t first_row, StripColumn* column,
+    RowSet* index,
 ) noexcept nogil:
     """If cells are missing, a second copy of the high digits' sets follows, which includes them."""
     cdef Py_ssize_t i, j, n_rows = min(cells.n_rows - first_row, <Py_ssize_t>STRIP)
-    cdef int depth, n_bits, part
-    cdef Feature feature
+    cdef int depth, n_bits, v
+    cdef TrunkFeature feature
     cdef RowSet* high
     column.n_bits = (n_rows + SET_WORDS - 1) // SET_WORDS
     for i in range(SET_WORDS * column.n_bits):
         column.places[i] = (first_row + min(i, n_rows - 1)) * cells.row_step
-    for j in range(tops.n_features):
-        feature = tops.features[j]
+    for j in range(trunks.n_features):
+        feature = trunks.features[j]
         n_bits = feature.low_bits + feature.high_bits
+        expect(n_bits <= MAX_RANK_BITS, "a feature has too many thresholds")
         read_column(cells.values + <Py_ssize_t>feature.number * cells.column_step, column)
         for depth in range(n_bits):
-            search_level(
-                tops.keys + feature.first_key + (1 << depth), 1 << depth, column,
+            search_layer(
+                trunks.keys + feature.first_key + (1 << depth), 1 << depth, column,
                 column.rank_bits + n_bits - 1 - depth,
             )
         high = index + feature.first_set + (1 << feature.low_bits)
         encode_ranges(column.rank_bits, feature.low_bits, index + feature.first_set)
         encode_ranges(column.rank_bits + feature.low_bits, feature.high_bits, high)
         for i in range((1 << feature.high_bits) + 1 if cells.has_missing else 0):
-            for part in range(SET_VECTORS):
-                store_part(
-                    high + tops.n_sets + i, part,
-                    load_part(high + i, part) | load_part(&column.missing, part),
+            for v in range(SET_VECTORS):
+                store_vector(
+                    high + trunks.n_sets + i, v,
+                    load_vector(high + i, v) | load_vector(&column.missing, v),
                 )
 
 
-# Passing the tops
+# Passing the trunks
 
 
 cdef inline specialised pass_splits(
-    const Split* splits, Py_ssize_t n_splits, const RowSet* index, size_t second_copy,
+    const TrunkSplit* splits, Py_ssize_t n_splits, const RowSet* index, size_t second_copy,
     RowSet* reaching,
 ) noexcept nogil:
-    """Make `reaching[e]` the rows that leave the top at exit e or a later one."""
-    cdef const Split* split
+    """Make `reaching[e]` the rows that leave the trunk at exit e or a later one."""
+    cdef const TrunkSplit* split
     cdef const RowSet* high
     cdef const RowSet* low
     cdef const RowSet* first
@@ -193,7 +196,7 @@ cdef inline specialised pass_splits(
     cdef RowSet* middle
     cdef Py_ssize_t i
     cdef ivec right
-    cdef int part
+    cdef int v
     memset(reaching, -1, sizeof(RowSet))
     memset(reaching + n_splits + 1, 0, EXIT_GROUP * sizeof(RowSet))
     for i in range(n_splits):
@@ -201,22 +204,22 @@ cdef inline specialised pass_splits(
         high = set_at(index, split.high) + split.missing_right * second_copy
         low, first = set_at(index, split.low), set_at(reaching, split.first)
         middle, end = set_at(reaching, split.middle), set_at(reaching, split.end)
-        for part in range(SET_VECTORS):
-            right = load_part(high, part) & (load_part(high + 1, part) | load_part(low, part))
-            store_part(middle, part, right & load_part(first, part) | load_part(end, part))
+        for v in range(SET_VECTORS):
+            right = load_vector(high, v) & (load_vector(high + 1, v) | load_vector(low, v))
+            store_vector(middle, v, right & load_vector(first, v) | load_vector(end, v))
 
 
 cdef inline void transpose(ivec* planes) noexcept nogil:
     """In each byte, trade bit i of plane j for bit j of plane i."""
     cdef int32_t[3] masks = [0x55555555, 0x33333333, 0x0F0F0F0F]
-    cdef int level, plane, distance
+    cdef int layer, plane, distance
     cdef ivec differing
-    for level in range(3):
-        distance = 1 << level
+    for layer in range(3):
+        distance = 1 << layer
         for plane in range(EXIT_BITS):
             if not plane & distance:
                 differing = planes[plane] >> distance ^ planes[plane + distance]
-                differing &= int_splat(masks[level])
+                differing &= int_splat(masks[layer])
                 planes[plane + distance] ^= differing
                 planes[plane] ^= differing << distance
 
@@ -228,50 +231,51 @@ cdef inline void number_exits(
     cdef ivec planes[EXIT_BITS]
     cdef const RowSet* group
     cdef Py_ssize_t i, number
-    cdef int part, bit
-    for part in range(SET_VECTORS):
+    cdef int v, bit
+    for v in range(SET_VECTORS):
         for bit in range(EXIT_BITS):
             planes[bit] = int_splat(0)
         # The bit that flips is the lowest of the exit's number. Groups unroll the commonest three.
         for i in range(n_splits // EXIT_GROUP + 1):
             group = reaching + i * EXIT_GROUP
             for number in range(1, EXIT_GROUP):
-                planes[lowest_bit(number)] ^= load_part(group + number, part)
+                planes[lowest_bit(number)] ^= load_vector(group + number, v)
         for bit in range(GROUP_BITS, EXIT_BITS):
             number = 1 << bit
             while number <= n_splits:
-                planes[bit] ^= load_part(reaching + number, part)
+                planes[bit] ^= load_vector(reaching + number, v)
                 number += 2 << bit
         transpose(planes)
         for bit in range(EXIT_BITS):
-            store_part(<RowSet*>codes + bit, part, planes[bit])
+            store_vector(<RowSet*>codes + bit, v, planes[bit])
 
 
 cdef inline void find_codes(
-    const Tops* tops, Py_ssize_t tree, const RowSet* index, bint has_missing, RowSet* reaching,
+    const Trunks* trunks, Py_ssize_t tree, const RowSet* index, bint has_missing, RowSet* reaching,
     uint8_t* codes,
 ) noexcept nogil:
-    cdef const Split* splits = tops.splits + tops.split_starts[tree]
-    cdef Py_ssize_t n_splits = tops.split_starts[tree + 1] - tops.split_starts[tree]
+    cdef const TrunkSplit* splits = trunks.splits + trunks.split_starts[tree]
+    cdef Py_ssize_t n_splits = trunks.split_starts[tree + 1] - trunks.split_starts[tree]
+    expect(0 <= n_splits <= MAX_SPLITS, "a trunk has too many splits")
     if has_missing:
-        pass_splits(splits, n_splits, index, tops.n_sets, reaching)
+        pass_splits(splits, n_splits, index, trunks.n_sets, reaching)
     else:
         pass_splits(splits, n_splits, index, 0, reaching)
     number_exits(reaching, n_splits, codes)
 
 
 cdef inline void decode_exits(
-    const Tops* tops, Py_ssize_t tree, const uint8_t* codes, Py_ssize_t n_rows, int32_t* out
+    const Trunks* trunks, Py_ssize_t tree, const uint8_t* codes, Py_ssize_t n_rows, int32_t* out
 ) noexcept nogil:
     """`transpose` has left the code for bit b of a word in its byte `b // 8` in set `b % 8`."""
-    cdef const int32_t* exits = tops.exits + tree * N_CODES
-    cdef int size = 1 << bit_length(tops.split_starts[tree + 1] - tops.split_starts[tree])
-    cdef size_t bit, part, i
+    cdef const int32_t* exits = trunks.exits + tree * N_CODES
+    cdef int size = 1 << bit_length(trunks.split_starts[tree + 1] - trunks.split_starts[tree])
+    cdef size_t bit, v, i
     for bit in range((n_rows + SET_WORDS - 1) // SET_WORDS):
-        for part in range(SET_VECTORS):
+        for v in range(SET_VECTORS):
             int_store(
-                out + bit * SET_WORDS + part * INT_LANES,
-                load_part(<const RowSet*>codes + bit % 8, part) >> <int>(bit & ~7) & int_splat(255),
+                out + bit * SET_WORDS + v * INT_LANES,
+                load_vector(<const RowSet*>codes + bit % 8, v) >> <int>(bit & ~7) & int_splat(255),
             )
     for i in range(<size_t>n_int_vectors(n_rows)):
         int_store(out + i * INT_LANES, int_look_up(exits, size, out + i * INT_LANES))

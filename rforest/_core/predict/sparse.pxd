@@ -7,7 +7,7 @@ column's cells, or the node's rows.
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from ..base.lanes cimport count_bits, prefetch
-from ..base.runtime cimport scratch
+from ..base.runtime cimport expect, scratch
 from ..tree.nodes cimport feature_of, infinite_key, key_for, offset_of, word, zero_key
 
 
@@ -31,7 +31,7 @@ cdef struct Columns:
     int feature_bits
 
 
-cdef struct Range:
+cdef struct NodeRows:
     size_t node
     uint32_t start
     uint32_t stop
@@ -42,7 +42,7 @@ cdef struct Partition:
     uint32_t* rows
     uint32_t* places  # of each row, in `rows`
     uint32_t* cells  # of the rows at a node, counted from the column's start
-    Range* waiting
+    NodeRows* waiting
 
 
 cdef inline Py_ssize_t zero_child(
@@ -88,7 +88,7 @@ cdef inline Partition partition_of(uint32_t n_rows, list memory) except *:
     cdef uint32_t* words = <uint32_t*>scratch(memory, 3 * <size_t>n_rows, sizeof(uint32_t))
     cdef Partition partition = Partition(
         n_rows, words, words + n_rows, words + 2 * <size_t>n_rows,
-        <Range*>scratch(memory, n_rows, sizeof(Range)),
+        <NodeRows*>scratch(memory, n_rows, sizeof(NodeRows)),
     )
     cdef uint32_t row
     for row in range(n_rows):
@@ -103,9 +103,9 @@ cdef inline void fetch_column(const Columns* X, size_t column) noexcept nogil:
 
 
 cdef inline size_t list_cells(
-    const Columns* X, size_t column, const Partition* partition, Range at
+    const Columns* X, size_t column, const Partition* partition, NodeRows at
 ) noexcept nogil:
-    """List the column's cells in the range's rows, and return their number."""
+    """List the column's cells in the node's rows, and return their number."""
     cdef const int32_t* rows = X.rows + X.starts[column]
     cdef const RowBits* bitmap = X.bitmaps[column]
     cdef const uint32_t* places = partition.places
@@ -125,8 +125,8 @@ cdef inline size_t list_cells(
     return n
 
 
-cdef inline uint32_t split_range(
-    const word* node, const Columns* X, const Partition* partition, Range at
+cdef inline uint32_t split_rows(
+    const word* node, const Columns* X, const Partition* partition, NodeRows at
 ) noexcept nogil:
     """Move the rows that do not go where a zero goes to the end, and return where they start."""
     cdef size_t i, column = feature_of(node[1], X.feature_bits)
@@ -139,6 +139,8 @@ cdef inline uint32_t split_range(
         moves = (key_for(values[cell], node) > node[0]) != zero_goes_right
         row = rows[cell]
         place = partition.places[row]
+        expect(at.start <= place < stop, "a cell is listed twice, or is of another node")
+        # The row trades places with the last one, or else with itself. Neither takes a branch.
         stop -= moves
         target = place + ((stop - place) & -moves)
         partition.rows[place] = partition.rows[target]
@@ -152,11 +154,11 @@ cdef inline void partition_rows(
     const word* nodes, const Columns* X, const Partition* partition, int32_t* leaves
 ) noexcept nogil:
     """Write each row's leaf. The rows may start in any order, as the last tree left them."""
-    cdef Range* waiting = partition.waiting
-    cdef Range at
+    cdef NodeRows* waiting = partition.waiting
+    cdef NodeRows at
     cdef uint32_t row, stop
     cdef size_t left, zero, n_waiting = 1
-    waiting[0] = Range(0, 0, partition.n_rows)
+    waiting[0] = NodeRows(0, 0, partition.n_rows)
     while n_waiting:
         n_waiting -= 1
         at = waiting[n_waiting]
@@ -164,8 +166,8 @@ cdef inline void partition_rows(
             left = at.node + offset_of(nodes[2 * at.node + 1], X.feature_bits)
             zero = zero_child(nodes, at.node, X.feature_bits)
             fetch_column(X, feature_of(nodes[2 * zero + 1], X.feature_bits))
-            stop = split_range(nodes + 2 * at.node, X, partition, at)
-            waiting[n_waiting] = Range(2 * left + 1 - zero, stop, at.stop)
+            stop = split_rows(nodes + 2 * at.node, X, partition, at)
+            waiting[n_waiting] = NodeRows(2 * left + 1 - zero, stop, at.stop)
             n_waiting += stop < at.stop
             at.node, at.stop = zero, stop
         for row in partition.rows[at.start : at.stop]:

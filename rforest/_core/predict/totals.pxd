@@ -2,7 +2,7 @@
 from libc.stdint cimport INT32_MAX, int32_t, uint32_t
 
 from ..base.lanes cimport pair, pair_add, pair_load, pair_of, pair_store, prefetch, specialised
-from ..base.runtime cimport CACHE_LINE, address
+from ..base.runtime cimport CACHE_LINE, address, expect
 
 
 cdef enum:
@@ -79,15 +79,15 @@ cdef inline specialised add_shares(
     TreeView tree, size_t run, Content content, double* totals
 ) noexcept nogil:
     """A run's largest share comes first, and it has at least two."""
-    cdef size_t top = tree.run_classes[run] & INT32_MAX
+    cdef size_t likeliest = tree.run_classes[run] & INT32_MAX
     cdef pair both
     if content == VOTE:
-        totals[top] += 1
+        totals[likeliest] += 1
     elif content == TWO_SHARES:
-        both = pair_of(tree.run_shares[run + top], tree.run_shares[run + 1 - top])
+        both = pair_of(tree.run_shares[run + likeliest], tree.run_shares[run + 1 - likeliest])
         pair_store(totals, pair_add(pair_load(totals), both))
     else:
-        totals[top] += tree.run_shares[run]
+        totals[likeliest] += tree.run_shares[run]
         while tree.run_classes[run] > INT32_MAX:
             run += 1
             totals[tree.run_classes[run] & INT32_MAX] += tree.run_shares[run]
@@ -99,6 +99,7 @@ cdef inline specialised add_leaf(
     cdef const double* values = tree.leaf_values + leaf * out.n_outputs
     cdef const uint32_t* runs = tree.leaf_runs + leaf * out.n_outputs
     cdef Py_ssize_t output
+    expect(leaf <= <size_t>tree.n_nodes // 2, "a leaf does not exist")
     for output in range(out.n_outputs):
         if content == NUMBERS:
             totals[output] += values[output] * out.shrink

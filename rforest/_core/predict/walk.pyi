@@ -4,7 +4,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._forest.predict.tops import Tops
+from ..._forest.predict.trunks import Trunks
 from ..._forest.predict.visits import Visits
 from ..._forest.tree import Shape, Tree
 
@@ -30,7 +30,7 @@ class Walker:
     def walk_many_rows(
         self,
         X: _Dense,
-        tops: Tops | None,
+        trunks: Trunks | None,
         leaves: _Leaves | None,
         totals: _Totals | None,
         vote: bool,

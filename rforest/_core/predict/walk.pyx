@@ -8,11 +8,11 @@ from ..base.floats cimport unit_scale
 from ..base.lanes cimport prepare_packing
 from ..base.runtime cimport WorkMeter, address, count_work, drop_gil, retake_gil, scratch
 from ..tree.nodes cimport feature_bits
-from .block cimport Block, Source, read_source
+from .block cimport Block, Source, layout_of, read_source
 from .descent cimport HAS_WIDE_VECTORS
 from .few_rows cimport Job, Visits, run_job
-from .many_rows cimport Batch, batch_for, walk_many_rows
-from .rowsets cimport Feature, Split, Tops
+from .many_rows cimport BlockMemory, allocate_blocks, walk_many_rows
+from .rowsets cimport TrunkFeature, Trunks, TrunkSplit
 from .sparse cimport Columns, Partition, beats_walking, index_columns, partition_of, partition_rows
 from .totals cimport Forest, Totals, TreeView, add_leaves, add_some_leaves, view_of
 
@@ -38,9 +38,7 @@ cdef class Walker:
     has_wide_vectors = bool(HAS_WIDE_VECTORS)
 
     def __init__(self, list trees, shape):
-        n_categories = shape.n_categories
-        categorical = (n_categories >= 0).nonzero()[0].astype("i4")
-        self.memory = [trees, n_categories, categorical]
+        self.memory = [trees]
         self.n_trees = len(trees)
         self.n_outputs = shape.n_outputs
         self.n_values = shape.n_values
@@ -48,14 +46,10 @@ cdef class Walker:
         # Shrinking by a power of two is exact, and keeps a sum of huge values finite.
         self.shrink = 1 if self.is_classifier else unit_scale(self.n_trees)
         self.wide = trees[0].nodes.itemsize == 8
-        self.layout = Block(
-            NULL, len(n_categories), 0, len(n_categories), len(categorical),
-            <const int32_t*>address(categorical), <const int32_t*>address(n_categories),
-        )
+        self.layout = layout_of(shape.n_categories, self.memory)
         self.trees = <TreeView*>scratch(self.memory, self.n_trees, sizeof(TreeView))
-        self.forest = Forest(
-            self.trees, self.n_trees, 0, len(n_categories), feature_bits(len(n_categories)), False
-        )
+        cdef Py_ssize_t n_features = self.layout.n_features
+        self.forest = Forest(self.trees, self.n_trees, 0, n_features, feature_bits(n_features), 0)
         cdef Py_ssize_t t, n_nodes = 0
         for t, tree in enumerate(trees):
             self.trees[t] = view_of(tree)
@@ -97,10 +91,10 @@ cdef class Walker:
         finally:
             free(job.block.keys)
 
-    def walk_many_rows(self, X, tops, leaves, totals, bint vote, check_interrupt):
+    def walk_many_rows(self, X, trunks, leaves, totals, bint vote, check_interrupt):
         """Fill `leaves` for each tree and dense row; if that is None, do as `add_up` does.
 
-        The nodes must be narrow. Without `has_wide_vectors`, rows stop at the exits of the tops.
+        The nodes must be narrow. Without `has_wide_vectors`, rows stop at the exits of the trunks.
         """
         cdef Totals sums = self.totals_in(totals, vote)
         cdef WorkMeter meter = WorkMeter(<PyObject*>check_interrupt, 0)
@@ -108,19 +102,20 @@ cdef class Walker:
         cdef Py_ssize_t n_rows = len(X)
         cdef list memory = []
         cdef Source source
-        cdef Tops view
+        cdef Trunks view
         read_source(&source, X, None)
-        if tops is not None:
-            view = Tops(
-                <const Split*>address(tops.splits), <const int64_t*>address(tops.split_starts),
-                <const int32_t*>address(tops.exits), <const Feature*>address(tops.features),
-                len(tops.features), <const int32_t*>address(tops.keys), tops.n_sets,
+        if trunks is not None:
+            view = Trunks(
+                <const TrunkSplit*>address(trunks.splits),
+                <const int64_t*>address(trunks.split_starts), <const int32_t*>address(trunks.exits),
+                <const TrunkFeature*>address(trunks.features), len(trunks.features),
+                <const int32_t*>address(trunks.keys), trunks.n_sets,
             )
-        cdef Batch batch = batch_for(
-            &self.forest, &source, n_rows, NULL if tops is None else &view, memory
+        cdef BlockMemory room = allocate_blocks(
+            &self.forest, &source, n_rows, NULL if trunks is None else &view, memory
         )
         with nogil:
-            walk_many_rows(&self.forest, &source, n_rows, &batch, out, sums, &meter)
+            walk_many_rows(&self.forest, &source, n_rows, &room, out, sums, &meter)
 
     def suits_columns(self, Py_ssize_t n_rows):
         """Tell whether `partition_columns` is the faster way for that many sparse rows."""

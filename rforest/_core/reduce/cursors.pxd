@@ -2,8 +2,8 @@
 
 A tree's lists are one stream of bytes. Each item is the number `4 * step + min(count, 4) - 1`, in
 which `step` leads from the item before it, or from entry 0; if the count is 4 or more, the number
-`count - 4` follows. A number takes seven bits from each byte, low bits first, and a byte's top bit
-says that it goes on. Large leaves, which have small steps, thus take about one byte for a row.
+`count - 4` follows. A number takes seven bits from each byte, low bits first, and a byte's highest
+bit says that it goes on. Large leaves, which have small steps, thus take about one byte for a row.
 
 A *checkpoint* is the cursor just after the item that holds every CHECKPOINT_BYTES-th byte. With
 those, a long list can be searched by bisection.
@@ -34,7 +34,7 @@ cdef struct SampleLists:
     const Cursor* checkpoints
 
 
-cdef struct Search:
+cdef struct Bisection:
     # A bisection of some checkpoints of one list.
     const double* values
     const Cursor* first
@@ -79,15 +79,15 @@ cdef inline double read_item(const SampleLists* lists, Cursor* cursor) noexcept 
     return weight
 
 
-cdef inline Search start_search(
+cdef inline Bisection start_search(
     const SampleLists* lists, Cursor cursor, uint32_t end
 ) noexcept nogil:
     cdef size_t first = (<size_t>cursor.position + CHECKPOINT_BYTES - 1) // CHECKPOINT_BYTES
     cdef size_t stop = (<size_t>end + CHECKPOINT_BYTES - 1) // CHECKPOINT_BYTES
-    return Search(lists.values, lists.checkpoints + first, stop - first)
+    return Bisection(lists.values, lists.checkpoints + first, stop - first)
 
 
-cdef inline void narrow(Search* search, double limit) noexcept nogil:
+cdef inline void narrow(Bisection* search, double limit) noexcept nogil:
     """Halve the checkpoints among which the last with a target not above `limit` lies."""
     cdef size_t half = search.n // 2
     if half:
@@ -96,7 +96,7 @@ cdef inline void narrow(Search* search, double limit) noexcept nogil:
 
 
 cdef inline Cursor seek(
-    const SampleLists* lists, Search search, Cursor cursor, uint32_t end, double limit
+    const SampleLists* lists, Bisection search, Cursor cursor, uint32_t end, double limit
 ) noexcept nogil:
     """Move past the items before position `end` whose targets are not above `limit`."""
     while search.n > 1:

@@ -2,12 +2,13 @@
 import numpy as np
 
 from cpython.ref cimport PyObject
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
-from ..base.runtime cimport Buffer, WorkMeter, count_work, copy_out, extend, scratch
+from ..base.runtime cimport Buffer, WorkMeter, address, copy_out, count_work, extend, scratch
 from ..base.sorting cimport item_of, key_of, sort_items
+from .nearest cimport LeafIndex, Nearest, score_of, visit
 
 
 cdef struct Tally:
@@ -100,3 +101,29 @@ def count_shared_leaves(
     finally:
         free(others.data)
         free(counts.data)
+
+
+def find_nearest(others, const int32_t[:, ::1] leaves, int64_t[:, ::1] out, check_interrupt):
+    """For each row of `leaves`, fill a row of `out` with the best scores, in no order.
+
+    A place that no row with a shared leaf takes gets a score of no leaves.
+    """
+    cdef LeafIndex index = LeafIndex(
+        <const int32_t*>address(others.leaves), <const int32_t*>address(others.rows),
+        <const uint32_t*>address(others.leaf_bits), <const int32_t*>address(others.first_rows),
+        len(others.rows), leaves.shape[1], len(others.first_rows) // 2, others.bucket_rows,
+    )
+    cdef list memory = []
+    cdef uint32_t* bits = <uint32_t*>scratch(memory, index.n_trees, sizeof(uint32_t))
+    cdef WorkMeter meter = WorkMeter(<PyObject*>check_interrupt, 0)
+    cdef Py_ssize_t row, i
+    cdef Nearest search
+    with nogil:
+        for row in range(leaves.shape[0]):
+            search = Nearest(&leaves[row, 0], bits, &out[row, 0], out.shape[1], 1)
+            for i in range(index.n_trees):
+                bits[i] = 1U << (leaves[row, i] & 31)
+            for i in range(search.n_best):
+                search.best[i] = score_of(0, 0)
+            visit(&index, &search, 1)
+            count_work(&meter, search.n_compared * (index.n_trees // 16 + 1))

@@ -9,9 +9,10 @@ from ..base.lanes cimport prefetch
 from ..base.random cimport random_below
 from ..base.runtime cimport Buffer, WorkMeter, count_work, extend, scratch
 from .cursors cimport (
-    CHECKPOINT_BYTES, Cursor, SampleLists, Search, lists_of, narrow, read_item, seek, start_search,
+    CHECKPOINT_BYTES, Bisection, Cursor, SampleLists, lists_of, narrow, read_item, seek,
+    start_search,
 )
-from .selection cimport Item, Parts, Query, Sides, Workspace, route_queries, select_items
+from .selection cimport Counts, Item, Query, Sides, Workspace, route_queries, select_items
 
 # Spans of up to this many bytes, on average, are cheaper to unpack than to bisect.
 cdef Py_ssize_t SHORT_SPAN = 12
@@ -22,7 +23,7 @@ cdef double POOR_STEP = 0.75
 cdef double SLACK = 1 - 1e-12
 
 
-cdef struct Span:
+cdef struct Slice:
     # A part of one leaf's sample.
     Cursor first
     Cursor end  # its weight is known once `total` is
@@ -30,7 +31,7 @@ cdef struct Span:
     int32_t tree
 
 
-cdef double fraction_for(Query query, const Span* spans, Py_ssize_t n) noexcept nogil:
+cdef double fraction_for(Query query, const Slice* spans, Py_ssize_t n) noexcept nogil:
     """Return the part of its spans' share that a query wants."""
     cdef double weight, share = 0
     cdef Py_ssize_t i
@@ -47,7 +48,7 @@ cdef class Selection:
     cdef list memory
     cdef const SampleLists* lists  # per tree
     cdef Buffer spans  # a stack
-    cdef Search* searches
+    cdef Bisection* searches
     cdef Item* items
     cdef Query* queries
     cdef Workspace work
@@ -55,7 +56,7 @@ cdef class Selection:
 
     def __cinit__(self, Py_ssize_t most_items, Py_ssize_t most_queries, check_interrupt):
         self.memory = [check_interrupt]
-        self.searches = <Search*>scratch(self.memory, most_items, sizeof(Search))
+        self.searches = <Bisection*>scratch(self.memory, most_items, sizeof(Bisection))
         self.items = <Item*>scratch(self.memory, 2 * most_items, sizeof(Item))
         self.queries = <Query*>scratch(self.memory, 2 * most_queries, sizeof(Query))
         self.work = Workspace(
@@ -70,13 +71,13 @@ cdef class Selection:
     cdef int select(
         self, Py_ssize_t n, Query* queries, Py_ssize_t n_queries, double bytes_before
     ) except -1 nogil:
-        """Answer the queries from the top `n` spans of the stack, and pop those.
+        """Answer the queries from the last `n` spans of the stack, and pop those.
 
         A pivot is aimed by position, and so can miss time and again where weights are uneven.
         Halving after each poor step keeps the number of steps logarithmic.
         """
         cdef Py_ssize_t i, n_bytes = 0, base = self.spans.size - n
-        cdef Span* spans = <Span*>self.spans.data + base
+        cdef Slice* spans = <Slice*>self.spans.data + base
         cdef double pivot, fraction = 0.5
         for i in range(n):
             n_bytes += spans[i].end.position - spans[i].first.position
@@ -90,7 +91,7 @@ cdef class Selection:
         self.spans.size = base
         return count_work(&self.meter, min(n_bytes, SHORT_SPAN * n) + n_queries)
 
-    cdef Py_ssize_t unpack(self, const Span* spans, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t unpack(self, const Slice* spans, Py_ssize_t n) noexcept nogil:
         cdef Item* item = self.items
         cdef Item* first
         cdef const SampleLists* lists
@@ -111,7 +112,7 @@ cdef class Selection:
         return item - self.items
 
     cdef double choose_pivot(
-        self, const Span* span, Py_ssize_t n_bytes, double fraction
+        self, const Slice* span, Py_ssize_t n_bytes, double fraction
     ) noexcept nogil:
         """Return a target about that far along a span that is drawn by its length."""
         cdef Py_ssize_t drawn = random_below(&self.work.random_state, n_bytes)
@@ -133,20 +134,20 @@ cdef class Selection:
     cdef int bisect(
         self, Py_ssize_t n, Py_ssize_t n_bytes, double pivot, Query* queries, Py_ssize_t n_queries
     ) except -1 nogil:
-        """Replace the top `n` spans by their parts above the pivot, and then those below it."""
-        cdef Span* below = <Span*>extend(&self.spans, n, sizeof(Span))
-        cdef Span* spans = below - n
-        cdef Parts found = self.part_spans(spans, n, pivot, below)
-        cdef Parts asked = route_queries(queries, n_queries, n, pivot, &self.work)
+        """Replace the last `n` spans by their parts above the pivot, and then those below it."""
+        cdef Slice* below = <Slice*>extend(&self.spans, n, sizeof(Slice))
+        cdef Slice* spans = below - n
+        cdef Counts found = self.partition_spans(spans, n, pivot, below)
+        cdef Counts asked = route_queries(queries, n_queries, n, pivot, &self.work)
         cdef Py_ssize_t base = self.spans.size - 2 * n
         self.spans.size = base + n + found.n_below
         self.select(found.n_below, queries, asked.n_below, n_bytes)
         self.spans.size = base + found.n_above
         return self.select(found.n_above, queries + asked.n_below, asked.n_above, n_bytes)
 
-    cdef void narrow_together(self, const Span* spans, Py_ssize_t n, double limit) noexcept nogil:
+    cdef void narrow_together(self, const Slice* spans, Py_ssize_t n, double limit) noexcept nogil:
         """Bisect all spans' checkpoints in step, so that their cache misses overlap."""
-        cdef Search* searches = self.searches
+        cdef Bisection* searches = self.searches
         cdef size_t longest = 0
         cdef Py_ssize_t i
         for i in range(n):
@@ -163,16 +164,16 @@ cdef class Selection:
                 prefetch(self.lists[spans[i].tree].stream + searches[i].first.position)
                 prefetch(searches[i].values + searches[i].first.entry)
 
-    cdef Parts part_spans(
-        self, Span* spans, Py_ssize_t n, double pivot, Span* below
+    cdef Counts partition_spans(
+        self, Slice* spans, Py_ssize_t n, double pivot, Slice* below
     ) noexcept nogil:
         """Keep the parts above the pivot, list those below it, and describe their sides."""
         cdef double just_below = key_double(double_key(pivot) - 1)
         cdef Sides sides = Sides(0, 0, 0, False, False, False)
-        cdef Parts parts = Parts(0, 0)
+        cdef Counts counts = Counts(0, 0)
         cdef const SampleLists* lists
         cdef Cursor low, high
-        cdef Span span
+        cdef Slice span
         cdef Py_ssize_t i
         self.narrow_together(spans, n, just_below)
         for i in range(n):
@@ -182,20 +183,20 @@ cdef class Selection:
                 span.total = span.end.weight = weight_of(lists, span.first, span.end.position)
             low = seek(lists, self.searches[i], span.first, span.end.position, just_below)
             high = seek_nearby(lists, low, span.end.position, pivot)
-            below[parts.n_below] = span
-            below[parts.n_below].end = low
-            spans[parts.n_above] = span
-            spans[parts.n_above].first = high
-            parts.n_below += span.first.position < low.position
-            parts.n_above += high.position < span.end.position
+            below[counts.n_below] = span
+            below[counts.n_below].end = low
+            spans[counts.n_above] = span
+            spans[counts.n_above].first = high
+            counts.n_below += span.first.position < low.position
+            counts.n_above += high.position < span.end.position
             sides = Sides(
                 sides.share_below + (low.weight - span.first.weight) / span.total,
                 sides.share_up_to + (high.weight - span.first.weight) / span.total,
-                span.tree, parts.n_below > 0, sides.any_at or low.position < high.position,
-                parts.n_above > 0,
+                span.tree, counts.n_below > 0, sides.any_at or low.position < high.position,
+                counts.n_above > 0,
             )
             self.work.sides[i] = sides
-        return parts
+        return counts
 
 
 cdef inline Cursor seek_nearby(
@@ -212,7 +213,7 @@ cdef inline Cursor seek_nearby(
 
 
 cdef inline double weight_of(const SampleLists* lists, Cursor cursor, uint32_t end) noexcept nogil:
-    cdef Search search = start_search(lists, cursor, end)
+    cdef Bisection search = start_search(lists, cursor, end)
     if search.n:
         cursor = search.first[search.n - 1]
     while cursor.position < end:
@@ -271,7 +272,7 @@ cdef class QuantileReader:
                 for output in range(out.shape[2]):
                     n = self.push_spans(selection, leaves, row, output)
                     for i in range(n):
-                        tree = (<Span*>selection.spans.data)[i].tree
+                        tree = (<Slice*>selection.spans.data)[i].tree
                         selection.queries[n - 1 - i] = Query(
                             share_for(quantile, i + 1), &out[tree, row, output], tree
                         )
@@ -286,7 +287,7 @@ cdef class QuantileReader:
         self, Selection selection, const int32_t[:, :] leaves, Py_ssize_t row, Py_ssize_t output
     ) except -1 nogil:
         """Start a row's stack with its leaves' samples, and return their number."""
-        cdef Span* spans = <Span*>extend(&selection.spans, leaves.shape[0], sizeof(Span))
+        cdef Slice* spans = <Slice*>extend(&selection.spans, leaves.shape[0], sizeof(Slice))
         cdef const uint32_t* starts
         cdef Py_ssize_t t, n = 0
         for t in range(leaves.shape[0]):

@@ -1,4 +1,4 @@
-"""Write, check and unpack the samples of a tree's leaves (see cursors.pxd)."""
+"""Write and check the samples of a tree's leaves (see cursors.pxd)."""
 import numpy as np
 
 from libc.float cimport DBL_MAX
@@ -111,22 +111,3 @@ def find_checkpoints(samples):
     if not is_sound:
         raise ValueError("a leaf's sample holds NaN, falling or unknown targets, or no weight")
     return result
-
-
-def decode(samples):
-    """Return where each list's items start, their entries in the table, and their weights."""
-    cdef SampleLists lists = lists_of(samples, None)
-    cdef Py_ssize_t k, n = 0, n_lists = len(samples.starts) - 1
-    cdef int64_t[::1] starts = np.zeros(n_lists + 1, np.int64)
-    cdef uint32_t[::1] entries = np.empty(len(samples.stream), np.uint32)
-    cdef double[::1] weights = np.empty(len(samples.stream))
-    cdef Cursor cursor
-    with nogil:
-        for k in range(n_lists):
-            cursor = Cursor(lists.starts[k], 0, 0)
-            while cursor.position < lists.starts[k + 1]:
-                weights[n] = read_item(&lists, &cursor)
-                entries[n] = cursor.entry
-                n += 1
-            starts[k + 1] = n
-    return starts.base, entries.base[:n], weights.base[:n]

@@ -31,7 +31,7 @@ cdef struct Sides:
     char any_above
 
 
-cdef struct Parts:
+cdef struct Counts:
     Py_ssize_t n_below
     Py_ssize_t n_above
 
@@ -44,7 +44,7 @@ cdef struct Workspace:
     uint64_t random_state
 
 
-cdef inline Parts route_queries(
+cdef inline Counts route_queries(
     Query* queries, Py_ssize_t n_queries, Py_ssize_t n_sides, double pivot, Workspace* work
 ) noexcept nogil:
     """Answer the queries at the pivot. List those below it, and then those above it.
@@ -53,7 +53,7 @@ cdef inline Parts route_queries(
     """
     cdef Query* above = work.queries
     cdef const Sides* side = work.sides + n_sides - 1
-    cdef Parts parts = Parts(0, 0)
+    cdef Counts counts = Counts(0, 0)
     cdef Query query
     cdef Py_ssize_t i
     for i in range(n_queries):
@@ -64,19 +64,19 @@ cdef inline Parts route_queries(
         if side.any_below and (
             query.wanted <= side.share_below or not (side.any_at or side.any_above)
         ):
-            queries[parts.n_below] = query
-            parts.n_below += 1
+            queries[counts.n_below] = query
+            counts.n_below += 1
         elif side.any_at and (query.wanted <= side.share_up_to or not side.any_above):
             query.answer[0] = pivot
         else:
             query.wanted -= side.share_up_to
-            above[parts.n_above] = query
-            parts.n_above += 1
-    memcpy(queries + parts.n_below, above, parts.n_above * sizeof(Query))
-    return parts
+            above[counts.n_above] = query
+            counts.n_above += 1
+    memcpy(queries + counts.n_below, above, counts.n_above * sizeof(Query))
+    return counts
 
 
-cdef inline Parts part_items(
+cdef inline Counts partition_items(
     Item* items, Py_ssize_t n, double pivot, Workspace* work
 ) noexcept nogil:
     """List the items below the pivot, and then those above it, and describe their sides."""
@@ -95,7 +95,7 @@ cdef inline Parts part_items(
         up_to += item.share * <int>(item.value <= pivot)
         sides[i] = Sides(below, up_to, item.tree, n_below > 0, n_below + n_above <= i, n_above > 0)
     memcpy(items + n_below, above, n_above * sizeof(Item))
-    return Parts(n_below, n_above)
+    return Counts(n_below, n_above)
 
 
 cdef inline void select_items(
@@ -103,10 +103,10 @@ cdef inline void select_items(
 ) noexcept nogil:
     """Answer queries that each have an item. Items are by rising tree."""
     cdef double pivot
-    cdef Parts found, asked
+    cdef Counts found, asked
     while n_queries:
         pivot = items[random_below(&work.random_state, n)].value
-        found = part_items(items, n, pivot, work)
+        found = partition_items(items, n, pivot, work)
         asked = route_queries(queries, n_queries, n, pivot, work)
         if asked.n_below:
             select_items(items, found.n_below, queries, asked.n_below, work)

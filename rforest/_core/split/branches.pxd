@@ -8,8 +8,8 @@ from ..base.floats cimport round_down
 from ..base.network cimport Keys
 from ..base.runtime cimport Buffer, extend
 from ..base.sorting cimport item_of, key_of, sort_items
-from ..data.table cimport Feature, Table, level_at, level_in_row, read_dense
-from ..tree.nodes cimport CATEGORY_BITS, CATEGORY_LIST, FLOAT32_CUT, FLOAT64_CUT, Branch
+from ..data.table cimport Feature, Table, read_dense, unique_at, unique_in_row
+from ..tree.nodes cimport CATEGORY_BITS, CATEGORY_LIST, FLOAT32_THRESHOLD, FLOAT64_THRESHOLD, Branch
 from ..tree.structure cimport Split
 from .categories cimport Categories, number_categories
 from .orders cimport Reader
@@ -21,23 +21,23 @@ cdef enum:
 
 
 cdef struct Neighbours:
-    # The levels on either side of a cut; NaN for missing values.
+    # The uniques on either side of a cut; NaN for missing values.
     double low
     double high
 
 
-cdef inline double level_of(const Table* table, int32_t feature, int32_t side) noexcept nogil:
+cdef inline double value_beside(const Table* table, int32_t feature, int32_t side) noexcept nogil:
     if side == ONLY_MISSING:
         return NAN
-    if table.features[feature].coding.has_no_levels:
-        return level_in_row(table, feature, side)
-    return level_at(table.features + feature, side)
+    if table.features[feature].coding.has_no_uniques:
+        return unique_in_row(table, feature, side)
+    return unique_at(table.features + feature, side)
 
 
-cdef inline Neighbours levels_around(const Table* table, const Split* split) noexcept nogil:
+cdef inline Neighbours values_around(const Table* table, const Split* split) noexcept nogil:
     return Neighbours(
-        level_of(table, split.feature, split.gap.below),
-        level_of(table, split.feature, split.gap.above),
+        value_beside(table, split.feature, split.gap.below),
+        value_beside(table, split.feature, split.gap.above),
     )
 
 
@@ -46,11 +46,11 @@ cdef inline void set_threshold(
 ) noexcept nogil:
     """Cut halfway between the two neighbours, or near where chance put `threshold`."""
     cdef double low = neighbours.low, high = neighbours.high, between = branch.threshold
-    branch.kind = FLOAT32_CUT
+    branch.kind = FLOAT32_THRESHOLD
     if high != high:
         branch.threshold = <float>between if at_random else FLT_MAX
     elif <float>low == <float>high:
-        branch.kind = FLOAT64_CUT
+        branch.kind = FLOAT64_THRESHOLD
         between = between if at_random else (low + high) / 2
         branch.threshold = between if between < high else low
     else:
@@ -76,7 +76,7 @@ cdef inline int set_categories(
     cdef Py_ssize_t i, n = categories.n, n_words = feature.n_categories // 32 + 1
     cdef uint32_t category
     for i in range(n):
-        categories.items[i] = item_of(<int32_t>level_at(feature, categories.codes[i]) + 1, 0)
+        categories.items[i] = item_of(<int32_t>unique_at(feature, categories.codes[i]) + 1, 0)
     cdef bint as_bits = n_words <= max(<Py_ssize_t>MAX_WORDS_ALWAYS_AS_BITS, 2 * n)
     branch.kind = CATEGORY_BITS if as_bits else CATEGORY_LIST
     branch.threshold = pool.size

@@ -9,7 +9,7 @@ from ..base.lanes cimport INT_LANES, bit_length, n_int_vectors
 from ..base.network cimport MAX_SORTED_KEYS, Keys, allocate_keys
 from ..base.random cimport next_random, random_fraction
 from ..criterion.node cimport Node, feature_seed, most_words
-from ..data.table cimport Feature, Table, last_code_up_to, level_at, read_dense
+from ..data.table cimport Feature, Table, last_code_up_to, read_dense, unique_at
 from ..search.cuts cimport Order, first_id_of
 from ..search.masked cimport MAX_PAIRED_ROWS
 from .categories cimport Categories, allocate_categories
@@ -121,8 +121,8 @@ cdef inline void move_missing_left(Keys* keys) noexcept nogil:
 cdef inline RandomCut cut_between(
     const Feature* feature, uint64_t* state, int32_t low, int32_t high
 ) noexcept nogil:
-    """Draw a threshold evenly between two codes' levels."""
-    cdef double lowest = level_at(feature, low), highest = level_at(feature, high)
+    """Draw a threshold evenly between two codes' values."""
+    cdef double lowest = unique_at(feature, low), highest = unique_at(feature, high)
     cdef double threshold = lowest + random_fraction(state) * (highest - lowest)
     threshold = threshold if threshold < highest else lowest
     return RandomCut(threshold, last_code_up_to(feature, low, high, threshold), False)

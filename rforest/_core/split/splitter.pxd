@@ -132,7 +132,7 @@ cdef inline void apply_cut(
 
     cdef Gap gap = find_gap(order.keys, last_key)
     split.gap = gap
-    if feature.coding.has_no_levels:
+    if feature.coding.has_no_uniques:
         split.gap.below = row_with(feature, rows, order.keys, gap.below)
         split.gap.above = row_with(feature, rows, order.keys, gap.above)
     if any_missing and split.missing_right and gap.above == order.keys.high:

@@ -170,7 +170,7 @@ cdef inline void write_split(
     split.random_threshold = subtree.thresholds[order]
     split.children[0] = split.children[1] = 0
     split.gap = Gap(below >> PLACE_BITS, above >> PLACE_BITS)
-    if feature.coding.has_no_levels:
+    if feature.coding.has_no_uniques:
         split.gap = Gap(subtree.rows[below % MAX_TINY_ROWS], subtree.rows[above % MAX_TINY_ROWS])
     split.missing_right = 2 * count_bits(bits) <= members.n
     left.bits, left.total = bits, total

@@ -7,7 +7,7 @@ _Branches: TypeAlias = NDArray[np.void]
 _Nodes: TypeAlias = NDArray[np.uint32 | np.uint64]
 
 BRANCH: np.dtype[np.void]
-ORDER_CUT_BITS: int
+ORDER_RANK_BITS: int
 ORDER_ALIGNMENT: int
 
 def pack(array: _Branches, n_features: int, wide: bool = False) -> _Nodes: ...

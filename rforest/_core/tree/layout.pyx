@@ -6,12 +6,13 @@ from libc.float cimport FLT_MAX
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from ..base.floats cimport last_rounding_to
-from .nodes cimport (
-    CATEGORY_ORDER, CUT_BITS, FLOAT32_CUT, FLOAT64_CUT, KIND_BITS, KIND_MASK, PACKED_ORDER,
-    TABLE_ALIGNMENT, Branch, category_key, cut_of, feature_bits, feature_of, infinite_key, key_for,
-    level_goes_right, offset_of, packed_kind, splits_levels, table_start, value_for, word,
-)
 from ..base.runtime cimport address, drop_gil, retake_gil
+from .nodes cimport (
+    CATEGORY_ORDER, FLOAT32_THRESHOLD, FLOAT64_THRESHOLD, KIND_BITS, KIND_MASK, PACKED_ORDER,
+    RANK_BITS, TABLE_ALIGNMENT, Branch, category_operand, feature_bits, feature_of, infinite_key,
+    key_for, last_left_rank, level_goes_right, offset_of, packed_kind, splits_levels, table_start,
+    value_for, word,
+)
 
 BRANCH = np.dtype(
     [
@@ -21,10 +22,10 @@ BRANCH = np.dtype(
     align=True,
 )
 
-ORDER_CUT_BITS, ORDER_ALIGNMENT = CUT_BITS, TABLE_ALIGNMENT
+ORDER_RANK_BITS, ORDER_ALIGNMENT = RANK_BITS, TABLE_ALIGNMENT
 
 cdef Py_ssize_t MAX_NARROW_LEAVES = 1 << 23
-cdef uint64_t BEYOND_HALVES = 0xFFFF0000FFFF0000ULL  # of a narrow key, in a wide one
+cdef uint64_t BEYOND_HALVES = 0xFFFF0000FFFF0000ULL  # of a narrow operand, in a wide one
 
 
 ctypedef fused amount:
@@ -36,14 +37,14 @@ ctypedef fused amount:
 cdef bint fits_narrow(const Branch* branches, Py_ssize_t n_nodes, int offset_shift) noexcept nogil:
     cdef Py_ssize_t node
     cdef int64_t longest = 0
-    cdef bint needs_wide_key = False
+    cdef bint is_wide = False
     for node in range(n_nodes):
         longest = max(longest, branches[node].left - node)
-        needs_wide_key |= (branches[node].kind == FLOAT64_CUT) & (branches[node].left != 0)
+        is_wide |= (branches[node].kind == FLOAT64_THRESHOLD) & (branches[node].left != 0)
         if branches[node].kind == CATEGORY_ORDER:
-            needs_wide_key |= category_key(branches + node, <uint64_t*>NULL) & BEYOND_HALVES != 0
+            is_wide |= category_operand(branches + node, <uint64_t*>NULL) & BEYOND_HALVES != 0
     return (
-        not needs_wide_key
+        not is_wide
         and (longest + 1) << offset_shift <= 1LL << 32
         and n_nodes // 2 < MAX_NARROW_LEAVES
     )
@@ -55,20 +56,20 @@ cdef void write_nodes(
     cdef Py_ssize_t node, n_leaves = 0
     cdef const Branch* branch
     cdef uint64_t link
-    cdef word key, is_split
+    cdef word operand, is_split
     for node in range(n_nodes):
         branch = &branches[node]
         link = <uint64_t>(branch.left - node) << 1 | branch.missing_right
         link = (link << n_bits | branch.feature) << KIND_BITS
         if splits_levels(branch):
-            key = category_key(branch, nodes)
+            operand = category_operand(branch, nodes)
             link |= packed_kind(branch)
-        elif word is uint64_t and branch.kind == FLOAT32_CUT:
-            key = key_for(last_rounding_to(branch.threshold), nodes)
+        elif word is uint64_t and branch.kind == FLOAT32_THRESHOLD:
+            operand = key_for(last_rounding_to(branch.threshold), nodes)
         else:
-            key = key_for(branch.threshold, nodes)
-        is_split = -<word>(branch.left != 0)
-        nodes[2 * node] = key & is_split | (infinite_key(nodes) + n_leaves) & ~is_split
+            operand = key_for(branch.threshold, nodes)
+        is_split = -<word>(branch.left != 0)  # a mask, since a branch could not be predicted
+        nodes[2 * node] = operand & is_split | (infinite_key(nodes) + n_leaves) & ~is_split
         nodes[2 * node + 1] = link & is_split
         n_leaves += branch.left == 0
 
@@ -100,10 +101,11 @@ def unpack(const word[:, ::1] nodes, Py_ssize_t n_features):
     cdef Branch* branch
     cdef int n_bits = feature_bits(n_features)
     cdef Py_ssize_t node
+    cdef word operand
     cdef uint64_t link
     with nogil:
         for node in range(nodes.shape[0]):
-            link = nodes[node, 1]
+            operand, link = nodes[node, 0], nodes[node, 1]
             if not link:
                 continue
             branch = &branches[node]
@@ -113,13 +115,13 @@ def unpack(const word[:, ::1] nodes, Py_ssize_t n_features):
             branch.left = node + offset_of(link, n_bits)
             if branch.kind == PACKED_ORDER:
                 branch.kind = CATEGORY_ORDER
-                branch.threshold = table_start(nodes[node, 0]) << CUT_BITS | cut_of(nodes[node, 0])
-            elif branch.kind != FLOAT32_CUT:
-                branch.threshold = nodes[node, 0]
+                branch.threshold = table_start(operand) << RANK_BITS | last_left_rank(operand)
+            elif branch.kind != FLOAT32_THRESHOLD:
+                branch.threshold = operand
             elif word is uint32_t:
-                branch.threshold = value_for(nodes[node, 0])
+                branch.threshold = value_for(operand)
             else:
-                read_wide_threshold(branch, value_for(nodes[node, 0]))
+                read_wide_threshold(branch, value_for(operand))
     return result
 
 
@@ -128,7 +130,7 @@ cdef void read_wide_threshold(Branch* branch, double threshold) noexcept nogil:
     if last_rounding_to(rounded) == threshold:
         branch.threshold = rounded
     else:
-        branch.kind = FLOAT64_CUT
+        branch.kind = FLOAT64_THRESHOLD
         branch.threshold = threshold
 
 
@@ -147,14 +149,14 @@ def levels_going_left(splits, const uint32_t[::1] pool, Py_ssize_t n_levels):
 
 
 cdef bint holds_levels(
-    const uint32_t[::1] pool, word key, int kind, int32_t n_categories
+    const uint32_t[::1] pool, word operand, int kind, int32_t n_categories
 ) noexcept nogil:
     """Tell whether a split's set or table lies inside the pool."""
-    cdef uint64_t start = table_start(key) if kind == PACKED_ORDER else key
+    cdef uint64_t start = table_start(operand) if kind == PACKED_ORDER else operand
     cdef uint64_t size = pool.shape[0]
-    if n_categories < 0 or start >= size or (kind == PACKED_ORDER and cut_of(key) >> CUT_BITS):
+    if kind == PACKED_ORDER and last_left_rank(operand) >> RANK_BITS:
         return False
-    return 1 <= pool[start] < size - start
+    return n_categories >= 0 and start < size and 1 <= pool[start] < size - start
 
 
 def check_nodes(
@@ -164,7 +166,7 @@ def check_nodes(
     cdef Py_ssize_t node, n_nodes = nodes.shape[0], n_leaves = 0
     cdef int n_bits = feature_bits(n_categories.shape[0])
     cdef uint64_t link, offset, feature, kind, wrong = 0
-    cdef word leaf_key = infinite_key(<word*>NULL), key
+    cdef word first_leaf = infinite_key(<word*>NULL), operand
     cdef bint is_leaf
     if n_nodes % 2 == 0:
         raise ValueError("a tree has an even number of nodes")
@@ -172,7 +174,7 @@ def check_nodes(
     with nogil:
         # Without branches, since leaves and splits alternate at random.
         for node in range(n_nodes):
-            key = nodes[node, 0]
+            operand = nodes[node, 0]
             link = nodes[node, 1]
             is_leaf = link == 0
             offset = offset_of(link, n_bits)
@@ -182,9 +184,9 @@ def check_nodes(
             if offset + 1 >= <uint64_t>(n_nodes - node + is_leaf):
                 raise ValueError(f"node {node} has a child that does not exist")
             kind = link & KIND_MASK
-            if kind and not holds_levels(pool, key, kind, n_categories[feature]):
+            if kind and not holds_levels(pool, operand, kind, n_categories[feature]):
                 raise ValueError(f"node {node} has an invalid set of categories")
-            wrong |= is_leaf & (<uint64_t>key - <uint64_t>leaf_key != <uint64_t>n_leaves)
+            wrong |= is_leaf & (<uint64_t>operand - <uint64_t>first_leaf != <uint64_t>n_leaves)
             wrong |= (not is_leaf) & ((offset == 0) | ((node + offset) % 2 == 0))
             has_parent[(node + offset) * (not is_leaf)] = True
             n_leaves += is_leaf

@@ -1,13 +1,13 @@
 """A tree's nodes: plain, as they are grown and exported, and packed, as they are walked.
 
-Siblings are adjacent and follow their parent. A packed node is a key and a link, of 32 bits each
-if the tree allows that and of 64 if not (see docs/model-format.md):
+Siblings are adjacent and follow their parent. A packed node is an *operand* and a *link*, of 32
+bits each if the tree allows that and of 64 if not (see docs/model-format.md):
 
     link = offset to the left child | missing goes right | feature | kind
 
-Keys are unsigned and sort as the values do. A row steps to `offset + (its key > the node's key)`.
-A leaf has offset 0 and a key that no row exceeds, so a row that reaches it stays there. The rest of
-that key numbers the leaf.
+The operand of a split on numbers is its threshold's key: unsigned, and sorting as the values do. A
+row steps to `offset + (its key > the operand)`. A leaf has offset 0 and an operand that no key
+exceeds, so a row that reaches it stays there. The rest of that operand numbers the leaf.
 
 A split on categories looks the row's *level* up in the tree's pool of words. Levels count from 1.
 Level 0 stands for a missing value, and for any level that the tree does not know.
@@ -18,20 +18,20 @@ from ..base.floats cimport double_key, float_key, key_double, key_float
 
 
 cdef enum Kind:
-    FLOAT32_CUT = 0  # compares the value cast to float32
+    FLOAT32_THRESHOLD = 0  # compares the value cast to float32
     CATEGORY_BITS = 1  # the set of categories is a length, and that many words of bits
     CATEGORY_LIST = 2  # the set is a length, and that many ascending categories
-    FLOAT64_CUT = 3  # plain nodes only; packed, it is a numeric node of a wide tree
-    CATEGORY_ORDER = 4  # a length, and that many ranks; a rank above the cut goes right
+    FLOAT64_THRESHOLD = 3  # plain nodes only; packed, it is a numeric node of a wide tree
+    CATEGORY_ORDER = 4  # a length, and that many ranks; those up to a last rank go left
 
 
 cdef enum:
     KIND_BITS = 2
     KIND_MASK = 3
     PACKED_ORDER = 3  # CATEGORY_ORDER, in a link
-    # An ordered split's threshold is `where its table starts << CUT_BITS | its cut`. Its key has
-    # the cut in the lower half, and the start, in units of TABLE_ALIGNMENT, in the upper.
-    CUT_BITS = 24
+    # An ordered split's threshold is `where its table starts << RANK_BITS | the last left rank`.
+    # Its operand has that rank in the lower half, and the start over TABLE_ALIGNMENT in the upper.
+    RANK_BITS = 24
     TABLE_ALIGNMENT = 16
 
 
@@ -77,7 +77,7 @@ cdef inline double value_for(word key) noexcept nogil:
 
 
 cdef inline word infinite_key(const word* _size) noexcept nogil:
-    """Return the key of infinity, which is also that of leaf 0."""
+    """Return the key of infinity, which is also the operand of leaf 0."""
     if word is uint32_t:
         return 0xFF800000U
     else:
@@ -102,53 +102,50 @@ cdef inline bint in_list(const uint32_t* category_set, uint32_t category) noexce
     return at[0] == category
 
 
-cdef inline size_t table_start(word key) noexcept nogil:
-    return (key >> (4 * sizeof(word))) * TABLE_ALIGNMENT
+cdef inline size_t table_start(word operand) noexcept nogil:
+    return (operand >> (4 * sizeof(word))) * TABLE_ALIGNMENT
 
 
-cdef inline uint32_t cut_of(word key) noexcept nogil:
-    return key & ((<word>1 << (4 * sizeof(word))) - 1)
+cdef inline uint32_t last_left_rank(word operand) noexcept nogil:
+    return operand & ((<word>1 << (4 * sizeof(word))) - 1)
 
 
 cdef inline int level_passes(
-    word key, uint64_t link, uint32_t level, int offset_shift, const uint32_t* pool
+    word operand, uint64_t link, uint32_t level, int offset_shift, const uint32_t* pool
 ) noexcept nogil:
-    """Return 1 if a packed split on categories sends a level right. Only lists take a branch."""
+    """Return 1 if a packed split on categories sends a level right. Only lists take a branch.
+
+    A table of ranks and a set of bits are both read, and masks pick the answer that applies.
+    """
     cdef uint32_t missing_right = link >> (offset_shift - 1) & 1
     if link & KIND_MASK == CATEGORY_LIST:
-        return in_list(pool + key, level) ^ missing_right
+        return in_list(pool + operand, level) ^ missing_right
     cdef uint32_t is_order = link >> 1 & 1
     cdef size_t if_order = -<size_t>is_order
-    cdef const uint32_t* table = pool + (table_start(key) & if_order | key & ~if_order)
+    cdef const uint32_t* table = pool + (table_start(operand) & if_order | operand & ~if_order)
     cdef uint32_t index = level >> (5 & ~if_order), is_known = index < table[0]
     cdef uint32_t entry = table[1 + (index & -is_known)]
     cdef uint32_t by_bit = entry >> (level % 32) & is_known ^ missing_right
-    return <uint32_t>(entry > cut_of(key)) & is_order | by_bit & ~is_order
+    return <uint32_t>(entry > last_left_rank(operand)) & is_order | by_bit & ~is_order
 
 
 cdef inline bint goes_right_by_number(const word* node, word key) noexcept nogil:
     return key > node[0]
 
 
-cdef inline bint goes_right_by_category(
-    const word* node, word level, int offset_shift, const uint32_t* pool
-) noexcept nogil:
-    return level_passes(node[0], node[1], level, offset_shift, pool)
-
-
 cdef inline bint splits_levels(const Branch* branch) noexcept nogil:
-    return branch.kind != FLOAT32_CUT and branch.kind != FLOAT64_CUT
+    return branch.kind != FLOAT32_THRESHOLD and branch.kind != FLOAT64_THRESHOLD
 
 
 cdef inline uint64_t packed_kind(const Branch* branch) noexcept nogil:
     return <int>PACKED_ORDER if branch.kind == CATEGORY_ORDER else branch.kind
 
 
-cdef inline word category_key(const Branch* branch, const word* _size) noexcept nogil:
+cdef inline word category_operand(const Branch* branch, const word* _size) noexcept nogil:
     cdef uint64_t place = <uint64_t>branch.threshold
     if branch.kind != CATEGORY_ORDER:
         return place
-    return (place >> CUT_BITS) // TABLE_ALIGNMENT << 4 * sizeof(word) | place % (1 << CUT_BITS)
+    return (place >> RANK_BITS) // TABLE_ALIGNMENT << 4 * sizeof(word) | place % (1 << RANK_BITS)
 
 
 cdef inline bint level_goes_right(
@@ -156,4 +153,5 @@ cdef inline bint level_goes_right(
 ) noexcept nogil:
     """Tell where any kind of split on categories sends a level."""
     cdef uint64_t link = branch.missing_right << KIND_BITS | packed_kind(branch)
-    return level_passes(category_key(branch, <uint64_t*>NULL), link, level, KIND_BITS + 1, pool)
+    cdef uint64_t operand = category_operand(branch, <uint64_t*>NULL)
+    return level_passes(operand, link, level, KIND_BITS + 1, pool)

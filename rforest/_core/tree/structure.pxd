@@ -19,7 +19,7 @@ cdef struct Gap:
 cdef struct Split:
     double gain
     double random_threshold
-    Gap gap  # its codes; or, for a feature that keeps no levels, rows that have them
+    Gap gap  # its codes; or, for a feature that keeps no uniques, rows that have them
     int32_t feature
     int32_t middle  # where the right child's rows start
     int32_t children[2]  # the numbers of their splits; 0 for a leaf

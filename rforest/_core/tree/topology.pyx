@@ -68,8 +68,8 @@ def first_tests(const int32_t[::1] lefts, const unsigned char[::1] is_test):
     return result[:n_leaves]
 
 
-def mix_upwards(const int32_t[:] lefts, const double[::1] parts, double[:, ::1] values):
-    """From the leaves up, add to each split's row its children's rows times their `parts`."""
+def mix_upwards(const int32_t[:] lefts, const double[::1] shares, double[:, ::1] values):
+    """From the leaves up, add to each split's row its children's rows times their `shares`."""
     cdef Py_ssize_t node, left, j
     with nogil:
         for node in range(lefts.shape[0] - 1, -1, -1):
@@ -77,7 +77,7 @@ def mix_upwards(const int32_t[:] lefts, const double[::1] parts, double[:, ::1] 
             if left:
                 for j in range(values.shape[1]):
                     values[node, j] += (
-                        parts[left] * values[left, j] + parts[left + 1] * values[left + 1, j]
+                        shares[left] * values[left, j] + shares[left + 1] * values[left + 1, j]
                     )
 
 

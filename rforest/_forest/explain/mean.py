@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..._core.explain import used_features
+from ..._core.explain.shapley import used_features
 from ..predict.ensemble import Ensemble
 from ..targets import first_classes
 from ..tree import Shape, Tree, of_one_width

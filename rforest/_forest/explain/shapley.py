@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import roots_sh_legendre
 
-from ..._core.explain import Interventional, PathDependent, measure_trees
+from ..._core.explain.shapley import Interventional, PathDependent, measure_trees
 from ..threads import InterruptCheck, map_in_threads
 from ..types import Array, Matrix
 from .mean import TreeMean, sum_in_order

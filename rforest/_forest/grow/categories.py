@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._core.levels.rows import draw_folds, draw_scores, look_up_ranks, sum_levels
+from ..._core.encoding.encoder import draw_folds, draw_scores, look_up_ranks, sum_levels
 from ..copies import count_distinct
 from ..sampling import Sampling
 from ..targets import Targets

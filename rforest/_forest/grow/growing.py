@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from ..._core.data.draws import draw_uniformly
-from ..._core.grow import Builder
+from ..._core.grow.builder import Builder
 from ..._core.tree import layout
 from ..filling import refill
 from ..predict.ensemble import Ensemble

@@ -1,7 +1,7 @@
 """How a forest's trees see categories, so that they do not overfit.
 
 The best subset of many levels fits noise, and then wins splits from real signal. So each tree gives
-the levels two *keys* (see _core/levels/keys.pyx), which it cuts as numbers. A node that draws the
+the levels two *keys* (see _core/encoding), which it cuts as numbers. A node that draws the
 feature takes one of two *variants* at random. The learnt key finds what a level does by itself. The
 other finds what it does together with other features: all subsets if the node has many rows per
 level, and otherwise the blind key.
@@ -16,8 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.levels.keys import FOLDS, make_keys
-from ..._core.levels.splits import cut_levels_in_order
+from ..._core.encoding.encoder import FOLDS, make_encodings, split_levels_in_order
 from ..types import MAX_ROWS, Array
 
 FEW_LEVELS = 8  # the subsets of so few fit little noise, however few the rows
@@ -116,11 +115,11 @@ class KeyPlan:
 
     def make_keys(self, sums: Array, seed: int) -> Keys:
         """Return the keys of the tree whose rows have these `KeyedRows.sums`."""
-        return Keys(*make_keys(sums, self.starts, self.rows_to_unfold, seed))
+        return Keys(*make_encodings(sums, self.starts, self.rows_to_unfold, seed))
 
     def split_on_levels(self, arrays: dict[str, Array], keys: Keys) -> None:
         """Turn the cuts on keys in a builder's arrays into splits of their features' levels."""
-        arrays["categories"], used = cut_levels_in_order(
+        arrays["categories"], used = split_levels_in_order(
             arrays["branches"],
             arrays.get("categories", _NO_POOL),
             len(self.n_categories),

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._core.reduce.hazards import weigh_hazards
+from ..._core.reduce.survival import weigh_hazards
 from ..survival import outcomes_of
 from ..targets import Targets
 from ..tree import Tree

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from ..._core.grow import Builder, Helper
+from ..._core.grow.builder import Builder, Helper
 from ..threads import InterruptCheck, map_in_threads
 from ..types import Array
 

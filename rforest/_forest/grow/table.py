@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..._core.data import COLUMN, Ranker
+from ..._core.data.ranks import COLUMN, Ranker
 from ..threads import InterruptCheck, map_in_threads
 from ..types import Array, Matrix, as_floats, sparse_pattern
 
@@ -44,7 +44,7 @@ def rank_table(
     columns["is_raw"] = may_stay_raw & (n_categories < 0)
     if isinstance(X, np.ndarray) and X.size >= _CELLS_TO_DROP_LEVELS and not may_stay_raw:
         can_be_read = X.dtype in (np.float32, np.float64) and X.flags.aligned
-        columns["has_no_levels"] = can_be_read & (n_categories < 0)
+        columns["has_no_uniques"] = can_be_read & (n_categories < 0)
     checksums = np.zeros(n_columns, np.uint32)
     pattern: tuple[Array, ...] = ()
     if isinstance(X, np.ndarray):
@@ -72,7 +72,7 @@ def rank_table(
     blocks = _blocks_of_columns(starts, n_threads)
     store = _join(map_in_threads(start_worker, blocks, n_threads), blocks, columns)
     checksum = zlib.crc32(checksums.data)
-    source = np.asarray(X) if columns["has_no_levels"].any() else None
+    source = np.asarray(X) if columns["has_no_uniques"].any() else None
     return RankedTable(store, columns, n_categories, n_rows, checksum, row_order, source, *pattern)
 
 
@@ -95,5 +95,5 @@ def _join(stores: list[Array], blocks: list[slice], columns: Array) -> Array:
         start -= len(store)
         joined[start : start + len(store)] = store
         columns["codes_at"][block] += start
-        columns["levels_at"][block] += start
+        columns["uniques_at"][block] += start
     return joined

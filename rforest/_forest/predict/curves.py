@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._core.reduce.hazards import add_steps
+from ..._core.reduce.survival import add_steps
 from ..samples import Samples
 from ..types import Array
 from .ensemble import Reduction

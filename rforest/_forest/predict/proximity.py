@@ -6,8 +6,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..._core.reduce import find_nearest
-from ..._core.reduce.neighbours import count_shared_leaves
+from ..._core.reduce.neighbours import count_shared_leaves, find_nearest
 from ..threads import InterruptCheck, map_in_threads
 from ..tree import Tree
 from ..types import Array

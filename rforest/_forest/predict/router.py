@@ -5,16 +5,16 @@ import math
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
-from ..._core.predict import Walker
+from ..._core.predict.walk import Walker
 from ..threads import InterruptCheck
 from ..tree import Shape, Tree, of_one_width
 from ..types import Array, Matrix, as_floats, sparse_pattern
-from .tops import GrowingTops, Tops
+from .trunks import GrowingTrunks, Trunks
 from .visits import Visits
 
 _FEWEST_VECTOR_ROWS = 64
 _MANY_CELLS_PER_TREE = 3000  # with which fewer rows will do, since vectors need no copy of them
-_FEWEST_TOP_ROWS = 96  # a strip costs much the same however few rows it holds
+_FEWEST_TRUNK_ROWS = 96  # a strip costs much the same however few rows it holds
 _MOST_VECTOR_FEATURES = 1 << 21  # with which 32 bits address the cells of a block
 _MANY_OUTPUTS = 32  # whose totals, for a block of rows, do not stay in the cache
 _FEWEST_SPARSE_ROWS = 32
@@ -27,7 +27,7 @@ class Router:
     def __init__(self, trees: list[Tree], shape: Shape) -> None:
         trees = of_one_width(trees)
         self.walker = Walker(trees, shape)
-        self.tops = GrowingTops(trees)
+        self.trunks = GrowingTrunks(trees)
         self._shape, self._n_trees = shape, len(trees)
         self.n_values = shape.n_values
         self._fewest_vector_rows = (
@@ -39,8 +39,8 @@ class Router:
 
     def expect(self, X: Matrix) -> None:
         """Prepare, in one thread, for walks of all of X."""
-        if self._suits_vectors(X) and X.shape[0] >= _FEWEST_TOP_ROWS:
-            self.tops.expect_rows(X.shape[0])
+        if self._suits_vectors(X) and X.shape[0] >= _FEWEST_TRUNK_ROWS:
+            self.trunks.expect_rows(X.shape[0])
 
     def find_leaves(
         self,
@@ -58,9 +58,9 @@ class Router:
         leaves = np.empty((self._n_trees, n_rows) if visits is None else len(visits.rows), np.int32)
         walker, from_exits = self.walker, False
         if visits is None and self._suits_vectors(X):
-            X, tops = as_floats(X), self._tops_for(n_rows)
-            if from_exits := tops is not None or walker.has_wide_vectors:
-                walker.walk_many_rows(X, tops, leaves, None, False, check_interrupt)
+            X, trunks = as_floats(X), self._trunks_for(n_rows)
+            if from_exits := trunks is not None or walker.has_wide_vectors:
+                walker.walk_many_rows(X, trunks, leaves, None, False, check_interrupt)
             if walker.has_wide_vectors:
                 return leaves
         if not isinstance(X, np.ndarray) and visits is None and self._suits_columns(X):
@@ -78,8 +78,8 @@ class Router:
         """Return the means of the rows' leaves, if possible without keeping those."""
         totals = np.zeros((self._count_rows(X), self.n_values))
         if self._suits_vectors(X) and self._adds_while_walking:
-            tops = self._tops_for(len(totals))
-            self.walker.walk_many_rows(as_floats(X), tops, None, totals, vote, check_interrupt)
+            trunks = self._trunks_for(len(totals))
+            self.walker.walk_many_rows(as_floats(X), trunks, None, totals, vote, check_interrupt)
         else:
             self.walker.add_up(self.find_leaves(X, check_interrupt), totals, vote)
         self.walker.divide(totals)
@@ -99,8 +99,8 @@ class Router:
     def _suits_vectors(self, X: Matrix) -> bool:
         return isinstance(X, np.ndarray) and len(X) >= self._fewest_vector_rows
 
-    def _tops_for(self, n_rows: int) -> Tops | None:
-        return self.tops.current if n_rows >= _FEWEST_TOP_ROWS else None
+    def _trunks_for(self, n_rows: int) -> Trunks | None:
+        return self.trunks.current if n_rows >= _FEWEST_TRUNK_ROWS else None
 
     def _suits_columns(self, X: csr_array) -> bool:
         n_rows, n_features = X.shape

@@ -19,11 +19,11 @@ def in_small_batches(method, X):
     return np.concatenate([method(X[start : start + 40]) for start in range(0, len(X), 40)])
 
 
-def with_tops(model, X):
+def with_trunks(model, X):
     while len(X) < 8000:
         X = np.tile(X, (2, 1))
     model.apply(X)
-    assert forest_of(model).ensemble.router.tops.current is not None
+    assert forest_of(model).ensemble.router.trunks.current is not None
     return model
 
 
@@ -32,7 +32,7 @@ def with_tops(model, X):
 @pytest.mark.parametrize("limit", [{}, {"max_leaf_nodes": 40}])
 def test_tops_reach_the_leaves_that_scikit_learn_reaches(kind, gaps, limit):
     X, y = data_for(kind(), 3000)
-    model = with_tops(small(kind, n_estimators=12, **limit).fit(with_gaps(X, gaps), y), X)
+    model = with_trunks(small(kind, n_estimators=12, **limit).fit(with_gaps(X, gaps), y), X)
     plain = model.to_sklearn()
     thresholds = model[0].tree_.threshold
     on_thresholds = np.random.default_rng(0).choice(thresholds[abs(thresholds) < 1e9], (300, 4))
@@ -47,14 +47,14 @@ def test_tops_end_at_category_splits():
     X, y = data_for(rforest.RandomForestRegressor(), 3000)
     X = np.c_[X, np.random.default_rng(1).integers(0, 5, len(X))]
     model = small(rforest.RandomForestRegressor, n_estimators=30, categorical_features=[4])
-    with_tops(model.fit(X, y), X)
+    with_trunks(model.fit(X, y), X)
     assert_array_equal(model.apply(X[:600]), in_small_batches(model.apply, X[:600]))
 
 
 def test_tops_allow_trees_that_are_one_leaf():
     X, y = data_for(rforest.RandomForestRegressor(), 1000)
     model = small(rforest.RandomForestRegressor, n_estimators=20, warm_start=True).fit(X, y)
-    with_tops(model.set_params(n_estimators=22).fit(X, np.ones(len(X))), X)
+    with_trunks(model.set_params(n_estimators=22).fit(X, np.ones(len(X))), X)
     assert model[21].get_n_leaves() == 1
     assert_array_equal(model.predict(X), in_small_batches(model.predict, X))
 
@@ -63,7 +63,7 @@ def test_tops_are_not_stored():
     X, y = data_for(rforest.RandomForestClassifier(), 1000)
     model = small(rforest.RandomForestClassifier, n_estimators=20).fit(X, y)
     before = pickle.dumps(model)
-    assert pickle.dumps(with_tops(model, X)) == before
+    assert pickle.dumps(with_trunks(model, X)) == before
 
 
 @pytest.mark.parametrize("kind", [rforest.RandomForestRegressor, rforest.RandomForestClassifier])
@@ -105,7 +105,7 @@ def test_sparse_rows_reach_the_leaves_that_scikit_learn_reaches(
 def test_any_strides_give_the_same_predictions(dtype):
     X, y = data_for(rforest.RandomForestRegressor(), 1300)
     X = with_gaps(X).astype(dtype)
-    model = with_tops(small(rforest.RandomForestRegressor, n_estimators=20).fit(X, y), X)
+    model = with_trunks(small(rforest.RandomForestRegressor, n_estimators=20).fit(X, y), X)
     by_columns, spaced = np.asfortranarray(X), X.repeat(2, axis=1)[:, ::2]
     repeated = np.broadcast_to(X[0], X.shape), np.broadcast_to(X[:, :1], X.shape)
     for given in X, by_columns, spaced, X[::-1], X[:, ::-1], by_columns[::-3, ::-1], *repeated:

@@ -11,3 +11,6 @@ def add_steps(
     of_survival: bool,
     out: NDArray[np.float64],
 ) -> None: ...
+def weigh_pairs(
+    outcomes: NDArray[np.int64], risk_ranks: NDArray[np.intp], weights: NDArray[np.float64]
+) -> tuple[float, float]: ...

@@ -1,27 +1,32 @@
-"""Turn the sums of levels into keys: numbers that a tree cuts as it cuts any others.
+"""Turn the sums of a category's levels into encodings: numbers that a tree splits like any others.
 
-A *learnt* key is a level's mean score, shrunk towards the mean of all rows. A row's own score would
-let a tree fit noise, so a row gets the mean of the other folds, and only new rows get that of all.
-A *blind* key ignores the scores.
+A *target encoding* is a level's mean score, shrunk towards the mean of all rows. A row's own score
+would let a tree fit noise, so a row gets the mean of the other folds, and only new rows get that of
+all. A *random encoding* ignores the scores.
 """
-import numpy as np
-
-from cpython.pystate cimport PyThreadState
 from libc.math cimport NAN, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from ..base.floats cimport float_key, key_float
 from ..base.random cimport random_below, random_fraction
-from ..base.runtime cimport address, drop_gil, retake_gil
 from ..base.sorting cimport index_of, item_of, key_of, sort_items
-from .sums cimport N_FOLDS, LevelSums, Sums
 
-FOLDS = N_FOLDS
 
-# The most rows that the overall mean counts for in a level's mean.
-cdef double MOST_PRIOR_ROWS = 100
-# Parts levels of equal mean, which a balanced design has.
-cdef double JITTER = 1e-3
+cdef enum:
+    N_FOLDS = 5
+    MOST_PRIOR_ROWS = 100  # that the overall mean counts for in a level's mean
+
+
+cdef struct Sums:
+    double weight
+    double score  # weighted
+
+
+cdef struct LevelSums:
+    # What a tree's rows add up to in one level. The sums of two sets of rows can be added.
+    Sums folds[N_FOLDS]
+    double squared_weights
+    double squared_scores  # weighted
 
 
 cdef struct Prior:
@@ -30,7 +35,7 @@ cdef struct Prior:
     double deviation  # of the scores
 
 
-cdef struct Key:
+cdef struct Encoding:
     Py_ssize_t n_levels
     float* of_level  # for new rows
     int32_t* ranks  # per level and fold, into `values`
@@ -47,7 +52,7 @@ cdef inline Sums total_of(const LevelSums* level) noexcept nogil:
     return total
 
 
-cdef Prior estimate_prior(const LevelSums* levels, Py_ssize_t n_levels) noexcept nogil:
+cdef inline Prior estimate_prior(const LevelSums* levels, Py_ssize_t n_levels) noexcept nogil:
     """Weigh the overall mean by the variance within levels over that between them.
 
     These come from a one-way analysis of variance, by moments, for rows of unequal weight.
@@ -83,26 +88,27 @@ cdef inline float shrunk_mean(Prior prior, double weight, double score) noexcept
     return (score - weight * prior.mean) / ((weight + prior.weight) * prior.deviation)
 
 
-cdef Py_ssize_t list_means(
-    Key* key, const LevelSums* levels, double rows_to_unfold, uint64_t* state, int64_t* items
+cdef inline Py_ssize_t list_means(
+    Encoding* encoding, const LevelSums* levels, double rows_to_unfold, uint64_t* state,
+    int64_t* items,
 ) noexcept nogil:
-    """Give each level its key, and list that of each level and fold that has rows.
+    """Encode each level, and list the encoding of each level and fold that has rows.
 
-    In a large level a row's own score counts for little. All its rows then share one key, so that
+    In a large level a row's own score counts for little. All its rows then share one value, so that
     a tree can tell this level from others of the same mean.
     """
-    cdef Prior prior = estimate_prior(levels, key.n_levels)
+    cdef Prior prior = estimate_prior(levels, encoding.n_levels)
     cdef Py_ssize_t i, fold, n = 0
     cdef Sums total, own
     cdef bint is_large
     cdef float mean
-    for i in range(key.n_levels):
+    for i in range(encoding.n_levels):
         total = total_of(levels + i)
         mean = shrunk_mean(prior, total.weight, total.score)
         is_large = total.weight * total.weight > rows_to_unfold * levels[i].squared_weights
-        if is_large:
-            mean += JITTER * (random_fraction(state) - 0.5)
-        key.of_level[i] = mean
+        if is_large:  # jitter separates levels of equal mean, which a balanced design has
+            mean += 1e-3 * (random_fraction(state) - 0.5)
+        encoding.of_level[i] = mean
         for fold in range(N_FOLDS):
             own = levels[i].folds[fold]
             if not is_large:
@@ -112,19 +118,21 @@ cdef Py_ssize_t list_means(
     return n
 
 
-cdef void rank_means(Key* key, int64_t* items, int64_t* spare, Py_ssize_t n) noexcept nogil:
+cdef inline void rank_means(
+    Encoding* encoding, int64_t* items, int64_t* spare, Py_ssize_t n
+) noexcept nogil:
     cdef Py_ssize_t i, last = -1
     cdef float value, previous = NAN
     sort_items(items, spare, n)
     for i in range(n):
         value = key_float(key_of(items[i]))
         last += value != previous
-        key.values[last] = previous = value
-        key.ranks[index_of(items[i])] = last
-    key.n_values = max(last + 1, 1)
+        encoding.values[last] = previous = value
+        encoding.ranks[index_of(items[i])] = last
+    encoding.n_values = max(last + 1, 1)
 
 
-cdef Py_ssize_t draw_level(
+cdef inline Py_ssize_t draw_level(
     const LevelSums* levels, Py_ssize_t n_levels, uint64_t* state
 ) noexcept nogil:
     """Return the level of a random row."""
@@ -140,59 +148,27 @@ cdef Py_ssize_t draw_level(
     return 0
 
 
-cdef void order_blindly(Key* key, const LevelSums* levels, uint64_t* state) noexcept nogil:
+cdef inline void encode_randomly(
+    Encoding* encoding, const LevelSums* levels, uint64_t* state
+) noexcept nogil:
     """Shuffle the levels, or as often keep their own order, as grades or postcodes deserve.
 
     Unknown levels follow a random row. So do those that the tree did not draw: in its own place
     among its neighbours, an out-of-bag row would be told more than a new one.
     """
     cdef Py_ssize_t i, fold, other
-    cdef float* places = key.of_level
-    for i in range(key.n_levels):
-        places[i] = key.values[i] = i
+    cdef float* places = encoding.of_level
+    for i in range(encoding.n_levels):
+        places[i] = encoding.values[i] = i
     if random_below(state, 2):
-        for i in range(1, key.n_levels):
+        for i in range(1, encoding.n_levels):
             other = random_below(state, i + 1)
             places[i], places[other] = places[other], places[i]
     if total_of(levels).weight == 0:
-        places[0] = places[draw_level(levels, key.n_levels, state)]
-    for i in range(key.n_levels):
+        places[0] = places[draw_level(levels, encoding.n_levels, state)]
+    for i in range(encoding.n_levels):
         if total_of(levels + i).weight == 0:
             places[i] = places[0]
         for fold in range(N_FOLDS):
-            key.ranks[i * N_FOLDS + fold] = <int32_t>places[i]
-    key.n_values = key.n_levels
-
-
-def make_keys(
-    const double[:, ::1] sums,
-    const int64_t[::1] starts,
-    const double[::1] rows_to_unfold,
-    uint64_t seed,
-):
-    """Return the fields of `Keys`: a learnt one for each feature, and then a blind one for each."""
-    cdef Py_ssize_t k, n, n_keys = starts.shape[0] - 1, n_levels = starts[n_keys]
-    of_level = np.empty(n_levels, np.float32)
-    ranks = np.zeros((n_levels, N_FOLDS), np.int32)
-    values = np.zeros((n_levels, N_FOLDS), np.float32)
-    n_values = np.empty(n_keys, np.int64)
-    cdef Key key, first = Key(
-        0, <float*>address(of_level), <int32_t*>address(ranks), <float*>address(values), 0
-    )
-    cdef int64_t* counts = <int64_t*>address(n_values)
-    cdef const LevelSums* levels = <const LevelSums*>&sums[0, 0]
-    cdef int64_t[:, ::1] items = np.empty((2, N_FOLDS * sums.shape[0]), np.int64)
-    cdef PyThreadState* thread = drop_gil(4 * N_FOLDS * n_levels)
-    for k in range(n_keys):
-        key.n_levels = starts[k + 1] - starts[k]
-        key.of_level = first.of_level + starts[k]
-        key.ranks = first.ranks + starts[k] * N_FOLDS
-        key.values = first.values + starts[k] * N_FOLDS
-        if k < n_keys // 2:
-            n = list_means(&key, levels + starts[k], rows_to_unfold[k], &seed, &items[0, 0])
-            rank_means(&key, &items[0, 0], &items[1, 0], n)
-        else:
-            order_blindly(&key, levels + starts[k - n_keys // 2], &seed)
-        counts[k] = key.n_values
-    retake_gil(thread)
-    return of_level, ranks, values, n_values
+            encoding.ranks[i * N_FOLDS + fold] = <int32_t>places[i]
+    encoding.n_values = encoding.n_levels

@@ -1,0 +1,90 @@
+"""The parts of runtime.pxd that are compiled once, and the builds that this processor can run."""
+import mmap
+
+import numpy as np
+
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
+from libc.stdint cimport uintptr_t
+from libc.stdlib cimport calloc, free, realloc
+from libc.string cimport memcpy
+
+from .lanes cimport PADDING
+
+
+cdef extern from "builds.h":  # meson.build writes it
+    const char* COMPILED_BUILDS
+    bint RUNS_AVX2
+    bint RUNS_AVX512
+
+
+cdef size_t LEAST_MAPPED_BYTES = 1 << 18
+
+
+def available_builds():
+    """Return the builds that this installation can run here, fastest last."""
+    runs = {"baseline": True, "avx2": RUNS_AVX2, "avx512": RUNS_AVX512}
+    return [name for name in runs if runs[name] and name in COMPILED_BUILDS.decode().split()]
+
+
+cdef int call_back(WorkMeter* meter) except -1 with gil:
+    meter.work = 0
+    (<object>meter.callback)()
+    return 0
+
+
+cdef const void* address(array) except? NULL:
+    """Return where a contiguous array starts, or NULL for None. The caller keeps it alive."""
+    cdef Py_buffer view
+    if array is None:
+        return NULL
+    PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
+    cdef const void* start = view.buf
+    PyBuffer_Release(&view)
+    return start
+
+
+cdef void free_scratch(capsule) noexcept:
+    free(PyCapsule_GetPointer(capsule, NULL))
+
+
+cdef void* scratch(list owner, Py_ssize_t n_items, size_t item_size) except NULL:
+    """Return aligned zeroed memory that lives as long as `owner`; untouched pages cost nothing.
+
+    NumPy would ask for huge pages, in which a touch of each end costs megabytes. calloc clears all
+    of a block that it reuses, and a thread needs only a fraction of its large ones.
+    """
+    cdef size_t n_bytes = (n_items + PADDING) * item_size + CACHE_LINE
+    cdef const void* start
+    if n_bytes >= LEAST_MAPPED_BYTES and not ASSERTIONS:  # AddressSanitizer sees only the heap
+        try:
+            pages = mmap.mmap(-1, n_bytes, access=mmap.ACCESS_COPY)
+        except OSError:
+            raise MemoryError("out of memory") from None
+        owner.append(pages)
+        return <void*>address(pages)
+    start = calloc(n_bytes, 1)
+    if start == NULL:
+        raise MemoryError("out of memory")
+    owner.append(PyCapsule_New(<void*>start, NULL, free_scratch))
+    return <void*>((<uintptr_t>start + CACHE_LINE - 1) & ~<uintptr_t>(CACHE_LINE - 1))
+
+
+cdef int reserve(Buffer* buffer, Py_ssize_t capacity, size_t item_size) except -1 nogil:
+    cdef void* data = realloc(buffer.data, capacity * item_size)
+    if data == NULL:
+        raise MemoryError("out of memory")
+    buffer.data = data
+    buffer.capacity = capacity
+    return 0
+
+
+cdef copy_out(const Buffer* buffer, dtype):
+    array = np.empty(buffer.size, dtype)
+    cdef void* target = <void*>address(array)
+    cdef size_t n_bytes = array.nbytes
+    cdef PyThreadState* state = drop_gil(n_bytes // 16)
+    if n_bytes:
+        memcpy(target, buffer.data, n_bytes)
+    retake_gil(state)
+    return array

@@ -1,2 +1,0 @@
-hot_modules += ['data/ranks']
-plain_modules += ['data/draws', 'data/hashes', 'data/subsets']

@@ -1,2 +1,0 @@
-hot_modules += ['explain/shapley']
-plain_modules += ['explain/dependence']

@@ -1,2 +1,0 @@
-hot_modules += ['grow/builder']
-plain_modules += ['grow/filling']

@@ -1,1 +1,0 @@
-"""Keys that stand in for the levels of categories while a tree grows."""

@@ -1,1 +1,0 @@
-plain_modules += ['levels/rows', 'levels/keys', 'levels/splits']

@@ -1,2 +1,0 @@
-hot_modules += ['predict/walk']
-plain_modules += ['predict/tops']

@@ -1,1 +1,0 @@
-plain_modules += ['tree/layout', 'tree/topology']
