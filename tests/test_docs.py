@@ -1,11 +1,20 @@
 """The Python code in the README and the docs runs. Each page's blocks share their variables."""
 
+import doctest
+import inspect
 import re
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
 import pytest
+from samples import data_for, small
 
+import rforest
+from rforest.model_selection import OutOfBagSearch
+
+KINDS = [kind for kind in map(vars(rforest).get, rforest.__all__) if isinstance(kind, type)]
 ROOT = Path(__file__).parents[1]
 PAGES = {
     page.relative_to(ROOT).as_posix(): blocks
@@ -21,6 +30,32 @@ def test_the_code_runs(name, tmp_path, monkeypatch):
     for block in PAGES[name]:
         exec(compile(block, name, "exec"), variables)
     plt.close("all")
+
+
+@pytest.mark.parametrize("kind", [*KINDS, OutOfBagSearch])
+def test_the_example_in_a_docstring_runs(kind):
+    names = {"rforest": rforest, "OutOfBagSearch": OutOfBagSearch}
+    test = doctest.DocTestParser().get_doctest(inspect.getdoc(kind), names, kind.__name__, None, 0)
+    results = doctest.DocTestRunner().run(test)
+    assert results.attempted > 0 == results.failed
+
+
+@pytest.mark.filterwarnings("ignore:Some inputs do not have OOB")
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_docstring_explains_every_parameter_and_attribute(kind):
+    model = small(kind)
+    if "oob_score" in model.get_params():
+        model.set_params(oob_score=True, bootstrap=True)
+    X, y = data_for(rforest.DecisionTreeClassifier())
+    if kind is rforest.RandomSurvivalForest:
+        y = np.c_[y > 0, y]
+    model.fit(pd.DataFrame(X).add_prefix("x"), y)
+    attributes = [
+        name for name in dir(model) if re.fullmatch(r"[a-z]\w*_", name) and hasattr(model, name)
+    ]
+    explained = re.findall(r"^(\w+) : ", inspect.getdoc(kind), re.MULTILINE)
+    assert {*model.get_params(), *attributes} - set(explained) == set()
+    assert len(str(inspect.signature(kind.fit))) < 200
 
 
 def test_the_index_lists_every_page_of_the_guide():

@@ -1,10 +1,16 @@
 """Imports point one way, between folders and inside them, in Python and in Cython."""
 
+import ast
 import re
+import sys
 from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
+from isolation import run
+from samples import ESTIMATORS
+
+from rforest import _sklearn
 
 ROOT = Path(__file__).parents[1]
 
@@ -73,6 +79,51 @@ def test_no_part_imports_a_higher_one(package):
         if depth[part_of(package, target)] < depth[part_of(package, module)]
     ]
     assert upward == []
+
+
+def test_only_estimators_use_their_private_members():
+    def private_attributes(file):
+        nodes = ast.walk(ast.parse(file.read_text("utf-8")))
+        return {
+            node.attr
+            for node in nodes
+            if isinstance(node, ast.Attribute)
+            and re.match("_[a-z]", node.attr)
+            and not ast.unparse(node.value).startswith(("self", "cls"))
+        }
+
+    ours = {
+        name
+        for kind in ESTIMATORS
+        for base in kind.__mro__
+        if base.__module__.startswith("rforest")
+        for name in vars(base)
+    }
+    outside = [file for file in (ROOT / "rforest").rglob("*.py") if "_estimators" not in file.parts]
+    found = {file.name: private_attributes(file) & {*ours, "_holder"} for file in outside}
+    # These belong to the scikit-learn models that this file makes.
+    found["sklearn_model.py"] -= {"_preprocess_X", "_preprocessor", "_categorical_encoder"}
+    assert {name: used for name, used in found.items() if used} == {}
+
+
+def test_one_module_names_what_is_private_to_scikit_learn():
+    private = [pair for pair in imports_of("rforest") if re.match(r"sklearn\b.*\._", pair[1])]
+    assert private == []
+
+
+@pytest.mark.slow
+def test_models_load_and_predict_without_scikit_learns_private_names():
+    script = f"""
+import importlib, pathlib, sklearn.ensemble, sklearn.calibration, sklearn.compose
+for module, names in {_sklearn._MODULES}.items():
+    for name in names:
+        delattr(importlib.import_module(module), name)
+import rforest, stored_models
+for file in pathlib.Path(stored_models.__file__).parent.glob("stored/*/*.rforest"):
+    print(len(stored_models.predictions(rforest.load(file))) > 0)
+"""
+    printed = run([sys.executable, "-c", script], cwd=ROOT / "tests").split()
+    assert printed == ["True"] * len(list(ROOT.glob("tests/stored/*/*.rforest")))
 
 
 @pytest.mark.parametrize(

@@ -34,13 +34,13 @@ if TYPE_CHECKING:
     from collections.abc import Hashable
 
     from onnx import ModelProto
-    from sklearn.base import BaseEstimator as _Base
+    from sklearn.base import BaseEstimator as Base
     from sklearn.compose import ColumnTransformer
     from sklearn.preprocessing import OrdinalEncoder
 
     from .._persist.state import State
 else:
-    _Base = object  # each public class inherits from its scikit-learn namesake instead
+    Base = object  # each public class inherits from its scikit-learn namesake instead
 
 #: The attributes that one fit sets and the next may not, besides those that follow from the forest.
 _RESULTS = {
@@ -75,7 +75,7 @@ class Holder:
         self.values = list(map(attributes.get, self.names))
 
 
-class Estimator(KnownToSkl2onnx, _Base):
+class Estimator(KnownToSkl2onnx, Base):
     _holder: Holder
     #: The values that parameters may take, where a class adds to those of its bases.
     _rules: ClassVar[Rules] = {}

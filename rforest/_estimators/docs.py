@@ -116,6 +116,11 @@ _PARAMETERS = {
 _OF_ALL = {
     "n_features_in_": ("int", "The number of columns seen in `fit`."),
     "feature_names_in_": ("ndarray of str", "Their names, if they all were text."),
+    "n_outputs_": ("int", "The number of columns of `y`."),
+    "is_categorical_": (
+        "ndarray of bool, or None",
+        "Whether each column is an unordered category; None if no column has levels.",
+    ),
     "categories_": ("dict", "The levels of each categorical column, by its name or position."),
     "feature_importances_": (
         "ndarray of shape (n_features,)",
@@ -131,14 +136,19 @@ _ATTRIBUTES: dict[str, dict[str, tuple[str, str] | None]] = {
             "list of trees",
             "The fitted trees. Predictions follow edits of this list.",
         ),
+        "estimator_": ("tree", "An unfitted tree of their class."),
         "estimators_samples_": ("list of ndarray", "The rows that each tree drew."),
     },
-    "splitter": {"tree_": ("Tree", "The nodes in scikit-learn's form, read-only.")},
+    "splitter": {
+        "tree_": ("Tree", "The nodes in scikit-learn's form, read-only."),
+        "max_features_": ("int", "How many features each node drew."),
+    },
     "predict_proba": {
         "classes_": (
             "ndarray, or a list for several outputs",
             "The labels, in the order of the columns of `predict_proba`.",
         ),
+        "n_classes_": ("int, or a list for several outputs", "The number of classes."),
     },
     "oob_score": {
         "oob_score_": (

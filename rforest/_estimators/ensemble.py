@@ -9,6 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, csr_matrix
 from sklearn.base import BaseEstimator, is_classifier
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_random_state
 
@@ -33,6 +39,12 @@ from .parameters import GAINS, from_parameters
 from .scoring import out_of_bag_results, refuse_unscorable
 from .trees import DecisionTreeRegressor, TreeEstimator
 
+_TAKEN_FOR_MEANS = (
+    RandomForestClassifier,
+    RandomForestRegressor,
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+)
 _FEW_ROWS = 16  # too few to be worth asking joblib about threads
 
 
@@ -159,9 +171,9 @@ class Forest(Estimator):
         return self
 
     def _tell_members(self) -> None:
-        """Tools that read `tree_` take any forest whose trees have it for the mean of those."""
+        """Tools that read `tree_` take any of scikit-learn's forests for the mean of its trees."""
         reducer = self._holder.forest.reducer.following(vars(self))
-        name = reducer.name if isinstance(reducer, Aggregation) else "mean"
+        name = reducer.name if isinstance(self, _TAKEN_FOR_MEANS) else "mean"
         for member in self.estimators_:
             if isinstance(member, TreeEstimator):
                 member._combined_by = name

@@ -88,6 +88,7 @@ class IsolationForest(UnsupervisedForest, sklearn.ensemble.IsolationForest):
             "'auto', int or float",
             "How many rows each tree draws. A float is a share of the rows, and 'auto' is 256.",
         ),
+        "estimators_features_": ("list of ndarray", "For each tree, all the columns."),
         "contamination": (
             "'auto' or float",
             "The share of the training rows that predict calls outliers. With 'auto', they are "
@@ -220,7 +221,8 @@ class RandomTreesEmbedding(UnsupervisedForest, sklearn.ensemble.RandomTreesEmbed
     """
 
     _docs: ClassVar = {
-        "sparse_output": ("bool", "Whether transform gives a CSR matrix, or a dense array.")
+        "sparse_output": ("bool", "Whether transform gives a CSR matrix, or a dense array."),
+        "one_hot_encoder_": ("OneHotEncoder", "What would turn `apply(X)` into `transform(X)`."),
     }
 
     def __init__(

@@ -12,7 +12,7 @@ from .._forest.stored import is_array, is_rising, require
 from .._forest.targets import first_classes
 from .._forest.tree import Shape
 from .._forest.types import Array
-from .out_of_bag import Estimates, HeldOut
+from .out_of_bag import Estimates
 from .reducers import Aggregation
 
 # A sigmoid reads log((share + offset) / (1 - share + offset)). A large offset makes that linear in
@@ -36,9 +36,6 @@ class Calibrated(Aggregation, name="calibrated"):
     @property
     def name(self) -> str:
         return f"calibrated {self.aggregation}"
-
-    def learn(self, rows: HeldOut) -> Self:
-        return self.learnt_from(rows.estimates)
 
     def learnt_from(self, estimates: Estimates, may_use: Array | bool = True) -> Self:
         shares, weights, targets = estimates.values, estimates.weights, estimates.targets

@@ -57,6 +57,10 @@ class Reducer(Stored):
 
     def learn(self, rows: "HeldOut") -> Self:
         """Return the reducer that has learnt what it needs from the grown trees and their rows."""
+        return self.learnt_from(rows.estimates) if self.learns_out_of_bag else self
+
+    def learnt_from(self, estimates: "Estimates") -> Self:
+        """Return the reducer whose link is learnt from the rows' out-of-bag values."""
         return self
 
     def link_for_training_rows(self, estimates: "Estimates") -> Callable[[Array], Array]:

@@ -24,7 +24,6 @@ from .._forest.tree import of_one_width
 from .._forest.types import Array
 from .._input import labels
 from .._input.containers import TableLike
-from .._model.calibration import Calibrated
 from .._model.fitted import FittedForest
 from .._model.fitting import plan_forest, read_training_data, start_forest
 from .._model.out_of_bag import Estimates, OutOfBag
@@ -81,8 +80,7 @@ class Candidate:
             data.source,
             lambda: (self._forest(), find_leaves()),
         )
-        if isinstance(reducer, Calibrated):
-            values = reducer.learnt_from(found).link_for_training_rows(found)(values)
+        values = reducer.learnt_from(found).link_for_training_rows(found)(values)
         return self.sign * self.scorer(replace(found, values=values, weights=self.score_weights))
 
     def fitted_model(self) -> Forest:

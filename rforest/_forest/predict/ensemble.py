@@ -149,6 +149,12 @@ class Ensemble:
         found = zip(self._leaf_predictions, leaves, strict=True)
         return np.stack([table.take(row, axis=1, mode="clip") for table, row in found])
 
+    def sum_of(self, name: str, leaves: Array) -> Array:
+        """Return the sum over the trees of one of their `leaf_arrays`, as (rows, entries)."""
+        pairs = zip(self.trees, leaves, strict=True)
+        parts = (tree.leaf_arrays[name][own] * (own >= 0)[:, None] for tree, own in pairs)
+        return sum(parts, np.zeros(()))
+
     def node_ids(self, leaves: Array) -> Array:
         ids = np.empty(leaves.shape, np.intp)
         for tree, found, out in zip(self.trees, leaves, ids, strict=True):
