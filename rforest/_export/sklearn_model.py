@@ -135,11 +135,14 @@ def _every_level(model: BaseEstimator, schema: Schema) -> TableLike:
     columns = [_values_of(schema, column) for column in range(schema.n_columns)]
     n_rows = max(map(len, columns))
     columns = [levels + levels[-1:] * (n_rows - len(levels)) for levels in columns]
-    cells = np.array(columns, object).T
+    is_text = [any(isinstance(level, str | None) for level in levels) for levels in columns]
     if not hasattr(model, "feature_names_in_"):
-        return cells
+        return np.array(columns, object if any(is_text) else np.float64).T
     names = model.feature_names_in_.tolist()
-    if pandas := narwhals.dependencies.get_pandas():
-        return pandas.DataFrame(cells, columns=names, dtype=object)
+    if pandas := narwhals.dependencies.get_pandas():  # whose own type of text has no None
+        named = zip(names, columns, is_text, strict=True)
+        return pandas.DataFrame(
+            {name: pandas.Series(own, dtype=object if text else None) for name, own, text in named}
+        )
     present = [[level if level == level else None for level in levels] for levels in columns]
     return narwhals.from_dict(dict(zip(names, present, strict=True)), backend="polars").to_native()

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 import sklearn
 from isolation import run
-from samples import ESTIMATORS, small
+from samples import ESTIMATORS, TREES, small
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from sklearn.utils.fixes import parse_version
 
@@ -19,42 +19,70 @@ SUITES = [
     "sklearn.tree.tests.test_split",
 ]
 
-#: The tests of which some or all cases fail, and why. The differences are in docs/scikit-learn.md.
+TREE_NAMES = [kind.__name__ for kind in TREES]
+CLASSIFIERS = ["ExtraTreesClassifier", "RandomForestClassifier"]
+REGRESSORS = ["ExtraTreesRegressor", "RandomForestRegressor"]
+EXTRA_TREES = ["ExtraTreesClassifier", "ExtraTreesRegressor"]
+CHUNKS = ["42-0.25-3", "42-auto-2"]
+
+#: Exactly these cases fail. docs/scikit-learn.md lists the differences.
 KNOWN_FAILURES = {
-    "test_almost_constant_feature": "difference: no absolute tolerance on features",
-    "test_class_weight_errors": "difference: a warm start with other outputs is refused",
-    "test_mse_criterion_object_segfault_smoke_test": "difference: Criterion objects are refused",
-    "test_huge_allocations": "private internals: expects max_leaf_nodes to be allocated up front",
-    "test_oob_not_computed_twice": "private internals: patches _set_oob_score_and_attributes",
-    "test_iforest_chunks_works1": "private internals: counts calls of get_chunk_n_rows",
-    "test_iforest_chunks_works2": "private internals: likewise",
+    # Differences: there is no absolute tolerance on features; a warm start with other outputs is
+    # refused; and so are Criterion objects.
+    "test_almost_constant_feature": TREE_NAMES,
+    "test_class_weight_errors": CLASSIFIERS,
+    "test_mse_criterion_object_segfault_smoke_test": REGRESSORS,
+    # These patch private functions, or expect max_leaf_nodes to be allocated up front.
+    "test_oob_not_computed_twice": CLASSIFIERS + REGRESSORS,
+    "test_iforest_chunks_works1": CHUNKS,
+    "test_iforest_chunks_works2": CHUNKS,
+    "test_huge_allocations": [],
+    # These pin the trees of one seed, and our random thresholds are other ones.
+    "test_random_hasher": [],
+    "test_random_trees_embedding_feature_names_out": [],
 }
 KNOWN_FAILURES_FROM_1_10 = {
-    "test_categorical_absolute_error_unsupported": "difference: absolute_error takes categories",
-    "test_fit_categorical_with_absolute_error": "difference: likewise",
-    "test_decision_tree_best_splitter_rejects_categorical_limits": "difference: no such limits",
-    "test_error": "difference: more than 255 categories are allowed",
-    "test_extratrees_high_cardinality_categorical": "difference: more than 255 are allowed",
-    "test_fit_categorical_missing_and_unknown_values": "difference: absent levels follow gaps",
-    "test_predict_sparse_int64_indices_raises": "difference: int64 indices are allowed",
-    "test_warm_start_with_categorical_features_raises": "difference: that is allowed",
-    "test_random_splitter_categorical": "private internals: expects a hash in the node",
-    "test_random_splitter_high_cardinality_categorical": "private internals: likewise",
-}
-#: These pin one seed's trees, or put a tight bound on a random result, and our draws are our own.
-BY_LUCK_OF_THE_SEED = {
-    "test_distribution",
-    "test_forest_classifier_oob",
-    "test_iforest_sparse_input_float_contamination",
-    "test_importances_asymptotic",
-    "test_random_hasher",
-    "test_random_trees_embedding_feature_names_out",
+    # These expect an error at a limit that rforest does not have.
+    "test_categorical_absolute_error_unsupported": REGRESSORS,
+    "test_fit_categorical_with_absolute_error": [],
+    "test_decision_tree_best_splitter_rejects_categorical_limits": [
+        "multiclass-classification",
+        "multioutput-regression",
+    ],
+    "test_error": [],
+    "test_extratrees_high_cardinality_categorical": EXTRA_TREES,
+    "test_predict_sparse_int64_indices_raises": [],
+    "test_warm_start_with_categorical_features_raises": CLASSIFIERS + REGRESSORS,
+    # A difference: a new level is not treated as a missing value.
+    "test_fit_categorical_missing_and_unknown_values": [*EXTRA_TREES, "RandomForestRegressor"],
+    "test_fit_categorical_missing_values": [
+        f"X{case}-X_missing{case}-X_unknown{case}-DecisionTree{task}"
+        for case in (0, 1)
+        for task in ("Classifier", "Regressor")
+    ],
+    # These expect a hash in the node.
+    "test_random_splitter_categorical": [
+        "clf-binary",
+        "reg-binary",
+        "clf-multiclass",
+        "reg-multioutput",
+    ],
+    "test_random_splitter_high_cardinality_categorical": [
+        "ExtraTreeClassifier",
+        "ExtraTreeRegressor",
+        "DecisionTree-random",
+    ],
 }
 
 
 def known_failures():
     is_new = parse_version(sklearn.__version__).release >= (1, 10)
-    return set(KNOWN_FAILURES) | set(KNOWN_FAILURES_FROM_1_10 if is_new else ())
+    tests = KNOWN_FAILURES | (KNOWN_FAILURES_FROM_1_10 if is_new else {})
+    return {
+        name
+        for test, cases in tests.items()
+        for name in [f"{test}[{case}]" for case in cases] or [test]
+    }
 
 
 def checks_that_scikit_learn_fails(model):
@@ -83,17 +111,16 @@ def test_scikit_learns_own_tests(tmp_path):
     options = ["-p", "sklearn_plugin", "-p", "no:cacheprovider", f"--junit-xml={report}"]
     tests = str(Path(__file__).parents[1])
     script = f"import sys, pytest; sys.path.append({tests!r}); pytest.main(sys.argv[1:])"
-    run([sys.executable, "-c", script, *options, "--pyargs", *SUITES], timeout=900, cwd=tmp_path)
+    command = [sys.executable, "-c", script, *options, "--pyargs", *SUITES]
+    run(command, timeout=900, cwd=tmp_path, SKLEARN_SEED="0")
     cases = [
         case for case in ElementTree.parse(report).iter("testcase") if case.find("skipped") is None
     ]
     failed = [
-        case.get("name").partition("[")[0]
+        case.get("name")
         for case in cases
         if case.find("failure") is not None or case.find("error") is not None
     ]
     print(f"{len(cases) - len(failed)} of {len(cases)} cases pass on {sklearn.__version__}")
     assert len(cases) > 1000
-    assert set(failed) - BY_LUCK_OF_THE_SEED == known_failures()
-    # Most of 1.10's failures expect an error at a limit that rforest does not have.
-    assert sum(name not in KNOWN_FAILURES_FROM_1_10 for name in failed) <= 0.03 * len(cases)
+    assert set(failed) == known_failures()
