@@ -1,24 +1,23 @@
-from collections.abc import Callable
 from typing import Any
 
 from numpy import dtype
-from numpy.typing import NDArray
+
+from ..._forest.threads import InterruptCheck
+from ..._forest.types import Array
 
 COLUMN: dtype[Any]
 
 class Ranker:
     def __init__(
-        self, n_rows: int, row_order: NDArray[Any] | None, check_interrupt: Callable[[], None]
+        self, n_rows: int, row_order: Array | None, check_interrupt: InterruptCheck
     ) -> None: ...
-    def rank_dense(
-        self, X: NDArray[Any], columns: NDArray[Any], checksums: NDArray[Any]
-    ) -> NDArray[Any]: ...
+    def rank_dense(self, X: Array, columns: Array, checksums: Array) -> Array: ...
     def rank_sparse(
         self,
-        values: NDArray[Any],
-        rows: NDArray[Any],
-        starts: NDArray[Any],
+        values: Array,
+        rows: Array,
+        starts: Array,
         n_rows: int,
-        columns: NDArray[Any],
-        checksums: NDArray[Any],
-    ) -> NDArray[Any]: ...
+        columns: Array,
+        checksums: Array,
+    ) -> Array: ...

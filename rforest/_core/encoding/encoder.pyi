@@ -1,38 +1,18 @@
-import numpy as np
-from numpy.typing import NDArray
+from ..._forest.types import Array
 
 FOLDS: int
 
-def draw_folds(units: NDArray[np.int64], seed: int) -> NDArray[np.uint8]: ...
-def draw_scores(
-    targets: NDArray[np.int32 | np.float64], n_values: int, seed: int
-) -> NDArray[np.float64]: ...
+def draw_folds(units: Array, seed: int) -> Array: ...
+def draw_scores(targets: Array, n_values: int, seed: int) -> Array: ...
 def sum_levels(
-    levels: NDArray[np.unsignedinteger],
-    starts: NDArray[np.int64],
-    folds: NDArray[np.uint8],
-    scores: NDArray[np.float64],
-    weights: NDArray[np.float64],
-    weight_scale: float,
-) -> NDArray[np.float64]: ...
+    levels: Array, starts: Array, folds: Array, scores: Array, weights: Array, weight_scale: float
+) -> Array: ...
 def look_up_ranks(
-    levels: NDArray[np.unsignedinteger],
-    starts: NDArray[np.int64],
-    folds: NDArray[np.uint8],
-    ranks: NDArray[np.int32],
-    codes: NDArray[np.unsignedinteger],
+    levels: Array, starts: Array, folds: Array, ranks: Array, codes: Array
 ) -> None: ...
 def make_encodings(
-    sums: NDArray[np.float64],
-    starts: NDArray[np.int64],
-    rows_to_unfold: NDArray[np.float64],
-    seed: int,
-) -> tuple[NDArray[np.float32], NDArray[np.int32], NDArray[np.float32], NDArray[np.int64]]: ...
+    sums: Array, starts: Array, rows_to_unfold: Array, seed: int
+) -> tuple[Array, Array, Array, Array]: ...
 def split_levels_in_order(
-    array: NDArray[np.void],
-    pool: NDArray[np.uint32],
-    n_features: int,
-    sources: NDArray[np.int32],
-    starts: NDArray[np.int64],
-    encoded: NDArray[np.float32],
-) -> tuple[NDArray[np.uint32], list[int]]: ...
+    array: Array, pool: Array, n_features: int, sources: Array, starts: Array, encoded: Array
+) -> tuple[Array, list[int]]: ...

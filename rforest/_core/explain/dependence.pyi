@@ -1,21 +1,10 @@
-from collections.abc import Callable
-
-import numpy as np
-from numpy.typing import NDArray
+from ..._forest.threads import InterruptCheck
+from ..._forest.types import Array
 
 class GridAverager:
     def __init__(
-        self,
-        mean: object,
-        X: NDArray[np.floating],
-        weights: NDArray[np.float64],
-        grid: NDArray[np.floating],
-        features: NDArray[np.integer],
+        self, mean: object, X: Array, weights: Array, grid: Array, features: Array
     ) -> None: ...
     def add_tree(
-        self,
-        tree: object,
-        node_weights: NDArray[np.float64] | None,
-        sums: NDArray[np.float64],
-        check_interrupt: Callable[[], None],
+        self, tree: object, node_weights: Array | None, sums: Array, check_interrupt: InterruptCheck
     ) -> None: ...

@@ -1,34 +1,34 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-import numpy as np
-from numpy.typing import NDArray
+from ..._forest.threads import InterruptCheck
+from ..._forest.types import Array
 
-def used_features(trees: Sequence[object], n_features: int) -> NDArray[np.intp]: ...
-def measure_trees(mean: object, sums: NDArray[np.float64]) -> NDArray[np.int32]: ...
+def used_features(trees: Sequence[object], n_features: int) -> Array: ...
+def measure_trees(mean: object, sums: Array) -> Array: ...
 
 class Explainer:
-    totals: NDArray[np.float64]
+    totals: Array
 
 class PathDependent(Explainer):
     def __init__(
         self,
-        X: NDArray[np.floating],
+        X: Array,
         mean: object,
         extent: object,
         interactions: bool,
-        check_interrupt: Callable[[], None],
+        check_interrupt: InterruptCheck,
     ) -> None: ...
     def add_tree(self, tree: object, quadrature: object) -> None: ...
 
 class Interventional(Explainer):
     def __init__(
         self,
-        X: NDArray[np.floating],
+        X: Array,
         mean: object,
         extent: object,
         interactions: bool,
-        check_interrupt: Callable[[], None],
-        background: NDArray[np.floating],
-        betas: NDArray[np.float64],
+        check_interrupt: InterruptCheck,
+        background: Array,
+        betas: Array,
     ) -> None: ...
     def add_tree(self, tree: object) -> None: ...

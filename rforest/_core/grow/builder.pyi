@@ -1,8 +1,7 @@
-from collections.abc import Callable
-from typing import Any, TypedDict, type_check_only
+from typing import TypedDict, type_check_only
 
-import numpy as np
-from numpy.typing import NDArray
+from ..._forest.threads import InterruptCheck
+from ..._forest.types import Array
 
 @type_check_only
 class Span(TypedDict):
@@ -15,29 +14,19 @@ class OpenNode(TypedDict):
 
 class Builder:
     def __init__(
-        self, table: object, targets: object, settings: object, check_interrupt: Callable[[], None]
+        self, table: object, targets: object, settings: object, check_interrupt: InterruptCheck
     ) -> None: ...
-    def set_column(
-        self, feature: int, codes: NDArray[np.unsignedinteger], uniques: NDArray[np.float32]
-    ) -> None: ...
-    def set_variants(
-        self, feature: int, variants: NDArray[np.int32], least_large_rows: int
-    ) -> None: ...
+    def set_column(self, feature: int, codes: Array, uniques: Array) -> None: ...
+    def set_variants(self, feature: int, variants: Array, least_large_rows: int) -> None: ...
     def count_searches(self) -> list[int]: ...
     def build(
-        self,
-        weights: NDArray[np.float64],
-        features: NDArray[np.int32],
-        seed: int,
-        leaf_of_row: NDArray[np.int32] | None = None,
-    ) -> dict[str, NDArray[Any]]: ...
-    def start(
-        self, weights: NDArray[np.float64], features: NDArray[np.int32], seed: int
-    ) -> OpenNode: ...
-    def finish(self, leaf_of_row: NDArray[np.int32] | None = None) -> dict[str, NDArray[Any]]: ...
+        self, weights: Array, features: Array, seed: int, leaf_of_row: Array | None = None
+    ) -> dict[str, Array]: ...
+    def start(self, weights: Array, features: Array, seed: int) -> OpenNode: ...
+    def finish(self, leaf_of_row: Array | None = None) -> dict[str, Array]: ...
 
 class Helper:
     def __init__(self, builder: Builder) -> None: ...
     def grow(
-        self, node: OpenNode, whole_subtree: bool, check_interrupt: Callable[[], None]
+        self, node: OpenNode, whole_subtree: bool, check_interrupt: InterruptCheck
     ) -> list[OpenNode]: ...

@@ -1,18 +1,13 @@
-from collections.abc import Callable
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from ..._forest.threads import InterruptCheck
+from ..._forest.types import Array
 
 def fill_leaves(
-    branches: NDArray[np.void],
-    node_of_row: NDArray[np.int32],
+    branches: Array,
+    node_of_row: Array,
     targets: object,
-    weights: NDArray[np.float64],
+    weights: Array,
     criterion: object,
-    monotonic: NDArray[np.int8] | None,
-    check_interrupt: Callable[[], None],
-) -> dict[str, NDArray[Any]]: ...
-def clip_values(
-    branches: NDArray[np.void], monotonic: NDArray[np.int8], values: NDArray[np.float64]
-) -> None: ...
+    monotonic: Array | None,
+    check_interrupt: InterruptCheck,
+) -> dict[str, Array]: ...
+def clip_values(branches: Array, monotonic: Array, values: Array) -> None: ...

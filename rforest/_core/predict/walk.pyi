@@ -1,17 +1,12 @@
-from collections.abc import Callable
 from typing import TypeAlias
-
-import numpy as np
-from numpy.typing import NDArray
 
 from ..._forest.predict.trunks import Trunks
 from ..._forest.predict.visits import Visits
+from ..._forest.threads import InterruptCheck
 from ..._forest.tree import Shape, Tree
+from ..._forest.types import Array
 
-_Dense: TypeAlias = NDArray[np.floating]
-_Sparse: TypeAlias = tuple[NDArray[np.float64], NDArray[np.int32], NDArray[np.int64]]
-_Leaves: TypeAlias = NDArray[np.int32]
-_Totals: TypeAlias = NDArray[np.float64]
+_Sparse: TypeAlias = tuple[Array, Array, Array]
 
 class Walker:
     has_wide_vectors: bool
@@ -19,29 +14,29 @@ class Walker:
     def __init__(self, trees: list[Tree], shape: Shape) -> None: ...
     def walk_few_rows(
         self,
-        X: _Dense | _Sparse,
+        X: Array | _Sparse,
         n_rows: int,
-        leaves: _Leaves,
-        check_interrupt: Callable[[], None],
+        leaves: Array,
+        check_interrupt: InterruptCheck,
         visits: Visits | None,
-        replacement: tuple[NDArray[np.int32], NDArray[np.float64]] | None,
+        replacement: tuple[Array, Array] | None,
         from_exits: bool,
     ) -> None: ...
     def walk_many_rows(
         self,
-        X: _Dense,
+        X: Array,
         trunks: Trunks | None,
-        leaves: _Leaves | None,
-        totals: _Totals | None,
+        leaves: Array | None,
+        totals: Array | None,
         vote: bool,
-        check_interrupt: Callable[[], None],
+        check_interrupt: InterruptCheck,
     ) -> None: ...
     def suits_columns(self, n_rows: int) -> bool: ...
     def partition_columns(
-        self, columns: _Sparse, leaves: _Leaves, check_interrupt: Callable[[], None]
+        self, columns: _Sparse, leaves: Array, check_interrupt: InterruptCheck
     ) -> None: ...
-    def add_up(self, leaves: _Leaves, totals: _Totals, vote: bool) -> None: ...
+    def add_up(self, leaves: Array, totals: Array, vote: bool) -> None: ...
     def add_up_some(
-        self, leaves: _Leaves, totals: _Totals, vote: bool, visits: Visits | None
+        self, leaves: Array, totals: Array, vote: bool, visits: Visits | None
     ) -> None: ...
-    def divide(self, totals: _Totals) -> None: ...
+    def divide(self, totals: Array) -> None: ...

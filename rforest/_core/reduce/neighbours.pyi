@@ -1,21 +1,15 @@
-from collections.abc import Callable
-
-import numpy as np
-from numpy.typing import NDArray
-
 from ..._forest.predict.proximity import LeafIndex
+from ..._forest.threads import InterruptCheck
+from ..._forest.types import Array
 
 def find_nearest(
-    others: LeafIndex,
-    leaves: NDArray[np.int32],
-    out: NDArray[np.int64],
-    check_interrupt: Callable[[], None],
+    others: LeafIndex, leaves: Array, out: Array, check_interrupt: InterruptCheck
 ) -> None: ...
 def count_shared_leaves(
-    leaves: NDArray[np.int64],
-    leaf_starts: NDArray[np.int64],
-    members: NDArray[np.int32],
+    leaves: Array,
+    leaf_starts: Array,
+    members: Array,
     n_others: int,
     most: int,
-    check_interrupt: Callable[[], None],
-) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.int32]]: ...
+    check_interrupt: InterruptCheck,
+) -> tuple[Array, Array, Array]: ...

@@ -1,18 +1,14 @@
-import numpy as np
-from numpy.typing import NDArray
-
 from ..._forest.samples import Samples
+from ..._forest.types import Array
 
 def group_by_leaf(
-    rising_rows: NDArray[np.int32],
-    rising_entries: NDArray[np.uint32],
-    leaf_of_row: NDArray[np.int32],
-    counts: NDArray[np.int64],
-    next_places: NDArray[np.int64],
-    out_entries: NDArray[np.uint32],
-    out_counts: NDArray[np.int64],
+    rising_rows: Array,
+    rising_entries: Array,
+    leaf_of_row: Array,
+    counts: Array,
+    next_places: Array,
+    out_entries: Array,
+    out_counts: Array,
 ) -> None: ...
-def encode(
-    ends: NDArray[np.int64], entries: NDArray[np.uint32], counts: NDArray[np.int64]
-) -> tuple[NDArray[np.uint32], NDArray[np.uint8]]: ...
-def find_checkpoints(samples: Samples) -> NDArray[np.void]: ...
+def encode(ends: Array, entries: Array, counts: Array) -> tuple[Array, Array]: ...
+def find_checkpoints(samples: Samples) -> Array: ...

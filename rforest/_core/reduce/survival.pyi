@@ -1,16 +1,8 @@
-import numpy as np
-from numpy.typing import NDArray
-
 from ..._forest.samples import Samples
+from ..._forest.types import Array
 
-def weigh_hazards(samples: Samples, weight_of_time: NDArray[np.float64]) -> NDArray[np.float64]: ...
+def weigh_hazards(samples: Samples, weight_of_time: Array) -> Array: ...
 def add_steps(
-    samples: Samples,
-    leaves: NDArray[np.int32],
-    column_of_time: NDArray[np.int32],
-    of_survival: bool,
-    out: NDArray[np.float64],
+    samples: Samples, leaves: Array, column_of_time: Array, of_survival: bool, out: Array
 ) -> None: ...
-def weigh_pairs(
-    outcomes: NDArray[np.int64], risk_ranks: NDArray[np.intp], weights: NDArray[np.float64]
-) -> tuple[float, float]: ...
+def weigh_pairs(outcomes: Array, risk_ranks: Array, weights: Array) -> tuple[float, float]: ...
