@@ -9,7 +9,7 @@ from dask.delayed import Delayed
 
 from .._forest.grow.backends import progress
 from .._forest.grow.keys import KeyPlan, LevelCounts
-from .._forest.sampling import Bag, Sampling, needs_sitting_out, share_left_out
+from .._forest.sampling import Bag, Sampling, needs_sitting_out, relative_noise
 from .._forest.tree import of_one_width
 from .._forest.types import MAX_ROWS, Array
 from .._input import labels
@@ -96,7 +96,7 @@ def _draw_bags(spec: ForestSpec, data: Dataset, seeds: list[int]) -> Bags:
         raise ValueError(NEGATIVE_WEIGHTS)
     sit_out = False
     if n_draws and sampler.replace and spec.needs_out_of_bag:
-        size, task = (data.n_rows, n_draws), dask.delayed(_share_left_out)
+        size, task = (data.n_rows, n_draws), dask.delayed(_relative_noise)
         shares = (task(own, shared(class_weights), positive.sum(), *size) for own in partitions)
         sit_out = needs_sitting_out(
             largest.max() / positive.sum(), sum(dask.compute(*shares)), *size
@@ -116,12 +116,12 @@ def _draw_bags(spec: ForestSpec, data: Dataset, seeds: list[int]) -> Bags:
     return bags
 
 
-def _share_left_out(
+def _relative_noise(
     partition: Partition, class_weights: Array | None, total: float, n_rows: int, n_draws: int
 ) -> float:
     weights = partition.rows.weighted_by(class_weights)
     weights = np.ones(len(partition.rows)) if weights is None else weights
-    return share_left_out(weights / total, n_rows, n_draws)
+    return relative_noise(weights / total, n_rows, n_draws)
 
 
 def _read_class_weights(sampler: Sampler, data: Dataset) -> Array | None:

@@ -90,7 +90,7 @@ class Estimator(KnownToSkl2onnx, Base):
         """The levels of each categorical column, by its name, or else its position.
 
         Ordered levels are in their order. Others are sorted, but a warm start adds to the end.
-        A forest keeps none for an identifier, in which no level repeats.
+        A forest keeps none for an identifier, in which hardly a level repeats.
         """
         schema = self._fitted().schema
         return {

@@ -23,8 +23,8 @@ _OTHER_TARGETS_PER_COPY = 0.15
 # Rows that come k times, over the most that any random sample allows. The real tables reached 1.4.
 _MOST_NATURAL_PEAK = 1.7
 _COUNTING_NOISE = 5
-# So many distinct rows all come an even number of times with a chance of one in a million.
-_FEWEST_APPENDED = 20
+# By chance, this share of so many distinct rows come an even number of times once in 200,000.
+_SHARE_APPENDED, _FEWEST_APPENDED = 0.9, 30
 # In a look-up table, most rows come this often, and the numbers alone do not tell them apart.
 _ROWS_PER_ENTRY, _SHARE_THAT_TELLS_APART = 4, 0.9
 
@@ -58,11 +58,11 @@ def find_copies(X: Matrix, targets: Targets, n_categories: Array) -> Array | Non
         return None
     order, originals = sets.argsort(kind="stable"), np.empty(n_rows, np.intp)
     places = np.arange(n_rows)
-    originals[order] = order[places - _count_earlier(sets[order]) % sizes[sets[order]]]
+    originals[order] = order[places - count_earlier(sets[order]) % sizes[sets[order]]]
     return np.unique(originals, return_inverse=True)[1].astype(np.int32)
 
 
-def _count_earlier(rising: Array) -> Array:
+def count_earlier(rising: Array) -> Array:
     """Return how many equal values come before each."""
     return np.arange(len(rising)) - rising.searchsorted(rising)
 
@@ -81,12 +81,15 @@ class DistinctRows:
         For a sample, give the table's `n_rows`.
         """
         times = self._count_appended()
-        once, n_rows = replace(self, counts=self.counts // times), n_rows or self.counts.sum()
+        once, n_rows = replace(self, counts=-(-self.counts // times)), n_rows or self.counts.sum()
         return np.where(once._are_copied(n_categories, n_rows // times), self.counts, times)
 
     def _count_appended(self) -> int:
         """Return how often the whole table comes. A designed grid has its rows equally often."""
-        times = int(np.gcd.reduce(self.counts))
+        # The smallest counts are likely to be those of rows that the first table had once.
+        likely = np.quantile(self.counts, 1 - _SHARE_APPENDED, method="higher")
+        divisors = np.flatnonzero(likely % np.arange(1, likely + 1) == 0) + 1
+        times = int(max(k for k in divisors if np.mean(self.counts % k == 0) >= _SHARE_APPENDED))
         is_grid = times >= _ROWS_PER_ENTRY and not np.ptp(self.counts)
         return 1 if len(self.counts) < _FEWEST_APPENDED or is_grid else times
 
@@ -116,8 +119,14 @@ class DistinctRows:
         """Tell whether levels recur with their targets, as products do with their prices."""
         if n_categories.max() < 0 or np.median(self.counts) < _ROWS_PER_ENTRY:
             return False
-        of_numbers = hash_rows(self.X[:, n_categories < 0])
-        return count_distinct(of_numbers) < _SHARE_THAT_TELLS_APART * len(self.counts)
+
+        def tell_rows_apart(columns: Array) -> bool:
+            n_distinct = count_distinct(hash_rows(self.X[:, columns]))
+            return n_distinct >= _SHARE_THAT_TELLS_APART * len(self.counts)
+
+        # A join that gives each row several times over also has few numbers, but no such key.
+        has_key = any(map(tell_rows_apart, np.argwhere(n_categories >= 0)))
+        return not tell_rows_apart(n_categories < 0) and (has_key or _look_random(self.counts))
 
     def _are_many(self, n_copies: Array) -> bool:
         targets = self.targets
@@ -156,18 +165,3 @@ def _look_random(sizes: Array) -> bool:
     k = np.arange(2, len(counts) - 1)
     around = (counts[k - 1] + _COUNTING_NOISE) * (counts[k + 1] + _COUNTING_NOISE)
     return bool((counts[k] <= _MOST_NATURAL_PEAK * np.sqrt(around * (k + 1) / k)).all())
-
-
-def tag_rows(X: Matrix) -> Array:
-    """Return a uint32 by which each row is known in another table. Equal rows are numbered."""
-    hashes = hash_rows(X)
-    order = hashes.argsort(kind="stable")
-    hashes[order] += _count_earlier(hashes[order]).astype(np.uint64)
-    return hashes.astype(np.uint32)
-
-
-def find_tagged(tags: Array, among: Array) -> Array:
-    """Return the place of each tag among others, or -1."""
-    order = among.argsort(kind="stable")
-    places = order[among[order].searchsorted(tags).clip(max=len(among) - 1)]
-    return np.where(among[places] == tags, places, -1)

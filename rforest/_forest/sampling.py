@@ -13,9 +13,9 @@ from .types import MAX_DRAWS, MAX_ROWS, Array
 # A bootstrap is unfair to a row that it leaves out this many times less often than a row of a plain
 # one. Such a row can expect 7 of 100 trees, so it is still all but sure to get an estimate.
 _UNFAIR_RATIO = 5
-# It is also unfair if it leaves the weight as a whole out this much less often. With no weight on
-# 60% of the rows, which gives 0.22, R2 read 0.03 too low, and 90% intervals covered 94%.
-_LEAST_SHARE_LEFT_OUT = 0.6
+# It is also unfair if the estimates, which have fewer trees for heavier rows, are this many times
+# noisier than in a plain one. At 3.3, R2 read 0.08 too low, and 90% intervals covered 95%.
+_MOST_NOISE = 1.6
 _LARGEST_EXPONENT = 700  # that gives a finite float
 _SIT_OUT_STREAM = 1
 _HONESTY_STREAM = 2
@@ -26,14 +26,14 @@ def is_too_heavy(share: float | Array, n_rows: int, n_draws: int) -> np.bool_ | 
     return share * n_draws > max(n_draws / n_rows, 1) + np.log(_UNFAIR_RATIO)
 
 
-def share_left_out(odds: Array, n_rows: int, n_draws: int) -> float:
-    """Return how often these shares of the weight are out of bag, relative to equal odds."""
-    return float(odds @ np.exp(np.minimum(n_draws * (1 / n_rows - odds), _LARGEST_EXPONENT)))
+def relative_noise(odds: Array, n_rows: int, n_draws: int) -> float:
+    """Return these rows' part of the variance of out-of-bag estimates, relative to equal odds."""
+    return float(odds @ np.exp(np.minimum(n_draws * (odds - 1 / n_rows), _LARGEST_EXPONENT)))
 
 
-def needs_sitting_out(largest_odds: float, left_out: float, n_rows: int, n_draws: int) -> bool:
-    """Tell whether out-of-bag estimates need `SittingOut`, given the `share_left_out`."""
-    return bool(is_too_heavy(largest_odds, n_rows, n_draws)) or left_out < _LEAST_SHARE_LEFT_OUT
+def needs_sitting_out(largest_odds: float, noise: float, n_rows: int, n_draws: int) -> bool:
+    """Tell whether out-of-bag estimates need `SittingOut`, given all rows' `relative_noise`."""
+    return bool(is_too_heavy(largest_odds, n_rows, n_draws)) or noise > _MOST_NOISE
 
 
 class SittingOut:
@@ -84,8 +84,8 @@ class Sampling(Stored, name="sampling"):
         if drawn.weights is None or drawn.n_draws is None or not drawn._weights_are_odds:
             return sampling
         size = drawn.n_rows, drawn.n_draws
-        left_out = share_left_out(drawn._odds, *size)
-        return replace(sampling, sit_out=needs_sitting_out(drawn._odds.max(), left_out, *size))
+        noise = relative_noise(drawn._odds, *size)
+        return replace(sampling, sit_out=needs_sitting_out(drawn._odds.max(), noise, *size))
 
     def draw_rows(self, seed: int) -> Array:
         if self.n_draws is None:
@@ -215,7 +215,9 @@ class Sampling(Stored, name="sampling"):
             all(isinstance(flag, bool | np.bool_) for flag in flags), "a way to draw is unknown"
         )
         require(
-            self.row_tags is None or is_array(self.row_tags, "u", n_rows), "row tags are missing"
+            self.row_tags is None
+            or is_array(self.row_tags, "u", 2 + (self.groups is not None), n_rows),
+            "row tags are missing",
         )
         for weights in self.weights, self.sample_weight:
             if weights is not None:

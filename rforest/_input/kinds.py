@@ -367,7 +367,7 @@ class Categories(Kind):
 
 @dataclass(frozen=True)
 class Identifiers(Categories):
-    """A column in which no level repeated. It only tells a value from a missing one."""
+    """A column in which hardly a level repeated. It only tells a value from a missing one."""
 
     name = "identifier"
 

@@ -118,13 +118,15 @@ def encode_labels(column: Array, name: str) -> tuple[Array, Array]:
     return labels, np.argsort(order)[indices] if column.dtype.kind == "O" else indices
 
 
-def read_groups(groups: ArrayLike | None, n_rows: int) -> Array | None:
+def read_groups(groups: ArrayLike | None, n_rows: int) -> tuple[Array | None, Array | None]:
+    """Return each row's group, numbered from 0, and the groups' labels."""
     if groups is None:
-        return None
+        return None, None
     groups = containers.as_array(groups)
     if groups.shape != (n_rows,):
         raise ValueError(f"sample_groups has shape {groups.shape}, expected {(n_rows,)}.")
-    return encode_labels(groups, "sample_groups")[1].astype(np.int32)
+    names, numbers = encode_labels(groups, "sample_groups")
+    return numbers.astype(np.int32), names
 
 
 def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array | None:

@@ -46,7 +46,7 @@ def read_training_data(
                 "would mean different things. Set warm_start=False to start over."
             )
     groups = labels.read_groups(sample_groups, n_rows)
-    data = TrainingData(schema, outcome, schema.encode(table), targets, weights, X, groups)
+    data = TrainingData(schema, outcome, schema.encode(table), targets, weights, X, *groups)
     return without_identifiers(data, known) if spec.columns.guards_categories else data
 
 

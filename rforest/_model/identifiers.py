@@ -1,4 +1,4 @@
-"""Leave out the columns in which no level repeats, such as names and e-mail addresses.
+"""Leave out the columns in which hardly a level repeats, such as names and e-mail addresses.
 
 No such level says anything about a new row, so a model should neither split on it nor store it.
 """
@@ -7,11 +7,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._forest.grow.categories import lie_in_one_unit
 from .._forest.grow.keys import FEW_LEVELS
 from .._forest.types import Array
 from .._input.schema import Schema
 from .training_data import TrainingData
+
+_SHARE_ALONE = 0.98  # of the levels; real lists of customers have some twice
+
+
+def are_identifiers(counts: Array) -> bool:
+    """Judge levels by how many units have each: rows, groups, or sets of copies."""
+    n_alone = np.count_nonzero(counts == 1)
+    are_most = n_alone >= _SHARE_ALONE * np.count_nonzero(counts)
+    return bool(are_most and n_alone > FEW_LEVELS >= counts.max())
 
 
 def without_identifiers(data: TrainingData, earlier: Schema | None) -> TrainingData:
@@ -22,22 +30,23 @@ def without_identifiers(data: TrainingData, earlier: Schema | None) -> TrainingD
         if len(levels) > FEW_LEVELS
         and (earlier is None or earlier.kind_of(column).name in ("identifier", "empty"))
     ]
-    found = [column for column in columns if _never_repeats(data, column, data.groups)]
+    found = [column for column in columns if _identifies(data, column, data.groups)]
     data = _leave_out(data, found)
     columns = [column for column in columns if column not in found]
     if not columns or data.copies is None:
         return data
-    return _leave_out(data, [c for c in columns if _never_repeats(data, c, data.copies)])
+    return _leave_out(data, [c for c in columns if _identifies(data, c, data.copies)])
 
 
-def _never_repeats(data: TrainingData, column: int, units: Array | None) -> bool:
-    """Tell whether each of many levels lies in one unit: a row, a group or a set of copies."""
+def _identifies(data: TrainingData, column: int, units: Array | None) -> bool:
     codes = data.features[:, column]
     counts = (codes >= 0) & (codes != data.schema.kind_of(column).read(None))
     rows = np.flatnonzero(counts if data.weights is None else counts & (data.weights != 0))
-    levels = codes[rows].astype(np.intp)
-    is_alone = lie_in_one_unit(levels, rows if units is None else units[rows])
-    return bool(np.count_nonzero(is_alone) > FEW_LEVELS and is_alone[levels].all())
+    levels = codes[rows].astype(np.int64)
+    if units is not None:
+        pairs = np.sort(levels << 32 | units[rows])
+        levels = pairs[np.diff(pairs, prepend=-1) > 0] >> 32
+    return are_identifiers(np.bincount(levels))
 
 
 def _leave_out(data: TrainingData, columns: list[int]) -> TrainingData:

@@ -7,9 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from .._forest.copies import find_tagged, tag_rows
 from .._forest.predict.ensemble import Ensemble, Reduction
 from .._forest.predict.visits import in_bag_bits
+from .._forest.row_tags import find_rows
 from .._forest.sampling import Bag, Sampling
 from .._forest.targets import Targets
 from .._forest.types import Array
@@ -81,13 +81,12 @@ class OutOfBag(HeldOut):
     def estimates(self) -> Estimates:
         forest, sampling = self.forest, self.sampling
         values = self.map_rows(forest.reducer.reduction(forest.ensemble))
-        units = self._copies if sampling.groups is None else sampling.groups
 
         def find_leaves() -> tuple[FittedForest, Array]:
             return self.forest, self.map_rows(np.transpose).T
 
         targets, X = self.data.targets, self.data.source
-        return Estimates(values, targets, sampling.sample_weight, units, X, find_leaves)
+        return Estimates(values, targets, sampling.sample_weight, self._units, X, find_leaves)
 
     def sample(self, reader: Callable[[Ensemble], Reduction], most_rows: int) -> Estimates | None:
         """One row stands for all its copies, with their weight."""
@@ -113,9 +112,10 @@ class OutOfBag(HeldOut):
     @cached_property
     def in_bag(self) -> Array:
         """A bit for each tree and row, set if the tree has no say on the row."""
-        copies, data = self._copies, self.data
+        # The tools are not given the groups again.
+        tags = self.sampling.row_tags
         places = {
-            other: find_tagged(tag_rows(data.features), other.row_tags)
+            other: find_rows(self.data.row_tags if tags is None else tags, other.row_tags)
             for other in self._samplings
             if other.row_tags is not None and other not in self._own
         }
@@ -127,7 +127,7 @@ class OutOfBag(HeldOut):
                 "these rows, so out-of-bag results would be false. Fit from the start, or set "
                 "warm_start=True in every fit: trees then remember their rows."
             )
-        in_bag = in_bag_bits(bags, data.n_rows, self.n_threads, copies, places)
+        in_bag = in_bag_bits(bags, self.data.n_rows, self.n_threads, self._units, places)
         for sampling in self._own:
             self._refuse_if_unfair(sampling, in_bag)
         return in_bag
@@ -145,6 +145,10 @@ class OutOfBag(HeldOut):
     @property
     def _copies(self) -> Array | None:
         return self.data.copies if self.sampling.groups is None else None
+
+    @property
+    def _units(self) -> Array | None:
+        return self._copies if self.sampling.groups is None else self.sampling.groups
 
     def _refuse_if_unfair(self, sampling: Sampling, in_bag: Array) -> None:
         weights = np.ones(sampling.n_rows) if sampling.weights is None else sampling.weights

@@ -64,8 +64,8 @@ class Outcome(Stored):
         return self.predictions(targets.values)
 
     def metric_arguments(self, values: Array, targets: Targets) -> tuple[Array, Array]:
-        """Return what scikit-learn shows a metric in `oob_score`: even one output is a column."""
-        return targets.values, self.predictions(values)
+        """Return what a metric in `oob_score` is shown. Unlike scikit-learn's, the shapes agree."""
+        return self.as_y(targets), self.predictions(values)
 
     def perfect_values(self, targets: Targets) -> Array:
         """Return values that any metric prefers to others. A deviance would refuse a value of 0."""
@@ -177,7 +177,8 @@ class Classification(Outcome, name="classification"):
 
     def metric_arguments(self, values: Array, targets: Targets) -> tuple[Array, Array]:
         """scikit-learn shows a metric the indices of classes, and not their labels."""
-        return targets.codes.astype(float), super().predictions(self.most_likely(values))
+        indices = targets.codes.astype(float), self.most_likely(values)
+        return super().predictions(indices[0]), super().predictions(indices[1])
 
     def perfect_values(self, targets: Targets) -> Array:
         return np.eye(sum(targets.n_classes))[targets.values].sum(axis=1)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, ClassVar
 
-from .._forest.copies import tag_rows
 from .._forest.sampling import Sampling
 from .._forest.types import MAX_DRAWS
 from .._input import labels
@@ -64,7 +63,7 @@ class Sampler:
         n_draws = self.count_draws(sampling.n_drawable, data.groups is not None, is_negative)
         if n_draws is None:
             return sampling
-        row_tags = tag_rows(data.features) if self.warm_start else None
+        row_tags = data.row_tags if self.warm_start else None
         sampling = replace(sampling, n_draws=n_draws, row_tags=row_tags)
         return sampling.made_fair(data.copies) if must_be_fair else sampling
 

@@ -68,9 +68,6 @@ class Survival(Outcome, name="survival"):
         y["event"], y["time"] = targets.values[:, 0], self.times[time_ranks(targets)]
         return y
 
-    def metric_arguments(self, values: Array, targets: Targets) -> tuple[Array, Array]:
-        return self.as_y(targets), values[:, 0]
-
     def perfect_values(self, targets: Targets) -> Array:
         return -1.0 * time_ranks(targets)[:, None]
 

@@ -11,6 +11,7 @@ import numpy as np
 from .._forest.copies import find_copies
 from .._forest.grow.locality import table_for_growth
 from .._forest.grow.table import RankedTable, rank_table
+from .._forest.row_tags import tag_rows
 from .._forest.settings import Settings
 from .._forest.targets import Targets
 from .._forest.types import Array, Matrix, within_float32
@@ -28,6 +29,7 @@ class TrainingData:
     weights: Array | None
     source: TableLike  # X as the user gave it
     groups: Array | None = None  # numbered from 0
+    group_labels: Array | None = None
 
     @property
     def n_rows(self) -> int:
@@ -39,6 +41,10 @@ class TrainingData:
         if self.groups is not None or not self.outcome.has_target:
             return None
         return find_copies(self.features, self.targets, self.schema.n_categories)
+
+    @cached_property
+    def row_tags(self) -> Array:
+        return tag_rows(self.features, self.targets, self.groups, self.group_labels)
 
     @cached_property
     def matrix(self) -> Matrix:

@@ -58,16 +58,16 @@ def test_estimates_come_from_the_trees_that_did_not_draw_the_row(
 
 
 @pytest.mark.parametrize("kind", FORESTS[:2])
-def test_a_metric_is_shown_what_scikit_learn_shows_it(kind):
+def test_a_metric_is_shown_two_arrays_of_one_shape(kind):
     shown = []
     model = kind(40, oob_score=lambda *arrays: shown.extend(arrays) or 0.25, random_state=0)
     X, y = data_for(model)
     assert model.fit(X, y + 10).oob_score_ == 0.25
     if is_classifier(model):
-        assert_array_equal(shown[0], column(y))
+        assert_array_equal(shown[0], y)
         assert_array_equal(shown[1], model.oob_decision_function_.argmax(axis=1))
     else:
-        assert_array_equal(shown[0], column(y + 10))
+        assert_array_equal(shown[0], y + 10)
         assert_array_equal(shown[1], model.oob_prediction_)
 
 

@@ -16,6 +16,7 @@ N, N_NEW, SEEDS = 800, 2500, range(6)
 TRAITS = [
     *("serial codes", "identifier", "dates", "missing levels", "appended", "partly copied"),
     *("resampled", "few values", "survey weights", "void rows", "groups", "rare class"),
+    *("joined", "nearly appended"),
 ]
 PAIRS = list(itertools.combinations(TRAITS, 2))[::6]
 
@@ -29,7 +30,7 @@ def table(traits, seed):
     y, weights, groups = X["a"] + rng.normal(size=n), np.ones(n), np.arange(n)
     if "serial codes" in traits:
         numbers = rng.permutation(n)
-        numbers[1:20] = numbers[21:40]
+        numbers[1:30] = numbers[31:60]  # too many repeats for an identifier
         X["order"], y = [f"A{i:05}" for i in numbers], y + 2 * np.sin(numbers / 300)
     if "identifier" in traits:
         X["name"] = [f"customer {i}" for i in rng.permutation(n)]
@@ -53,6 +54,10 @@ def table(traits, seed):
     rows = np.arange(N)
     for trait, more in ("appended", rows), ("partly copied", rows[::2]):
         rows = np.r_[rows, more] if trait in traits else rows
+    if "nearly appended" in traits:
+        rows = np.r_[rows, rows[1:]]
+    if "joined" in traits:
+        rows = rows.repeat(rng.integers(2, 7, len(rows)))
     if "resampled" in traits:
         rows = rng.choice(rows, 3 * N)
     options = {"sample_groups": groups[rows]} if "groups" in traits else {}
@@ -129,6 +134,7 @@ def test_a_table_of_prices_by_product_keeps_its_product():
 def test_a_file_holds_no_identifier(kind, share_missing):
     (X, y, _, _), _ = table(["identifier"], 0)
     is_missing = np.arange(N) < share_missing * N
+    X.loc[N - 3 :, "name"] = "customer who came back"
     X, file = X.assign(name=X["name"].mask(is_missing)), io.BytesIO()
     model = kind(n_estimators=10, random_state=0).fit(X, y + 10 * is_missing)
     rforest.save(model, file)
@@ -157,6 +163,28 @@ def test_a_warm_start_on_other_rows_is_scored_by_all_trees(second):
     assert np.mean((low <= y[1600:]) & (y[1600:] <= high)) == pytest.approx(0.9, abs=0.045)
     assert model.oob_score_ == pytest.approx(model.score(X[1600:], y[1600:]), abs=0.1)
     assert not np.isnan(model.oob_prediction_).any()
+
+
+@pytest.mark.parametrize("revision", ["features", "targets", "later visits"])
+def test_old_trees_have_no_say_on_rows_that_they_saw_in_another_form(revision):
+    rng = np.random.default_rng(0)
+    X, y, groups = rng.normal(size=(600, 3)), rng.normal(size=600), None
+    later = X + 1e-3 * (revision != "targets"), y + 1e-3 * (revision != "features")
+    if revision == "later visits":
+        groups = np.array([f"patient {number}" for number in range(600)])
+    model = rforest.RandomForestRegressor(90, warm_start=True, oob_score=True, random_state=0)
+    model.fit(X, y, sample_groups=groups).set_params(n_estimators=100)
+    rows = rng.permutation(600)[:400]
+    groups = None if groups is None else groups[rows]
+    assert model.fit(later[0][rows], later[1][rows], sample_groups=groups).oob_score_ < 0
+
+
+def test_a_join_that_repeats_rows_of_few_numbers_makes_copies():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.choice([*"abcdefgh"], (N, 7))).assign(age=rng.integers(60, size=N))
+    rows = np.arange(N).repeat(rng.integers(2, 7, N))
+    model = rforest.RandomForestRegressor(50, oob_score=True, random_state=0)
+    assert model.fit(X.iloc[rows].rename(columns=str), rng.normal(size=N)[rows]).oob_score_ < 0
 
 
 def test_trees_that_forgot_their_rows_give_no_out_of_bag_results():

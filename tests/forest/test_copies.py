@@ -5,7 +5,8 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
-from rforest._forest.copies import find_copies, find_tagged, hash_rows, tag_rows
+from rforest._forest.copies import find_copies, hash_rows
+from rforest._forest.row_tags import find_rows, tag_rows
 from rforest._forest.sampling import Sampling
 from rforest._forest.settings import Criterion
 from rforest._forest.targets import Targets
@@ -80,6 +81,10 @@ def test_copies_are_drawn_together_and_as_often_as_other_rows(replace):
     assert_allclose([counts[:, :100].mean(), counts[:, 100:].mean()], 0.6, atol=0.04)
 
 
-def test_equal_rows_are_matched_in_their_order():
-    old, new = np.c_[[5.0, 7, 5, 9]], np.c_[[9.0, 5, 5, 5, 8]]
-    assert find_tagged(tag_rows(new), tag_rows(old)).tolist() == [3, 0, 2, -1, -1]
+def test_rows_are_known_again_by_their_features_or_else_their_targets():
+    def tags(x, y):
+        targets = Targets.of_numbers(np.c_[y].astype(float), Criterion.SQUARED_ERROR)
+        return tag_rows(np.c_[x].astype(float), targets, None, None)
+
+    old, new = tags([5, 7, 5, 9], [1, 2, 3, 4]), tags([9, 5, 5, 5, 8], [0, 1, 3, 4, 2])
+    assert find_rows(new, old).tolist() == [[3, 0, 2, -1, -1], [-1, 0, 2, 3, 1]]

@@ -45,20 +45,21 @@ def test_missing_values_are_a_level_and_unseen_levels_follow_most_rows():
     assert model.predict([["elsewhere"], [None]]).tolist() == [1, 1]
 
 
+@pytest.mark.parametrize(("odd", "n_odd"), [(None, 1), (None, 3), ("a typo", 1)])
 @pytest.mark.parametrize("n_levels", [3, 300])
 @pytest.mark.parametrize("is_ordered", [False, True])
 @pytest.mark.parametrize("kind", [rforest.RandomForestRegressor, rforest.ExtraTreesRegressor])
-def test_a_few_missing_values_do_not_decide_what_new_levels_get(kind, is_ordered, n_levels):
-    rng = np.random.default_rng(0)
-    shops, effects = [f"shop {i}" for i in range(n_levels)], rng.normal(size=n_levels)
-    codes = rng.integers(n_levels, size=3000)
-    y = effects[codes] + rng.normal(size=3000)
-    codes[:3], y[:3] = -1, 30
-    X = pd.DataFrame({"shop": pd.Categorical.from_codes(codes, shops, is_ordered)})
-    model = kind(30, random_state=0).fit(X, y)
-    new, missing = model.predict([{"shop": "new"}, {"shop": None}])
-    assert effects.min() - 1 < new < effects.max() + 1
-    assert missing > 15
+def test_a_few_odd_rows_do_not_decide_what_new_levels_get(kind, is_ordered, n_levels, odd, n_odd):
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        shops, effects = np.array([f"shop {i}" for i in range(n_levels)]), rng.normal(size=n_levels)
+        codes = rng.integers(n_levels, size=3000)
+        cells, y = shops[codes].astype(object), effects[codes] + rng.normal(size=3000)
+        cells[:n_odd], y[:n_odd] = odd, 30
+        X = pd.DataFrame({"shop": pd.Categorical(cells, ordered=is_ordered)})
+        new, own = kind(random_state=seed).fit(X, y).predict([{"shop": "new"}, {"shop": odd}])
+        assert effects.min() - 1 < new < effects.max() + 1
+        assert own > (15 if n_odd > 1 else 5)
 
 
 @pytest.mark.parametrize("kind", TREES[:2])

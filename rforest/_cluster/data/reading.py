@@ -8,7 +8,6 @@ import dask
 import numpy as np
 from dask.delayed import Delayed
 
-from ..._forest.grow.keys import FEW_LEVELS
 from ..._forest.tree import Shape
 from ..._forest.types import MAX_ROWS, Array
 from ..._input import labels
@@ -18,6 +17,7 @@ from ..._input.schema import Schema
 from ..._input.summaries import Tally
 from ..._input.survey import Survey
 from ..._model.fitted import shape_of
+from ..._model.identifiers import are_identifiers
 from ..._model.outcomes import Classification, Outcome, Regression
 from ..._model.spec import ForestSpec
 from ..tasks import combine_all, shared
@@ -86,12 +86,11 @@ def _keeping_copies_together(data: Dataset, shape: Shape) -> Dataset:
 
 
 def _identifiers(survey: Survey, schema: Schema) -> list[int]:
-    """Return the categories in which no level repeats, unless they are all that there is."""
+    """Return the categories that hold identifiers, unless they are all that there is."""
     columns = [
         column
         for column in schema.levels
-        if isinstance(tally := survey.summaries[column], Tally)
-        and FEW_LEVELS < len(tally.counts) == tally.counts.sum()
+        if isinstance(tally := survey.summaries[column], Tally) and are_identifiers(tally.counts)
     ]
     return columns if len(columns) < schema.n_features else []
 

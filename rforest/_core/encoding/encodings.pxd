@@ -15,6 +15,7 @@ from ..base.sorting cimport index_of, item_of, key_of, sort_items
 cdef enum:
     N_FOLDS = 5
     MOST_PRIOR_ROWS = 100  # that the overall mean counts for in a level's mean
+    FEWEST_RARE_LEVELS = 4  # on nine small tables this moved no R2 by more than 0.01
 
 
 cdef struct Sums:
@@ -50,6 +51,14 @@ cdef inline Sums total_of(const LevelSums* level) noexcept nogil:
         total.weight += level.folds[fold].weight
         total.score += level.folds[fold].score
     return total
+
+
+cdef inline bint is_rare(const LevelSums* level) noexcept nogil:
+    """Tell whether a level has rows in just one fold."""
+    cdef int fold, n_folds = 0
+    for fold in range(N_FOLDS):
+        n_folds += level.folds[fold].weight > 0
+    return n_folds == 1
 
 
 cdef inline Prior estimate_prior(const LevelSums* levels, Py_ssize_t n_levels) noexcept nogil:
@@ -96,12 +105,18 @@ cdef inline Py_ssize_t list_means(
 
     In a large level a row's own score counts for little. All its rows then share one value, so that
     a tree can tell this level from others of the same mean.
+
+    The other folds give a rare level the overall mean, which is what a new level gets. So rare
+    levels show a tree what to expect of new ones. If there are few, they keep their own means, or
+    one odd row would speak for every new level.
     """
     cdef Prior prior = estimate_prior(levels, encoding.n_levels)
-    cdef Py_ssize_t i, fold, n = 0
+    cdef Py_ssize_t i, fold, n = 0, n_rare = 0
     cdef Sums total, own
-    cdef bint is_large
+    cdef bint is_large, is_unfolded
     cdef float mean
+    for i in range(encoding.n_levels):
+        n_rare += is_rare(levels + i)
     for i in range(encoding.n_levels):
         total = total_of(levels + i)
         mean = shrunk_mean(prior, total.weight, total.score)
@@ -109,9 +124,10 @@ cdef inline Py_ssize_t list_means(
         if is_large:  # jitter separates levels of equal mean, which a balanced design has
             mean += 1e-3 * (random_fraction(state) - 0.5)
         encoding.of_level[i] = mean
+        is_unfolded = is_large or (n_rare < FEWEST_RARE_LEVELS and is_rare(levels + i))
         for fold in range(N_FOLDS):
             own = levels[i].folds[fold]
-            if not is_large:
+            if not is_unfolded:
                 mean = shrunk_mean(prior, total.weight - own.weight, total.score - own.score)
             items[n] = item_of(float_key(mean), i * N_FOLDS + fold)
             n += own.weight > 0

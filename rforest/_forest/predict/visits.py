@@ -48,12 +48,13 @@ def in_bag_bits(
     bags: Sequence[Bag],
     n_rows: int,
     n_threads: int,
-    copies: Array | None = None,
+    units: Array | None = None,
     places: Mapping[Sampling, Array] = {},
 ) -> Array:
-    """Return a bit for each tree and row, set if the tree may have drawn the row or a copy of it.
+    """Return a bit for each tree and row, set if the tree may have drawn a row of the row's unit.
 
-    For a sampling of other data, `places` tells where each row was in that, or has -1.
+    A unit is a group, or a row with its copies. For a sampling of other data, `places` has the
+    result of `find_rows`.
     """
 
     def draw_again(bag: Bag) -> Array:
@@ -61,9 +62,9 @@ def in_bag_bits(
             return np.packbits(np.ones(n_rows, bool))
         drawn = bag.sampling.count(bag.seed) > 0
         if is_other := bag.sampling in places:
-            drawn = np.append(drawn, False)[places[bag.sampling]]
-        if copies is not None and (bag.sampling.copies is None or is_other):
-            drawn = (np.bincount(copies, drawn) > 0)[copies]
+            drawn = np.logical_or.reduce(np.append(drawn, False)[places[bag.sampling]])
+        if units is not None and (is_other or bag.sampling.groups is bag.sampling.copies is None):
+            drawn = (np.bincount(units, drawn) > 0)[units]
         return np.packbits(drawn)
 
     n_threads = count_worth_starting(n_threads, len(bags) * n_rows // _ROWS_PER_THREAD)
