@@ -8,7 +8,7 @@ from scipy.special import kl_div, xlogy
 
 from rforest._estimators.access import forest_of
 from rforest._forest.statistics import node_statistics
-from rforest._forest.tree import CATEGORY_BITS, CATEGORY_LIST, FLOAT32_CUT
+from rforest._forest.tree import CATEGORY_BITS, CATEGORY_LIST, FLOAT32_THRESHOLD
 
 CLASSIFIER_CRITERIA = ("gini", "entropy", "misclassification")
 REGRESSOR_CRITERIA = ("squared_error", "poisson", "absolute_error")
@@ -71,7 +71,7 @@ def goes_left(tree, branch, x):
         if branch["kind"] == CATEGORY_BITS:
             words = np.flatnonzero(np.unpackbits(words.view(np.uint8), bitorder="little"))
         return np.isin(x + 1, words) == bool(branch["missing_right"])
-    seen = x.astype(np.float32) if branch["kind"] == FLOAT32_CUT else x
+    seen = x.astype(np.float32) if branch["kind"] == FLOAT32_THRESHOLD else x
     return np.where(np.isnan(x), not branch["missing_right"], seen <= branch["threshold"])
 
 
@@ -165,7 +165,7 @@ class TreeChecker:
             return
         reached = self.loss(rows[left]) + self.loss(rows[~left])
         assert reached <= self.least_loss(rows, bounds) + 1e-10 * self.loss(rows)
-        if branch["kind"] == FLOAT32_CUT and not np.isnan(x[~left]).all():
+        if branch["kind"] == FLOAT32_THRESHOLD and not np.isnan(x[~left]).all():
             middle = (np.nanmax(x[left]) + np.nanmin(x[~left])) / 2
             assert_allclose(branch["threshold"], middle, 1e-6, 1e-6)
 

@@ -8,7 +8,7 @@ import numpy as np
 from dask.delayed import Delayed
 
 from .._forest.grow.backends import progress
-from .._forest.grow.keys import KeyPlan, LevelCounts
+from .._forest.grow.encodings import EncodingPlan, LevelCounts
 from .._forest.sampling import Bag, Sampling, needs_sitting_out, relative_noise
 from .._forest.tree import of_one_width
 from .._forest.types import MAX_ROWS, Array
@@ -20,7 +20,7 @@ from .._model.samplers import Sampler
 from .._model.spec import Columns, ForestSpec
 from .data.reading import Dataset
 from .data.rows import Partition
-from .grow.bags import Bags, balance
+from .grow.bags import PartitionedBags, balance
 from .grow.plan import ClusterPlan
 from .grow.rounds import grow_rounds, plan_rounds
 from .out_of_bag import HeldOutPartitions
@@ -64,7 +64,7 @@ def fit_forest(
         scale=data.scale,
         percentiles=data.percentiles,
         weight_scale=1 / bags.largest_factor,
-        keys=_choose_keys(shape.n_categories, bags, data.has_copies),
+        encodings=_choose_encodings(shape.n_categories, bags, data.has_copies),
         keeps_samples=spec.payload is leaf_samples,
         n_threads=n_threads,
     )
@@ -76,16 +76,22 @@ def fit_forest(
     return HeldOutPartitions(forest, data.partitions, rounds, plan).learnt()
 
 
-def _choose_keys(n_categories: Array, bags: Bags, has_copies: bool) -> KeyPlan:
+def _choose_encodings(n_categories: Array, bags: PartitionedBags, has_copies: bool) -> EncodingPlan:
     rows = np.where(n_categories >= 0, bags.n_weighted, 0)
     counts = LevelCounts(levels=n_categories.clip(0, rows), rows=rows, units=rows)
     n_rows = bags.sampling.n_rows
-    keys = KeyPlan.choose(n_categories, counts, (bags.sampling.n_draws or n_rows) / n_rows)
+    encodings = EncodingPlan.choose(
+        n_categories, counts, (bags.sampling.n_draws or n_rows) / n_rows
+    )
     # The sums of partitions do not tell a level with many rows from one with many copies.
-    return replace(keys, rows_to_unfold=keys.rows_to_unfold * np.inf) if has_copies else keys
+    return (
+        replace(encodings, rows_to_unfold=encodings.rows_to_unfold * np.inf)
+        if has_copies
+        else encodings
+    )
 
 
-def _draw_bags(spec: ForestSpec, data: Dataset, seeds: list[int]) -> Bags:
+def _draw_bags(spec: ForestSpec, data: Dataset, seeds: list[int]) -> PartitionedBags:
     partitions, sampler = data.without_features, spec.sampler
     shape = shape_of(data.schema, data.outcome)
     class_weights = _read_class_weights(sampler, data)
@@ -101,7 +107,7 @@ def _draw_bags(spec: ForestSpec, data: Dataset, seeds: list[int]) -> Bags:
         sit_out = needs_sitting_out(
             largest.max() / positive.sum(), sum(dask.compute(*shares)), *size
         )
-    bags = Bags(
+    bags = PartitionedBags(
         seeds=seeds,
         sampling=Sampling(data.n_rows, n_draws, bool(sampler.replace), sit_out=sit_out),
         checksums=data.checksums,

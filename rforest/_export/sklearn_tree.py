@@ -7,7 +7,7 @@ import numpy as np
 
 from .._core.tree.topology import depths
 from .._forest.statistics import node_statistics
-from .._forest.tree import CATEGORY_KINDS, FLOAT64_CUT, Tree
+from .._forest.tree import CATEGORY_KINDS, FLOAT64_THRESHOLD, Tree
 from .._forest.types import Array
 from .._input.kinds import Numbers
 from .._input.schema import Schema
@@ -105,9 +105,9 @@ def _obstacle(branches: Array, schema: Schema) -> str | None:
     for column in [] if schema.is_numeric else np.unique(columns).tolist():
         if reason := column_obstacle(schema, column):
             return reason
-    if len(fine := columns[splits["kind"] == FLOAT64_CUT]):
+    if len(fine := columns[splits["kind"] == FLOAT64_THRESHOLD]):
         return (
-            f"The model cuts {column_name(schema, fine[0])} between values that scikit-learn's "
+            f"The model splits {column_name(schema, fine[0])} between values that scikit-learn's "
             "float32 cannot tell apart. Subtract its offset, or cast it to float32, before fitting."
         )
     return None

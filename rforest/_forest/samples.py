@@ -2,9 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
-
-import numpy as np
 
 from .._core.reduce import sample_lists
 from .types import Array
@@ -23,21 +20,6 @@ class Samples:
     table: SampleTable
     starts: Array  # uint32: where each list starts in the stream, and the last ends
     stream: Array  # uint8
-
-    @classmethod
-    def of_running_shares(cls, starts: Array, values: Array, shares: Array) -> Self:
-        """Convert from format 1, whose starts serve all outputs and whose weights are summed."""
-        size = int(starts[-1])
-        firsts = (np.arange(0, len(values), size)[:, None] + starts[:-1]).ravel()
-        weights = np.diff(shares, prepend=0)
-        weights[firsts] = shares[firsts]
-        ends = np.append(firsts[1:], len(values)).astype(np.int64)
-        if (ends <= firsts).any():
-            raise ValueError("the leaves' samples are empty or cut off")
-        entries, counts = np.arange(len(values), dtype=np.uint32), np.ones(len(values), np.int64)
-        samples = cls(SampleTable(values, weights), *sample_lists.encode(ends, entries, counts))
-        samples.check(len(firsts))
-        return samples
 
     @cached_property
     def checkpoints(self) -> Array:

@@ -22,46 +22,49 @@ _HONESTY_STREAM = 2
 
 
 def is_too_heavy(share: float | Array, n_rows: int, n_draws: int) -> np.bool_ | Array:
-    """Tell whether a row with this share of the odds is left out too seldom for an estimate."""
+    """Tell whether a row with this chance in each draw is left out too seldom for an estimate."""
     return share * n_draws > max(n_draws / n_rows, 1) + np.log(_UNFAIR_RATIO)
 
 
-def relative_noise(odds: Array, n_rows: int, n_draws: int) -> float:
-    """Return these rows' part of the variance of out-of-bag estimates, relative to equal odds."""
-    return float(odds @ np.exp(np.minimum(n_draws * (odds - 1 / n_rows), _LARGEST_EXPONENT)))
+def relative_noise(probabilities: Array, n_rows: int, n_draws: int) -> float:
+    """Return these rows' part of the estimates' variance, relative to equal weights."""
+    return float(
+        probabilities
+        @ np.exp(np.minimum(n_draws * (probabilities - 1 / n_rows), _LARGEST_EXPONENT))
+    )
 
 
-def needs_sitting_out(largest_odds: float, noise: float, n_rows: int, n_draws: int) -> bool:
+def needs_sitting_out(largest_probability: float, noise: float, n_rows: int, n_draws: int) -> bool:
     """Tell whether out-of-bag estimates need `SittingOut`, given all rows' `relative_noise`."""
-    return bool(is_too_heavy(largest_odds, n_rows, n_draws)) or noise > _MOST_NOISE
+    return bool(is_too_heavy(largest_probability, n_rows, n_draws)) or noise > _MOST_NOISE
 
 
 class SittingOut:
     """Bars a heavy row from some trees, so that it is out of bag about as often as without weights.
 
-    Its odds in the other trees rise to make up for that. `odds` are shares of the weight of all
-    `n_rows` rows, and may be those of only some of them.
+    Its probability in the other trees rises to make up for that. `probabilities` are shares of the
+    weight of all `n_rows` rows, and may be those of only some of them.
     """
 
-    def __init__(self, odds: Array, n_rows: int, n_draws: int) -> None:
-        shortfalls = np.exp(-n_draws / n_rows) - np.exp(-n_draws * odds)
-        self._odds = odds
+    def __init__(self, probabilities: Array, n_rows: int, n_draws: int) -> None:
+        shortfalls = np.exp(-n_draws / n_rows) - np.exp(-n_draws * probabilities)
+        self._probabilities = probabilities
         self._rows = np.flatnonzero(shortfalls > 0)
         self._chances = shortfalls[self._rows]
 
-    def odds_in_tree(self, seed: int) -> Array:
+    def probabilities_in_tree(self, seed: int) -> Array:
         draws = np.random.default_rng([seed, _SIT_OUT_STREAM]).random(len(self._rows))
-        odds = self._odds.copy()
-        odds[self._rows] *= (draws >= self._chances) / (1 - self._chances)
-        return odds
+        probabilities = self._probabilities.copy()
+        probabilities[self._rows] *= (draws >= self._chances) / (1 - self._chances)
+        return probabilities
 
 
 @dataclass(frozen=True, eq=False)
 class Sampling(Stored, name="sampling"):
     """A way to draw rows from one data set. With a tree's seed, it gives that tree's rows.
 
-    In a plain bootstrap, `weights` are the odds of drawing a row. Otherwise every row or group
-    that has weight is as likely as any other, and the weights go to the criterion.
+    In a plain bootstrap, `weights` are the probabilities of drawing a row. Otherwise every row or
+    group that has weight is as likely as any other, and the weights go to the criterion.
     """
 
     n_rows: int
@@ -71,7 +74,7 @@ class Sampling(Stored, name="sampling"):
     groups: Array | None = None  # numbered from 0
     fingerprint: int = 0  # of X and y
     sit_out: bool = False  # see `SittingOut`
-    by_odds: bool = False  # whether weights are odds without replacement too
+    by_probability: bool = False  # whether weights are probabilities without replacement too
     copies: Array | None = None  # numbered from 0; rows with one number are drawn as one
     sample_weight: Array | None = None  # `weights` without those of the classes, for scores
     row_tags: Array | None = None  # by which a warm start on other data knows these rows
@@ -81,11 +84,13 @@ class Sampling(Stored, name="sampling"):
         """Return a sampling that leaves every kind of row out often enough for an estimate."""
         sampling = replace(self, copies=copies)
         drawn = sampling if copies is None else sampling._of_originals
-        if drawn.weights is None or drawn.n_draws is None or not drawn._weights_are_odds:
+        if drawn.weights is None or drawn.n_draws is None or not drawn._weights_are_probabilities:
             return sampling
         size = drawn.n_rows, drawn.n_draws
-        noise = relative_noise(drawn._odds, *size)
-        return replace(sampling, sit_out=needs_sitting_out(drawn._odds.max(), noise, *size))
+        noise = relative_noise(drawn._probabilities, *size)
+        return replace(
+            sampling, sit_out=needs_sitting_out(drawn._probabilities.max(), noise, *size)
+        )
 
     def draw_rows(self, seed: int) -> Array:
         if self.n_draws is None:
@@ -120,7 +125,11 @@ class Sampling(Stored, name="sampling"):
 
     def weigh(self, counts: Array) -> Array:
         """Return the weights that the criterion sees."""
-        return counts if self.weights is None or self._weights_are_odds else counts * self.weights
+        return (
+            counts
+            if self.weights is None or self._weights_are_probabilities
+            else counts * self.weights
+        )
 
     @property
     def is_scikit_learns(self) -> bool:
@@ -136,11 +145,13 @@ class Sampling(Stored, name="sampling"):
 
     @cached_property
     def heavy_rows(self) -> Array:
-        """The rows whose odds keep them in nearly every bag."""
+        """The rows whose probabilities keep them in nearly every bag."""
         if self.weights is None or self.n_draws is None:
             return np.empty(0, np.intp)
-        is_heavy = is_too_heavy(self._odds, self.n_rows, self.n_draws)
-        return np.flatnonzero(is_heavy & (self._weights_are_odds and not self.was_made_fair))
+        is_heavy = is_too_heavy(self._probabilities, self.n_rows, self.n_draws)
+        return np.flatnonzero(
+            is_heavy & (self._weights_are_probabilities and not self.was_made_fair)
+        )
 
     @cached_property
     def _of_originals(self) -> "Sampling":
@@ -160,8 +171,12 @@ class Sampling(Stored, name="sampling"):
         return self.n_rows if counts_all else len(self.units)
 
     @property
-    def _weights_are_odds(self) -> bool:
-        return self.n_draws is not None and (self.replace or self.by_odds) and self.groups is None
+    def _weights_are_probabilities(self) -> bool:
+        return (
+            self.n_draws is not None
+            and (self.replace or self.by_probability)
+            and self.groups is None
+        )
 
     @cached_property
     def units(self) -> Array:
@@ -170,34 +185,34 @@ class Sampling(Stored, name="sampling"):
         return (rows if self.groups is None else np.unique(self.groups[rows])).astype(np.int32)
 
     @cached_property
-    def _odds(self) -> Array:
+    def _probabilities(self) -> Array:
         assert self.weights is not None
         return self.weights / self.weights.sum()
 
     @cached_property
     def _cdf_and_guide(self) -> tuple[Array, Array]:
-        return _cdf_and_guide(self._odds)
+        return _cdf_and_guide(self._probabilities)
 
     @cached_property
     def _sitting_out(self) -> SittingOut:
         assert self.n_draws is not None
-        return SittingOut(self._odds, self.n_rows, self.n_draws)
+        return SittingOut(self._probabilities, self.n_rows, self.n_draws)
 
     def _draw_units(self, seed: int) -> Array:
         assert self.n_draws is not None
-        if self.by_odds and not self.replace and self.weights is None:
+        if self.by_probability and not self.replace and self.weights is None:
             return draw_subset(seed, self.n_rows, self.n_draws)
         if not self.replace:
-            has_odds = self.weights is not None and self._weights_are_odds
-            shares = self._odds[self.units] if has_odds else None
+            is_weighted = self.weights is not None and self._weights_are_probabilities
+            shares = self._probabilities[self.units] if is_weighted else None
             return np.random.default_rng(seed).choice(self.units, self.n_draws, False, shares)
         if self.groups is not None:
             return self.units[draw_uniformly(seed, len(self.units), self.n_draws)]
         if self.weights is None:
             return draw_uniformly(seed, self.n_rows, self.n_draws)
         # Rows sit out only if that leaves any.
-        if self.sit_out and (odds := self._sitting_out.odds_in_tree(seed)).any():
-            return draw_by_probability(seed, *_cdf_and_guide(odds), self.n_draws)
+        if self.sit_out and (probabilities := self._sitting_out.probabilities_in_tree(seed)).any():
+            return draw_by_probability(seed, *_cdf_and_guide(probabilities), self.n_draws)
         return draw_by_probability(seed, *self._cdf_and_guide, self.n_draws)
 
     def check(self) -> None:
@@ -210,7 +225,7 @@ class Sampling(Stored, name="sampling"):
         require(
             share is None or 0 < share < 1, "the share of rows that grow a tree is out of range"
         )
-        flags = self.replace, self.sit_out, self.by_odds
+        flags = self.replace, self.sit_out, self.by_probability
         require(
             all(isinstance(flag, bool | np.bool_) for flag in flags), "a way to draw is unknown"
         )
@@ -243,11 +258,11 @@ class Bag(NamedTuple):
     seed: int | None
 
 
-def _cdf_and_guide(odds: Array) -> tuple[Array, Array]:
+def _cdf_and_guide(probabilities: Array) -> tuple[Array, Array]:
     """Return what `draw_by_probability` reads. These steps give scikit-learn's draws."""
-    cdf = np.cumsum(odds)
+    cdf = np.cumsum(probabilities)
     cdf /= cdf[-1]
-    size = 1 << len(odds).bit_length()
+    size = 1 << len(probabilities).bit_length()
     return cdf, np.bincount(np.ceil(cdf * size).astype(np.intp))[:size].cumsum(dtype=np.int32)
 
 

@@ -15,7 +15,7 @@ class Terms(IntEnum):
 
 
 class Gain(IntEnum):
-    """How a cut is scored from those sums."""
+    """How a split is scored from those sums."""
 
     QUADRATIC = 0
     LOGARITHMIC = 1
@@ -64,7 +64,7 @@ class Strategy(IntEnum):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Settings:
     criterion: Criterion
-    random_cuts: bool
+    random_thresholds: bool
     features_per_tree: int
     max_features: int
     max_depth: int

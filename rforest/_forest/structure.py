@@ -1,4 +1,4 @@
-"""The splits of a tree without its leaves' contents, and ways to join and cut them."""
+"""The splits of a tree without its leaves' contents, and ways to graft and prune them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -13,7 +13,7 @@ from .settings import Criterion
 from .types import Array
 
 # The kinds of split; see _core/tree/nodes.pxd.
-FLOAT32_CUT, CATEGORY_BITS, CATEGORY_LIST, FLOAT64_CUT, CATEGORY_ORDER = range(5)
+FLOAT32_THRESHOLD, CATEGORY_BITS, CATEGORY_LIST, FLOAT64_THRESHOLD, CATEGORY_ORDER = range(5)
 CATEGORY_KINDS = (CATEGORY_BITS, CATEGORY_LIST, CATEGORY_ORDER)
 #: In `run_classes`, this bit says that the run goes on.
 RUN_GOES_ON = 1 << 31
@@ -114,16 +114,16 @@ class Tree:
         return layout.levels_going_left(splits, self.categories, n_levels)
 
     def ordered_splits(self, branches: Array) -> Iterator[tuple[Array, Array, Array]]:
-        """Yield, for each table of ranks, the nodes that use it, the ranks, and those nodes' cuts.
+        """Yield, for each table of ranks, the nodes that use it, the ranks, and their thresholds.
 
-        A rank above the cut goes right. Entry 0 is for missing values and for levels past the end.
+        A higher rank goes right. Entry 0 is for missing values and for levels past the end.
         """
         nodes = np.flatnonzero(branches["kind"] == CATEGORY_ORDER)
         places = branches["threshold"][nodes].astype(np.int64)
-        starts, cuts = np.divmod(places, 1 << layout.ORDER_RANK_BITS)
+        starts, thresholds = np.divmod(places, 1 << layout.ORDER_RANK_BITS)
         for start in np.unique(starts):
             ranks = self.categories[start + 1 : start + 1 + self.categories[start]]
-            yield nodes[starts == start], ranks, cuts[starts == start]
+            yield nodes[starts == start], ranks, thresholds[starts == start]
 
     def times(self, weight: float) -> "Tree":
         """Return the tree whose numbers are these times a weight."""

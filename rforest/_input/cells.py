@@ -19,12 +19,12 @@ _FEWEST_TO_COUNT, _LARGEST_TO_COUNT = 256, 2**14
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """Row `i` holds `values[i]`, or with indices `values[indices[i]]`, where -1 is a gap."""
+    """Row `i` holds `values[i]`, or with indices `values[indices[i]]`, where -1 is missing."""
 
     values: Array
     indices: Array | None = None
     zone: str | None = None  # dates are then in UTC
-    gap: float | None = np.nan  # what the container calls a missing value
+    missing: float | None = np.nan  # what the container calls a missing value
     is_distinct: bool = False
     is_category: bool = False
     order: list[object] | None = None  # of ordered categories
@@ -58,9 +58,9 @@ class Cells:
         except OverflowError:
             return None
 
-    def spread(self, results: Array, for_gap: float = np.nan) -> Array:
+    def spread(self, results: Array, for_missing: float = np.nan) -> Array:
         """Turn a result for each value into one for each row."""
-        return results if self.indices is None else np.append(results, for_gap)[self.indices]
+        return results if self.indices is None else np.append(results, for_missing)[self.indices]
 
     def first_row_of(self, position: int) -> int:
         return position if self.indices is None else int((self.indices == position).argmax())

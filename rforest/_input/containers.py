@@ -227,7 +227,7 @@ def _is_measured(dtype: nw.dtypes.DType) -> bool:
 
 
 def _measured_cells(series: nw.Series) -> Cells:
-    """Keep gaps apart from the values: as NaN they would turn large integers into floats."""
+    """Keep missing values apart: as NaN they would turn large integers into floats."""
     indices, zone = None, None
     if series.null_count():
         is_present = ~series.is_null().to_numpy()
@@ -243,7 +243,7 @@ def _measured_cells(series: nw.Series) -> Cells:
 
 
 def _distinct_cells(
-    series: nw.Series, values: list[object], indices: Array, gap: float | None
+    series: nw.Series, values: list[object], indices: Array, missing: float | None
 ) -> Cells:
     is_category = series.dtype in (nw.Categorical, nw.Enum)
     order: list[object] | None = None
@@ -254,7 +254,7 @@ def _distinct_cells(
     return Cells(
         object_array(values),
         indices,
-        gap=gap,
+        missing=missing,
         is_distinct=True,
         is_category=is_category,
         order=order,

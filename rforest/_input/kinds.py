@@ -73,7 +73,7 @@ class Kind:
         except MisfitError as error:
             position = next(i for i, value in enumerate(values) if value is error.value)
             raise MisfitError(error.value, cells.first_row_of(position)) from None
-        return cells.spread(numbers, self.read(cells.gap))
+        return cells.spread(numbers, self.read(cells.missing))
 
     def decode(self, numbers: Array) -> Array:
         return numbers
@@ -82,7 +82,7 @@ class Kind:
         """Show a threshold: the values up to this one go left."""
         return f"{number:.{decimals}f}"
 
-    def describe_cut(self, threshold: float, decimals: int) -> tuple[str, str]:
+    def describe_threshold(self, threshold: float, decimals: int) -> tuple[str, str]:
         shown = self.describe(threshold, decimals)
         return f"<= {shown}", f"> {shown}"
 
@@ -117,7 +117,7 @@ class Booleans(Numbers):
         truth = text.parse_boolean(spelled)
         return text.parse_number(spelled) if truth is None else float(truth)
 
-    def describe_cut(self, threshold: float, decimals: int) -> tuple[str, str]:
+    def describe_threshold(self, threshold: float, decimals: int) -> tuple[str, str]:
         return "is False", "is True"
 
 
@@ -147,12 +147,12 @@ class CastNumbers(Numbers):
         try:
             return super().encode(cells)
         except MisfitError:
-            values, gap = cells.values.tolist(), math.nan
+            values, missing = cells.values.tolist(), math.nan
             if cells.is_category and all(map(_has_numpy_form, values)):
-                values, gap = [value.to_numpy() for value in values], _COUNT_OF_NO_TIME
+                values, missing = [value.to_numpy() for value in values], _COUNT_OF_NO_TIME
             if cells.values.dtype.kind not in "mM":
                 with suppress(TypeError, ValueError):
-                    return cells.spread(object_array(values).astype(np.float64), gap)
+                    return cells.spread(object_array(values).astype(np.float64), missing)
             raise
 
 
@@ -381,7 +381,7 @@ class Identifiers(Categories):
 
 @dataclass(frozen=True)
 class Ordered(Categories):
-    """Levels in rising order, which trees cut as they do numbers."""
+    """Levels in rising order, which trees split as they do numbers."""
 
     name, holds = "ordered", "ordered categories"
 

@@ -137,12 +137,14 @@ class Schema:
         index, part = self._parts[feature - self.n_columns]
         return f"{self.feature_name(index)} ({part})"
 
-    def describe_cut(self, feature: int, threshold: float, decimals: int = 2) -> tuple[str, str]:
+    def describe_threshold(
+        self, feature: int, threshold: float, decimals: int = 2
+    ) -> tuple[str, str]:
         """Say which values go left and which right, at a split that is not of categories."""
         if math.isinf(threshold):
             return "is not missing", "is missing"
         if feature < self.n_columns:
-            return self.kind_of(feature).describe_cut(threshold, decimals)
+            return self.kind_of(feature).describe_threshold(threshold, decimals)
         shown = CALENDAR_PARTS[self._parts[feature - self.n_columns][1]].describe(int(threshold))
         return f"<= {shown}", f"> {shown}"
 

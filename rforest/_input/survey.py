@@ -36,7 +36,7 @@ class Survey:
         if table.numbers is None:
             to_read = set(range(table.shape[1]))
         else:
-            to_read = {*declared, *_start_with_a_gap(table.numbers)}
+            to_read = {*declared, *_start_with_nan(table.numbers)}
             summaries = dict.fromkeys(table.boolean_columns(), Measured("boolean"))
         for index in sorted(to_read):
             with naming_errors(table.labels, index):
@@ -94,7 +94,7 @@ class Survey:
         return "\n".join(lines)
 
 
-def _start_with_a_gap(numbers: Array) -> list[int]:
+def _start_with_nan(numbers: Array) -> list[int]:
     """Return the only columns of a matrix that can be empty."""
     is_dense = isinstance(numbers, np.ndarray)
     return np.flatnonzero(np.isnan(numbers[0])).tolist() if is_dense else []

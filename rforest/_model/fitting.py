@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._forest.grow.backends import count_threads, grow_trees
-from .._forest.grow.categories import key_rows
+from .._forest.grow.categories import read_level_rows
 from .._forest.grow.gathering import gather_rows
 from .._forest.grow.growing import ForestPlan
 from .._forest.grow.table import RankedTable
@@ -78,9 +78,9 @@ def plan_forest(
     )
     table = table or data.table_for_growth(settings, n_threads)
     sampling = replace(sampling, fingerprint=data.fingerprint(table))
-    keyed_rows, is_guarded = None, data.schema.levels and spec.columns.guards_categories
+    level_rows, is_guarded = None, data.schema.levels and spec.columns.guards_categories
     if is_guarded and (targets := data.outcome.targets_to_encode(data.targets, data.weights)):
-        keyed_rows = key_rows(
+        level_rows = read_level_rows(
             data.features, table.n_categories, targets, sampling, data.copies, table.row_order
         )
     return ForestPlan(
@@ -89,7 +89,7 @@ def plan_forest(
         sampling,
         settings,
         payload=spec.payload and spec.payload(data),
-        keyed_rows=keyed_rows,
+        level_rows=level_rows,
         matrix=data.matrix if sampling.growing_share else None,
     )
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._forest.grow.keys import FEW_LEVELS
+from .._forest.grow.encodings import FEW_LEVELS
 from .._forest.types import Array
 from .._input.schema import Schema
 from .training_data import TrainingData

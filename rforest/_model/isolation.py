@@ -45,7 +45,7 @@ class IsolationSampler(Sampler):
                 "IsolationForest draws rows by their weights, so none may be negative."
             )
         n_draws = self._count(data.n_rows if weights is None else int(np.count_nonzero(weights)))
-        return Sampling(data.n_rows, n_draws, bool(self.bootstrap), weights, by_odds=True)
+        return Sampling(data.n_rows, n_draws, bool(self.bootstrap), weights, by_probability=True)
 
     def _count(self, n_rows: int) -> int:
         if self.max_samples is None:

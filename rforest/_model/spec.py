@@ -75,7 +75,7 @@ class Growth:
         min_leaf = _count_rows(self.min_samples_leaf, n_rows)
         return Settings(
             criterion=spec.criterion,
-            random_cuts=self.splitter == "random",
+            random_thresholds=self.splitter == "random",
             features_per_tree=per_tree,
             max_features=per_node,
             max_depth=min(self.max_depth or MAX_ROWS, MAX_ROWS),

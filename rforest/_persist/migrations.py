@@ -6,8 +6,12 @@ A step is for a change in the layout or the meaning of what is stored.
 
 from collections.abc import Container
 
-from .._forest.samples import Samples
+import numpy as np
+
+from .._core.reduce import sample_lists
+from .._forest.samples import Samples, SampleTable
 from .._forest.stored import require
+from .._forest.types import Array
 from .trees import State, samples_to_arrays, split
 
 FORMAT_VERSION = 3
@@ -58,11 +62,21 @@ def _from_format_1(state: State, parameters: Container[str]) -> None:
     if "sample_starts" in (trees := state["trees"] or {}):
         types = {"sample_starts": "u4", "sample_values": "f8", "sample_cdf": "f8"}
         arrays = [split(name, trees.pop(name), [dtype]) for name, dtype in types.items()]
-        samples = [
-            Samples.of_running_shares(*own) if len(own[0]) else None
-            for own in zip(*arrays, strict=True)
-        ]
+        samples = [_samples_of(*own) if len(own[0]) else None for own in zip(*arrays, strict=True)]
         trees["samples"] = samples_to_arrays(samples)
+
+
+def _samples_of(starts: Array, values: Array, shares: Array) -> Samples:
+    """In format 1, the starts serve all outputs, and the weights are running sums."""
+    firsts = (np.arange(0, len(values), int(starts[-1]))[:, None] + starts[:-1]).ravel()
+    weights = np.diff(shares, prepend=0)
+    weights[firsts] = shares[firsts]
+    ends = np.append(firsts[1:], len(values)).astype(np.int64)
+    require((ends > firsts).all(), "the leaves' samples are empty or cut off")
+    entries, counts = np.arange(len(values), dtype=np.uint32), np.ones(len(values), np.int64)
+    samples = Samples(SampleTable(values, weights), *sample_lists.encode(ends, entries, counts))
+    samples.check(len(firsts))
+    return samples
 
 
 def _from_format_2(state: State, classes: Container[str]) -> None:
@@ -103,7 +117,7 @@ def _without_moved(attributes: State) -> State:
 
 def _sampling_of(old: State, has_class_weights: bool) -> State:
     """Format 2 kept `sample_weight` only as a product with the weights of the classes."""
-    weights = old["weights"]
+    weights, old["by_probability"] = old["weights"], old.pop("by_odds", False)
     if weights is not None and has_class_weights:
         weights = 1.0 * (weights > 0)
     return old | {"class": "sampling", "sample_weight": weights}

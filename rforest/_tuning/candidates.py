@@ -29,8 +29,8 @@ from .._model.fitting import plan_forest, read_training_data, start_forest
 from .._model.out_of_bag import Estimates, OutOfBag
 from .._model.spec import ForestSpec, count_columns
 from .._model.training_data import TrainingData
-from .cuts import Limits
 from .families import Family
+from .truncation import StoppingRules
 
 Parameters: TypeAlias = dict[str, object]
 Key: TypeAlias = tuple[object, ...]
@@ -55,7 +55,7 @@ class Candidate:
     model: Forest  # not fitted
     spec: ForestSpec
     data: TrainingData
-    limits: Limits
+    rules: StoppingRules
     family: Family
     scorer: Scorer
     sign: int  # which makes a higher score better
@@ -85,7 +85,7 @@ class Candidate:
 
     def fitted_model(self) -> Forest:
         """Return the complete candidate."""
-        model, sampling = self.model, self.family.plan(self.limits).sampling
+        model, sampling = self.model, self.family.plan(self.rules).sampling
         if sampling.was_made_fair and not self.spec.needs_out_of_bag:
             model.set_params(oob_score=True)  # without which a clone would draw other bags
         n_threads = count_threads(self.family.n_jobs)
@@ -94,8 +94,8 @@ class Candidate:
         return model
 
     def _forest(self) -> FittedForest:
-        sampling = self.family.plan(self.limits).sampling
-        trees = self.family.trees(self.n_trees, self.limits)
+        sampling = self.family.plan(self.rules).sampling
+        trees = self.family.trees(self.n_trees, self.rules)
         bags = [Bag(sampling, seed) for seed in self.family.seeds[: self.n_trees]]
         return start_forest(self.spec, self.data).with_trees(of_one_width(trees), bags)
 
@@ -119,8 +119,8 @@ class _Reading:
             self._by_criterion[spec.criterion] = replace(self.data, targets=targets)
         return self._by_criterion[spec.criterion]
 
-    def plan(self, spec: ForestSpec, n_jobs: int | None, limits: Limits) -> ForestPlan:
-        growth = replace(spec.growth, **limits._asdict())
+    def plan(self, spec: ForestSpec, n_jobs: int | None, rules: StoppingRules) -> ForestPlan:
+        growth = replace(spec.growth, **rules._asdict())
         sampler = replace(spec.sampler, is_scored=True)
         spec = replace(spec, growth=growth, sampler=sampler)
         plan = plan_forest(spec, self.data_for(spec), count_threads(n_jobs), self._table)
@@ -164,12 +164,10 @@ def make_candidates(
             families[key] = Family(
                 data.matrix, seeds[state], partial(reading.plan, spec, n_jobs), n_jobs
             )
-        limits = Limits(settings.max_depth, settings.min_samples_split)
+        rules = StoppingRules(settings.max_depth, settings.min_samples_split)
         scorer = Scorer(model, data.outcome, scoring)
         scoring_parts = scorer, scorer.sign(data.targets), reading.score_weights
-        candidates.append(
-            Candidate(point, model, spec, data, limits, families[key], *scoring_parts)
-        )
+        candidates.append(Candidate(point, model, spec, data, rules, families[key], *scoring_parts))
     return candidates
 
 
@@ -212,7 +210,7 @@ def _family_key(model: Forest, spec: ForestSpec, settings: Settings) -> Key:
     # Other rules spend or prune across the whole tree.
     is_local = not (settings.max_leaf_nodes or settings.ccp_alpha) and settings.monotonic is None
     if is_plain_mean and is_local:
-        parameters |= dict.fromkeys(Limits._fields)
+        parameters |= dict.fromkeys(StoppingRules._fields)
     return _key(parameters.values())
 
 

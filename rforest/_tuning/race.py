@@ -9,7 +9,7 @@ import numpy as np
 
 from .._forest.types import Array
 from .candidates import Candidate
-from .cuts import Limits
+from .truncation import StoppingRules
 
 # In 34 searches on 12 real tables, these did two thirds of the work and never lost the best
 # candidate. With 8 trees at first, or with no room for chance, a third of the searches lost it.
@@ -31,8 +31,8 @@ def race(candidates: list[Candidate], n_sure: int, on_decided: Callable[[int], N
     best: Candidate | None = None
     while running:
         candidate = max(running, key=hope)
-        relatives = (other.limits for other in running if other.family is candidate.family)
-        if np.isfinite(variance := _advance(candidate, Limits.loosest(relatives))):
+        relatives = (other.rules for other in running if other.family is candidate.family)
+        if np.isfinite(variance := _advance(candidate, StoppingRules.loosest(relatives))):
             variances[candidate.n_trees].append(variance)
             deviations[candidate.n_trees] = np.sqrt(np.mean(variances[candidate.n_trees]))
         if candidate in sure:
@@ -52,14 +52,14 @@ def race(candidates: list[Candidate], n_sure: int, on_decided: Callable[[int], N
     return best
 
 
-def _advance(candidate: Candidate, limits_to_grow: Limits) -> float:
+def _advance(candidate: Candidate, limits_to_grow: StoppingRules) -> float:
     """Double the candidate's trees and score it. Return the variance of its halves' scores."""
     family, model = candidate.family, candidate.model
     n_trees = candidate.n_trees = min(2 * candidate.n_trees or _FIRST_TREES, model.n_estimators)
     family.grow_to(n_trees, limits_to_grow)
     parts = [] if candidate.is_complete else [range(n_trees // 2), range(n_trees // 2, n_trees)]
     *halves, (values, counts) = (
-        family.estimates(candidate.spec.reducer, candidate.limits, trees)
+        family.estimates(candidate.spec.reducer, candidate.rules, trees)
         for trees in [*parts, range(n_trees)]
     )
     find_leaves = partial(family.leaves, range(n_trees))

@@ -44,7 +44,7 @@ def partial_dependence(
 ) -> Bunch:
     """Return the mean prediction over the rows of X, as a column takes each value of a grid.
 
-    Columns may hold numbers, levels or dates, with gaps. The result is what `predict`, or
+    Columns may hold numbers, levels or dates, with missing values. The result is what `predict`, or
     `predict_proba`, gives for the changed rows.
 
     Parameters
@@ -74,7 +74,7 @@ def partial_dependence(
           for two classes only the second.
         - `individual`: (n_outputs, n_samples, and an axis per column), if asked for.
         - `missing`: (n_outputs,), the average when the column is missing. It is None unless there
-          is one column, and that has gaps in X.
+          is one column, and that has missing values in X.
         - `grid_values`, `feature_names`, `is_categorical`: lists, with an entry per column.
         - `output_names`: a list. `response`: what is averaged, such as "probability".
     """
@@ -94,8 +94,8 @@ def partial_dependence(
         for c, own in zip(columns, numbers.T, strict=True)
     ]
     missing = schema.kind_of(columns[0]).read(np.nan)
-    has_gaps = len(columns) == 1 and bool((np.isnan(numbers) | (numbers == missing)).any())
-    grid = _grid_of(schema, columns, grid_values, has_gaps)
+    has_missing = len(columns) == 1 and bool((np.isnan(numbers) | (numbers == missing)).any())
+    grid = _grid_of(schema, columns, grid_values, has_missing)
     shares = _read_shares(sample_weight, len(numbers))
     average, individual = _predict_on_grid(
         forest, matrix, shares, grid, kind != "average", threads_of(model, len(shares))
@@ -103,7 +103,7 @@ def partial_dependence(
 
     outputs, shape = _shown_outputs(forest, len(average)), tuple(map(len, grid_values))
     result = Bunch(
-        missing=average[list(outputs), -1] if has_gaps else None,
+        missing=average[list(outputs), -1] if has_missing else None,
         grid_values=grid_values,
         feature_names=list(map(schema.feature_name, columns)),
         is_categorical=[has_levels(schema, column) for column in columns],
@@ -158,12 +158,12 @@ def _read_shares(sample_weight: ArrayLike | None, n_rows: int) -> Array:
     return np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
 
 
-def _grid_of(schema: Schema, columns: list[int], values: list[Array], with_gap: bool) -> Grid:
-    """Combine the columns' values, the last varying fastest. A gap is one more point."""
+def _grid_of(schema: Schema, columns: list[int], values: list[Array], with_missing: bool) -> Grid:
+    """Combine the columns' values, the last varying fastest. A missing value is one more point."""
     choices = cartesian([np.arange(len(own)) for own in values]).T
     parts = zip(columns, values, choices, strict=True)
     points = np.hstack([schema.encode_column(c, own)[chosen] for c, own, chosen in parts])
-    if with_gap:
+    if with_missing:
         points = np.vstack([points, schema.encode_column(columns[0], [np.nan])])
     return Grid(np.concatenate([schema.features_of(column) for column in columns]), points)
 

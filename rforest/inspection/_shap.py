@@ -16,7 +16,7 @@ from .._input.kinds import Categories, Numbers
 from .._input.schema import Schema
 from ._models import SUMS, as_ours, read_finite, tree_mean
 
-_GAP = "missing"
+_MISSING = "missing"
 
 
 class ShapValues(Bunch):
@@ -98,7 +98,7 @@ def shap_values(
 
 
 def _as_shown(X: TableLike, matrix: Matrix, schema: Schema) -> Matrix:
-    """shap's plots take a column of numbers or one of text, but no dates, and no gaps in text."""
+    """shap's plots take a column of numbers or of text, but no dates, and no None in text."""
     if schema.is_numeric:
         return matrix
     table = as_table(X, schema.names)
@@ -111,7 +111,9 @@ def _as_shown(X: TableLike, matrix: Matrix, schema: Schema) -> Matrix:
             shown[:, column] = _levels_shown(table.column(column))  # the matrix lacks unseen ones
         else:
             numbers, places = np.unique(matrix[:, column], return_inverse=True)
-            texts = [_GAP if np.isnan(one) else kind.describe(one, 2) for one in numbers.tolist()]
+            texts = [
+                _MISSING if np.isnan(one) else kind.describe(one, 2) for one in numbers.tolist()
+            ]
             shown[:, column] = np.array(texts, object)[places]
     return shown
 
@@ -120,5 +122,5 @@ def _levels_shown(cells: Cells) -> Array:
     if cells.numbers is not None:
         return cells.spread(cells.numbers)
     cells = cells.distinct
-    texts = [_GAP if is_missing(level) else str(level) for level in cells.values]
-    return np.array([*texts, _GAP], object)[cells.indices]
+    texts = [_MISSING if is_missing(level) else str(level) for level in cells.values]
+    return np.array([*texts, _MISSING], object)[cells.indices]

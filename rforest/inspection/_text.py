@@ -159,9 +159,9 @@ class TreeWords:
             if takes_unseen and is_long:
                 test = f"not in {self._listed(levels, other)}"
         elif threshold == _ALL_NUMBERS and split["missing_right"][0]:
-            return self.schema.describe_cut(feature, math.inf)[side]
+            return self.schema.describe_threshold(feature, math.inf)[side]
         else:
-            test = self.schema.describe_cut(feature, threshold, self._digits(threshold))[side]
+            test = self.schema.describe_threshold(feature, threshold, self._digits(threshold))[side]
         return f"{test}, or missing" if takes_missing else test
 
     def _listed(self, levels: Sequence[object], codes: Array) -> str:

@@ -12,7 +12,7 @@ from sklearn.base import clone
 import rforest
 import rforest.dask
 from rforest._cluster.data.rows import Partition
-from rforest._cluster.grow.bags import Bags
+from rforest._cluster.grow.bags import PartitionedBags
 from rforest._estimators.access import forest_of
 from rforest._forest.sampling import Sampling
 
@@ -72,7 +72,7 @@ def test_the_source_is_evaluated_once_and_its_order_changes_nothing():
 
 def test_a_partition_that_comes_back_with_other_rows_is_noticed():
     partition = Partition.of(0, X, Y[:, None], None)
-    bags = Bags(
+    bags = PartitionedBags(
         seeds=[0],
         sampling=Sampling(120, None),
         checksums=[partition.checksum],

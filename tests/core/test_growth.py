@@ -107,7 +107,7 @@ def test_splits_without_gain_are_made():
     assert xor.tree_.node_count == 7
 
 
-def test_random_cuts_are_uniform_between_the_extremes():
+def test_random_thresholds_are_uniform_between_the_extremes():
     X = column([0.0, 0.1, 0.2, 10.0])
     model = rforest.ExtraTreesRegressor(2000, max_depth=1, random_state=0).fit(X, X[:, 0])
     cuts = np.sort([tree.tree_.threshold[0] for tree in model])

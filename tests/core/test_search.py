@@ -99,7 +99,7 @@ def test_splits_of_large_nodes_are_the_best(criterion):
 
 
 @each_criterion
-def test_random_cuts_are_legal_and_described_rightly(criterion):
+def test_random_thresholds_are_legal_and_described_rightly(criterion):
     rng = np.random.default_rng(CRITERIA.index(criterion))
     for _ in range(8):
         X, given, y, w, parameters = random_problem(rng, criterion, 90)
@@ -248,7 +248,7 @@ def test_shortcuts_change_no_tree_of_a_mixed_table(force, criterion, splitter):
 
 
 @each_criterion
-def test_the_best_of_the_random_cuts_is_chosen(criterion):
+def test_the_best_of_the_random_thresholds_is_chosen(criterion):
     """A feature's cut does not depend on the others, so a tree that sees only it shows it."""
     rng = np.random.default_rng(CRITERIA.index(criterion))
     for seed, n_rows in enumerate([9, 14, 60, 60, 500]):

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import features, targets, with_gaps
 
 from rforest._forest.filling import refill
-from rforest._forest.grow.categories import key_rows
+from rforest._forest.grow.categories import read_level_rows
 from rforest._forest.grow.growing import ForestPlan
 from rforest._forest.grow.table import rank_table
 from rforest._forest.predict.ensemble import Ensemble
@@ -30,7 +30,7 @@ def grown(criterion, n_outputs=1, n_classes=3, monotonic=None, max_leaf_nodes=0)
     Y = targets(rng, X, criterion, n_outputs, n_classes).reshape(N_ROWS, -1)
     settings = Settings(
         criterion=Criterion[criterion.upper()],
-        random_cuts=False,
+        random_thresholds=False,
         features_per_tree=7,
         max_features=2,
         max_depth=99,
@@ -47,8 +47,8 @@ def grown(criterion, n_outputs=1, n_classes=3, monotonic=None, max_leaf_nodes=0)
     else:
         own = Targets.of_numbers(Y, settings.criterion)
     sampling = Sampling(N_ROWS, None)
-    keyed = key_rows(X, N_CATEGORIES, own, sampling, None, None)
-    plan = ForestPlan(rank_table(X, N_CATEGORIES, 1), own, sampling, settings, keyed_rows=keyed)
+    keyed = read_level_rows(X, N_CATEGORIES, own, sampling, None, None)
+    plan = ForestPlan(rank_table(X, N_CATEGORIES, 1), own, sampling, settings, level_rows=keyed)
     return plan.grow([0], 1)[0], X, Y, own
 
 

@@ -92,9 +92,9 @@ def test_a_weekend_and_a_season_carry_into_the_future():
 def test_only_parts_that_have_repeated_are_features():
     schema = forest_of(fitted(DAYS[:20])).schema
     assert list(map(schema.feature_name, range(schema.n_features))) == ["day", "day (weekday)"]
-    assert schema.describe_cut(0, 1577880000.0)[0] == "<= 2020-01-01"
-    assert schema.describe_cut(1, 4.5) == ("<= Fri", "> Fri")
-    assert forest_of(fitted(DAYS)).schema.describe_cut(3, 1180.5)[0] == "<= Nov 30"
+    assert schema.describe_threshold(0, 1577880000.0)[0] == "<= 2020-01-01"
+    assert schema.describe_threshold(1, 4.5) == ("<= Fri", "> Fri")
+    assert forest_of(fitted(DAYS)).schema.describe_threshold(3, 1180.5)[0] == "<= Nov 30"
 
 
 @pytest.mark.parametrize("constraint", [{"day": 1}, [1]])

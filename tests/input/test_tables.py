@@ -217,7 +217,10 @@ def test_ordered_categories_keep_their_order(levels):
 
     stump = rforest.DecisionTreeRegressor(max_depth=1).fit(frame(levels), [0, 9, 1])
     assert stump.predict(frame(levels)).tolist() == [0, 5, 5]
-    assert forest_of(stump).schema.describe_cut(0, 0.5) == (f"<= {levels[0]}", f"> {levels[0]}")
+    assert forest_of(stump).schema.describe_threshold(0, 0.5) == (
+        f"<= {levels[0]}",
+        f"> {levels[0]}",
+    )
     rising = fitted(frame(levels), [3, 1, 5], monotonic_cst={"size": 1}).predict(frame(levels))
     assert (np.diff(rising) >= 0).all()
 

@@ -21,7 +21,7 @@ from ..tasks import shared
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Bags:
+class PartitionedBags:
     """The bags of some trees."""
 
     seeds: list[int]
@@ -43,7 +43,7 @@ class Bags:
         heaviest = replace(self.sampling, weights=np.array([self.largest_weight]))
         return float(heaviest.weigh(np.ones(1))[0])
 
-    def of_trees(self, trees: slice) -> "Bags":
+    def of_trees(self, trees: slice) -> "PartitionedBags":
         by_tree = self.sit_out, self.n_draws, self.balancing
         sit_out, n_draws, balancing = (own if own is None else own[trees] for own in by_tree)
         seeds = self.seeds[trees]
@@ -61,26 +61,32 @@ class Bags:
             counts *= self.balancing[tree, rows.targets].prod(axis=1)
         return replace(self.sampling, weights=rows.weighted_by(self.class_weights)).weigh(counts)
 
-    def dealt(self, partitions: Sequence[Delayed], sizes: Array) -> "Bags":
+    def dealt(self, partitions: Sequence[Delayed], sizes: Array) -> "PartitionedBags":
         """Deal out the draws by the partitions' weights; without replacement, by their rows."""
         if (n_draws := self.sampling.n_draws) is None:
             return self
-        odds, sit_out = np.tile(sizes, (len(self.seeds), 1)), None
+        probabilities, sit_out = np.tile(sizes, (len(self.seeds), 1)), None
         if self.sampling.sit_out:
-            left = np.column_stack(self._on_each(Bags._sum_odds, partitions))
+            left = np.column_stack(self._on_each(PartitionedBags._sum_probabilities, partitions))
             sit_out = left.max(axis=1) > 0
-            odds[sit_out] = left[sit_out]
+            probabilities[sit_out] = left[sit_out]
         shares = [
             random.multinomial(n_draws, own / own.sum())
             if self.sampling.replace
             else random.multivariate_hypergeometric(own, n_draws)
-            for random, own in zip(map(np.random.default_rng, self.seeds), odds, strict=True)
+            for random, own in zip(
+                map(np.random.default_rng, self.seeds), probabilities, strict=True
+            )
         ]
         return replace(self, sit_out=sit_out, n_draws=np.array(shares))
 
-    def balanced(self, partitions: Sequence[Delayed], n_classes: tuple[int, ...]) -> "Bags":
+    def balanced(
+        self, partitions: Sequence[Delayed], n_classes: tuple[int, ...]
+    ) -> "PartitionedBags":
         """Give all classes of an output the same weight in each tree's draw."""
-        totals = np.sum(self._on_each(Bags._count_classes, partitions, sum(n_classes)), axis=0)
+        totals = np.sum(
+            self._on_each(PartitionedBags._count_classes, partitions, sum(n_classes)), axis=0
+        )
         return replace(self, balancing=np.array([balance(own, n_classes) for own in totals]))
 
     def _on_each(
@@ -101,7 +107,9 @@ class Bags:
             return np.ones(n_rows)
         counts = np.zeros(n_rows)
         if n_draws := int(self.n_draws[tree, partition.number]):
-            own = Sampling(n_rows, n_draws, self.sampling.replace, self._odds(tree, partition))
+            own = Sampling(
+                n_rows, n_draws, self.sampling.replace, self._probabilities(tree, partition)
+            )
             counts = own.count(self._seed(tree, partition))
         if self.draws_copies_as_one and (is_copy := partition.rows.ids < 0).any():
             counts[is_copy] = self._count_copies(tree, partition)[is_copy]
@@ -137,17 +145,17 @@ class Bags:
             return -np.expm1(-whole.n_draws / whole.n_rows)
         return whole.n_draws / self.n_weighted
 
-    def _odds(self, tree: int, partition: Partition) -> Array | None:
+    def _probabilities(self, tree: int, partition: Partition) -> Array | None:
         whole, weights = self.sampling, partition.rows.weighted_by(self.class_weights)
         sit_out = whole.sit_out if self.sit_out is None else self.sit_out[tree]
         if weights is None or whole.n_draws is None or not sit_out:
             return weights
         sitting_out = SittingOut(weights / self.total_weight, whole.n_rows, whole.n_draws)
-        return sitting_out.odds_in_tree(self._seed(tree, partition))
+        return sitting_out.probabilities_in_tree(self._seed(tree, partition))
 
-    def _sum_odds(self, partition: Partition) -> Array:
+    def _sum_probabilities(self, partition: Partition) -> Array:
         return np.array(
-            [np.asarray(self._odds(t, partition)).sum() for t in range(len(self.seeds))]
+            [np.asarray(self._probabilities(t, partition)).sum() for t in range(len(self.seeds))]
         )
 
     def _count_classes(self, partition: Partition, n_values: int) -> Array:

@@ -13,7 +13,7 @@ import pyarrow
 from dask.delayed import Delayed
 
 from ..._core.tree.topology import depths
-from ..._forest.grow.keys import Keys
+from ..._forest.grow.encodings import Encodings
 from ..._forest.settings import Settings
 from ..._forest.structure import Structure
 from ..._forest.threads import InterruptCheck, map_in_threads
@@ -109,7 +109,7 @@ def shuffle(frames: Sequence[Delayed], n_buckets: int) -> list[Delayed]:
 
 
 def grow_bucket(
-    frame: pd.DataFrame, keys: Sequence[Keys | None], routes: Routes, plan: ClusterPlan
+    frame: pd.DataFrame, encodings: Sequence[Encodings | None], routes: Routes, plan: ClusterPlan
 ) -> list[list[Subtree]]:
     """Return each tree's subtrees."""
     parcels = sorted(map(pickle.loads, frame["parcel"]), key=lambda parcel: parcel.partition)
@@ -118,7 +118,7 @@ def grow_bucket(
     counts = np.concatenate([parcel.counts for parcel in parcels], axis=1)
     del parcels
     by_leaf = [
-        _grow_below(leaf, rows.take(own), counts[:, own], keys, routes, plan)
+        _grow_below(leaf, rows.take(own), counts[:, own], encodings, routes, plan)
         for leaf, own in _rows_by_label(nodes).items()
     ]
     return [list(subtrees) for subtrees in zip(*by_leaf, strict=True)]
@@ -128,7 +128,7 @@ def _grow_below(
     leaf: int,
     rows: Rows,
     counts: Array,
-    keys: Sequence[Keys | None],
+    encodings: Sequence[Encodings | None],
     routes: Routes,
     plan: ClusterPlan,
 ) -> list[Subtree]:
@@ -139,7 +139,7 @@ def _grow_below(
         weights = bags.weigh(tree, counts[tree], rows)
         settings = _settings_below(plan.settings, depth, weights.sum() / routes.tree_weights[tree])
         structure, nodes = engine.grow(
-            weights, settings, bags.seeds[tree], leaf, keys[tree], check_interrupt
+            weights, settings, bags.seeds[tree], leaf, encodings[tree], check_interrupt
         )
         return Subtree(leaf, structure, Summaries.of_rows(nodes, rows.targets, weights, plan))
 

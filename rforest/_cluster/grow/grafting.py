@@ -9,7 +9,7 @@ import numpy as np
 from ..._core.grow.filling import clip_values
 from ..._core.tree.topology import least_gain, select_splits
 from ..._forest.assembly import split_gains, tree_from_statistics
-from ..._forest.grow.keys import Keys
+from ..._forest.grow.encodings import Encodings
 from ..._forest.grow.samples import LeafSamples
 from ..._forest.statistics import NodeStatistics, with_complement
 from ..._forest.structure import Structure
@@ -34,14 +34,14 @@ def graft_tree(
     top: Structure,
     by_bucket: Sequence[list[Subtree]],
     others: Sequence[Summaries],
-    keys: Keys | None,
+    encodings: Encodings | None,
     plan: ClusterPlan,
 ) -> Tree:
     """Return the whole tree. `others` are the rows of the top's leaves that have no subtree."""
     subtrees = list(chain.from_iterable(by_bucket))
     structure, places = top.graft([s.leaf for s in subtrees], [s.structure for s in subtrees])
-    if keys is not None:
-        structure = split_on_levels(structure, keys, plan)
+    if encodings is not None:
+        structure = split_on_levels(structure, encodings, plan)
     moved = (subtree.rows.moved(place) for subtree, place in zip(subtrees, places, strict=True))
     rows = Summaries.join([*others, *moved])
     statistics = describe_nodes(structure, rows, plan)

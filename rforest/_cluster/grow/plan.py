@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..._forest.grow.keys import KeyPlan
+from ..._forest.grow.encodings import EncodingPlan
 from ..._forest.settings import Criterion, Settings
 from ..._forest.targets import Targets
 from ..._forest.tree import Shape
@@ -16,7 +16,7 @@ class ClusterPlan:
     scale: float  # of all the targets; see `Targets`
     percentiles: Array  # of each output, roughly
     weight_scale: float  # brings the weights that the criterion sees near 1
-    keys: KeyPlan
+    encodings: EncodingPlan
     keeps_samples: bool  # of each leaf's targets, for quantiles
     n_threads: int  # in each task
 
@@ -26,18 +26,12 @@ class ClusterPlan:
         return self.keeps_samples or self.settings.criterion is Criterion.ABSOLUTE_ERROR
 
     @property
-    def has_keys(self) -> bool:
+    def has_encodings(self) -> bool:
         """Whether trees learn orders for the levels of some categories."""
-        return len(self.keys.learnt) > 0
+        return len(self.encodings.encoded) > 0
 
     def targets(self, values: Array) -> Targets:
         """Return some rows' `Targets.values` as the builder reads them."""
         if self.shape.n_classes:
             return Targets(self.shape.n_classes, None, values)
         return Targets.of_numbers(values, self.settings.criterion)
-
-    def scaled(self, impurity: float) -> float:
-        """Return an impurity of the targets as one of the scaled targets."""
-        for _ in range(self.settings.criterion.degree):
-            impurity *= self.scale
-        return impurity

@@ -13,9 +13,9 @@ from ..._forest.settings import Settings
 from ..._forest.structure import Structure
 from ..._forest.tree import Tree
 from ..tasks import combine_all, shared
-from .bags import Bags
+from .bags import PartitionedBags
 from .buckets import Routes, grow_bucket, pack_parcels, shuffle, summarise_final_leaves
-from .engine import make_keys, sum_levels
+from .engine import encode, sum_levels
 from .grafting import graft_tree
 from .plan import ClusterPlan
 from .top import Census, Round, grow_top, take_census, take_sample, without_short_leaves
@@ -30,7 +30,7 @@ _HIGHEST_SAMPLE_RATE = 1 / 4  # rows that have shaped a top are out of bag for n
 _LEAVES_PER_BUCKET_IN_SMALL_TREE = 2
 
 
-def plan_rounds(bags: Bags, n_partitions: int, plan: ClusterPlan) -> list[Round]:
+def plan_rounds(bags: PartitionedBags, n_partitions: int, plan: ClusterPlan) -> list[Round]:
     n_trees, n_rows = len(bags.seeds), bags.sampling.n_rows
     n_draws = min(bags.sampling.n_draws or n_rows, n_rows)
     bucket_rows = max(math.ceil(n_rows / n_partitions), _FEWEST_BUCKET_ROWS)
@@ -126,17 +126,17 @@ def _find_routes(
 def _graft_trees(partitions: Sequence[Delayed], routes: Routes, plan: ClusterPlan) -> list[Delayed]:
     """Return a task for each of a round's trees."""
     common, n_trees = (shared(routes), shared(plan)), len(routes.round.bags.seeds)
-    keys = shared([None] * n_trees)
+    encodings = shared([None] * n_trees)
     in_buckets: list[Delayed] = []
     in_place: list[Delayed] = []
     if routes.n_buckets:
-        if plan.has_keys:
+        if plan.has_encodings:
             bags = shared(routes.round.bags)
             sums = [dask.delayed(sum_levels)(own, bags, common[1]) for own in partitions]
-            keys = dask.delayed(make_keys)(combine_all(sum, sums), bags, common[1])
+            encodings = dask.delayed(encode)(combine_all(sum, sums), bags, common[1])
         parcels = [dask.delayed(pack_parcels)(partition, *common) for partition in partitions]
         buckets = shuffle(parcels, routes.n_buckets)
-        in_buckets = [dask.delayed(grow_bucket)(bucket, keys, *common) for bucket in buckets]
+        in_buckets = [dask.delayed(grow_bucket)(bucket, encodings, *common) for bucket in buckets]
     if routes.has_final_leaves:
         in_place = [dask.delayed(summarise_final_leaves)(own, *common) for own in partitions]
     pick, top = dask.delayed(operator.getitem), shared(routes.top)
@@ -145,7 +145,7 @@ def _graft_trees(partitions: Sequence[Delayed], routes: Routes, plan: ClusterPla
             top,
             [pick(subtrees, tree) for subtrees in in_buckets],
             [pick(summaries, tree) for summaries in in_place],
-            pick(keys, tree),
+            pick(encodings, tree),
             common[1],
         )
         for tree in range(n_trees)

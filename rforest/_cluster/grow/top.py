@@ -17,7 +17,7 @@ from ..._forest.tree import Shape
 from ..._forest.types import Array, Matrix
 from ..data.rows import Partition, Rows
 from ..tasks import Sized
-from .bags import Bags
+from .bags import PartitionedBags
 from .engine import Engine
 from .plan import ClusterPlan
 
@@ -30,7 +30,7 @@ class Round:
     """A few trees that share a top, and so a shuffle."""
 
     number: int
-    bags: Bags
+    bags: PartitionedBags
     sample_rate: float
     sample_seed: int  # the same in all rounds
     bucket_rows: int  # 0: the top is the whole tree
@@ -134,7 +134,9 @@ class Census:
         return Census(*(np.sum(arrays, axis=0) for arrays in by_field))
 
 
-def take_census(partition: Partition, top: Structure, bags: Bags, plan: ClusterPlan) -> Census:
+def take_census(
+    partition: Partition, top: Structure, bags: PartitionedBags, plan: ClusterPlan
+) -> Census:
     rows, counts = partition.rows, bags.count(partition)
     nodes = find_leaves(top, rows, plan)
     weights = np.array([bags.weigh(tree, own, rows) for tree, own in enumerate(counts)])

@@ -166,7 +166,7 @@ cdef inline bint suits_sweep(
     const Node* node, const Settings* settings, bint sparse
 ) noexcept nogil:
     cdef Py_ssize_t n_classes = node.layout.n_sums
-    if not has_shortcuts(node) or settings.random_cuts:
+    if not has_shortcuts(node) or settings.random_thresholds:
         return False
     if node.classes.are_pairs:
         return node.gain == QUADRATIC and n_classes >= (

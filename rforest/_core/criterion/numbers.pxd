@@ -111,7 +111,7 @@ cdef inline void write_words(Node* node, const double* values) noexcept nogil:
 
 cdef inline bint suits_sweep(const Node* node, const Settings* settings) noexcept nogil:
     return node.gain == ABSOLUTE or (
-        node.gain == QUADRATIC and not settings.random_cuts
+        node.gain == QUADRATIC and not settings.random_thresholds
         and node.layout.n_sums >= (2 if settings.strategy == SWEEP else MIN_SWEPT_OUTPUTS)
     )
 

@@ -28,7 +28,7 @@ cdef inline int read_settings(Settings* out, settings, double scale) except -1:
     criterion = settings.criterion
     out.criterion = Criterion(criterion.terms, criterion.gain, criterion.degree)
     out.strategy = settings.strategy
-    out.random_cuts = settings.random_cuts
+    out.random_thresholds = settings.random_thresholds
     out.absent_levels_are_rare = settings.absent_levels_are_rare
     out.skip_constant_features = settings.skip_constant_features
     read_directions(out, settings.monotonic)
@@ -49,12 +49,12 @@ cdef inline int read_settings(Settings* out, settings, double scale) except -1:
 
 cdef inline Feature feature_of(
     const void* codes, const void* uniques, Coding coding, int32_t n_categories, int direction,
-    bint random_cuts,
+    bint random_thresholds,
 ) noexcept nogil:
     cdef bint is_special = coding.has_missing or coding.is_sparse or (
         n_categories >= 0 and coding.n_uniques > 2  # two categories are in order as they are
     )
-    cdef bint is_plain = not (is_special or direction or random_cuts)
+    cdef bint is_plain = not (is_special or direction or random_thresholds)
     cdef Feature feature
     feature.codes, feature.uniques, feature.coding = <const uint8_t*>codes, uniques, coding
     feature.n_categories, feature.direction, feature.is_plain = n_categories, direction, is_plain
@@ -62,12 +62,13 @@ cdef inline Feature feature_of(
 
 
 cdef inline Feature own_feature(
-    const void* codes, uint8_t code_size, const float* uniques, int32_t n_uniques, bint random_cuts
+    const void* codes, uint8_t code_size, const float* uniques, int32_t n_uniques,
+    bint random_thresholds,
 ) noexcept nogil:
     cdef Coding coding
     memset(&coding, 0, sizeof(coding))
     coding.n_uniques, coding.code_size = n_uniques, code_size
-    return feature_of(codes, uniques, coding, -1, 0, random_cuts)
+    return feature_of(codes, uniques, coding, -1, 0, random_thresholds)
 
 
 cdef inline int read_raw_cells(RawCells* out, X, row_order) except -1:
@@ -89,7 +90,7 @@ cdef inline int read_table(Table* out, list memory, table, const Settings* setti
     for j in range(out.n_features):
         out.features[j] = feature_of(
             store + columns[j].codes_at, store + columns[j].uniques_at, columns[j].coding,
-            n_categories[j], direction_of(settings, j), settings.random_cuts,
+            n_categories[j], direction_of(settings, j), settings.random_thresholds,
         )
     if table.source is not None:
         read_raw_cells(&out.source, table.source, table.row_order)

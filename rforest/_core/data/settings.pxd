@@ -47,7 +47,7 @@ cdef struct Criterion:
 cdef struct Settings:
     Criterion criterion
     Strategy strategy  # tests force one; it is used wherever it applies
-    bint random_cuts
+    bint random_thresholds
     bint skip_constant_features
     bint absent_levels_are_rare
     bint is_monotonic  # in some feature

@@ -90,7 +90,8 @@ cdef class Builder:
             raise ValueError("codes need 8 spare bytes")
         self.own_arrays["column", feature] = codes, uniques
         self.table.features[feature] = own_feature(
-            address(codes), codes.itemsize, &uniques[0], uniques.shape[0], self.settings.random_cuts
+            address(codes), codes.itemsize, &uniques[0], uniques.shape[0],
+            self.settings.random_thresholds,
         )
 
     def set_variants(self, Py_ssize_t feature, const int32_t[:, ::1] variants, least_large_rows):

@@ -84,7 +84,7 @@ cdef inline int record_branches(
         if table.features[split.feature].n_categories >= 0:
             record_categories(record, growth, branch, record.spans[split.node], split.middle)
         else:
-            set_threshold(branch, neighbours[i % READ_AHEAD], growth.settings.random_cuts)
+            set_threshold(branch, neighbours[i % READ_AHEAD], growth.settings.random_thresholds)
     return 0
 
 

@@ -51,7 +51,7 @@ cdef inline void arrange_codes(
     cdef const Feature* feature = reader.table.features + number
     if feature.n_categories >= 0:
         order_categories(
-            &reader.categories, order, chooser.settings.random_cuts,
+            &reader.categories, order, chooser.settings.random_thresholds,
             feature_seed(reader.node.seed, number), needs_rows,
         )
     elif has_missing(feature, order.keys):
@@ -102,7 +102,7 @@ cdef inline bint search_feature(Chooser* chooser, Candidate candidate) noexcept 
     if feature.is_plain:
         search_order(&chooser.search, &order)
         return True
-    if chooser.settings.random_cuts and feature.n_categories < 0:
+    if chooser.settings.random_thresholds and feature.n_categories < 0:
         search_given_cut(
             &chooser.search, &order, draw_cut(reader, candidate.feature, &order.keys).code
         )

@@ -42,7 +42,7 @@ cdef inline bint draws_most_features(const Settings* settings) noexcept nogil:
 
 
 cdef inline bint keeps_orders(const Settings* settings, const Table* table) noexcept nogil:
-    if settings.random_cuts or table.cell_rows or settings.strategy not in (AUTOMATIC, KEPT):
+    if settings.random_thresholds or table.cell_rows or settings.strategy not in (AUTOMATIC, KEPT):
         return False
     return settings.strategy == KEPT or draws_most_features(settings)
 
@@ -103,7 +103,7 @@ cdef inline int32_t arrange_for_cut(
     cdef const Feature* feature = chooser.reader.table.features + split.feature
     cdef bint any_missing = has_missing(feature, order.keys)
     cdef RandomCut cut
-    if chooser.settings.random_cuts and feature.n_categories < 0:
+    if chooser.settings.random_thresholds and feature.n_categories < 0:
         cut = draw_cut(&chooser.reader, split.feature, &order.keys)
         split.random_threshold = cut.threshold
         split.missing_right = cut.missing_right

@@ -47,7 +47,7 @@ cdef struct TinySubtree:
 cdef inline bint suits_tiny_subtrees(
     const Settings* settings, const Table* table, const Targets* targets
 ) noexcept nogil:
-    cdef bint is_cheaper = settings.random_cuts or settings.max_features <= MAX_TINY_FEATURES
+    cdef bint is_cheaper = settings.random_thresholds or settings.max_features <= MAX_TINY_FEATURES
     return (
         settings.criterion.gain == QUADRATIC and settings.criterion.terms != HAZARDS
         and targets.n_outputs == 1 and targets.whole_weights and not table.cell_rows
@@ -64,7 +64,7 @@ cdef inline bint read_feature(
     """Return False if the feature's orders take more than its codes."""
     cdef const Feature* feature = splitter.chooser.reader.table.features + number
     add_orders(&subtree.orders, feature, number, subtree.rows, members)
-    if splitter.chooser.settings.random_cuts:
+    if splitter.chooser.settings.random_thresholds:
         return feature.n_categories < 0 and not subtree.orders.with_missing_left
     return feature.is_plain or feature.n_categories < 0
 
@@ -117,7 +117,7 @@ cdef inline uint64_t search_orders(
     cdef uint64_t state
     cdef RandomCut cut
     cdef int i
-    if not splitter.chooser.settings.random_cuts:
+    if not splitter.chooser.settings.random_thresholds:
         find_best_cuts(orders, &splitter.node, members)
         return find_best_orders(orders, gain)
     find_ranges(orders, members, lows, highs)

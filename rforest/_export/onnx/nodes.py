@@ -5,21 +5,21 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..._forest.tree import CATEGORY_BITS, CATEGORY_LIST, FLOAT32_CUT, Tree
+from ..._forest.tree import CATEGORY_BITS, CATEGORY_LIST, FLOAT32_THRESHOLD, Tree
 from ..._forest.types import MAX_CATEGORIES, Array
 
 #: A row goes to `left` if its feature is at most the threshold. Both children are 0 in a leaf.
 NODE = np.dtype(
     [("feature", "i8"), ("threshold", "f8"), ("left", "i8"), ("right", "i8"), ("missing_left", "?")]
 )
-# ONNX Runtime loads a chain by recursion, and 100,000 cuts in a row overflow its stack.
+# ONNX Runtime loads a chain by recursion, and 100,000 splits in a row overflow its stack.
 _LONGEST_CHAIN = 32
 
 
 class Nodes:
     """A forest's nodes. Each tree keeps its own numbering, and may get more nodes at the end.
 
-    Each table of ranks becomes a further feature. A set of levels becomes a chain of cuts.
+    Each table of ranks becomes a further feature. A set of levels becomes a chain of thresholds.
     """
 
     def __init__(self, trees: Sequence[Tree], n_categories: Array, dtype: np.dtype) -> None:
@@ -32,8 +32,8 @@ class Nodes:
     def _add_ranks(self, trees: Sequence[Tree], n_categories: Array) -> None:
         tables = defaultdict(list)
         for tree, nodes in zip(trees, self.of_tree, strict=True):
-            for splits, ranks, cuts in tree.ordered_splits(tree.branches()):
-                nodes["threshold"][splits] = cuts
+            for splits, ranks, thresholds in tree.ordered_splits(tree.branches()):
+                nodes["threshold"][splits] = thresholds
                 tables[int(nodes["feature"][splits[0]])].append((nodes, splits, ranks))
         next_feature = len(n_categories)
         for feature, uses in tables.items():
@@ -51,7 +51,7 @@ def _plain_nodes(branches: Array, dtype: np.dtype) -> Array:
     nodes["left"], nodes["right"] = branches["left"], branches["left"] + is_split
     nodes["missing_left"] = is_split & (branches["missing_right"] == 0)
     if dtype == np.float64:
-        is_coarse = is_split & (branches["kind"] == FLOAT32_CUT)
+        is_coarse = is_split & (branches["kind"] == FLOAT32_THRESHOLD)
         nodes["threshold"][is_coarse] = _last_rounding_to(nodes["threshold"][is_coarse])
     return nodes
 
@@ -65,7 +65,7 @@ def _last_rounding_to(thresholds: Array) -> Array:
 
 
 def _with_chains(nodes: Array, tree: Tree) -> Array:
-    """Replace each split by a set with one cut after each run of levels that go the same way."""
+    """Replace each set of levels with a threshold after each run of levels that go one way."""
     branches, chains = tree.branches(), _Chains(len(nodes))
     for node in np.flatnonzero(np.isin(branches["kind"], (CATEGORY_BITS, CATEGORY_LIST))):
         # Levels that a warm start has added since go where missing values go.
@@ -80,7 +80,7 @@ def _with_chains(nodes: Array, tree: Tree) -> Array:
 
 
 class _Chains:
-    """The cuts of a chain share their children, which ONNX Runtime allows on the left only."""
+    """The splits of a chain share their children, which ONNX Runtime allows on the left only."""
 
     def __init__(self, n_nodes: int) -> None:
         self._n_nodes = n_nodes
@@ -92,17 +92,17 @@ class _Chains:
             parts = np.array_split(np.arange(len(ends)), -(-len(ends) // _LONGEST_CHAIN))
             heads = []
             for part in parts:
-                cuts = np.append(ends[part[:-1]], MAX_CATEGORIES + 1)
+                thresholds = np.append(ends[part[:-1]], MAX_CATEGORIES + 1)
                 unreached = self._add(np.zeros(1, NODE))
-                heads.append(self._chain(feature, cuts, children[part], unreached))
+                heads.append(self._chain(feature, thresholds, children[part], unreached))
             starts = self._add(np.array(heads, NODE)) + np.arange(len(heads))
             return self.choose(feature, ends[[part[-1] for part in parts]], starts)
         return self._chain(feature, ends[:-1], children[:-1], children[-1])
 
-    def _chain(self, feature: int, cuts: Array, lefts: Array, last_right: int) -> np.void:
-        chain = np.zeros(len(cuts), NODE)
-        chain["feature"], chain["threshold"], chain["left"] = feature, cuts, lefts
-        chain["right"] = np.append(self._n_nodes + np.arange(len(cuts) - 1), last_right)
+    def _chain(self, feature: int, thresholds: Array, lefts: Array, last_right: int) -> np.void:
+        chain = np.zeros(len(thresholds), NODE)
+        chain["feature"], chain["threshold"], chain["left"] = feature, thresholds, lefts
+        chain["right"] = np.append(self._n_nodes + np.arange(len(thresholds) - 1), last_right)
         self._add(chain[1:])
         return chain[0]
 

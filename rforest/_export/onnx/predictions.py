@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._forest.statistics import leaf_predictions, leaf_values
 from ..._forest.targets import first_classes
-from ..._forest.tree import FLOAT64_CUT, Tree
+from ..._forest.tree import FLOAT64_THRESHOLD, Tree
 from ..._forest.types import Array
 from ..._model.fitted import FittedForest
 from ..limits import ExportError, column_name
@@ -70,8 +70,8 @@ def _add_trees(graph: Graph, forest: FittedForest, inputs: Sequence[Input], sums
     for column, given in enumerate(column_types(inputs)):
         if column in fine and given.kind == "f" and given != np.float64:
             raise ExportError(
-                f"The model cuts {column_name(schema, column)} between values that float32 cannot "
-                "tell apart. Give ONNX that column as float64."
+                f"The model splits {column_name(schema, column)} between values that float32 "
+                "cannot tell apart. Give ONNX that column as float64."
             )
     graph.n_bytes += checked_size(forest, sums, dtype, graph.n_bytes)
     nodes = Nodes(forest.ensemble.trees, schema.n_categories, dtype)
@@ -84,7 +84,7 @@ def _add_trees(graph: Graph, forest: FittedForest, inputs: Sequence[Input], sums
 
 def _float64_features(tree: Tree) -> Array:
     branches = tree.branches()
-    return np.unique(branches["feature"][branches["kind"] == FLOAT64_CUT])
+    return np.unique(branches["feature"][branches["kind"] == FLOAT64_THRESHOLD])
 
 
 def _refuse_overflow(trees: list[Tree], dtype: np.dtype) -> None:

@@ -31,7 +31,7 @@ class Sums:
     """What the operator adds up.
 
     It adds in float32, where the order of the trees would decide close calls between classes. So a
-    `precise` value is parted into whole units, which add up exactly, and a rest.
+    `precise` value is divided into whole units, which add up exactly, and a rest.
     """
 
     terms: Callable[[int, Tree], Array]  # of a tree, given its place in the forest

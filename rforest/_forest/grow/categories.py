@@ -1,4 +1,4 @@
-"""The rows' side of keys (see keys.py): their levels, and the targets that keys are learnt from."""
+"""What a tree's encodings (see encodings.py) are learnt from: the rows' levels and targets."""
 
 from dataclasses import dataclass
 
@@ -9,17 +9,17 @@ from ..copies import count_distinct
 from ..sampling import Sampling
 from ..targets import Targets
 from ..types import Array, Matrix
-from .keys import KeyPlan, Keys, LevelCounts
+from .encodings import EncodingPlan, Encodings, LevelCounts
 
 _FOLD_STREAM, _SCORE_STREAM = 1 << 62, 1 << 63  # keep these draws apart from a seed's others
 
 
 @dataclass(frozen=True, eq=False)
-class KeyedRows:
+class LevelRows:
     """Rows in the order in which a table stores them. Threads share this."""
 
-    plan: KeyPlan
-    levels: Array  # a line per learnt key; see `read_levels`
+    plan: EncodingPlan
+    levels: Array  # a line per target encoding; see `read_levels`
     units: (
         Array  # int64: each row's number, or that of its group or copies. A unit lies in one fold.
     )
@@ -32,26 +32,26 @@ class KeyedRows:
         return draw_folds(self.units, seed ^ _FOLD_STREAM)
 
     def sums(self, weights: Array, folds: Array, seed: int) -> Array:
-        """Return what a tree's keys are made from. Those of two sets of rows can be added."""
+        """Return what a tree's encodings are made from. Those of two sets of rows can be added."""
         if self.originals is not None:  # a level's copies would pass for many rows that agree
             weights = np.bincount(self.originals, weights, len(weights))
         scores = draw_scores(self.targets, self.n_values, seed ^ _SCORE_STREAM)
         return sum_levels(self.levels, self.plan.starts, folds, scores, weights, self.weight_scale)
 
-    def encode(self, keys: Keys, folds: Array, codes: Array) -> None:
-        """Fill a line of `codes` for each key, with each row's place among that key's values."""
-        look_up_ranks(self.levels, self.plan.starts, folds, keys.ranks, codes)
+    def encode(self, encodings: Encodings, folds: Array, codes: Array) -> None:
+        """Fill a line of `codes` for each encoding, with each row's place among its values."""
+        look_up_ranks(self.levels, self.plan.starts, folds, encodings.ranks, codes)
 
 
-def key_rows(
+def read_level_rows(
     X: Matrix,
     n_categories: Array,
     targets: Targets,
     sampling: Sampling,
     copies: Array | None,
     row_order: Array | None,
-) -> KeyedRows:
-    """Prepare the keys of a forest on X, which has categories."""
+) -> LevelRows:
+    """Prepare the encodings of a forest on X, which has categories."""
     features = np.flatnonzero(n_categories >= 0)
     assert isinstance(X, np.ndarray)  # a sparse matrix has none
     levels = read_levels(X, features, n_categories)
@@ -60,12 +60,12 @@ def key_rows(
     counts[:, features] = _count_levels(levels, sampling.weights, groups)
     n_units = sampling.n_rows if sampling.groups is None else sampling.groups.max() + 1
     share_drawn = 1 if sampling.n_draws is None else sampling.n_draws / n_units
-    plan = KeyPlan.choose(n_categories, LevelCounts(*counts), share_drawn, copies is not None)
+    plan = EncodingPlan.choose(n_categories, LevelCounts(*counts), share_drawn, copies is not None)
     rows = slice(None) if row_order is None else row_order
     units = (np.arange(sampling.n_rows) if groups is None else groups)[rows].astype(np.int64)
-    return KeyedRows(
+    return LevelRows(
         plan,
-        levels=np.ascontiguousarray(levels[features.searchsorted(plan.learnt)][:, rows]),
+        levels=np.ascontiguousarray(levels[features.searchsorted(plan.encoded)][:, rows]),
         units=units,
         targets=np.ascontiguousarray(_targets_to_order_by(targets)[rows]),
         n_values=sum(targets.n_classes) or targets.n_outputs,

@@ -19,8 +19,8 @@ from ..targets import Targets
 from ..threads import InterruptCheck, allow_signals, map_in_threads
 from ..tree import Shape, Tree
 from ..types import Array, Matrix
-from .categories import KeyedRows
-from .keys import Keys
+from .categories import LevelRows
+from .encodings import Encodings
 from .sharing import ROWS_PER_THREAD, build_in_threads
 from .table import RankedTable
 
@@ -58,7 +58,7 @@ class LeafPayload(Protocol):
 class ForestPlan:
     """All that a tree is grown from, but its seed. It is pickled once for each remote worker.
 
-    Without `keyed_rows`, every node searches all subsets of a category's levels. Honest trees
+    Without `level_rows`, every node searches all subsets of a category's levels. Honest trees
     need the `matrix`, to send the rows that fill their leaves down them.
     """
 
@@ -70,7 +70,7 @@ class ForestPlan:
         settings: Settings,
         *,
         payload: LeafPayload | None = None,
-        keyed_rows: KeyedRows | None = None,
+        level_rows: LevelRows | None = None,
         matrix: Matrix | None = None,
     ) -> None:
         self.table = table
@@ -81,7 +81,7 @@ class ForestPlan:
         self.settings = settings
         self.payload = payload
         self.matrix = matrix
-        self.keyed_rows = keyed_rows if keyed_rows and len(keyed_rows.plan.learnt) else None
+        self.level_rows = level_rows if level_rows and len(level_rows.plan.encoded) else None
         self.shape = Shape(table.n_categories, targets.n_outputs, targets.n_classes)
 
     def __sizeof__(self) -> int:
@@ -137,10 +137,10 @@ class ForestPlan:
         return max(min(n_threads, most), 1)
 
 
-class KeyedBuilder:
-    """Holds a builder whose table has a further feature for each key (see keys.py)."""
+class EncodingBuilder:
+    """Holds a builder whose table has a further feature for each encoding (see encodings.py)."""
 
-    def __init__(self, plan: ForestPlan, rows: KeyedRows, check_interrupt: InterruptCheck) -> None:
+    def __init__(self, plan: ForestPlan, rows: LevelRows, check_interrupt: InterruptCheck) -> None:
         table, sources = plan.table, rows.plan.sources
         self.rows = rows
         self._codes = rows.plan.empty_codes(table.n_rows)
@@ -152,21 +152,21 @@ class KeyedBuilder:
         for feature, variants, least_large_rows in rows.plan.variants():
             self.builder.set_variants(feature, variants, least_large_rows)
 
-    def learn_keys(self, weights: Array, seed: int) -> Keys:
-        """Make a tree's keys from its weighted rows, and hand them to the builder."""
+    def learn_encodings(self, weights: Array, seed: int) -> Encodings:
+        """Make a tree's encodings from its weighted rows, and hand them to the builder."""
         folds = self.rows.folds(seed)
-        keys = self.rows.plan.make_keys(self.rows.sums(weights, folds, seed), seed)
-        self.with_keys(keys, folds)
-        return keys
+        encodings = self.rows.plan.encode(self.rows.sums(weights, folds, seed), seed)
+        self.with_encodings(encodings, folds)
+        return encodings
 
-    def with_keys(self, keys: Keys, folds: Array) -> Builder:
-        """Return the builder, ready to cut these keys as numbers."""
+    def with_encodings(self, encodings: Encodings, folds: Array) -> Builder:
+        """Return the builder, ready to split these encodings as numbers."""
         plan = self.rows.plan
-        self.rows.encode(keys, folds, self._codes)
+        self.rows.encode(encodings, folds, self._codes)
         first = len(plan.n_categories)
-        for key, start in enumerate(plan.starts[:-1].tolist()):
-            values = keys.values[start:].ravel()[: keys.n_values[key]]
-            self.builder.set_column(first + key, self._codes[key], values)
+        for encoding, start in enumerate(plan.starts[:-1].tolist()):
+            values = encodings.values[start:].ravel()[: encodings.n_values[encoding]]
+            self.builder.set_column(first + encoding, self._codes[encoding], values)
         return self.builder
 
 
@@ -177,10 +177,10 @@ class Grower:
         self._plan = plan
         self._n_threads = n_threads
         self._check_interrupt = check
-        self._keyed = KeyedBuilder(plan, plan.keyed_rows, check) if plan.keyed_rows else None
+        self._encoding = EncodingBuilder(plan, plan.level_rows, check) if plan.level_rows else None
         self._builder = (
-            self._keyed.builder
-            if self._keyed
+            self._encoding.builder
+            if self._encoding
             else Builder(plan.table, plan.stored_targets, plan.settings, check)
         )
 
@@ -210,10 +210,10 @@ class Grower:
         plan, settings = self._plan, self._plan.settings
         order = plan.table.row_order
         stored_weights = weights if order is None else weights.take(order, mode="clip")
-        if self._keyed:
-            keys = self._keyed.learn_keys(stored_weights, seed)
+        if self._encoding:
+            encodings = self._encoding.learn_encodings(stored_weights, seed)
             arrays = self._build(stored_weights, seed, leaf_of_row)
-            self._keyed.rows.plan.split_on_levels(arrays, keys)
+            self._encoding.rows.plan.split_on_levels(arrays, encodings)
         else:
             arrays = self._build(stored_weights, seed, leaf_of_row)
         return Tree(

@@ -30,7 +30,7 @@ def table_for_growth(
         X = scipy.sparse.csr_array(as_floats(X))
     if isinstance(X, np.ndarray) and _is_large(X) and _is_deep(settings):
         order = _order_by_pilot_tree(X, n_categories, targets, settings, n_threads)
-    return rank_table(X, n_categories, n_threads, settings.random_cuts, order)
+    return rank_table(X, n_categories, n_threads, settings.random_thresholds, order)
 
 
 def _is_quicker_if_sparse(X: Array, n_categories: Array) -> bool:
@@ -58,7 +58,7 @@ def _order_by_pilot_tree(
     table = rank_table(X[rows], n_categories, n_threads)
     pilot = Settings(
         criterion=Criterion.GINI if targets.n_classes else Criterion.SQUARED_ERROR,
-        random_cuts=False,
+        random_thresholds=False,
         features_per_tree=X.shape[1],
         max_features=min(settings.max_features * 2, X.shape[1]),
         max_depth=64,

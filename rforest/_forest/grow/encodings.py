@@ -1,10 +1,10 @@
 """How a forest's trees see categories, so that they do not overfit.
 
 The best subset of many levels fits noise, and then wins splits from real signal. So each tree gives
-the levels two *keys* (see _core/encoding), which it cuts as numbers. A node that draws the
-feature takes one of two *variants* at random. The learnt key finds what a level does by itself. The
-other finds what it does together with other features: all subsets if the node has many rows per
-level, and otherwise the blind key.
+the levels two *encodings* (see _core/encoding), which it splits as numbers. A node that draws the
+feature takes one of two *variants* at random. The target encoding finds what a level does by
+itself. The other finds what it does together with other features: all subsets if the node has many
+rows per level, and otherwise the random encoding.
 
 The tuning numbers were chosen by test scores, on the tables of bench/accuracy.py among others.
 """
@@ -36,21 +36,21 @@ class LevelCounts(NamedTuple):
     units: Array  # as `rows`, but the rows of one group, or copies, in one level count once
 
 
-class Keys(NamedTuple):
-    """One tree's keys. Arrays per level hold one key after another."""
+class Encodings(NamedTuple):
+    """One tree's encodings. Arrays per level hold one encoding after another."""
 
     of_level: Array  # for new rows
-    ranks: Array  # per level and fold: the place in `values` of the key that the tree's rows get
-    values: Array  # each key's first `n_values` cells are distinct and rising
-    n_values: Array  # per key
+    ranks: Array  # per level and fold: the place in `values` of what the tree's rows get
+    values: Array  # each encoding's first `n_values` cells are distinct and rising
+    n_values: Array  # per encoding
 
 
 @dataclass(frozen=True, eq=False)
-class KeyPlan:
-    """Which features get which keys. To the builder, key `k` is the feature `n_features + k`."""
+class EncodingPlan:
+    """Which features are encoded. To the builder, encoding `k` is the feature `n_features + k`."""
 
     n_categories: Array
-    learnt: Array  # the features that have keys
+    encoded: Array  # the features that have encodings
     # For each of those.
     rows_for_subsets: Array  # in a node
     rows_to_unfold: Array  # in a level
@@ -62,23 +62,23 @@ class KeyPlan:
         counts: LevelCounts,
         share_drawn: float,
         adds_up_units: bool = False,
-    ) -> "KeyPlan":
+    ) -> "EncodingPlan":
         """Decide by the rows per level in a tree that draws this share of the rows.
 
         `adds_up_units` says that the sums of levels take each unit as one row.
         """
         has_many_rows = counts.units * min(share_drawn, 1) >= _MANY_ROWS_IN_TABLE * counts.levels
-        needs_keys = counts.levels > np.where(has_many_rows, 1, FEW_LEVELS)
-        keyed = np.flatnonzero(needs_keys).astype(np.int32)
-        levels, rows_per_unit = counts.levels[keyed], counts.rows[keyed] / counts.units[keyed]
+        needs_encodings = counts.levels > np.where(has_many_rows, 1, FEW_LEVELS)
+        encoded = np.flatnonzero(needs_encodings).astype(np.int32)
+        levels, rows_per_unit = counts.levels[encoded], counts.rows[encoded] / counts.units[encoded]
         return cls(
             n_categories,
-            learnt=keyed,
+            encoded=encoded,
             # Any order of two levels gives their only subset.
             rows_for_subsets=np.where(
                 levels > 2, _MANY_ROWS_IN_NODE * levels * rows_per_unit, MAX_ROWS
             ).astype(np.int64),
-            # The blind key parts few levels well enough, and the noise of folds smooths a forest.
+            # The random encoding separates few levels, and the noise of folds smooths a forest.
             rows_to_unfold=np.where(
                 levels > FEW_LEVELS,
                 _ROWS_TO_UNFOLD * (1 if adds_up_units else rows_per_unit),
@@ -88,44 +88,44 @@ class KeyPlan:
 
     @cached_property
     def sources(self) -> Array:
-        """The feature of each key: the learnt ones, and then the blind ones."""
-        return np.tile(self.learnt, 2)
+        """The feature of each encoding: the target encodings, and then the random ones."""
+        return np.tile(self.encoded, 2)
 
     @cached_property
     def starts(self) -> Array:
-        """Where each key's levels start, and where the last one's end."""
+        """Where each encoding's levels start, and where the last one's end."""
         return np.cumsum([0, *self.n_categories[self.sources] + 1], dtype=np.int64)
 
     def variants(self) -> Iterator[tuple[int, Array, int]]:
-        """Yield the arguments of `Builder.set_variants` for each feature that has keys."""
-        for index, feature in enumerate(self.learnt.tolist()):
+        """Yield the arguments of `Builder.set_variants` for each feature that has encodings."""
+        for index, feature in enumerate(self.encoded.tolist()):
             learnt = len(self.n_categories) + index
-            blind = learnt + len(self.learnt)
-            variants = np.array([[learnt, blind], [learnt, feature]], np.int32)
+            random = learnt + len(self.encoded)
+            variants = np.array([[learnt, random], [learnt, feature]], np.int32)
             yield feature, variants, self.rows_for_subsets[index]
 
     def empty_codes(self, n_rows: int) -> Array:
-        """Return room for a line of codes per key, as `Builder.set_column` reads them."""
-        most_values = FOLDS * (int(self.n_categories[self.learnt].max()) + 1)
+        """Return room for a line of codes per encoding, as `Builder.set_column` reads them."""
+        most_values = FOLDS * (int(self.n_categories[self.encoded].max()) + 1)
         return np.zeros((len(self.sources), n_rows + _SPARE_CODES), np.min_scalar_type(most_values))
 
     @cached_property
     def _feature_of(self) -> Array:
         return np.concatenate([np.arange(len(self.n_categories)), self.sources])
 
-    def make_keys(self, sums: Array, seed: int) -> Keys:
-        """Return the keys of the tree whose rows have these `KeyedRows.sums`."""
-        return Keys(*make_encodings(sums, self.starts, self.rows_to_unfold, seed))
+    def encode(self, sums: Array, seed: int) -> Encodings:
+        """Return the encodings of the tree whose rows have these `LevelRows.sums`."""
+        return Encodings(*make_encodings(sums, self.starts, self.rows_to_unfold, seed))
 
-    def split_on_levels(self, arrays: dict[str, Array], keys: Keys) -> None:
-        """Turn the cuts on keys in a builder's arrays into splits of their features' levels."""
+    def split_on_levels(self, arrays: dict[str, Array], encodings: Encodings) -> None:
+        """Turn the splits of encodings in a builder's arrays into splits of levels."""
         arrays["categories"], used = split_levels_in_order(
             arrays["branches"],
             arrays.get("categories", _NO_POOL),
             len(self.n_categories),
             self.sources,
             self.starts,
-            keys.of_level,
+            encodings.of_level,
         )
         if used and "gains" in arrays:
             features = self._feature_of[used]
