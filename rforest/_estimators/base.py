@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import cache
-from operator import is_
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -68,11 +67,13 @@ class Holder:
     members: list[Any] | None = None
     last_edit: object = None
 
-    def __init__(self, forest: FittedForest, attributes: dict[str, object]) -> None:
-        self.forest = forest
-        #: The attributes that take effect without a new fit, and their values in the forest.
-        self.names = (*forest.reducer.parameters, "classes_")
-        self.values = list(map(attributes.get, self.names))
+    def __init__(self, forest: FittedForest, watched: dict[str, object]) -> None:
+        self.forest, self.watched = forest, watched
+
+
+def watched_attributes(forest: FittedForest, attributes: dict[str, object]) -> dict[str, object]:
+    """Return those of the attributes that take effect without a new fit."""
+    return {name: attributes.get(name) for name in (*forest.reducer.parameters, "classes_")}
 
 
 class Estimator(KnownToSkl2onnx, Base):
@@ -90,7 +91,7 @@ class Estimator(KnownToSkl2onnx, Base):
         """The levels of each categorical column, by its name, or else its position.
 
         Ordered levels are in their order. Others are sorted, but a warm start adds to the end.
-        A forest keeps none for an identifier, in which hardly a level repeats.
+        A forest keeps none for an identifier, in which no level repeats.
         """
         schema = self._fitted().schema
         return {
@@ -144,7 +145,9 @@ class Estimator(KnownToSkl2onnx, Base):
         """Become the estimator of a forest, in one step, so that a failed fit changes nothing."""
         kept = {name: value for name, value in vars(self).items() if name not in _RESULTS}
         attributes = kept | results | self._derived_attributes(forest)
-        self.__dict__ = attributes | {"_holder": Holder(forest, attributes)}
+        self.__dict__ = attributes | {
+            "_holder": Holder(forest, watched_attributes(forest, attributes))
+        }
         self._register_with_skl2onnx()
 
     def _derived_attributes(self, forest: FittedForest) -> dict[str, object]:
@@ -160,13 +163,15 @@ class Estimator(KnownToSkl2onnx, Base):
         if (holder := self.__dict__.get("_holder")) is None:
             check_is_fitted(self)
             return self._holder.forest
-        if not all(map(is_, holder.values, map(self.__dict__.get, holder.names))):
-            self._validate_params()
-            forest, outcome = holder.forest, holder.forest.outcome
-            if isinstance(outcome, Classification):
-                outcome = outcome.relabelled(self.classes_)
-            holder.forest = forest.with_rules(outcome, forest.reducer.following(vars(self)))
-            holder.values = list(map(self.__dict__.get, holder.names))
+        for name, value in holder.watched.items():
+            if self.__dict__.get(name) is not value:
+                self._validate_params()
+                forest, outcome = holder.forest, holder.forest.outcome
+                if isinstance(outcome, Classification):
+                    outcome = outcome.relabelled(self.classes_)
+                holder.forest = forest.with_rules(outcome, forest.reducer.following(vars(self)))
+                holder.watched = watched_attributes(forest, self.__dict__)
+                break
         return holder.forest
 
     def _read_features(

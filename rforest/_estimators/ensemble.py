@@ -183,10 +183,10 @@ class Forest(Estimator):
         forest, holder, last_edit = super()._fitted(), self._holder, TreeEstimator.last_edit
         if holder.members is None:  # this wraps a forest only to predict with it
             return forest
-        if holder.last_edit is not last_edit or holder.members != list(self.estimators_):
-            current = list(self.estimators_)
+        current = self.estimators_ if type(self.estimators_) is list else list(self.estimators_)
+        if holder.last_edit is not last_edit or holder.members != current:
             forest = holder.forest = members.join_members(forest, current)
-            holder.members, holder.last_edit = current, last_edit
+            holder.members, holder.last_edit = current.copy(), last_edit
         return forest
 
     def _n_threads(self, n_rows: int) -> int:

@@ -18,7 +18,7 @@ from .._model.outcomes import Classification, Outcome, Regression
 from .._model.reducers import Aggregation
 from .._persist.state import State
 from . import pickling, trees
-from .base import Estimator, Holder
+from .base import Estimator, Holder, watched_attributes
 from .trees import TreeEstimator
 
 _Ours = TypeVar("_Ours", bound=Estimator)
@@ -38,7 +38,7 @@ _TREE_CLASSES: dict[type, type[TreeEstimator]] = {
 def make_members(
     forest: FittedForest, descriptions: Iterable[tuple[type[TreeEstimator], State]], first: int = 0
 ) -> list[TreeEstimator]:
-    """Wrap the trees from the `first` on, each in a class with some attributes.
+    """Wrap the trees from the `first` on, each in a class with a dict that becomes its own.
 
     This skips the constructor, which matters when trees take microseconds to grow.
     """
@@ -47,11 +47,13 @@ def make_members(
         outcome = Classification([np.arange(len(own), dtype=float) for own in outcome.classes])
     blank = FittedForest(forest.schema, outcome, Aggregation(), [], [], [])
     derived = trees.DecisionTreeRegressor()._derived_attributes(blank)
+    watched = watched_attributes(blank, derived)
     for index, (kind, attributes) in enumerate(descriptions, first):
         own = [forest.trees[index]], [forest.bags[index]], [forest.weights[index]]
         members.append(member := object.__new__(kind))
-        member.__dict__ = attributes | derived
-        member._holder = Holder(FittedForest(forest.schema, outcome, blank.reducer, *own), derived)
+        holder = Holder(FittedForest(forest.schema, outcome, blank.reducer, *own), watched)
+        attributes.update(derived, _holder=holder)
+        member.__dict__ = attributes
     return members
 
 

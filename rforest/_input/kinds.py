@@ -367,7 +367,7 @@ class Categories(Kind):
 
 @dataclass(frozen=True)
 class Identifiers(Categories):
-    """A column in which hardly a level repeated. It only tells a value from a missing one."""
+    """A column in which no level repeated. It only tells a value from a missing one."""
 
     name = "identifier"
 
@@ -377,6 +377,12 @@ class Identifiers(Categories):
     def of(cls, levels: list[Hashable]) -> "Identifiers":
         is_text = not all(isinstance(level, int | float | None) for level in levels)
         return cls([None] if None in levels else [], is_text=is_text)
+
+    @property
+    def reader(self) -> Callable[[object], float]:
+        """There is no level to look for, in any spelling."""
+        missing = self.read(None)
+        return lambda value: missing if as_level(value) is None else math.nan
 
 
 @dataclass(frozen=True)

@@ -130,7 +130,8 @@ def looks_like_quantity(text: str, is_one_of_many: bool) -> bool:
     if len(text) > _LONGEST or not _UNITS.fullmatch(text):
         return False
     tokens = _TOKEN.findall(text.lstrip("-P"))
-    is_code = any(token.isupper() and token.strip("YMWDTHS") for token in tokens)  # "12A"
+    letters = (token.upper() for token in tokens if token.isupper() or len(token) == 1)
+    is_code = any(one.isalpha() and one.strip("YMWDTHS") for one in letters)  # "12A" or "12b"
     return not is_code and (is_one_of_many or sum(map(str.isalpha, tokens)) > 1)
 
 

@@ -1,4 +1,4 @@
-"""Leave out the columns in which hardly a level repeats, such as names and e-mail addresses.
+"""Leave out the columns in which no level repeats, such as names and e-mail addresses.
 
 No such level says anything about a new row, so a model should neither split on it nor store it.
 """
@@ -12,14 +12,10 @@ from .._forest.types import Array
 from .._input.schema import Schema
 from .training_data import TrainingData
 
-_SHARE_ALONE = 0.98  # of the levels; real lists of customers have some twice
-
 
 def are_identifiers(counts: Array) -> bool:
     """Judge levels by how many units have each: rows, groups, or sets of copies."""
-    n_alone = np.count_nonzero(counts == 1)
-    are_most = n_alone >= _SHARE_ALONE * np.count_nonzero(counts)
-    return bool(are_most and n_alone > FEW_LEVELS >= counts.max())
+    return bool(np.count_nonzero(counts) > FEW_LEVELS and counts.max() == 1)
 
 
 def without_identifiers(data: TrainingData, earlier: Schema | None) -> TrainingData:

@@ -78,6 +78,7 @@ def test_other_forms_are_refused_by_name(cells):
 
 
 CATEGORIES = {
+    "flats": [f"{number}{door}" for number in range(1, 30) for door in "ax"],
     "months": list(DAYS.strftime("%B")),
     "weekdays": list(DAYS.strftime("%a")),
     "quarters": ["Q1", "Q2", "Q3", "Q4"],

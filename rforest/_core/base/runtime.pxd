@@ -33,6 +33,7 @@ cdef struct Buffer:
 
 cdef int call_back(WorkMeter* meter) except -1 with gil
 cdef const void* address(array) except? NULL
+cdef list owner_for_worst_case()
 cdef void* scratch(list owner, Py_ssize_t n_items, size_t item_size) except NULL
 cdef int reserve(Buffer* buffer, Py_ssize_t capacity, size_t item_size) except -1 nogil
 cdef copy_out(const Buffer* buffer, dtype)

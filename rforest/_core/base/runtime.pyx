@@ -48,15 +48,23 @@ cdef void free_scratch(capsule) noexcept:
     free(PyCapsule_GetPointer(capsule, NULL))
 
 
-cdef void* scratch(list owner, Py_ssize_t n_items, size_t item_size) except NULL:
-    """Return aligned zeroed memory that lives as long as `owner`; untouched pages cost nothing.
+cdef list owner_for_worst_case():
+    """Return an owner of scratch that is sized for the worst case, and mostly never touched.
 
-    NumPy would ask for huge pages, in which a touch of each end costs megabytes. calloc clears all
-    of a block that it reuses, and a thread needs only a fraction of its large ones.
+    Its large blocks get fresh pages, since calloc clears all of a block that it reuses.
+    """
+    return [mmap]
+
+
+cdef void* scratch(list owner, Py_ssize_t n_items, size_t item_size) except NULL:
+    """Return aligned zeroed memory that lives as long as `owner`.
+
+    NumPy would ask for huge pages, in which a touch of each end costs megabytes.
     """
     cdef size_t n_bytes = (n_items + PADDING) * item_size + CACHE_LINE
     cdef const void* start
-    if n_bytes >= LEAST_MAPPED_BYTES and not ASSERTIONS:  # AddressSanitizer sees only the heap
+    cdef bint is_mapped = n_bytes >= LEAST_MAPPED_BYTES and len(owner) > 0 and owner[0] is mmap
+    if is_mapped and not ASSERTIONS:  # AddressSanitizer sees only the heap
         try:
             pages = mmap.mmap(-1, n_bytes, access=mmap.ACCESS_COPY)
         except OSError:

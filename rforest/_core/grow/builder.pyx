@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy
 
 from ..base.lanes cimport prepare_packing
-from ..base.runtime cimport WorkMeter, address, expect, scratch
+from ..base.runtime cimport WorkMeter, address, expect, owner_for_worst_case, scratch
 from ..data.inputs cimport list_rows, own_feature, read_settings, read_table, read_targets
 from ..data.settings cimport Settings, Targets, set_weights
 from ..data.table cimport Table
@@ -46,7 +46,7 @@ cdef class Builder:
     cdef OpenNode root
 
     def __init__(self, table, targets, settings, check_interrupt):
-        self.memory = [table, targets, check_interrupt]
+        self.memory = [*owner_for_worst_case(), table, targets, check_interrupt]
         self.own_arrays = {}
         self.meter.callback = <PyObject*>check_interrupt
         self.most_categories = table.n_categories.max()
@@ -198,7 +198,7 @@ cdef class Helper:
 
     def __init__(self, Builder builder):
         self.builder = builder
-        self.memory = []
+        self.memory = owner_for_worst_case()
         builder.allocate_growth(&self.growth, self.memory, &self.meter)
 
     def grow(self, OpenNode node, bint whole_subtree, check_interrupt):

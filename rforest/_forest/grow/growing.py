@@ -31,6 +31,7 @@ _MANY_TREES_PER_THREAD = 4
 # touch of its scratch memory. All threads together may add this share to the work.
 _WORK_TO_START_A_THREAD, _WORK_FOR_SCRATCH_PER_ROW, _WORK_TO_DRAW_A_ROW = 250_000, 45, 4
 _MOST_OVERHEAD = 0.25
+_LEAST_WORK_IN_A_TREE = 20_000  # smaller ones are mostly Python, so threads wait for the GIL
 
 
 def builder_seed(seed: int) -> int:
@@ -127,9 +128,11 @@ class ForestPlan:
         n_leaves = min(n_drawn, n_rows, settings.max_leaf_nodes or n_rows)
         depth = min(settings.max_depth, math.log2(n_leaves + 1))
         n_features = min(settings.max_features, settings.features_per_tree)
-        work = n_trees * min(n_drawn, n_rows) * (depth * n_features + _WORK_TO_DRAW_A_ROW)
+        work = min(n_drawn, n_rows) * (depth * n_features + _WORK_TO_DRAW_A_ROW)
+        if work < _LEAST_WORK_IN_A_TREE:
+            return 1
         cost = _WORK_TO_START_A_THREAD + _WORK_FOR_SCRATCH_PER_ROW * n_rows
-        return min(n_threads, 1 + int(_MOST_OVERHEAD * work / cost))
+        return min(n_threads, 1 + int(_MOST_OVERHEAD * n_trees * work / cost))
 
     def _count_sharing(self, n_threads: int) -> int:
         """Return how many of so many threads can grow one tree together."""

@@ -77,7 +77,7 @@ class Router:
     def find_means(self, X: Matrix, vote: bool, check_interrupt: InterruptCheck) -> Array:
         """Return the means of the rows' leaves, if possible without keeping those."""
         totals = np.zeros((self._count_rows(X), self.n_values))
-        if self._suits_vectors(X) and self._adds_while_walking:
+        if self._adds_while_walking and self._suits_vectors(X):
             trunks = self._trunks_for(len(totals))
             self.walker.walk_many_rows(as_floats(X), trunks, None, totals, vote, check_interrupt)
         else:
