@@ -78,6 +78,8 @@ class OutOfBagSearch(KnownToSkl2onnx, MetaEstimatorMixin, BaseEstimator):
 
     Examples
     --------
+    >>> import rforest
+    >>> from rforest.model_selection import OutOfBagSearch
     >>> from sklearn.datasets import load_diabetes
     >>> X, y = load_diabetes(return_X_y=True)
     >>> forest = rforest.RandomForestRegressor(random_state=0)

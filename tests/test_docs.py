@@ -34,8 +34,7 @@ def test_the_code_runs(name, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("kind", [*KINDS, OutOfBagSearch])
 def test_the_example_in_a_docstring_runs(kind):
-    names = {"rforest": rforest, "OutOfBagSearch": OutOfBagSearch}
-    test = doctest.DocTestParser().get_doctest(inspect.getdoc(kind), names, kind.__name__, None, 0)
+    test = doctest.DocTestParser().get_doctest(inspect.getdoc(kind), {}, kind.__name__, None, 0)
     results = doctest.DocTestRunner().run(test)
     assert results.attempted > 0 == results.failed
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -17,7 +18,7 @@ from .._forest.explain.dependence import Grid, average_by_recursion
 from .._forest.explain.mean import TreeMean
 from .._forest.predict.ensemble import Reduction
 from .._forest.predict.paths import decision_paths
-from .._forest.stored import is_array, require
+from .._forest.stored import require
 from .._forest.types import MAX_ROWS, Array, Matrix
 from .._input.containers import TableLike, as_table, is_records
 from .._input.kinds import Categories
@@ -49,6 +50,8 @@ _RESULTS = {
     "oob_decision_function_",
     "_combined_by",
 }
+#: Held while a model takes in edits of its attributes, which several threads may notice at once.
+TAKING_EDITS = threading.RLock()
 _BUILT_ON_DEMAND = {"tree_", "estimators_samples_", "_preprocessor", "_categorical_encoder"}
 
 
@@ -107,8 +110,8 @@ class Estimator(KnownToSkl2onnx, Base):
         """Each column's share of the decrease in impurity, averaged over the trees."""
         forest = self._fitted()
         total = np.zeros(forest.schema.n_features)
-        for tree in forest.trees:
-            total += tree.importances()
+        for tree, weight in zip(forest.trees, forest.weights, strict=True):
+            total += abs(weight) * tree.importances()
         return forest.schema.sum_by_column(total / (total.sum() or 1))
 
     def to_onnx(self) -> ModelProto:
@@ -143,12 +146,12 @@ class Estimator(KnownToSkl2onnx, Base):
 
     def _wrap(self, forest: FittedForest, results: dict[str, object]) -> None:
         """Become the estimator of a forest, in one step, so that a failed fit changes nothing."""
+        self._register_with_skl2onnx()
         kept = {name: value for name, value in vars(self).items() if name not in _RESULTS}
         attributes = kept | results | self._derived_attributes(forest)
         self.__dict__ = attributes | {
             "_holder": Holder(forest, watched_attributes(forest, attributes))
         }
-        self._register_with_skl2onnx()
 
     def _derived_attributes(self, forest: FittedForest) -> dict[str, object]:
         schema = forest.schema
@@ -165,14 +168,18 @@ class Estimator(KnownToSkl2onnx, Base):
             return self._holder.forest
         for name, value in holder.watched.items():
             if self.__dict__.get(name) is not value:
-                self._validate_params()
-                forest, outcome = holder.forest, holder.forest.outcome
-                if isinstance(outcome, Classification):
-                    outcome = outcome.relabelled(self.classes_)
-                holder.forest = forest.with_rules(outcome, forest.reducer.following(vars(self)))
-                holder.watched = watched_attributes(forest, self.__dict__)
+                self._take_in_edits(holder)
                 break
         return holder.forest
+
+    def _take_in_edits(self, holder: Holder) -> None:
+        self._validate_params()
+        with TAKING_EDITS:
+            forest, outcome = holder.forest, holder.forest.outcome
+            if isinstance(outcome, Classification):
+                outcome = outcome.relabelled(self.classes_)
+            holder.forest = forest.with_rules(outcome, forest.reducer.following(vars(self)))
+            holder.watched = watched_attributes(forest, self.__dict__)
 
     def _read_features(
         self, forest: FittedForest, X: TableLike, check_names: bool = True
@@ -252,7 +259,7 @@ class Estimator(KnownToSkl2onnx, Base):
     def _check_loaded(self) -> None:
         """Raise ValueError unless the attributes that do not follow from the forest are sound."""
         names = vars(self).get("feature_names_in_")
-        require(names is None or is_array(names, "OU", self.n_features_in_), "names are missing")
+        require(names is None or np.shape(names) == (self.n_features_in_,), "names are missing")
 
     @classmethod
     @cache

@@ -116,7 +116,7 @@ _PARAMETERS = {
 _OF_ALL = {
     "n_features_in_": ("int", "The number of columns seen in `fit`."),
     "feature_names_in_": ("ndarray of str", "Their names, if they all were text."),
-    "n_outputs_": ("int", "The number of columns of `y`."),
+    "n_outputs_": ("int", "The number of columns of `y`, or 1 if there is none."),
     "is_categorical_": (
         "ndarray of bool, or None",
         "Whether each column is an unordered category; None if no column has levels.",
@@ -182,6 +182,7 @@ def documented(cls: Class) -> Class:
         lines += _entry(one.name, f"{kind}, default={one.default!r}", meaning)
     lines += ["", "Attributes", "----------"]
     lines += [line for name, entry in attributes.items() if entry for line in _entry(name, *entry)]
+    examples = examples.replace(">>> ", ">>> import rforest\n>>> ", 1)
     cls.__doc__ = "\n".join([*lines, heading + examples])
     cls.__module__ = "rforest"
     return cls

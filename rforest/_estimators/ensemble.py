@@ -34,7 +34,7 @@ from .._model.samplers import Sampler
 from .._model.spec import Columns, ForestSpec, Growth
 from .._persist.state import State, reading
 from . import members
-from .base import Estimator, column_names
+from .base import TAKING_EDITS, Estimator, column_names
 from .parameters import GAINS, from_parameters
 from .scoring import out_of_bag_results, refuse_unscorable
 from .trees import DecisionTreeRegressor, TreeEstimator
@@ -163,18 +163,16 @@ class Forest(Estimator):
         sampling = forest.bags[-1].sampling if forest.bags else None
         return super()._derived_attributes(forest) | sklearn_model.bootstrap_attributes(sampling)
 
-    def set_params(self, **params: object) -> Self:
-        """Set parameters. `aggregation` and `n_jobs` take effect without fitting again."""
-        super().set_params(**params)
-        if self.__sklearn_is_fitted__():
+    def __setattr__(self, name: str, value: object) -> None:
+        super().__setattr__(name, value)
+        if name == "aggregation" and self.__sklearn_is_fitted__():
             self._tell_members()
-        return self
 
     def _tell_members(self) -> None:
         """Tools that read `tree_` take any of scikit-learn's forests for the mean of its trees."""
         reducer = self._holder.forest.reducer.following(vars(self))
         name = reducer.name if isinstance(self, _TAKEN_FOR_MEANS) else "mean"
-        for member in self.estimators_:
+        for member in vars(self).get("estimators_", ()):
             if isinstance(member, TreeEstimator):
                 member._combined_by = name
 
@@ -185,9 +183,10 @@ class Forest(Estimator):
             return forest
         current = self.estimators_ if type(self.estimators_) is list else list(self.estimators_)
         if holder.last_edit is not last_edit or holder.members != current:
-            forest = holder.forest = members.join_members(forest, current)
-            holder.members, holder.last_edit = current.copy(), last_edit
-        return forest
+            with TAKING_EDITS:
+                holder.forest = members.join_members(holder.forest, current)
+                holder.members, holder.last_edit = current.copy(), last_edit
+        return holder.forest
 
     def _n_threads(self, n_rows: int) -> int:
         return 1 if n_rows < _FEW_ROWS else count_threads(self.n_jobs)

@@ -52,7 +52,8 @@ def make_members(
         own = [forest.trees[index]], [forest.bags[index]], [forest.weights[index]]
         members.append(member := object.__new__(kind))
         holder = Holder(FittedForest(forest.schema, outcome, blank.reducer, *own), watched)
-        attributes.update(derived, _holder=holder)
+        labels = {"classes_": attributes["classes_"]} if "classes_" in attributes else {}
+        attributes.update(derived, _holder=holder, **labels)
         member.__dict__ = attributes
     return members
 
@@ -86,7 +87,8 @@ def join_members(forest: FittedForest, members: Iterable[BaseEstimator]) -> Fitt
 def describe(member: BaseEstimator) -> tuple[type[TreeEstimator], State]:
     """Return what `make_members` needs to make this member again."""
     if isinstance(member, TreeEstimator):
-        return _class_of(member), pickling.attributes_of(member)
+        labels = {"classes_": member.classes_} if "classes_" in vars(member) else {}
+        return _class_of(member), pickling.attributes_of(member) | labels
     return _class_of(member), copy_of(member, _class_of(member)).__dict__
 
 

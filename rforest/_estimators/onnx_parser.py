@@ -9,9 +9,9 @@ from typing import Any
 class KnownToSkl2onnx:
     def onnx_parser(self) -> Callable[..., list[Any]] | None:
         """Tell skl2onnx, which calls this, how to convert the model."""
-        from .skl2onnx import is_registered, parse_unknown
+        from .skl2onnx import REGISTERED, parse_unknown
 
-        return None if is_registered(type(self)) else partial(parse_unknown, self)
+        return None if type(self) in REGISTERED else partial(parse_unknown, self)
 
     def _register_with_skl2onnx(self) -> None:
         """skl2onnx looks up the members of an ensemble, such as a stack, without asking them."""

@@ -1,15 +1,17 @@
-"""Teach skl2onnx our estimators, alone and inside its pipelines and searches."""
+"""Teach skl2onnx our estimators, alone and inside its pipelines and searches.
+
+A fit can import this, so skl2onnx's private names are looked up only during a conversion.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import skl2onnx
 from onnx import helper
-from skl2onnx._parse import _parse_sklearn, _parse_sklearn_classifier
-from skl2onnx._supported_operators import sklearn_operator_name_map
-from skl2onnx.common._container import ModelComponentContainer
-from skl2onnx.common._topology import Operator, Scope, Variable
 from skl2onnx.common.data_types import (
     FloatTensorType,
     Int64TensorType,
@@ -25,6 +27,11 @@ from .._input.schema import Schema
 from .access import forest_of
 from .base import Estimator
 
+if TYPE_CHECKING:
+    from skl2onnx.common._container import ModelComponentContainer
+    from skl2onnx.common._topology import Operator, Scope, Variable
+
+REGISTERED: set[type] = set()
 _CLASSIFIER_OPTIONS = {
     "zipmap": [True, False, "columns"],
     "output_class_labels": [False, True],
@@ -39,16 +46,12 @@ def parse_unknown(model: BaseEstimator, scope: Scope, inputs: list[Variable]) ->
     register(type(model))
     _, unknown = scope.operators.popitem()
     # skl2onnx returns this operator's outputs. Its own `extend` would claim them for it.
-    list.extend(unknown.outputs, _parse_sklearn(scope, model, inputs))
+    list.extend(unknown.outputs, skl2onnx._parse._parse_sklearn(scope, model, inputs))
     return []
 
 
-def is_registered(kind: type) -> bool:
-    return kind in sklearn_operator_name_map
-
-
 def register(kind: type) -> None:
-    if is_registered(kind):
+    if kind in REGISTERED:
         return
     parser = None
     options: object = None
@@ -59,6 +62,7 @@ def register(kind: type) -> None:
     skl2onnx.update_registered_converter(
         kind, f"Rforest{kind.__name__}", _declare_outputs, _convert, parser=parser, options=options
     )
+    REGISTERED.add(kind)
 
 
 def _parse_search(
@@ -66,7 +70,7 @@ def _parse_search(
 ) -> list[Variable]:
     """A search is converted as its best estimator, which gets its options."""
     scope.add_options(id(model.best_estimator_), scope.get_options(model))
-    return _parse_sklearn(scope, model.best_estimator_, inputs, custom_parsers)
+    return skl2onnx._parse._parse_sklearn(scope, model.best_estimator_, inputs, custom_parsers)
 
 
 def _parse_classifier(
@@ -75,7 +79,7 @@ def _parse_classifier(
     """By default skl2onnx ends with a ZipMap, which takes one output's probabilities in float32."""
     if len(forest_of(model).outcome.classes) > 1:
         scope.add_options(id(model), {"zipmap": False})
-    outputs = _parse_sklearn_classifier(scope, model, inputs, custom_parsers)
+    outputs = skl2onnx._parse._parse_sklearn_classifier(scope, model, inputs, custom_parsers)
     if isinstance(outputs[-1].type, SequenceType):
         outputs[-1].type.element_type.value_type = FloatTensorType([])
         zipmap = list(scope.operators.values())[-1]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar, Self
@@ -167,6 +168,9 @@ class RandomSurvivalForest(Forest, BaseEnsemble):
             return curves
         functions = (StepFunction(asked, curve, float(of_survival)) for curve in curves)
         return np.fromiter(functions, object, len(curves))
+
+
+sys.modules[f"{__name__}.step_function"] = sys.modules[__name__]  # as pickles of 0.2.0 name it
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,6 +30,9 @@ from .parameters import Seed, from_parameters
 from .trees import ExtraTreeRegressor
 
 _FENCE = 1.5  # interquartile ranges
+_PERCENT_LOW = (
+    5  # a value far beyond the largest scores only as that does, which the fence can miss
+)
 _ROWS_FOR_FENCE = 2000  # enough for quartiles
 
 
@@ -93,8 +96,8 @@ class IsolationForest(UnsupervisedForest, sklearn.ensemble.IsolationForest):
             "'auto' or float",
             "The share of the training rows that predict calls outliers. With 'auto', they are "
             "the rows whose paths are shorter than expected; if X holds more than numbers, their "
-            "scores must also lie 1.5 interquartile ranges below the training rows' lower "
-            "quartile.",
+            "scores must also be among the training rows' lowest 5%, or 1.5 interquartile ranges "
+            "below their lower quartile.",
         ),
         "max_features": (
             "int or float",
@@ -184,13 +187,13 @@ class IsolationForest(UnsupervisedForest, sklearn.ensemble.IsolationForest):
         forest, X = rows.forest, rows.data.matrix
         if not isinstance(self.contamination, str):
             return np.percentile(self._scores(forest, X), 100 * self.contamination)
-        if forest.schema.is_numeric:
+        if isolation.holds_only_numbers(rows.data):
             return isolation.NEUTRAL_SCORE
         # Splits of levels and of calendar parts divide rows more evenly than expected, so every
         # row's paths can be short. Tukey's fence tells which stand out.
         chosen = np.random.default_rng(0).choice(rows.sampling.units, _ROWS_FOR_FENCE)
-        lower, upper = np.percentile(self._scores(forest, X[chosen]), [25, 75])
-        return min(isolation.NEUTRAL_SCORE, float(lower - _FENCE * (upper - lower)))
+        low, lower, upper = np.percentile(self._scores(forest, X[chosen]), [_PERCENT_LOW, 25, 75])
+        return min(isolation.NEUTRAL_SCORE, float(max(low, lower - _FENCE * (upper - lower))))
 
     def _scores(self, forest: FittedForest, X: Matrix) -> Array:
         ensemble, reducer, n_threads = forest.ensemble, forest.reducer, self._n_threads(X.shape[0])

@@ -14,8 +14,14 @@ def require_exportable(forest: FittedForest, model: object) -> FittedForest:
     if type(forest.reducer) is not Aggregation:
         raise ExportError(
             f"This {type(model).__name__} cannot be exported, since it predicts by the "
-            f"{forest.reducer.description} of its trees. To deploy it, use rforest.save."
+            f"{forest.reducer.description} of its trees. To deploy it, use rforest.save or pickle."
         )
+    for name in "predict", "predict_proba":
+        module = getattr(getattr(model, name, None), "__module__", "rforest")
+        if module.partition(".")[0] != "rforest":
+            raise ExportError(
+                f"{type(model).__name__} has its own {name}, which no export would follow."
+            )
     return forest
 
 

@@ -25,8 +25,9 @@ _MOST_NATURAL_PEAK = 1.7
 _COUNTING_NOISE = 5
 # By chance, this share of so many distinct rows come an even number of times once in 200,000.
 _SHARE_APPENDED, _FEWEST_APPENDED = 0.9, 30
-# In a look-up table, most rows come this often, and the numbers alone do not tell them apart.
-_ROWS_PER_ENTRY, _SHARE_THAT_TELLS_APART = 4, 0.9
+# A designed grid has each row this often or more, and so has a look-up table that is no sample.
+_ROWS_PER_ENTRY = 4
+_SHARE_THAT_TELLS_APART = 0.9
 
 
 def hash_rows(X: Matrix) -> Array:
@@ -95,11 +96,11 @@ class DistinctRows:
 
     def _are_copied(self, n_categories: Array, n_rows: int) -> Array:
         none = np.zeros(len(self.counts), bool)
-        if not self._are_many(self.counts - 1) or self._are_look_up_table(n_categories):
+        if not self._are_many(self.counts - 1):
             return none
         is_suspect = self.counts - 1 > self.most_by_chance(n_rows)
         n_copies = (self.counts - 1) * is_suspect
-        if not self._are_many(n_copies):
+        if not self._are_many(n_copies) or self._are_look_up_table(n_categories, n_copies):
             return none
         _, alike, n_targets = np.unique(hash_rows(self.X), return_inverse=True, return_counts=True)
         of_others = n_copies[is_suspect & (n_targets[alike] > 1)]
@@ -115,26 +116,33 @@ class DistinctRows:
         chances += _log_chances(hash_targets(self.targets)[:, None], self.counts, -np.inf)
         return most * np.exp(chances)
 
-    def _are_look_up_table(self, n_categories: Array) -> bool:
+    def _are_look_up_table(self, n_categories: Array, n_copies: Array) -> bool:
         """Tell whether levels recur with their targets, as products do with their prices."""
-        if n_categories.max() < 0 or np.median(self.counts) < _ROWS_PER_ENTRY:
-            return False
 
         def tell_rows_apart(columns: Array) -> bool:
             n_distinct = count_distinct(hash_rows(self.X[:, columns]))
             return n_distinct >= _SHARE_THAT_TELLS_APART * len(self.counts)
 
-        # A join that gives each row several times over also has few numbers, but no such key.
-        has_key = any(map(tell_rows_apart, np.argwhere(n_categories >= 0)))
-        return not tell_rows_apart(n_categories < 0) and (has_key or _look_random(self.counts))
+        if n_categories.max() < 0 or tell_rows_apart(n_categories < 0):
+            return False
+        # Oversampling spares the commonest class, and a join seldom looks like a random sample.
+        classes = self._classes[:, 0]
+        is_common = classes == np.bincount(classes).argmax()
+        repeats = n_copies > 0
+        if _look_random(self.counts) and 2 * repeats[is_common].mean() > repeats.mean():
+            return True
+        has_name = any(map(tell_rows_apart, np.argwhere(n_categories >= 0)))
+        return has_name and np.median(self.counts) >= _ROWS_PER_ENTRY
+
+    @property
+    def _classes(self) -> Array:
+        """Each row's class in each output. Numbers count as one class."""
+        targets = self.targets
+        return targets.values if targets.n_classes else np.zeros((len(self.counts), 1), np.intp)
 
     def _are_many(self, n_copies: Array) -> bool:
-        targets = self.targets
-        classes = targets.values if targets.n_classes else np.zeros((len(n_copies), 1), np.intp)
-        copies, rows = (
-            np.bincount(classes.ravel(), counts.repeat(classes.shape[1]))
-            for counts in (n_copies, self.counts)
-        )
+        classes, n_outputs = self._classes.ravel(), self._classes.shape[1]
+        copies, rows = (np.bincount(classes, n.repeat(n_outputs)) for n in (n_copies, self.counts))
         return bool((copies >= np.maximum(_LEAST_SHARE * rows, _FEWEST_COPIES)).any())
 
 

@@ -8,15 +8,17 @@ from .types import Array
 
 
 class Stored:
-    """A dataclass of plain values. A model stores its fields under the name of its class."""
+    """A dataclass of plain values. With a name, a model stores its fields under that name.
 
-    stored_as: ClassVar[str]
+    One without a name, such as a user's, goes into a pickle as it is, and into no model file.
+    """
+
     classes_by_name: ClassVar[dict[str, type["Stored"]]] = {}
+    names: ClassVar[dict[type["Stored"], str]] = {}
 
     def __init_subclass__(cls, name: str | None = None) -> None:
-        """A class that gives a name can later be renamed or moved."""
-        cls.stored_as = name or f"{cls.__module__}.{cls.__qualname__}"
-        Stored.classes_by_name[cls.stored_as] = cls
+        if name is not None:
+            Stored.classes_by_name[name], Stored.names[cls] = cls, name
 
     def check(self) -> None:
         """Raise ValueError unless the fields, as they were loaded, are sound."""

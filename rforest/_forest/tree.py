@@ -131,9 +131,12 @@ class Tree:
             return self
         if self.shape.n_classes or self.samples is not None:
             raise ValueError("Only a tree whose leaves hold plain numbers can have a weight.")
-        leaves, nodes = weight * self.leaf_values, weight * self.node_values
         return replace(
-            self, scale=self.scale / abs(weight or 1), leaf_values=leaves, node_values=nodes
+            self,
+            scale=self.scale / abs(weight or 1),
+            leaf_values=weight * self.leaf_values,
+            node_values=weight * self.node_values,
+            leaf_arrays={name: weight * array for name, array in self.leaf_arrays.items()},
         )
 
     def widened(self) -> "Tree":

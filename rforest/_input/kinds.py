@@ -322,7 +322,7 @@ class Categories(Kind):
 
     def with_missing(self) -> "Categories":
         """Return the kind for training data in which some values are missing."""
-        is_ready = None in self.levels or not self.trims
+        is_ready = None in self.levels or not self.folds  # older models keep their encoding
         return self if is_ready else replace(self, levels=[*self.levels, None])
 
     def extended(self, cells: Cells) -> "Categories":
@@ -402,9 +402,14 @@ class Ordered(Categories):
 
     def with_missing(self) -> "Ordered":
         """A new level stands in the middle, and does not follow what may be a few missing rows."""
-        return replace(self, unseen_rank=self.ranks[len(self.ranks) // 2])
+        is_ready = self.unseen_rank is not None or not self.folds
+        return self if is_ready else replace(self, unseen_rank=self.ranks[len(self.ranks) // 2])
 
-    def extended(self, cells: Cells) -> "Ordered":
+    def extended(self, cells: Cells) -> "Categories":
+        kind = self._with_new_levels(cells)
+        return kind.with_missing() if np.isnan(kind.encode(cells)).any() else kind
+
+    def _with_new_levels(self, cells: Cells) -> "Ordered":
         """Put each new level between its neighbours in the cells' order."""
         if not self._new_levels(cells):
             return self

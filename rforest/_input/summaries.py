@@ -139,6 +139,8 @@ class Tally:
                 return None
             if kind is NUMBERS and _labels_of_one_number(levels, numbers):
                 return None
+            if isinstance(kind, Times) and _may_be_minutes(levels):
+                return None
             if not isinstance(kind, Dates):
                 return Measured("boolean" if set(map(type, levels)) == {bool} else kind.name)
             dates = list(map(as_date, levels))
@@ -170,9 +172,15 @@ class Tally:
 
     def _two_spellings(self) -> Ambiguity | None:
         """Whole codes such as "007" and "7" are labels. "3.1" and "3.10" may as well be prices."""
-        if all((text.spelling(one) or str(one)).lstrip("+-").isdecimal() for one in self.levels):
+        numbers = np.array(list(map(NUMBERS.read, self.levels)))
+        pair = _labels_of_one_number(self.levels, numbers)
+        # In a long list of numbers, a few such pairs may as well be slips.
+        are_slips = len(np.unique(numbers)) > max(_LONG_LIST, (1 - _COMMON_SHARE) * len(numbers))
+        are_whole = all(
+            (text.spelling(one) or str(one)).lstrip("+-").isdecimal() for one in self.levels
+        )
+        if are_whole and (not are_slips or abs(numbers[pair[0]]) >= 2**53):
             return None
-        pair = _labels_of_one_number(self.levels, np.array(list(map(NUMBERS.read, self.levels))))
         first, second = sorted(pair, key=self.first_rows.__getitem__)
         remedy = f"If it is the same number as {self.levels[first]!r}, convert the column to floats"
         return Ambiguity(self.levels[second], int(self.first_rows[second]), remedy)
@@ -221,6 +229,13 @@ def _labels_of_one_number(levels: list[Hashable], numbers: Array) -> tuple[int, 
             if (other := seen.setdefault(number, (position, label)))[1] != label:
                 return other[0], position
     return ()
+
+
+def _may_be_minutes(levels: list[Hashable]) -> bool:
+    """Beside "1:02:03", the text "3:45" is as likely to be minutes and seconds as a time of day."""
+    spelled = [one for one in map(text.spelling, levels) if one[-1:].isdecimal()]
+    is_padded = any(one.startswith("0") and one[1] != ":" for one in spelled)
+    return not is_padded and {one.count(":") for one in spelled} == {1, 2}
 
 
 def _is_marker(level: Hashable) -> bool:

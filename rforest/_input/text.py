@@ -21,11 +21,16 @@ _AMOUNT = re.compile(
     r"|[1-9]\d{0,2}(?:,\d\d)*([,.'\u2019\s])\d{3}(?:\2\d{3})*(?:(?!\2)[.,]\d+)?)(\D*)"
 )
 _PHONE_OR_HOST = re.compile(r"\+[\d ]+|(?:[12]?\d\d?\.){3}[12]\d\d")  # in groups of three too
-_UNITS = re.compile(r"-?P?(?:\d+(?:[.,]\d+)?\s?(?:[^\W\d_]+|['\"])[.,]?(?:\sand|\sago)?\s?)+")
+_TIME_UNITS = re.compile(
+    r"-?p?(?:t?\d+(?:[.,]\d+)?\s?(?:[ymwdhs]|ms|(?:sec|second|min|minute|hr|hour|day|wk|week|mo|month"
+    r"|yr|year)s?)[.,]?(?:\sand|\sago)?\s?)+"
+)
+_OTHER_UNIT = re.compile(r"\d+(?:[.,]\d+)? ?(?!st|nd|rd|th)[a-z]{2,3}")
 _CLOCK = re.compile(
     r"(?<![\d:])\d+(?:[:h][0-5]\d){1,3}(?![\d:a-f])|\d\s?[ap]\.?m\b|^[0-2]\d(?:\.[0-5]\d){2}$"
 )
-_JOINED_DATE = re.compile(r"^(\d{4})(\d\d)(\d\d)(?=[t_ ]\d|-\d{6}$)")
+_RANGE, _RATIO = re.compile(r" ?(?:-|\u2013|to) ?"), re.compile(r"[-+]?\d+:\d\d")
+_JOINED_DATE = re.compile(r"^(\d{4})(\d\d)(\d\d)(?=[t_ ]\d|-\d{6}$|\d{6}z$)")
 
 # The codes that spell no word, and local names. Unicode knows the signs.
 _CURRENCIES = _TOKEN.findall(
@@ -127,12 +132,10 @@ def looks_like_number(text: str, is_one_of_many: bool) -> bool:
 
 def looks_like_quantity(text: str, is_one_of_many: bool) -> bool:
     """Tell whether text is numbers with units: "1h 30m", or in a long list "90 min" or "2 kg"."""
-    if len(text) > _LONGEST or not _UNITS.fullmatch(text):
-        return False
-    tokens = _TOKEN.findall(text.lstrip("-P"))
-    letters = (token.upper() for token in tokens if token.isupper() or len(token) == 1)
-    is_code = any(one.isalpha() and one.strip("YMWDTHS") for one in letters)  # "12A" or "12b"
-    return not is_code and (is_one_of_many or sum(map(str.isalpha, tokens)) > 1)
+    is_time = len(text) <= _LONGEST and bool(_TIME_UNITS.fullmatch(text.lower()))
+    if is_one_of_many:
+        return is_time or bool(_OTHER_UNIT.fullmatch(text))
+    return is_time and sum(map(str.isdecimal, _TOKEN.findall(text))) > 1
 
 
 def looks_like_date(text: str, is_one_of_many: bool) -> bool:
@@ -140,7 +143,7 @@ def looks_like_date(text: str, is_one_of_many: bool) -> bool:
 
     Fields that may as well be a version or a fraction count only in a long list.
     """
-    text = _JOINED_DATE.sub(r"\1-\2-\3", text.partition(" (")[0].lower())  # "(Pacific Time)"
+    text = _JOINED_DATE.sub(r"\1-\2-\3 ", text.partition(" (")[0].lower())  # "(Pacific Time)"
     tokens = _TOKEN.findall(text) if len(text) <= _LONGEST else []
     roles = "".join(map(_role, tokens))
     if roles[:1] in ("x", "X") and " " not in text[: len(tokens[0]) + 2]:
@@ -150,6 +153,10 @@ def looks_like_date(text: str, is_one_of_many: bool) -> bool:
     fields = roles.replace("x", "").replace("X", "")
     if not fields or 2 * roles.count("X") > len(fields):
         return False  # free text
+    if len(ends := _RANGE.split(text)) == 2 and all(map(parse_time, ends)):
+        return False  # a slot, such as "9am-12pm"
+    if _RATIO.fullmatch(text) and not parse_time(text):
+        return is_one_of_many  # "60:40" or "+01:00"
     first = "".join(sorted(fields[:3]))
     if _CLOCK.search(text) or first in ("Ymm", "Ydm", "Nmm", "Ndm", "PYm", "PYd", "PYy"):
         return True

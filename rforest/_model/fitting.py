@@ -136,13 +136,7 @@ def start_forest(
     forest = FittedForest(data.schema, data.outcome, spec.reducer, [], [], [])
     if earlier is None:
         return forest
-    trees, bags = earlier.trees, earlier.bags
+    trees = earlier.trees
     if earlier.schema != data.schema:
         trees = [replace(tree, shape=forest.shape) for tree in trees]
-        # A column that was left out, and now is not, changes the tags of all rows.
-        if any(
-            kind.name != data.schema.kind_of(c).name for c, kind in earlier.schema.kinds.items()
-        ):
-            untagged = {old: old and replace(old, row_tags=None) for old, _ in bags}
-            bags = [Bag(untagged[old], seed) for old, seed in bags]
-    return replace(forest, trees=trees, bags=bags, weights=earlier.weights)
+    return replace(forest, trees=trees, bags=earlier.bags, weights=earlier.weights)

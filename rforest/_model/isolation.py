@@ -14,7 +14,7 @@ from .._forest.settings import Settings
 from .._forest.stored import is_count, is_number, require
 from .._forest.tree import Shape
 from .._forest.types import Array, Matrix
-from .._input.containers import Table
+from .._input.containers import Table, as_table, is_frame
 from .._input.kinds import Dates, Kind, Ordered
 from .._input.schema import Schema
 from .._input.times import DAY
@@ -94,8 +94,10 @@ class IsolationColumns(Columns):
 
 
 def _adapted(kind: Kind, table: Table, column: int) -> Kind:
-    if isinstance(kind, Ordered):  # a new level lies outside the order, and so is unusual
-        return replace(kind, unseen_rank=kind.ranks[0] - 1)
+    if isinstance(kind, Ordered):  # a new level lies beyond the rarer end, and so is unusual
+        ranks, (first, last) = kind.encode(table.column(column)), kind.ranks[:1] + kind.ranks[-1:]
+        is_first_rarer = np.count_nonzero(ranks == first) <= np.count_nonzero(ranks == last)
+        return replace(kind, unseen_rank=first - 1 if is_first_rarer else last + 1)
     if not isinstance(kind, Dates):
         return kind
     # A calendar part whose values are all common sets no row apart, and only uses up splits.
@@ -103,6 +105,19 @@ def _adapted(kind: Kind, table: Table, column: int) -> Kind:
     parts = zip(kind.parts, kind.parts_of(kind.encode(cells), cells).T, strict=True)
     return replace(
         kind, parts=tuple(name for name, values in parts if _has_rare_value(name, values))
+    )
+
+
+def holds_only_numbers(data: TrainingData) -> bool:
+    """Unlike a schema, this counts neither booleans nor a category type of numbers as numbers."""
+    if any(kind.name != "empty" for kind in data.schema.kinds.values()):
+        return False
+    table = as_table(data.source)
+    columns = map(table.column, range(table.shape[1]))
+    return (
+        not is_frame(data.source)
+        or table.numbers is not None
+        or not any(cells.is_category for cells in columns)
     )
 
 

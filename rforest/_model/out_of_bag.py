@@ -114,18 +114,18 @@ class OutOfBag(HeldOut):
         """A bit for each tree and row, set if the tree has no say on the row."""
         # The tools are not given the groups again.
         tags = self.sampling.row_tags
-        places = {
-            other: find_rows(self.data.row_tags if tags is None else tags, other.row_tags)
-            for other in self._samplings
-            if other.row_tags is not None and other not in self._own
-        }
+        places: dict[Sampling, Array] = {}
+        for other in self._samplings:
+            if other.row_tags is not None and other not in self._own:
+                found = find_rows(self.data.row_tags if tags is None else tags, other.row_tags)
+                places |= {} if found is None else {other: found}
         known = {*self._own, *places}
         bags = [bag if bag.sampling in known else Bag(None, None) for bag in self.forest.bags]
         if 2 * (n_unknown := bags.count(Bag(None, None))) > len(bags):
             raise UnknownBagsError(
                 f"{n_unknown} of the {len(bags)} trees were grown on other data, and may have seen "
                 "these rows, so out-of-bag results would be false. Fit from the start, or set "
-                "warm_start=True in every fit: trees then remember their rows."
+                "warm_start=True in every fit, with any sample_groups: trees then know their rows."
             )
         in_bag = in_bag_bits(bags, self.data.n_rows, self.n_threads, self._units, places)
         for sampling in self._own:

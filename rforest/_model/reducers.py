@@ -1,7 +1,8 @@
 """How the leaves that a row reaches become its prediction."""
 
+import copy
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Self
 
 from .._forest.predict.ensemble import Ensemble, Reduction
@@ -34,7 +35,9 @@ class Reducer(Stored):
     @property
     def description(self) -> str:
         """The name, and what it is of if that is no prediction."""
-        return self.name if self.meaning == "prediction" else self.stored_as
+        return (
+            self.name if self.meaning == "prediction" else Stored.names.get(type(self), self.name)
+        )
 
     @property
     def summed(self) -> str | None:
@@ -68,9 +71,12 @@ class Reducer(Stored):
         return self.link
 
     def following(self, parameters: Mapping[str, object]) -> Self:
-        return replace(
-            self, **{name: parameters[name] for name in self.parameters if name in parameters}
+        """Return a copy with an estimator's values of the `parameters`."""
+        other = copy.copy(self)
+        vars(other).update(
+            {name: parameters[name] for name in self.parameters if name in parameters}
         )
+        return other
 
     def check_for(self, shape: Shape) -> None:
         """Raise ValueError unless this reducer, as it was loaded, suits trees of this shape."""
@@ -86,17 +92,23 @@ class Aggregation(Reducer, name="aggregation"):
 
     @property
     def name(self) -> str:
-        return self.aggregation
+        """A subclass with a link or a reduction of its own predicts something else."""
+        is_plain = self._reduces_plainly and type(self).link is Reducer.link
+        return self.aggregation if is_plain else super().name
 
     @property
     def summed(self) -> str | None:
-        return None if self.aggregation == "median" else self.aggregation
+        return self.aggregation if self._reduces_plainly and self.aggregation != "median" else None
+
+    @property
+    def _reduces_plainly(self) -> bool:
+        return type(self).reduction is Aggregation.reduction
 
     def reduction(self, ensemble: Ensemble) -> Reduction:
         return ensemble.reduction(self.aggregation)
 
-    def running(self, ensemble: Ensemble) -> Reduction:
-        return ensemble.running_medians
+    def running(self, ensemble: Ensemble) -> Reduction | None:
+        return ensemble.running_medians if self._reduces_plainly else None
 
 
 class LeafIndicators(Aggregation, name="leaf indicators"):

@@ -65,7 +65,7 @@ class Sampler:
             return sampling
         row_tags = data.row_tags if self.warm_start else None
         sampling = replace(sampling, n_draws=n_draws, row_tags=row_tags)
-        return sampling.made_fair(data.copies) if must_be_fair else sampling
+        return sampling.made_fair(data.copies) if must_be_fair or self.growing_share else sampling
 
     def count_draws(self, n_units: int, has_groups: bool, has_negative_weights: bool) -> int | None:
         """Return how many of so many rows or groups each tree draws; None if it gets all rows."""

@@ -109,7 +109,10 @@ class ForestSpec:
 
     @property
     def criterion(self) -> Criterion:
-        return next(c for c in Criterion if (c.terms, c.gain) == (self.targets.terms, self.gain))
+        for criterion in Criterion:
+            if (criterion.terms, criterion.gain) == (self.targets.terms, self.gain):
+                return criterion
+        raise ValueError(f"No criterion has {self.targets.__name__} targets and {self.gain!r}.")
 
     @property
     def needs_out_of_bag(self) -> bool:

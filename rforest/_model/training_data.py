@@ -9,6 +9,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from .._forest.copies import find_copies
+from .._forest.grow.categories import lie_in_one_unit
 from .._forest.grow.locality import table_for_growth
 from .._forest.grow.table import RankedTable, rank_table
 from .._forest.row_tags import tag_rows
@@ -16,6 +17,8 @@ from .._forest.settings import Settings
 from .._forest.targets import Targets
 from .._forest.types import Array, Matrix, within_float32
 from .._input.containers import TableLike
+from .._input.kinds import Ordered
+from .._input.levels import as_level, key_of
 from .._input.schema import Schema
 from .outcomes import Outcome
 
@@ -44,12 +47,32 @@ class TrainingData:
 
     @cached_property
     def row_tags(self) -> Array:
-        return tag_rows(self.features, self.targets, self.groups, self.group_labels)
+        if self.group_labels is None:
+            return tag_rows(self.features, self.targets, None)
+        names = (ascii(key_of(as_level(label))).encode() for label in self.group_labels)
+        of_group = np.fromiter(map(zlib.crc32, names), np.uint32)
+        return tag_rows(self.features, self.targets, of_group[self.groups])
 
     @cached_property
     def matrix(self) -> Matrix:
-        """The features as predictions need them: if sparse, by rows."""
-        return self.features if isinstance(self.features, np.ndarray) else self.features.tocsr()
+        """The features as they would be in new rows: if sparse, compressed by rows."""
+        X = self.features
+        if not isinstance(X, np.ndarray):
+            return X.tocsr()
+        for column, kind in self.schema.kinds.items():
+            if isinstance(kind, Ordered) and (rows := self._with_own_level(column, kind)).any():
+                X = X.copy() if X is self.features else X
+                X[rows, column] = kind.unseen
+        return X
+
+    def _with_own_level(self, column: int, kind: Ordered) -> Array:
+        """Flag the rows whose level would be unknown without them, and so have no rank."""
+        ranks = np.array(kind.ranks, self.features.dtype)
+        levels = ranks.searchsorted(self.features[:, column])  # NaN comes last
+        if not np.bincount(levels, minlength=len(ranks))[: len(ranks)].all():
+            return np.zeros(self.n_rows, bool)  # the type lists levels beforehand
+        units = np.arange(self.n_rows) if self.copies is None else self.copies
+        return lie_in_one_unit(levels, units)[levels] & (levels < len(ranks))
 
     def table_for_growth(self, settings: Settings, n_threads: int) -> RankedTable:
         with self._naming_overflow():

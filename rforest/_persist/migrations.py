@@ -82,7 +82,7 @@ def _samples_of(starts: Array, values: Array, shares: Array) -> Samples:
 def _from_format_2(state: State, classes: Container[str]) -> None:
     """Gather into the forest what was spread over the estimator's attributes and its members."""
     old, members = state.pop("fitted") | state.pop("extras"), state.get("members")
-    state["attributes"] = _without_moved(old)
+    state["attributes"] = {name: value for name, value in old.items() if name not in _MOVED}
     if "_forest_names" in old:  # which marked a forest's tree
         state["attributes"].setdefault("_combined_by", "mean")
     if "trees" not in state:
@@ -91,9 +91,9 @@ def _from_format_2(state: State, classes: Container[str]) -> None:
     seeds = [state["parameters"].get("random_state")]
     if members is not None:
         seeds = [(members["shared"] | own).get("random_state") for own in members["own"]]
-        members.update(
-            shared=_without_moved(members["shared"]), own=[*map(_without_moved, members["own"])]
-        )
+        for own in members["shared"], *members["own"]:
+            for name in _MOVED - {"classes_"}:  # users can relabel one tree
+                own.pop(name, None)
     require(
         old["n_features_in_"] == state["schema"]["n_columns"], "the numbers of columns disagree"
     )
@@ -111,10 +111,6 @@ def _from_format_2(state: State, classes: Container[str]) -> None:
     }
 
 
-def _without_moved(attributes: State) -> State:
-    return {name: value for name, value in attributes.items() if name not in _MOVED}
-
-
 def _sampling_of(old: State, has_class_weights: bool) -> State:
     """Format 2 kept `sample_weight` only as a product with the weights of the classes."""
     weights, old["by_probability"] = old["weights"], old.pop("by_odds", False)
@@ -128,7 +124,7 @@ def _outcome_and_reducer(old: State, classes: Container[str]) -> State:
     reducer: State = {"class": "aggregation"}
     if "classes_" in old:
         labels = [old["classes_"]] if old["n_outputs_"] == 1 else old["classes_"]
-        outcome = {"class": "classification", "labels": labels}
+        outcome = {"class": "classification", "labels": list(map(np.asarray, labels))}
         if calibration := old.get("_calibration"):
             reducer = {"class": "calibrated", **calibration, "n_classes": tuple(map(len, labels))}
             reducer["learnt_for"] = calibration["aggregation"]

@@ -1,6 +1,6 @@
 """A fitted forest as plain values and arrays. docs/model-format.md describes them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields
 from typing import Any, TypeVar
@@ -61,23 +61,29 @@ def forest_from_state(state: State) -> FittedForest:
     return forest
 
 
-def _to_dict(value: Any) -> State:
-    return {"class": value.stored_as} | {
-        one.name: getattr(value, one.name) for one in fields(value)
-    }
+def _to_dict(value: Any) -> Any:
+    if (name := Stored.names.get(type(value))) is None:
+        return value
+    return {"class": name} | {one.name: getattr(value, one.name) for one in fields(value)}
 
 
 def _from_dict(stored: State, base: type[_Value]) -> _Value:
+    if isinstance(stored, base):
+        return stored
     given = dict(stored)
     name = given.pop("class")
     require(isinstance(name, str), "a class has no name")
-    kind: Any = Stored.classes_by_name.get(name)
-    if unknown := {name} if kind is None else given.keys() - {one.name for one in fields(kind)}:
-        raise NewerModelError(min(unknown))
-    require(issubclass(kind, base), f"{name} is no {base.__name__}")
-    value = kind(**given)
+    value = _make(Stored.classes_by_name, name, given)
+    require(isinstance(value, base), f"{name} is no {base.__name__}")
     value.check()
     return value
+
+
+def _make(classes: Mapping[str, Any], name: str, given: State) -> Any:
+    kind = classes.get(name)
+    if unknown := {name} if kind is None else given.keys() - {one.name for one in fields(kind)}:
+        raise NewerModelError(min(unknown))
+    return classes[name](**given)
 
 
 def _schema_to_dict(schema: Schema) -> State:
@@ -99,7 +105,7 @@ def _schema_from_dict(
     found = {}
     for column, stored in kinds.items():
         settings = dict(stored)
-        found[column] = kind = KINDS[settings.pop("name")](**settings)
+        found[column] = kind = _make(KINDS, settings.pop("name"), settings)
         if isinstance(kind, Categories):
             require(isinstance(kind.levels, list), "a category has no levels")
             flags = (kind.trims, kind.has_spellings, kind.folds)

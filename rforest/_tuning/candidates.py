@@ -24,7 +24,6 @@ from .._forest.tree import of_one_width
 from .._forest.types import Array
 from .._input import labels
 from .._input.containers import TableLike
-from .._model.fitted import FittedForest
 from .._model.fitting import plan_forest, read_training_data, start_forest
 from .._model.out_of_bag import Estimates, OutOfBag
 from .._model.spec import ForestSpec, count_columns
@@ -78,7 +77,7 @@ class Candidate:
             data.weights,
             units,
             data.source,
-            lambda: (self._forest(), find_leaves()),
+            lambda: (self._held_out().forest, find_leaves()),
         )
         values = reducer.learnt_from(found).link_for_training_rows(found)(values)
         return self.sign * self.scorer(replace(found, values=values, weights=self.score_weights))
@@ -88,16 +87,16 @@ class Candidate:
         model, sampling = self.model, self.family.plan(self.rules).sampling
         if sampling.was_made_fair and not self.spec.needs_out_of_bag:
             model.set_params(oob_score=True)  # without which a clone would draw other bags
-        n_threads = count_threads(self.family.n_jobs)
-        rows = OutOfBag(self._forest(), self.data, {sampling.fingerprint}, n_threads)
-        finish_fit(model, spec_of(model), rows.learnt())
+        finish_fit(model, spec_of(model), self._held_out())
         return model
 
-    def _forest(self) -> FittedForest:
+    def _held_out(self) -> OutOfBag:
         sampling = self.family.plan(self.rules).sampling
         trees = self.family.trees(self.n_trees, self.rules)
         bags = [Bag(sampling, seed) for seed in self.family.seeds[: self.n_trees]]
-        return start_forest(self.spec, self.data).with_trees(of_one_width(trees), bags)
+        forest = start_forest(self.spec, self.data).with_trees(of_one_width(trees), bags)
+        n_threads = count_threads(self.family.n_jobs)
+        return OutOfBag(forest, self.data, {sampling.fingerprint}, n_threads).learnt()
 
 
 class _Reading:

@@ -1,5 +1,7 @@
 """How the prediction changes with one column, or with a few."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Literal

@@ -1,5 +1,7 @@
 """Which columns matter, and how many trees are enough, by out-of-bag scores."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from numbers import Integral
@@ -69,11 +71,19 @@ def oob_permutation_importance(
     names, features_by_group = _read_groups(out_of_bag.forest.schema, groups)
     seeds = check_random_state(random_state).randint(MAX_SEED, size=len(features_by_group))
 
+    weights, n_rows = out_of_bag.estimates.weights, out_of_bag.data.n_rows
+    rows_that_count = np.flatnonzero(np.ones(n_rows) if weights is None else weights)
+
+    def shuffle(random: np.random.Generator) -> Array:
+        order = np.arange(n_rows)
+        order[rows_that_count] = random.permutation(rows_that_count)
+        return order
+
     def start_worker(check_interrupt: InterruptCheck) -> Callable[[int], list[float]]:
         def losses(group: int) -> list[float]:
             features, random = features_by_group[group], np.random.default_rng(seeds[group])
             block = _as_in_new_rows(out_of_bag, features)
-            shuffled = (random.permutation(block) for _ in range(n_repeats))
+            shuffled = (block[shuffle(random)] for _ in range(n_repeats))
             estimates = revisits.with_columns(features, shuffled, check_interrupt)
             return [score.sign * (score.baseline - score(*found)) for found in estimates]
 

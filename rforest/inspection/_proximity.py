@@ -1,5 +1,7 @@
 """Which rows are alike."""
 
+from __future__ import annotations
+
 from numbers import Integral
 
 import numpy as np

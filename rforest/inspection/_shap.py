@@ -1,5 +1,7 @@
 """What each column contributes to each row's prediction."""
 
+from __future__ import annotations
+
 from typing import Literal
 
 import numpy as np
@@ -75,7 +77,7 @@ def shap_values(
     combination = "mean" if output == "mean" else forest.reducer.name
     if combination not in SUMS:
         raise ValueError(
-            f"This model predicts a {combination}, which is not a sum over its trees, so "
+            f"This model predicts by the {combination} of its trees, which is not a sum, so "
             "SHAP values would not add up to it. Pass output='mean' to explain the trees' plain "
             "mean instead."
         )

@@ -1,5 +1,7 @@
 """A tree in words, with the user's names, levels and dates."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -1,5 +1,6 @@
 """Each row gets its own target and weight, or the fit says why it cannot tell which that is."""
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -122,3 +123,29 @@ def test_results_of_three_dimensions_need_a_fixed_order():
     X = X.persist()
     found = rforest.dask.predict(model, X, "shap_values").compute()
     assert_array_equal(found, rforest.inspection.shap_values(model, X.compute()).values)
+
+
+@pytest.mark.parametrize("way", ["new index", "array", "later step"])
+def test_features_that_were_persisted_alone_after_a_sort_are_refused(way):
+    table = parts().sort_values("key", ignore_index=way == "new index")
+    X, y = table[["x"]].persist(), table.y.persist()
+    if way == "array":
+        y = table.y.compute().to_numpy()
+    if way == "later step":
+        table = parts().set_index("key")
+        X, y = table[["x"]].persist().fillna(0), table.y.compute()
+    with pytest.raises(ValueError, match="rows of y cannot be paired"):
+        assert_paired(X, y)
+
+
+def test_targets_in_another_order_than_the_persisted_frames_own_are_refused():
+    table = parts().set_index("key").persist()
+    y = table.y.compute()
+    with pytest.raises(ValueError, match="rows of y cannot be paired"):
+        assert_paired(table[["x"]], y[::-1].sort_index(kind="stable"))
+
+
+@pytest.mark.parametrize("table", [parts(REPEATED), parts().reset_index(drop=True)])
+def test_what_was_persisted_without_a_shuffle_is_paired(table):
+    assert_paired(*dask.persist(table[["x"]], table.y))
+    assert_paired(table[["x"]].persist(), table.y.persist())

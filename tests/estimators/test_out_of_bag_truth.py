@@ -194,3 +194,54 @@ def test_trees_that_forgot_their_rows_give_no_out_of_bag_results():
         model.predict_interval(X)
     with pytest.raises(ValueError, match="20 of the 30 trees were grown on other data"):
         model.set_params(oob_score=True, n_estimators=30).fit(X[:300], y[:300])
+
+
+@pytest.mark.parametrize("change", ["float32", "moved and scaled", "other groups", "float labels"])
+def test_old_trees_know_their_rows_after_ordinary_changes(change):
+    rng = np.random.default_rng(0)
+    X, y, people = rng.normal(size=(900, 3)), rng.integers(2, size=900), np.arange(900) // 2
+    model = rforest.RandomForestClassifier(90, warm_start=True, oob_score=True, random_state=0)
+    if change in ("other groups", "float labels"):
+        X, y = X[people] + X / 1000, y[people]
+    first, later = {
+        "float32": ((X, y), (X[::-1].astype(np.float32), y[::-1])),
+        "moved and scaled": ((X[:800], y[:800]), (2 * X[50:], y[50:])),
+        "other groups": ((X, y, None, np.arange(900)), (X, y, None, people)),
+        "float labels": (
+            (X[::2], y[::2], None, people[::2]),
+            (X[:0:-2], y[:0:-2], None, 1.0 * people[:0:-2]),
+        ),
+    }[change]
+    assert model.fit(*first).set_params(n_estimators=110).fit(*later).oob_score_ < 0.62
+
+
+@pytest.mark.parametrize("kind", [rforest.RandomForestRegressor, rforest.RandomForestClassifier])
+@pytest.mark.parametrize("popularity", ["even", "skewed"])
+def test_levels_that_decide_the_target_and_seldom_repeat_are_learnt(kind, popularity):
+    rng = np.random.default_rng(0)
+    shop = rng.integers(1000, size=4000) if popularity == "even" else rng.zipf(1.3, 4000) % 2000
+    X = pd.DataFrame({"shop": [f"s{i}" for i in shop], "town": [f"t{i % 40}" for i in shop]})
+    y = rng.integers(10, size=2000)[shop]
+    model = kind(50, oob_score=True, random_state=0).fit(X[:3000], y[:3000])
+    assert (score := model.score(X[3000:], y[3000:])) > 0.6
+    assert model.oob_score_ == pytest.approx(score, abs=0.12)
+
+
+def test_an_ordered_level_of_one_row_has_no_rank_out_of_bag():
+    def rows(numbers):
+        codes = pd.Categorical([f"A{number:05}" for number in numbers], ordered=True)
+        return pd.DataFrame({"code": codes}), np.sin(numbers / 100)
+
+    numbers = np.random.default_rng(0).permutation(2000)
+    model = rforest.RandomForestRegressor(oob_score=True, random_state=0).fit(*rows(numbers[:1000]))
+    assert model.oob_score_ == pytest.approx(model.score(*rows(numbers[1000:])), abs=0.2)
+
+
+def test_rows_without_weight_lend_no_values_to_importances():
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(2000, 2)), np.arange(2000) % 2
+    y = X.sum(axis=1)
+    X[weights == 0, 0] = -999
+    model = rforest.RandomForestRegressor(50, oob_score=True, random_state=0).fit(X, y, weights)
+    first, second = oob_permutation_importance(model, X, y, random_state=0).importances_mean
+    assert first == pytest.approx(second, rel=0.3)

@@ -84,7 +84,7 @@ def test_copies_are_drawn_together_and_as_often_as_other_rows(replace):
 def test_rows_are_known_again_by_their_features_or_else_their_targets():
     def tags(x, y):
         targets = Targets.of_numbers(np.c_[y].astype(float), Criterion.SQUARED_ERROR)
-        return tag_rows(np.c_[x].astype(float), targets, None, None)
+        return tag_rows(np.c_[x].astype(float), targets, None)
 
     old, new = tags([5, 7, 5, 9], [1, 2, 3, 4]), tags([9, 5, 5, 5, 8], [0, 1, 3, 4, 2])
     assert find_rows(new, old).tolist() == [[3, 0, 2, -1, -1], [-1, 0, 2, 3, 1]]

@@ -113,3 +113,14 @@ def test_bad_declarations_are_refused(parameters, message):
     town, x, y = towns()
     with pytest.raises(ValueError, match=message):
         rforest.RandomForestRegressor(**parameters).fit(pd.DataFrame({"x": x, "town": town}), y)
+
+
+@pytest.mark.parametrize("is_ordered", [False, True])
+@pytest.mark.parametrize("is_warm", [False, True])
+def test_one_missing_value_among_rare_levels_says_nothing_of_new_ones(is_warm, is_ordered):
+    codes, y = np.random.default_rng(0).integers(400, size=3000), np.zeros(3000)
+    shops = [f"shop {i}" for i in range(400)]
+    X = pd.DataFrame({"shop": pd.Categorical.from_codes(codes, shops, is_ordered)})
+    model = rforest.RandomForestRegressor(1, warm_start=is_warm, random_state=0).fit(X, y)
+    X.loc[0, "shop"], y[0] = None, 1000
+    assert model.set_params(n_estimators=100).fit(X, y).predict([{"shop": "new"}]) < 15

@@ -63,6 +63,9 @@ DOUBTFUL = [
     [f"{n // 60}:{n % 60:02}" for n in 2 * MINUTES],
     [f"{n // 60}h {n % 60}m" for n in MINUTES[:5]],
     [f"{n} min" for n in MINUTES],
+    ["3:45", "12:10", "1:02:03"],
+    ["07", *map(str, range(50))],
+    list(DAYS.strftime("%Y%m%d%H%M%SZ")),
     [f"{n / 4} kg" for n in MINUTES],
     [f"P{n // 12}Y{n % 12}M" for n in MINUTES],
     [*DAYS.strftime("%d.%m.%y"), *(f"see note {n}" for n in range(9))],
@@ -78,6 +81,12 @@ def test_other_forms_are_refused_by_name(cells):
 
 
 CATEGORIES = {
+    "census ages": [f"{low} to {low + 4} years" for low in range(0, 110, 5)],
+    "slots": ["08:00-10:00", "10:00-12:00", "9am-12pm", "12pm to 3pm"],
+    "rooms": ["1 bed 1 bath", "2 bed 1 bath"],
+    "addresses": [f"{number} Broadway" for number in range(1, 30)],
+    "floors": [f"{number}th" for number in range(4, 30)],
+    "ratios and offsets": ["50:50", "60:40", "+01:00", "-05:00"],
     "flats": [f"{number}{door}" for number in range(1, 30) for door in "ax"],
     "months": list(DAYS.strftime("%B")),
     "weekdays": list(DAYS.strftime("%a")),

@@ -3,6 +3,7 @@
 import pickle
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 
@@ -17,6 +18,7 @@ from sklearn.inspection import partial_dependence
 import rforest
 from rforest import inspection
 from rforest._estimators.access import forest_of
+from rforest._model.reducers import Aggregation
 from rforest.model_selection import OutOfBagSearch
 
 PAGE = Path(__file__).parents[2] / "docs" / "architecture.md"
@@ -109,5 +111,53 @@ def test_the_weights_of_trees_count_in_every_tool():
     for same in model, model.to_sklearn(), pickle.loads(pickle.dumps(model)):
         assert_allclose(same.predict(rows), expected)
     assert_allclose([tree.predict(rows) for tree in model.estimators_], model.predict_trees(rows).T)
+    importances = [tree.feature_importances_ for tree in model]
+    assert_allclose(model.feature_importances_, np.average(importances[:2], 0, [3, 1]))
     explained = inspection.shap_values(model, rows)
     assert_allclose(explained.base_values + explained.values.sum(axis=1), expected)
+
+
+class Exponential(Aggregation):
+    def __init__(self, offset):
+        self.offset = offset
+
+    def link(self, values):
+        return np.exp(values) + self.offset
+
+
+class LinkedForest(rforest.RandomForestRegressor):
+    def _spec(self):
+        return replace(super()._spec(), reducer=Exponential(10))
+
+
+def test_a_link_is_kept_by_a_pickle_and_heeded_by_the_tools():
+    rows, y = noise(50)
+    model = pickle.loads(pickle.dumps(LinkedForest(3, random_state=0).fit(rows, y)))
+    assert_allclose(model.predict(rows), np.exp(model.predict_trees(rows).mean(axis=1)) + 10)
+    assert inspection.partial_dependence(model, rows, 0).average.min() > 10
+    for tool in model.to_onnx, lambda: inspection.shap_values(model, rows), lambda: model[0].tree_:
+        with pytest.raises(ValueError, match="Exponential"):
+            tool()
+
+
+def test_leaf_arrays_may_be_flat_and_follow_the_weights_of_trees():
+    forest = forest_of(rforest.RandomForestRegressor(2).fit(*noise(20)))
+    trees = [replace(tree, leaf_arrays={"n": np.arange(tree.n_leaves)}) for tree in forest.trees]
+    ensemble = replace(forest, trees=trees, weights=[1, 10]).ensemble
+    leaves = np.array([[1, 2, -1], [3, -1, 4]])
+    assert ensemble.sum_of("n", leaves).tolist() == [[31], [2], [40]]
+
+
+def test_a_subclass_with_its_own_predict_is_not_exported():
+    class Doubled(rforest.RandomForestRegressor):
+        def predict(self, X):
+            return 2 * super().predict(X)
+
+    with pytest.raises(ValueError, match="Doubled has its own predict"):
+        Doubled(2).fit(*noise(20)).to_onnx()
+
+
+def test_setting_aggregation_as_an_attribute_guards_the_trees():
+    model = rforest.RandomForestRegressor(2).fit(*noise(20))
+    model.aggregation = "median"
+    assert not hasattr(model[0], "tree_")

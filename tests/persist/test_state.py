@@ -182,3 +182,23 @@ def test_damage_beyond_the_trees_is_refused_or_changes_no_result(name):
                 if not is_plausible:
                     assert_equal(found, expected, err_msg=f"{path} {last} {form}")
     assert n_refused
+
+
+@pytest.mark.filterwarnings("ignore:Some inputs")
+def test_a_model_of_format_2_with_missing_levels_grows_on_its_own_data():
+    model = rforest.load(FORMAT_1.with_name("format-2") / "missing_level.rforest")
+    X, y = training_data("raw")
+    X = X[model.feature_names_in_]
+    before = oob_curve(model, X, y)
+    model.set_params(n_estimators=14, oob_score=True).fit(X, y)
+    assert_array_equal(oob_curve(model, X, y)[:12], before)
+
+
+def test_labels_and_names_that_a_user_has_set_are_kept():
+    table = pd.DataFrame(X, columns=["x"])
+    model = rforest.ExtraTreesClassifier(2).fit(X, [0, 1])
+    model.classes_, model.feature_names_in_ = ["no", "yes"], table.columns
+    model.estimators_[0].classes_ = np.array(["off", "on"])
+    loaded = pickle.loads(pickle.dumps(model))
+    assert loaded.predict(table).tolist() == ["no", "yes"]
+    assert [tree.predict(X).tolist() for tree in loaded] == [["off", "on"], [0, 1]]

@@ -4,15 +4,19 @@ Dask gives the rows of a shuffle in another order each time, and shuffles anew f
 is computed, persisted or turned into an array. Positions pair only what shares its shuffles.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, cast
 
 import dask
 import dask.array
+import numpy as np
 import pandas as pd
 import scipy.sparse
 from dask.base import tokenize
+from dask.dataframe.dask_expr import new_collection
 from dask.delayed import Delayed
 from dask.optimization import cull
 
@@ -25,6 +29,11 @@ _SHUFFLES = {"diskshuffle", "simpleshuffle", "taskshuffle", "p2pshuffle", *_JOIN
 _NEW_INDEXES = {"reset_index", "blockwisemerge", *_JOINS}
 _RUNNING_TOTALS = {"cumulativefinalize"}
 _TO_ARRAY = {"values"}
+_SOURCES = {"frompandas", "read_parquet", "read_csv"}
+# The steps that follow a shuffle, as the name of a task that was fused from them begins.
+_AFTER_SHUFFLE = re.compile(
+    r"getitem-(operation-(getitem|sort_index|values|\w{32}$)|(getitem-)*blockwisemerge)"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +66,7 @@ class Input:
             return True
         if isinstance(self.data, dask.array.Array) and not self.has_step(_TO_ARRAY):
             return True
-        # Targets are stored from a frame whose order shows in X, so only X is doubted.
-        if self.shuffles or (self.name == "X" and self._may_be_a_stored_shuffle()):
+        if self.shuffles or self._may_be_a_stored_shuffle():
             return False
         return all(dask.compute(*map(dask.delayed(_are_equal), self.blocks, blocks_of(self.data))))
 
@@ -88,13 +96,44 @@ class Input:
         lengths = [len(index) for index in indexes if not index.is_monotonic_increasing]
         return bool(lengths) and self.labels is not None and max(lengths) >= len(self.labels)
 
+    def stores_in_another_order(self, other: "Input") -> bool:
+        """Tell whether a shuffled frame that was persisted whole has `other` in another order."""
+        is_shuffled = isinstance(self.data, Frame) and any(map(_AFTER_SHUFFLE.match, self.tasks))
+        if not is_shuffled or is_collection(other.data) or np.ndim(cast(Any, other.data)) != 1:
+            return False
+        given = pd.Series(np.asarray(other.data))
+        columns = (frame[name] for frame in self._stored_frames for name in self._others_in(frame))
+        own = (pd.Series(column.compute().to_numpy()) for column in columns)
+        counts = given.value_counts().to_dict()
+        alike = [one.equals(given) for one in own if one.value_counts().to_dict() == counts]
+        return bool(alike) and not any(alike)
+
+    @cached_property
+    def _stored_frames(self) -> list[Any]:
+        steps = cast(Any, self.data).expr.walk()
+        return [new_collection(step) for step in steps if type(step).__name__ == "FromGraph"]
+
+    def _others_in(self, frame: Any) -> set[str]:
+        return set(frame.expr.columns) - set(cast(Any, self.data).expr.columns)
+
     def _may_be_a_stored_shuffle(self) -> bool:
         """What is persisted keeps only the names of its last steps, and the index they left."""
-        is_persisted = isinstance(self.data, Frame) and type(self.data.expr).__name__ == "FromGraph"
-        if not is_persisted or self.labels is None:
+        if not isinstance(self.data, Frame):
+            return any(map(_AFTER_SHUFFLE.match, _with_words(self.tasks, _TO_ARRAY)))
+        if all(self._others_in(frame) for frame in self._stored_frames):
+            return False  # nothing was persisted, or the whole frame was
+        if any(map(_AFTER_SHUFFLE.match, self.tasks)):
+            return True
+        # Targets are stored from a frame whose order shows in X, so only X's index is doubted.
+        if self.name != "X" or self.labels is None or self.has_step(_SOURCES):
             return False
-        is_like_set_index = self.labels.is_monotonic_increasing and self.labels.has_duplicates
-        return is_like_set_index or self.has_step(_NEW_INDEXES)
+        if any(name.startswith("getitem-reset_index") for name in self.tasks):
+            return True
+        if not self.labels.is_monotonic_increasing:
+            return self.labels.is_unique
+        # `dask.persist(X, y)` fuses nothing, and keeps the two together.
+        is_plain = all(name.rpartition("-")[0] == "getitem" for name in self.tasks)
+        return self.labels.has_duplicates and not is_plain
 
 
 def labels_of(block: object) -> pd.Index | None:
@@ -146,7 +185,9 @@ def matching_rows(X: Input, other: Input) -> Array | None:
 
 
 def _positions_hold(X: Input, other: Input) -> bool:
-    return X.is_evaluated_with(other) or (X.has_fixed_order and other.has_fixed_order)
+    if X.is_evaluated_with(other):
+        return True
+    return X.has_fixed_order and other.has_fixed_order and not X.stores_in_another_order(other)
 
 
 def _unpaired_error(name: str, flaw: str) -> ValueError:

@@ -108,12 +108,13 @@ cdef inline Py_ssize_t list_means(
 
     The other folds give a rare level the overall mean, which is what a new level gets. So rare
     levels show a tree what to expect of new ones. If there are few, they keep their own means, or
-    one odd row would speak for every new level.
+    one odd row would speak for every new level. So does the last level, which holds any missing
+    values: those are no new level.
     """
     cdef Prior prior = estimate_prior(levels, encoding.n_levels)
     cdef Py_ssize_t i, fold, n = 0, n_rare = 0
     cdef Sums total, own
-    cdef bint is_large, is_unfolded
+    cdef bint is_large, may_speak, is_unfolded
     cdef float mean
     for i in range(encoding.n_levels):
         n_rare += is_rare(levels + i)
@@ -124,7 +125,8 @@ cdef inline Py_ssize_t list_means(
         if is_large:  # jitter separates levels of equal mean, which a balanced design has
             mean += 1e-3 * (random_fraction(state) - 0.5)
         encoding.of_level[i] = mean
-        is_unfolded = is_large or (n_rare < FEWEST_RARE_LEVELS and is_rare(levels + i))
+        may_speak = n_rare >= FEWEST_RARE_LEVELS and i < encoding.n_levels - 1
+        is_unfolded = is_large or (not may_speak and is_rare(levels + i))
         for fold in range(N_FOLDS):
             own = levels[i].folds[fold]
             if not is_unfolded:

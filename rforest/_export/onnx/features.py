@@ -67,7 +67,7 @@ def _as_numbers(graph: Graph, cells: str, given: Input, schema: Schema, column: 
     if not isinstance(kind, Numbers):
         raise ExportError(
             f"ONNX has no type for the {kind.holds} in {name}. Turn them into numbers before "
-            "fitting."
+            "fitting, or list the column in categorical_features."
         )
     if given.dtype == TEXT:
         raise ExportError(f"The model takes numbers in {name}, but its ONNX input is text.")

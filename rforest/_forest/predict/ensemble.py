@@ -151,9 +151,13 @@ class Ensemble:
 
     def sum_of(self, name: str, leaves: Array) -> Array:
         """Return the sum over the trees of one of their `leaf_arrays`, as (rows, entries)."""
-        pairs = zip(self.trees, leaves, strict=True)
-        parts = (tree.leaf_arrays[name][own] * (own >= 0)[:, None] for tree, own in pairs)
-        return sum(parts, np.zeros(()))
+        totals = np.zeros(())
+        for tree, own in zip(self.trees, leaves, strict=True):
+            if name not in tree.leaf_arrays:
+                raise ValueError(f"A tree has no {name!r} in its leaves: it is of another kind.")
+            found = tree.leaf_arrays[name].reshape(tree.n_leaves, -1)[own]
+            totals = totals + np.where(own[:, None] >= 0, found, 0)
+        return totals
 
     def node_ids(self, leaves: Array) -> Array:
         ids = np.empty(leaves.shape, np.intp)

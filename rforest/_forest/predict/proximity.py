@@ -69,7 +69,7 @@ def _alike_together(leaves: Array) -> Array:
 
 
 class LeafIndex:
-    """The arrays that _core/reduce/nearest.pyx searches."""
+    """The arrays that _core/reduce/nearest.pxd searches."""
 
     bucket_rows = 8
 

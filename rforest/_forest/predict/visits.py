@@ -61,9 +61,13 @@ def in_bag_bits(
         if bag.sampling is None or bag.seed is None:
             return np.packbits(np.ones(n_rows, bool))
         drawn = bag.sampling.count(bag.seed) > 0
-        if is_other := bag.sampling in places:
+        if bag.sampling in places:
             drawn = np.logical_or.reduce(np.append(drawn, False)[places[bag.sampling]])
-        if units is not None and (is_other or bag.sampling.groups is bag.sampling.copies is None):
+        if (
+            units is not None
+            and units is not bag.sampling.groups
+            and units is not bag.sampling.copies
+        ):
             drawn = (np.bincount(units, drawn) > 0)[units]
         return np.packbits(drawn)
 

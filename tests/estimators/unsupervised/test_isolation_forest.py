@@ -273,3 +273,20 @@ def test_a_new_level_is_unusual_however_common_missing_values_are(is_ordered):
     )
     new, common, missing = model.score_samples(pd.DataFrame({"x": 0, "c": ["z", "b", None]}))
     assert new < common < missing
+
+
+@pytest.mark.parametrize("kind", ["booleans", "ordered numbers"])
+def test_columns_of_few_values_flag_few_ordinary_rows(kind):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(2 if kind == "booleans" else 5, size=(2000, 3)))
+    table = table.astype(bool if kind == "booleans" else pd.CategoricalDtype(range(5), True))
+    table[3] = rng.normal(size=2000)
+    assert np.mean(IsolationForest(random_state=0).fit_predict(table) < 0) < 0.12
+
+
+@pytest.mark.parametrize("shares", [[0.9, 0.08, 0.02], [0.02, 0.08, 0.9]], ids=str)
+def test_a_new_ordered_level_is_as_unusual_as_the_rarer_end(shares):
+    rng, levels = np.random.default_rng(0), ["low", "mid", "high"]
+    table = pd.DataFrame({"x": rng.normal(size=2000)})
+    table["grade"] = pd.Categorical(rng.choice(levels, 2000, p=shares), levels, ordered=True)
+    assert (IsolationForest(random_state=0).fit(table).predict(table.assign(grade="new")) < 0).all()
