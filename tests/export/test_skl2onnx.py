@@ -19,6 +19,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.utils.fixes import parse_version
 
 import rforest
 from rforest.model_selection import OutOfBagSearch
@@ -72,6 +73,8 @@ def test_pipelines_searches_and_meta_estimators(meta):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_a_scaler_that_divides_as_scikit_learn_does_changes_no_prediction(dtype):
     """Whole numbers often lie just on a threshold, where the last bit of the scaling decides."""
+    if dtype is np.float32 and parse_version(sklearn.__version__).release < (1, 8):
+        pytest.skip("The scaler rounds each step from float64, which no option of skl2onnx does.")
     X, y = load_digits(return_X_y=True)
     X = X.astype(dtype)
     pipeline = make_pipeline(StandardScaler(), clone(CLASSIFIER)).fit(X[:900], y[:900])
