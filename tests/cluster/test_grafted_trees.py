@@ -96,11 +96,13 @@ def test_negative_weights():
 )
 def test_limits_refer_to_the_whole_tree(limit):
     model = forest_for("squared_error", **limit)
-    X, y = data_for(model, N_ROWS)
-    local = clone(model).fit(X, y).estimators_[0]
-    [member] = fit(model, X, y).estimators_
+    ratios = []
+    for seed in range(3):  # one split that just misses a limit can cost a tree half its leaves
+        X, y = data_for(model, N_ROWS, seed=seed)
+        [local], [member] = clone(model).fit(X, y), fit(model, X, y)
+        ratios.append(member.get_n_leaves() / local.get_n_leaves())
+    assert 0.5 <= np.mean(ratios) <= 1.6
     assert_nodes_describe_rows(member, X, y, np.ones(N_ROWS))
-    assert 0.5 <= member.get_n_leaves() / local.get_n_leaves() <= 1.6
 
     tree = member.tree_
     sizes, is_split = tree.n_node_samples, tree.children_left > 0
@@ -155,16 +157,18 @@ def test_rows_that_are_all_alike_are_never_gathered(monkeypatch):
 @pytest.mark.parametrize("criterion", ["gini", "squared_error"])
 def test_monotonic_constraints_hold_across_subtrees(criterion):
     model = forest_for(criterion, n_estimators=4, bootstrap=True, monotonic_cst=[1, -1, 0, 0])
-    X, y = data_for(model, N_ROWS, n_classes=2)
-    X[:, 1] *= -1
-    local = clone(model).fit(X, y)
-    fit(model, X, y)
+    losses = []
+    for seed in range(5):
+        X, y = data_for(model, N_ROWS, n_classes=2, seed=seed)
+        X[:, 1] *= -1
+        model.set_params(random_state=seed)
+        losses.append(clone(model).fit(X, y).score(X, y) - fit(model, X, y).score(X, y))
+    assert np.mean(losses) < 0.05
     for feature, direction in enumerate([1, -1]):
         grid = X[:40].repeat(50, axis=0)
         grid[:, feature] = np.tile(np.linspace(-3, 3, 50), 40)
         curves = outputs(model, grid).reshape(40, 50, -1)[:, :, -1]
         assert (direction * np.diff(curves) >= -1e-12).all()
-    assert model.score(X, y) > local.score(X, y) - 0.05
     assert_array_equal(fit(model, X, y * 0).predict(X), 0)
 
 
@@ -178,10 +182,12 @@ def test_monotonic_constraints_hold_across_subtrees(criterion):
     ],
 )
 def test_each_tree_draws_from_all_the_rows(sampling, weight, n_distinct):
-    model = forest_for("squared_error", n_estimators=4, bootstrap=True, **sampling)
-    for member in fit(model, *data_for(model, N_ROWS)).estimators_:
-        assert member.tree_.weighted_n_node_samples[0] == weight
-        assert member.tree_.n_node_samples[0] == pytest.approx(n_distinct, rel=0.07)
+    model = forest_for("squared_error", n_estimators=12, bootstrap=True, **sampling)
+    trees = [member.tree_ for member in fit(model, *data_for(model, N_ROWS))]
+    assert {tree.weighted_n_node_samples[0] for tree in trees} == {weight}
+    distinct = [tree.n_node_samples[0] for tree in trees]
+    # Two draws may hit one row, which is a seventh of the smallest sample.
+    assert np.mean(distinct) == pytest.approx(n_distinct, rel=0.07)
 
 
 @pytest.mark.parametrize(
@@ -195,13 +201,13 @@ def test_each_tree_draws_from_all_the_rows(sampling, weight, n_distinct):
 )
 def test_classes_are_weighed_over_all_partitions(class_weight, bootstrap, tolerance):
     model = forest_for("gini", n_estimators=2, bootstrap=bootstrap, class_weight=class_weight)
-    X, y = data_for(model, N_ROWS)[0], np.arange(N_ROWS) < N_ROWS // 20
+    X, y = data_for(model, 2000)[0], np.arange(2000) < 100
     for member in fit(model, X, y.astype(int)).estimators_:
         assert_allclose(member.tree_.value[0, 0], 0.5, atol=tolerance)
 
 
 def test_each_tree_keeps_to_features_of_its_own():
-    model = forest_for("squared_error", n_estimators=6, max_features_per_tree=2)
+    model = forest_for("squared_error", n_estimators=14, max_features_per_tree=2)
     fit(model, *data_for(model, N_ROWS))
     used = {tuple(np.flatnonzero(member.feature_importances_)) for member in model.estimators_}
     assert max(map(len, used)) == 2

@@ -83,7 +83,7 @@ def test_out_of_bag_estimates_are_in_the_order_of_the_rows():
 
 def test_a_rows_own_target_never_reaches_its_estimate():
     correlations = []
-    for seed in range(4):
+    for seed in range(6):
         model = rforest.RandomForestRegressor(30, max_depth=6, oob_score=True, random_state=seed)
         rng = np.random.default_rng(seed)
         X, y = rng.random((400, 30)), rng.normal(size=400)

@@ -44,7 +44,7 @@ def test_probabilities_approach_the_true_ones(method):
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_log_loss_matches_the_cross_validated_wrapper(method, n_classes):
     model = forest(method, max_depth=4)
-    (X, y), (new, truth) = (data_for(model, 3000, n_classes=n_classes, seed=s) for s in (0, 1))
+    (X, y), (new, truth) = (data_for(model, 10_000, n_classes=n_classes, seed=s) for s in (0, 1))
     wrapper = CalibratedClassifierCV(forest(None, max_depth=4), method=method).fit(X, y)
     ours, theirs = (log_loss(truth, m.predict_proba(new)) for m in (model.fit(X, y), wrapper))
     assert ours < theirs + 0.01
@@ -52,7 +52,7 @@ def test_log_loss_matches_the_cross_validated_wrapper(method, n_classes):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_weights_count_whatever_their_unit(method):
-    (X, y, _), (new, _, truth) = logistic(4000, 0), logistic(2000, 1)
+    (X, y, _), (new, _, truth) = logistic(12_000, 0), logistic(2000, 1)
     model = forest(method, min_samples_leaf=30)
     light, heavy = (
         model.fit(X, y, unit * np.where(y, 3, 1)).predict_proba(new) for unit in (2**-20, 2**20)
@@ -143,7 +143,7 @@ def test_the_sigmoid_is_a_logistic_regression(slope):
 
 def test_isotonic_curves_do_not_flatter_their_own_rows():
     gaps = []
-    for seed in range(8):
+    for seed in range(24):
         rng = np.random.default_rng(seed)
         X = rng.normal(size=(3400, 6))
         y = (X + rng.gumbel(size=X.shape)).argmax(axis=1)

@@ -26,8 +26,8 @@ def draw_counts(model, n_rows):
 
 
 def test_the_score_of_a_rare_balanced_class_is_that_of_new_rows():
-    model = balanced(oob_score="balanced_accuracy", min_samples_leaf=5).fit(*rare_class(4000))
-    X, y = rare_class(20_000, seed=1)
+    model = balanced(oob_score="balanced_accuracy", min_samples_leaf=5).fit(*rare_class(20_000))
+    X, y = rare_class(50_000, seed=1)
     assert not np.isnan(model.oob_decision_function_).any()
     assert_allclose(
         model.oob_score_, metrics.balanced_accuracy_score(y, model.predict(X)), atol=0.05
@@ -37,7 +37,9 @@ def test_the_score_of_a_rare_balanced_class_is_that_of_new_rows():
 @pytest.mark.parametrize("max_samples", [None, 0.3])
 def test_heavy_rows_sit_out_but_keep_their_share_of_the_draws(max_samples):
     X, y = rare_class(1000)
-    model = balanced(oob_score=True, max_samples=max_samples, max_depth=1).fit(X, y)
+    model = balanced(n_estimators=300, oob_score=True, max_samples=max_samples, max_depth=1).fit(
+        X, y
+    )
     counts, share = draw_counts(model, 1000), max_samples or 1
     assert (counts.sum(axis=1) == 1000 * share).all()
     assert_allclose((counts[:, y == "rare"] == 0).mean(), np.exp(-share), atol=0.04)

@@ -1,10 +1,12 @@
 """The quantile forest's calibrated intervals, and what it predicts by default."""
 
+import itertools
 import pickle
 
 import numpy as np
 import pytest
 import scipy.sparse
+import scipy.stats
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import data_for, with_gaps
 from sklearn.base import clone
@@ -30,18 +32,24 @@ def covers(interval, y):
     return (interval[..., 0] <= y) & (y <= interval[..., 1])
 
 
-@pytest.mark.parametrize(
-    ("n_rows", "leaf", "n_trees"), [(6000, 1, 100), (6000, 10, 60), (12_000, 1000, 15)]
-)
-def test_coverage_is_as_asked_at_any_leaf_size(n_rows, leaf, n_trees):
-    model = forest(n_trees, min_samples_leaf=leaf, max_features=2).fit(*uneven_noise(n_rows, 0))
-    X, y = uneven_noise(8000, 1)
-    inner = model.predict(X)[:, None]
-    for coverage in 0.5, 0.9, 0.99:
-        interval = model.predict_interval(X, coverage)
-        assert_allclose(covers(interval, y).mean(), coverage, atol=0.02)
-        assert covers(interval, inner.T).all()
-        inner = interval
+def true_coverage(interval, X):
+    """Work it out from the distribution of `uneven_noise`, which leaves less to chance."""
+    low, high = scipy.stats.expon.cdf(interval.T, 2 * X[:, 0], np.where(X[:, 1] > 0, 1, 0.2))
+    return np.mean(high - low)
+
+
+@pytest.mark.parametrize(("leaf", "n_trees"), [(1, 100), (10, 60), (1000, 50)])
+def test_coverage_is_as_asked_at_any_leaf_size(leaf, n_trees):
+    model = forest(n_trees, min_samples_leaf=leaf, max_features=2)
+    asked, found = [0.5, 0.9, 0.99], []
+    for seed in range(2):  # one calibration's coverage varies by about 0.005
+        model.fit(*uneven_noise(10_000, seed))
+        X, _ = uneven_noise(2000, seed + 2)
+        intervals = [model.predict_interval(X, coverage) for coverage in asked]
+        for inner, outer in itertools.pairwise([model.predict(X)[:, None], *intervals]):
+            assert covers(outer, inner.T).all()
+        found.append([true_coverage(interval, X) for interval in intervals])
+    assert_allclose(np.mean(found, axis=0), asked, atol=0.02)
 
 
 def test_width_adapts_to_the_row():
@@ -54,12 +62,12 @@ def test_width_adapts_to_the_row():
 
 
 def test_ties_never_lower_the_coverage():
-    (X, y), (new, truth) = uneven_noise(2000, 0), uneven_noise(4000, 1)
+    (X, y), (new, truth) = uneven_noise(8000, 0), uneven_noise(8000, 1)
     model = forest(min_samples_leaf=20).fit(X, 0.1 * y.round())
     for coverage in 0.7, 0.8, 0.9, 0.95:
         interval = model.predict_interval(new, coverage)
         assert covers(interval, 0.1 * truth.round()).mean() > coverage - 0.02
-    assert_array_equal(model.fit(X, np.full(2000, 3.5)).predict_interval(new), 3.5)
+    assert_array_equal(model.fit(X, np.full(len(y), 3.5)).predict_interval(new), 3.5)
 
 
 def test_coverage_is_of_the_weighted_rows():
@@ -143,6 +151,6 @@ def test_unusable_default_quantiles_are_refused_by_fit(default):
 
 
 def test_rows_without_weight_do_not_widen_the_intervals():
-    (X, y), (new, truth) = uneven_noise(7500, 0), uneven_noise(6000, 1)
-    model = forest(60).fit(X, y, np.arange(len(y)) % 5 < 2)
+    (X, y), (new, truth) = uneven_noise(25_000, 0), uneven_noise(12_000, 1)
+    model = forest(100).fit(X, y, np.arange(len(y)) % 5 < 2)
     assert_allclose(covers(model.predict_interval(new), truth).mean(), 0.9, atol=0.02)

@@ -97,7 +97,7 @@ def test_a_warm_start_equals_one_fit(kind):
 def test_trees_grown_on_other_data_have_no_say():
     """They may have seen these rows elsewhere in their data, and would leak them."""
     rng = np.random.default_rng(0)
-    X, y = rng.random((200, 3)), rng.random(200)
+    X, y = rng.random((1000, 3)), rng.random(1000)
     model = rforest.RandomForestRegressor(100, warm_start=True, oob_score=True, random_state=0)
     model.fit(X, y).set_params(n_estimators=130).fit(X[::-1], y[::-1])
     assert model.oob_score_ < 0

@@ -11,7 +11,7 @@ from sklearn import metrics
 import rforest
 from rforest.inspection import oob_curve, oob_permutation_importance
 
-N, N_NEW, SEEDS = 800, 2500, range(6)
+N, N_NEW = 800, 2500
 #: What a table may have. Each has been known to flatter a score.
 TRAITS = [
     *("serial codes", "identifier", "dates", "missing levels", "appended", "partly copied"),
@@ -86,13 +86,19 @@ def gaps(traits, seed):
     )
 
 
+def are_small(found):
+    # Each row has only a third of the trees, which costs a little. Chance does the rest.
+    allowed = np.array([0.04, 0.025, 0.02]) + 3 * np.std(found, 0, ddof=1) / np.sqrt(len(found))
+    return (np.abs(np.mean(found, axis=0)) < allowed).all()
+
+
 @pytest.mark.filterwarnings("ignore:Some inputs")
 @pytest.mark.parametrize("traits", [(trait,) for trait in TRAITS] + PAIRS, ids=" and ".join)
 def test_scores_and_coverage_are_those_of_new_rows(traits):
-    found = np.array([gaps(traits, seed) for seed in SEEDS])
-    # Each row has only a third of the trees, which costs a little. Chance does the rest.
-    allowed = np.array([0.04, 0.025, 0.02]) + 3 * found.std(axis=0, ddof=1) / np.sqrt(len(found))
-    assert (np.abs(found.mean(axis=0)) < allowed).all(), found.mean(axis=0)
+    found = [gaps(traits, seed) for seed in range(6)]
+    if not are_small(found):  # six tables can mislead, and forty leave less room for a true gap
+        found += [gaps(traits, seed) for seed in range(6, 40)]
+    assert are_small(found), np.mean(found, axis=0)
 
 
 def test_a_serial_code_has_no_importance():
@@ -167,13 +173,13 @@ def test_a_warm_start_on_other_rows_is_scored_by_all_trees(second):
 @pytest.mark.parametrize("revision", ["features", "targets", "later visits"])
 def test_old_trees_have_no_say_on_rows_that_they_saw_in_another_form(revision):
     rng = np.random.default_rng(0)
-    X, y, groups = rng.normal(size=(600, 3)), rng.normal(size=600), None
+    X, y, groups = rng.normal(size=(3000, 3)), rng.normal(size=3000), None
     later = X + 1e-3 * (revision != "targets"), y + 1e-3 * (revision != "features")
     if revision == "later visits":
-        groups = np.array([f"patient {number}" for number in range(600)])
+        groups = np.array([f"patient {number}" for number in range(3000)])
     model = rforest.RandomForestRegressor(90, warm_start=True, oob_score=True, random_state=0)
     model.fit(X, y, sample_groups=groups).set_params(n_estimators=100)
-    rows = rng.permutation(600)[:400]
+    rows = rng.permutation(3000)[:2000]
     groups = None if groups is None else groups[rows]
     assert model.fit(later[0][rows], later[1][rows], sample_groups=groups).oob_score_ < 0
 

@@ -32,8 +32,8 @@ def test_parameters_and_defaults_are_scikit_learns(kind):
 
 @pytest.mark.parametrize("kind", FORESTS)
 def test_scores_match_scikit_learns(kind):
-    X, y = data_for(kind(), 3000)
-    ours, theirs = (k(40, random_state=0).fit(X[:600], y[:600]) for k in (kind, namesake(kind)))
+    X, y = data_for(kind(), 8000)
+    ours, theirs = (k(80, random_state=0).fit(X[:600], y[:600]) for k in (kind, namesake(kind)))
     assert_allclose(ours.score(X[600:], y[600:]), theirs.score(X[600:], y[600:]), atol=0.02)
     assert_allclose(ours.feature_importances_, theirs.feature_importances_, atol=0.03)
 
@@ -90,7 +90,7 @@ FOREST, TREE = (
     ids=lambda meta: type(meta).__name__,
 )
 def test_meta_estimators(meta):
-    assert cross_val_score(meta, *data_for(FOREST, 300, n_classes=2), cv=2).mean() > 0.68
+    assert cross_val_score(meta, *data_for(FOREST, 2000, n_classes=2), cv=2).mean() > 0.68
 
 
 def test_metadata_is_routed_to_fit():

@@ -69,15 +69,16 @@ def test_impossible_settings_are_refused(parameters, message):
 @pytest.mark.parametrize("replace", [True, False])
 def test_groups_are_drawn_whole_and_do_not_leak(replace):
     rng = np.random.default_rng(0)
-    patient = rng.permutation(400) % 80
-    X, y = rng.random((80, 3))[patient] + rng.normal(0, 1e-3, (400, 3)), rng.random(80)[patient]
+    patient = rng.permutation(2000) % 400
+    X, y = rng.random((400, 3))[patient], rng.random(400)[patient]
+    X += rng.normal(0, 1e-3, X.shape)
     model = rforest.RandomForestRegressor(50, oob_score=True, replace=replace, random_state=0)
     assert model.fit(X, y).oob_score_ > 0.8
     assert model.fit(X, y, sample_groups=[f"p{p}" for p in patient]).oob_score_ < 0.1
     for rows in model.estimators_samples_:
-        counts = np.bincount(rows, minlength=400)
-        assert all(np.ptp(counts[patient == p]) == 0 for p in range(80))
-        assert counts.sum() == 5 * (80 if replace else 50)
+        counts = np.bincount(rows, minlength=2000)
+        assert not np.ptp(counts[patient.argsort()].reshape(400, 5), axis=1).any()
+        assert counts.sum() == 5 * (400 if replace else 252)
 
 
 @pytest.mark.parametrize("kind", [FORESTS[0], FORESTS[1]])
@@ -96,7 +97,7 @@ def test_calendar_parts_do_not_lower_the_other_columns_chance_of_a_draw():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.random((300, 3)), columns=list("abc"))
     X["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(2000, size=300), "D")
-    model = rforest.RandomForestRegressor(300, max_features=1, max_depth=1, random_state=0)
+    model = rforest.RandomForestRegressor(2000, max_features=1, max_depth=1, random_state=0)
     n_features = forest_of(model.fit(X, X["a"])).schema.n_features
     assert n_features > 4
     assert 0.2 < np.mean([tree.feature_importances_[0] for tree in model]) < 0.42

@@ -47,7 +47,8 @@ def follow(text, row):
 @pytest.mark.parametrize("kind", [rforest.RandomForestRegressor, rforest.ExtraTreesRegressor])
 def test_following_the_rules_gives_the_predictions(kind):
     X, y = flats(n_streets=100)
-    X = X.drop(columns="lift")
+    # Trees compare float32 values, and a threshold may equal one. These print exactly.
+    X = X.drop(columns="lift").assign(area=(X["area"] * 64).round() / 64)
     forest = small(kind, max_depth=5).fit(X, y)
     text = export_text(forest, index=3, max_levels=None, decimals=9)
     found = [follow(text, row) for row in X[:60].to_dict("records")]

@@ -47,10 +47,10 @@ def test_a_prediction_pools_the_rows_that_filled_its_leaves():
 
 
 def test_noise_scores_nothing_out_of_bag():
-    model = HonestForest(oob_score=True, random_state=0).fit(*noise())
+    model = HonestForest(oob_score=True, random_state=0).fit(*noise(3000))
     assert -0.2 < model.oob_score_ < 0.02
-    assert inspection.oob_curve(model, *noise())[-1] == pytest.approx(model.oob_score_)
-    found = inspection.oob_permutation_importance(model, *noise(), random_state=0)
+    assert inspection.oob_curve(model, *noise(3000))[-1] == pytest.approx(model.oob_score_)
+    found = inspection.oob_permutation_importance(model, *noise(3000), random_state=0)
     assert abs(found.importances_mean).max() < 0.05
 
 

@@ -115,11 +115,11 @@ def test_one_forest_serves_a_grid_of_prefixes_and_cuts(grown_seeds, monkeypatch)
 
 def test_candidates_that_are_behind_stop_but_not_those_that_only_start_slowly(grown_seeds):
     """After a few trees the large leaves lead, and after all of them the small ones."""
-    X, y = make_friedman1(1000, noise=1, random_state=0)
-    grid = {"min_samples_leaf": [1, 5, 20, 60], "max_features": [1, 5, 10]}
+    X, y = make_friedman1(2000, noise=1, random_state=0)
+    grid = {"min_samples_leaf": [1, 5, 20, 40, 60, 120, 240], "max_features": [1, 5, 10]}
     search = OutOfBagSearch(Regressor(random_state=0), grid).fit(X, y)
     results = search.cv_results_
-    assert len(grown_seeds) == results["n_trees"].sum() < 0.4 * 1200
+    assert len(grown_seeds) == results["n_trees"].sum() < 0.4 * 100 * len(results["params"])
     assert_array_equal(results["stopped_early"], results["n_trees"] < 100)
     assert_matches_single_fits(search, X, y)
     every = [Regressor(oob_score=True, random_state=0, **point) for point in ParameterGrid(grid)]
@@ -152,7 +152,7 @@ def test_results_follow_grid_search(capsys):
 @pytest.mark.parametrize("kind", [Classifier, Regressor])
 def test_the_default_grid_scores_no_lower_than_the_estimator(kind):
     model = kind(40, oob_score=True, min_samples_leaf=2, random_state=0)
-    X, y = data_for(model, 400)
+    X, y = data_for(model, 3000)
     search = OutOfBagSearch(model).fit(X, y)
     assert search.cv_results_["mean_test_score"][0] == model.fit(X, y).oob_score_
     assert search.best_score_ > model.oob_score_

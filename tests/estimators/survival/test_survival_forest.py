@@ -130,7 +130,8 @@ def test_the_score_is_harrells_index(weights):
 
 
 def test_out_of_bag_results_come_from_the_trees_that_left_a_row_out():
-    model = RandomSurvivalForest(30, oob_score=True, random_state=0).fit(X, Y)
+    X, Y = censored_data(2000)
+    model = RandomSurvivalForest(50, min_samples_leaf=30, oob_score=True, random_state=0).fit(X, Y)
     left_out = [np.bincount(rows, minlength=len(X)) == 0 for rows in model.estimators_samples_]
     risks = np.average([member.predict(X) for member in model], 0, left_out)
     assert_allclose(model.oob_prediction_, risks)
@@ -158,8 +159,8 @@ def test_a_metric_is_shown_the_events_and_times():
 
 
 def test_it_can_be_validated_and_tuned():
-    model = RandomSurvivalForest(30, random_state=0)
-    assert cross_val_score(model, X, Y, cv=2).min() > 0.7
+    model = RandomSurvivalForest(30, min_samples_leaf=30, random_state=0)
+    assert cross_val_score(model, *censored_data(2000), cv=2).min() > 0.7
     search = OutOfBagSearch(model, {"min_samples_leaf": [10, 200]}).fit(X, Y)
     assert search.best_params_ == {"min_samples_leaf": 10}
     for method in "predict_survival_function", "predict_cumulative_hazard_function":

@@ -31,8 +31,8 @@ def test_the_result_is_the_one_hot_code_of_the_leaves(parameters):
 def test_rows_share_leaves_as_often_as_in_scikit_learn():
     shares = []
     for kind in RandomTreesEmbedding, sklearn.ensemble.RandomTreesEmbedding:
-        marks = kind(400, max_depth=3, random_state=0).fit_transform(np.nan_to_num(X[:40]))
-        shares.append((marks @ marks.T).toarray() / 400)
+        marks = kind(1500, max_depth=3, random_state=0).fit_transform(np.nan_to_num(X[:40]))
+        shares.append((marks @ marks.T).toarray() / 1500)
     assert_allclose(*shares, atol=0.13)
     assert abs(np.subtract(*shares).mean()) < 0.02
 

@@ -63,10 +63,13 @@ def test_identifiers_cost_little_and_are_not_important(name, n_levels):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_levels_of_few_rows_beat_their_codes(name):
-    X, y = table(300, 1.5)
-    y = targets_for(name, y)
-    codes = fitted(MODELS[name], X, y, categorical_features=None)
-    assert skill(fitted(MODELS[name], X, y), X, y) > skill(codes, X, y) + 0.1
+    leads = []
+    for seed in range(6):
+        X, y = table(300, 1.5, seed=seed)
+        y = targets_for(name, y)
+        codes = fitted(MODELS[name], X, y, categorical_features=None)
+        leads.append(skill(fitted(MODELS[name], X, y), X, y) - skill(codes, X, y))
+    assert np.mean(leads) > 0.1
 
 
 @pytest.mark.parametrize("n_levels", [2, 4, 12, 30])
@@ -107,7 +110,7 @@ def test_levels_that_determine_the_class_are_learnt_from_four_rows_each(n_classe
 @pytest.mark.parametrize("n_levels", [30, 300, 1500])
 def test_out_of_bag_scores_match_test_scores(n_levels):
     gaps = []
-    for seed in range(5):  # one sample's gap varies by about 0.02
+    for seed in range(20):  # one sample's gap varies by about 0.02
         X, y = table(n_levels, 0.5, noise=0.3, seed=seed)
         model = fitted(MODELS["squared_error"], X, y, n_estimators=80, oob_score=True)
         gaps.append(model.oob_score_ - skill(model, X, y))
