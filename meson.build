@@ -105,9 +105,12 @@ configure_file(output: 'builds.h', configuration: builds_h)
 summary({'Builds': compiled_builds, 'Vectors': has_vectors})
 
 # Hot modules are compiled once per instruction set, and _core/__init__.py lists them too.
-hot_modules = ['data/ranks', 'grow/builder', 'predict/walk', 'reduce/neighbours', 'explain/shapley']
+hot_modules = [
+  'data/draws', 'data/ranks', 'grow/builder', 'predict/walk', 'reduce/neighbours',
+  'explain/shapley',
+]
 plain_modules = [
-  'base/runtime', 'data/draws', 'data/hashes', 'tree/layout', 'tree/topology', 'encoding/encoder',
+  'base/runtime', 'data/hashes', 'tree/layout', 'tree/topology', 'encoding/encoder',
   'grow/filling', 'predict/trunks', 'reduce/quantiles', 'reduce/sample_lists', 'reduce/survival',
   'explain/dependence',
 ]

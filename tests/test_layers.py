@@ -31,7 +31,8 @@ LAYERS = {
     ],
     "rforest._forest": ["explain grow", "predict", "*"],
     "rforest._core": [
-        "encoding explain grow predict reduce",
+        "explain grow predict reduce",
+        "encoding",
         "split",
         "search",
         "criterion",

@@ -19,5 +19,9 @@ if BUILD not in available_builds():
     raise ImportError(f"RFOREST_BUILD is {BUILD!r}; this machine can run {available_builds()}.")
 
 # The chosen build of a hot module is imported under that module's plain name.
-for _name in "data.ranks", "grow.builder", "predict.walk", "reduce.neighbours", "explain.shapley":
+_HOT_MODULES = (
+    *("data.draws", "data.ranks", "grow.builder"),
+    *("predict.walk", "reduce.neighbours", "explain.shapley"),
+)
+for _name in _HOT_MODULES:
     sys.modules[f"{__name__}.{_name}"] = import_module(f"{__name__}.{_name}_{BUILD}")

@@ -13,13 +13,14 @@ from scipy.sparse import csr_array, csr_matrix
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils import Bunch, check_random_state
 
+from .._core.data.draws import builder_seed
 from .._core.tree.topology import depths
 from .._export import sklearn_model
 from .._export.limits import ExportError
 from .._export.sklearn_import import from_sklearn_tree
 from .._export.sklearn_tree import view_of
 from .._forest.grow.backends import count_threads
-from .._forest.grow.growing import MAX_SEED, builder_seed
+from .._forest.grow.growing import MAX_SEED
 from .._forest.sampling import Bag
 from .._forest.statistics import pruning_path
 from .._forest.types import Array

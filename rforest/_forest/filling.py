@@ -1,12 +1,10 @@
 """Fill a tree's leaves from other rows than those that chose its splits."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from .._core.grow.filling import fill_leaves
-from .._core.tree import layout
 from .._core.tree.topology import mix_upwards
 from .assembly import feature_gains
 from .settings import Criterion
@@ -66,10 +64,21 @@ def fill(
     if not len(node_of_row) == len(targets.values) == len(weights):
         raise ValueError("The leaves, targets and weights must have an entry for each row.")
     nodes, weights = node_of_row.astype(np.int32), np.ascontiguousarray(weights, np.float64)
-    arrays: dict[str, Any] = fill_leaves(
-        structure.branches, nodes, targets, weights, criterion, monotonic, allow_signals
+    arrays = fill_leaves(
+        structure.branches,
+        nodes,
+        targets,
+        weights,
+        shape.n_features,
+        criterion,
+        monotonic,
+        allow_signals,
     )
-    del arrays["branches"]
-    for name in "leaf_rows", "leaf_weights":
-        arrays[name] = layout.narrowest(arrays[name])
-    return replace(structure.as_tree(shape, criterion, targets.scale), **arrays)
+    return Tree(
+        shape=shape,
+        criterion=criterion,
+        scale=targets.scale,
+        preorder=False,
+        categories=structure.categories,
+        **arrays,
+    )

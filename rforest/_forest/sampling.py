@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.data.draws import count_draws, draw_by_probability, draw_subset, draw_uniformly
+from .._core.data.draws import Weigher, draw_subset, list_units
 from .stored import Stored, is_array, is_count, require
 from .types import MAX_DRAWS, MAX_ROWS, Array
 
@@ -59,6 +59,25 @@ class SittingOut:
         return probabilities
 
 
+class Draw(NamedTuple):
+    """Says how one tree draws its units. The kernels then draw them, without the GIL.
+
+    They draw among `n_choices` alike, unless there is a `cdf`, or the units are `drawn` already.
+    """
+
+    seed: int
+    n_draws: int | None  # None: every unit, once
+    n_choices: int = 0
+    choices: Array | None = None  # int32: the units that can be drawn, unless they are the first
+    cdf: Array | None = None
+    guide: Array | None = None  # where in `cdf` to look for `k / len(guide)`: a power of two
+    drawn: Array | None = None  # int32
+
+
+#: For rows whose weights are known already.
+EACH_ONCE = Draw(0, None)
+
+
 @dataclass(frozen=True, eq=False)
 class Sampling(Stored, name="sampling"):
     """A way to draw rows from one data set. With a tree's seed, it gives that tree's rows.
@@ -96,23 +115,38 @@ class Sampling(Stored, name="sampling"):
         if self.n_draws is None:
             return np.arange(self.n_rows, dtype=np.int32)
         if self.groups is None and self.copies is None:
-            return self._draw_units(seed)
+            return list_units(self.draw(seed))
         return np.arange(self.n_rows, dtype=np.int32).repeat(self.count(seed).astype(np.intp))
 
-    def count(self, seed: int) -> Array:
-        """Return how often each row is drawn, as float64."""
-        if self.n_draws is None:
-            return np.ones(self.n_rows)
+    def draw(self, seed: int) -> Draw:
+        """Return how a tree draws its units. `unit_of_row` tells whose they are."""
+        n_draws = self.n_draws
+        if n_draws is None:
+            return Draw(seed, None)
         if self.copies is not None:
-            return self._of_originals.count(seed)[self.copies]
-        counts = count_draws(self._draw_units(seed), self.n_rows)
-        return counts if self.groups is None else counts[self.groups]
+            return self._of_originals.draw(seed)
+        if not self.replace:
+            return Draw(seed, n_draws, drawn=self._draw_without_replacement(seed, n_draws))
+        if self.groups is not None:
+            return Draw(seed, n_draws, len(self.units), self.units)
+        if self.weights is None:
+            return Draw(seed, n_draws, self.n_rows)
+        # Rows sit out only if that leaves any.
+        if self.sit_out and (probabilities := self._sitting_out.probabilities_in_tree(seed)).any():
+            cdf, guide = _cdf_and_guide(probabilities)
+        else:
+            cdf, guide = self._cdf_and_guide
+        return Draw(seed, n_draws, cdf=cdf, guide=guide)
+
+    def count(self, seed: int, labels: Array | None = None) -> Array:
+        """Return how often each row is drawn, as float64. With `labels`, balance the classes."""
+        return Weigher(self.n_rows, self.unit_of_row, labels=labels).weigh(self.draw(seed))
 
     def divide(self, counts: Array, seed: int) -> tuple[Array, Array]:
         """Return the counts of the rows that grow a tree, and of those that fill its leaves."""
         if self.growing_share is None:
             return counts, counts
-        units = next(u for u in (self.groups, self.copies, np.arange(self.n_rows)) if u is not None)
+        units = np.arange(self.n_rows) if self.unit_of_row is None else self.unit_of_row
         drawn = np.flatnonzero(np.bincount(units, self.weigh(counts) > 0))
         if len(drawn) < 2:
             raise ValueError(
@@ -125,11 +159,18 @@ class Sampling(Stored, name="sampling"):
 
     def weigh(self, counts: Array) -> Array:
         """Return the weights that the criterion sees."""
-        return (
-            counts
-            if self.weights is None or self._weights_are_probabilities
-            else counts * self.weights
-        )
+        return counts if self.factors is None else counts * self.factors
+
+    @property
+    def factors(self) -> Array | None:
+        """What the criterion multiplies each row's count by."""
+        return None if self._weights_are_probabilities else self.weights
+
+    @cached_property
+    def unit_of_row(self) -> Array | None:
+        """Each row's group or set of copies, unless each is drawn by itself."""
+        units = self.groups if self.copies is None else self.copies
+        return None if units is None else np.ascontiguousarray(units, np.int32)
 
     @property
     def is_scikit_learns(self) -> bool:
@@ -198,22 +239,12 @@ class Sampling(Stored, name="sampling"):
         assert self.n_draws is not None
         return SittingOut(self._probabilities, self.n_rows, self.n_draws)
 
-    def _draw_units(self, seed: int) -> Array:
-        assert self.n_draws is not None
-        if self.by_probability and not self.replace and self.weights is None:
-            return draw_subset(seed, self.n_rows, self.n_draws)
-        if not self.replace:
-            is_weighted = self.weights is not None and self._weights_are_probabilities
-            shares = self._probabilities[self.units] if is_weighted else None
-            return np.random.default_rng(seed).choice(self.units, self.n_draws, False, shares)
-        if self.groups is not None:
-            return self.units[draw_uniformly(seed, len(self.units), self.n_draws)]
-        if self.weights is None:
-            return draw_uniformly(seed, self.n_rows, self.n_draws)
-        # Rows sit out only if that leaves any.
-        if self.sit_out and (probabilities := self._sitting_out.probabilities_in_tree(seed)).any():
-            return draw_by_probability(seed, *_cdf_and_guide(probabilities), self.n_draws)
-        return draw_by_probability(seed, *self._cdf_and_guide, self.n_draws)
+    def _draw_without_replacement(self, seed: int, n_draws: int) -> Array:
+        if self.by_probability and self.weights is None:
+            return draw_subset(seed, self.n_rows, n_draws)
+        is_weighted = self.weights is not None and self._weights_are_probabilities
+        shares = self._probabilities[self.units] if is_weighted else None
+        return np.random.default_rng(seed).choice(self.units, n_draws, False, shares)
 
     def check(self) -> None:
         n_rows, n_draws, share = self.n_rows, self.n_draws, self.growing_share
@@ -259,18 +290,8 @@ class Bag(NamedTuple):
 
 
 def _cdf_and_guide(probabilities: Array) -> tuple[Array, Array]:
-    """Return what `draw_by_probability` reads. These steps give scikit-learn's draws."""
+    """Return those fields of a `Draw`. These steps give scikit-learn's draws."""
     cdf = np.cumsum(probabilities)
     cdf /= cdf[-1]
     size = 1 << len(probabilities).bit_length()
     return cdf, np.bincount(np.ceil(cdf * size).astype(np.intp))[:size].cumsum(dtype=np.int32)
-
-
-def balancing_weights(labels: Array, weights: Array | None) -> Array:
-    """Return the factor per row that gives all classes of each output the same total weight."""
-    factors = np.ones(len(labels))
-    for column in labels.T:
-        totals = np.bincount(column, weights).astype(float)
-        share = totals.sum() / np.count_nonzero(totals)
-        factors *= np.divide(share, totals, out=np.zeros_like(totals), where=totals != 0)[column]
-    return factors

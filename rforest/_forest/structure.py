@@ -19,13 +19,8 @@ class Structure:
     categories: Array
 
     @classmethod
-    def of(cls, arrays: dict[str, Array]) -> "Structure":
-        """Take it from a builder's arrays."""
-        return cls(arrays["branches"], arrays.get("categories", np.empty(0, np.uint32)))
-
-    @classmethod
     def of_one_leaf(cls) -> "Structure":
-        return cls.of({"branches": np.zeros(1, layout.BRANCH)})
+        return cls(np.zeros(1, layout.BRANCH), np.empty(0, np.uint32))
 
     def __sizeof__(self) -> int:
         return self.branches.nbytes + self.categories.nbytes

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 
-from .._forest.sampling import balancing_weights
+from .._core.data.draws import balancing_weights
 from .._forest.settings import Criterion
 from .._forest.targets import Targets
 from .._forest.types import MAX_CLASSES, Array

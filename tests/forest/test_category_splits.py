@@ -27,7 +27,7 @@ def ordered(tree, values, n_words_before=3):
     branches = tree.branches()
     branches["feature"] *= 2  # feature 2 holds the number for each level of feature 1
     pool, starts = np.ones(n_words_before, np.uint32), np.int64([0, len(values)])
-    pool, _ = split_levels_in_order(branches, pool, 2, np.int32([1]), starts, np.float32(values))
+    pool = split_levels_in_order(branches, pool, 2, np.int32([1]), starts, np.float32(values))
     return replace(with_levels(tree, N_LEVELS), nodes=layout.pack(branches, 2), categories=pool)
 
 

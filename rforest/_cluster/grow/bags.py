@@ -11,9 +11,10 @@ import dask
 import numpy as np
 from dask.delayed import Delayed
 
+from ..._core.data.draws import balancing_weights
 from ..._core.tree import layout
 from ..._forest.grow.growing import MAX_SEED
-from ..._forest.sampling import Sampling, SittingOut, balancing_weights
+from ..._forest.sampling import Sampling, SittingOut
 from ..._forest.targets import first_classes
 from ..._forest.types import Array
 from ..data.rows import Partition, Rows, changed_error

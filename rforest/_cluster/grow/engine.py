@@ -8,12 +8,15 @@ from functools import cached_property
 
 import numpy as np
 
+from ..._core.data.draws import Weigher, builder_seed
+from ..._core.encoding.encoder import Encoder, make_encodings
 from ..._core.grow.builder import Builder
+from ..._core.tree import layout
 from ..._forest.grow.categories import LevelRows, read_levels
 from ..._forest.grow.encodings import Encodings
-from ..._forest.grow.growing import EncodingBuilder, ForestPlan, builder_seed, draw_features
+from ..._forest.grow.growing import draw_features, make_builder
 from ..._forest.grow.table import rank_table
-from ..._forest.sampling import Sampling
+from ..._forest.sampling import EACH_ONCE
 from ..._forest.settings import Criterion, Settings
 from ..._forest.structure import Structure
 from ..._forest.targets import Targets
@@ -46,54 +49,57 @@ class Engine:
         check_interrupt: InterruptCheck = allow_signals,
     ) -> tuple[Structure, Array]:
         """Grow from a node of a tree. Also return the node at which each row with weight ends."""
-        seed = builder_seed(tree_seed)
-        if encodings is None:
-            builder = Builder(self._table, self._targets, settings, check_interrupt)
-        else:
-            own = ForestPlan(self._table, self._targets, Sampling(len(weights), None), settings)
-            encoded = EncodingBuilder(own, self._level_rows, check_interrupt)
-            builder = encoded.with_encodings(encodings, self._level_rows.folds(seed))
-        features = draw_features(self._plan.shape.usable_features, settings.features_per_tree, seed)
-        leaves = np.zeros(len(weights), np.int32)
-        structure = Structure.of(builder.build(weights, features, node << 32 | seed, leaves))
-        return structure, structure.leaves[leaves]
+        level_rows = None if encodings is None else self._level_rows
+        builder = make_builder(
+            self._table, self._targets, settings, check_interrupt, level_rows, encodings
+        )
+        n_features = self._plan.shape.n_features + (len(encodings.n_values) if encodings else 0)
+        return self._build(builder, weights, settings, tree_seed, node, n_features)
 
     def grow_alone(self, settings: Settings, tree_seed: int) -> Structure:
         """Grow from the root, with the weights and the encodings of these rows alone."""
-        weights, plan = np.asarray(self._rows.weights), self._plan
-        if not plan.has_encodings:
-            return self.grow(weights, settings, tree_seed, 0)[0]
-        sums = _sum_levels(self._level_rows, weights, tree_seed)
-        encodings = plan.encodings.encode(sums, builder_seed(tree_seed))
-        structure = self.grow(weights, settings, tree_seed, 0, encodings)[0]
-        return split_on_levels(structure, encodings, plan)
+        level_rows = self._level_rows if self._plan.has_encodings else None
+        builder = make_builder(self._table, self._targets, settings, allow_signals, level_rows)
+        weights, n_features = np.asarray(self._rows.weights), self._plan.shape.n_features
+        return self._build(builder, weights, settings, tree_seed, 0, n_features)[0]
+
+    def _build(
+        self,
+        builder: Builder,
+        weights: Array,
+        settings: Settings,
+        tree_seed: int,
+        node: int,
+        n_features: int,
+    ) -> tuple[Structure, Array]:
+        """`n_features` also counts the encodings, if the splits on them stay as they are."""
+        seed, leaves = builder_seed(tree_seed), np.zeros(len(weights), np.int32)
+        features = draw_features(self._plan.shape.usable_features, settings.features_per_tree, seed)
+        weigher = Weigher(len(weights), factors=np.ascontiguousarray(weights, np.float64))
+        builder.prepare(weigher, EACH_ONCE, features, node << 32 | seed, leaves)
+        builder.build()
+        arrays = builder.take_arrays()
+        pool = arrays.get("categories", np.empty(0, np.uint32))
+        structure = Structure(layout.unpack(arrays["nodes"], n_features), pool)
+        return structure, structure.leaves[leaves]
 
 
 def sum_levels(partition: Partition, bags: PartitionedBags, plan: ClusterPlan) -> Array:
     """Return what a partition adds to the encodings of each tree."""
-    rows, level_rows = partition.rows, _read_level_rows(partition.rows, plan)
+    rows, encoder = partition.rows, Encoder(_read_level_rows(partition.rows, plan))
     return np.array(
         [
-            _sum_levels(level_rows, bags.weigh(tree, counts, rows), bags.seeds[tree])
+            encoder.sum_levels(bags.weigh(tree, counts, rows), builder_seed(bags.seeds[tree]))
             for tree, counts in enumerate(bags.count(partition))
         ]
     )
 
 
 def encode(sums: Array, bags: PartitionedBags, plan: ClusterPlan) -> list[Encodings]:
-    return list(map(plan.encodings.encode, sums, map(builder_seed, bags.seeds)))
-
-
-def split_on_levels(structure: Structure, encodings: Encodings, plan: ClusterPlan) -> Structure:
-    """Turn the splits of encodings into splits of their features' levels."""
-    arrays = {"branches": structure.branches.copy(), "categories": structure.categories}
-    plan.encodings.split_on_levels(arrays, encodings)
-    return Structure.of(arrays)
-
-
-def _sum_levels(rows: LevelRows, weights: Array, tree_seed: int) -> Array:
-    seed = builder_seed(tree_seed)
-    return rows.sums(weights, rows.folds(seed), seed)
+    return [
+        make_encodings(plan.encodings, own, builder_seed(seed))
+        for own, seed in zip(sums, bags.seeds, strict=True)
+    ]
 
 
 def _read_level_rows(rows: Rows, plan: ClusterPlan) -> LevelRows:
@@ -101,8 +107,8 @@ def _read_level_rows(rows: Rows, plan: ClusterPlan) -> LevelRows:
     return LevelRows(
         plan.encodings,
         levels=read_levels(rows.matrix, plan.encodings.encoded, shape.n_categories),
-        units=rows.ids,
-        targets=_targets_to_order_by(rows.targets, plan),
+        units=np.ascontiguousarray(rows.ids),
+        targets=np.ascontiguousarray(_targets_to_order_by(rows.targets, plan)),
         n_values=shape.n_values,
         weight_scale=plan.weight_scale,
     )

@@ -16,7 +16,6 @@ from ..._forest.structure import Structure
 from ..._forest.tree import Tree, parents_of
 from ..._forest.types import Array
 from ..tasks import Sized
-from .engine import split_on_levels
 from .leaves import Summaries, describe_nodes
 from .plan import ClusterPlan
 
@@ -41,7 +40,7 @@ def graft_tree(
     subtrees = list(chain.from_iterable(by_bucket))
     structure, places = top.graft([s.leaf for s in subtrees], [s.structure for s in subtrees])
     if encodings is not None:
-        structure = split_on_levels(structure, encodings, plan)
+        structure = plan.encodings.split_on_levels(structure, encodings)
     moved = (subtree.rows.moved(place) for subtree, place in zip(subtrees, places, strict=True))
     rows = Summaries.join([*others, *moved])
     statistics = describe_nodes(structure, rows, plan)

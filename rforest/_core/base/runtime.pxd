@@ -31,12 +31,22 @@ cdef struct Buffer:
     Py_ssize_t capacity
 
 
+cdef struct Block:
+    # Memory that is filled without the GIL, and then given to an array. Until then, its owner
+    # frees `data`.
+    void* data
+    Py_ssize_t size
+    size_t item_size
+
+
 cdef int call_back(WorkMeter* meter) except -1 with gil
 cdef const void* address(array) except? NULL
 cdef list owner_for_worst_case()
 cdef void* scratch(list owner, Py_ssize_t n_items, size_t item_size) except NULL
 cdef int reserve(Buffer* buffer, Py_ssize_t capacity, size_t item_size) except -1 nogil
 cdef copy_out(const Buffer* buffer, dtype)
+cdef int allocate_block(Block* block, Py_ssize_t size, size_t item_size) except -1 nogil
+cdef give_to_array(Block* block, shape, dtype)
 
 
 cdef inline void expect(bint holds, const char* fault) noexcept nogil:

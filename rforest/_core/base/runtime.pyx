@@ -3,10 +3,10 @@ import mmap
 
 import numpy as np
 
-from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 from libc.stdint cimport uintptr_t
-from libc.stdlib cimport calloc, free, realloc
+from libc.stdlib cimport calloc, free, malloc, realloc
 from libc.string cimport memcpy
 
 from .lanes cimport PADDING
@@ -96,3 +96,32 @@ cdef copy_out(const Buffer* buffer, dtype):
         memcpy(target, buffer.data, n_bytes)
     retake_gil(state)
     return array
+
+
+cdef int allocate_block(Block* block, Py_ssize_t size, size_t item_size) except -1 nogil:
+    """The size must be positive."""
+    block[0] = Block(malloc(size * item_size), size, item_size)
+    if block.data == NULL:
+        raise MemoryError("out of memory")
+    return 0
+
+
+cdef class Memory:
+    """The base of an array, which owns its block."""
+
+    cdef Block block
+
+    def __getbuffer__(self, Py_buffer* view, int flags):
+        cdef Py_ssize_t n_bytes = self.block.size * self.block.item_size
+        PyBuffer_FillInfo(view, self, self.block.data, n_bytes, False, flags)
+
+    def __dealloc__(self):
+        free(self.block.data)
+
+
+cdef give_to_array(Block* block, shape, dtype):
+    """Return an array of the block's memory, and leave the block empty."""
+    cdef Memory memory = Memory.__new__(Memory)
+    memory.block = block[0]
+    block.data = NULL
+    return np.ndarray(shape, dtype, memory)

@@ -1,27 +1,42 @@
-"""Bootstrap draws: the ones that `numpy.random.RandomState(seed)` makes, several times faster.
+"""Bootstrap draws, and the weights that they give the rows.
 
-Other libraries recompute a tree's rows from its seed, so the stream must be that generator's:
-Matsumoto and Nishimura's Mersenne Twister. Here it runs in blocks, in vectors and without the GIL.
+Other libraries recompute a tree's rows from its seed, so the draws must be those of
+`numpy.random.RandomState(seed)`: Matsumoto and Nishimura's Mersenne Twister. Here it runs in
+blocks, in vectors and without the GIL.
 """
 import numpy as np
 
 from cpython.pystate cimport PyThreadState
-from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memset
+from libc.stdint cimport INT32_MAX, int32_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
 
-from ..base.lanes cimport bit_length
+from ..base.lanes cimport (
+    INT_LANES, PADDING, bit_length, count_bits, greater_bits, int_load, int_pack, int_splat,
+    int_store, ivec, prepare_packing,
+)
 from ..base.random cimport next_random
-from ..base.runtime cimport address, drop_gil, retake_gil
+from ..base.runtime cimport address, drop_gil, retake_gil, scratch
+
+prepare_packing()
 
 
 cdef enum:
-    STATE_SIZE = 624
+    STATE_SIZE = 624  # a whole number of vectors
     LAG = 397
+    N_FRACTIONS = STATE_SIZE >> 1  # in a block, since each takes two words
 
 
 cdef struct Twister:
     uint32_t state[STATE_SIZE]
     uint32_t words[STATE_SIZE]
+
+
+cdef struct Stream:
+    # A draw while it is made, a block at a time.
+    const Draw* draw
+    Py_ssize_t n_drawn
+    Twister twister
+    int32_t block[STATE_SIZE + PADDING]
 
 
 cdef void seed_twister(Twister* twister, uint32_t seed) noexcept nogil:
@@ -52,62 +67,101 @@ cdef void next_words(Twister* twister) noexcept nogil:
         twister.words[i] = word ^ word >> 18
 
 
-cdef void fill_uniformly(
-    uint32_t seed, uint32_t n, int32_t* draws, Py_ssize_t n_draws
+cdef Py_ssize_t draw_uniformly(Twister* twister, int32_t n, int32_t* block) noexcept nogil:
+    """Go on as `RandomState.randint(n)`, which skips what is too large. Return how many came."""
+    cdef ivec words, mask = int_splat((1ULL << bit_length(n - 1)) - 1)
+    cdef Py_ssize_t i, n_drawn = 0
+    cdef unsigned int kept
+    next_words(twister)
+    for i in range(STATE_SIZE // INT_LANES):
+        words = int_load(<const int32_t*>twister.words + i * INT_LANES) & mask
+        kept = greater_bits(int_splat(n), words)
+        int_store(block + n_drawn, int_pack(words, kept))
+        n_drawn += count_bits(kept)
+    return n_drawn
+
+
+cdef Py_ssize_t draw_by_probability(
+    Twister* twister, const Draw* draw, int32_t* block
 ) noexcept nogil:
-    """Write up to a block of draws too many."""
-    cdef uint32_t mask = (1ULL << bit_length(n - 1)) - 1, word
-    cdef Py_ssize_t i, n_drawn = 0
-    cdef Twister twister
-    seed_twister(&twister, seed)
-    while n_drawn < n_draws:
-        next_words(&twister)
-        for i in range(STATE_SIZE):
-            word = twister.words[i] & mask
-            draws[n_drawn] = word
-            n_drawn += word < n
-
-
-def draw_uniformly(uint32_t seed, uint32_t n, Py_ssize_t n_draws):
-    """Return `RandomState(seed).randint(n, size=n_draws)`."""
-    result = np.empty(n_draws + STATE_SIZE, np.int32)
-    cdef int32_t* draws = <int32_t*>address(result)
-    cdef PyThreadState* state = drop_gil(n_draws)
-    fill_uniformly(seed, n, draws, n_draws)
-    retake_gil(state)
-    return result[:n_draws]
-
-
-def draw_by_probability(
-    uint32_t seed, const double[::1] cdf, const int32_t[::1] guide, Py_ssize_t n_draws
-):
-    """Return `cdf.searchsorted(RandomState(seed).random_sample(n_draws), "right")`.
-
-    `guide[k]` is the answer for `k / len(guide)`, and that length is a power of two.
-    """
-    result = np.empty(n_draws + STATE_SIZE, np.int32)
-    cdef int32_t[::1] draws = result
-    cdef double fractions[STATE_SIZE]
-    cdef Py_ssize_t i, n_drawn = 0
+    """Go on as `cdf.searchsorted(RandomState.random_sample(), "right")`. Return how many came."""
+    cdef const double* cdf = draw.cdf
+    cdef double fractions[N_FRACTIONS]
+    cdef Py_ssize_t i
     cdef int32_t at
-    cdef Twister twister
-    with nogil:
-        seed_twister(&twister, seed)
-        while n_drawn < n_draws:
-            next_words(&twister)
-            for i in range(STATE_SIZE // 2):
-                fractions[i] = 2.0 ** -53 * (
-                    (twister.words[2 * i] >> 5) * 2.0 ** 26 + (twister.words[2 * i + 1] >> 6)
-                )
-                draws[n_drawn + i] = guide[<Py_ssize_t>(fractions[i] * guide.shape[0])]
-            for i in range(STATE_SIZE // 2):
-                at = draws[n_drawn]
-                at += cdf[at] <= fractions[i]
-                while cdf[at] <= fractions[i]:
-                    at += 1
-                draws[n_drawn] = at
-                n_drawn += 1
-    return result[:n_draws]
+    next_words(twister)
+    for i in range(N_FRACTIONS):
+        fractions[i] = 2.0 ** -53 * (
+            (twister.words[2 * i] >> 5) * 2.0 ** 26 + (twister.words[2 * i + 1] >> 6)
+        )
+        block[i] = draw.guide[<Py_ssize_t>(fractions[i] * draw.guide_size)]
+    for i in range(N_FRACTIONS):
+        at = block[i]
+        at += cdf[at] <= fractions[i]
+        while cdf[at] <= fractions[i]:
+            at += 1
+        block[i] = at
+    return N_FRACTIONS
+
+
+cdef void start_stream(Stream* stream, const Draw* draw) noexcept nogil:
+    stream.draw, stream.n_drawn = draw, 0
+    if not draw.drawn:
+        seed_twister(&stream.twister, draw.seed)
+
+
+cdef Py_ssize_t next_block(Stream* stream) noexcept nogil:
+    """Put the next units into the stream's block, and return their number."""
+    cdef const Draw* draw = stream.draw
+    cdef Py_ssize_t i, n = draw.n_draws - stream.n_drawn
+    if draw.drawn:
+        n = min(n, <Py_ssize_t>STATE_SIZE)
+        memcpy(stream.block, draw.drawn + stream.n_drawn, n * sizeof(int32_t))
+    elif draw.cdf:
+        n = min(n, draw_by_probability(&stream.twister, draw, stream.block))
+    else:
+        n = min(n, draw_uniformly(&stream.twister, draw.n_choices, stream.block))
+    for i in range(n if draw.choices else 0):
+        stream.block[i] = draw.choices[stream.block[i]]
+    stream.n_drawn += n
+    return n
+
+
+cdef int read_draw(Draw* out, draw) except -1:
+    """The caller keeps the draw alive."""
+    out.seed, n_draws, out.n_choices, choices, cdf, guide, drawn = draw
+    out.n_draws = n_draws or 0
+    out.choices = <const int32_t*>address(choices)
+    out.cdf = <const double*>address(cdf)
+    out.guide = <const int32_t*>address(guide)
+    out.guide_size = 0 if guide is None else len(guide)
+    out.drawn = <const int32_t*>address(drawn)
+    return 0
+
+
+def list_units(draw):
+    """Return the units of a `Draw`, in the order in which they are drawn."""
+    cdef Draw own
+    cdef Stream stream
+    cdef Py_ssize_t n
+    read_draw(&own, draw)
+    result = np.empty(own.n_draws, np.int32)
+    cdef int32_t* units = <int32_t*>address(result)
+    cdef PyThreadState* thread = drop_gil(own.n_draws)
+    start_stream(&stream, &own)
+    while stream.n_drawn < own.n_draws:
+        n = next_block(&stream)
+        memcpy(units + stream.n_drawn - n, stream.block, n * sizeof(int32_t))
+    retake_gil(thread)
+    return result
+
+
+def builder_seed(uint32_t seed):
+    """Return `RandomState(seed).randint(2**31 - 1)`, so that a lone tree grows as a member does."""
+    cdef Stream stream
+    seed_twister(&stream.twister, seed)
+    draw_uniformly(&stream.twister, INT32_MAX, stream.block)
+    return stream.block[0]
 
 
 def draw_subset(uint64_t seed, Py_ssize_t n, Py_ssize_t n_draws):
@@ -131,15 +185,107 @@ def draw_subset(uint64_t seed, Py_ssize_t n, Py_ssize_t n_draws):
     return result
 
 
-def count_draws(const int32_t[::1] draws, Py_ssize_t n):
-    """Return how often each of `range(n)` was drawn, as float64."""
-    result = np.empty(n)
-    cdef double* counts = <double*>address(result)
-    cdef const int32_t* drawn = &draws[0]
-    cdef Py_ssize_t i, n_draws = draws.shape[0]
-    cdef PyThreadState* state = drop_gil(n + n_draws)
-    memset(counts, 0, n * sizeof(double))
-    for i in range(n_draws):
-        counts[drawn[i]] += 1
-    retake_gil(state)
-    return result
+cdef void count_units(const Draw* draw, int32_t* counts, Py_ssize_t n_units) noexcept nogil:
+    cdef Stream stream
+    cdef Py_ssize_t i
+    if not draw.n_draws:
+        for i in range(n_units):
+            counts[i] = 1
+        return
+    memset(counts, 0, n_units * sizeof(int32_t))
+    start_stream(&stream, draw)
+    while stream.n_drawn < draw.n_draws:
+        for i in range(next_block(&stream)):
+            counts[stream.block[i]] += 1
+
+
+cdef int read_classes(Classes* out, list memory, const int32_t[:, ::1] labels) except -1:
+    out.labels, out.n_rows, out.n_outputs = &labels[0, 0], labels.shape[0], labels.shape[1]
+    out.n_classes = labels.base.max() + 1
+    out.totals = <double*>scratch(memory, out.n_classes, sizeof(double))
+    return 0
+
+
+cdef void find_balance(Classes classes, const double* weights, double* factors) noexcept nogil:
+    """Find the factor per row that gives all classes of each output the same total weight."""
+    cdef Py_ssize_t row, output, label, n_present
+    cdef double* totals = classes.totals
+    cdef const int32_t* labels
+    cdef double total
+    for row in range(classes.n_rows):
+        factors[row] = 1
+    for output in range(classes.n_outputs):
+        labels, total, n_present = classes.labels + output, 0, 0
+        memset(totals, 0, classes.n_classes * sizeof(double))
+        for row in range(classes.n_rows):
+            totals[labels[row * classes.n_outputs]] += weights[row]
+        for label in range(classes.n_classes):
+            total += totals[label]
+            n_present += totals[label] != 0
+        for label in range(classes.n_classes):
+            if totals[label] != 0:
+                totals[label] = total / n_present / totals[label]
+        for row in range(classes.n_rows):
+            factors[row] *= totals[labels[row * classes.n_outputs]]
+
+
+def balancing_weights(labels, weights):
+    """Return the factor per row that gives all classes of each output the same total weight."""
+    labels = np.ascontiguousarray(labels, np.int32)
+    weights = np.ones(len(labels)) if weights is None else np.ascontiguousarray(weights, np.float64)
+    factors = np.empty(len(labels))
+    cdef list memory = []
+    cdef Classes classes
+    read_classes(&classes, memory, labels)
+    find_balance(classes, <const double*>address(weights), <double*>address(factors))
+    return factors
+
+
+cdef class Weigher:
+    """Turns one draw after another into `weights` of the rows, in one thread.
+
+    A row weighs as much as its unit is drawn often, times its factor. Without `units`, each row is
+    its own. With `labels`, the draw's classes are balanced before the factors apply.
+    """
+
+    def __init__(self, Py_ssize_t n_rows, units=None, factors=None, labels=None):
+        self.memory = [units, factors, labels]
+        self.n_rows = n_rows
+        self.units = <const int32_t*>address(units)
+        self.factors = <const double*>address(factors)
+        self.counts = <int32_t*>scratch(self.memory, n_rows, sizeof(int32_t))
+        self.weights = np.empty(n_rows)
+        self.cells = <double*>address(self.weights)
+        if labels is not None:
+            read_classes(&self.classes, self.memory, labels)
+            self.balance = <double*>scratch(self.memory, n_rows, sizeof(double))
+
+    def weigh(self, draw):
+        """Return the `weights` of a `Draw`, which the next one overwrites."""
+        cdef Draw own
+        read_draw(&own, draw)
+        cdef PyThreadState* thread = drop_gil(self.n_rows + own.n_draws)
+        self.fill_weights(&own)
+        retake_gil(thread)
+        return self.weights
+
+    cdef const double* fill_weights(self, const Draw* draw) noexcept nogil:
+        cdef const int32_t* units = self.units
+        cdef int32_t* counts = self.counts
+        cdef double* weights = self.cells
+        cdef Py_ssize_t row, n_rows = self.n_rows
+        count_units(draw, counts, n_rows)
+        for row in range(n_rows):
+            weights[row] = counts[units[row] if units else row]
+        if self.balance:
+            find_balance(self.classes, weights, self.balance)
+            multiply(weights, self.balance, n_rows)
+        if self.factors:
+            multiply(weights, self.factors, n_rows)
+        return weights
+
+
+cdef void multiply(double* weights, const double* factors, Py_ssize_t n_rows) noexcept nogil:
+    cdef Py_ssize_t row
+    for row in range(n_rows):
+        weights[row] *= factors[row]

@@ -1,211 +1,236 @@
 """Encode categories for one tree: sum its rows by level, make the encodings, and look them up.
 
-`levels` has a line per encoded feature: each row's code + 1, or 0 in place of NaN. Arrays per
-level hold one encoding after another, and `starts` says where each begins.
+Arrays per level hold one encoding after another, and the plan's `starts` say where each begins.
 """
 import numpy as np
 
 from cpython.pystate cimport PyThreadState
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport free
+from libc.string cimport memcpy, memset
 
+from ..base.lanes cimport bit_length, pair, pair_add, pair_load, pair_of, pair_store
 from ..base.random cimport next_random, random_below, random_fraction
-from ..base.runtime cimport address, drop_gil, retake_gil
-from ..tree.nodes cimport TABLE_ALIGNMENT, Branch
-from .encodings cimport N_FOLDS, Encoding, LevelSums, encode_randomly, list_means, rank_means
-from .splits cimport EncodedSplits, group_splits, number_thresholds, point_to_table, write_table
+from ..base.runtime cimport (
+    address, copy_out, drop_gil, extend, owner_for_worst_case, retake_gil, scratch,
+)
+from ..data.table cimport code_at
+from .encodings cimport N_FOLDS, Encoding, encode_levels, encoding_at, read_encodings
+from .splits cimport allocate_decoder, split_on_levels
 
 FOLDS = N_FOLDS
+
+# These keep a seed's draws of folds and of scores apart from its others.
+cdef uint64_t FOLD_STREAM = 1ULL << 62
+cdef uint64_t SCORE_STREAM = 1ULL << 63
 
 
 cdef enum:
     BLOCK = 1024  # rows are listed so many at a time, which saves a branch that chance decides
 
 
-ctypedef fused level_t:
-    uint8_t
-    uint16_t
-    uint32_t
+cdef int read_level_rows(LevelRows* out, rows) except -1:
+    out.n_rows, out.n_outputs = rows.targets.shape
+    out.levels = <const uint8_t*>address(rows.levels)
+    out.line_size, out.level_size = rows.levels[0].nbytes, rows.levels.itemsize
+    out.units = <const int64_t*>address(rows.units)
+    out.originals = <const int64_t*>address(rows.originals)
+    if rows.targets.dtype == np.int32:
+        out.labels = <const int32_t*>address(rows.targets)
+    else:
+        out.numbers = <const double*>address(rows.targets)
+    out.n_values, out.weight_scale = rows.n_values, rows.weight_scale
+    return 0
 
 
-ctypedef fused code_t:
-    uint8_t
-    uint16_t
-    uint32_t
+cdef inline Py_ssize_t level_at(
+    const LevelRows* rows, Py_ssize_t line, Py_ssize_t row
+) noexcept nogil:
+    return code_at(rows.levels + line * rows.line_size, rows.level_size, row)
 
 
-ctypedef fused target_t:
-    int32_t
-    double
+cdef inline double score_of(
+    const LevelRows* rows, Py_ssize_t row, const double* direction
+) noexcept nogil:
+    """Project a row's numbers, or the indicators of its classes, on a direction."""
+    cdef Py_ssize_t output, first = row * rows.n_outputs
+    cdef double score = 0
+    for output in range(rows.n_outputs):
+        if rows.labels:
+            score += direction[rows.labels[first + output]]
+        else:
+            score += direction[output] * rows.numbers[first + output]
+    return score
 
 
-def draw_folds(const int64_t[::1] units, uint64_t seed):
-    """Return each row's fold, which depends on nothing but its unit's number and the seed."""
-    result = np.empty(units.shape[0], np.uint8)
-    cdef uint8_t* folds = <uint8_t*>address(result)
-    cdef uint64_t state, first = next_random(&seed)
-    cdef Py_ssize_t row
-    cdef PyThreadState* thread = drop_gil(units.shape[0])
-    for row in range(units.shape[0]):
-        state = first + units[row]
-        folds[row] = random_below(&state, N_FOLDS)
-    retake_gil(thread)
-    return result
-
-
-def draw_scores(const target_t[:, ::1] targets, Py_ssize_t n_values, uint64_t seed):
-    """Project each row's numbers, or the indicators of its classes, on a random direction."""
-    cdef double[::1] direction = np.empty(n_values)
-    result = np.zeros(targets.shape[0])
-    cdef double* scores = <double*>address(result)
-    cdef Py_ssize_t row, k
-    cdef PyThreadState* thread = drop_gil(targets.shape[0] * targets.shape[1])
-    for k in range(n_values):
-        direction[k] = 2 * random_fraction(&seed) - 1
-    for row in range(targets.shape[0]):
-        for k in range(targets.shape[1]):
-            if target_t is double:
-                scores[row] += direction[k] * targets[row, k]
-            else:
-                scores[row] += direction[targets[row, k]]
-    retake_gil(thread)
-    return result
+cdef inline void add_pair(double* sums, pair terms) noexcept nogil:
+    pair_store(sums, pair_add(pair_load(sums), terms))
 
 
 cdef inline void add_row(LevelSums* level, int fold, double weight, double score) noexcept nogil:
-    level.folds[fold].weight += weight
-    level.folds[fold].score += weight * score
-    level.squared_weights += weight * weight
-    level.squared_scores += weight * score * score
+    add_pair(&level.folds[fold].weight, pair_of(weight, weight * score))
+    add_pair(&level.squared_weights, pair_of(weight * weight, weight * score * score))
 
 
-def sum_levels(
-    const level_t[:, ::1] levels,
-    const int64_t[::1] starts,
-    const uint8_t[::1] folds,
-    const double[::1] scores,
-    const double[::1] weights,
-    double weight_scale,
-):
-    """Return a line of `LevelSums` for each level, over the rows of positive weight."""
-    cdef Py_ssize_t n_features = levels.shape[0], n_rows = levels.shape[1]
-    result = np.zeros((starts[n_features], sizeof(LevelSums) // sizeof(double)))
-    cdef LevelSums* sums = <LevelSums*>address(result)
-    cdef Py_ssize_t rows[BLOCK]
-    cdef Py_ssize_t block, row, feature, i, n
-    cdef double weight, score
-    cdef uint8_t fold
-    cdef PyThreadState* thread = drop_gil(n_features * n_rows)
-    for block in range((n_rows + BLOCK - 1) // BLOCK):
-        n = 0
-        for row in range(block * BLOCK, min((block + 1) * BLOCK, n_rows)):
-            rows[n] = row
-            n += weights[row] > 0
-        for i in range(n):
-            row = rows[i]
-            fold, weight, score = folds[row], weights[row] * weight_scale, scores[row]
-            for feature in range(n_features):
-                add_row(sums + starts[feature] + levels[feature, row], fold, weight, score)
+cdef class Encoder:
+    """Gives some `LevelRows` the encodings of one tree after another, in one thread.
+
+    It learns each tree's from the rows, unless it is given `encodings`. The splits on those are
+    left as they are, for whoever has the whole tree.
+    """
+
+    def __init__(self, rows, encodings=None):
+        self.plan, self.learns = rows.plan, encodings is None
+        self.encodings = self.plan.empty_encodings() if self.learns else encodings
+        self.memory = [*owner_for_worst_case(), rows]
+        read_level_rows(&self.rows, rows)
+        read_encodings(&self.own, self.memory, self.plan, self.encodings)
+        cdef Py_ssize_t k, n_rows = self.rows.n_rows, n_encodings = 2 * self.own.n_encoded
+        allocate_decoder(
+            &self.decoder, self.memory, len(self.plan.n_categories), self.plan.sources,
+            self.plan.starts, self.encodings.of_level, 2 * n_rows,
+        )
+        self.columns = <EncodedColumn*>scratch(self.memory, n_encodings, sizeof(EncodedColumn))
+        for k in range(n_encodings):
+            self.columns[k].codes = <uint8_t*>scratch(self.memory, n_rows, sizeof(int32_t))
+        self.folds = np.empty(n_rows, np.uint8)
+        self.fold_of = <uint8_t*>address(self.folds)
+        shape = self.own.starts[self.own.n_encoded], sizeof(LevelSums) // sizeof(double)
+        self.sums = np.empty(shape)
+        self.level_sums = <LevelSums*>address(self.sums)
+        self.direction = <double*>scratch(self.memory, self.rows.n_values, sizeof(double))
+        if self.rows.originals:
+            self.pooled_weights = <double*>scratch(self.memory, n_rows, sizeof(double))
+
+    def sum_levels(self, const double[::1] weights, uint32_t seed):
+        """Return a line of `LevelSums` for each level. Those of two sets of rows can be added."""
+        with nogil:
+            self.deal_folds(seed)
+            self.add_up(&weights[0], seed)
+        return self.sums.copy()
+
+    def encode(self, const double[::1] weights, uint32_t seed):
+        """Return what a builder sees: a line for each encoding, with the value of each row."""
+        cdef Py_ssize_t k, row
+        cdef EncodedColumn column
+        self.encode_rows(&weights[0], seed)
+        result = np.empty((2 * self.own.n_encoded, self.rows.n_rows), np.float32)
+        cdef float[:, ::1] values = result
+        for k in range(values.shape[0]):
+            column = self.columns[k]
+            for row in range(values.shape[1]):
+                values[k, row] = column.uniques[code_at(column.codes, column.code_size, row)]
+        return result
+
+    cdef void deal_folds(self, uint32_t seed) noexcept nogil:
+        """A row's fold depends on nothing but its unit's number and the seed."""
+        cdef const int64_t* units = self.rows.units
+        cdef uint8_t* folds = self.fold_of
+        cdef uint64_t state = seed ^ FOLD_STREAM
+        cdef uint64_t first = next_random(&state)
+        cdef Py_ssize_t row
+        for row in range(self.rows.n_rows):
+            state = first + units[row]
+            folds[row] = random_below(&state, N_FOLDS)
+
+    cdef const double* pool_copies(self, const double* weights) noexcept nogil:
+        """Give a row the weight of all its copies, which would pass for many rows that agree."""
+        cdef Py_ssize_t row
+        memset(self.pooled_weights, 0, self.rows.n_rows * sizeof(double))
+        for row in range(self.rows.n_rows):
+            self.pooled_weights[self.rows.originals[row]] += weights[row]
+        return self.pooled_weights
+
+    cdef void add_up(self, const double* weights, uint32_t seed) noexcept nogil:
+        """Sum the rows of positive weight by level, with scores along a random direction."""
+        cdef LevelRows rows = self.rows
+        cdef const int64_t* starts = self.own.starts
+        cdef LevelSums* sums = self.level_sums
+        cdef Py_ssize_t listed[BLOCK]
+        cdef Py_ssize_t block, row, k, i, n, n_encoded = self.own.n_encoded
+        cdef uint64_t state = seed ^ SCORE_STREAM
+        cdef double weight, score
+        cdef int fold
+        if rows.originals:
+            weights = self.pool_copies(weights)
+        for k in range(rows.n_values):
+            self.direction[k] = 2 * random_fraction(&state) - 1
+        memset(sums, 0, starts[n_encoded] * sizeof(LevelSums))
+        for block in range((rows.n_rows + BLOCK - 1) // BLOCK):
+            n = 0
+            for row in range(block * BLOCK, min((block + 1) * BLOCK, rows.n_rows)):
+                listed[n] = row
+                n += weights[row] > 0
+            for i in range(n):
+                row = listed[i]
+                fold, weight = self.fold_of[row], weights[row] * rows.weight_scale
+                score = score_of(&rows, row, self.direction)
+                for k in range(n_encoded):
+                    add_row(sums + starts[k] + level_at(&rows, k, row), fold, weight, score)
+
+    cdef void look_up(self, Py_ssize_t k) noexcept nogil:
+        """Write the columns of a feature's target encoding and of its random one."""
+        cdef LevelRows rows = self.rows
+        cdef const uint8_t* folds = self.fold_of
+        cdef Py_ssize_t row, cell, other = k + self.own.n_encoded
+        cdef Encoding target = encoding_at(&self.own, k), random = encoding_at(&self.own, other)
+        cdef EncodedColumn first = start_column(self.columns + k, target)
+        cdef EncodedColumn second = start_column(self.columns + other, random)
+        for row in range(rows.n_rows):
+            cell = level_at(&rows, k, row) * N_FOLDS + folds[row]
+            # Each code overwrites the spare bytes of the one before.
+            memcpy(first.codes + row * first.code_size, target.ranks + cell, sizeof(int32_t))
+            memcpy(second.codes + row * second.code_size, random.ranks + cell, sizeof(int32_t))
+
+    cdef void encode_rows(self, const double* weights, uint32_t seed) noexcept nogil:
+        """Fill `columns` for the tree whose rows have these weights."""
+        cdef Py_ssize_t k
+        self.deal_folds(seed)
+        if self.learns:
+            self.add_up(weights, seed)
+            encode_levels(&self.own, self.level_sums, seed)
+        for k in range(self.own.n_encoded):
+            self.look_up(k)
+
+    cdef int decode_splits(self, Buffer* branches, Buffer* pool) except -1 nogil:
+        return split_on_levels(&self.decoder, <Branch*>branches.data, branches.size, pool)
+
+
+cdef inline EncodedColumn start_column(EncodedColumn* column, Encoding encoding) noexcept nogil:
+    column.uniques, column.n_uniques = encoding.values, encoding.n_values
+    column.code_size = max((bit_length(encoding.n_values - 1) + 7) // 8, 1)
+    return column[0]
+
+
+def make_encodings(plan, const double[:, ::1] sums, uint32_t seed):
+    """Return the encodings of the tree whose rows have these `Encoder.sum_levels`."""
+    cdef list memory = []
+    cdef Encodings own
+    encodings = plan.empty_encodings()
+    read_encodings(&own, memory, plan, encodings)
+    cdef PyThreadState* thread = drop_gil(8 * N_FOLDS * sums.shape[0])
+    encode_levels(&own, <const LevelSums*>&sums[0, 0], seed)
     retake_gil(thread)
-    return result
-
-
-def make_encodings(
-    const double[:, ::1] sums,
-    const int64_t[::1] starts,
-    const double[::1] rows_to_unfold,
-    uint64_t seed,
-):
-    """Return the arrays of each feature's target encoding, and then of each one's random one."""
-    cdef Py_ssize_t k, n, n_encodings = starts.shape[0] - 1, n_levels = starts[n_encodings]
-    of_level = np.empty(n_levels, np.float32)
-    ranks = np.zeros((n_levels, N_FOLDS), np.int32)
-    values = np.zeros((n_levels, N_FOLDS), np.float32)
-    n_values = np.empty(n_encodings, np.int64)
-    cdef Encoding encoding, first = Encoding(
-        0, <float*>address(of_level), <int32_t*>address(ranks), <float*>address(values), 0
-    )
-    cdef int64_t* counts = <int64_t*>address(n_values)
-    cdef const LevelSums* levels = <const LevelSums*>&sums[0, 0]
-    cdef int64_t[:, ::1] items = np.empty((2, N_FOLDS * sums.shape[0]), np.int64)
-    cdef PyThreadState* thread = drop_gil(4 * N_FOLDS * n_levels)
-    for k in range(n_encodings):
-        encoding.n_levels = starts[k + 1] - starts[k]
-        encoding.of_level = first.of_level + starts[k]
-        encoding.ranks = first.ranks + starts[k] * N_FOLDS
-        encoding.values = first.values + starts[k] * N_FOLDS
-        if k < n_encodings // 2:
-            n = list_means(&encoding, levels + starts[k], rows_to_unfold[k], &seed, &items[0, 0])
-            rank_means(&encoding, &items[0, 0], &items[1, 0], n)
-        else:
-            encode_randomly(&encoding, levels + starts[k - n_encodings // 2], &seed)
-        counts[k] = encoding.n_values
-    retake_gil(thread)
-    return of_level, ranks, values, n_values
-
-
-def look_up_ranks(
-    const level_t[:, ::1] levels,
-    const int64_t[::1] starts,
-    const uint8_t[::1] folds,
-    const int32_t[:, ::1] ranks,
-    code_t[:, ::1] codes,
-):
-    """Fill a line of `codes` for each target encoding, and then one for each random one."""
-    cdef Py_ssize_t feature, row, n_features = levels.shape[0], n_rows = levels.shape[1]
-    cdef const uint8_t* fold_of = &folds[0]
-    cdef const level_t* level_of
-    cdef const int32_t* target_ranks
-    cdef const int32_t* random_ranks
-    cdef code_t* target_codes
-    cdef code_t* random_codes
-    cdef size_t cell
-    cdef PyThreadState* thread = drop_gil(n_features * n_rows)
-    for feature in range(n_features):
-        level_of = &levels[feature, 0]
-        target_ranks = &ranks[starts[feature], 0]
-        random_ranks = &ranks[starts[n_features + feature], 0]
-        target_codes = &codes[feature, 0]
-        random_codes = &codes[n_features + feature, 0]
-        for row in range(n_rows):
-            cell = <size_t>level_of[row] * N_FOLDS + fold_of[row]
-            target_codes[row] = target_ranks[cell]
-            random_codes[row] = random_ranks[cell]
-    retake_gil(thread)
+    return encodings
 
 
 def split_levels_in_order(
-    array,
-    pool,
-    Py_ssize_t n_features,
-    const int32_t[::1] sources,
-    const int64_t[::1] starts,
-    const float[::1] encoded,
+    Branch[::1] branches, const uint32_t[::1] pool, Py_ssize_t n_features, sources, starts, of_level
 ):
     """Turn the splits on feature `n_features + k` into ordered ones on `sources[k]`, in place.
 
-    `encoded[starts[k]:starts[k + 1]]` has the number that each level stands for. Return the pool
-    with the tables of ranks added, and the features that had splits before the change.
+    `of_level[starts[k]:starts[k + 1]]` has the number that stands for each level. Return the pool
+    with the tables of ranks added.
     """
-    cdef Branch* branches = <Branch*>address(array)
-    cdef Py_ssize_t k, n_nodes = len(array), n_encodings = sources.shape[0], size = len(pool)
-    grown = np.zeros(size + starts[n_encodings] + n_encodings * TABLE_ALIGNMENT, np.uint32)
-    grown[:size] = pool
-    cdef uint32_t* words = <uint32_t*>address(grown)
-    cdef int64_t[::1] ends = np.zeros(n_features + n_encodings, np.int64)
-    cdef int64_t[:, ::1] items = np.empty((2, n_nodes), np.int64)
-    cdef float[::1] thresholds = np.empty(n_nodes, np.float32)
-    cdef EncodedSplits splits = EncodedSplits(NULL, 0, &items[1, 0], &thresholds[0], 0)
-    cdef PyThreadState* thread = drop_gil(4 * (n_nodes + starts[n_encodings]))
-    group_splits(branches, n_nodes, ends.shape[0], &ends[0], &items[0, 0])
-    for k in range(n_encodings):
-        splits.items = &items[0, ends[n_features + k - 1]]
-        splits.n = ends[n_features + k] - ends[n_features + k - 1]
-        if splits.n:
-            size = (size + TABLE_ALIGNMENT - 1) // TABLE_ALIGNMENT * TABLE_ALIGNMENT
-            number_thresholds(&splits)
-            write_table(&splits, &encoded[starts[k]], starts[k + 1] - starts[k], words + size)
-            point_to_table(&splits, branches, sources[k], words, size)
-            size += 1 + words[size]
-    retake_gil(thread)
-    used = [k for k in range(ends.shape[0]) if ends[k] > (ends[k - 1] if k else 0)]
-    return grown[:size].copy(), used
+    cdef list memory = []
+    cdef Decoder decoder
+    cdef Buffer words = Buffer(NULL, 0, 0)
+    allocate_decoder(&decoder, memory, n_features, sources, starts, of_level, branches.shape[0])
+    try:
+        with nogil:
+            extend(&words, pool.shape[0], sizeof(uint32_t))
+            memcpy(words.data, &pool[0], pool.shape[0] * sizeof(uint32_t))
+            split_on_levels(&decoder, &branches[0], branches.shape[0], &words)
+        return copy_out(&words, np.uint32)
+    finally:
+        free(words.data)

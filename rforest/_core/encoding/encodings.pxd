@@ -6,9 +6,11 @@ all. A *random encoding* ignores the scores.
 """
 from libc.math cimport NAN, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memset
 
 from ..base.floats cimport float_key, key_float
 from ..base.random cimport random_below, random_fraction
+from ..base.runtime cimport address, scratch
 from ..base.sorting cimport index_of, item_of, key_of, sort_items
 
 
@@ -42,6 +44,45 @@ cdef struct Encoding:
     int32_t* ranks  # per level and fold, into `values`
     float* values  # those of the tree's rows: distinct and rising
     Py_ssize_t n_values
+
+
+cdef struct Encodings:
+    # A tree's target encodings, and then as many random ones. The arrays are those of
+    # `EncodingPlan` and `Encodings` in _forest/grow/encodings.py.
+    Py_ssize_t n_encoded
+    const int64_t* starts
+    const double* rows_to_unfold
+    float* of_level
+    int32_t* ranks
+    float* values
+    int64_t* n_values
+
+    # Scratch, per level and fold.
+    int64_t* items
+    int64_t* spare
+
+
+cdef inline int read_encodings(Encodings* out, list memory, plan, encodings) except -1:
+    """The caller keeps the plan and the encodings alive."""
+    out.n_encoded = len(plan.encoded)
+    out.starts = <const int64_t*>address(plan.starts)
+    out.rows_to_unfold = <const double*>address(plan.rows_to_unfold)
+    out.of_level = <float*>address(encodings.of_level)
+    out.ranks = <int32_t*>address(encodings.ranks)
+    out.values = <float*>address(encodings.values)
+    out.n_values = <int64_t*>address(encodings.n_values)
+    out.items = <int64_t*>scratch(memory, N_FOLDS * out.starts[out.n_encoded], sizeof(int64_t))
+    out.spare = <int64_t*>scratch(memory, N_FOLDS * out.starts[out.n_encoded], sizeof(int64_t))
+    return 0
+
+
+cdef inline Encoding encoding_at(const Encodings* encodings, Py_ssize_t k) noexcept nogil:
+    cdef int64_t start = encodings.starts[k]
+    return Encoding(
+        encodings.starts[k + 1] - start, encodings.of_level + start,
+        encodings.ranks + start * N_FOLDS, encodings.values + start * N_FOLDS,
+        encodings.n_values[k],
+    )
 
 
 cdef inline Sums total_of(const LevelSums* level) noexcept nogil:
@@ -142,6 +183,9 @@ cdef inline void rank_means(
     cdef Py_ssize_t i, last = -1
     cdef float value, previous = NAN
     sort_items(items, spare, n)
+    # The rows that a tree did not draw are looked up too, and there may be no others.
+    memset(encoding.ranks, 0, encoding.n_levels * N_FOLDS * sizeof(int32_t))
+    encoding.values[0] = 0
     for i in range(n):
         value = key_float(key_of(items[i]))
         last += value != previous
@@ -190,3 +234,21 @@ cdef inline void encode_randomly(
         for fold in range(N_FOLDS):
             encoding.ranks[i * N_FOLDS + fold] = <int32_t>places[i]
     encoding.n_values = encoding.n_levels
+
+
+cdef inline void encode_levels(
+    Encodings* encodings, const LevelSums* sums, uint64_t seed
+) noexcept nogil:
+    """Make all encodings from the sums of each encoded feature's levels."""
+    cdef Py_ssize_t k, n
+    cdef const LevelSums* levels
+    cdef Encoding encoding
+    for k in range(2 * encodings.n_encoded):
+        encoding = encoding_at(encodings, k)
+        levels = sums + encodings.starts[k % encodings.n_encoded]
+        if k < encodings.n_encoded:
+            n = list_means(&encoding, levels, encodings.rows_to_unfold[k], &seed, encodings.items)
+            rank_means(&encoding, encodings.items, encodings.spare, n)
+        else:
+            encode_randomly(&encoding, levels, &seed)
+        encodings.n_values[k] = encoding.n_values

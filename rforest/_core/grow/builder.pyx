@@ -1,13 +1,15 @@
-"""The tree builder: from a ranked table, targets and row weights to a tree's arrays."""
+"""The tree builder: from a ranked table, targets and a draw of rows to a tree's arrays."""
 from cpython.ref cimport PyObject
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from ..base.lanes cimport prepare_packing
-from ..base.runtime cimport WorkMeter, address, expect, owner_for_worst_case, scratch
+from ..base.runtime cimport Buffer, WorkMeter, address, expect, owner_for_worst_case, scratch
+from ..data.draws cimport Draw, Weigher, read_draw
 from ..data.inputs cimport list_rows, own_feature, read_settings, read_table, read_targets
 from ..data.settings cimport Settings, Targets, set_weights
 from ..data.table cimport Table
+from ..encoding.encoder cimport EncodedColumn, Encoder
 from ..search.tiny cimport MAX_TINY_ROWS
 from ..split.candidates cimport Variants, offer_features
 from ..split.sparse cimport forget_positions, note_positions
@@ -15,7 +17,10 @@ from ..split.splitter cimport Splitter, allocate_splitter, rows_of
 from ..split.tiny cimport suits_tiny_subtrees
 from ..tree.structure cimport Span, Structure, allocate_structure, list_depth_first, prune
 from .best_first cimport grow_best_first
-from .filling cimport Record, allocate_record, free_record, hand_over, record_leaves
+from .filling cimport (
+    BRANCHES, CATEGORIES, Record, allocate_record, free_record, hand_over, pack_record,
+    record_leaves,
+)
 from .growth cimport Growth, OpenNode, allocate_queues, root_node
 from .leaves cimport allocate_summary
 from .record cimport FeatureGains, allocate_gains, place_nodes, record_branches, record_gains
@@ -25,14 +30,17 @@ prepare_packing()
 
 
 cdef class Builder:
-    """Grows one tree after another, reusing its memory. Not after a failure."""
+    """Grows one tree after another, reusing its memory. Not after a failure.
+
+    All work on a tree lies between `prepare` and `take_arrays`, and none of it needs the GIL.
+    """
 
     cdef list memory
-    cdef dict own_arrays
     cdef Table table
     cdef Targets targets
     cdef Settings settings
     cdef Py_ssize_t most_categories
+    cdef Encoder encoder
     cdef Variants* variants
     cdef WorkMeter meter
     cdef Growth growth
@@ -41,13 +49,15 @@ cdef class Builder:
     cdef FeatureGains gains
     cdef Record record
     # Of the tree that is being grown.
-    cdef const double[::1] weights
+    cdef tuple inputs  # keeps them alive
+    cdef Weigher weigher
+    cdef Draw draw
     cdef const int32_t[::1] features
+    cdef uint64_t seed
     cdef OpenNode root
 
     def __init__(self, table, targets, settings, check_interrupt):
         self.memory = [*owner_for_worst_case(), table, targets, check_interrupt]
-        self.own_arrays = {}
         self.meter.callback = <PyObject*>check_interrupt
         self.most_categories = table.n_categories.max()
         read_targets(&self.targets, targets)
@@ -80,79 +90,89 @@ cdef class Builder:
             &growth.summary, memory, &self.targets, self.settings.criterion.gain, self.table.n_rows
         )
 
-    def set_column(self, Py_ssize_t feature, codes, const float[::1] uniques):
-        """Grow the next trees as if a dense column held the numbers `uniques[codes]`.
+    def use_encoder(self, Encoder encoder):
+        """Let the encoder fill the table's last features, for each tree anew.
 
-        Codes are integers of 1, 2 or 4 bytes in the table's stored order, and then 8 spare bytes.
-        Uniques rise, and none is NaN.
+        A node that draws an encoded feature then searches one of its variants, at random.
         """
-        if (len(codes) - self.table.n_rows) * codes.itemsize < 8:
-            raise ValueError("codes need 8 spare bytes")
-        self.own_arrays["column", feature] = codes, uniques
-        self.table.features[feature] = own_feature(
-            address(codes), codes.itemsize, &uniques[0], uniques.shape[0],
-            self.settings.random_thresholds,
-        )
-
-    def set_variants(self, Py_ssize_t feature, const int32_t[:, ::1] variants, least_large_rows):
-        """Let a node that draws the feature search one of `variants` in its place, at random.
-
-        The first line is for small nodes, and the second for large ones.
-        """
-        if not self.variants:
-            self.variants = <Variants*>scratch(self.memory, self.table.n_features, sizeof(Variants))
-        self.own_arrays["variants", feature] = variants
-        self.variants[feature] = Variants(&variants[0, 0], variants.shape[1], least_large_rows)
+        cdef const int32_t[::1] encoded = encoder.plan.encoded
+        cdef const int32_t[:, :, ::1] variants = encoder.plan.variants
+        cdef const int64_t[::1] rows_for_subsets = encoder.plan.rows_for_subsets
+        cdef Py_ssize_t k
+        self.encoder = encoder
+        self.variants = <Variants*>scratch(self.memory, self.table.n_features, sizeof(Variants))
+        for k in range(encoded.shape[0]):
+            self.variants[encoded[k]] = Variants(
+                &variants[k, 0, 0], variants.shape[2], rows_for_subsets[k]
+            )
+        for k in range(encoder.decoder.n_encodings):
+            self.gains.owners[encoder.decoder.n_features + k] = encoder.decoder.sources[k]
 
     def count_searches(self):
         """Return how many orders each `Strategy` has searched."""
         return list(self.growth.splitter.chooser.search.n_uses)
 
-    def build(self, weights, features, uint64_t seed, leaf_of_row=None):
-        """Grow a tree on the rows of nonzero weight, and return its arrays that are not empty.
+    def prepare(self, Weigher weigher, draw, features, uint64_t seed, leaf_of_row=None):
+        """Say what the next tree is grown from: the rows to which the draw gives weight.
 
-        `leaf_of_row`, if given, receives the leaf of each of those rows.
+        `leaf_of_row`, if given, receives the leaf of each of those rows. The encodings follow from
+        the seed's lower half, so that the upper can tell the parts of one tree apart.
         """
-        self.weights, self.features = weights, features
-        self.set_leaf_of_row(leaf_of_row)
+        expect(weigher.n_rows == self.table.n_rows, "rows and weights differ in number")
+        self.inputs = draw, leaf_of_row
+        self.weigher, self.features, self.seed = weigher, features, seed
+        read_draw(&self.draw, draw)
+        self.record.leaf_of_row = <int32_t*>address(leaf_of_row)
+
+    def build(self):
+        """Grow the whole tree in this thread."""
         with nogil:
-            self.start_tree(seed)
+            self.start_tree()
             self.start_growth(&self.growth, self.root.span)
             if self.settings.max_leaf_nodes:
                 grow_best_first(&self.growth, &self.structure, &self.root, self.offered)
             else:
                 grow_subtree(&self.growth, self.root)
                 list_depth_first(&self.structure)
-            self.fill_leaves()
-        return self.end_tree()
+            self.finish_tree()
 
-    def start(self, weights, features, uint64_t seed):
+    def start(self):
         """Begin a tree that `Helper`s will grow, without a budget of leaves. Return its root."""
-        self.weights, self.features = weights, features
         with nogil:
-            self.start_tree(seed)
+            self.start_tree()
         return self.root
 
-    def finish(self, leaf_of_row=None):
-        """Return what `build` would, once the helpers have left no node open."""
-        self.set_leaf_of_row(leaf_of_row)
+    def finish(self):
+        """End as `build` does, once the helpers have left no node open."""
         with nogil:
             list_depth_first(&self.structure)
-            self.fill_leaves()
-        return self.end_tree()
+            self.finish_tree()
 
-    cdef set_leaf_of_row(self, int32_t[::1] leaf_of_row):
-        self.record.leaf_of_row = NULL if leaf_of_row is None else &leaf_of_row[0]
+    def take_arrays(self):
+        """Return those of the finished tree's arrays that are not empty, by name."""
+        return hand_over(&self.record)
 
-    cdef int start_tree(self, uint64_t seed) except -1 nogil:
+    cdef int start_tree(self) except -1 nogil:
         cdef Splitter* splitter = &self.growth.splitter
-        expect(self.weights.shape[0] == self.table.n_rows, "rows and weights differ in number")
-        set_weights(&self.targets, &self.weights[0], self.table.n_rows)
+        set_weights(&self.targets, self.weigher.fill_weights(&self.draw), self.table.n_rows)
+        if self.encoder is not None:
+            self.encode_categories()
         self.root = root_node(
-            list_rows(&self.targets, self.table.n_rows, splitter.rows, splitter.tags), seed
+            list_rows(&self.targets, self.table.n_rows, splitter.rows, splitter.tags), self.seed
         )
         self.structure.splits[0].children[0] = 0
         return 0
+
+    cdef void encode_categories(self) noexcept nogil:
+        cdef EncodedColumn column
+        cdef Py_ssize_t k
+        self.encoder.encode_rows(self.targets.weights, <uint32_t>self.seed)
+        for k in range(self.encoder.decoder.n_encodings):
+            column = self.encoder.columns[k]
+            self.table.features[self.encoder.decoder.n_features + k] = own_feature(
+                column.codes, column.code_size, column.uniques, column.n_uniques,
+                self.settings.random_thresholds,
+            )
 
     cdef int start_growth(self, Growth* growth, Span span) except -1 nogil:
         """Prepare a thread's memory for a node whose rows it holds."""
@@ -173,19 +193,19 @@ cdef class Builder:
         note_positions(&splitter.chooser.reader.sparse, splitter.rows, span.start, span.stop)
         return 0
 
-    cdef int fill_leaves(self) except -1 nogil:
+    cdef int finish_tree(self) except -1 nogil:
+        cdef Buffer* arrays = self.record.arrays
+        cdef Py_ssize_t n_features = self.table.n_features
         if self.settings.leaf_price > 0:
             prune(&self.structure, self.settings.leaf_price)
         place_nodes(&self.structure, self.root.span, self.record.spans)
         record_branches(&self.record, &self.growth, &self.structure)
         record_gains(&self.record, &self.gains, &self.structure)
-        return record_leaves(
-            &self.record, rows_of(&self.growth.splitter, self.root.span), &self.meter
-        )
-
-    cdef dict end_tree(self):
-        self.weights = None
-        return hand_over(&self.record)
+        record_leaves(&self.record, rows_of(&self.growth.splitter, self.root.span), &self.meter)
+        if self.encoder is not None and self.encoder.learns:
+            self.encoder.decode_splits(arrays + <int>BRANCHES, arrays + <int>CATEGORIES)
+            n_features = self.encoder.decoder.n_features
+        return pack_record(&self.record, n_features)
 
 
 cdef class Helper:

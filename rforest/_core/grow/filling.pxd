@@ -1,14 +1,14 @@
 """What filling.pyx offers to the builder, which thus needs no copy for each instruction set."""
 from libc.stdint cimport int32_t
 
-from ..base.runtime cimport Buffer, WorkMeter
+from ..base.runtime cimport Block, Buffer, WorkMeter
 from ..data.settings cimport Rows, Settings, Targets
 from ..tree.monotonic cimport Range
 from ..tree.structure cimport Span
 from .leaves cimport ShareTable, Summary
 
 
-# In the order of `ARRAYS` in filling.pyx.
+# In the order of `NAMES` in filling.pyx.
 cdef enum:
     BRANCHES
     CATEGORIES
@@ -28,6 +28,7 @@ cdef enum:
 cdef struct Record:
     # A tree while it is written down, as the arrays of _forest/tree.py.
     Buffer arrays[N_ARRAYS]
+    Block packed[N_ARRAYS]  # the same, once they are complete
     const Settings* settings
     Span* spans  # per node
     Range* ranges  # per node, under monotonic constraints; otherwise NULL
@@ -47,4 +48,5 @@ cdef int allocate_record(
 cdef void free_record(Record* record) noexcept
 cdef double constrained_value_of(Summary* summary, Rows rows) noexcept nogil
 cdef int record_leaves(Record* record, Rows rows, WorkMeter* meter) except -1 nogil
+cdef int pack_record(Record* record, Py_ssize_t n_features) except -1 nogil
 cdef dict hand_over(Record* record)

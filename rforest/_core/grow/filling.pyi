@@ -1,3 +1,5 @@
+from typing import Any
+
 from ..._forest.threads import InterruptCheck
 from ..._forest.types import Array
 
@@ -6,8 +8,9 @@ def fill_leaves(
     node_of_row: Array,
     targets: object,
     weights: Array,
+    n_features: int,
     criterion: object,
     monotonic: Array | None,
     check_interrupt: InterruptCheck,
-) -> dict[str, Array]: ...
+) -> dict[str, Any]: ...
 def clip_values(branches: Array, monotonic: Array, values: Array) -> None: ...

@@ -6,33 +6,24 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from ..base.runtime cimport copy_out, count_work, expect, extend, scratch
+from ..base.runtime cimport allocate_block, count_work, expect, extend, give_to_array, scratch
 from ..data.inputs cimport list_rows, read_directions, read_targets
 from ..data.settings cimport ABSOLUTE, direction_of, set_weights
 from ..tree.monotonic cimport any_value, clip, divide_range
 from ..tree.nodes cimport Branch
+from ..tree.packing cimport amount, narrowest_size, pack_nodes, word_size, write_narrowed
 from .leaves cimport (
     allocate_summary, constrained_value, find_shares, loss_of, set_positive_share, start_summary,
     store_shares, summarise_if_pure, value_of,
 )
 
-from ..tree.layout import BRANCH
-
-WORD, FLOAT = np.dtype(np.uint32), np.dtype(np.float64)
-ARRAYS = {
-    "branches": BRANCH,
-    "categories": WORD,
-    "gains": FLOAT,
-    "leaf_rows": WORD,
-    "leaf_weights": FLOAT,
-    "leaf_values": FLOAT,
-    "leaf_impurities": FLOAT,
-    "leaf_runs": WORD,
-    "run_classes": WORD,
-    "run_shares": FLOAT,
-    "node_values": FLOAT,
-    "node_impurities": FLOAT,
-}
+cdef list NAMES = [
+    "nodes", "categories", "gains", "leaf_rows", "leaf_weights", "leaf_values", "leaf_impurities",
+    "leaf_runs", "run_classes", "run_shares", "node_values", "node_impurities",
+]
+cdef dict WORD_TYPES = {size: np.dtype(f"u{size}") for size in (4, 8)}
+# Only floats take eight bytes, in any array but the nodes.
+cdef dict ITEM_TYPES = {size: np.dtype(f"u{size}") for size in (1, 2, 4)} | {8: np.dtype("f8")}
 
 
 cdef int allocate_record(
@@ -56,20 +47,59 @@ cdef void free_record(Record* record) noexcept:
     cdef int i
     for i in range(N_ARRAYS):
         free(record.arrays[i].data)
+        free(record.packed[i].data)
 
 
-cdef dict hand_over(Record* record):
-    """Return copies of the arrays that are not empty, and empty them for the next tree."""
+cdef inline int pack_amounts(const amount* values, Py_ssize_t n, Block* block) except -1 nogil:
+    cdef size_t size = narrowest_size(values, n)
+    allocate_block(block, n, size)
+    write_narrowed(values, n, block.data, size)
+    return 0
+
+
+cdef int pack_array(Record* record, int array, Py_ssize_t n_features) except -1 nogil:
+    cdef const void* items = record.arrays[array].data
+    cdef Py_ssize_t n = record.arrays[array].size
+    cdef Block* block = record.packed + array
+    cdef size_t size
+    if array == BRANCHES:
+        size = word_size(<const Branch*>items, n, n_features)
+        allocate_block(block, 2 * n, size)
+        pack_nodes(<const Branch*>items, n, n_features, block.data, size)
+    elif array == LEAF_ROWS:
+        pack_amounts(<const uint32_t*>items, n, block)
+    elif array == LEAF_WEIGHTS:
+        pack_amounts(<const double*>items, n, block)
+    else:
+        size = sizeof(uint32_t) if array in (CATEGORIES, LEAF_RUNS, RUN_CLASSES) else sizeof(double)
+        allocate_block(block, n, size)
+        memcpy(block.data, items, n * size)
+    return 0
+
+
+cdef int pack_record(Record* record, Py_ssize_t n_features) except -1 nogil:
+    """Give the arrays their final form and memory, and empty the buffers for the next tree."""
     cdef Buffer* arrays = record.arrays
     cdef int i
     if max(arrays[<int>RUN_CLASSES].size, arrays[<int>CATEGORIES].size) > INT32_MAX:
         raise MemoryError("a tree's class shares or category sets exceed 2**31 entries")
-    copies = {}
-    for i, (name, dtype) in enumerate(ARRAYS.items()):
+    for i in range(N_ARRAYS):
         if arrays[i].size:
-            copies[name] = copy_out(arrays + i, dtype)
+            pack_array(record, i, n_features)
             arrays[i].size = 0
-    return copies
+    return 0
+
+
+cdef dict hand_over(Record* record):
+    """Return the packed arrays that are not empty, by the names that a `Tree` has for them."""
+    cdef Block* block = record.packed + <int>BRANCHES
+    cdef int i
+    arrays = {"nodes": give_to_array(block, (block.size // 2, 2), WORD_TYPES[block.item_size])}
+    for i in range(BRANCHES + 1, N_ARRAYS):
+        block = record.packed + i
+        if block.data:
+            arrays[NAMES[i]] = give_to_array(block, block.size, ITEM_TYPES[block.item_size])
+    return arrays
 
 
 cdef inline int append(Record* record, int array, double value) except -1 nogil:
@@ -234,9 +264,9 @@ cdef void group_rows(
 
 def fill_leaves(
     const Branch[::1] branches, const int32_t[::1] node_of_row, targets,
-    const double[::1] weights, criterion, monotonic, check_interrupt,
+    const double[::1] weights, Py_ssize_t n_features, criterion, monotonic, check_interrupt,
 ):
-    """Return the arrays of a tree's leaves, each of which must have a row of nonzero weight."""
+    """Return a tree's nodes and the arrays of its leaves. Each needs a row of nonzero weight."""
     cdef Py_ssize_t n_rows = weights.shape[0], n_nodes = branches.shape[0]
     cdef WorkMeter meter = WorkMeter(<PyObject*>check_interrupt, 0)
     cdef list memory = []
@@ -261,6 +291,7 @@ def fill_leaves(
             )
             rows.ids, rows.tags = grouped, grouped + n_rows if own.whole_weights else NULL
             record_leaves(&record, rows, &meter)
+            pack_record(&record, n_features)
         return hand_over(&record)
     finally:
         free_record(&record)

@@ -17,6 +17,8 @@ cdef enum:
 
 
 cdef struct FeatureGains:
+    int32_t* owners  # per feature, whose gains it adds to: its own, unless it is an encoding
+
     # Scratch, per feature.
     double* gains
     int32_t* is_used  # this and `gains` are all zero between trees
@@ -25,6 +27,10 @@ cdef struct FeatureGains:
 
 
 cdef inline int allocate_gains(FeatureGains* totals, list memory, Py_ssize_t n_features) except -1:
+    cdef Py_ssize_t feature
+    totals.owners = <int32_t*>scratch(memory, n_features, sizeof(int32_t))
+    for feature in range(n_features):
+        totals.owners[feature] = feature
     totals.gains = <double*>scratch(memory, n_features, sizeof(double))
     totals.is_used = <int32_t*>scratch(memory, n_features, sizeof(int32_t))
     totals.used = <int64_t*>scratch(memory, n_features, sizeof(int64_t))
@@ -95,10 +101,11 @@ cdef inline int record_gains(
     cdef Py_ssize_t i, feature, n_used = 0
     for i in range(tree.n_splits):
         split = tree.splits + tree.order[i]
-        totals.used[n_used] = item_of(split.feature, 0)
-        n_used += not totals.is_used[split.feature]
-        totals.is_used[split.feature] = True
-        totals.gains[split.feature] += split.gain
+        feature = totals.owners[split.feature]
+        totals.used[n_used] = item_of(feature, 0)
+        n_used += not totals.is_used[feature]
+        totals.is_used[feature] = True
+        totals.gains[feature] += split.gain
     sort_items(totals.used, totals.spare, n_used)
     cdef double* gains = <double*>extend(record.arrays + <int>GAINS, n_used, sizeof(double))
     for i in range(n_used):

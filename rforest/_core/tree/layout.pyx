@@ -3,16 +3,16 @@ import numpy as np
 
 from cpython.pystate cimport PyThreadState
 from libc.float cimport FLT_MAX
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from ..base.floats cimport last_rounding_to
 from ..base.runtime cimport address, drop_gil, retake_gil
 from .nodes cimport (
     CATEGORY_ORDER, FLOAT32_THRESHOLD, FLOAT64_THRESHOLD, KIND_BITS, KIND_MASK, PACKED_ORDER,
-    RANK_BITS, TABLE_ALIGNMENT, Branch, category_operand, feature_bits, feature_of, infinite_key,
-    key_for, last_left_rank, level_goes_right, offset_of, packed_kind, splits_levels, table_start,
-    value_for, word,
+    RANK_BITS, TABLE_ALIGNMENT, Branch, feature_bits, feature_of, infinite_key, last_left_rank,
+    level_goes_right, offset_of, splits_levels, table_start, value_for, word,
 )
+from .packing cimport amount, narrowest_size, pack_nodes, word_size
 
 BRANCH = np.dtype(
     [
@@ -24,55 +24,6 @@ BRANCH = np.dtype(
 
 ORDER_RANK_BITS, ORDER_ALIGNMENT = RANK_BITS, TABLE_ALIGNMENT
 
-cdef Py_ssize_t MAX_NARROW_LEAVES = 1 << 23
-cdef uint64_t BEYOND_HALVES = 0xFFFF0000FFFF0000ULL  # of a narrow operand, in a wide one
-
-
-ctypedef fused amount:
-    uint32_t
-    int64_t
-    double
-
-
-cdef bint fits_narrow(const Branch* branches, Py_ssize_t n_nodes, int offset_shift) noexcept nogil:
-    cdef Py_ssize_t node
-    cdef int64_t longest = 0
-    cdef bint is_wide = False
-    for node in range(n_nodes):
-        longest = max(longest, branches[node].left - node)
-        is_wide |= (branches[node].kind == FLOAT64_THRESHOLD) & (branches[node].left != 0)
-        if branches[node].kind == CATEGORY_ORDER:
-            is_wide |= category_operand(branches + node, <uint64_t*>NULL) & BEYOND_HALVES != 0
-    return (
-        not is_wide
-        and (longest + 1) << offset_shift <= 1LL << 32
-        and n_nodes // 2 < MAX_NARROW_LEAVES
-    )
-
-
-cdef void write_nodes(
-    const Branch* branches, Py_ssize_t n_nodes, int n_bits, word* nodes
-) noexcept nogil:
-    cdef Py_ssize_t node, n_leaves = 0
-    cdef const Branch* branch
-    cdef uint64_t link
-    cdef word operand, is_split
-    for node in range(n_nodes):
-        branch = &branches[node]
-        link = <uint64_t>(branch.left - node) << 1 | branch.missing_right
-        link = (link << n_bits | branch.feature) << KIND_BITS
-        if splits_levels(branch):
-            operand = category_operand(branch, nodes)
-            link |= packed_kind(branch)
-        elif word is uint64_t and branch.kind == FLOAT32_THRESHOLD:
-            operand = key_for(last_rounding_to(branch.threshold), nodes)
-        else:
-            operand = key_for(branch.threshold, nodes)
-        is_split = -<word>(branch.left != 0)  # a mask, since a branch could not be predicted
-        nodes[2 * node] = operand & is_split | (infinite_key(nodes) + n_leaves) & ~is_split
-        nodes[2 * node + 1] = link & is_split
-        n_leaves += branch.left == 0
-
 
 def pack(array, Py_ssize_t n_features, bint wide=False):
     """Return an array of `BRANCH` as packed nodes: narrow where they fit, unless `wide`."""
@@ -80,17 +31,13 @@ def pack(array, Py_ssize_t n_features, bint wide=False):
         raise TypeError("only branches can be packed")
     cdef const Branch* branches = <const Branch*>address(array)
     cdef Py_ssize_t n_nodes = len(array)
-    cdef int n_bits = feature_bits(n_features)
     cdef PyThreadState* state = drop_gil(n_nodes)
-    wide = wide or not fits_narrow(branches, n_nodes, n_bits + KIND_BITS + 1)
+    cdef size_t size = 8 if wide else word_size(branches, n_nodes, n_features)
     retake_gil(state)
-    nodes = np.empty((n_nodes, 2), np.uint64 if wide else np.uint32)
+    nodes = np.empty((n_nodes, 2), f"u{size}")
     cdef void* words = <void*>address(nodes)
     state = drop_gil(n_nodes)
-    if wide:
-        write_nodes(branches, n_nodes, n_bits, <uint64_t*>words)
-    else:
-        write_nodes(branches, n_nodes, n_bits, <uint32_t*>words)
+    pack_nodes(branches, n_nodes, n_features, words, size)
     retake_gil(state)
     return nodes
 
@@ -199,15 +146,8 @@ def check_nodes(
 
 def narrowest(const amount[::1] values):
     """Return the values in the smallest type that holds them exactly."""
-    cdef Py_ssize_t i, n = values.shape[0]
-    cdef const amount* given = &values[0]
-    cdef uint32_t whole, bits = 0
-    cdef bint exact = True
-    cdef PyThreadState* state = drop_gil(n)
-    for i in range(n):
-        whole = <int32_t>min(max(<double>given[i], 0), 2.0 ** 31 - 1)
-        exact &= whole == given[i]
-        bits |= whole
+    cdef PyThreadState* state = drop_gil(values.shape[0])
+    cdef size_t size = narrowest_size(&values[0], values.shape[0])
     retake_gil(state)
     array = np.asarray(values.base)
-    return array.astype("u1" if bits < 256 else "u2" if bits < 65536 else "u4") if exact else array
+    return array if size == sizeof(amount) else array.astype(f"u{size}")

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._core.encoding.encoder import draw_folds, draw_scores, look_up_ranks, sum_levels
 from ..copies import count_distinct
 from ..sampling import Sampling
 from ..targets import Targets
 from ..types import Array, Matrix
-from .encodings import EncodingPlan, Encodings, LevelCounts
+from .encodings import EncodingPlan, LevelCounts
 
-_FOLD_STREAM, _SCORE_STREAM = 1 << 62, 1 << 63  # keep these draws apart from a seed's others
+_SPARE_CELLS = 3  # the kernels read four bytes at a time
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,27 +19,12 @@ class LevelRows:
 
     plan: EncodingPlan
     levels: Array  # a line per target encoding; see `read_levels`
-    units: (
-        Array  # int64: each row's number, or that of its group or copies. A unit lies in one fold.
-    )
-    targets: Array  # classes numbered through all outputs, or centred numbers with finite squares
+    # int64: each row's number, or that of its group or copies. A unit lies in one fold.
+    units: Array
+    targets: Array  # int32 classes through all outputs, or centred float64 with finite squares
     n_values: int  # all classes, or the outputs
     weight_scale: float  # brings weights near 1
     originals: Array | None = None  # the row whose weight each row adds to, if there are copies
-
-    def folds(self, seed: int) -> Array:
-        return draw_folds(self.units, seed ^ _FOLD_STREAM)
-
-    def sums(self, weights: Array, folds: Array, seed: int) -> Array:
-        """Return what a tree's encodings are made from. Those of two sets of rows can be added."""
-        if self.originals is not None:  # a level's copies would pass for many rows that agree
-            weights = np.bincount(self.originals, weights, len(weights))
-        scores = draw_scores(self.targets, self.n_values, seed ^ _SCORE_STREAM)
-        return sum_levels(self.levels, self.plan.starts, folds, scores, weights, self.weight_scale)
-
-    def encode(self, encodings: Encodings, folds: Array, codes: Array) -> None:
-        """Fill a line of `codes` for each encoding, with each row's place among its values."""
-        look_up_ranks(self.levels, self.plan.starts, folds, encodings.ranks, codes)
 
 
 def read_level_rows(
@@ -54,18 +38,21 @@ def read_level_rows(
     """Prepare the encodings of a forest on X, which has categories."""
     features = np.flatnonzero(n_categories >= 0)
     assert isinstance(X, np.ndarray)  # a sparse matrix has none
-    levels = read_levels(X, features, n_categories)
-    counts = np.zeros((len(LevelCounts._fields), len(n_categories)), np.int64)
+    levels = read_levels(X, features, n_categories, row_order)
+    rows = slice(None) if row_order is None else row_order
     groups = sampling.groups if copies is None else copies
-    counts[:, features] = _count_levels(levels, sampling.weights, groups)
+    units = (np.arange(sampling.n_rows) if groups is None else groups)[rows].astype(np.int64)
+    counted = slice(len(X)) if sampling.weights is None else np.flatnonzero(sampling.weights[rows])
+    counts = np.zeros((len(LevelCounts._fields), len(n_categories)), np.int64)
+    counts[:, features] = _count_levels(
+        levels[:, counted], None if groups is None else units[counted]
+    )
     n_units = sampling.n_rows if sampling.groups is None else sampling.groups.max() + 1
     share_drawn = 1 if sampling.n_draws is None else sampling.n_draws / n_units
     plan = EncodingPlan.choose(n_categories, LevelCounts(*counts), share_drawn, copies is not None)
-    rows = slice(None) if row_order is None else row_order
-    units = (np.arange(sampling.n_rows) if groups is None else groups)[rows].astype(np.int64)
     return LevelRows(
         plan,
-        levels=np.ascontiguousarray(levels[features.searchsorted(plan.encoded)][:, rows]),
+        levels=levels[features.searchsorted(plan.encoded)],
         units=units,
         targets=np.ascontiguousarray(_targets_to_order_by(targets)[rows]),
         n_values=sum(targets.n_classes) or targets.n_outputs,
@@ -74,12 +61,19 @@ def read_level_rows(
     )
 
 
-def read_levels(X: Array, features: Array, n_categories: Array) -> Array:
-    """Return a line for each of the features: each row's code + 1, or 0 in place of NaN."""
+def read_levels(
+    X: Array, features: Array, n_categories: Array, row_order: Array | None = None
+) -> Array:
+    """Return a line for each of the features: each row's code + 1, or 0 in place of NaN.
+
+    Each line ends in some spare cells.
+    """
     narrowest = np.min_scalar_type(n_categories[features].max(initial=0))
-    levels = np.empty((len(features), X.shape[0]), narrowest)
-    for line, feature in zip(levels, features, strict=True):
+    levels = np.zeros((len(features), len(X) + _SPARE_CELLS), narrowest)
+    for line, feature in zip(levels[:, : len(X)], features, strict=True):
         line[:] = np.fmax(X[:, feature] + 1.0, 0)
+        if row_order is not None:
+            line[:] = line.take(row_order)
     return levels
 
 
@@ -90,14 +84,11 @@ def lie_in_one_unit(levels: Array, units: Array) -> Array:
     return (some_unit >= 0) & (np.bincount(levels, some_unit[levels] != units, len(some_unit)) == 0)
 
 
-def _count_levels(levels: Array, weights: Array | None, groups: Array | None) -> Array:
+def _count_levels(levels: Array, units: Array | None) -> Array:
     """Return the fields of `LevelCounts`, for each line."""
-    rows = slice(None) if weights is None else weights != 0
     counts = []
-    for line in levels[:, rows]:
-        n_units = len(line)
-        if groups is not None:
-            n_units = count_distinct(groups[rows].astype(np.int64) << 32 | line)
+    for line in levels:
+        n_units = len(line) if units is None else count_distinct(units << 32 | line)
         counts.append((np.count_nonzero(np.bincount(line)), len(line), n_units))
     return np.array(counts).T
 

@@ -9,23 +9,20 @@ rows per level, and otherwise the random encoding.
 The tuning numbers were chosen by test scores, on the tables of bench/accuracy.py among others.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.encoding.encoder import FOLDS, make_encodings, split_levels_in_order
+from ..._core.encoding.encoder import FOLDS, split_levels_in_order
+from ..structure import Structure
 from ..types import MAX_ROWS, Array
 
 FEW_LEVELS = 8  # the subsets of so few fit little noise, however few the rows
 _MANY_ROWS_IN_TABLE = 120  # per level
 _MANY_ROWS_IN_NODE = 64  # per level; the root of a bootstrap has 63% of the table's
 _ROWS_TO_UNFOLD = 4.5  # of one level in one tree, allowing for unequal weights
-
-_SPARE_CODES = 8
-_NO_POOL = np.empty(0, np.uint32)
 
 
 class LevelCounts(NamedTuple):
@@ -96,37 +93,31 @@ class EncodingPlan:
         """Where each encoding's levels start, and where the last one's end."""
         return np.cumsum([0, *self.n_categories[self.sources] + 1], dtype=np.int64)
 
-    def variants(self) -> Iterator[tuple[int, Array, int]]:
-        """Yield the arguments of `Builder.set_variants` for each feature that has encodings."""
-        for index, feature in enumerate(self.encoded.tolist()):
-            learnt = len(self.n_categories) + index
-            random = learnt + len(self.encoded)
-            variants = np.array([[learnt, random], [learnt, feature]], np.int32)
-            yield feature, variants, self.rows_for_subsets[index]
-
-    def empty_codes(self, n_rows: int) -> Array:
-        """Return room for a line of codes per encoding, as `Builder.set_column` reads them."""
-        most_values = FOLDS * (int(self.n_categories[self.encoded].max()) + 1)
-        return np.zeros((len(self.sources), n_rows + _SPARE_CODES), np.min_scalar_type(most_values))
-
     @cached_property
-    def _feature_of(self) -> Array:
-        return np.concatenate([np.arange(len(self.n_categories)), self.sources])
+    def variants(self) -> Array:
+        """For each encoded feature, the two to choose between in a small node, and in a large."""
+        target = len(self.n_categories) + np.arange(len(self.encoded))
+        by_size = [[target, target + len(self.encoded)], [target, self.encoded]]
+        return np.ascontiguousarray(np.transpose(by_size, (2, 0, 1)), np.int32)
 
-    def encode(self, sums: Array, seed: int) -> Encodings:
-        """Return the encodings of the tree whose rows have these `LevelRows.sums`."""
-        return Encodings(*make_encodings(sums, self.starts, self.rows_to_unfold, seed))
+    def empty_encodings(self) -> Encodings:
+        n_levels = self.starts[-1]
+        return Encodings(
+            of_level=np.zeros(n_levels, np.float32),
+            ranks=np.zeros((n_levels, FOLDS), np.int32),
+            values=np.zeros((n_levels, FOLDS), np.float32),
+            n_values=np.zeros(len(self.sources), np.int64),
+        )
 
-    def split_on_levels(self, arrays: dict[str, Array], encodings: Encodings) -> None:
-        """Turn the splits of encodings in a builder's arrays into splits of levels."""
-        arrays["categories"], used = split_levels_in_order(
-            arrays["branches"],
-            arrays.get("categories", _NO_POOL),
-            len(self.n_categories),
+    def split_on_levels(self, structure: Structure, encodings: Encodings) -> Structure:
+        """Turn the splits of encodings into splits of their features' levels."""
+        branches, n_features = structure.branches.copy(), len(self.n_categories)
+        pool = split_levels_in_order(
+            branches,
+            structure.categories,
+            n_features,
             self.sources,
             self.starts,
             encodings.of_level,
         )
-        if used and "gains" in arrays:
-            features = self._feature_of[used]
-            arrays["gains"] = np.bincount(features, arrays["gains"])[np.bincount(features) > 0]
+        return Structure(branches, pool)

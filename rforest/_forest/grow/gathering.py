@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..._core.data.draws import count_draws
-from ..sampling import Sampling
+from ..sampling import Draw, Sampling
 from ..types import Array
 
 
@@ -16,8 +15,8 @@ class GatheredSampling(Sampling):
 
     draws: dict[int, Array] = field(default_factory=dict)
 
-    def count(self, seed: int) -> Array:
-        return count_draws(self.draws[seed], self.n_rows)
+    def draw(self, seed: int) -> Draw:
+        return Draw(seed, self.n_draws, drawn=self.draws[seed])
 
 
 def gather_rows(sampling: Sampling, seeds: Sequence[int]) -> tuple[Array | slice, Sampling]:

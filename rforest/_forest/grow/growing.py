@@ -8,12 +8,12 @@ from typing import Protocol
 
 import numpy as np
 
-from ..._core.data.draws import draw_uniformly
+from ..._core.data.draws import Weigher, builder_seed
+from ..._core.encoding.encoder import Encoder
 from ..._core.grow.builder import Builder
-from ..._core.tree import layout
 from ..filling import refill
 from ..predict.ensemble import Ensemble
-from ..sampling import Sampling, balancing_weights
+from ..sampling import EACH_ONCE, Draw, Sampling
 from ..settings import Settings
 from ..targets import Targets
 from ..threads import InterruptCheck, allow_signals, map_in_threads
@@ -34,16 +34,31 @@ _MOST_OVERHEAD = 0.25
 _LEAST_WORK_IN_A_TREE = 20_000  # smaller ones are mostly Python, so threads wait for the GIL
 
 
-def builder_seed(seed: int) -> int:
-    """Return the first draw of `RandomState(seed)`, so that a lone tree grows as a member does."""
-    return int(draw_uniformly(seed, MAX_SEED, 1)[0])
-
-
 def draw_features(features: Array, n_wanted: int, seed: int) -> Array:
     """Return those of the features that one tree may split on."""
     if n_wanted >= len(features):
         return features
     return np.random.default_rng(seed).choice(features, n_wanted, replace=False)
+
+
+def make_builder(
+    table: RankedTable,
+    targets: Targets,
+    settings: Settings,
+    check_interrupt: InterruptCheck,
+    level_rows: LevelRows | None = None,
+    encodings: Encodings | None = None,
+) -> Builder:
+    """With `level_rows`, its table has a further feature for each encoding (see encodings.py)."""
+    if level_rows is None:
+        return Builder(table, targets, settings, check_interrupt)
+    features = np.concatenate([np.arange(len(table.columns)), level_rows.plan.sources])
+    table = replace(
+        table, columns=table.columns[features], n_categories=table.n_categories[features]
+    )
+    builder = Builder(table, targets, settings, check_interrupt)
+    builder.use_encoder(Encoder(level_rows, encodings))
+    return builder
 
 
 class LeafPayload(Protocol):
@@ -79,6 +94,10 @@ class ForestPlan:
         order = table.row_order
         self.stored_targets = targets if order is None else targets.of_rows(order)
         self.sampling = sampling
+        self.labels_to_balance = targets.labels if settings.balance_each_draw else None
+        units = order if sampling.unit_of_row is None else table.stored(sampling.unit_of_row)
+        #: What a `Weigher` of the stored rows takes.
+        self.weighing = units, table.stored(sampling.factors), table.stored(self.labels_to_balance)
         self.settings = settings
         self.payload = payload
         self.matrix = matrix
@@ -98,7 +117,7 @@ class ForestPlan:
             grower = Grower(self, check, n_sharing)
 
             def grow_one(seed: int) -> Tree:
-                tree = grower.grow_from_seed(seed)
+                tree = grower.grow(self.sampling.draw(seed), builder_seed(seed))
                 on_tree()
                 return tree
 
@@ -117,9 +136,8 @@ class ForestPlan:
 
     def grow_alone(self, seed: int, n_threads: int) -> Tree:
         """Grow a tree that belongs to no forest, on all rows. `seed` is the builder's own."""
-        weights = self.sampling.weigh(np.ones(self.table.n_rows))
         n_sharing = self._count_sharing(self.count_useful_threads(1, n_threads))
-        return Grower(self, allow_signals, n_sharing).grow(weights, weights, seed)
+        return Grower(self, allow_signals, n_sharing).grow(EACH_ONCE, seed)
 
     def count_useful_threads(self, n_trees: int, n_threads: int) -> int:
         """Return as many of the threads as these trees can repay. Work counts cells searched."""
@@ -140,39 +158,6 @@ class ForestPlan:
         return max(min(n_threads, most), 1)
 
 
-class EncodingBuilder:
-    """Holds a builder whose table has a further feature for each encoding (see encodings.py)."""
-
-    def __init__(self, plan: ForestPlan, rows: LevelRows, check_interrupt: InterruptCheck) -> None:
-        table, sources = plan.table, rows.plan.sources
-        self.rows = rows
-        self._codes = rows.plan.empty_codes(table.n_rows)
-        features = np.concatenate([np.arange(plan.shape.n_features), sources])
-        table = replace(
-            table, columns=table.columns[features], n_categories=table.n_categories[features]
-        )
-        self.builder = Builder(table, plan.stored_targets, plan.settings, check_interrupt)
-        for feature, variants, least_large_rows in rows.plan.variants():
-            self.builder.set_variants(feature, variants, least_large_rows)
-
-    def learn_encodings(self, weights: Array, seed: int) -> Encodings:
-        """Make a tree's encodings from its weighted rows, and hand them to the builder."""
-        folds = self.rows.folds(seed)
-        encodings = self.rows.plan.encode(self.rows.sums(weights, folds, seed), seed)
-        self.with_encodings(encodings, folds)
-        return encodings
-
-    def with_encodings(self, encodings: Encodings, folds: Array) -> Builder:
-        """Return the builder, ready to split these encodings as numbers."""
-        plan = self.rows.plan
-        self.rows.encode(encodings, folds, self._codes)
-        first = len(plan.n_categories)
-        for encoding, start in enumerate(plan.starts[:-1].tolist()):
-            values = encodings.values[start:].ravel()[: encodings.n_values[encoding]]
-            self.builder.set_column(first + encoding, self._codes[encoding], values)
-        return self.builder
-
-
 class Grower:
     """Grows one tree after another, each in `n_threads` threads."""
 
@@ -180,70 +165,48 @@ class Grower:
         self._plan = plan
         self._n_threads = n_threads
         self._check_interrupt = check
-        self._encoding = EncodingBuilder(plan, plan.level_rows, check) if plan.level_rows else None
-        self._builder = (
-            self._encoding.builder
-            if self._encoding
-            else Builder(plan.table, plan.stored_targets, plan.settings, check)
+        self._weigher = Weigher(plan.table.n_rows, *plan.weighing)
+        self._builder = make_builder(
+            plan.table, plan.stored_targets, plan.settings, check, plan.level_rows
         )
 
-    def grow_from_seed(self, seed: int) -> Tree:
-        sampling = self._plan.sampling
-        counts = sampling.count(seed)
-        if self._plan.settings.balance_each_draw:
-            counts *= balancing_weights(self._plan.targets.values, counts)
-        growing, filling = map(sampling.weigh, sampling.divide(counts, seed))
-        return self.grow(growing, filling, builder_seed(seed))
-
-    def grow(self, growing: Array, filling: Array, seed: int) -> Tree:
-        """Grow a tree with some weights of the rows, and fill its leaves with others."""
-        plan, order = self._plan, self._plan.table.row_order
-        leaf_of_row = None if plan.payload is None else np.empty(len(growing), np.int32)
-        tree = self._grow_structure(growing, seed, leaf_of_row)
+    def grow(self, draw: Draw, seed: int) -> Tree:
+        """Grow a tree on the rows of a draw. `seed` is the builder's own."""
+        plan, table = self._plan, self._plan.table
         if plan.matrix is not None:
-            leaves = Ensemble([tree]).map_rows(plan.matrix, lambda found: found[0], self._n_threads)
-            tree, leaf_of_row = refill(tree, leaves, plan.targets, filling, plan.settings.monotonic)
-        elif leaf_of_row is not None and order is not None:
-            leaf_of_row[order] = leaf_of_row.copy()
-        if plan.payload is None or leaf_of_row is None:
-            return tree
-        return plan.payload.filled(tree, leaf_of_row, filling)
+            return self._grow_honestly(draw, seed, plan.matrix)
+        if plan.payload is None:
+            return self._build(self._weigher, draw, seed)
+        leaf_of_row = np.empty(table.n_rows, np.int32)
+        tree = self._build(self._weigher, draw, seed, leaf_of_row)
+        weights = table.restored(self._weigher.weights)
+        return plan.payload.filled(tree, table.restored(leaf_of_row), weights)
 
-    def _grow_structure(self, weights: Array, seed: int, leaf_of_row: Array | None) -> Tree:
-        plan, settings = self._plan, self._plan.settings
-        order = plan.table.row_order
-        stored_weights = weights if order is None else weights.take(order, mode="clip")
-        if self._encoding:
-            encodings = self._encoding.learn_encodings(stored_weights, seed)
-            arrays = self._build(stored_weights, seed, leaf_of_row)
-            self._encoding.rows.plan.split_on_levels(arrays, encodings)
+    def _grow_honestly(self, draw: Draw, seed: int, matrix: Matrix) -> Tree:
+        """Choose the splits by some of the drawn rows, and fill the leaves with the others."""
+        plan, sampling = self._plan, self._plan.sampling
+        counts = sampling.count(draw.seed, plan.labels_to_balance)
+        growing, filling = map(sampling.weigh, sampling.divide(counts, draw.seed))
+        weigher = Weigher(len(growing), factors=plan.table.stored(growing))
+        tree = self._build(weigher, EACH_ONCE, seed)
+        leaves = Ensemble([tree]).map_rows(matrix, lambda found: found[0], self._n_threads)
+        tree, leaf_of_row = refill(tree, leaves, plan.targets, filling, plan.settings.monotonic)
+        return tree if plan.payload is None else plan.payload.filled(tree, leaf_of_row, filling)
+
+    def _build(
+        self, weigher: Weigher, draw: Draw, seed: int, leaf_of_row: Array | None = None
+    ) -> Tree:
+        plan, settings, builder = self._plan, self._plan.settings, self._builder
+        features = draw_features(plan.shape.usable_features, settings.features_per_tree, seed)
+        builder.prepare(weigher, draw, features, seed, leaf_of_row)
+        if self._n_threads == 1:
+            builder.build()
         else:
-            arrays = self._build(stored_weights, seed, leaf_of_row)
+            build_in_threads(builder, self._n_threads, self._check_interrupt)
         return Tree(
             shape=plan.shape,
             criterion=settings.criterion,
             scale=plan.targets.scale,
             preorder=not settings.max_leaf_nodes or settings.ccp_alpha > 0,
-            nodes=layout.pack(arrays.pop("branches"), plan.shape.n_features),
-            leaf_rows=layout.narrowest(arrays.pop("leaf_rows")),
-            leaf_weights=layout.narrowest(arrays.pop("leaf_weights")),
-            samples=None,
-            leaf_arrays={},
-            **arrays,
-        )
-
-    def _build(self, weights: Array, seed: int, leaf_of_row: Array | None) -> dict[str, Array]:
-        features = draw_features(
-            self._plan.shape.usable_features, self._plan.settings.features_per_tree, seed
-        )
-        if self._n_threads == 1:
-            return self._builder.build(weights, features, seed, leaf_of_row)
-        return build_in_threads(
-            self._builder,
-            weights,
-            features,
-            seed,
-            leaf_of_row,
-            self._n_threads,
-            self._check_interrupt,
+            **builder.take_arrays(),
         )

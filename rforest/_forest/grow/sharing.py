@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from ..._core.grow.builder import Builder, Helper
 from ..threads import InterruptCheck, map_in_threads
-from ..types import Array
 
 if TYPE_CHECKING:
     from ..._core.grow.builder import OpenNode
@@ -15,17 +14,9 @@ ROWS_PER_THREAD = 1 << 13
 _SUBTREES_PER_THREAD = 8  # enough for all threads to finish at about the same time
 
 
-def build_in_threads(
-    builder: Builder,
-    weights: Array,
-    features: Array,
-    seed: int,
-    leaf_of_row: Array | None,
-    n_threads: int,
-    check_interrupt: InterruptCheck,
-) -> dict[str, Array]:
-    """Return what `builder.build` would. The tree must have no budget of leaves."""
-    nodes = [builder.start(weights, features, seed)]
+def build_in_threads(builder: Builder, n_threads: int, check_interrupt: InterruptCheck) -> None:
+    """Do what `builder.build` would. The tree must have no budget of leaves."""
+    nodes = [builder.start()]
     most_rows = _count_rows(nodes[0]) // (_SUBTREES_PER_THREAD * n_threads)
     helpers = [Helper(builder) for _ in range(n_threads)]
 
@@ -48,7 +39,7 @@ def build_in_threads(
     while large := [node for node in nodes if _count_rows(node) > most_rows]:
         nodes = [node for node in nodes if _count_rows(node) <= most_rows] + run(large, False)
     run(nodes, True)
-    return builder.finish(leaf_of_row)
+    builder.finish()
 
 
 def _count_rows(node: "OpenNode") -> int:

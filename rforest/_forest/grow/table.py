@@ -30,6 +30,18 @@ class RankedTable:
     row_starts: Array | None = None
     cell_columns: Array | None = None
 
+    def stored(self, values: Array | None) -> Array | None:
+        """Put values for the rows of X into the order in which the table stores them."""
+        if values is None:
+            return None
+        return np.ascontiguousarray(values if self.row_order is None else values[self.row_order])
+
+    def restored(self, values: Array) -> Array:
+        """Return a copy of values for the stored rows, in the order of X."""
+        result = np.empty_like(values)
+        result[slice(None) if self.row_order is None else self.row_order] = values
+        return result
+
 
 def rank_table(
     X: Matrix,

@@ -5,11 +5,15 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import column
 
+from rforest import RandomForestRegressor
+from rforest._core.encoding.encoder import Encoder, make_encodings
 from rforest._core.tree import layout
+from rforest._estimators.access import forest_of
 from rforest._forest.grow.categories import read_level_rows
 from rforest._forest.grow.encodings import EncodingPlan, LevelCounts
 from rforest._forest.sampling import Sampling
 from rforest._forest.settings import Criterion
+from rforest._forest.structure import Structure
 from rforest._forest.targets import Targets
 
 SEED = 5
@@ -25,13 +29,16 @@ def encoded(level, y, groups=None):
 
 def learn(rows, weights):
     """Return the target encoding of each row, and that of each level for new rows."""
-    folds = rows.folds(SEED)
-    encodings = rows.plan.encode(rows.sums(weights, folds, SEED), SEED)
-    codes = rows.plan.empty_codes(len(weights))
-    rows.encode(encodings, folds, codes)
-    values = encodings.values.ravel()[: encodings.n_values[0]]
-    assert (np.diff(values) > 0).all()
-    return values[codes[0, : len(weights)]], encodings.of_level[: rows.plan.starts[1]]
+    encoder = Encoder(rows)
+    of_row, encodings = encoder.encode(weights, SEED)[0], encoder.encodings
+    assert (np.diff(encodings.values.ravel()[: encodings.n_values[0]]) > 0).all()
+    return of_row, encodings.of_level[: rows.plan.starts[1]]
+
+
+def folds_of(rows):
+    encoder = Encoder(rows)
+    encoder.sum_levels(np.ones(len(rows.units)), SEED)
+    return encoder.folds
 
 
 @pytest.mark.parametrize("n_levels", [40, 100, 300, 66_000])
@@ -44,7 +51,7 @@ def test_an_encoding_is_the_shrunk_mean_of_the_other_folds(n_levels):
 
     within = y.var(axis=1, ddof=1).mean()
     prior = within / (y.mean(axis=1).var(ddof=1) - within / 4)
-    folds = rows.folds(SEED).reshape(y.shape)
+    folds = folds_of(rows).reshape(y.shape)
     others = folds[:, :, None] != folds[:, None, :]
     expected = (others * (y - y.mean())[:, None]).sum(axis=2) / (others.sum(axis=2) + prior)
     final = (y - y.mean()).sum(axis=1) / (4 + prior)
@@ -77,8 +84,8 @@ def test_a_group_does_not_learn_from_itself():
 def test_sums_of_parts_add_up():
     rng = np.random.default_rng(0)
     rows = encoded(rng.integers(200, size=2500), rng.normal(size=2500))
-    weights, in_first, folds = rng.random(2500), rng.random(2500) < 0.3, rows.folds(SEED)
-    whole, first, second = (rows.sums(weights * w, folds, SEED) for w in (1, in_first, ~in_first))
+    weights, in_first, encoder = rng.random(2500), rng.random(2500) < 0.3, Encoder(rows)
+    whole, first, second = (encoder.sum_levels(weights * w, SEED) for w in (1, in_first, ~in_first))
     assert_allclose(first + second, whole, atol=1e-12)
 
 
@@ -94,7 +101,7 @@ def test_encodings_follow_the_numbers_of_levels_and_rows(n_levels, n_rows, encod
 def test_splits_on_levels_send_them_where_the_cuts_sent_their_encodings():
     rng = np.random.default_rng(0)
     rows = encoded(rng.integers(70, size=400), rng.normal(size=400))
-    encodings = rows.plan.encode(rows.sums(np.ones(400), rows.folds(SEED), SEED), SEED)
+    encodings = make_encodings(rows.plan, Encoder(rows).sum_levels(np.ones(400), SEED), SEED)
     of_level = encodings.of_level.reshape(2, 71)
     encoding = rng.integers(2, size=300)
     thresholds = of_level[encoding, rng.integers(71, size=300)] + np.float32(
@@ -102,10 +109,19 @@ def test_splits_on_levels_send_them_where_the_cuts_sent_their_encodings():
     )
     branches = np.zeros(300, layout.BRANCH)
     branches["left"], branches["feature"], branches["threshold"] = 1, 1 + encoding, thresholds
-    arrays = {"branches": branches, "categories": np.ones(3, "u4"), "gains": np.array([2.0, 5.0])}
-    rows.plan.split_on_levels(arrays, encodings)
-    left = layout.levels_going_left(branches, arrays["categories"], 70)
+    structure = rows.plan.split_on_levels(Structure(branches, np.ones(3, "u4")), encodings)
+    branches = structure.branches
+    left = layout.levels_going_left(branches, structure.categories, 70)
     assert_array_equal(left, of_level[encoding] <= thresholds[:, None])
     assert_array_equal(branches["missing_right"], ~left[:, 0])
     assert not branches["feature"].any()
-    assert arrays["gains"].tolist() == [7]
+
+
+def test_the_gains_of_encodings_go_to_their_feature():
+    rng = np.random.default_rng(0)
+    X = np.c_[np.zeros(400), rng.integers(70, size=400), np.zeros(400)]
+    model = RandomForestRegressor(1, bootstrap=False, categorical_features=[1], random_state=0)
+    model.fit(X, X[:, 1] % 7)
+    tree = forest_of(model).trees[0]
+    assert tree.used_features().tolist() == [1]
+    assert_allclose(tree.gains / tree.scale**2, [np.var(X[:, 1] % 7)])
