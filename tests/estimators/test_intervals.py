@@ -38,7 +38,7 @@ def true_coverage(interval, X):
     return np.mean(high - low)
 
 
-@pytest.mark.parametrize(("leaf", "n_trees"), [(1, 100), (10, 60), (1000, 50)])
+@pytest.mark.parametrize(("leaf", "n_trees"), [(1, 100), (10, 60), (1000, 120)])
 def test_coverage_is_as_asked_at_any_leaf_size(leaf, n_trees):
     model = forest(n_trees, min_samples_leaf=leaf, max_features=2)
     asked, found = [0.5, 0.9, 0.99], []
