@@ -57,6 +57,7 @@ SHARED_WITH_SKLEARN = {
     "poisson": Case(counts, {"criterion": "poisson"}),
     "absolute_error": Case(regression, {"criterion": "absolute_error", "max_features": 0.3}),
     "sparse": Case(datasets.words),
+    "sparse, long documents": Case(datasets.documents, size=Size(10_000, 20)),
     "missing values": Case(lambda n_rows: datasets.with_gaps(binary(n_rows))),
     "categories": Case(
         lambda n_rows: datasets.few_levels(n_rows, 12), {"categorical_features": list(range(30))}

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import scipy.sparse
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.model_selection import train_test_split
 
 Matrix = np.ndarray | pd.DataFrame | scipy.sparse.csr_array
@@ -81,6 +82,20 @@ def words(n_rows: int, n_columns: int = 10_000, per_row: int = 20) -> Data:
     X = scipy.sparse.csr_array((rng.random(len(rows)), (rows, columns)), (n_rows, n_columns))
     signal = X @ rng.normal(size=n_columns)
     return split(X, (signal > np.median(signal)).astype(int))
+
+
+def documents(n_rows: int, n_topics: int = 20, n_columns: int = 50_000) -> Data:
+    """The tf-idf of texts of some 400 words, which follow Zipf's law. A few tell the topic."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(n_topics, size=n_rows)
+    rows = np.arange(n_rows, dtype=np.int32).repeat(rng.lognormal(5.8, 0.7, n_rows).astype(int))
+    columns = (n_columns ** rng.random(len(rows))).astype(np.int32)
+    own_words = rng.integers(100, n_columns, (n_topics, 500), np.int32)
+    on_topic = np.flatnonzero(rng.random(len(rows)) < 0.03)
+    columns[on_topic] = own_words[y[rows[on_topic]], (500 ** rng.random(len(on_topic))).astype(int)]
+    columns = rng.permutation(n_columns).astype(np.int32)[columns]
+    counts = scipy.sparse.csr_array((np.ones(len(rows)), (rows, columns)), (n_rows, n_columns))
+    return split(TfidfTransformer().fit_transform(counts), y)
 
 
 def with_gaps(data: Data) -> Data:

@@ -182,7 +182,7 @@ class Estimator(KnownToSkl2onnx, Base):
             holder.watched = watched_attributes(forest, self.__dict__)
 
     def _read_features(
-        self, forest: FittedForest, X: TableLike, check_names: bool = True
+        self, forest: FittedForest, X: TableLike, check_names: bool = True, sort: bool = True
     ) -> Matrix:
         """Return X as the trees see it, once it is known to have the fitted columns."""
         schema, names = forest.schema, self.__dict__.get("feature_names_in_")
@@ -204,7 +204,7 @@ class Estimator(KnownToSkl2onnx, Base):
             validate_data(self, named, reset=False, skip_check_array=True)
             if table.names and names is not None:  # older scikit-learn does not see all names
                 raise ValueError(f"The feature names should be {list(names)}, not {table.labels}.")
-        matrix = schema.encode(table)
+        matrix = schema.encode(table, sort)
         return forest.reducer.prepare(matrix if isinstance(matrix, np.ndarray) else matrix.tocsr())
 
     def _map_rows(
@@ -217,7 +217,7 @@ class Estimator(KnownToSkl2onnx, Base):
     ) -> Array:
         if isinstance(X, KnownLeaves):
             return reduce(X.leaves)
-        matrix = self._read_features(forest, X, check_names)
+        matrix = self._read_features(forest, X, check_names, sort=False)
         return forest.map_rows(matrix, reduce, self._n_threads(matrix.shape[0]), rows_last)
 
     def _values(self, forest: FittedForest, X: TableLike, check_names: bool = True) -> Array:

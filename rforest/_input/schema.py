@@ -12,7 +12,8 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike
 
-from .._forest.types import Array, Matrix
+from .._core.predict.walk import has_duplicates
+from .._forest.types import Array, Matrix, sparse_pattern
 from .cells import Cells
 from .containers import Table, as_table, cells_of
 from .kinds import (
@@ -154,15 +155,18 @@ class Schema:
 
     # Reading values
 
-    def encode(self, table: Table) -> Matrix:
-        """Return a table's features. Infinities in dense input are left to the kernels."""
+    def encode(self, table: Table, sort: bool = True) -> Matrix:
+        """Return a table's features. Infinities in dense input are left to the kernels.
+
+        Without `sort`, the cells of a sparse row may keep their order, which no walk minds.
+        """
         n_rows, n_columns = table.shape
         if (
             self.is_numeric
             and not table.is_faster_by_row
             and (numbers := table.numbers) is not None
         ):
-            return numbers if isinstance(numbers, np.ndarray) else self._canonical(numbers)
+            return numbers if isinstance(numbers, np.ndarray) else self._canonical(numbers, sort)
         refuse_sparse(table)
         with suppress(*_CELL_ERRORS):
             if n_rows <= _FEW_ROWS and (rows := table.rows()) is not None:
@@ -224,8 +228,8 @@ class Schema:
             features += row
         return np.fromiter(features, np.float64, len(features)).reshape(-1, self.n_features)
 
-    def _canonical(self, X: scipy.sparse.sparray) -> Matrix:
-        """Return what `X.toarray()` shows, with one sorted entry per cell. CSC stays CSC."""
+    def _canonical(self, X: scipy.sparse.sparray, sort: bool) -> Matrix:
+        """Return what `X.toarray()` shows, with one entry per cell. CSC stays CSC."""
         compressed = {"csr": scipy.sparse.csr_array, "csc": scipy.sparse.csc_array}
         if X.format in compressed:
             X = compressed[X.format]((X.data, X.indices, X.indptr), X.shape)
@@ -234,16 +238,19 @@ class Schema:
             X = scipy.sparse.coo_array((X.data, (X.row, X.col)), X.shape).tocsr()  # checks indices
         else:
             X = scipy.sparse.csr_array(X)
-        if not X.has_canonical_format:
+        if not X.has_canonical_format and (
+            sort or has_duplicates(*sparse_pattern(X), max(X.shape))
+        ):
             X = X.copy()
             X.sum_duplicates()
-        if np.isnan(X.data).any():
+        with np.errstate(over="ignore"):
+            extremes = np.array([X.data.min(initial=0), X.data.max(initial=0)]).astype(np.float32)
+        if np.isnan(extremes).any():
             raise ValueError(
                 "Input X contains NaN, which sparse input cannot hold; pass a dense X."
             )
-        with np.errstate(over="ignore"):
-            if np.isinf(X.data.astype(np.float32, copy=False)).any():
-                raise self.too_large_error(X)
+        if np.isinf(extremes).any():
+            raise self.too_large_error(X)
         return X
 
     def too_large_error(self, matrix: Matrix) -> ValueError:

@@ -15,7 +15,7 @@ from ..base.runtime cimport expect
 from ..tree.nodes cimport KIND_BITS, infinite_key
 from .cells cimport Cells, levels_of, signed_keys, sizes_of
 from .levels cimport decide_levels
-from .lookups cimport gather_pairs
+from .lookups cimport gather_pairs, lanes_within
 from .rowsets cimport STRIP
 
 
@@ -46,10 +46,6 @@ cdef struct LaneWalks:
     int32_t arrived[ROOM]
     int32_t leaves[ROOM]
     Py_ssize_t n
-
-
-cdef inline unsigned int lanes_within(Py_ssize_t n_left) noexcept nogil:
-    return (1U << min(n_left, <Py_ssize_t>INT_LANES)) - 1
 
 
 cdef inline void start_walks(

@@ -24,6 +24,12 @@ PRIMITIVE uint64_t kept_scalar(uint64_t x) {
     return x;
 }
 
+PRIMITIVE ivec masked_gather(const int32_t *table, const int32_t *at, uint32_t mask) {
+    int32_t places[INT_LANES];
+    for (int l = 0; l < INT_LANES; l++) places[l] = (int32_t)kept_scalar((uint32_t)at[l] & mask);
+    return int_gather(table, 4, places);
+}
+
 PRIMITIVE ivec whole_parts(ivec float_bits) {
 #if LANES > 1
     typedef float floats VECTOR(8 * LANES);

@@ -1,7 +1,7 @@
 """The vector primitives that only walks need."""
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
-from ..base.lanes cimport ivec
+from ..base.lanes cimport INT_LANES, ivec
 
 
 cdef extern from "../predict/lookups.h" nogil:
@@ -10,6 +10,13 @@ cdef extern from "../predict/lookups.h" nogil:
         const uint32_t* words, size_t step, const int32_t* at, ivec* first, ivec* second
     )
     uint64_t kept_scalar(uint64_t x)  # x itself, which the compiler then cannot move into a vector
+    # Lane l is `table[at[l] & mask]`.
+    ivec masked_gather(const int32_t* table, const int32_t* at, uint32_t mask)
     ivec whole_parts(ivec float_bits)  # of floats that an int32 can hold
     # Lane l is `table[at[l]]`. The size is a power of two, and the table is padded.
     ivec int_look_up(const int32_t* table, int size, const int32_t* at)
+
+
+cdef inline unsigned int lanes_within(Py_ssize_t n_left) noexcept nogil:
+    """Return, as bits, the lanes of a vector that hold one of the items that are left."""
+    return (1U << min(n_left, <Py_ssize_t>INT_LANES)) - 1

@@ -1,48 +1,62 @@
 """Find the leaves of many sparse rows by looking only at their stored cells.
 
-The rows are partitioned from the root down. At a split, those without a cell in its column all go
-where a zero goes, and are not touched. The others are found from the shorter of two lists: the
-column's cells, or the node's rows.
+A *chain* is the way that a row of zeros takes from some node to a leaf. All rows start on the
+root's chain. At a split, those without a cell in its column stay on the chain, and are not touched.
+The others are found from the shorter of two lists: the column's cells, or the chain's rows. Those
+that go the other way start a new chain.
 """
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, uint32_t
 
-from ..base.lanes cimport count_bits, prefetch
-from ..base.runtime cimport expect, scratch
+from ..base.lanes cimport (
+    INT_LANES, count_bits, int_load, int_pack, int_splat, int_store,
+    ivec, minus_one_if_equal, n_int_vectors, prefetch, sign_bits,
+)
+from ..base.runtime cimport WorkMeter, count_work, expect, scratch
 from ..tree.nodes cimport feature_of, infinite_key, key_for, offset_of, word, zero_key
+from .block cimport Source
+from .columns cimport (
+    Columns, RowBits, allocate_columns, bitmap_of, block_size, cell_of, coarse_key, load_columns,
+    stored_value,
+)
+from .lookups cimport lanes_within, masked_gather
+from .totals cimport Forest
 
 
 cdef enum:
-    FEWEST_INDEXED = 16  # cells of a column, for it to get a bitmap
-    ROWS_PER_INDEXED_CELL = 256  # at most, which bounds the bitmaps' memory
     STEPS_PER_SPLIT = 16  # what a split costs here, in steps of one row
+    USUAL_BLOCK_ROWS = 1 << 13
 
 
-cdef struct RowBits:
-    # Which of 32 rows have a cell in a column, and the first of those cells.
-    uint32_t rows
-    uint32_t first_cell
-
-
-cdef struct Columns:
-    const double* values
-    const int32_t* rows  # rising within a column
-    const int64_t* starts
-    const RowBits** bitmaps  # per column; NULL for a short one
-    int feature_bits
-
-
-cdef struct NodeRows:
+cdef struct Chain:
     size_t node
-    uint32_t start
-    uint32_t stop
-
-
-cdef struct Partition:
+    int32_t number
     uint32_t n_rows
-    uint32_t* rows
-    uint32_t* places  # of each row, in `rows`
-    uint32_t* cells  # of the rows at a node, counted from the column's start
-    NodeRows* waiting
+
+
+cdef struct Chains:
+    int feature_bits
+    int32_t* of_rows  # the number of the chain that each row is on
+    int32_t* leaves  # in which the chains end, by number
+    int32_t n_chains
+    # Two stacks: the chains that wait, and their rows.
+    Chain* waiting
+    int32_t* waiting_rows
+    # The rows of the chain that is being followed, among which may be some that have left it.
+    int32_t* listed
+    size_t n_listed
+    uint32_t* found  # their cells in one column
+
+
+cdef inline Chains allocate_chains(const Forest* forest, Py_ssize_t n_rows, list memory) except *:
+    cdef Chains chains
+    chains.feature_bits = forest.feature_bits
+    chains.of_rows = <int32_t*>scratch(memory, n_rows, sizeof(int32_t))
+    chains.leaves = <int32_t*>scratch(memory, forest.most_nodes // 2 + 1, sizeof(int32_t))
+    chains.waiting = <Chain*>scratch(memory, n_rows, sizeof(Chain))
+    chains.waiting_rows = <int32_t*>scratch(memory, n_rows, sizeof(int32_t))
+    chains.listed = <int32_t*>scratch(memory, n_rows, sizeof(int32_t))
+    chains.found = <uint32_t*>scratch(memory, n_rows, sizeof(int32_t))
+    return chains
 
 
 cdef inline Py_ssize_t zero_child(
@@ -57,118 +71,133 @@ cdef inline bint beats_walking(
     """Take the path of a row of zeros for a measure of all rows' walks."""
     cdef Py_ssize_t node = 0, n_steps = 0
     while nodes[2 * node + 1]:
-        n_steps += n_rows
+        n_steps += min(n_rows, <Py_ssize_t>USUAL_BLOCK_ROWS)
         node = zero_child(nodes, node, feature_bits)
-    return n_steps > n_nodes // 2 * (STEPS_PER_SPLIT + n_rows // ROWS_PER_INDEXED_CELL)
+    return n_steps > n_nodes // 2 * STEPS_PER_SPLIT
 
 
-cdef inline int index_columns(
-    Columns* X, Py_ssize_t n_rows, Py_ssize_t n_columns, list memory
-) except -1:
-    cdef Py_ssize_t column, cell, n_long = 0, n_words = n_rows // 32 + 1
-    cdef Py_ssize_t fewest = max(n_rows // ROWS_PER_INDEXED_CELL, <Py_ssize_t>FEWEST_INDEXED)
-    cdef const int32_t* rows
-    for column in range(n_columns):
-        n_long += X.starts[column + 1] - X.starts[column] >= fewest
-    cdef RowBits* bitmap = <RowBits*>scratch(memory, n_long * n_words, sizeof(RowBits))
-    X.bitmaps = <const RowBits**>scratch(memory, n_columns, sizeof(RowBits*))
-    with nogil:
-        for column in range(n_columns):
-            if X.starts[column + 1] - X.starts[column] >= fewest:
-                rows = X.rows + X.starts[column]
-                for cell in range(X.starts[column + 1] - X.starts[column] - 1, -1, -1):
-                    bitmap[rows[cell] >> 5].rows |= 1U << (rows[cell] & 31)
-                    bitmap[rows[cell] >> 5].first_cell = cell
-                X.bitmaps[column] = bitmap
-                bitmap += n_words
-    return 0
-
-
-cdef inline Partition partition_of(uint32_t n_rows, list memory) except *:
-    cdef uint32_t* words = <uint32_t*>scratch(memory, 3 * <size_t>n_rows, sizeof(uint32_t))
-    cdef Partition partition = Partition(
-        n_rows, words, words + n_rows, words + 2 * <size_t>n_rows,
-        <NodeRows*>scratch(memory, n_rows, sizeof(NodeRows)),
-    )
-    cdef uint32_t row
-    for row in range(n_rows):
-        partition.rows[row] = partition.places[row] = row
-    return partition
-
-
-cdef inline void fetch_column(const Columns* X, size_t column) noexcept nogil:
-    prefetch(X.bitmaps + column)
-    prefetch(X.rows + X.starts[column])
-    prefetch(X.values + X.starts[column])
-
-
-cdef inline size_t list_cells(
-    const Columns* X, size_t column, const Partition* partition, NodeRows at
+cdef inline size_t scan_column(
+    const Columns* X, size_t column, const Chains* chains, int32_t number
 ) noexcept nogil:
-    """List the column's cells in the node's rows, and return their number."""
-    cdef const int32_t* rows = X.rows + X.starts[column]
-    cdef const RowBits* bitmap = X.bitmaps[column]
-    cdef const uint32_t* places = partition.places
-    cdef uint32_t* cells = partition.cells
-    cdef uint32_t row, bit, i, n_cells = X.starts[column + 1] - X.starts[column]
-    cdef uint32_t n_rows = at.stop - at.start
-    cdef size_t n = 0
-    if bitmap and 2 * n_rows < n_cells:
-        for row in partition.rows[at.start : at.stop]:
-            bit = 1U << (row % 32)
-            cells[n] = bitmap[row // 32].first_cell + count_bits(bitmap[row // 32].rows & (bit - 1))
-            n += bitmap[row // 32].rows & bit != 0
-    else:
-        for i in range(n_cells):
-            cells[n] = i
-            n += places[rows[i]] - at.start < n_rows
+    """Fill `found` with a column's cells in the rows of a chain, and return their number."""
+    cdef const int32_t* first = <const int32_t*>X.cells + X.starts[column]
+    cdef const int32_t* of_rows = chains.of_rows
+    cdef int32_t* found = <int32_t*>chains.found
+    cdef size_t i, n = 0, n_cells = X.starts[column + 1] - X.starts[column]
+    cdef unsigned int chosen
+    cdef uint32_t row_mask = X.row_mask
+    cdef ivec cells, numbers
+    for i in range(<size_t>n_int_vectors(n_cells)):
+        cells = int_load(first + i * INT_LANES)
+        numbers = masked_gather(of_rows, first + i * INT_LANES, row_mask)
+        chosen = sign_bits(minus_one_if_equal(numbers, int_splat(number)))
+        chosen &= lanes_within(n_cells - i * INT_LANES)
+        int_store(found + n, int_pack(cells, chosen))
+        n += count_bits(chosen)
     return n
 
 
-cdef inline uint32_t split_rows(
-    const word* node, const Columns* X, const Partition* partition, NodeRows at
+cdef inline size_t scan_listed(
+    Columns* X, size_t column, Chains* chains, Chain chain
 ) noexcept nogil:
-    """Move the rows that do not go where a zero goes to the end, and return where they start."""
-    cdef size_t i, column = feature_of(node[1], X.feature_bits)
-    cdef const double* values = X.values + X.starts[column]
-    cdef const int32_t* rows = X.rows + X.starts[column]
-    cdef bint zero_goes_right = zero_key(node) > node[0]
-    cdef uint32_t cell, row, place, target, moves, stop = at.stop
-    for i in range(list_cells(X, column, partition, at)):
-        cell = partition.cells[i]
-        moves = (key_for(values[cell], node) > node[0]) != zero_goes_right
-        row = rows[cell]
-        place = partition.places[row]
-        expect(at.start <= place < stop, "a cell is listed twice, or is of another node")
-        # The row trades places with the last one, or else with itself. Neither takes a branch.
-        stop -= moves
-        target = place + ((stop - place) & -moves)
-        partition.rows[place] = partition.rows[target]
-        partition.places[partition.rows[target]] = place
-        partition.rows[target] = row
-        partition.places[row] = target
-    return stop
+    """Do the same for the listed rows, through the column's bitmap."""
+    cdef const RowBits* bitmap = bitmap_of(X, column)
+    cdef int32_t* listed = chains.listed
+    cdef uint32_t* found = chains.found
+    cdef size_t i, n = 0
+    cdef uint32_t row
+    if chains.n_listed > 2 * chain.n_rows + 4:
+        for row in listed[: chains.n_listed]:
+            listed[n] = row
+            n += chains.of_rows[row] == chain.number
+        chains.n_listed, n = n, 0
+    for row in listed[: chains.n_listed]:
+        found[n] = row
+        n += bitmap[row // 32].rows >> row % 32 & 1
+    for i in range(n):
+        found[i] = cell_of(X, bitmap, found[i])
+    return n
 
 
-cdef inline void partition_rows(
-    const word* nodes, const Columns* X, const Partition* partition, int32_t* leaves
+cdef inline uint32_t divert_rows(
+    const word* node, Columns* X, Chains* chains, Chain chain, int32_t* diverted
 ) noexcept nogil:
-    """Write each row's leaf. The rows may start in any order, as the last tree left them."""
-    cdef NodeRows* waiting = partition.waiting
-    cdef NodeRows at
-    cdef uint32_t row, stop
-    cdef size_t left, zero, n_waiting = 1
-    waiting[0] = NodeRows(0, 0, partition.n_rows)
+    """Put the rows that do not go where a zero goes on a new chain, list them and count them."""
+    cdef size_t column = feature_of(node[1], chains.feature_bits)
+    cdef int32_t* of_rows = chains.of_rows
+    cdef uint32_t row_mask = X.row_mask, last_left = coarse_key(node[0], row_mask) | row_mask
+    cdef uint32_t undecided = last_left | row_mask + 1  # the last bit of its coarse key is set
+    cdef bint goes_right, zero_goes_right = zero_key(node) > node[0]
+    cdef uint32_t cell, row, moves, n = 0, distance = chains.n_chains - chain.number
+    cdef size_t n_found
+    if X.starts[column + 1] - X.starts[column] >= max(X.fewest_indexed, 2 * chain.n_rows):
+        n_found = scan_listed(X, column, chains, chain)
+    else:
+        n_found = scan_column(X, column, chains, chain.number)
+    for cell in chains.found[:n_found]:
+        row, goes_right = cell & row_mask, cell > last_left
+        if cell | row_mask == undecided:
+            goes_right = key_for(stored_value(&X.source, row, column), node) > node[0]
+        moves = (goes_right != zero_goes_right) & (of_rows[row] == chain.number)
+        of_rows[row] += distance & -moves
+        diverted[n] = row
+        n += moves
+    return n
+
+
+cdef inline void follow_chains(
+    const word* nodes, Columns* X, Chains chains, int32_t* leaves
+) noexcept nogil:
+    """Write each row's leaf."""
+    cdef Chain chain
+    cdef const int32_t* top
+    cdef uint32_t n, n_rows = X.n_rows
+    cdef size_t i, left, zero, n_waiting = 1, height = n_rows
+    for i in range(n_rows):
+        chains.of_rows[i], chains.waiting_rows[i] = 0, i
+    chains.waiting[0], chains.n_chains = Chain(0, 0, n_rows), 1
     while n_waiting:
         n_waiting -= 1
-        at = waiting[n_waiting]
-        while nodes[2 * at.node + 1] and at.start < at.stop:
-            left = at.node + offset_of(nodes[2 * at.node + 1], X.feature_bits)
-            zero = zero_child(nodes, at.node, X.feature_bits)
-            fetch_column(X, feature_of(nodes[2 * zero + 1], X.feature_bits))
-            stop = split_rows(nodes + 2 * at.node, X, partition, at)
-            waiting[n_waiting] = NodeRows(2 * left + 1 - zero, stop, at.stop)
-            n_waiting += stop < at.stop
-            at.node, at.stop = zero, stop
-        for row in partition.rows[at.start : at.stop]:
-            leaves[row] = nodes[2 * at.node] - infinite_key(nodes)
+        chain = chains.waiting[n_waiting]
+        height -= chain.n_rows
+        chains.n_listed = chain.n_rows
+        top = chains.waiting_rows + height
+        for i in range(<size_t>n_int_vectors(chain.n_rows)):
+            int_store(chains.listed + i * INT_LANES, int_load(top + i * INT_LANES))
+        while nodes[2 * chain.node + 1] and chain.n_rows:
+            left = chain.node + offset_of(nodes[2 * chain.node + 1], chains.feature_bits)
+            zero = zero_child(nodes, chain.node, chains.feature_bits)
+            prefetch(X.cells + X.starts[feature_of(nodes[2 * zero + 1], chains.feature_bits)])
+            n = divert_rows(nodes + 2 * chain.node, X, &chains, chain, chains.waiting_rows + height)
+            expect(n <= chain.n_rows, "a chain loses more rows than it has")
+            chains.waiting[n_waiting] = Chain(2 * left + 1 - zero, chains.n_chains, n)
+            n_waiting += n > 0
+            chains.n_chains += n > 0
+            height += n
+            chain.node, chain.n_rows = zero, chain.n_rows - n
+        chains.leaves[chain.number] = nodes[2 * chain.node] - infinite_key(nodes)
+    for i in range(n_rows):
+        leaves[i] = chains.leaves[chains.of_rows[i]]
+
+
+cdef inline int walk_sparse_rows(
+    const Forest* forest, Source source, Py_ssize_t n_rows, int32_t* leaves, WorkMeter* meter,
+    const word* size,
+) except -1:
+    """Fill `leaves`, tree by tree."""
+    cdef Py_ssize_t t, n, start = 0
+    cdef Columns X
+    cdef Chains chains
+    while start < n_rows:
+        n, memory = block_size(source.row_starts, n_rows - start), []
+        X = allocate_columns(source, n, forest.n_features, memory)
+        chains = allocate_chains(forest, n, memory)
+        with nogil:
+            load_columns(&X, size)
+            for t in range(forest.n_trees):
+                follow_chains(<const word*>forest.trees[t].nodes, &X, chains, leaves + t * n_rows)
+                count_work(meter, STEPS_PER_SPLIT * (n + forest.trees[t].n_nodes // 2))
+        source.row_starts += n
+        leaves += n
+        start += n
+    return 0

@@ -26,6 +26,7 @@ cdef struct Forest:
     const TreeView* trees
     Py_ssize_t n_trees
     Py_ssize_t mean_nodes
+    Py_ssize_t most_nodes
     Py_ssize_t n_features
     int feature_bits
     bint has_categories

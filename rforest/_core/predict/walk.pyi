@@ -8,6 +8,8 @@ from ..._forest.types import Array
 
 _Sparse: TypeAlias = tuple[Array, Array, Array]
 
+def has_duplicates(starts: Array, indices: Array, n_columns: int) -> bool: ...
+
 class Walker:
     has_wide_vectors: bool
     shrink: float
@@ -32,8 +34,8 @@ class Walker:
         check_interrupt: InterruptCheck,
     ) -> None: ...
     def suits_columns(self, n_rows: int) -> bool: ...
-    def partition_columns(
-        self, columns: _Sparse, leaves: Array, check_interrupt: InterruptCheck
+    def walk_sparse_rows(
+        self, X: _Sparse, leaves: Array, check_interrupt: InterruptCheck
     ) -> None: ...
     def add_up(self, leaves: Array, totals: Array, vote: bool) -> None: ...
     def add_up_some(

@@ -1,4 +1,6 @@
 """Walk rows down trees, and add up what their leaves hold."""
+import numpy as np
+
 from cpython.pystate cimport PyThreadState
 from cpython.ref cimport PyObject
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
@@ -6,14 +8,14 @@ from libc.stdlib cimport free
 
 from ..base.floats cimport unit_scale
 from ..base.lanes cimport prepare_packing
-from ..base.runtime cimport WorkMeter, address, count_work, drop_gil, retake_gil, scratch
+from ..base.runtime cimport WorkMeter, address, drop_gil, retake_gil, scratch
 from ..tree.nodes cimport feature_bits
 from .block cimport Block, Source, layout_of, read_source
 from .descent cimport HAS_WIDE_VECTORS
 from .few_rows cimport Job, Visits, run_job
 from .many_rows cimport BlockMemory, allocate_blocks, walk_many_rows
 from .rowsets cimport TrunkFeature, Trunks, TrunkSplit
-from .sparse cimport Columns, Partition, beats_walking, index_columns, partition_of, partition_rows
+from .sparse cimport beats_walking, walk_sparse_rows
 from .totals cimport Forest, Totals, TreeView, add_leaves, add_some_leaves, view_of
 
 prepare_packing()
@@ -49,11 +51,14 @@ cdef class Walker:
         self.layout = layout_of(shape.n_categories, self.memory)
         self.trees = <TreeView*>scratch(self.memory, self.n_trees, sizeof(TreeView))
         cdef Py_ssize_t n_features = self.layout.n_features
-        self.forest = Forest(self.trees, self.n_trees, 0, n_features, feature_bits(n_features), 0)
+        self.forest = Forest(
+            self.trees, self.n_trees, 0, 0, n_features, feature_bits(n_features), False
+        )
         cdef Py_ssize_t t, n_nodes = 0
         for t, tree in enumerate(trees):
             self.trees[t] = view_of(tree)
             n_nodes += self.trees[t].n_nodes
+            self.forest.most_nodes = max(self.forest.most_nodes, self.trees[t].n_nodes)
             if len(tree.categories) > 1:
                 self.forest.has_categories = True
             else:
@@ -118,7 +123,7 @@ cdef class Walker:
             walk_many_rows(&self.forest, &source, n_rows, &room, out, sums, &meter)
 
     def suits_columns(self, Py_ssize_t n_rows):
-        """Tell whether `partition_columns` is the faster way for that many sparse rows."""
+        """Tell whether `walk_sparse_rows` is the faster way for that many sparse rows."""
         cdef const TreeView* tree = self.trees
         cdef int n_bits = self.forest.feature_bits
         if self.forest.has_categories:
@@ -127,24 +132,16 @@ cdef class Walker:
             return beats_walking(<const uint64_t*>tree.nodes, tree.n_nodes, n_bits, n_rows)
         return beats_walking(<const uint32_t*>tree.nodes, tree.n_nodes, n_bits, n_rows)
 
-    def partition_columns(self, tuple columns, int32_t[:, ::1] leaves, check_interrupt):
-        """Fill `leaves` from canonical sparse columns, given as (values, rows, starts)."""
-        cdef Columns X = Columns(
-            <const double*>address(columns[0]), <const int32_t*>address(columns[1]),
-            <const int64_t*>address(columns[2]), NULL, self.forest.feature_bits,
-        )
+    def walk_sparse_rows(self, tuple X, int32_t[:, ::1] leaves, check_interrupt):
+        """Fill `leaves` for each tree and row. No cell may be stored twice."""
         cdef WorkMeter meter = WorkMeter(<PyObject*>check_interrupt, 0)
-        cdef list memory = []
-        cdef Partition rows = partition_of(leaves.shape[1], memory)
-        cdef Py_ssize_t t
-        index_columns(&X, rows.n_rows, self.forest.n_features, memory)
-        with nogil:
-            for t in range(self.n_trees):
-                if self.wide:
-                    partition_rows(<const uint64_t*>self.trees[t].nodes, &X, &rows, &leaves[t, 0])
-                else:
-                    partition_rows(<const uint32_t*>self.trees[t].nodes, &X, &rows, &leaves[t, 0])
-                count_work(&meter, 16 * leaves.shape[1] + self.trees[t].n_nodes)
+        cdef Py_ssize_t n_rows = leaves.shape[1]
+        cdef Source source
+        read_source(&source, X, None)
+        if self.wide:
+            walk_sparse_rows(&self.forest, source, n_rows, &leaves[0, 0], &meter, <uint64_t*>NULL)
+        else:
+            walk_sparse_rows(&self.forest, source, n_rows, &leaves[0, 0], &meter, <uint32_t*>NULL)
 
     def add_up(self, leaves, totals, bint vote):
         """Add to each row's totals its leaves' shares or votes, or their values times `shrink`."""
@@ -194,3 +191,16 @@ cdef class Walker:
             <double*>address(totals), self.n_values, self.n_outputs, self.shrink,
             self.is_classifier, vote,
         )
+
+
+def has_duplicates(const int64_t[::1] starts, const int32_t[::1] indices, Py_ssize_t n_columns):
+    """Tell whether compressed rows store a cell twice. Unlike SciPy, this needs no sorted rows."""
+    cdef int32_t[::1] last_rows = np.zeros(n_columns, np.int32)
+    cdef Py_ssize_t row, cell
+    cdef bint found = False
+    with nogil:
+        for row in range(1, starts.shape[0]):
+            for cell in range(starts[row - 1], starts[row]):
+                found |= last_rows[indices[cell]] == row
+                last_rows[indices[cell]] = row
+    return found

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.sparse import csc_array, csr_array
+from scipy.sparse import csr_array
 
 from ..._core.predict.walk import Walker
 from ..threads import InterruptCheck
@@ -64,9 +64,7 @@ class Router:
             if walker.has_wide_vectors:
                 return leaves
         if not isinstance(X, np.ndarray) and visits is None and self._suits_columns(X):
-            columns = X.tocsc()
-            columns.sum_duplicates()  # a stale flag on X could hide some, and overrun the partition
-            walker.partition_columns(_parts(columns), leaves, check_interrupt)
+            walker.walk_sparse_rows(_parts(X), leaves, check_interrupt)
         else:
             rows = as_floats(X) if isinstance(X, np.ndarray) else _parts(X)
             walker.walk_few_rows(
@@ -110,6 +108,6 @@ class Router:
         )
 
 
-def _parts(X: csr_array | csc_array) -> tuple[Array, Array, Array]:
+def _parts(X: csr_array) -> tuple[Array, Array, Array]:
     starts, indices = sparse_pattern(X)
     return np.require(X.data, np.float64, ["C", "A"]), indices, starts

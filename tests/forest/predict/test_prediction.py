@@ -13,6 +13,7 @@ from samples import FORESTS, data_for, outputs, small, with_gaps
 import rforest
 from rforest._estimators.access import forest_of
 from rforest._forest.predict.ensemble import Ensemble
+from rforest._forest.threads import allow_signals
 
 
 def in_small_batches(method, X):
@@ -30,7 +31,7 @@ def with_trunks(model, X):
 @pytest.mark.parametrize("kind", FORESTS)
 @pytest.mark.parametrize("gaps", [0, 0.2])
 @pytest.mark.parametrize("limit", [{}, {"max_leaf_nodes": 40}])
-def test_tops_reach_the_leaves_that_scikit_learn_reaches(kind, gaps, limit):
+def test_trunks_reach_the_leaves_that_scikit_learn_reaches(kind, gaps, limit):
     X, y = data_for(kind(), 3000)
     model = with_trunks(small(kind, n_estimators=12, **limit).fit(with_gaps(X, gaps), y), X)
     plain = model.to_sklearn()
@@ -43,7 +44,7 @@ def test_tops_reach_the_leaves_that_scikit_learn_reaches(kind, gaps, limit):
             assert_allclose(outputs(model, given), outputs(plain, given), atol=1e-12)
 
 
-def test_tops_end_at_category_splits():
+def test_trunks_end_at_category_splits():
     X, y = data_for(rforest.RandomForestRegressor(), 3000)
     X = np.c_[X, np.random.default_rng(1).integers(0, 5, len(X))]
     model = small(rforest.RandomForestRegressor, n_estimators=30, categorical_features=[4])
@@ -51,7 +52,7 @@ def test_tops_end_at_category_splits():
     assert_array_equal(model.apply(X[:600]), in_small_batches(model.apply, X[:600]))
 
 
-def test_tops_allow_trees_that_are_one_leaf():
+def test_trunks_allow_trees_that_are_one_leaf():
     X, y = data_for(rforest.RandomForestRegressor(), 1000)
     model = small(rforest.RandomForestRegressor, n_estimators=20, warm_start=True).fit(X, y)
     with_trunks(model.set_params(n_estimators=22).fit(X, np.ones(len(X))), X)
@@ -59,7 +60,7 @@ def test_tops_allow_trees_that_are_one_leaf():
     assert_array_equal(model.predict(X), in_small_batches(model.predict, X))
 
 
-def test_tops_are_not_stored():
+def test_trunks_are_not_stored():
     X, y = data_for(rforest.RandomForestClassifier(), 1000)
     model = small(rforest.RandomForestClassifier, n_estimators=20).fit(X, y)
     before = pickle.dumps(model)
@@ -97,8 +98,36 @@ def test_sparse_rows_reach_the_leaves_that_scikit_learn_reaches(
         widened.map_rows(X[:n_rows], widened.node_ids, 1, rows_last=True).T, expected
     )
     for walked in router, widened.router:
-        assert walked.walker.partition_columns.called == by_columns
+        assert walked.walker.walk_sparse_rows.called == by_columns
         assert walked.walker.walk_few_rows.called != by_columns
+
+
+@pytest.mark.parametrize("n_rows", [3000, 40_000])
+@pytest.mark.parametrize("most_bits", [1, 16, 40])
+@pytest.mark.parametrize("is_wide", [False, True])
+def test_sparse_cells_that_differ_slightly_go_where_dense_ones_go(n_rows, most_bits, is_wide):
+    rng = np.random.default_rng(0)
+    steps = 0.5 ** rng.integers(most_bits, size=(n_rows, 200))
+    values = rng.choice([-1, 1], steps.shape) * (1 + steps * rng.integers(4, size=steps.shape))
+    X = np.where(rng.random(values.shape) < 0.5 / np.arange(1, 201), values, 0)
+    model = small(rforest.RandomForestRegressor).fit(X[:900], rng.normal(size=900))
+    trees = forest_of(model).ensemble.trees
+    router = Ensemble([tree.widened() if is_wide else tree for tree in trees]).router
+    router.walker = Mock(wraps=router.walker)
+    found = router.find_leaves(scipy.sparse.csr_array(X), allow_signals)
+    assert router.walker.walk_sparse_rows.called
+    assert_array_equal(found, router.find_leaves(X, allow_signals))
+
+
+@pytest.mark.parametrize("n_rows", [1, 2000])
+@pytest.mark.parametrize("replace", [False, True])
+def test_sparse_cells_may_come_in_any_order_and_twice(n_rows, replace):
+    rng = np.random.default_rng(0)
+    columns = np.concatenate([rng.choice(400, 25, replace) for _ in range(2000)])
+    X = scipy.sparse.csr_array((rng.normal(size=len(columns)), columns.copy(), np.r_[0:50_001:25]))
+    model = small(rforest.RandomForestRegressor).fit(X.toarray()[:500], rng.normal(size=500))
+    assert_array_equal(model.apply(X[:n_rows]), model.apply(X.toarray()[:n_rows]))
+    assert_array_equal(X.indices, columns)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
