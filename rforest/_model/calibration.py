@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import expit, log_expit, logit
+from scipy.special import expit, log_expit, logit, xlogy
 from sklearn.isotonic import IsotonicRegression
 
 from .._forest.stored import is_array, is_rising, require
@@ -147,16 +147,19 @@ def _fit_rising_logistic(x: Array, targets: Array, weights: Array) -> Array:
     Leaving a row out tilts its estimate against its own class, so where the forest has found
     little, the best slope can be negative. It would reverse the forest's order on new rows.
     """
-    centre, mean = weights @ x, weights @ targets
-    design, best = np.c_[x - centre, np.ones(len(x))], np.array([0.0, logit(mean)])
-    if weights @ (design[:, 0] * (targets - mean)) <= _TOLERANCE:
+    centre, mean = (weights * x).sum(), (weights * targets).sum()
+    x, best = x - centre, np.array([0.0, logit(mean)])
+    if (weights * x * (targets - mean)).sum() <= _TOLERANCE:
         return best  # the loss is convex, and does not fall as the slope rises from 0
-    loss = _log_loss(design @ best, targets, weights)
+
+    def loss_at(line: Array) -> float:
+        return _log_loss(line[0] * x + line[1], targets, weights)
+
+    loss = loss_at(best)
     for _ in range(_NEWTON_STEPS):
-        fitted = expit(design @ best)
-        curvature = design.T * (weights * fitted * (1 - fitted)) @ design
-        step = np.linalg.lstsq(curvature, design.T @ (weights * (targets - fitted)), None)[0]
-        while (lower := _log_loss(design @ (best + step), targets, weights)) > loss + _TOLERANCE:
+        fitted = expit(best[0] * x + best[1])
+        step = _fit_line(x, weights * (targets - fitted), weights * fitted * (1 - fitted))
+        while (lower := loss_at(best + step)) > loss + _TOLERANCE:
             step /= 2
         best, gain, loss = best + step, loss - lower, lower
         if gain <= _TOLERANCE:
@@ -164,12 +167,23 @@ def _fit_rising_logistic(x: Array, targets: Array, weights: Array) -> Array:
     return np.array([best[0], best[1] - best[0] * centre])
 
 
+# BLAS and NumPy's logarithm round differently from one processor to the next, so these avoid them.
+
+
+def _fit_line(x: Array, weighted_y: Array, weights: Array) -> Array:
+    """Return the slope and the intercept, by least squares."""
+    centre = (weights * x).sum() / weights.sum()
+    spread = (weights * (x - centre) ** 2).sum()
+    slope = (weighted_y * (x - centre)).sum() / spread if spread > 0 else 0.0
+    return np.array([slope, weighted_y.sum() / weights.sum() - slope * centre])
+
+
 def _log_loss(log_odds: Array, targets: Array, weights: Array) -> float:
-    return -float(weights @ (log_expit(log_odds) - (1 - targets) * log_odds))
+    return -float((weights * (log_expit(log_odds) - (1 - targets) * log_odds)).sum())
 
 
 def _stretch(shares: Array, offset: float) -> Array:
-    return np.log((shares + offset) / (1 - shares + offset)) * (1 + offset)
+    return xlogy(1 + offset, (shares + offset) / (1 - shares + offset))
 
 
 def _log_odds(curve: Array, shares: Array) -> Array:

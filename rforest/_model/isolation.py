@@ -160,7 +160,8 @@ class MeanPathLength(Aggregation, name="mean path length"):
     def scores(self, lengths: Array) -> Array:
         if self.expected_length == 0:  # trees of one row
             return np.full(len(lengths), NEUTRAL_SCORE)
-        return -np.exp2(-(lengths[:, 0] / self.expected_length).round(_DECIMALS))
+        # NumPy's exp2 rounds differently with AVX-512.
+        return -np.float_power(2, -(lengths[:, 0] / self.expected_length).round(_DECIMALS))
 
     def check_for(self, shape: Shape) -> None:
         length = self.expected_length

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import xlogy
 
 from ..._core.tree.topology import depths
 from ..tree import Tree
@@ -12,7 +13,8 @@ from ..types import Array
 def expected_path_lengths(n_rows: Array) -> Array:
     """Return how many random splits it takes, on average, to isolate one among so many rows."""
     n = np.maximum(n_rows, 2.0, dtype=np.float64)
-    return np.where(n_rows > 2, 2 * (np.log(n - 1) + np.euler_gamma - (n - 1) / n), n_rows == 2)
+    harmonic = xlogy(1, n - 1) + np.euler_gamma  # NumPy's log rounds differently with AVX-512
+    return np.where(n_rows > 2, 2 * (harmonic - (n - 1) / n), n_rows == 2)
 
 
 _FOR_SMALL_LEAVES = expected_path_lengths(np.arange(256))
