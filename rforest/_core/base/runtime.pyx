@@ -18,7 +18,7 @@ cdef extern from "builds.h":  # meson.build writes it
     bint RUNS_AVX512
 
 
-cdef size_t LEAST_MAPPED_BYTES = 1 << 18
+cdef size_t LEAST_MAPPED_BYTES = 1 << 22  # threads queue for each call of mmap, so there are few
 
 
 def available_builds():
@@ -48,12 +48,35 @@ cdef void free_scratch(capsule) noexcept:
     free(PyCapsule_GetPointer(capsule, NULL))
 
 
+cdef class Pages:
+    """Deals out fresh pages, which the system clears only when they are first touched."""
+
+    cdef list mappings
+    cdef char* unused
+    cdef size_t n_unused
+
+    cdef void* take(self, size_t n_bytes) except NULL:
+        n_bytes += -n_bytes % CACHE_LINE
+        if n_bytes > self.n_unused:
+            self.n_unused = max(n_bytes, LEAST_MAPPED_BYTES)
+            try:
+                self.mappings.append(mmap.mmap(-1, self.n_unused, access=mmap.ACCESS_COPY))
+            except OSError:
+                raise MemoryError("out of memory") from None
+            self.unused = <char*>address(self.mappings[len(self.mappings) - 1])
+        self.unused += n_bytes
+        self.n_unused -= n_bytes
+        return self.unused - n_bytes
+
+
 cdef list owner_for_worst_case():
     """Return an owner of scratch that is sized for the worst case, and mostly never touched.
 
-    Its large blocks get fresh pages, since calloc clears all of a block that it reuses.
+    It gets fresh pages, since calloc clears all of a block that it reuses, and holds the GIL.
     """
-    return [mmap]
+    cdef Pages pages = Pages()
+    pages.mappings = []
+    return [] if ASSERTIONS else [pages]  # AddressSanitizer sees only the heap
 
 
 cdef void* scratch(list owner, Py_ssize_t n_items, size_t item_size) except NULL:
@@ -62,16 +85,9 @@ cdef void* scratch(list owner, Py_ssize_t n_items, size_t item_size) except NULL
     NumPy would ask for huge pages, in which a touch of each end costs megabytes.
     """
     cdef size_t n_bytes = (n_items + PADDING) * item_size + CACHE_LINE
-    cdef const void* start
-    cdef bint is_mapped = n_bytes >= LEAST_MAPPED_BYTES and len(owner) > 0 and owner[0] is mmap
-    if is_mapped and not ASSERTIONS:  # AddressSanitizer sees only the heap
-        try:
-            pages = mmap.mmap(-1, n_bytes, access=mmap.ACCESS_COPY)
-        except OSError:
-            raise MemoryError("out of memory") from None
-        owner.append(pages)
-        return <void*>address(pages)
-    start = calloc(n_bytes, 1)
+    if owner and isinstance(owner[0], Pages):
+        return (<Pages>owner[0]).take(n_bytes)
+    cdef const void* start = calloc(n_bytes, 1)
     if start == NULL:
         raise MemoryError("out of memory")
     owner.append(PyCapsule_New(<void*>start, NULL, free_scratch))

@@ -80,7 +80,8 @@ cdef inline int read_raw_cells(RawCells* out, X, row_order) except -1:
 
 
 cdef inline int read_table(Table* out, list memory, table, const Settings* settings) except -1:
-    cdef const uint8_t* store = <const uint8_t*>address(table.store)
+    cdef const int32_t* store_of = <const int32_t*>address(table.store_of)
+    cdef const uint8_t* store = NULL
     cdef const Column* columns = <const Column*>address(table.columns)
     cdef const int32_t* n_categories = <const int32_t*>address(table.n_categories)
     cdef Py_ssize_t j
@@ -88,6 +89,8 @@ cdef inline int read_table(Table* out, list memory, table, const Settings* setti
     out.n_features = len(table.columns)
     out.features = <Feature*>scratch(memory, out.n_features, sizeof(Feature))
     for j in range(out.n_features):
+        if j == 0 or store_of[j] != store_of[j - 1]:
+            store = <const uint8_t*>address(table.stores[store_of[j]])
         out.features[j] = feature_of(
             store + columns[j].codes_at, store + columns[j].uniques_at, columns[j].coding,
             n_categories[j], direction_of(settings, j), settings.random_thresholds,

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
@@ -52,11 +51,9 @@ def make_builder(
     """With `level_rows`, its table has a further feature for each encoding (see encodings.py)."""
     if level_rows is None:
         return Builder(table, targets, settings, check_interrupt)
-    features = np.concatenate([np.arange(len(table.columns)), level_rows.plan.sources])
-    table = replace(
-        table, columns=table.columns[features], n_categories=table.n_categories[features]
+    builder = Builder(
+        table.with_features(level_rows.plan.sources), targets, settings, check_interrupt
     )
-    builder = Builder(table, targets, settings, check_interrupt)
     builder.use_encoder(Encoder(level_rows, encodings))
     return builder
 
@@ -106,7 +103,7 @@ class ForestPlan:
 
     def __sizeof__(self) -> int:
         # Dask keeps an argument on its workers only if it is large.
-        return self.table.store.nbytes + self.targets.values.nbytes + 1024
+        return sum(array.nbytes for array in (*self.table.stores, self.targets.values)) + 1024
 
     def grow(
         self, seeds: Sequence[int], n_threads: int, on_tree: Callable[[], object] = lambda: None

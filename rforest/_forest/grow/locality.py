@@ -10,6 +10,7 @@ from ..predict.ensemble import Ensemble
 from ..sampling import Sampling
 from ..settings import Criterion, Settings
 from ..targets import Targets
+from ..threads import map_in_threads
 from ..types import Array, Matrix, as_floats
 from .growing import ForestPlan
 from .table import RankedTable, rank_table
@@ -17,7 +18,8 @@ from .table import RankedTable, rank_table
 _FEWEST_ROWS, _FEWEST_CELLS = 1 << 15, 1 << 22  # smaller tables stay in the cache anyway
 _ROWS_PER_PILOT_ROW = 32
 _CELLS_PER_NONZERO = 50  # from here on, sparse columns are quicker to read
-_FEWEST_SPARSE_COLUMNS, _SAMPLED_ROWS = 256, 64
+_FEWEST_SPARSE_COLUMNS, _SAMPLED_ROWS, _SAMPLED_COLUMNS = 256, 64, 2048
+_CELLS_PER_TASK = 1 << 20
 _LEAST_DEPTH = 10  # shallower trees have only large nodes, which use most of each line
 
 
@@ -26,19 +28,37 @@ def table_for_growth(
 ) -> RankedTable:
     """Rank X. Raises OverflowError for a value beyond float32."""
     order = None
-    if isinstance(X, np.ndarray) and _is_quicker_if_sparse(X, n_categories):
-        X = scipy.sparse.csr_array(as_floats(X))
+    if isinstance(X, np.ndarray) and _looks_sparse(X, n_categories):
+        X = _sparse_if_quicker(X, n_threads)
     if isinstance(X, np.ndarray) and _is_large(X) and _is_deep(settings):
         order = _order_by_pilot_tree(X, n_categories, targets, settings, n_threads)
     return rank_table(X, n_categories, n_threads, settings.random_thresholds, order)
 
 
-def _is_quicker_if_sparse(X: Array, n_categories: Array) -> bool:
+def _looks_sparse(X: Array, n_categories: Array) -> bool:
     """One-hot codes and counts of words often come as arrays."""
     if X.shape[1] < _FEWEST_SPARSE_COLUMNS or (n_categories >= 0).any():
         return False
-    sample = X[:: len(X) // _SAMPLED_ROWS + 1]
-    return all(np.count_nonzero(part) * _CELLS_PER_NONZERO <= part.size for part in (sample, X))
+    sample = X[:: len(X) // _SAMPLED_ROWS + 1, :: X.shape[1] // _SAMPLED_COLUMNS + 1]
+    return bool(np.count_nonzero(sample != 0) * _CELLS_PER_NONZERO <= sample.size)
+
+
+def _sparse_if_quicker(X: Array, n_threads: int) -> Matrix:
+    """Threads list the cells that are not zero, each in some of the rows."""
+    n_rows, n_columns = X.shape
+    step = _CELLS_PER_TASK // n_columns + 1
+
+    def list_cells(first: int) -> Array:
+        return np.flatnonzero(X[first : first + step] != 0) + first * n_columns
+
+    found = map_in_threads(lambda _: list_cells, range(0, n_rows, step), n_threads)
+    if sum(map(len, found)) * _CELLS_PER_NONZERO > X.size:
+        return X
+    cells = np.concatenate(found)
+    rows = cells // n_columns
+    columns = cells - rows * n_columns
+    row_starts = cells.searchsorted(np.arange(n_rows + 1) * n_columns)
+    return scipy.sparse.csr_array((as_floats(X[rows, columns]), columns, row_starts), X.shape)
 
 
 def _is_large(X: Array) -> bool:

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -17,8 +17,9 @@ _CELLS_TO_DROP_LEVELS = 1 << 24  # from here on, their memory matters more than 
 
 @dataclass(frozen=True, eq=False)
 class RankedTable:
-    store: Array
+    stores: list[Array]  # of codes and uniques; one for each block of columns
     columns: Array
+    store_of: Array  # int32 per column
     n_categories: Array  # int32 per column; -1 for numbers
     n_rows: int
     checksum: int  # of the values as float32, whatever their type and layout
@@ -29,6 +30,16 @@ class RankedTable:
     cell_rows: Array | None = None
     row_starts: Array | None = None
     cell_columns: Array | None = None
+
+    def with_features(self, features: Array) -> "RankedTable":
+        """Return the table with a further feature like each of these."""
+        chosen = np.concatenate([np.arange(len(self.columns)), features])
+        return replace(
+            self,
+            columns=self.columns[chosen],
+            store_of=self.store_of[chosen],
+            n_categories=self.n_categories[chosen],
+        )
 
     def stored(self, values: Array | None) -> Array | None:
         """Put values for the rows of X into the order in which the table stores them."""
@@ -82,10 +93,13 @@ def rank_table(
         return rank_block
 
     blocks = _blocks_of_columns(starts, n_threads)
-    store = _join(map_in_threads(start_worker, blocks, n_threads), blocks, columns)
+    stores = map_in_threads(start_worker, blocks, n_threads)
+    store_of = np.arange(len(blocks), dtype=np.int32).repeat([b.stop - b.start for b in blocks])
     checksum = zlib.crc32(checksums.data)
     source = np.asarray(X) if columns["has_no_uniques"].any() else None
-    return RankedTable(store, columns, n_categories, n_rows, checksum, row_order, source, *pattern)
+    return RankedTable(
+        stores, columns, store_of, n_categories, n_rows, checksum, row_order, source, *pattern
+    )
 
 
 def _blocks_of_columns(starts: Array, n_threads: int) -> list[slice]:
@@ -94,18 +108,3 @@ def _blocks_of_columns(starts: Array, n_threads: int) -> list[slice]:
     size = min(max(work[-1] // n_blocks + 1, _FEWEST_CELLS), _MOST_CELLS)
     edges = np.searchsorted(work, np.arange(0, work[-1], size))
     return [slice(*ends) for ends in pairwise(sorted({*edges.tolist(), len(starts) - 1}))]
-
-
-def _join(stores: list[Array], blocks: list[slice], columns: Array) -> Array:
-    """Move the stores into one, freeing each in turn, so that no second copy ever exists."""
-    if len(stores) == 1:
-        return stores[0]
-    joined = np.empty(sum(map(len, stores)), np.uint8)
-    start = len(joined)
-    for block in reversed(blocks):
-        store = stores.pop()
-        start -= len(store)
-        joined[start : start + len(store)] = store
-        columns["codes_at"][block] += start
-        columns["uniques_at"][block] += start
-    return joined
