@@ -23,7 +23,7 @@ from .filling cimport (
 )
 from .growth cimport Growth, OpenNode, allocate_queues, root_node
 from .leaves cimport allocate_summary
-from .record cimport FeatureGains, allocate_gains, place_nodes, record_branches, record_gains
+from .record cimport FeatureGains, allocate_gains, record_splits
 from .subtree cimport grow_subtree, split_alone
 
 prepare_packing()
@@ -198,9 +198,7 @@ cdef class Builder:
         cdef Py_ssize_t n_features = self.table.n_features
         if self.settings.leaf_price > 0:
             prune(&self.structure, self.settings.leaf_price)
-        place_nodes(&self.structure, self.root.span, self.record.spans)
-        record_branches(&self.record, &self.growth, &self.structure)
-        record_gains(&self.record, &self.gains, &self.structure)
+        record_splits(&self.record, &self.gains, &self.growth, &self.structure, self.root.span)
         record_leaves(&self.record, rows_of(&self.growth.splitter, self.root.span), &self.meter)
         if self.encoder is not None and self.encoder.learns:
             self.encoder.decode_splits(arrays + <int>BRANCHES, arrays + <int>CATEGORIES)

@@ -11,7 +11,7 @@ from ..data.inputs cimport list_rows, read_directions, read_targets
 from ..data.settings cimport ABSOLUTE, direction_of, set_weights
 from ..tree.monotonic cimport any_value, clip, divide_range
 from ..tree.nodes cimport Branch
-from ..tree.packing cimport amount, narrowest_size, pack_nodes, word_size, write_narrowed
+from ..tree.packing cimport amount, give_nodes, narrowest_size, pack_nodes, write_narrowed
 from .leaves cimport (
     allocate_summary, constrained_value, find_shares, loss_of, set_positive_share, start_summary,
     store_shares, summarise_if_pure, value_of,
@@ -21,7 +21,6 @@ cdef list NAMES = [
     "nodes", "categories", "gains", "leaf_rows", "leaf_weights", "leaf_values", "leaf_impurities",
     "leaf_runs", "run_classes", "run_shares", "node_values", "node_impurities",
 ]
-cdef dict WORD_TYPES = {size: np.dtype(f"u{size}") for size in (4, 8)}
 # Only floats take eight bytes, in any array but the nodes.
 cdef dict ITEM_TYPES = {size: np.dtype(f"u{size}") for size in (1, 2, 4)} | {8: np.dtype("f8")}
 
@@ -63,9 +62,7 @@ cdef int pack_array(Record* record, int array, Py_ssize_t n_features) except -1 
     cdef Block* block = record.packed + array
     cdef size_t size
     if array == BRANCHES:
-        size = word_size(<const Branch*>items, n, n_features)
-        allocate_block(block, 2 * n, size)
-        pack_nodes(<const Branch*>items, n, n_features, block.data, size)
+        pack_nodes(<const Branch*>items, n, n_features, False, block)
     elif array == LEAF_ROWS:
         pack_amounts(<const uint32_t*>items, n, block)
     elif array == LEAF_WEIGHTS:
@@ -92,9 +89,9 @@ cdef int pack_record(Record* record, Py_ssize_t n_features) except -1 nogil:
 
 cdef dict hand_over(Record* record):
     """Return the packed arrays that are not empty, by the names that a `Tree` has for them."""
-    cdef Block* block = record.packed + <int>BRANCHES
+    cdef Block* block
     cdef int i
-    arrays = {"nodes": give_to_array(block, (block.size // 2, 2), WORD_TYPES[block.item_size])}
+    arrays = {"nodes": give_nodes(record.packed + <int>BRANCHES)}
     for i in range(BRANCHES + 1, N_ARRAYS):
         block = record.packed + i
         if block.data:

@@ -2,6 +2,7 @@
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
+from ..base.lanes cimport prefetch
 from ..base.runtime cimport extend, scratch
 from ..base.sorting cimport item_of, key_of, sort_items
 from ..data.table cimport Table
@@ -13,7 +14,7 @@ from .growth cimport Growth
 
 
 cdef enum:
-    READ_AHEAD = 128
+    READ_AHEAD = 32
 
 
 cdef struct FeatureGains:
@@ -24,6 +25,7 @@ cdef struct FeatureGains:
     int32_t* is_used  # this and `gains` are all zero between trees
     int64_t* used
     int64_t* spare
+    Py_ssize_t n_used
 
 
 cdef inline int allocate_gains(FeatureGains* totals, list memory, Py_ssize_t n_features) except -1:
@@ -38,22 +40,6 @@ cdef inline int allocate_gains(FeatureGains* totals, list memory, Py_ssize_t n_f
     return 0
 
 
-cdef inline void place_nodes(Structure* tree, Span root, Span* spans) noexcept nogil:
-    """Tell each split its node, and find each node's span."""
-    cdef Split* splits = tree.splits
-    cdef const Split* split
-    cdef Span span
-    cdef int32_t i, left
-    spans[0] = root
-    splits[splits[0].children[0]].node = 0
-    for i in range(tree.n_splits):
-        split = splits + tree.order[i]
-        span, left = spans[split.node], 2 * i + 1
-        spans[left], spans[left + 1] = Span(span.start, split.middle), Span(split.middle, span.stop)
-        splits[split.children[0]].node = left
-        splits[split.children[1]].node = left + 1
-
-
 cdef inline int record_categories(
     Record* record, Growth* growth, Branch* branch, Span span, int32_t middle
 ) except -1 nogil:
@@ -64,48 +50,44 @@ cdef inline int record_categories(
     )
 
 
-cdef inline int record_branches(
-    Record* record, Growth* growth, const Structure* tree
+cdef inline int record_branch(
+    Record* record, Growth* growth, const Split* split, int32_t left, Neighbours neighbours
 ) except -1 nogil:
-    cdef const Table* table = growth.table
-    cdef Py_ssize_t i, k, n_nodes = 2 * tree.n_splits + 1
-    cdef Branch* branches = <Branch*>extend(record.arrays + <int>BRANCHES, n_nodes, sizeof(Branch))
-    cdef Branch* branch
-    cdef const Split* split
-    cdef Neighbours neighbours[READ_AHEAD]
-    memset(branches, 0, n_nodes * sizeof(Branch))
-    for i in range(tree.n_splits):
-        # Uniques lie far apart in memory. In a short loop of their own, their reads overlap.
-        if i % READ_AHEAD == 0:
-            for k in range(min(tree.n_splits - i, <Py_ssize_t>READ_AHEAD)):
-                split = tree.splits + tree.order[i + k]
-                if table.features[split.feature].n_categories < 0:
-                    neighbours[k] = values_around(table, split)
-        split = tree.splits + tree.order[i]
-        branch = branches + split.node
-        branch.threshold = split.random_threshold
-        branch.feature = split.feature
-        branch.left = 2 * i + 1
-        branch.missing_right = split.missing_right
-        if table.features[split.feature].n_categories >= 0:
-            record_categories(record, growth, branch, record.spans[split.node], split.middle)
-        else:
-            set_threshold(branch, neighbours[i % READ_AHEAD], growth.settings.random_thresholds)
+    """Write a split's node, and its children as leaves until their own splits come."""
+    cdef Branch* branches = <Branch*>record.arrays[<int>BRANCHES].data
+    cdef Branch* branch = branches + split.node
+    cdef Span span = record.spans[split.node]
+    record.spans[left] = Span(span.start, split.middle)
+    record.spans[left + 1] = Span(split.middle, span.stop)
+    memset(branches + left, 0, 2 * sizeof(Branch))
+    branch.threshold = split.random_threshold
+    branch.feature = split.feature
+    branch.left = left
+    branch.missing_right = split.missing_right
+    if growth.table.features[split.feature].n_categories >= 0:
+        return record_categories(record, growth, branch, span, split.middle)
+    set_threshold(branch, neighbours, growth.settings.random_thresholds)
     return 0
 
 
-cdef inline int record_gains(
-    Record* record, FeatureGains* totals, const Structure* tree
-) except -1 nogil:
-    cdef const Split* split
-    cdef Py_ssize_t i, feature, n_used = 0
-    for i in range(tree.n_splits):
-        split = tree.splits + tree.order[i]
-        feature = totals.owners[split.feature]
-        totals.used[n_used] = item_of(feature, 0)
-        n_used += not totals.is_used[feature]
+cdef inline void prefetch_uniques(const Table* table, const Split* split) noexcept nogil:
+    """The addresses are right for the usual feature, and harmless for any other."""
+    cdef const float* uniques = <const float*>table.features[split.feature].uniques
+    prefetch(uniques + split.gap.below)
+    prefetch(uniques + split.gap.above)
+
+
+cdef inline void add_gain(FeatureGains* totals, const Split* split) noexcept nogil:
+    cdef int32_t feature = totals.owners[split.feature]
+    if not totals.is_used[feature]:
         totals.is_used[feature] = True
-        totals.gains[feature] += split.gain
+        totals.used[totals.n_used] = item_of(feature, 0)
+        totals.n_used += 1
+    totals.gains[feature] += split.gain
+
+
+cdef inline int record_gains(Record* record, FeatureGains* totals) except -1 nogil:
+    cdef Py_ssize_t i, feature, n_used = totals.n_used
     sort_items(totals.used, totals.spare, n_used)
     cdef double* gains = <double*>extend(record.arrays + <int>GAINS, n_used, sizeof(double))
     for i in range(n_used):
@@ -113,4 +95,33 @@ cdef inline int record_gains(
         gains[i] = totals.gains[feature]
         totals.gains[feature] = 0
         totals.is_used[feature] = False
+    totals.n_used = 0
     return 0
+
+
+cdef inline int record_splits(
+    Record* record, FeatureGains* totals, Growth* growth, Structure* tree, Span root
+) except -1 nogil:
+    """Write the branches, each node's span and the features' gains, in one pass over the splits."""
+    cdef const Table* table = growth.table
+    cdef Split* splits = tree.splits
+    cdef const Split* split
+    cdef Neighbours neighbours[READ_AHEAD]
+    cdef Py_ssize_t i, k, n_nodes = 2 * tree.n_splits + 1
+    memset(extend(record.arrays + <int>BRANCHES, n_nodes, sizeof(Branch)), 0, sizeof(Branch))
+    record.spans[0] = root
+    splits[splits[0].children[0]].node = 0
+    for i in range(tree.n_splits):
+        # Uniques lie far apart in memory. In a short loop of their own, their reads overlap.
+        if i % READ_AHEAD == 0:
+            for k in range(min(tree.n_splits - i, <Py_ssize_t>READ_AHEAD)):
+                split = splits + tree.order[i + k]
+                if table.features[split.feature].n_categories < 0:
+                    neighbours[k] = values_around(table, split)
+        prefetch_uniques(table, splits + tree.order[min(i + READ_AHEAD, tree.n_splits - 1)])
+        split = splits + tree.order[i]
+        splits[split.children[0]].node = 2 * i + 1
+        splits[split.children[1]].node = 2 * i + 2
+        record_branch(record, growth, split, 2 * i + 1, neighbours[i % READ_AHEAD])
+        add_gain(totals, split)
+    return record_gains(record, totals)

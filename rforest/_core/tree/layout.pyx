@@ -6,13 +6,13 @@ from libc.float cimport FLT_MAX
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from ..base.floats cimport last_rounding_to
-from ..base.runtime cimport address, drop_gil, retake_gil
+from ..base.runtime cimport Block, address, drop_gil, retake_gil
 from .nodes cimport (
     CATEGORY_ORDER, FLOAT32_THRESHOLD, FLOAT64_THRESHOLD, KIND_BITS, KIND_MASK, PACKED_ORDER,
     RANK_BITS, TABLE_ALIGNMENT, Branch, feature_bits, feature_of, infinite_key, last_left_rank,
     level_goes_right, offset_of, splits_levels, table_start, value_for, word,
 )
-from .packing cimport amount, narrowest_size, pack_nodes, word_size
+from .packing cimport amount, give_nodes, narrowest_size, pack_nodes
 
 BRANCH = np.dtype(
     [
@@ -31,15 +31,10 @@ def pack(array, Py_ssize_t n_features, bint wide=False):
         raise TypeError("only branches can be packed")
     cdef const Branch* branches = <const Branch*>address(array)
     cdef Py_ssize_t n_nodes = len(array)
-    cdef PyThreadState* state = drop_gil(n_nodes)
-    cdef size_t size = 8 if wide else word_size(branches, n_nodes, n_features)
-    retake_gil(state)
-    nodes = np.empty((n_nodes, 2), f"u{size}")
-    cdef void* words = <void*>address(nodes)
-    state = drop_gil(n_nodes)
-    pack_nodes(branches, n_nodes, n_features, words, size)
-    retake_gil(state)
-    return nodes
+    cdef Block block
+    with nogil:
+        pack_nodes(branches, n_nodes, n_features, wide, &block)
+    return give_nodes(&block)
 
 
 def unpack(const word[:, ::1] nodes, Py_ssize_t n_features):

@@ -1,8 +1,10 @@
 """Write a tree's nodes (see nodes.pxd) and its whole numbers in as few bytes as hold them."""
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 from ..base.floats cimport last_rounding_to
+from ..base.runtime cimport Block, allocate_block, give_to_array
 from .nodes cimport (
     CATEGORY_ORDER, FLOAT32_THRESHOLD, FLOAT64_THRESHOLD, KIND_BITS, Branch, category_operand,
     feature_bits, infinite_key, key_for, packed_kind, splits_levels, word,
@@ -19,70 +21,65 @@ ctypedef fused amount:
     double
 
 
-cdef inline size_t word_size(
-    const Branch* branches, Py_ssize_t n_nodes, Py_ssize_t n_features
+cdef inline bint write_nodes(
+    const Branch* branches, Py_ssize_t n_nodes, Py_ssize_t n_features, word* nodes
 ) noexcept nogil:
-    """Return the bytes in half a packed node: 4 if the tree allows that, and 8 if not."""
+    """Write two words for each node, and tell whether the tree fits narrow ones."""
     cdef uint64_t beyond_halves = 0xFFFF0000FFFF0000ULL  # of a narrow operand, in a wide one
-    cdef Py_ssize_t node
-    cdef int64_t longest = 0
-    cdef bint is_wide = n_nodes // 2 >= MAX_NARROW_LEAVES
-    for node in range(n_nodes):
-        longest = max(longest, branches[node].left - node)
-        is_wide |= (branches[node].kind == FLOAT64_THRESHOLD) & (branches[node].left != 0)
-        if branches[node].kind == CATEGORY_ORDER:
-            is_wide |= category_operand(branches + node, <uint64_t*>NULL) & beyond_halves != 0
-    is_wide |= (longest + 1) << (feature_bits(n_features) + KIND_BITS + 1) > 1LL << 32
-    return 8 if is_wide else 4
-
-
-cdef inline void write_nodes(
-    const Branch* branches, Py_ssize_t n_nodes, int n_bits, word* nodes
-) noexcept nogil:
     cdef Py_ssize_t node, n_leaves = 0
+    cdef int n_bits = feature_bits(n_features)
     cdef const Branch* branch
-    cdef uint64_t link
-    cdef word operand, is_split
+    cdef uint64_t link, is_split, excess = 0
+    cdef word operand
     for node in range(n_nodes):
         branch = &branches[node]
+        is_split = -<uint64_t>(branch.left != 0)  # a mask, since a branch could not be predicted
         link = <uint64_t>(branch.left - node) << 1 | branch.missing_right
         link = (link << n_bits | branch.feature) << KIND_BITS
         if splits_levels(branch):
             operand = category_operand(branch, nodes)
             link |= packed_kind(branch)
+            if branch.kind == CATEGORY_ORDER:
+                excess |= category_operand(branch, <uint64_t*>NULL) & beyond_halves
         elif word is uint64_t and branch.kind == FLOAT32_THRESHOLD:
             operand = key_for(last_rounding_to(branch.threshold), nodes)
         else:
             operand = key_for(branch.threshold, nodes)
-        is_split = -<word>(branch.left != 0)  # a mask, since a branch could not be predicted
+        excess |= (link >> 32 | (branch.kind == FLOAT64_THRESHOLD)) & is_split
         nodes[2 * node] = operand & is_split | (infinite_key(nodes) + n_leaves) & ~is_split
         nodes[2 * node + 1] = link & is_split
-        n_leaves += branch.left == 0
+        n_leaves += 1 + is_split
+    return not excess and n_leaves <= MAX_NARROW_LEAVES
 
 
-cdef inline void pack_nodes(
-    const Branch* branches, Py_ssize_t n_nodes, Py_ssize_t n_features, void* nodes, size_t size
-) noexcept nogil:
-    """Write two words of `size` bytes for each node."""
-    if size == 8:
-        write_nodes(branches, n_nodes, feature_bits(n_features), <uint64_t*>nodes)
-    else:
-        write_nodes(branches, n_nodes, feature_bits(n_features), <uint32_t*>nodes)
+cdef inline int pack_nodes(
+    const Branch* branches, Py_ssize_t n_nodes, Py_ssize_t n_features, bint wide, Block* block
+) except -1 nogil:
+    """Fill an empty block with the nodes: narrow where they fit, unless `wide`."""
+    if not wide:
+        allocate_block(block, 2 * n_nodes, sizeof(uint32_t))
+        if write_nodes(branches, n_nodes, n_features, <uint32_t*>block.data):
+            return 0
+        free(block.data)
+    allocate_block(block, 2 * n_nodes, sizeof(uint64_t))
+    write_nodes(branches, n_nodes, n_features, <uint64_t*>block.data)
+    return 0
+
+
+cdef inline give_nodes(Block* block):
+    return give_to_array(block, (block.size // 2, 2), "u4" if block.item_size == 4 else "u8")
 
 
 cdef inline size_t narrowest_size(const amount* values, Py_ssize_t n) noexcept nogil:
     """Return the bytes of the least unsigned type that holds the values, or else their own."""
-    cdef uint32_t whole, bits = 0
-    cdef bint exact = True
+    cdef int32_t whole, bits = 0
+    cdef int64_t inexact = 0
     cdef Py_ssize_t i
     for i in range(n):
-        if amount is uint32_t:
-            whole = values[i]
-        else:
-            whole = <int32_t>min(max(<double>values[i], 0), 2.0 ** 31 - 1)
-        exact &= whole == values[i]
+        whole = <int32_t>(values[i] if 0 <= values[i] <= INT32_MAX else 0)
+        inexact |= <amount>whole != values[i]
         bits |= whole
-    return sizeof(amount) if not exact else 1 if bits < 256 else 2 if bits < 65536 else 4
+    return sizeof(amount) if inexact else 1 if bits < 256 else 2 if bits < 65536 else 4
 
 
 cdef inline void write_narrowed(

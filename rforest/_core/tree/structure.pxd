@@ -1,6 +1,7 @@
 """A tree as linked splits, and the choice of those that it keeps: by a budget, and by pruning."""
 from libc.stdint cimport int32_t, uint8_t
 
+from ..base.lanes cimport prefetch
 from ..base.runtime cimport scratch
 
 
@@ -48,20 +49,21 @@ cdef inline int allocate_structure(Structure* tree, list memory, Py_ssize_t n_nu
 
 
 cdef inline void list_depth_first(Structure* tree) noexcept nogil:
-    cdef const int32_t* children
-    cdef int32_t* stack = tree.waiting
-    stack[0] = tree.splits[0].children[0]
-    cdef Py_ssize_t n = 0, height = stack[0] != 0
-    while height:
-        height -= 1
-        tree.order[n] = stack[height]
+    """Masks take the place of branches, which could not be predicted."""
+    cdef const Split* splits = tree.splits
+    cdef int32_t* order = tree.order
+    cdef int32_t* stack = tree.waiting  # of right children, above a 0 that ends the list
+    cdef int32_t left, right, top, number = splits[0].children[0]
+    cdef Py_ssize_t n = 0, height = 0
+    stack[0] = 0
+    while number:
+        order[n] = number
         n += 1
-        # A leaf is pushed too, but not counted. A branch here could not be predicted.
-        children = tree.splits[stack[height]].children
-        stack[height] = children[1]
-        height += children[1] != 0
-        stack[height] = children[0]
-        height += children[0] != 0
+        left, right, top = splits[number].children[0], splits[number].children[1], stack[height]
+        prefetch(splits[right].children)
+        stack[height + 1] = right
+        height += (left != 0) + (right != 0) - 1
+        number = left | (right | top & -(right == 0)) & -(left == 0)
     tree.n_splits = n
 
 
