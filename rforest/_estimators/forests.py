@@ -83,6 +83,7 @@ class ForestClassifier(Forest):
         choose = followed_by(
             reducer.reduction(forest.ensemble),
             lambda found: outcome.most_likely(reducer.link(found)),
+            only_largest=reducer.name == reducer.summed,  # there is no link
         )
         return outcome.labels_of(self._map_rows(forest, X, choose))
 

@@ -9,6 +9,7 @@ from .lookups cimport whole_parts
 
 cdef enum:
     MOST_CODES = 1 << 24
+    SHORT_LINE = 256  # a longer one is inspected at once, while it is in the cache
 
 
 cdef struct Cells:
@@ -29,9 +30,14 @@ cdef inline ivec signed_keys(ivec cells) noexcept nogil:
 
 
 cdef inline Finding inspect(const float* values, Py_ssize_t n) noexcept nogil:
-    cdef int32_t largest = 0, infinite = 0
-    cdef Py_ssize_t i
-    for i in range(n):
+    """Each turn reads several vectors, since it must wait for the last turn's maximum."""
+    cdef Py_ssize_t i, part = n // 4
+    cdef int32_t largest = 0, infinite = 0, lower, upper
+    for i in range(part):
+        lower = max(float_size(values[i]), float_size(values[i + part]))
+        upper = max(float_size(values[i + 2 * part]), float_size(values[i + 3 * part]))
+        largest = max(largest, max(lower, upper))
+    for i in range(4 * part, n):
         largest = max(largest, float_size(values[i]))
     if largest < INFINITE_FLOAT_KEY:
         return ALL_FINITE
@@ -59,7 +65,7 @@ cdef inline Finding copy_lines(
     """Copy rows or columns end to end. Strides are in bytes."""
     cdef Finding finding = ALL_FINITE
     cdef Py_ssize_t _line
-    if line_stride == length * stride:
+    if line_stride == length * stride and length <= SHORT_LINE:
         n_lines, length = 1, n_lines * length
     for _line in range(n_lines):
         if source.is_float32:

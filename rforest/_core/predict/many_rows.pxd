@@ -1,16 +1,17 @@
 """Find the leaves of many dense rows in trees of narrow nodes, a block of rows at a time."""
 from libc.stdint cimport int32_t, uint8_t, uint32_t
-from libc.string cimport memcpy, memset
 
 from ..base.runtime cimport WorkMeter, count_work, scratch
 from .block cimport Source
 from .cells cimport Cells, is_read_in_place, load_cells
-from .descent cimport FEWEST_ROWS, HAS_WIDE_VECTORS, Descent, LaneWalks, descend, start_walks
+from .descent cimport HAS_WIDE_VECTORS, MOST_WALKS, Descent, LaneWalks, make_round, start_walks
 from .rowsets cimport (
-    N_CODES, N_WORKING_SETS, STRIP, RowSet, StripColumn, Trunks, decode_exits, find_codes,
+    N_CODES, N_WORKING_SETS, STRIP, RowSet, StripColumn, Trunks, find_codes,
     index_strip,
 )
-from .totals cimport Forest, Totals, TreeView, add_leaves, fetch
+from .totals cimport (
+    Arrivals, Forest, Totals, TreeView, add_leaves, entries_of, entry_size, fetch, keep_undecided,
+)
 
 
 cdef enum:
@@ -24,13 +25,16 @@ cdef enum:
     # are then streamed back in: 15% faster on covertype.
     HUGE_TREE = 1 << 16
     SHORT_ROW = 64
+    # Between two looks for rows whose class is decided. A look at more classes takes longer.
+    TREES_PER_LOOK = 4
+    CLASSES_PER_TREE = 4
 
 
 cdef struct BlockMemory:
     Py_ssize_t block_rows
     float* spare_cells
     LaneWalks* walks
-    int32_t* leaves  # of the block's rows in one tree
+    int32_t* rows  # those of the block that need more trees
     # Only with trunks.
     const Trunks* trunks
     StripColumn* column
@@ -51,7 +55,7 @@ cdef inline BlockMemory allocate_blocks(
     cdef Py_ssize_t most = min(n_bytes // row_bytes + 1, n_rows)
     room.block_rows = (most + unit - 1) // unit * unit
     room.walks = <LaneWalks*>scratch(memory, sizeof(LaneWalks), 1)
-    room.leaves = <int32_t*>scratch(memory, room.block_rows, sizeof(int32_t))
+    room.rows = <int32_t*>scratch(memory, room.block_rows, sizeof(int32_t))
     if not is_read_in_place(source, forest.n_features):
         room.spare_cells = <float*>scratch(
             memory, min(room.block_rows, n_rows) * forest.n_features, sizeof(float)
@@ -60,7 +64,7 @@ cdef inline BlockMemory allocate_blocks(
         room.column = <StripColumn*>scratch(memory, sizeof(StripColumn), 1)
         room.reaching = <RowSet*>scratch(memory, N_WORKING_SETS + 2 * trunks.n_sets, sizeof(RowSet))
         room.index = room.reaching + N_WORKING_SETS
-        room.codes = <uint8_t*>scratch(memory, forest.n_trees * room.block_rows, 1)
+    room.codes = <uint8_t*>scratch(memory, (forest.n_trees if trunks else 1) * room.block_rows, 1)
     return room
 
 
@@ -79,28 +83,48 @@ cdef inline int pass_trunks(
     return 0
 
 
+cdef inline void fetch_tree(const TreeView* tree, Totals totals) noexcept nogil:
+    cdef Py_ssize_t n_leaves = tree.n_nodes // 2 + 1
+    fetch(tree.nodes, tree.n_nodes * 2 * sizeof(uint32_t))
+    if totals.values and totals.n_outputs == 1:
+        fetch(entries_of(tree, totals), n_leaves * entry_size(totals))
+
+
 cdef inline int walk_tree(
-    const BlockMemory* room, Py_ssize_t t, Py_ssize_t n_nodes, const Descent* descent,
-    WorkMeter* meter,
+    const Forest* forest, Py_ssize_t t, const BlockMemory* room, Cells cells, Py_ssize_t n_rows,
+    int32_t* leaves, Totals totals, WorkMeter* meter,
 ) except -1 nogil:
-    cdef Py_ssize_t row_step = descent.cells.row_step
-    cdef bint fetches_rows = n_nodes >= HUGE_TREE and 1 < row_step <= SHORT_ROW
-    if HAS_WIDE_VECTORS and 2 * N_CODES < n_nodes <= NODES_PER_ROW * descent.cells.n_rows:
-        fetch(descent.nodes, n_nodes * 2 * sizeof(uint32_t))
-    cdef Py_ssize_t n, row = 0, n_rows = descent.cells.n_rows
-    cdef const uint8_t* codes = room.codes + t * room.block_rows
-    while row < n_rows:
-        n = min(n_rows - row, <Py_ssize_t>STRIP)
-        if room.trunks:
-            decode_exits(room.trunks, t, codes + row, n, room.leaves + row)
+    """Take the first `n_rows` of `room.rows` down one tree."""
+    cdef const TreeView* tree = forest.trees + t
+    cdef const uint32_t* categories = tree.categories if forest.has_categories else NULL
+    cdef Descent descent = Descent(<uint32_t*>tree.nodes, categories, forest.feature_bits, cells)
+    cdef int32_t root = ~0  # without trunks, this is the only exit, and all codes are 0
+    cdef const int32_t* exits = room.trunks.exits + t * N_CODES if room.trunks else &root
+    cdef const uint8_t* codes = room.codes + (t * room.block_rows if room.trunks else 0)
+    cdef LaneWalks* walks = room.walks
+    cdef Py_ssize_t i, row, n, start = 0
+    if not HAS_WIDE_VECTORS:
+        for row in range(n_rows):
+            leaves[row] = exits[codes[row]]
+        return 0
+    if 2 * N_CODES < tree.n_nodes <= NODES_PER_ROW * n_rows:
+        fetch_tree(tree, totals)
+    while start < n_rows:
+        n = min(n_rows - start, MOST_WALKS - walks.n)
+        if tree.n_nodes >= HUGE_TREE and 1 < cells.row_step <= SHORT_ROW:
+            for row in room.rows[start : start + n]:
+                fetch(cells.values + row * cells.row_step, cells.row_step * sizeof(float))
+        start_walks(walks, room.rows + start, n, codes, exits)
+        start += n
+        while walks.n > (MOST_WALKS // 2 if start < n_rows else 0):
+            count_work(meter, 2 * walks.n)
+            make_round(&descent, walks)
+        if totals.values:
+            add_leaves(tree, Arrivals(&walks.leaves[0], &walks.arrived[0], walks.n_arrived), totals)
         else:
-            memset(room.leaves + row, -1, n * sizeof(int32_t))  # the complement of the root
-        if fetches_rows:
-            fetch(descent.cells.values + row * row_step, n * row_step * sizeof(float))
-        if HAS_WIDE_VECTORS:
-            start_walks(room.walks, room.leaves + row, row, n)
-        row += n
-        count_work(meter, n + descend(descent, room.walks, FEWEST_ROWS if row < n_rows else 0))
+            for i in range(walks.n_arrived):
+                leaves[walks.arrived[i]] = walks.leaves[i]
+        count_work(meter, walks.n_arrived * totals.n_outputs)
     return 0
 
 
@@ -108,31 +132,30 @@ cdef inline int walk_many_rows(
     const Forest* forest, const Source* source, Py_ssize_t n_rows, const BlockMemory* room,
     int32_t* leaves, Totals totals, WorkMeter* meter,
 ) except -1 nogil:
-    """Fill `leaves`, tree by tree; or if that is NULL, add to the totals.
+    """Add to the totals; or if there are none, fill `leaves`, tree by tree.
 
     Without wide vectors, rows stop at the exits of the trunks.
     """
-    cdef const TreeView* tree
-    cdef Descent descent
-    cdef Py_ssize_t t, n, start = 0
-    descent.feature_bits, descent.leaves = forest.feature_bits, room.leaves
+    cdef Py_ssize_t row, t, n, next_look, start = 0
+    cdef int32_t* own = NULL
+    cdef Cells cells
     while start < n_rows:
-        n = descent.cells.n_rows = min(room.block_rows, n_rows - start)
-        load_cells(source, start, forest.n_features, room.spare_cells, &descent.cells)
+        n = cells.n_rows = min(room.block_rows, n_rows - start)
+        load_cells(source, start, forest.n_features, room.spare_cells, &cells)
         count_work(meter, n * forest.n_features // 8)
         if room.trunks:
-            pass_trunks(room, forest.n_trees, &descent.cells, meter)
+            pass_trunks(room, forest.n_trees, &cells, meter)
+        for row in range(n):
+            room.rows[row] = row
+        next_look = forest.n_trees // 2 + 1 if totals.only_largest else forest.n_trees
         for t in range(forest.n_trees):
-            tree = forest.trees + t
-            descent.nodes = <const uint32_t*>tree.nodes
-            descent.categories = tree.categories if forest.has_categories else NULL
-            walk_tree(room, t, tree.n_nodes, &descent, meter)
+            if t == next_look:
+                n = keep_undecided(room.rows, n, forest.n_trees - t, totals)
+                next_look += TREES_PER_LOOK + totals.width // CLASSES_PER_TREE
             if leaves:
-                memcpy(leaves + t * n_rows + start, room.leaves, n * sizeof(int32_t))
-            else:
-                add_leaves(tree, room.leaves, n, totals)
-                count_work(meter, n * totals.n_outputs)
-        if not leaves:
-            totals.values += n * totals.width
-        start += n
+                own = leaves + t * n_rows + start
+            walk_tree(forest, t, room, cells, n, own, totals, meter)
+        if totals.values:
+            totals.values += cells.n_rows * totals.width
+        start += cells.n_rows
     return 0

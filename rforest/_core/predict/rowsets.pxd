@@ -14,12 +14,12 @@ from libc.string cimport memset
 
 from ..base.floats cimport INFINITE_FLOAT_KEY
 from ..base.lanes cimport (
-    INT_LANES, bit_length, int_gather, int_if_greater, int_load, int_splat, int_store, ivec,
-    lowest_bit, n_int_vectors, specialised,
+    INT_LANES, int_blend, int_gather, int_load, int_permute, int_splat, int_store, ivec, lowest_bit,
+    minus_one_if_less, specialised,
 )
 from ..base.runtime cimport expect
 from .cells cimport Cells, signed_keys, sizes_of
-from .lookups cimport int_look_up
+from .lookups cimport MAX_PERMUTED
 
 
 cdef enum:
@@ -36,7 +36,7 @@ cdef enum:
 
 
 cdef struct RowSet:
-    # Row i is bit `i // SET_WORDS` of word `i % SET_WORDS`, so that no bits cross lanes.
+    # Bit b of byte i stands for row `64 * b + i`. So `transpose` leaves a byte for each row.
     int32_t words[SET_WORDS]
 
 
@@ -66,6 +66,7 @@ cdef struct Trunks:
     Py_ssize_t n_features
     const int32_t* keys  # signed
     Py_ssize_t n_sets
+    bint has_low_digits  # in any feature
 
 
 cdef inline int32_t gray_code(int32_t number) noexcept nogil:
@@ -88,49 +89,90 @@ cdef inline void store_vector(RowSet* rows, int v, ivec bits) noexcept nogil:
 
 
 cdef struct StripColumn:
-    # One feature of a strip.
+    # One feature of a strip. Its rows come in *layers*, with a row for each word of a set.
     int32_t places[STRIP]  # of the rows, among the cells
     int32_t keys[STRIP]
     int32_t ranks[STRIP]  # their leading bits, as far as the search has come
     RowSet rank_bits[MAX_RANK_BITS]  # lowest first
     RowSet missing
-    int n_bits  # of each word of a set, that hold rows
+    int n_layers
+    int32_t flags[32]  # each layer's bit in the words
 
 
-cdef inline void read_column(const float* values, StripColumn* column) noexcept nogil:
+cdef inline void place_rows(
+    const Cells* cells, Py_ssize_t first_row, StripColumn* column
+) noexcept nogil:
+    """Each 64 rows fill one bit of all bytes, which takes four layers. The last row pads them."""
+    cdef int32_t layer, i, row, last = cells.n_rows - 1
+    column.n_layers = (min(last - first_row, STRIP - 1) // 64 + 1) * 4
+    for layer in range(column.n_layers):
+        column.flags[layer] = 1U << (layer % 4 * 8 + layer // 4)
+        row = first_row + layer // 4 * 64 + layer % 4
+        for i in range(SET_WORDS):
+            column.places[layer * SET_WORDS + i] = min(row + 4 * i, last) * cells.row_step
+
+
+cdef inline specialised read_column(
+    const float* values, bint has_missing, StripColumn* column
+) noexcept nogil:
     """Read the keys, with missing values below all others."""
-    cdef ivec cells, missing, flag, infinite = int_splat(INFINITE_FLOAT_KEY)
-    cdef int v, bit, at
+    cdef ivec cells, keys, is_missing, missing
+    cdef int v, layer, at, n_layers = column.n_layers
     for v in range(SET_VECTORS):
-        missing, flag = int_splat(0), int_splat(1)
-        for bit in range(column.n_bits):
-            at = bit * SET_WORDS + v * INT_LANES
+        missing = int_splat(0)
+        for layer in range(n_layers):
+            at = layer * SET_WORDS + v * INT_LANES
             cells = int_gather(values, sizeof(float), column.places + at)
-            missing = int_if_greater(sizes_of(cells), infinite, missing | flag, missing)
-            flag += flag
-            int_store(
-                column.keys + at,
-                int_if_greater(sizes_of(cells), infinite, int_splat(INT32_MIN), signed_keys(cells)),
-            )
-            int_store(column.ranks + at, int_splat(0))
+            keys = signed_keys(cells)
+            if has_missing:
+                is_missing = minus_one_if_less(int_splat(INFINITE_FLOAT_KEY), sizes_of(cells))
+                missing |= is_missing & int_splat(column.flags[layer])
+                keys = int_blend(is_missing, int_splat(INT32_MIN), keys)
+            int_store(column.keys + at, keys)
         store_vector(&column.missing, v, missing)
 
 
-cdef inline void search_layer(
-    const int32_t* layer, int size, StripColumn* column, RowSet* exceeding
+cdef inline specialised search_pivots(
+    const int32_t* pivots, int size, StripColumn* column, RowSet* exceeding
 ) noexcept nogil:
-    cdef ivec keys, pivots, ranks, bits, flag
-    cdef int v, bit, at, n_bits = column.n_bits
+    """Take one step of the binary search, which finds the next bit of the ranks."""
+    cdef ivec found, exceeds, ranks
+    cdef ivec bits[SET_VECTORS]
+    cdef size_t v, layer, at, n_layers = column.n_layers
     for v in range(SET_VECTORS):
-        bits, flag = int_splat(0), int_splat(1)
-        for bit in range(n_bits):
-            at = bit * SET_WORDS + v * INT_LANES
-            keys, pivots = int_load(column.keys + at), int_look_up(layer, size, column.ranks + at)
-            ranks = int_load(column.ranks + at) << 1
-            int_store(column.ranks + at, int_if_greater(keys, pivots, ranks + int_splat(1), ranks))
-            bits = int_if_greater(keys, pivots, bits | flag, bits)
-            flag += flag
-        store_vector(exceeding, v, bits)
+        bits[v] = int_splat(0)
+    for layer in range(n_layers):
+        for v in range(SET_VECTORS):
+            at = layer * SET_WORDS + v * INT_LANES
+            if size == 1:
+                ranks, found = int_splat(0), int_splat(pivots[0])
+            elif size <= MAX_PERMUTED:
+                ranks = int_load(column.ranks + at)
+                found = int_permute(pivots, size, ranks)
+            else:
+                ranks = int_load(column.ranks + at)
+                found = int_gather(pivots, sizeof(int32_t), column.ranks + at)
+            exceeds = minus_one_if_less(found, int_load(column.keys + at))
+            int_store(column.ranks + at, ranks + ranks - exceeds)
+            bits[v] |= exceeds & int_splat(column.flags[layer])
+    for v in range(SET_VECTORS):
+        store_vector(exceeding, v, bits[v])
+
+
+cdef inline void find_ranks(const int32_t* keys, int n_bits, StripColumn* column) noexcept nogil:
+    """With a literal size, a few pivots stay in registers."""
+    cdef RowSet* exceeding
+    cdef int depth, size
+    for depth in range(n_bits):
+        size, exceeding = 1 << depth, column.rank_bits + n_bits - 1 - depth
+        if size == 1:
+            search_pivots(keys + size, 1, column, exceeding)
+        elif size <= 8:
+            search_pivots(keys + size, 8, column, exceeding)
+        elif size <= MAX_PERMUTED:
+            search_pivots(keys + size, size, column, exceeding)
+        else:
+            search_pivots(keys + size, 1 << MAX_RANK_BITS, column, exceeding)
 
 
 cdef inline void encode_ranges(const RowSet* bits, int n_bits, RowSet* at_least) noexcept nogil:
@@ -152,23 +194,22 @@ cdef inline void index_strip(
     RowSet* index,
 ) noexcept nogil:
     """If cells are missing, a second copy of the high digits' sets follows, which includes them."""
-    cdef Py_ssize_t i, j, n_rows = min(cells.n_rows - first_row, <Py_ssize_t>STRIP)
-    cdef int depth, n_bits, v
+    cdef Py_ssize_t i, j
+    cdef int n_bits, v
+    cdef const float* values
     cdef TrunkFeature feature
     cdef RowSet* high
-    column.n_bits = (n_rows + SET_WORDS - 1) // SET_WORDS
-    for i in range(SET_WORDS * column.n_bits):
-        column.places[i] = (first_row + min(i, n_rows - 1)) * cells.row_step
+    place_rows(cells, first_row, column)
     for j in range(trunks.n_features):
         feature = trunks.features[j]
         n_bits = feature.low_bits + feature.high_bits
         expect(n_bits <= MAX_RANK_BITS, "a feature has too many thresholds")
-        read_column(cells.values + <Py_ssize_t>feature.number * cells.column_step, column)
-        for depth in range(n_bits):
-            search_layer(
-                trunks.keys + feature.first_key + (1 << depth), 1 << depth, column,
-                column.rank_bits + n_bits - 1 - depth,
-            )
+        values = cells.values + <Py_ssize_t>feature.number * cells.column_step
+        if cells.has_missing:
+            read_column(values, True, column)
+        else:
+            read_column(values, False, column)
+        find_ranks(trunks.keys + feature.first_key, n_bits, column)
         high = index + feature.first_set + (1 << feature.low_bits)
         encode_ranges(column.rank_bits, feature.low_bits, index + feature.first_set)
         encode_ranges(column.rank_bits + feature.low_bits, feature.high_bits, high)
@@ -185,7 +226,7 @@ cdef inline void index_strip(
 
 cdef inline specialised pass_splits(
     const TrunkSplit* splits, Py_ssize_t n_splits, const RowSet* index, size_t second_copy,
-    RowSet* reaching,
+    bint has_low_digits, RowSet* reaching,
 ) noexcept nogil:
     """Make `reaching[e]` the rows that leave the trunk at exit e or a later one."""
     cdef const TrunkSplit* split
@@ -205,7 +246,9 @@ cdef inline specialised pass_splits(
         low, first = set_at(index, split.low), set_at(reaching, split.first)
         middle, end = set_at(reaching, split.middle), set_at(reaching, split.end)
         for v in range(SET_VECTORS):
-            right = load_vector(high, v) & (load_vector(high + 1, v) | load_vector(low, v))
+            right = load_vector(high, v)
+            if has_low_digits:
+                right &= load_vector(high + 1, v) | load_vector(low, v)
             store_vector(middle, v, right & load_vector(first, v) | load_vector(end, v))
 
 
@@ -258,24 +301,9 @@ cdef inline void find_codes(
     cdef Py_ssize_t n_splits = trunks.split_starts[tree + 1] - trunks.split_starts[tree]
     expect(0 <= n_splits <= MAX_SPLITS, "a trunk has too many splits")
     if has_missing:
-        pass_splits(splits, n_splits, index, trunks.n_sets, reaching)
+        pass_splits(splits, n_splits, index, trunks.n_sets, True, reaching)
+    elif trunks.has_low_digits:
+        pass_splits(splits, n_splits, index, 0, True, reaching)
     else:
-        pass_splits(splits, n_splits, index, 0, reaching)
+        pass_splits(splits, n_splits, index, 0, False, reaching)
     number_exits(reaching, n_splits, codes)
-
-
-cdef inline void decode_exits(
-    const Trunks* trunks, Py_ssize_t tree, const uint8_t* codes, Py_ssize_t n_rows, int32_t* out
-) noexcept nogil:
-    """`transpose` has left the code for bit b of a word in its byte `b // 8` in set `b % 8`."""
-    cdef const int32_t* exits = trunks.exits + tree * N_CODES
-    cdef int size = 1 << bit_length(trunks.split_starts[tree + 1] - trunks.split_starts[tree])
-    cdef size_t bit, v, i
-    for bit in range((n_rows + SET_WORDS - 1) // SET_WORDS):
-        for v in range(SET_VECTORS):
-            int_store(
-                out + bit * SET_WORDS + v * INT_LANES,
-                load_vector(<const RowSet*>codes + bit % 8, v) >> <int>(bit & ~7) & int_splat(255),
-            )
-    for i in range(<size_t>n_int_vectors(n_rows)):
-        int_store(out + i * INT_LANES, int_look_up(exits, size, out + i * INT_LANES))

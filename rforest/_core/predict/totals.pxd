@@ -6,7 +6,6 @@ from ..base.runtime cimport CACHE_LINE, address, expect
 
 
 cdef enum:
-    UNROLLED = 4
     BYTES_AHEAD = 2048
 
 
@@ -20,6 +19,7 @@ cdef struct TreeView:
     const uint32_t* run_classes
     const double* run_shares
     bint is_pure  # its leaves have one class each
+    bint has_proper_shares  # from 0 to 1, which negative weights may not give
 
 
 cdef struct Forest:
@@ -39,6 +39,14 @@ cdef struct Totals:
     double shrink
     bint of_classes
     bint vote
+    bint only_largest  # whether all that is asked for is each row's leading class
+
+
+cdef struct Arrivals:
+    # The leaves that some rows have reached in one tree. A negative one is passed over.
+    const int32_t* leaves
+    const int32_t* rows  # NULL for the rows from 0 on
+    Py_ssize_t n
 
 
 cdef enum Content:
@@ -54,16 +62,12 @@ cdef inline void fetch(const void* start, Py_ssize_t n_bytes) noexcept nogil:
         prefetch(<const char*>start + line * CACHE_LINE)
 
 
-cdef inline bint all_pure(const double* shares, Py_ssize_t n) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(n):
-        if shares[i] != 0 and shares[i] != 1:
-            return False
-    return True
-
-
 cdef inline TreeView view_of(tree) except *:
     cdef const double* shares = <const double*>address(tree.run_shares)
+    cdef Py_ssize_t i, n_shares = len(tree.run_shares), n_pure = 0, n_proper = 0
+    for i in range(n_shares):
+        n_pure += (shares[i] == 0) | (shares[i] == 1)
+        n_proper += (shares[i] >= 0) & (shares[i] <= 1)
     return TreeView(
         address(tree.nodes),
         len(tree.nodes),
@@ -72,8 +76,17 @@ cdef inline TreeView view_of(tree) except *:
         <const uint32_t*>address(tree.leaf_runs),
         <const uint32_t*>address(tree.run_classes),
         shares,
-        all_pure(shares, len(tree.run_shares)),
+        n_pure == n_shares,
+        n_proper == n_shares,
     )
+
+
+cdef inline const char* entries_of(const TreeView* tree, Totals out) noexcept nogil:
+    return <const char*>tree.leaf_runs if out.of_classes else <const char*>tree.leaf_values
+
+
+cdef inline Py_ssize_t entry_size(Totals out) noexcept nogil:
+    return out.n_outputs * (sizeof(uint32_t) if out.of_classes else sizeof(double))
 
 
 cdef inline specialised add_shares(
@@ -109,68 +122,58 @@ cdef inline specialised add_leaf(
 
 
 cdef inline specialised add_to_rows(
-    TreeView tree, Content content, const int32_t* leaves, Py_ssize_t n, Totals out
-) noexcept nogil:
-    cdef Py_ssize_t group, k, i
-    for group in range(n // UNROLLED):
-        for k in range(UNROLLED):
-            i = group * UNROLLED + k
-            add_leaf(tree, content, <uint32_t>leaves[i], out, out.values + i * out.width)
-    for i in range(n - n % UNROLLED, n):
-        add_leaf(tree, content, <uint32_t>leaves[i], out, out.values + i * out.width)
-
-
-cdef inline void add_outputs(
-    const TreeView* tree, Content content, const int32_t* leaves, Py_ssize_t n, Totals out
+    TreeView tree, Content content, Arrivals arrivals, Totals out
 ) noexcept nogil:
     """Leaves of many outputs lie far apart, so each is fetched some rows ahead."""
-    cdef const char* entries = <char*>tree.leaf_runs if out.of_classes else <char*>tree.leaf_values
-    cdef Py_ssize_t size = out.n_outputs * (sizeof(uint32_t) if out.of_classes else sizeof(double))
-    cdef Py_ssize_t i, ahead = BYTES_AHEAD // max(size, <Py_ssize_t>CACHE_LINE) + 1
-    for i in range(n):
-        fetch(entries + leaves[min(i + ahead, n - 1)] * size, size)
-        if content == NUMBERS:
-            add_leaf(tree[0], NUMBERS, leaves[i], out, out.values + i * out.width)
-        elif content == VOTE:
-            add_leaf(tree[0], VOTE, leaves[i], out, out.values + i * out.width)
-        else:
-            add_leaf(tree[0], SHARES, leaves[i], out, out.values + i * out.width)
+    cdef const char* entries = entries_of(&tree, out)
+    cdef Py_ssize_t size = entry_size(out)
+    cdef Py_ssize_t i, row, ahead = BYTES_AHEAD // max(size, <Py_ssize_t>CACHE_LINE) + 1
+    for i in range(arrivals.n):
+        if out.n_outputs > 1:
+            fetch(entries + arrivals.leaves[min(i + ahead, arrivals.n - 1)] * size, size)
+        if arrivals.leaves[i] >= 0:
+            row = arrivals.rows[i] if arrivals.rows else i
+            add_leaf(tree, content, arrivals.leaves[i], out, out.values + row * out.width)
 
 
-cdef inline Content content_of(const TreeView* tree, Totals out) noexcept nogil:
-    if not out.of_classes:
-        return NUMBERS
-    return VOTE if out.vote or tree.is_pure else SHARES
-
-
-cdef inline void add_leaves(
-    const TreeView* tree, const int32_t* leaves, Py_ssize_t n, Totals out
-) noexcept nogil:
-    """Add `leaves[i]` to row i. Literal arguments let the compiler make tight loops."""
-    cdef Content content = content_of(tree, out)
+cdef inline void add_leaves(const TreeView* tree, Arrivals arrivals, Totals out) noexcept nogil:
+    """Literal arguments let the compiler make tight loops."""
+    cdef bint votes = out.vote or tree.is_pure
     if out.n_outputs > 1:
-        add_outputs(tree, content, leaves, n, out)
+        if not out.of_classes:
+            add_to_rows(tree[0], NUMBERS, arrivals, out)
+        elif votes:
+            add_to_rows(tree[0], VOTE, arrivals, out)
+        else:
+            add_to_rows(tree[0], SHARES, arrivals, out)
         return
     out.n_outputs = 1
-    if content == NUMBERS:
+    if not out.of_classes:
         out.width = 1
-        add_to_rows(tree[0], NUMBERS, leaves, n, out)
-    elif content == VOTE:
-        add_to_rows(tree[0], VOTE, leaves, n, out)
+        add_to_rows(tree[0], NUMBERS, arrivals, out)
+    elif votes:
+        add_to_rows(tree[0], VOTE, arrivals, out)
     elif out.width == 2:
         out.width = 2
-        add_to_rows(tree[0], TWO_SHARES, leaves, n, out)
+        add_to_rows(tree[0], TWO_SHARES, arrivals, out)
     else:
-        add_to_rows(tree[0], SHARES, leaves, n, out)
+        add_to_rows(tree[0], SHARES, arrivals, out)
 
 
-cdef inline specialised add_some_leaves(
-    const TreeView* tree, const int32_t* leaves, const int32_t* rows, Py_ssize_t n, Totals out
+cdef inline Py_ssize_t keep_undecided(
+    int32_t* rows, Py_ssize_t n_rows, Py_ssize_t n_trees_left, Totals out
 ) noexcept nogil:
-    """Add `leaves[i]`, unless it is negative, to row `rows[i]`, or to row i if `rows` is NULL."""
-    cdef Content content = content_of(tree, out)
-    cdef Py_ssize_t i, row
-    for i in range(n):
-        if leaves[i] >= 0:
-            row = rows[i] if rows else i
-            add_leaf(tree[0], content, leaves[i], out, out.values + row * out.width)
+    """Keep the rows whose leading class the other trees could overturn, and count them.
+
+    A tree adds from 0 to 1 to each class. Half a tree more is ample for the rounding of the sums.
+    """
+    cdef Py_ssize_t row, n = 0
+    cdef double total, first, second
+    for row in rows[:n_rows]:
+        first = second = 0
+        for total in out.values[row * out.width : (row + 1) * out.width]:
+            second = max(second, min(first, total))
+            first = max(first, total)
+        rows[n] = row
+        n += first - second <= n_trees_left + 0.5
+    return n

@@ -19,7 +19,7 @@ FEATURE = np.dtype(
 
 cdef enum:
     MOST_LISTED = 4 * N_CODES  # splits that may compete for a place in one trunk
-    ONE_DIGIT_BITS = 4  # ranks of up to this many bits have no low digit
+    ONE_DIGIT_BITS = 5  # ranks of up to this many bits have no low digit
 
 
 cdef struct Trunk:
@@ -31,25 +31,25 @@ cdef struct Trunk:
 cdef struct Tree:
     const uint32_t* nodes
     int feature_bits
-    uint32_t* n_rows  # per node
+    uint32_t* n_rows  # per node, and room for as many more numbers
 
 
 cdef void count_rows(
     const Tree* tree, Py_ssize_t n_nodes, const uint32_t* leaf_rows
 ) noexcept nogil:
+    """Leaves and splits have a loop each, so that neither takes a branch."""
     cdef const uint32_t* nodes = tree.nodes
     cdef uint32_t* n_rows = tree.n_rows
+    cdef uint32_t* splits = n_rows + n_nodes
     cdef int n_bits = tree.feature_bits
-    cdef Py_ssize_t node, offset, leaf = n_nodes // 2
-    cdef const uint32_t* children
-    cdef uint32_t is_split
-    for node in range(n_nodes - 1, -1, -1):
-        offset = offset_of(nodes[2 * node + 1], n_bits)
-        is_split = -<uint32_t>(offset != 0)
-        # A leaf reads the first entries, which does not make it wait for the node before it.
-        children = n_rows + (<uint32_t>(node + offset) & is_split)
-        n_rows[node] = (children[0] + children[1]) & is_split | leaf_rows[max(leaf, 0)] & ~is_split
-        leaf -= offset == 0
+    cdef size_t i, node, left, n_splits = 0
+    for node in range(<size_t>n_nodes):
+        n_rows[node], splits[n_splits] = leaf_rows[node - n_splits], node
+        n_splits += nodes[2 * node + 1] != 0
+    for i in range(n_splits):
+        node = splits[n_splits - 1 - i]
+        left = node + offset_of(nodes[2 * node + 1], n_bits)
+        n_rows[node] = n_rows[left] + n_rows[left + 1]
 
 
 cdef inline Py_ssize_t left_of(const Tree* tree, Py_ssize_t node) noexcept nogil:
@@ -140,7 +140,7 @@ def trim_trees(list trees, double least_share):
     cdef int32_t[::1] features = np.empty(most, np.int32)
     cdef int64_t[::1] items = np.empty(most, np.int64), starts = np.zeros(len(trees) + 1, np.int64)
     cdef int32_t[:, ::1] exits = np.zeros((len(trees), N_CODES), np.int32)
-    cdef uint32_t[::1] n_rows = np.zeros(max(len(each.nodes) for each in trees) + 1, np.uint32)
+    cdef uint32_t[::1] n_rows = np.empty(2 * max(len(each.nodes) for each in trees), np.uint32)
     cdef Tree tree = Tree(NULL, feature_bits(trees[0].shape.n_features), &n_rows[0])
     cdef const uint32_t* node
     cdef double steps = 0, per_row

@@ -16,7 +16,7 @@ from .few_rows cimport Job, Visits, run_job
 from .many_rows cimport BlockMemory, allocate_blocks, walk_many_rows
 from .rowsets cimport TrunkFeature, Trunks, TrunkSplit
 from .sparse cimport beats_walking, walk_sparse_rows
-from .totals cimport Forest, Totals, TreeView, add_leaves, add_some_leaves, view_of
+from .totals cimport Arrivals, Forest, Totals, TreeView, add_leaves, view_of
 
 prepare_packing()
 
@@ -32,7 +32,7 @@ cdef class Walker:
     cdef list memory
     cdef TreeView* trees
     cdef Py_ssize_t n_trees, n_outputs, n_values
-    cdef bint wide, is_classifier
+    cdef bint wide, is_classifier, has_proper_shares
     cdef Forest forest
     cdef Block layout
     cdef readonly double shrink
@@ -55,8 +55,10 @@ cdef class Walker:
             self.trees, self.n_trees, 0, 0, n_features, feature_bits(n_features), False
         )
         cdef Py_ssize_t t, n_nodes = 0
+        self.has_proper_shares = True
         for t, tree in enumerate(trees):
             self.trees[t] = view_of(tree)
+            self.has_proper_shares &= self.trees[t].has_proper_shares
             n_nodes += self.trees[t].n_nodes
             self.forest.most_nodes = max(self.forest.most_nodes, self.trees[t].n_nodes)
             if len(tree.categories) > 1:
@@ -96,12 +98,16 @@ cdef class Walker:
         finally:
             free(job.block.keys)
 
-    def walk_many_rows(self, X, trunks, leaves, totals, bint vote, check_interrupt):
+    def walk_many_rows(
+        self, X, trunks, leaves, totals, bint vote, bint only_largest, check_interrupt
+    ):
         """Fill `leaves` for each tree and dense row; if that is None, do as `add_up` does.
 
+        With `only_largest`, a row passes over the trees that cannot change its leading class.
         The nodes must be narrow. Without `has_wide_vectors`, rows stop at the exits of the trunks.
         """
         cdef Totals sums = self.totals_in(totals, vote)
+        sums.only_largest = only_largest and self.has_proper_shares and self.n_outputs == 1
         cdef WorkMeter meter = WorkMeter(<PyObject*>check_interrupt, 0)
         cdef int32_t* out = <int32_t*>address(leaves)
         cdef Py_ssize_t n_rows = len(X)
@@ -114,7 +120,7 @@ cdef class Walker:
                 <const TrunkSplit*>address(trunks.splits),
                 <const int64_t*>address(trunks.split_starts), <const int32_t*>address(trunks.exits),
                 <const TrunkFeature*>address(trunks.features), len(trunks.features),
-                <const int32_t*>address(trunks.keys), trunks.n_sets,
+                <const int32_t*>address(trunks.keys), trunks.n_sets, trunks.has_low_digits,
             )
         cdef BlockMemory room = allocate_blocks(
             &self.forest, &source, n_rows, NULL if trunks is None else &view, memory
@@ -144,37 +150,34 @@ cdef class Walker:
             walk_sparse_rows(&self.forest, source, n_rows, &leaves[0, 0], &meter, <uint32_t*>NULL)
 
     def add_up(self, leaves, totals, bint vote):
-        """Add to each row's totals its leaves' shares or votes, or their values times `shrink`."""
+        """Add to each row's totals its leaves' shares or votes, or their values times `shrink`.
+
+        Negative leaves are passed over.
+        """
         cdef const int32_t* all_leaves = <const int32_t*>address(leaves)
         cdef Totals out = self.totals_in(totals, vote)
         cdef Py_ssize_t t, n, row = 0, n_rows = len(totals)
+        cdef Arrivals arrivals
         with nogil:
-            for t in range(self.n_trees if n_rows == 1 else 0):  # choosing a loop would take longer
-                add_some_leaves(self.trees + t, all_leaves + t, NULL, 1, out)
-            while row < n_rows and n_rows > 1:
+            while row < n_rows:
                 n = min(TILE_TOTALS // out.n_outputs + 1, n_rows - row)
                 for t in range(self.n_trees):
-                    add_leaves(self.trees + t, all_leaves + t * n_rows + row, n, out)
+                    arrivals = Arrivals(all_leaves + t * n_rows + row, NULL, n)
+                    add_leaves(self.trees + t, arrivals, out)
                 out.values += n * out.width
                 row += n
 
-    def add_up_some(self, leaves, totals, bint vote, visits):
-        """Do as `add_up` does, for the `visits` if given, and passing over negative leaves."""
+    def add_up_visits(self, leaves, totals, bint vote, visits):
+        """Do as `add_up` does, for the leaves of the `visits`."""
         cdef const int32_t* all_leaves = <const int32_t*>address(leaves)
-        cdef const int64_t* starts = NULL
-        cdef const int32_t* rows = NULL
-        if visits is not None:
-            starts = <const int64_t*>address(visits.tree_starts)
-            rows = <const int32_t*>address(visits.rows)
+        cdef const int64_t* starts = <const int64_t*>address(visits.tree_starts)
+        cdef const int32_t* rows = <const int32_t*>address(visits.rows)
         cdef Totals out = self.totals_in(totals, vote)
-        cdef Py_ssize_t t, start, n = len(totals)
+        cdef Py_ssize_t t, at, n
         with nogil:
             for t in range(self.n_trees):
-                start = starts[t] if starts else t * n
-                n = starts[t + 1] - start if starts else n
-                add_some_leaves(
-                    self.trees + t, all_leaves + start, rows + start if starts else NULL, n, out
-                )
+                at, n = starts[t], starts[t + 1] - starts[t]
+                add_leaves(self.trees + t, Arrivals(all_leaves + at, rows + at, n), out)
 
     def divide(self, totals):
         """Turn the totals of all trees into means. For one row, NumPy would take longer."""
@@ -189,7 +192,7 @@ cdef class Walker:
     cdef Totals totals_in(self, totals, bint vote) except *:
         return Totals(
             <double*>address(totals), self.n_values, self.n_outputs, self.shrink,
-            self.is_classifier, vote,
+            self.is_classifier, vote, False,
         )
 
 

@@ -36,17 +36,26 @@ class _Means:
     router: Router
     vote: bool
     finish: Callable[[Array], Array] = np.asarray
+    only_largest: bool = False
 
     def __call__(self, leaves: Array) -> Array:
         totals = np.zeros((leaves.shape[1], self.router.n_values))
-        self.router.walker.add_up_some(leaves, totals, self.vote, None)
+        self.router.walker.add_up(leaves, totals, self.vote)
         return self.finish(self.router.average(totals, (leaves >= 0).sum(axis=0)))
 
 
-def followed_by(reduce: Reduction, finish: Callable[[Array], Array]) -> Reduction:
-    """Chain a step, row by row, to a reduction. Unlike a lambda, this keeps a fast one fast."""
+def followed_by(
+    reduce: Reduction, finish: Callable[[Array], Array], only_largest: bool = False
+) -> Reduction:
+    """Chain a step, row by row, to a reduction. Unlike a lambda, this keeps a fast one fast.
+
+    A step that reads `only_largest`, the index of each output's largest share, may be given the
+    shares of just enough trees to settle that.
+    """
     if isinstance(reduce, _Means):
-        return _Means(reduce.router, reduce.vote, lambda means: finish(reduce.finish(means)))
+        return _Means(
+            reduce.router, reduce.vote, lambda means: finish(reduce.finish(means)), only_largest
+        )
     return lambda leaves: finish(reduce(leaves))
 
 
@@ -107,7 +116,9 @@ class Ensemble:
 
     def _reduce_rows(self, X: Matrix, reduce: Reduction, check_interrupt: InterruptCheck) -> Array:
         if type(reduce) is _Means:
-            return reduce.finish(reduce.router.find_means(X, reduce.vote, check_interrupt))
+            return reduce.finish(
+                reduce.router.find_means(X, reduce.vote, reduce.only_largest, check_interrupt)
+            )
         return reduce(self.router.find_leaves(X, check_interrupt))
 
     def order_rows(self, X: Matrix, n_threads: int) -> Array:
@@ -133,10 +144,8 @@ class Ensemble:
         size = -(-n_rows // (8 * n_chunks)) * 8
         return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
 
-    def add_up(
-        self, totals: Array, leaves: Array, vote: bool, visits: Visits | None = None
-    ) -> None:
-        self.router.walker.add_up_some(leaves, totals, vote, visits)
+    def add_up(self, totals: Array, leaves: Array, vote: bool, visits: Visits) -> None:
+        self.router.walker.add_up_visits(leaves, totals, vote, visits)
 
     # Reductions
 

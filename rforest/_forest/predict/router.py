@@ -1,7 +1,5 @@
 """Choose the fastest way from some rows to their leaves. All ways reach the same."""
 
-import math
-
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -9,11 +7,12 @@ from ..._core.predict.walk import Walker
 from ..threads import InterruptCheck
 from ..tree import Shape, Tree, of_one_width
 from ..types import Array, Matrix, as_floats, sparse_pattern
+from .repeats import find_repeats
 from .trunks import GrowingTrunks, Trunks
 from .visits import Visits
 
 _FEWEST_VECTOR_ROWS = 64
-_MANY_CELLS_PER_TREE = 3000  # with which fewer rows will do, since vectors need no copy of them
+_MANY_CELLS_PER_TREE = 3000  # with which fewer rows will do, since vectors read float32 in place
 _FEWEST_TRUNK_ROWS = 96  # a strip costs much the same however few rows it holds
 _MOST_VECTOR_FEATURES = 1 << 21  # with which 32 bits address the cells of a block
 _MANY_OUTPUTS = 32  # whose totals, for a block of rows, do not stay in the cache
@@ -30,11 +29,7 @@ class Router:
         self.trunks = GrowingTrunks(trees)
         self._shape, self._n_trees = shape, len(trees)
         self.n_values = shape.n_values
-        self._fewest_vector_rows = (
-            math.inf
-            if trees[0].is_wide or shape.n_features > _MOST_VECTOR_FEATURES
-            else min(_FEWEST_VECTOR_ROWS, _MANY_CELLS_PER_TREE * len(trees) / shape.n_features)
-        )
+        self._fits_vectors = not trees[0].is_wide and shape.n_features <= _MOST_VECTOR_FEATURES
         self._adds_while_walking = self.walker.has_wide_vectors and shape.n_outputs < _MANY_OUTPUTS
 
     def expect(self, X: Matrix) -> None:
@@ -60,7 +55,7 @@ class Router:
         if visits is None and self._suits_vectors(X):
             X, trunks = as_floats(X), self._trunks_for(n_rows)
             if from_exits := trunks is not None or walker.has_wide_vectors:
-                walker.walk_many_rows(X, trunks, leaves, None, False, check_interrupt)
+                walker.walk_many_rows(X, trunks, leaves, None, False, False, check_interrupt)
             if walker.has_wide_vectors:
                 return leaves
         if not isinstance(X, np.ndarray) and visits is None and self._suits_columns(X):
@@ -72,16 +67,22 @@ class Router:
             )
         return leaves
 
-    def find_means(self, X: Matrix, vote: bool, check_interrupt: InterruptCheck) -> Array:
+    def find_means(
+        self, X: Matrix, vote: bool, only_largest: bool, check_interrupt: InterruptCheck
+    ) -> Array:
         """Return the means of the rows' leaves, if possible without keeping those."""
+        repeats = find_repeats(X, self._n_trees)
+        X = X if repeats is None else X[repeats.distinct]
         totals = np.zeros((self._count_rows(X), self.n_values))
         if self._adds_while_walking and self._suits_vectors(X):
             trunks = self._trunks_for(len(totals))
-            self.walker.walk_many_rows(as_floats(X), trunks, None, totals, vote, check_interrupt)
+            self.walker.walk_many_rows(
+                as_floats(X), trunks, None, totals, vote, only_largest, check_interrupt
+            )
         else:
             self.walker.add_up(self.find_leaves(X, check_interrupt), totals, vote)
         self.walker.divide(totals)
-        return totals
+        return totals if repeats is None else totals.take(repeats.originals, axis=0)
 
     def average(self, totals: Array, counts: Array) -> Array:
         """Turn the totals of so many trees into means. A row that no tree counts gets NaN."""
@@ -95,7 +96,10 @@ class Router:
         return n_rows
 
     def _suits_vectors(self, X: Matrix) -> bool:
-        return isinstance(X, np.ndarray) and len(X) >= self._fewest_vector_rows
+        if not isinstance(X, np.ndarray) or not self._fits_vectors:
+            return False
+        has_long_rows = X.size >= _MANY_CELLS_PER_TREE * self._n_trees and X.dtype == np.float32
+        return len(X) >= _FEWEST_VECTOR_ROWS or has_long_rows
 
     def _trunks_for(self, n_rows: int) -> Trunks | None:
         return self.trunks.current if n_rows >= _FEWEST_TRUNK_ROWS else None

@@ -30,6 +30,7 @@ class Trunks:
     features: Array
     keys: Array
     n_sets: int
+    has_low_digits: bool
 
 
 def find_trunks(trees: list[Tree], least_share: float) -> Trunks | None:
@@ -47,7 +48,7 @@ def find_trunks(trees: list[Tree], least_share: float) -> Trunks | None:
     cost += _PER_RANK_BIT * (features["low_bits"] + features["high_bits"]).sum()
     if cost >= steps_saved or n_sets > _MOST_SETS:
         return None
-    return Trunks(splits, starts, exits, features, keys, n_sets)
+    return Trunks(splits, starts, exits, features, keys, n_sets, bool(features["low_bits"].any()))
 
 
 class GrowingTrunks:

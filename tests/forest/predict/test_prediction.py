@@ -12,6 +12,8 @@ from samples import FORESTS, data_for, outputs, small, with_gaps
 
 import rforest
 from rforest._estimators.access import forest_of
+from rforest._forest.copies import hash_rows
+from rforest._forest.predict import repeats
 from rforest._forest.predict.ensemble import Ensemble
 from rforest._forest.threads import allow_signals
 
@@ -76,6 +78,47 @@ def test_sums_have_the_same_bits_however_many_rows_come_together(kind, n_outputs
     y = (X[:600, :3] @ rng.normal(size=(3, n_outputs))).round().squeeze()
     model = small(kind, min_samples_leaf=3, n_jobs=n_jobs).fit(X[:600], y)
     assert_array_equal(outputs(model, X), in_small_batches(partial(outputs, model), X))
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 12])
+@pytest.mark.parametrize("n_trees", [2, 7, 30])
+@pytest.mark.parametrize(
+    "options", [{}, {"min_samples_leaf": 9}, {"min_samples_leaf": 9, "aggregation": "vote"}]
+)
+def test_the_class_is_the_likeliest_of_all_trees(n_classes, n_trees, options):
+    model = small(rforest.RandomForestClassifier, n_estimators=n_trees, **options)
+    X, y = data_for(model, 6000, n_classes=n_classes)
+    likeliest = model.fit(X[:600], y[:600]).predict_proba(X).argmax(axis=1)
+    assert_array_equal(model.predict(X), model.classes_[likeliest])
+
+
+@pytest.mark.parametrize(("n_against", "share"), [(10, 1), (4, 3)])
+def test_the_last_trees_can_overturn_the_class(n_against, share):
+    """Negative weights give shares above 1. The first class wins a tie."""
+    X, y = np.zeros((300, 1)), np.arange(300) % 2
+    model = small(rforest.RandomForestClassifier, bootstrap=False, warm_start=True)
+    model.set_params(n_estimators=10).fit(X, y, y)
+    model.set_params(n_estimators=10 + n_against).fit(X, y, np.where(y, 1 - share, share))
+    assert model[10].predict_proba(X)[0, 0] == share
+    assert_array_equal(model.predict(X), 0)
+
+
+def test_a_calibrated_class_rests_on_all_trees():
+    model = small(rforest.RandomForestClassifier, n_estimators=30, calibration="sigmoid")
+    X, y = data_for(model, 2000)
+    likeliest = model.fit(X[:600], y[:600]).predict_proba(X).argmax(axis=1)
+    assert_array_equal(model.predict(X), model.classes_[likeliest])
+
+
+@pytest.mark.parametrize("hashes_collide", [False, True])
+def test_repeated_rows_are_predicted_as_each_alone(hashes_collide, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = with_gaps(rng.integers(5, size=(9000, 3)).astype(float))
+    model = small(rforest.RandomForestRegressor, n_estimators=40).fit(X[:500], rng.normal(size=500))
+    if hashes_collide:
+        monkeypatch.setattr(repeats, "hash_rows", lambda rows: hash_rows(rows[:, :2]))
+    assert (repeats.find_repeats(X, 40) is None) == hashes_collide
+    assert_array_equal(model.predict(X), in_small_batches(model.predict, X))
 
 
 @pytest.mark.parametrize("n_features", [300, 70_000])
