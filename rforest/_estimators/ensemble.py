@@ -98,7 +98,8 @@ class Forest(Estimator):
         spec = self._checked_spec()
         is_warm = self.warm_start and len(getattr(self, "estimators_", ())) > 0
         earlier = self._forest_to_extend() if is_warm else None
-        data = read_training_data(spec, X, y, sample_weight, sample_groups, earlier)
+        n_threads = count_threads(self.n_jobs)
+        data = read_training_data(spec, X, y, sample_weight, sample_groups, earlier, n_threads)
         if data.targets.n_outputs == 1 and _is_column(y):
             message = "A column-vector y was passed when a 1d array was expected; use ravel()."
             warnings.warn(message, DataConversionWarning, stacklevel=2)

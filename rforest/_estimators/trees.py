@@ -84,7 +84,7 @@ class TreeEstimator(Estimator):
             Has no effect: the checks are cheap, and always run.
         """
         spec, n_threads = self._checked_spec(), count_threads(self.n_jobs)
-        data = read_training_data(spec, X, y, sample_weight)
+        data = read_training_data(spec, X, y, sample_weight, n_threads=n_threads)
         plan = plan_forest(spec, data, n_threads)
         tree = plan.grow_alone(_builder_seed(self.random_state), n_threads)
         forest = start_forest(spec, data).with_trees([tree], [Bag(None, None)])

@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._core.data.hashes import hash_dense_rows, hash_sparse_rows
+from .._core.data.hashes import hash_dense_rows, hash_sparse_rows, number_distinct
 from .targets import Targets
+from .threads import count_worth_starting, map_in_threads
 from .types import Array, Matrix, as_floats, sparse_pattern
 
 # Fewer copies than this, or than this share of their class, change no score by much.
@@ -29,11 +30,15 @@ _SHARE_APPENDED, _FEWEST_APPENDED = 0.9, 30
 _ROWS_PER_ENTRY = 4
 _SHARE_THAT_TELLS_APART = 0.9
 
+_CELLS_PER_TASK = 1 << 16  # are hashed in the time that a thread takes to start
 
-def hash_rows(X: Matrix) -> Array:
+
+def hash_rows(X: Matrix, n_threads: int = 1) -> Array:
     """Return a uint64 for each row, whatever the matrix's type and layout."""
     if isinstance(X, np.ndarray):
-        return hash_dense_rows(as_floats(X))
+        n_threads = count_worth_starting(n_threads, X.size // _CELLS_PER_TASK)
+        blocks = np.array_split(as_floats(X), n_threads)
+        return np.concatenate(map_in_threads(lambda _: hash_dense_rows, blocks, n_threads))
     X = X.tocsr()
     return hash_sparse_rows(np.require(X.data, np.float64, ["C", "A"]), *sparse_pattern(X))
 
@@ -48,12 +53,14 @@ def count_distinct(hashes: Array) -> int:
     return 1 + int(np.count_nonzero(np.diff(np.sort(hashes))))
 
 
-def find_copies(X: Matrix, targets: Targets, n_categories: Array) -> Array | None:
+def find_copies(
+    X: Matrix, targets: Targets, n_categories: Array, n_threads: int = 1
+) -> Array | None:
     """Number the rows so that copies share a number, or return None if too few are copies."""
-    hashes, n_rows = hash_rows(X) + hash_targets(targets), X.shape[0]
+    hashes, n_rows = hash_rows(X, n_threads) + hash_targets(targets), X.shape[0]
     if n_rows - count_distinct(hashes) < _FEWEST_COPIES:
         return None
-    _, firsts, sets, counts = np.unique(hashes, True, True, True)
+    firsts, sets, counts = number_distinct(hashes)
     sizes = DistinctRows(X[firsts], targets.of_rows(firsts), counts).set_sizes(n_categories)
     if sizes.max() == 1:
         return None
@@ -102,7 +109,7 @@ class DistinctRows:
         n_copies = (self.counts - 1) * is_suspect
         if not self._are_many(n_copies) or self._are_look_up_table(n_categories, n_copies):
             return none
-        _, alike, n_targets = np.unique(hash_rows(self.X), return_inverse=True, return_counts=True)
+        _, alike, n_targets = number_distinct(hash_rows(self.X))
         of_others = n_copies[is_suspect & (n_targets[alike] > 1)]
         is_natural = (
             max(len(of_others) / _OTHER_TARGETS_PER_COPY, 2 * of_others.sum()) >= n_copies.sum()
@@ -113,7 +120,7 @@ class DistinctRows:
         """Return how often each row could repeat among so many rows, without being copied."""
         most = _ROOM_FOR_DEPENDENCE * n_rows
         chances = _log_chances(self.X, self.counts, -np.log(most))
-        chances += _log_chances(hash_targets(self.targets)[:, None], self.counts, -np.inf)
+        chances += _log_shares(hash_targets(self.targets), self.counts / self.counts.sum())
         return most * np.exp(chances)
 
     def _are_look_up_table(self, n_categories: Array, n_copies: Array) -> bool:
@@ -151,16 +158,20 @@ def _log_chances(distinct: Matrix, sizes: Array, low_enough: float) -> Array:
     shares = sizes / sizes.sum()
     if not isinstance(distinct, np.ndarray):
         cells = distinct.tocoo()  # zeros count as certain
-        values = np.unique(hash_rows(np.c_[cells.col, cells.data]), return_inverse=True)[1]
-        logs = np.log(np.bincount(values, shares[cells.row]))[values]
+        logs = _log_shares(hash_rows(np.c_[cells.col, cells.data]), shares[cells.row])
         return np.bincount(cells.row, logs, len(sizes)).astype(np.float64)
     chances = np.zeros(len(sizes))
     for column in distinct.T:
-        values = np.unique(column, return_inverse=True)[1]
-        chances += np.log(np.bincount(values, shares))[values]
+        chances += _log_shares(hash_rows(column[:, None]), shares)
         if chances.max() < low_enough:
             break
     return chances
+
+
+def _log_shares(hashes: Array, shares: Array) -> Array:
+    """Return for each row the log of the total share of the rows with its hash."""
+    values = number_distinct(hashes)[1]
+    return np.log(np.bincount(values, shares))[values]
 
 
 def _look_random(sizes: Array) -> bool:

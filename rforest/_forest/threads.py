@@ -3,6 +3,7 @@
 import _thread
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Generic, TypeAlias, TypeVar
 
 Item = TypeVar("Item")
@@ -10,6 +11,9 @@ Result = TypeVar("Result")
 
 #: Kernels call this now and then. It raises when the work should stop.
 InterruptCheck: TypeAlias = Callable[[], None]
+
+# On shorter arrays, a call of NumPy's ends before another thread has woken up.
+_LEAST_SHARED_LENGTH = 1 << 15
 
 
 class _Cancelled(Exception):
@@ -43,6 +47,22 @@ def map_in_threads(
     if n_threads <= 1:
         return list(map(start_worker(allow_signals), items))
     return _SharedWork(start_worker, items).finish(n_threads - 1)
+
+
+def map_columns(
+    work: Callable[[Item], Result], columns: Sequence[Item], n_rows: int, n_threads: int
+) -> list[Result]:
+    """Share work on columns between threads, if they are long enough to free the GIL for long.
+
+    If any is refused, one thread starts over, so that the error is always that of the first.
+    """
+    if n_threads > 1 and n_rows >= _LEAST_SHARED_LENGTH:
+        n_pieces = len(columns) * n_rows // _LEAST_SHARED_LENGTH
+        with suppress(TypeError, ValueError):
+            return map_in_threads(
+                lambda _: work, columns, count_worth_starting(n_threads, n_pieces)
+            )
+    return list(map(work, columns))
 
 
 class _SharedWork(Generic[Item, Result]):

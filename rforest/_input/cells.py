@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.data.hashes import ids_of, number_distinct
 from .._forest.types import Array
 from .times import offset_of
 
@@ -62,6 +63,16 @@ class Cells:
         """Turn a result for each value into one for each row."""
         return results if self.indices is None else np.append(results, for_missing)[self.indices]
 
+    def count_values(self) -> tuple[Array, Array]:
+        """Return how many rows hold each value, and the first that does."""
+        n_values = len(self.values)
+        indices = np.arange(n_values) if self.indices is None else self.indices
+        firsts, _, sizes = number_distinct(np.ascontiguousarray(indices, np.int64).view(np.uint64))
+        # The last entries are for the missing cells.
+        counts, first_rows = np.zeros(n_values + 1, np.int64), np.full(n_values + 1, len(self))
+        counts[indices[firsts]], first_rows[indices[firsts]] = sizes, firsts
+        return counts[:-1], first_rows[:-1]
+
     def first_row_of(self, position: int) -> int:
         return position if self.indices is None else int((self.indices == position).argmax())
 
@@ -87,13 +98,23 @@ def factorize(values: Array) -> tuple[list[Any], Array]:
         typed, indices = _factorize_typed(np.ascontiguousarray(values))
         # `tolist` would turn some dates and durations into counts of their unit.
         return list(typed) if values.dtype.kind in "mM" else typed.tolist(), indices
+    if values.dtype.kind == "O" and len(values) > _FEWEST_TO_COUNT:
+        # Most cells of a long column are the very object that an earlier one is.
+        firsts, numbers, _ = number_distinct(ids_of(values))
+        distinct, indices = _factorize_objects(values[firsts])
+        return distinct, indices[numbers]
+    return _factorize_objects(values)
+
+
+def _factorize_objects(values: Array) -> tuple[list[Any], Array]:
     cells = values.tolist()
     try:
         distinct = list(dict.fromkeys(cells))
     except TypeError:
         raise unreadable(next(cell for cell in cells if not _is_hashable(cell))) from None
     if any(issubclass(type_, _FALSE_FRIENDS) for type_ in set(map(type, cells))):
-        pairs, indices = factorize(object_array([(c, (type(c), offset_of(c))) for c in cells]))
+        typed = object_array([(cell, (type(cell), offset_of(cell))) for cell in cells])
+        pairs, indices = _factorize_objects(typed)
         return [cell for cell, _ in pairs], indices
     index_of = dict(zip(distinct, range(len(distinct)), strict=True))
     return distinct, np.fromiter(map(index_of.__getitem__, cells), np.intp, len(cells))

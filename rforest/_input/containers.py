@@ -4,7 +4,7 @@ narwhals reads the columns of frames. A frame's own methods are called only wher
 counterpart, or would take longer than a prediction.
 """
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeGuard
 
@@ -17,11 +17,13 @@ from narwhals.dependencies import (
     is_into_series,
     is_narwhals_dataframe,
     is_pandas_dataframe,
+    is_pandas_series,
     is_pyarrow_table,
 )
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
+from .._forest.threads import Result, map_columns
 from .._forest.types import MAX_COLUMNS, MAX_ROWS, Array
 from .cells import Cells, object_array
 from .times import zone_name
@@ -54,6 +56,7 @@ class Table:
 
     #: Whether even a table of numbers is read faster with `rows` than with `numbers`.
     is_faster_by_row = False
+    n_threads = 1  # that may read its columns
 
     def __init__(self, source: Any, labels: Sequence[Hashable] | None = None) -> None:
         self.source = source  # of whichever library the user chose
@@ -101,6 +104,11 @@ class Table:
         if index not in self._columns:
             self._columns[index] = self._read_column(index)
         return self._columns[index]
+
+    def map_columns(self, read: Callable[[int], Result], indices: Sequence[int]) -> list[Result]:
+        """The first is read alone: a frame builds its look-ups on first use, without a lock."""
+        first = list(map(read, indices[:1]))
+        return first + map_columns(read, indices[1:], self.shape[0], self.n_threads)
 
     def array_of(self, index: int) -> Array:
         """Return a column in the type that NumPy gives it."""
@@ -360,6 +368,10 @@ def as_array(data: object) -> Array:
             return np.ma.filled(data, values.dtype.type("NaT"))
         is_exact = values.dtype.kind in "biuf" and not _has_large_integers(values, values)
         return np.ma.filled(data.astype(float if is_exact else object), np.nan)
+    if is_pandas_series(data) and (data.dtype.type is str or data.dtype.name == "category"):
+        # NumPy alone would get a new object for each cell.
+        indices, distinct = data.factorize(use_na_sentinel=False)
+        return np.asarray(distinct)[indices]
     array = np.asarray(data)
     if not isinstance(data, list | tuple):
         return array

@@ -172,9 +172,12 @@ class Schema:
             if n_rows <= _FEW_ROWS and (rows := table.rows()) is not None:
                 return self._encode_rows(rows)
         features = np.empty((n_rows, self.n_features), order="F")
-        for index in range(n_columns):
+
+        def encode_column(index: int) -> None:
             with naming_errors(table.labels or self.names, index):
                 self._encode_cells(index, table.column(index), features, self.features_of(index))
+
+        table.map_columns(encode_column, range(n_columns))
         return features
 
     def encode_records(self, records: Sequence[Mapping[str, object]]) -> Matrix:

@@ -42,6 +42,7 @@ _MOST_STRAYS, _STRAY_DISTANCE = 10, 4  # evenly spread days reach 2
 _MOST_STRAY_CLOCKS = 3
 #: What makes no other label of a number: a plus, or the zeros in "0.5" and "2.0".
 _NO_LABEL = re.compile(r"^[-+]?(0(?=\.\d*[1-9]))?|\.0*$")
+_TEMPORAL = (dt.date, dt.time, dt.timedelta)
 
 
 class Ambiguity(NamedTuple):
@@ -105,12 +106,10 @@ class Tally:
     @classmethod
     def of(cls, cells: Cells) -> "Tally":
         cells = cells.distinct
-        values, shifted = cells.values.tolist(), cells.spread(np.arange(len(cells.values)) + 1, 0)
-        counts = np.bincount(shifted, minlength=len(values) + 1)
-        first_rows = np.full(len(counts), len(shifted))
-        np.minimum.at(first_rows, shifted, np.arange(len(shifted)))
+        values = cells.values.tolist()
+        counts, first_rows = cells.count_values()
         levels = _levels(values, cells.zone)
-        kept = np.flatnonzero([level is not None for level in levels]) + 1
+        kept = np.flatnonzero([level is not None for level in levels])
         order = None if cells.order is None else _levels(cells.order, None)
         present = [level for level in levels if level is not None]
         return cls(present, counts[kept], first_rows[kept], cells.is_category, order)
@@ -189,8 +188,10 @@ class Tally:
         """Flag the levels that do not have a look, but give up once there are too many."""
         is_word, is_long = np.zeros(len(self.levels), bool), len(self.levels) > _LONG_LIST
         words_left = max(_MOST_MARKERS, look.share_of_others * len(self.levels))
-        rows_left = _SHARE_OF_SLIPS * self.counts.sum()
-        for position, (level, count) in enumerate(zip(self.levels, self.counts, strict=True)):
+        rows_left = _SHARE_OF_SLIPS * int(self.counts.sum())
+        for position, (level, count) in enumerate(
+            zip(self.levels, self.counts.tolist(), strict=True)
+        ):
             if not (look.is_valid(level) or look.is_like(text.spelling(level), is_long)):
                 is_word[position] = True
                 words_left, rows_left = words_left - 1, rows_left - count
@@ -248,8 +249,9 @@ def _is_number(level: Hashable) -> bool:
 
 
 def _is_temporal(level: Hashable) -> bool:
-    level = spelled_by(spelled) if (spelled := text.spelling(level)) else level
-    return isinstance(level, dt.date | dt.time | dt.timedelta) or is_pandas(level, "Period")
+    if spelled := text.spelling(level):
+        return text.has_digit(spelled) and isinstance(spelled_by(spelled), _TEMPORAL)
+    return isinstance(level, _TEMPORAL) or is_pandas(level, "Period")
 
 
 class _Look(NamedTuple):

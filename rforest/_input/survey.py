@@ -38,10 +38,14 @@ class Survey:
         else:
             to_read = {*declared, *_start_with_nan(table.numbers)}
             summaries = dict.fromkeys(table.boolean_columns(), Measured("boolean"))
-        for index in sorted(to_read):
+
+        def summarize_column(index: int) -> Summary:
             with naming_errors(table.labels, index):
                 cells = table.column(index)
-                summaries[index] = Tally.of(cells) if index in declared else summarize(cells)
+                return Tally.of(cells) if index in declared else summarize(cells)
+
+        indices = sorted(to_read)
+        summaries |= zip(indices, table.map_columns(summarize_column, indices), strict=True)
         return cls(*table.shape, table.labels, names, declared, summaries)
 
     @staticmethod

@@ -15,6 +15,7 @@ _DURATIONS = (
 )
 
 _LONGEST = 80  # characters of a number or a date, however it is written
+_DIGIT = re.compile(r"\d")
 _TOKEN = re.compile(r"\d+|[^\W\d_]+")
 _AMOUNT = re.compile(
     r"(\D*)(?:\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?"
@@ -55,6 +56,10 @@ def spelling(value: object) -> str:
     """Return text or bytes without the spaces around them, and "" for any other value."""
     value = value.decode("latin-1") if isinstance(value, bytes) else value
     return value.strip() if isinstance(value, str) else ""
+
+
+def has_digit(text: str) -> bool:
+    return _DIGIT.search(text) is not None
 
 
 def parse_number(text: str) -> float | None:
@@ -143,6 +148,8 @@ def looks_like_date(text: str, is_one_of_many: bool) -> bool:
 
     Fields that may as well be a version or a fraction count only in a long list.
     """
+    if not has_digit(text):
+        return False
     text = _JOINED_DATE.sub(r"\1-\2-\3 ", text.partition(" (")[0].lower())  # "(Pacific Time)"
     tokens = _TOKEN.findall(text) if len(text) <= _LONGEST else []
     roles = "".join(map(_role, tokens))

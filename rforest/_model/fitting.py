@@ -30,10 +30,12 @@ def read_training_data(
     sample_weight: ArrayLike | None = None,
     sample_groups: ArrayLike | None = None,
     earlier: FittedForest | None = None,
+    n_threads: int = 1,
 ) -> TrainingData:
     """Check the data. A warm start gives the `earlier` forest."""
     known = None if earlier is None else earlier.schema
     table = as_table(X, None if known is None else known.names)
+    table.n_threads = n_threads
     n_rows, columns = table.shape[0], labels.target_columns(y)
     weights = labels.read_weights(sample_weight, n_rows)
     schema = spec.columns.schema(table, known)
@@ -46,7 +48,9 @@ def read_training_data(
                 "would mean different things. Set warm_start=False to start over."
             )
     groups = labels.read_groups(sample_groups, n_rows)
-    data = TrainingData(schema, outcome, schema.encode(table), targets, weights, X, *groups)
+    data = TrainingData(
+        schema, outcome, schema.encode(table), targets, weights, X, *groups, n_threads
+    )
     return without_identifiers(data, known) if spec.columns.guards_categories else data
 
 
@@ -81,7 +85,13 @@ def plan_forest(
     level_rows, is_guarded = None, data.schema.levels and spec.columns.guards_categories
     if is_guarded and (targets := data.outcome.targets_to_encode(data.targets, data.weights)):
         level_rows = read_level_rows(
-            data.features, table.n_categories, targets, sampling, data.copies, table.row_order
+            data.features,
+            table.n_categories,
+            targets,
+            sampling,
+            data.copies,
+            table.row_order,
+            n_threads,
         )
     return ForestPlan(
         table,

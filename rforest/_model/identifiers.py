@@ -35,14 +35,23 @@ def without_identifiers(data: TrainingData, earlier: Schema | None) -> TrainingD
 
 
 def _identifies(data: TrainingData, column: int, units: Array | None) -> bool:
-    codes = data.features[:, column]
+    # In most columns, a level repeats among the first rows already.
+    first_rows = slice(2 * len(data.schema.levels[column]))
+    if _count_units(data, column, units, first_rows).max(initial=0) > 1:
+        return False
+    return are_identifiers(_count_units(data, column, units, slice(None)))
+
+
+def _count_units(data: TrainingData, column: int, units: Array | None, among: slice) -> Array:
+    """Return how many units have each level, among some first rows."""
+    codes = data.features[among, column]
     counts = (codes >= 0) & (codes != data.schema.kind_of(column).read(None))
-    rows = np.flatnonzero(counts if data.weights is None else counts & (data.weights != 0))
+    rows = np.flatnonzero(counts if data.weights is None else counts & (data.weights[among] != 0))
     levels = codes[rows].astype(np.int64)
     if units is not None:
         pairs = np.sort(levels << 32 | units[rows])
         levels = pairs[np.diff(pairs, prepend=-1) > 0] >> 32
-    return are_identifiers(np.bincount(levels))
+    return np.bincount(levels)
 
 
 def _leave_out(data: TrainingData, columns: list[int]) -> TrainingData:

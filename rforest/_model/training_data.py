@@ -33,6 +33,7 @@ class TrainingData:
     source: TableLike  # X as the user gave it
     groups: Array | None = None  # numbered from 0
     group_labels: Array | None = None
+    n_threads: int = 1  # for what is worked out on demand
 
     @property
     def n_rows(self) -> int:
@@ -43,7 +44,7 @@ class TrainingData:
         """A number for each row, which its copies share. Groups take the place of these."""
         if self.groups is not None or not self.outcome.has_target:
             return None
-        return find_copies(self.features, self.targets, self.schema.n_categories)
+        return find_copies(self.features, self.targets, self.schema.n_categories, self.n_threads)
 
     @cached_property
     def row_tags(self) -> Array:

@@ -102,8 +102,10 @@ class Candidate:
 class _Reading:
     """The training data as one setting of a spec's `columns` has it."""
 
-    def __init__(self, spec: ForestSpec, given: Given) -> None:
-        self.data = read_training_data(spec, given.X, given.y, given.fit_weights, given.groups)
+    def __init__(self, spec: ForestSpec, given: Given, n_threads: int) -> None:
+        self.data = read_training_data(
+            spec, given.X, given.y, given.fit_weights, given.groups, n_threads=n_threads
+        )
         refuse_unscorable(self.data.outcome)
         self.score_weights = labels.read_weights(given.score_weights, self.data.n_rows)
         self._y = given.y
@@ -135,7 +137,7 @@ def make_candidates(
 
     def read(spec: ForestSpec) -> _Reading:
         if (key := _key(vars(spec.columns).values())) not in readings:
-            readings[key] = _Reading(spec, given)
+            readings[key] = _Reading(spec, given, count_threads(n_jobs))
         return readings[key]
 
     estimator = clone(estimator)

@@ -281,3 +281,28 @@ def test_a_matrix_by_columns_is_not_converted():
 def test_a_fit_drops_no_key_that_the_first_record_lacks():
     with pytest.raises(ValueError, match="Record 0 lacks 'b'"):
         fitted([{"a": 1}, {"a": 2, "b": 3}])
+
+
+def long_table():
+    rng, n_rows = np.random.default_rng(0), 40_000
+    frame = pd.DataFrame(rng.normal(size=(n_rows, 2)), columns=["a", "b"])
+    for name, n_levels in ("few", 3), ("some", 40), ("many", 900):
+        frame[name] = np.char.add(name, rng.integers(n_levels, size=n_rows).astype(str))
+    frame["day"] = pd.Timestamp("2021-01-01") + pd.to_timedelta(rng.integers(900, size=n_rows), "D")
+    return frame.astype({"some": "category", "many": object}), frame["a"] + (frame["few"] == "few1")
+
+
+def test_threads_read_the_columns_that_one_thread_reads():
+    X, y = long_table()
+    spec = spec_of(rforest.RandomForestRegressor())
+    alone, shared = (read_training_data(spec, X, y, n_threads=n) for n in (1, 3))
+    assert shared.schema == alone.schema
+    assert_array_equal(shared.features, alone.features)
+
+
+def test_threads_name_the_first_column_that_cannot_be_read():
+    X, y = long_table()
+    X["b"] = [*X["b"].astype(str)[:-1], []]  # slow to refuse, unlike the next
+    X["few"] = 1j
+    with pytest.raises(TypeError, match="column 'b' holds a list"):
+        rforest.RandomForestRegressor(n_jobs=3).fit(X, y)

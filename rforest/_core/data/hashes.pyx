@@ -1,6 +1,6 @@
-"""A hash of each row, by which equal rows are found.
+"""Find equal rows and equal cells, by hashing.
 
-It is a sum over the cells, to which zeros add nothing, so dense and sparse rows hash alike.
+A row's hash is a sum over its cells, and zeros add nothing, so dense and sparse rows hash alike.
 """
 import numpy as np
 
@@ -9,7 +9,9 @@ from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy
 
+from ..base.lanes cimport bit_length
 from ..base.random cimport next_random
+from ..base.runtime cimport address
 
 
 cdef enum:
@@ -53,3 +55,35 @@ def hash_sparse_rows(
             for cell in range(row_starts[row], row_starts[row + 1]):
                 hashes[row] += hash_cell(values[cell], salt_of(columns[cell]))
     return result
+
+
+def number_distinct(const uint64_t[::1] keys):
+    """Do as `np.unique(keys, True, True, True)[1:]`, but number the keys as they first occur."""
+    cdef Py_ssize_t i, number, n = keys.shape[0], n_distinct = 0
+    cdef int n_bits = bit_length(n) + 1
+    cdef uint64_t key
+    cdef size_t slot
+    cdef int32_t[::1] table = np.zeros(1ULL << n_bits, np.int32)  # of numbers + 1
+    results = [np.empty(n, np.intp) for _ in range(3)]
+    cdef Py_ssize_t[::1] firsts = results[0], numbers = results[1], counts = results[2]
+    with nogil:
+        for i in range(n):
+            key = keys[i]
+            slot = (key ^ key >> 29) * 0x9E3779B97F4A7C15ULL >> (64 - n_bits)
+            while table[slot] and keys[firsts[table[slot] - 1]] != key:
+                slot = (slot + 1) & (table.shape[0] - 1)
+            if not table[slot]:
+                firsts[n_distinct], counts[n_distinct] = i, 0
+                n_distinct += 1
+                table[slot] = n_distinct
+            numbers[i] = number = table[slot] - 1
+            counts[number] += 1
+    return results[0][:n_distinct], results[1], results[2][:n_distinct]
+
+
+def ids_of(objects):
+    """Return the `id` of each object in an array of them."""
+    objects = np.ascontiguousarray(objects, object)
+    result = np.empty(len(objects), np.uintp)
+    memcpy(<void*>address(result), address(objects), result.nbytes)
+    return result.astype(np.uint64, copy=False)

@@ -1,12 +1,14 @@
 """What a tree's encodings (see encodings.py) are learnt from: the rows' levels and targets."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from ..copies import count_distinct
 from ..sampling import Sampling
 from ..targets import Targets
+from ..threads import map_columns
 from ..types import Array, Matrix
 from .encodings import EncodingPlan, LevelCounts
 
@@ -34,19 +36,19 @@ def read_level_rows(
     sampling: Sampling,
     copies: Array | None,
     row_order: Array | None,
+    n_threads: int = 1,
 ) -> LevelRows:
     """Prepare the encodings of a forest on X, which has categories."""
     features = np.flatnonzero(n_categories >= 0)
     assert isinstance(X, np.ndarray)  # a sparse matrix has none
-    levels = read_levels(X, features, n_categories, row_order)
+    levels = read_levels(X, features, n_categories, row_order, n_threads)
     rows = slice(None) if row_order is None else row_order
     groups = sampling.groups if copies is None else copies
     units = (np.arange(sampling.n_rows) if groups is None else groups)[rows].astype(np.int64)
     counted = slice(len(X)) if sampling.weights is None else np.flatnonzero(sampling.weights[rows])
     counts = np.zeros((len(LevelCounts._fields), len(n_categories)), np.int64)
-    counts[:, features] = _count_levels(
-        levels[:, counted], None if groups is None else units[counted]
-    )
+    count = partial(_count_levels, units=None if groups is None else units[counted])
+    counts.T[features] = map_columns(count, list(levels[:, counted]), len(X), n_threads)
     n_units = sampling.n_rows if sampling.groups is None else sampling.groups.max() + 1
     share_drawn = 1 if sampling.n_draws is None else sampling.n_draws / n_units
     plan = EncodingPlan.choose(n_categories, LevelCounts(*counts), share_drawn, copies is not None)
@@ -62,7 +64,11 @@ def read_level_rows(
 
 
 def read_levels(
-    X: Array, features: Array, n_categories: Array, row_order: Array | None = None
+    X: Array,
+    features: Array,
+    n_categories: Array,
+    row_order: Array | None = None,
+    n_threads: int = 1,
 ) -> Array:
     """Return a line for each of the features: each row's code + 1, or 0 in place of NaN.
 
@@ -70,10 +76,14 @@ def read_levels(
     """
     narrowest = np.min_scalar_type(n_categories[features].max(initial=0))
     levels = np.zeros((len(features), len(X) + _SPARE_CELLS), narrowest)
-    for line, feature in zip(levels[:, : len(X)], features, strict=True):
-        line[:] = np.fmax(X[:, feature] + 1.0, 0)
+
+    def read_line(index: int) -> None:
+        line = levels[index, : len(X)]
+        line[:] = np.fmax(X[:, features[index]] + 1.0, 0)
         if row_order is not None:
             line[:] = line.take(row_order)
+
+    map_columns(read_line, range(len(features)), len(X), n_threads)
     return levels
 
 
@@ -84,13 +94,10 @@ def lie_in_one_unit(levels: Array, units: Array) -> Array:
     return (some_unit >= 0) & (np.bincount(levels, some_unit[levels] != units, len(some_unit)) == 0)
 
 
-def _count_levels(levels: Array, units: Array | None) -> Array:
-    """Return the fields of `LevelCounts`, for each line."""
-    counts = []
-    for line in levels:
-        n_units = len(line) if units is None else count_distinct(units << 32 | line)
-        counts.append((np.count_nonzero(np.bincount(line)), len(line), n_units))
-    return np.array(counts).T
+def _count_levels(levels: Array, units: Array | None) -> tuple[int, int, int]:
+    """Return one feature's `LevelCounts`."""
+    n_units = len(levels) if units is None else count_distinct(units << 32 | levels)
+    return int(np.count_nonzero(np.bincount(levels))), len(levels), n_units
 
 
 def _targets_to_order_by(targets: Targets) -> Array:
