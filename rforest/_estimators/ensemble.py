@@ -16,12 +16,10 @@ from sklearn.ensemble import (
     RandomForestRegressor,
 )
 from sklearn.exceptions import DataConversionWarning
-from sklearn.utils import check_random_state
 
 from .._export import sklearn_model
 from .._export.limits import ExportError
 from .._forest.grow.backends import count_threads
-from .._forest.grow.growing import MAX_SEED
 from .._forest.settings import Gain
 from .._forest.types import Array
 from .._input.containers import TableLike, is_frame
@@ -35,7 +33,7 @@ from .._model.spec import Columns, ForestSpec, Growth
 from .._persist.state import State, reading
 from . import members
 from .base import TAKING_EDITS, Estimator, column_names
-from .parameters import GAINS, from_parameters
+from .parameters import GAINS, draw_seeds, from_parameters
 from .scoring import out_of_bag_results, refuse_unscorable
 from .trees import DecisionTreeRegressor, TreeEstimator
 
@@ -125,8 +123,7 @@ class Forest(Estimator):
 
     def _draw_seeds(self) -> list[int]:
         """Return a seed for each tree: the ones that scikit-learn draws."""
-        random = check_random_state(self.random_state)
-        return random.randint(MAX_SEED, size=self.n_estimators).tolist()
+        return draw_seeds(self.random_state, self.n_estimators)
 
     def _finish_fit(
         self, spec: ForestSpec, rows: HeldOut, earlier: FittedForest | None = None

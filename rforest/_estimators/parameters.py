@@ -9,7 +9,11 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.metrics import get_scorer_names
+from sklearn.utils import check_random_state
 
+from .._core.data.draws import list_units
+from .._forest.grow.growing import MAX_SEED
+from .._forest.sampling import Draw
 from .._forest.settings import Gain
 from .._input.labels import ClassWeights
 from .._sklearn import Between, constraints
@@ -85,3 +89,10 @@ def current_criterion(criterion: str) -> str:
         warnings.warn(message, FutureWarning, stacklevel=3)
         return "squared_error"
     return criterion
+
+
+def draw_seeds(random_state: Seed, n_seeds: int) -> list[int]:
+    """Return the seeds that scikit-learn draws. A new `RandomState` costs twenty small trees."""
+    if isinstance(random_state, int):
+        return list_units(Draw(random_state, n_seeds, MAX_SEED)).tolist()
+    return check_random_state(random_state).randint(MAX_SEED, size=n_seeds).tolist()

@@ -11,16 +11,14 @@ import sklearn.tree
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, csr_matrix
 from sklearn.base import BaseEstimator, clone, is_classifier
-from sklearn.utils import Bunch, check_random_state
+from sklearn.utils import Bunch
 
-from .._core.data.draws import builder_seed
 from .._core.tree.topology import depths
 from .._export import sklearn_model
 from .._export.limits import ExportError
 from .._export.sklearn_import import from_sklearn_tree
 from .._export.sklearn_tree import view_of
 from .._forest.grow.backends import count_threads
-from .._forest.grow.growing import MAX_SEED
 from .._forest.sampling import Bag
 from .._forest.statistics import pruning_path
 from .._forest.types import Array
@@ -41,14 +39,9 @@ from .parameters import (
     ClassWeight,
     Seed,
     current_criterion,
+    draw_seeds,
     from_parameters,
 )
-
-
-def _builder_seed(random_state: Seed) -> int:
-    if isinstance(random_state, int):  # the same draw, without the cost of a new RandomState
-        return builder_seed(random_state)
-    return check_random_state(random_state).randint(MAX_SEED)
 
 
 class TreeEstimator(Estimator):
@@ -86,7 +79,7 @@ class TreeEstimator(Estimator):
         spec, n_threads = self._checked_spec(), count_threads(self.n_jobs)
         data = read_training_data(spec, X, y, sample_weight, n_threads=n_threads)
         plan = plan_forest(spec, data, n_threads)
-        tree = plan.grow_alone(_builder_seed(self.random_state), n_threads)
+        tree = plan.grow_alone(draw_seeds(self.random_state, 1)[0], n_threads)
         forest = start_forest(spec, data).with_trees([tree], [Bag(None, None)])
         self._wrap(forest, column_names(forest) | {"max_features_": plan.settings.max_features})
         return self

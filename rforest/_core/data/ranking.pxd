@@ -5,9 +5,10 @@ from libc.stdint cimport INT32_MIN, INT64_MIN, int32_t, int64_t, uint32_t, uint6
 from libc.string cimport memset
 
 from ..base.floats cimport INFINITE_FLOAT_KEY, double_key, float_key, key_float
-from ..base.lanes cimport INT_LANES, bit_length
+from ..base.lanes cimport INT_LANES, bit_length, ivec
 from ..base.network cimport (
-    MAX_KEYS_BEFORE_RADIX, Grid, Keys, allocate_grid, allocate_keys, find_range, sort_into_grids,
+    MAX_KEYS_BEFORE_RADIX, Grid, Keys, allocate_grid, allocate_keys, find_range, grid_height,
+    sort_each, sort_into_grids,
 )
 from ..base.runtime cimport scratch
 from ..base.sorting cimport index_of, item_of, key_of, sort_by_value, sort_items
@@ -138,8 +139,10 @@ cdef inline void set_missing_aside(Ranking* ranking) noexcept nogil:
 cdef inline bint sort_by_insertion(int64_t* items, Py_ssize_t n) noexcept nogil:
     """Finish items that are nearly sorted. Give up, and return False, if they are not."""
     cdef Py_ssize_t i, at, n_moves = 0
-    cdef int64_t item
-    for i in range(1, n):
+    cdef int64_t item, n_falls = 0
+    for i in range(1, n):  # in vectors, and mostly all that is needed
+        n_falls += items[i] < items[i - 1]
+    for i in range(1, n if n_falls else 0):
         if items[i] < items[i - 1]:
             item, at = items[i], i
             while at and item < items[at - 1]:
@@ -152,7 +155,19 @@ cdef inline bint sort_by_insertion(int64_t* items, Py_ssize_t n) noexcept nogil:
     return True
 
 
-cdef inline bint sort_in_grid(Ranking* ranking) noexcept nogil:
+cdef inline void sort_into_grid(Grid* grid, const Keys* keys) noexcept nogil:
+    """A wide table's columns are all of one length, which repays two more literal heights."""
+    cdef ivec items[32]
+    grid.height = grid_height(keys.n)
+    if grid.height == 24:
+        sort_each(grid, keys, 1, items, 24)
+    elif grid.height == 32:
+        sort_each(grid, keys, 1, items, 32)
+    else:
+        sort_into_grids(grid, keys, 1)
+
+
+cdef inline bint sort_short_list(Ranking* ranking) noexcept nogil:
     """Sort a short list by the keys' bits that fit a grid, and then mend what those leave open."""
     cdef Ranking own = ranking[0]
     cdef Keys keys = Keys(own.listed_keys, own.n_listed, 0, 0)
@@ -163,7 +178,7 @@ cdef inline bint sort_in_grid(Ranking* ranking) noexcept nogil:
     for i in range(keys.n):
         own.leading_bits[i] = (<uint32_t>keys.values[i] - low) >> shift
     keys = Keys(own.leading_bits, keys.n, 0, spread >> shift)
-    sort_into_grids(&own.grid, &keys, 1)
+    sort_into_grid(&own.grid, &keys)
     cdef Py_ssize_t height = own.grid.height
     cdef int64_t* item = own.items
     for lane in range((keys.n + height - 1) // height):
@@ -181,7 +196,7 @@ cdef inline void sort_cells(Ranking* ranking) noexcept nogil:
         list_all(ranking)
     if ranking.has_missing:
         set_missing_aside(ranking)
-    if INT_LANES < ranking.n_listed <= MAX_KEYS_BEFORE_RADIX and sort_in_grid(ranking):
+    if INT_LANES < ranking.n_listed <= MAX_KEYS_BEFORE_RADIX and sort_short_list(ranking):
         return
     cdef Ranking own = ranking[0]
     for i in range(own.n_listed):
@@ -224,14 +239,15 @@ cdef inline int32_t assign_codes(Ranking* ranking, float* uniques) noexcept nogi
     """Write the uniques as float32, and the code of each item. Return the number of uniques."""
     cdef Ranking own = ranking[0]
     cdef int32_t* keys = <int32_t*>uniques
-    cdef int32_t key, previous = INT32_MIN  # which is no key
+    cdef int32_t previous = INT32_MIN  # which is no key
+    cdef int64_t item
     cdef Py_ssize_t i, last = own.has_missing - 1
     keys[0] = float_key(NAN)
     for i in range(own.n_listed):
-        key = key_of(own.items[i])
-        last += key != previous
-        keys[last] = previous = key
-        own.codes[index_of(own.items[i])] = last
+        item = own.items[i]
+        last += key_of(item) != previous
+        keys[last] = previous = key_of(item)
+        own.codes[index_of(item)] = last
     for i in range(last + 1):
         uniques[i] = key_float(keys[i])
     return last + 1
