@@ -100,8 +100,8 @@ cdef class Ranker:
 
     def rank_dense(self, const floating[:, :] X, Column[::1] columns, uint32_t[::1] checksums):
         """Return the store of X's columns. Raises OverflowError for a value beyond float32."""
-        cdef Py_ssize_t j, n_rows = X.shape[0]
-        cdef Py_ssize_t size = min(max(BYTES_IN_GROUP // sizeof(floating) // n_rows, 1), MAX_GROUP)
+        cdef Py_ssize_t j, n_rows = X.shape[0], most_cells = BYTES_IN_GROUP // sizeof(floating)
+        cdef Py_ssize_t size = min(max(most_cells // (n_rows + 1), 1), <Py_ssize_t>MAX_GROUP)
         cdef floating* group = <floating*>self.values
         array = self.start_store(n_rows * X.shape[1], X.shape[1])
         with nogil:
