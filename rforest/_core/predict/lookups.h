@@ -30,6 +30,13 @@ PRIMITIVE uint64_t kept_scalar(uint64_t x) {
     return x;
 }
 
+PRIMITIVE void fetch(const void *start, size_t n_bytes) {
+    for (size_t at = 0; at < n_bytes; at += 64) prefetch((const char *)start + at);
+#if defined(__GNUC__)
+    __asm__ volatile(""); /* GCC drops the calls of a function that only prefetches. */
+#endif
+}
+
 PRIMITIVE ivec masked_gather(const int32_t *table, const int32_t *at, uint32_t mask) {
     int32_t places[INT_LANES];
     for (int l = 0; l < INT_LANES; l++) places[l] = (int32_t)((uint32_t)at[l] & mask);

@@ -12,6 +12,7 @@ cdef extern from "../predict/lookups.h" nogil:
     void gather_pairs(
         const uint32_t* words, size_t step, const int32_t* at, ivec* first, ivec* second
     )
+    void fetch(const void* start, size_t n_bytes)  # into the cache
     uint64_t kept_scalar(uint64_t x)  # x itself, which the compiler then cannot move into a vector
     # Lane l is `table[at[l] & mask]`.
     ivec masked_gather(const int32_t* table, const int32_t* at, uint32_t mask)

@@ -5,12 +5,13 @@ from ..base.runtime cimport WorkMeter, count_work, scratch
 from .block cimport Source
 from .cells cimport Cells, is_read_in_place, load_cells
 from .descent cimport HAS_WIDE_VECTORS, MOST_WALKS, Descent, LaneWalks, make_round, start_walks
+from .lookups cimport fetch
 from .rowsets cimport (
     N_CODES, N_WORKING_SETS, STRIP, RowSet, StripColumn, Trunks, find_codes,
     index_strip,
 )
 from .totals cimport (
-    Arrivals, Forest, Totals, TreeView, add_leaves, entries_of, entry_size, fetch, keep_undecided,
+    Arrivals, Forest, Totals, TreeView, add_leaves, entries_of, entry_size, keep_undecided,
 )
 
 

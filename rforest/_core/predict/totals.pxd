@@ -1,8 +1,9 @@
 """Add what leaves hold to the totals of the rows that reach them."""
 from libc.stdint cimport INT32_MAX, int32_t, uint32_t
 
-from ..base.lanes cimport pair, pair_add, pair_load, pair_of, pair_store, prefetch, specialised
+from ..base.lanes cimport pair, pair_add, pair_load, pair_of, pair_store, specialised
 from ..base.runtime cimport CACHE_LINE, address, expect
+from .lookups cimport fetch
 
 
 cdef enum:
@@ -54,12 +55,6 @@ cdef enum Content:
     VOTE
     TWO_SHARES
     SHARES
-
-
-cdef inline void fetch(const void* start, Py_ssize_t n_bytes) noexcept nogil:
-    cdef Py_ssize_t line
-    for line in range((n_bytes + CACHE_LINE - 1) // CACHE_LINE):
-        prefetch(<const char*>start + line * CACHE_LINE)
 
 
 cdef inline TreeView view_of(tree) except *:
