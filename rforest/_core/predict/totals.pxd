@@ -125,7 +125,7 @@ cdef inline specialised add_to_rows(
     cdef Py_ssize_t i, row, ahead = BYTES_AHEAD // max(size, <Py_ssize_t>CACHE_LINE) + 1
     for i in range(arrivals.n):
         if out.n_outputs > 1:
-            fetch(entries + arrivals.leaves[min(i + ahead, arrivals.n - 1)] * size, size)
+            fetch(entries + arrivals.leaves[min(i + ahead, arrivals.n - 1)] * size, min(size, 256))
         if arrivals.leaves[i] >= 0:
             row = arrivals.rows[i] if arrivals.rows else i
             add_leaf(tree, content, arrivals.leaves[i], out, out.values + row * out.width)
