@@ -8,8 +8,8 @@ that go the other way start a new chain.
 from libc.stdint cimport int32_t, uint32_t
 
 from ..base.lanes cimport (
-    INT_LANES, count_bits, int_load, int_pack, int_splat, int_store,
-    ivec, minus_one_if_equal, n_int_vectors, prefetch, sign_bits,
+    INT_LANES, count_bits, int_load, int_pack, int_splat, int_store, ivec, minus_one_if_equal,
+    n_int_vectors, prefetch, sign_bits,
 )
 from ..base.runtime cimport WorkMeter, count_work, expect, scratch
 from ..tree.nodes cimport feature_of, infinite_key, key_for, offset_of, word, zero_key
@@ -24,7 +24,7 @@ from .totals cimport Forest
 
 cdef enum:
     STEPS_PER_SPLIT = 16  # what a split costs here, in steps of one row
-    USUAL_BLOCK_ROWS = 1 << 13
+    USUAL_BLOCK_ROWS = 1 << 13  # that share this cost
 
 
 cdef struct Chain:

@@ -8,6 +8,7 @@ from .lookups cimport fetch
 
 cdef enum:
     BYTES_AHEAD = 2048
+    MOST_FETCHED = 256  # bytes of a leaf; the processor fetches the rest by itself
 
 
 cdef struct TreeView:
@@ -121,11 +122,13 @@ cdef inline specialised add_to_rows(
 ) noexcept nogil:
     """Leaves of many outputs lie far apart, so each is fetched some rows ahead."""
     cdef const char* entries = entries_of(&tree, out)
+    cdef const char* coming
     cdef Py_ssize_t size = entry_size(out)
     cdef Py_ssize_t i, row, ahead = BYTES_AHEAD // max(size, <Py_ssize_t>CACHE_LINE) + 1
     for i in range(arrivals.n):
         if out.n_outputs > 1:
-            fetch(entries + arrivals.leaves[min(i + ahead, arrivals.n - 1)] * size, min(size, 256))
+            coming = entries + arrivals.leaves[min(i + ahead, arrivals.n - 1)] * size
+            fetch(coming, min(size, <Py_ssize_t>MOST_FETCHED))
         if arrivals.leaves[i] >= 0:
             row = arrivals.rows[i] if arrivals.rows else i
             add_leaf(tree, content, arrivals.leaves[i], out, out.values + row * out.width)

@@ -1,19 +1,11 @@
 """Passes over a tree's shape, given as `lefts`: each node's left child, or 0 in a leaf."""
 import numpy as np
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t
 
 from ..data.inputs cimport read_settings
 from ..data.settings cimport Settings
 from .structure cimport Structure, allocate_structure, list_depth_first, offer, prune, take_best
-
-ctypedef fused index:
-    int32_t
-    int64_t
-
-
-cdef enum:
-    PATHS_AT_ONCE = 8  # that are traced up to the root, since each step of one awaits the last
 
 
 def preorder_ids(const int32_t[:] lefts):
@@ -121,41 +113,3 @@ def select_splits(
     for number in range(tree.n_splits):
         kept[number] = tree.order[number] - 1
     return result
-
-
-def count_paths(const Py_ssize_t[::1] leaves, const int32_t[::1] depths, int64_t[::1] lengths):
-    """Add the number of nodes on each row's path to its length."""
-    cdef Py_ssize_t row
-    with nogil:
-        for row in range(leaves.shape[0]):
-            lengths[row] += depths[leaves[row]] + 1
-
-
-def write_paths(
-    const Py_ssize_t[::1] leaves,
-    const int32_t[::1] parents,
-    const int32_t[::1] depths,
-    int64_t first_id,
-    int64_t[::1] ends,
-    index[::1] out,
-):
-    """Write each row's path, root first, just before `ends[row]`, and move that to its start."""
-    cdef size_t nodes[PATHS_AT_ONCE]
-    cdef index* places[PATHS_AT_ONCE]
-    cdef const int32_t* parent_of = &parents[0]
-    cdef Py_ssize_t group, k, row, longest, _step, n_rows = leaves.shape[0]
-    with nogil:
-        for group in range((n_rows + PATHS_AT_ONCE - 1) // PATHS_AT_ONCE):
-            longest = 0
-            for k in range(PATHS_AT_ONCE):
-                row = min(group * PATHS_AT_ONCE + k, n_rows - 1)  # the last may be written twice
-                nodes[k], places[k] = leaves[row], &out[ends[row] - 1]
-                longest = max(longest, depths[nodes[k]] + 1)
-            # A row that has reached the root stays there.
-            for _step in range(longest):
-                for k in range(PATHS_AT_ONCE):
-                    places[k][0] = first_id + nodes[k]
-                    places[k] -= nodes[k] != 0
-                    nodes[k] = parent_of[nodes[k]]
-        for row in range(n_rows):
-            ends[row] -= depths[leaves[row]] + 1
