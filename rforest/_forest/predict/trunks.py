@@ -14,7 +14,7 @@ from ..tree import Tree
 from ..types import Array
 
 # Costs, in steps of one row down a tree. For each row:
-_PER_TREE, _PER_SPLIT, _PER_FEATURE, _PER_RANK_BIT = 0.7, 1 / 200, 0.7, 0.12
+_PER_TREE, _PER_SPLIT, _PER_FEATURE, _PER_RANK_BIT = 0.7, 1 / 300, 0.7, 0.12
 # And once, to find the trunks:
 _TO_START, _TO_COUNT_A_NODE, _TO_ADD_A_SPLIT = 200_000, 2, 40
 

@@ -156,10 +156,11 @@ def test_sparse_cells_that_differ_slightly_go_where_dense_ones_go(n_rows, most_b
     model = small(rforest.RandomForestRegressor).fit(X[:900], rng.normal(size=900))
     trees = forest_of(model).ensemble.trees
     router = Ensemble([tree.widened() if is_wide else tree for tree in trees]).router
+    expected = router.find_leaves(X, allow_signals)
     router.walker = Mock(wraps=router.walker)
     found = router.find_leaves(scipy.sparse.csr_array(X), allow_signals)
     assert router.walker.walk_sparse_rows.called
-    assert_array_equal(found, router.find_leaves(X, allow_signals))
+    assert_array_equal(found, expected)
 
 
 @pytest.mark.parametrize("n_rows", [1, 2000])
@@ -195,13 +196,20 @@ def test_a_value_beyond_float32_is_refused_among_many_rows(value, order):
         model.predict(X)
 
 
-@pytest.mark.parametrize("n_rows", [1, 8, 301])
+@pytest.mark.parametrize("n_rows", [1, 8, 301, 2100])
 @pytest.mark.parametrize("limit", [{}, {"max_leaf_nodes": 9}])
 def test_decision_paths_are_scikit_learns(n_rows, limit):
-    X, y = data_for(rforest.RandomForestClassifier(), 400)
+    X, y = data_for(rforest.RandomForestClassifier(), 2100)
     model = small(rforest.RandomForestClassifier, **limit).fit(X, y)
     found, starts = model.decision_path(X[:n_rows])
     expected, expected_starts = model.to_sklearn().decision_path(X[:n_rows])
     assert_array_equal(starts, expected_starts)
     assert_array_equal(found.indptr, expected.indptr)
     assert_array_equal(found.indices, expected.indices)
+
+
+def test_decision_paths_of_hundreds_of_nodes_are_scikit_learns():
+    X, y = np.eye(300), np.arange(300.0)
+    model = rforest.DecisionTreeRegressor().fit(X, y)
+    assert model.get_depth() == 299
+    assert_array_equal(model.decision_path(X).indices, model.to_sklearn().decision_path(X).indices)
