@@ -1,10 +1,11 @@
-"""Trace rows from their leaves back to the roots, into compressed sparse rows."""
+"""From the leaves that rows reach to the ids that users know: of those leaves, and of the paths."""
 import numpy as np
 
+from cpython.pystate cimport PyThreadState
 from libc.stdint cimport INT32_MAX, int32_t, int64_t
 from libc.string cimport memset
 
-from ..base.runtime cimport address, scratch
+from ..base.runtime cimport address, drop_gil, retake_gil, scratch
 
 ctypedef fused index:
     int32_t
@@ -70,6 +71,22 @@ cdef void write_paths(
             places[k][-step] = tree.first_id
     for row in range(n_rows):
         ends[row] -= tree.depths[leaves[row]] + 1
+
+
+def look_up_ids(list trees, const int32_t[:, :] leaves):
+    """Return the leaves' ids. A negative leaf counts as the first."""
+    result = np.empty((leaves.shape[0], leaves.shape[1]), np.intp)
+    cdef Py_ssize_t* out = <Py_ssize_t*>address(result)
+    cdef Py_ssize_t t, row, n_rows = leaves.shape[1]
+    cdef const int32_t* ids
+    cdef PyThreadState* state
+    for t in range(leaves.shape[0]):
+        table = trees[t].leaf_ids
+        ids, state = <const int32_t*>address(table), drop_gil(n_rows)
+        for row in range(n_rows):
+            out[t * n_rows + row] = ids[max(leaves[t, row], 0)]
+        retake_gil(state)
+    return result
 
 
 def trace_paths(list trees, leaf_ids):

@@ -7,6 +7,7 @@ from .lookups cimport fetch
 
 
 cdef enum:
+    UNROLLED = 4
     BYTES_AHEAD = 2048
     MOST_FETCHED = 256  # bytes of a leaf; the processor fetches the rest by itself
 
@@ -45,9 +46,9 @@ cdef struct Totals:
 
 
 cdef struct Arrivals:
-    # The leaves that some rows have reached in one tree. A negative one is passed over.
+    # The leaves that some rows have reached in one tree.
     const int32_t* leaves
-    const int32_t* rows  # NULL for the rows from 0 on
+    const int32_t* rows  # if NULL, the rows from 0 on, and a negative leaf is passed over
     Py_ssize_t n
 
 
@@ -117,39 +118,57 @@ cdef inline specialised add_leaf(
             add_shares(tree, runs[output], content, totals)
 
 
+cdef inline specialised add_arrival(
+    TreeView tree, Content content, Arrivals arrivals, Py_ssize_t i, Totals out
+) noexcept nogil:
+    cdef Py_ssize_t row = arrivals.rows[i] if arrivals.rows else i
+    if arrivals.leaves[i] >= 0:
+        add_leaf(tree, content, arrivals.leaves[i], out, out.values + row * out.width)
+
+
 cdef inline specialised add_to_rows(
     TreeView tree, Content content, Arrivals arrivals, Totals out
 ) noexcept nogil:
+    cdef Py_ssize_t group, k, i, row, n_unrolled = arrivals.n // UNROLLED if arrivals.rows else 0
+    for group in range(n_unrolled):
+        for k in range(UNROLLED):
+            i = group * UNROLLED + k
+            row = <uint32_t>arrivals.rows[i]
+            add_leaf(tree, content, <uint32_t>arrivals.leaves[i], out, out.values + row * out.width)
+    for i in range(n_unrolled * UNROLLED, arrivals.n):
+        add_arrival(tree, content, arrivals, i, out)
+
+
+cdef inline void add_outputs(
+    TreeView tree, Content content, Arrivals arrivals, Totals out
+) noexcept nogil:
     """Leaves of many outputs lie far apart, so each is fetched some rows ahead."""
-    cdef const char* entries = entries_of(&tree, out)
     cdef const char* coming
     cdef Py_ssize_t size = entry_size(out)
-    cdef Py_ssize_t i, row, ahead = BYTES_AHEAD // max(size, <Py_ssize_t>CACHE_LINE) + 1
+    cdef Py_ssize_t i, ahead = BYTES_AHEAD // max(size, <Py_ssize_t>CACHE_LINE) + 1
     for i in range(arrivals.n):
-        if out.n_outputs > 1:
-            coming = entries + arrivals.leaves[min(i + ahead, arrivals.n - 1)] * size
-            fetch(coming, min(size, <Py_ssize_t>MOST_FETCHED))
-        if arrivals.leaves[i] >= 0:
-            row = arrivals.rows[i] if arrivals.rows else i
-            add_leaf(tree, content, arrivals.leaves[i], out, out.values + row * out.width)
+        coming = entries_of(&tree, out) + arrivals.leaves[min(i + ahead, arrivals.n - 1)] * size
+        fetch(coming, min(size, <Py_ssize_t>MOST_FETCHED))
+        if content == NUMBERS:
+            add_arrival(tree, NUMBERS, arrivals, i, out)
+        elif content == VOTE:
+            add_arrival(tree, VOTE, arrivals, i, out)
+        else:
+            add_arrival(tree, SHARES, arrivals, i, out)
 
 
 cdef inline void add_leaves(const TreeView* tree, Arrivals arrivals, Totals out) noexcept nogil:
     """Literal arguments let the compiler make tight loops."""
-    cdef bint votes = out.vote or tree.is_pure
+    cdef Content content = VOTE if out.vote or tree.is_pure else SHARES
+    content = content if out.of_classes else NUMBERS
     if out.n_outputs > 1:
-        if not out.of_classes:
-            add_to_rows(tree[0], NUMBERS, arrivals, out)
-        elif votes:
-            add_to_rows(tree[0], VOTE, arrivals, out)
-        else:
-            add_to_rows(tree[0], SHARES, arrivals, out)
+        add_outputs(tree[0], content, arrivals, out)
         return
     out.n_outputs = 1
-    if not out.of_classes:
+    if content == NUMBERS:
         out.width = 1
         add_to_rows(tree[0], NUMBERS, arrivals, out)
-    elif votes:
+    elif content == VOTE:
         add_to_rows(tree[0], VOTE, arrivals, out)
     elif out.width == 2:
         out.width = 2

@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from ..._core.predict.paths import look_up_ids
 from ..._core.reduce.quantiles import QuantileReader, running_middles
 from ..statistics import leaf_predictions
 from ..threads import InterruptCheck, allow_signals, count_worth_starting, map_in_threads
@@ -169,10 +170,7 @@ class Ensemble:
         return totals
 
     def node_ids(self, leaves: Array) -> Array:
-        ids = np.empty(leaves.shape, np.intp)
-        for tree, found, out in zip(self.trees, leaves, ids, strict=True):
-            out[:] = tree.leaf_ids.take(found, mode="clip")
-        return ids
+        return look_up_ids(self.trees, leaves)
 
     def quantiles(self, leaves: Array, quantiles: Array) -> Array:
         out = np.empty((leaves.shape[1], self.shape.n_outputs, len(quantiles)))
