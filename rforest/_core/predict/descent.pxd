@@ -9,7 +9,8 @@ from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, uint8_t, uint32_t
 from ..base.floats cimport INFINITE_FLOAT_KEY
 from ..base.lanes cimport (
     INT_LANES, PADDING, count_bits, int_gather, int_if_greater, int_load, int_pack, int_splat,
-    int_store, ivec, minus_one_if_equal, minus_one_if_less, n_int_vectors, sign_bits, specialised,
+    int_store, ivec, minus_one_if_equal, minus_one_if_less, n_int_vectors, prefetch, sign_bits,
+    specialised,
 )
 from ..base.runtime cimport expect
 from ..tree.nodes cimport KIND_BITS, infinite_key
@@ -31,6 +32,7 @@ cdef struct Descent:
     const uint32_t* categories  # NULL if no split has any
     int feature_bits
     Cells cells
+    bint is_large  # whether its nodes are fetched a step ahead
 
 
 cdef struct LaneWalks:
@@ -115,10 +117,14 @@ cdef inline specialised compare(
     """Move the walks that go right from the left child to its sibling."""
     cdef int shift = KIND_BITS + descent.feature_bits + 1
     cdef const float* values = descent.cells.values
-    cdef Py_ssize_t i, at
+    cdef const uint32_t* tree = descent.nodes
+    cdef bint is_large = descent.is_large
+    cdef Py_ssize_t i, at, lane
     cdef ivec cells, operands, links, right
     for i in range(n_int_vectors(walks.n)):
         at = i * INT_LANES
+        for lane in range(INT_LANES if is_large else 0):
+            prefetch(tree + 2 * <size_t><uint32_t>walks.nodes[at + lane])
         cells = int_gather(values, sizeof(float), walks.places + at)
         operands, links = int_load(walks.operands + at), int_load(walks.links + at)
         right = minus_one_if_less(operands ^ int_splat(INT32_MIN), signed_keys(cells))

@@ -22,6 +22,7 @@ cdef enum:
     MOST_BLOCK_BYTES = 1 << 23
     FEWEST_BLOCK_ROWS = 64
     NODES_PER_ROW = 8  # up to here, streaming a tree into the cache beats missing it at random
+    LARGE_TREE = 1 << 15  # nodes, from which fetching them a step ahead gains about 6%
     # Trees of that many nodes push the rows out of the cache, and rows of at most that many cells
     # are then streamed back in: 15% faster on covertype.
     HUGE_TREE = 1 << 16
@@ -98,7 +99,9 @@ cdef inline int walk_tree(
     """Take the first `n_rows` of `room.rows` down one tree."""
     cdef const TreeView* tree = forest.trees + t
     cdef const uint32_t* categories = tree.categories if forest.has_categories else NULL
-    cdef Descent descent = Descent(<uint32_t*>tree.nodes, categories, forest.feature_bits, cells)
+    cdef Descent descent = Descent(
+        <uint32_t*>tree.nodes, categories, forest.feature_bits, cells, tree.n_nodes >= LARGE_TREE
+    )
     cdef int32_t root = ~0  # without trunks, this is the only exit, and all codes are 0
     cdef const int32_t* exits = room.trunks.exits + t * N_CODES if room.trunks else &root
     cdef const uint8_t* codes = room.codes + (t * room.block_rows if room.trunks else 0)
