@@ -48,17 +48,19 @@ def _sparse_if_quicker(X: Array, n_threads: int) -> Matrix:
     n_rows, n_columns = X.shape
     step = _CELLS_PER_TASK // n_columns + 1
 
-    def list_cells(first: int) -> Array:
-        return np.flatnonzero(X[first : first + step] != 0) + first * n_columns
+    def list_cells(first: int) -> tuple[Array, Array, Array]:
+        block = X[first : first + step]
+        cells = np.flatnonzero(block != 0)
+        rows = cells // n_columns
+        columns = cells - rows * n_columns
+        return block[rows, columns], columns, np.bincount(rows, minlength=len(block))
 
     found = map_in_threads(lambda _: list_cells, range(0, n_rows, step), n_threads)
-    if sum(map(len, found)) * _CELLS_PER_NONZERO > X.size:
+    if sum(len(values) for values, _, _ in found) * _CELLS_PER_NONZERO > X.size:
         return X
-    cells = np.concatenate(found)
-    rows = cells // n_columns
-    columns = cells - rows * n_columns
-    row_starts = cells.searchsorted(np.arange(n_rows + 1) * n_columns)
-    return scipy.sparse.csr_array((as_floats(X[rows, columns]), columns, row_starts), X.shape)
+    values, columns, row_sizes = map(np.concatenate, zip(*found, strict=True))
+    row_starts = np.concatenate([[0], row_sizes.cumsum()])
+    return scipy.sparse.csr_array((as_floats(values), columns, row_starts), X.shape)
 
 
 def _is_large(X: Array) -> bool:
