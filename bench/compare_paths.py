@@ -11,6 +11,7 @@ from benchmarks import datasets
 from benchmarks.cases import SHARED_WITH_SKLEARN, Case, Size, forest_for
 from benchmarks.datasets import Data
 from benchmarks.real_data import PACKAGED, read_set, read_texts
+from benchmarks.tables import orders
 from command import make_parser
 from timing import best_time, peak_bytes, print_header, print_row, timed
 
@@ -33,6 +34,7 @@ THREAD_CASES = {
     "digits": Case(lambda _: PACKAGED["digits"](), size=Size(1797, 100)),
     "small classifier": Case(datasets.binary, size=Size(3750, 100)),
     "small regressor": Case(datasets.regression, size=Size(1250, 100)),
+    "raw table": Case(lambda n_rows: datasets.split(*orders(n_rows)), size=Size(3750, 100)),
     "larger classifier": Case(datasets.binary, size=Size(25_000, 100)),
 }
 
