@@ -1,7 +1,7 @@
 """Checked parameters, as the builder reads them."""
 
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import IntEnum, IntFlag, auto
 
 from .types import Array
 
@@ -46,19 +46,16 @@ class Criterion(IntEnum):
         self.terms, self.gain, self.degree = terms, gain, degree
 
 
-class Strategy(IntEnum):
-    """Ways to search an order (see _core/search). Tests force each in turn."""
+class Search(IntFlag):
+    """Ways to find a node's best cut (see _core/search/choice.pxd). All give the same tree."""
 
-    AUTOMATIC = 0
-    PAIRS = 1
-    FEW_KEYS = 2
-    NETWORK = 3
-    BIN_PER_KEY = 4
-    BOUNDED_BINS = 5
-    SCAN = 6
-    SWEEP = 7
-    KEPT = 8
-    TINY = 9
+    THRESHOLDS = auto()
+    CLASS_BINS = auto()
+    KEPT = auto()
+    TINY = auto()
+    NETWORK = auto()
+    BINS = auto()
+    SWEEP = auto()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -79,4 +76,8 @@ class Settings:
     skip_constant_features: bool = False
     #: Whether levels that a node lacks go to its smaller child, and not to its larger.
     absent_levels_are_rare: bool = False
-    strategy: Strategy = Strategy.AUTOMATIC
+    #: Benchmarks and tests switch searches off. A node that no other can take still gets `BINS`,
+    #: or `SWEEP` for medians.
+    searches: Search = ~Search(0)
+    #: Tests make the bins of an order so few that they must be opened. 0 chooses by its size.
+    most_bins: int = 0

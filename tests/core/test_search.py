@@ -1,4 +1,4 @@
-"""Every node of random trees against brute force, with each search strategy forced in turn."""
+"""Every node of random trees against brute force, with each search alone in turn."""
 
 from dataclasses import replace
 
@@ -12,28 +12,41 @@ from samples import features, targets, tree_for, with_gaps
 from rforest._core.grow.builder import Builder
 from rforest._estimators.access import forest_of
 from rforest._forest.grow import growing
-from rforest._forest.settings import Strategy
+from rforest._forest.settings import Search
 
 CRITERIA = CLASSIFIER_CRITERIA + REGRESSOR_CRITERIA
 each_criterion = pytest.mark.parametrize("criterion", CRITERIA)
 
 
-@pytest.fixture
-def force(monkeypatch):
-    """Return a function that forces a strategy, and returns one that counts its uses."""
+ALL = ~Search(0)
+COUNTED = Search.THRESHOLDS | Search.CLASS_BINS
 
-    def use(strategy):
+
+@pytest.fixture
+def allow(monkeypatch):
+    """Return a function that switches off all but some searches, and returns one that lists those
+    that have been used since."""
+
+    def use(searches, most_bins=0):
         builders = []
 
-        def forced(table, targets, settings, check_interrupt):
-            settings = replace(settings, strategy=strategy)
+        def restricted(table, targets, settings, check_interrupt):
+            settings = replace(settings, searches=searches, most_bins=most_bins)
             builders.append(Builder(table, targets, settings, check_interrupt))
             return builders[-1]
 
-        monkeypatch.setattr(growing, "Builder", forced)
-        return lambda: sum(builder.count_searches()[strategy] for builder in builders)
+        def used():
+            counts = np.sum([builder.count_searches() for builder in builders], axis=0)
+            return Search(sum(s for s, count in zip(Search, counts, strict=True) if count))
+
+        monkeypatch.setattr(growing, "Builder", restricted)
+        return used
 
     return use
+
+
+def nodes_of(model):
+    return forest_of(model).trees[0].nodes
 
 
 def random_problem(rng, criterion, n_rows, n_outputs=None):
@@ -54,39 +67,84 @@ def random_problem(rng, criterion, n_rows, n_outputs=None):
     return X, scipy.sparse.csr_array(X) if layout == "sparse" else X, y, w, parameters
 
 
-def applies(strategy, criterion):
-    if strategy is Strategy.SWEEP:
+def applies(search, criterion):
+    if search is Search.SWEEP:
         return criterion not in ("misclassification", "poisson")
-    if strategy is Strategy.TINY:
-        return False  # it needs counts as weights, and no limits: see its own test
-    return criterion != "absolute_error"
+    return search is ALL or criterion != "absolute_error"
 
 
 @pytest.mark.parametrize(
-    ("criterion", "strategy"), [(c, s) for c in CRITERIA for s in Strategy if applies(s, c)]
+    ("criterion", "search"),
+    [
+        (criterion, search)
+        for criterion in CRITERIA
+        for search in (ALL, Search.NETWORK, Search.BINS, Search.SWEEP)
+        if applies(search, criterion)
+    ],
 )
-def test_every_split_is_the_best(force, criterion, strategy):
-    count_uses = force(strategy)
-    rng = np.random.default_rng([CRITERIA.index(criterion), strategy])
-    for n_outputs in (1, 3, None, None, None, None):
+def test_every_split_is_the_best(allow, criterion, search):
+    used = allow(search, most_bins=5 * (search is Search.BINS))
+    rng = np.random.default_rng([CRITERIA.index(criterion), search])
+    for n_outputs in (1, 3, 3, None, None, None, None):
         X, given, y, w, parameters = random_problem(rng, criterion, 45, n_outputs)
         TreeChecker(tree_for(criterion, **parameters).fit(given, y, w), X, y, w).check()
-    assert strategy is Strategy.AUTOMATIC or count_uses() > 0
+    assert search is ALL or search in used()
+
+
+def estimated_problem(rng, criterion, n_rows, n_classes, n_copies=1):
+    """Return a dense table with whole weights, which is what the searches by estimates take."""
+    X = np.hstack([features(rng, n_rows) for _ in range(n_copies)])
+    y = targets(rng, X, criterion, n_classes=n_classes).round(rng.choice([0, 9]))
+    w = rng.integers(0, 4, n_rows) * rng.choice([1.0, 1, 1, 30])
+    parameters = {
+        "min_samples_leaf": int(rng.choice([1, 1, 3])),
+        "min_weight_fraction_leaf": rng.choice([0, 0, 0, 0.04]),
+        "random_state": int(rng.integers(1000)),
+    }
+    return with_gaps(X, rng.choice([0, 0, 0.1, 0.4]), rng.integers(1000)), y, w, parameters
+
+
+@pytest.mark.parametrize(
+    ("criterion", "n_classes", "search"),
+    [
+        *(("gini", n, search) for n in (2, 3, 8) for search in COUNTED),
+        ("squared_error", 0, Search.KEPT),
+        ("squared_error", 0, Search.TINY),
+        ("gini", 2, Search.TINY),
+    ],
+)
+def test_the_searches_by_estimates_find_the_best_splits(allow, criterion, n_classes, search):
+    used = allow(search, most_bins=6)
+    rng = np.random.default_rng([n_classes, search])
+    for _ in range(10):
+        X, y, w, parameters = estimated_problem(rng, criterion, 70, n_classes)
+        TreeChecker(tree_for(criterion, **parameters).fit(X, y, w), X, y, w).check()
+    assert search in used()
 
 
 @pytest.mark.parametrize("criterion", ["gini", "squared_error"])
 @pytest.mark.parametrize("splitter", ["best", "random"])
-@pytest.mark.parametrize("n_copies", [1, 9])  # of the features: many are drawn, and few are kept
-def test_tiny_subtrees_have_the_best_splits(force, criterion, splitter, n_copies):
-    count_uses = force(Strategy.TINY)
+@pytest.mark.parametrize("n_copies", [1, 9, 40])  # too many features are read node by node
+def test_tiny_subtrees_have_the_best_splits(allow, criterion, splitter, n_copies):
+    used = allow(Search.TINY)
     rng = np.random.default_rng(n_copies)
-    for gaps in (0, 0, 0.1, 0.4):
-        X = np.hstack([features(rng, 40) for _ in range(n_copies)])
-        y, w = targets(rng, X, criterion, n_classes=2), rng.integers(0, 4, 40).astype(float)
-        X = with_gaps(X, gaps)
+    for _ in range(3):
+        X, y, w, _ = estimated_problem(rng, criterion, 40, 2, n_copies)
         model = tree_for(criterion, splitter=splitter, random_state=0)
         TreeChecker(model.fit(X, y, w), X, y, w).check()
-    assert count_uses() > 0
+    assert Search.TINY in used()
+
+
+@pytest.mark.parametrize("search", [Search.KEPT, Search.TINY])
+def test_gains_closer_than_float32_can_tell_are_told_apart(allow, search):
+    """Each column sets one row apart, and the rows' targets differ in their tenth digit."""
+    used = allow(search)
+    for winner in range(5):
+        X, y = np.eye(20, 5), np.r_[np.ones(5), np.zeros(15)]
+        y[winner] += 1e-10
+        model = tree_for("squared_error", max_depth=1, random_state=0).fit(X, y)
+        assert model.tree_.feature[0] == winner
+    assert used() == search
 
 
 @each_criterion
@@ -108,20 +166,33 @@ def test_random_thresholds_are_legal_and_described_rightly(criterion):
 
 
 @pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error", "poisson"])
-def test_bounds_never_hide_a_cut(force, criterion):
+def test_bounds_never_hide_a_cut(allow, criterion):
     """Sums are exact, so a tree searched with bounds must equal one searched without."""
     rng = np.random.default_rng(CRITERIA.index(criterion))
     for _ in range(25):
         _, given, y, w, parameters = random_problem(rng, criterion, 1500)
         y = rng.permutation(y) if rng.integers(2) else y  # noise makes the closest calls
         grown = []
-        for strategy in (Strategy.BIN_PER_KEY, Strategy.BOUNDED_BINS):
-            count_uses = force(strategy)
-            grown.append(
-                forest_of(tree_for(criterion, **parameters).fit(given, y, w)).trees[0].nodes
-            )
-            assert count_uses() > 0
+        for most_bins in (1024, 5):
+            allow(Search.BINS, most_bins)
+            grown.append(nodes_of(tree_for(criterion, **parameters).fit(given, y, w)))
         assert_array_equal(*grown)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 26, 300])
+@pytest.mark.parametrize("n_rows", [900, 5000, 45_000])  # the last is too heavy for 16 bits
+def test_counts_give_the_tree_that_terms_give(allow, n_classes, n_rows):
+    rng = np.random.default_rng([n_classes, n_rows])
+    for case in range(2 if n_rows > 5000 else 8):
+        X, y, w, parameters = estimated_problem(rng, "gini", n_rows, n_classes, n_copies=2)
+        y = rng.permutation(y) if case % 2 else y
+        y = y * (rng.random(n_rows) < rng.choice([0.01, 1, 1]))  # one class may be nearly all
+        model = tree_for("gini", max_features=4, max_depth=12, **parameters)
+        grown = []
+        for searches, most_bins in (Search.BINS, 0), (ALL, 0), (COUNTED, 6):
+            allow(searches, most_bins)
+            grown.append(nodes_of(model.fit(X, y, w)))
+            assert_array_equal(grown[-1], grown[0], f"case {case}, {searches!r}")
 
 
 @pytest.mark.parametrize("criterion", ["gini", "entropy"])
@@ -204,25 +275,24 @@ def test_negative_weights_get_the_best_legal_cut():
 @pytest.mark.parametrize(
     ("criterion", "n_classes"), [("gini", 2), ("gini", 9), ("entropy", 3), ("squared_error", 0)]
 )
-def test_the_choice_of_strategy_changes_no_tree(force, criterion, n_classes):
+def test_switching_a_search_off_changes_no_tree(allow, criterion, n_classes):
     """Nodes of all sizes, so that every sorting network and unread columns take part."""
     rng = np.random.default_rng(n_classes)
     X = np.hstack([features(rng, 6000), features(rng, 6000), rng.integers(0, 200, (6000, 1))])
     y, counts = targets(rng, X, criterion, n_classes=n_classes), rng.poisson(1, 6000)
     for leaf in (1, 3):
-        grown = []
-        for strategy in (Strategy.AUTOMATIC, Strategy.SCAN, Strategy.NETWORK, Strategy.BIN_PER_KEY):
-            count_uses = force(strategy)
-            model = tree_for(criterion, max_features=6, min_samples_leaf=leaf, random_state=0)
-            grown.append(forest_of(model.fit(X, y, counts)).trees[0].nodes)
-            assert strategy is Strategy.AUTOMATIC or count_uses() > 0
-            assert_array_equal(grown[-1], grown[0])
+        model = tree_for(criterion, max_features=6, min_samples_leaf=leaf, random_state=0)
+        used = allow(ALL)
+        expected = nodes_of(model.fit(X, y, counts))
+        for searches in (Search.NETWORK, *(~search for search in used())):
+            allow(searches)
+            assert_array_equal(nodes_of(model.fit(X, y, counts)), expected, repr(searches))
 
 
 @pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error"])
 @pytest.mark.parametrize("splitter", ["best", "random"])
-def test_shortcuts_change_no_tree_of_a_mixed_table(force, criterion, splitter):
-    """Kept orders, tiny subtrees and batches hand nodes over to each other, and to the rest."""
+def test_shortcuts_change_no_tree_of_a_mixed_table(allow, criterion, splitter):
+    """Counts, kept orders and tiny subtrees hand nodes over to each other, and to the rest."""
     for seed in range(40):
         rng = np.random.default_rng(seed)
         n_rows = rng.choice([30, 200, 900])
@@ -238,12 +308,13 @@ def test_shortcuts_change_no_tree_of_a_mixed_table(force, criterion, splitter):
             categorical_features=[1] if rng.integers(2) else None,
             max_features=rng.choice([0.3, 0.5, 1.0]),
             max_depth=rng.choice([None, None, 6]),
+            min_samples_leaf=rng.choice([1, 1, 2]),
             random_state=seed,
         )
         grown = []
-        for strategy in (Strategy.AUTOMATIC, Strategy.SCAN):
-            force(strategy)
-            grown.append(forest_of(model.fit(X, y, w)).trees[0].nodes)
+        for searches in (ALL, Search.BINS):
+            allow(searches)
+            grown.append(nodes_of(model.fit(X, y, w)))
         assert_array_equal(*grown, f"seed {seed}")
 
 

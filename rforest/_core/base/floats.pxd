@@ -75,3 +75,15 @@ cdef inline double unit_scale(double x) noexcept nogil:
     """Return the power of two that brings a positive `x` into [1/2, 1), or as near as exists."""
     cdef int64_t exponent = 2045 - (double_bits(x) >> 52)
     return bits_double(max(exponent, 1) << 52)
+
+
+cdef inline int32_t float_as_bits(float x) noexcept nogil:
+    cdef int32_t bits
+    memcpy(&bits, &x, sizeof(bits))
+    return bits
+
+
+cdef inline float bits_float(int32_t bits) noexcept nogil:
+    cdef float x
+    memcpy(&x, &bits, sizeof(x))
+    return x

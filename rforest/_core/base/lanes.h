@@ -3,6 +3,7 @@
  *   vec    LANES doubles
  *   lvec   LANES 64-bit integers
  *   ivec   INT_LANES 32-bit integers
+ *   fvec   INT_LANES floats
  *   pair   two doubles
  *
  * Each primitive has a portable form, in the compiler's vector extensions or in plain C. Beside it
@@ -19,7 +20,7 @@
 #define LANES 1
 #elif (defined(_WIN32) || defined(__CYGWIN__)) && !defined(__clang__)
 #define LANES 2 /* GCC does not align Windows' stack for wider vectors */
-#elif defined(__AVX512F__) && defined(__AVX512DQ__)
+#elif defined(__AVX512BW__) && defined(__AVX512DQ__)
 #define LANES 8
 #define USE_AVX512
 #define USE_AVX2
@@ -37,6 +38,8 @@
 #include <immintrin.h>
 #elif defined(USE_NEON)
 #include <arm_neon.h>
+#elif LANES == 2 && defined(__SSE2__)
+#include <emmintrin.h>
 #endif
 
 #if defined(__GNUC__)
@@ -60,10 +63,14 @@
 typedef double vec VECTOR(8 * LANES);
 typedef int64_t lvec VECTOR(8 * LANES);
 typedef int32_t ivec VECTOR(8 * LANES);
+typedef float fvec VECTOR(8 * LANES);
 typedef double pair VECTOR(16);
 
 PRIMITIVE lvec bits_of(vec a) { return (lvec)a; }
 PRIMITIVE vec from_bits(lvec a) { return (vec)a; }
+PRIMITIVE ivec float_bits(fvec a) { return (ivec)a; }
+PRIMITIVE fvec float_from_bits(ivec a) { return (fvec)a; }
+PRIMITIVE fvec to_floats(ivec a) { return __builtin_convertvector(a, fvec); }
 PRIMITIVE ivec minus_one_if_less(ivec a, ivec b) { return a < b; }
 PRIMITIVE ivec minus_one_if_equal(ivec a, ivec b) { return a == b; }
 PRIMITIVE pair pair_of(double a, double b) { return (pair){a, b}; }
@@ -78,10 +85,14 @@ PRIMITIVE pair pair_add(pair a, pair b) { return a + b; }
 typedef double vec;
 typedef int64_t lvec;
 typedef int32_t ivec;
+typedef float fvec;
 typedef struct { double first, second; } pair;
 
 PRIMITIVE lvec bits_of(vec a) { lvec b; memcpy(&b, &a, 8); return b; }
 PRIMITIVE vec from_bits(lvec a) { vec b; memcpy(&b, &a, 8); return b; }
+PRIMITIVE ivec float_bits(fvec a) { ivec b; memcpy(&b, &a, 4); return b; }
+PRIMITIVE fvec float_from_bits(ivec a) { fvec b; memcpy(&b, &a, 4); return b; }
+PRIMITIVE fvec to_floats(ivec a) { return (float)a; }
 PRIMITIVE ivec minus_one_if_less(ivec a, ivec b) { return -(a < b); }
 PRIMITIVE ivec minus_one_if_equal(ivec a, ivec b) { return -(a == b); }
 PRIMITIVE pair pair_of(double a, double b) { pair p = {a, b}; return p; }
@@ -92,6 +103,7 @@ PRIMITIVE pair pair_add(pair a, pair b) { return pair_of(a.first + b.first, a.se
 PRIMITIVE vec splat(double x) { vec zero = {0}; return x - zero; }
 PRIMITIVE lvec long_splat(int64_t x) { lvec zero = {0}; return x + zero; }
 PRIMITIVE ivec int_splat(int32_t x) { ivec zero = {0}; return x + zero; }
+PRIMITIVE fvec float_splat(float x) { fvec zero = {0}; return x - zero; }
 PRIMITIVE vec load(const double *from) { return *(const vec *)from; }
 PRIMITIVE lvec long_load(const int64_t *from) { return *(const lvec *)from; }
 PRIMITIVE ivec int_load(const int32_t *from) { return *(const ivec *)from; }
@@ -227,6 +239,18 @@ PRIMITIVE unsigned greater_bits(ivec a, ivec b) { return sign_bits(minus_one_if_
 
 PRIMITIVE ivec int_blend(ivec mask, ivec x, ivec y) { return (mask & x) | (~mask & y); }
 
+PRIMITIVE ivec dot_halves(ivec a, ivec b) {
+#if defined(USE_AVX512)
+    return (ivec)_mm512_madd_epi16(BITS(a), BITS(b));
+#elif defined(USE_AVX2)
+    return (ivec)_mm256_madd_epi16(BITS(a), BITS(b));
+#elif LANES == 2 && defined(__SSE2__)
+    return (ivec)_mm_madd_epi16((__m128i)a, (__m128i)b);
+#else
+    return (a >> 16) * (b >> 16) + ((a << 16) >> 16) * ((b << 16) >> 16);
+#endif
+}
+
 PRIMITIVE vec if_shares_bits(const uint64_t *words, uint64_t bits, vec x, vec y) {
     lvec given = long_load((const int64_t *)words), wanted = long_splat((int64_t)bits);
 #if defined(USE_AVX512)
@@ -239,16 +263,6 @@ PRIMITIVE vec if_shares_bits(const uint64_t *words, uint64_t bits, vec x, vec y)
     return from_bits(SELECT((lvec)is_zero, bits_of(y), bits_of(x)));
 #else
     return from_bits(SELECT((given & wanted) == 0, bits_of(y), bits_of(x)));
-#endif
-}
-
-PRIMITIVE int long_any(lvec a) {
-#if defined(USE_AVX512)
-    return _mm512_test_epi64_mask(BITS(a), BITS(a)) != 0;
-#elif defined(USE_AVX2)
-    return !_mm256_testz_si256(BITS(a), BITS(a));
-#else
-    return (LANE(a, 0) | LANE(a, LANES - 1)) != 0;
 #endif
 }
 
@@ -327,6 +341,20 @@ PRIMITIVE lvec long_shift_lanes(lvec a, int distance) {
 PRIMITIVE ivec int_shift_lanes(ivec a, int distance) {
     return int_shuffle(int_splat(0), a, int_lane_numbers() + (INT_LANES - distance));
 }
+PRIMITIVE ivec int_running_sums(ivec a) {
+#if defined(USE_AVX2) && !defined(USE_AVX512) /* moves within a half of the vector cost less */
+    a += (ivec)_mm256_slli_si256(BITS(a), 4);
+    a += (ivec)_mm256_slli_si256(BITS(a), 8);
+    __m256i ends = _mm256_shuffle_epi32(BITS(a), 0xFF);
+    return a + (ivec)_mm256_permute2x128_si256(ends, ends, 0x08);
+#else
+    if (INT_LANES > 1) a += int_shift_lanes(a, 1);
+    if (INT_LANES > 2) a += int_shift_lanes(a, 2);
+    if (INT_LANES > 4) a += int_shift_lanes(a, 4);
+    if (INT_LANES > 8) a += int_shift_lanes(a, 8);
+    return a;
+#endif
+}
 PRIMITIVE ivec int_last(ivec a) { return int_shuffle(a, a, int_splat(INT_LANES - 1)); }
 PRIMITIVE lvec long_last(lvec a) { return long_shuffle(a, a, long_splat(LANES - 1)); }
 
@@ -339,6 +367,7 @@ PRIMITIVE lvec long_last(lvec a) { return long_shuffle(a, a, long_splat(LANES - 
     if (n > 1) { b = swap(a, 1); a = step; } \
     return LANE(a, 0);
 PRIMITIVE vec swap_lanes(vec a, int bits) { return from_bits(long_swap_lanes(bits_of(a), bits)); }
+PRIMITIVE double first_lane(vec a) { return LANE(a, 0); }
 PRIMITIVE double largest(vec a) { vec b; REDUCE(swap_lanes, LANES, vmax(a, b)) }
 PRIMITIVE double smallest(vec a) { vec b; REDUCE(swap_lanes, LANES, vmin(a, b)) }
 PRIMITIVE int64_t long_smallest(lvec a) { lvec b; REDUCE(long_swap_lanes, LANES, long_min(a, b)) }

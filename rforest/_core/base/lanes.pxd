@@ -7,6 +7,7 @@ cdef extern from "lanes.h" nogil:
     ctypedef double vec
     ctypedef int64_t lvec
     ctypedef int32_t ivec
+    ctypedef float fvec
     ctypedef struct pair:
         pass
 
@@ -22,6 +23,7 @@ cdef extern from "lanes.h" nogil:
     vec vmax(vec a, vec b)  # b if either is NaN
     vec vmin(vec a, vec b)
     vec vabs(vec a)
+    double first_lane(vec a)
     double largest(vec a)
     double smallest(vec a)
     unsigned int less_bits(vec a, vec b)  # bit l tells whether a < b in lane l
@@ -45,7 +47,6 @@ cdef extern from "lanes.h" nogil:
     int64_t long_union(lvec a)  # of the lanes' bits
     lvec long_shift_lanes(lvec a, int distance)  # lane l is lane l - distance of a, or 0
     lvec long_shuffle(lvec a, lvec b, lvec lanes)  # the lanes of b are numbered after those of a
-    bint long_any(lvec a)  # whether a lane is not 0
     lvec long_last(lvec a)  # in every lane
     # Lane l starts at byte `size * at[l]`. Lanes from `n` on may hold anything.
     lvec long_gather(const void* source, size_t size, const int32_t* at, int n)
@@ -61,6 +62,7 @@ cdef extern from "lanes.h" nogil:
     ivec minus_one_if_equal(ivec a, ivec b)
     ivec int_if_greater(ivec a, ivec b, ivec x, ivec y)
     ivec int_blend(ivec mask, ivec if_set, ivec if_clear)
+    ivec dot_halves(ivec a, ivec b)  # a lane is two signed 16-bit numbers
     ivec int_max(ivec a, ivec b)
     ivec int_min(ivec a, ivec b)
     int32_t int_largest(ivec a)
@@ -70,7 +72,7 @@ cdef extern from "lanes.h" nogil:
     unsigned int greater_bits(ivec a, ivec b)
     ivec int_swap_lanes(ivec a, int bits)  # lane l is lane l ^ bits of a
     ivec int_shuffle(ivec a, ivec b, ivec lanes)
-    ivec int_shift_lanes(ivec a, int distance)
+    ivec int_running_sums(ivec a)  # lane l is the sum of the lanes up to l
     ivec int_last(ivec a)
     ivec int_permute(const int32_t* table, int length, ivec at)
     ivec int_min_or_max(ivec a, ivec b, int bit)  # the maximum where the lane's number has the bit
@@ -79,6 +81,11 @@ cdef extern from "lanes.h" nogil:
     ivec int_pack(ivec a, unsigned int chosen)
     ivec int_partition(ivec a, unsigned int chosen)
     void prepare_packing()  # a module that packs calls this when it is imported
+
+    fvec float_splat(float x)
+    fvec to_floats(ivec a)
+    ivec float_bits(fvec a)  # those of floats from 0 up are in the floats' order
+    fvec float_from_bits(ivec a)
 
     pair pair_of(double first, double second)
     pair pair_load(const double* source)
@@ -122,16 +129,4 @@ cdef inline lvec running_sums(lvec a) noexcept nogil:
         a += long_shift_lanes(a, 2)
     if LANES > 4:
         a += long_shift_lanes(a, 4)
-    return a
-
-
-cdef inline ivec int_running_sums(ivec a) noexcept nogil:
-    if INT_LANES > 1:
-        a += int_shift_lanes(a, 1)
-    if INT_LANES > 2:
-        a += int_shift_lanes(a, 2)
-    if INT_LANES > 4:
-        a += int_shift_lanes(a, 4)
-    if INT_LANES > 8:
-        a += int_shift_lanes(a, 8)
     return a

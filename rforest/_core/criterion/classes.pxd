@@ -2,7 +2,7 @@
 
 Only the classes in the node get a sum, so that work follows the classes that are left.
 """
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t, uint8_t
 from libc.string cimport memset
 
 from ..base.lanes cimport (
@@ -10,23 +10,19 @@ from ..base.lanes cimport (
     int_sum, ivec, long_if_greater, long_lane_numbers, long_load_ints, long_splat, long_union,
     lowest_bit, lvec, minus_one_if_within, specialised,
 )
-from ..base.network cimport MAX_SORTED_KEYS
 from ..base.runtime cimport scratch
 from ..data.settings cimport (
-    COUNT_BITS, LOGARITHMIC, MAX_COUNT, QUADRATIC, SWEEP, Rows, Settings, Targets, label_at,
+    COUNT_BITS, LOGARITHMIC, MAX_COUNT, QUADRATIC, SWEEP, Rows, Settings, Targets, is_on, label_at,
+    sweeps_only,
 )
-from .gains cimport MAX_TALLIED_WEIGHT
 from .node cimport (
     MAX_DENSE_ROWS, MAX_DENSE_WORDS, Classes, Node, add_weight_field, count_term, read_totals,
     start_layout, use_dense_terms, weigh_rows, weight_at,
 )
-from .sums cimport (
-    N_EMPTY_ROWS, WORD_BITS, Field, Layout, add_field, add_up, end_terms, to_term, value_in,
-)
+from .sums cimport WORD_BITS, Field, Layout, add_field, add_up, end_terms, to_term, value_in
 
 
 cdef enum:
-    MIN_TALLIED_CLASSES = 6  # for fewer, scoring each class costs less than tallying
     MIN_SWEPT_CLASSES = 13
     MIN_SWEPT_LABELS = 32  # outputs of two classes each
 
@@ -84,7 +80,7 @@ cdef inline bint describe_pair(Node* node, int32_t second) noexcept nogil:
     start_layout(node, 32)
     node.layout.fields[1] = add_field(&node.layout, 32, 0)
     node.classes.are_pairs = True
-    node.classes.can_tally = node.needs_sweep = False
+    node.needs_sweep = False
     use_dense_terms(node)
     end_terms(node.terms, n)
     node.totals[0], node.totals[1] = weight, total
@@ -166,16 +162,14 @@ cdef inline bint suits_sweep(
     const Node* node, const Settings* settings, bint sparse
 ) noexcept nogil:
     cdef Py_ssize_t n_classes = node.layout.n_sums
-    if not has_shortcuts(node) or settings.random_thresholds:
+    if not has_shortcuts(node) or settings.random_thresholds or not is_on(settings, SWEEP):
         return False
     if node.classes.are_pairs:
         return node.gain == QUADRATIC and n_classes >= (
-            2 if settings.strategy == SWEEP else MIN_SWEPT_LABELS
+            2 if sweeps_only(settings) else MIN_SWEPT_LABELS
         )
-    if sparse or settings.strategy:
-        return settings.strategy == SWEEP
-    if n_classes < MIN_SWEPT_CLASSES or node.classes.can_tally:
-        return False
+    if sparse or sweeps_only(settings):
+        return sweeps_only(settings)
     # Bins cost classes * sqrt(rows), and a sweep costs rows.
     n_classes //= node.targets.n_outputs
     return n_classes >= MIN_SWEPT_CLASSES and n_classes * n_classes > 4 * node.rows.n
@@ -262,9 +256,7 @@ cdef inline bint suits_dense_terms(const Node* node) noexcept nogil:
     cdef Py_ssize_t n_words = node.layout.n_words, n_rows = node.rows.n
     if node.needs_sweep or node.classes.are_pairs:
         return node.classes.are_pairs
-    return n_words <= 2 or n_rows <= N_EMPTY_ROWS or (
-        n_rows <= MAX_DENSE_ROWS and n_words <= MAX_DENSE_WORDS and not node.classes.can_tally
-    )
+    return n_words <= 2 or (n_rows <= MAX_DENSE_ROWS and n_words <= MAX_DENSE_WORDS)
 
 
 cdef inline void write_terms(Node* node, const ClassScratch* work) noexcept nogil:
@@ -307,10 +299,6 @@ cdef inline bint describe_classes(
     cdef int n_bits = weigh_rows(node)
     node.classes.are_pairs = are_pairs(node)
     node.layout.n_sums = keep_second_classes(node, work) if node.classes.are_pairs else n_classes
-    node.classes.can_tally = (
-        has_plain_tags and node.gain == QUADRATIC and n_classes >= MIN_TALLIED_CLASSES
-        and node.rows.n <= MAX_SORTED_KEYS and node.totals[0] <= MAX_TALLIED_WEIGHT
-    )
     node.needs_sweep = suits_sweep(node, settings, sparse)
     start_layout(node, n_bits)
     lay_out_classes(node, work, WORD_BITS if node.needs_sweep else n_bits)

@@ -1,5 +1,6 @@
 """Fill in a `Node` from its rows' weights and targets."""
 from libc.math cimport log
+from libc.stdint cimport int32_t
 
 from ..base.runtime cimport scratch
 from ..data.settings cimport (
@@ -7,14 +8,16 @@ from ..data.settings cimport (
 )
 from ..tree.monotonic cimport Range
 from .classes cimport ClassScratch, allocate_class_scratch, describe_classes
+from .counts cimport MANY_CLASSES, Counts, count_classes, has_one_class
 from .hazards cimport HazardScratch, allocate_hazard_scratch, find_scores
-from .node cimport Limits, Node, allocate_node, weigh_rows
+from .node cimport Limits, Node, allocate_node, least_whole_weight, weigh_rows
 from .numbers cimport describe_numbers, read_one_output, read_outputs
 
 
 cdef struct Describer:
     const Settings* settings
     bint is_sparse
+    Counts counts
     double* values  # one output's targets, or each output's highest
     ClassScratch classes
     HazardScratch hazards
@@ -26,12 +29,15 @@ cdef inline int allocate_describer(
     cdef const Settings* settings = describer.settings
     allocate_node(node, memory, targets, n_rows)
     node.gain = settings.criterion.gain
+    describer.counts.least_weight = 1
+    describer.counts.least_rows = min(settings.min_samples_leaf, n_rows)
     node.layout.counts_rows = settings.min_samples_leaf > 1
     node.limits.min_rows = settings.min_samples_leaf
     node.limits.are_set = (
         node.layout.counts_rows or settings.min_weight_fraction_leaf > 0 or settings.is_monotonic
     )
     if settings.criterion.terms == CLASSES:
+        describer.counts.rows.terms = <int32_t*>scratch(memory, n_rows, sizeof(int32_t))
         return allocate_class_scratch(&describer.classes, memory, targets, n_rows)
     describer.values = <double*>scratch(memory, max(n_rows, targets.n_outputs), sizeof(double))
     if settings.criterion.terms == HAZARDS:
@@ -88,10 +94,23 @@ cdef inline void set_limits(
         limits.upper = (allowed.upper - node.scale.origins[0]) * node.scale.target
 
 
-cdef inline bint describe(Describer* describer, Node* node, const Range* allowed) noexcept nogil:
+cdef inline bint describe(
+    Describer* describer, Node* node, const Range* allowed, bint may_count
+) noexcept nogil:
     """Fill in a node that has its rows. Return False if it is pure."""
-    if not find_terms(describer, node):
+    cdef Counts* counts = &describer.counts
+    if may_count and has_one_class(node.rows):
+        return False
+    node.is_counted = may_count and count_classes(counts, node.rows)
+    node.has_terms = not node.is_counted
+    if node.is_counted:
+        node.scale.weight = node.scale.target = 1
+        node.classes.are_pairs = counts.form != MANY_CLASSES
+        node.totals[0] = counts.weight
+    elif not find_terms(describer, node):
         return False
     if node.limits.are_set:
         set_limits(node, describer.settings, allowed)
+    if node.limits.are_set and node.is_counted:
+        counts.least_weight = least_whole_weight(node)
     return True

@@ -14,8 +14,6 @@ from .sums cimport Field, unpack, value_in, values_in
 
 cdef enum:
     ILLEGAL = -1
-    TALLY_BITS = 12
-    MAX_TALLIED_WEIGHT = (1 << TALLY_BITS) - 1
 
 
 cdef struct Cuts:
@@ -79,34 +77,6 @@ cdef inline double most_gain(const Node* node, const int64_t* words) noexcept no
     cdef double total = value_in(node.layout.fields + 1, words)
     cdef double gain = total * (value_in(node.layout.fields, words) - total) * (1 - 1e-15)
     return INFINITY if node.targets.negative_weights else gain
-
-
-cdef inline int64_t tally_term(int64_t weight, int64_t class_total) noexcept nogil:
-    """A row also adds `weight * earlier_tally(w)`, for the weight w of its class before it."""
-    return weight | weight * class_total << TALLY_BITS | weight * weight << 3 * TALLY_BITS
-
-
-cdef inline int64_t earlier_tally(int64_t weight) noexcept nogil:
-    return 2 * weight << 3 * TALLY_BITS
-
-
-cdef inline vec tallied_weight(lvec tallies) noexcept nogil:
-    return unpack(Field(0, 0, MAX_TALLIED_WEIGHT, 1.5 * 2.0 ** 52), tallies)
-
-
-cdef inline vec tallied_gain(lvec tallies, vec total, vec squared_totals) noexcept nogil:
-    """The quadratic gain, multiplied out so that any number of classes cost as much as two.
-
-    A *tally* holds a side's weight, the sum over classes of its weight times their total, and the
-    sum of its classes' squared weights. They are small integers, so no bit of the gain changes.
-    """
-    cdef Field field = Field(0, TALLY_BITS, (1 << 2 * TALLY_BITS) - 1, 1.5 * 2.0 ** 52)
-    cdef vec left = tallied_weight(tallies), products = unpack(field, tallies)
-    field.shift = 3 * TALLY_BITS
-    return (
-        total * total * unpack(field, tallies)
-        + left * (left * squared_totals - (total + total) * products)
-    ) / (left * (total - left))
 
 
 # Entropy in nats, and half the Poisson deviance

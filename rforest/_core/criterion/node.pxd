@@ -1,5 +1,5 @@
 """The node being split. `describe` fills it in, and the searches only read it."""
-from libc.math cimport fabs
+from libc.math cimport ceil, fabs
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from ..base.floats cimport unit_scale
@@ -40,7 +40,6 @@ cdef struct Classes:
     int32_t* class_of  # per sum
     Py_ssize_t* output_ends  # the sum after each output's last
     bint are_pairs  # no output has more than two classes, and only the second has a sum
-    bint can_tally  # see `tallied_gain`
 
 
 cdef struct Node:
@@ -57,6 +56,8 @@ cdef struct Node:
     int64_t* total_words
     double* totals  # the same, field by field
     Limits limits
+    bint is_counted  # see counts.pxd
+    bint has_terms  # a counted node gets them only if it needs them
     bint needs_sweep  # no other search suits it
 
 
@@ -90,6 +91,11 @@ cdef inline int allocate_node(
 
 cdef inline double weight_at(const Node* node, Py_ssize_t i) noexcept nogil:
     return node.rows.tags[i] & MAX_COUNT if node.rows.tags else node.weights[i]
+
+
+cdef inline int32_t least_whole_weight(const Node* node) noexcept nogil:
+    """Return what a side must weigh, if weights are whole."""
+    return max(<int32_t>ceil(node.limits.min_weight), 1) if node.limits.are_set else 1
 
 
 cdef inline void read_ranks(const Node* node, Py_ssize_t output, Keys* ranks) noexcept nogil:

@@ -12,7 +12,7 @@ from ..base.lanes cimport (
     LANES, bits_of, from_bits, largest, load, long_gather, long_if_greater, long_lane_numbers,
     long_load_ints, long_splat, long_store, long_sum, lvec, smallest, splat, store, vec, vmax, vmin,
 )
-from ..data.settings cimport ABSOLUTE, MAX_COUNT, QUADRATIC, SWEEP, Settings
+from ..data.settings cimport ABSOLUTE, MAX_COUNT, QUADRATIC, SWEEP, Settings, is_on, sweeps_only
 from .node cimport Node, count_term, read_totals, start_layout, use_dense_terms, weight_at
 from .sums cimport (
     FRACTION_BITS, WORD_BITS, Field, Layout, add_field, add_up, end_terms, to_term, unpack,
@@ -111,8 +111,8 @@ cdef inline void write_words(Node* node, const double* values) noexcept nogil:
 
 cdef inline bint suits_sweep(const Node* node, const Settings* settings) noexcept nogil:
     return node.gain == ABSOLUTE or (
-        node.gain == QUADRATIC and not settings.random_thresholds
-        and node.layout.n_sums >= (2 if settings.strategy == SWEEP else MIN_SWEPT_OUTPUTS)
+        node.gain == QUADRATIC and not settings.random_thresholds and is_on(settings, SWEEP)
+        and node.layout.n_sums >= (2 if sweeps_only(settings) else MIN_SWEPT_OUTPUTS)
     )
 
 

@@ -98,14 +98,6 @@ cdef inline void end_terms(Terms terms, Py_ssize_t n_rows) noexcept nogil:
         memset(terms.values + n_rows * terms.width, 0, N_EMPTY_ROWS * terms.width * sizeof(int64_t))
 
 
-cdef inline void arrange_by_word(Terms terms, Py_ssize_t n_rows, int64_t* out) noexcept nogil:
-    """Write the first word of each row's dense terms, then the second, and so on."""
-    cdef Py_ssize_t i, j
-    for j in range(terms.width):
-        for i in range(n_rows):
-            out[j * n_rows + i] = terms.values[i * terms.width + j]
-
-
 cdef inline void add_row(Terms terms, size_t row, int64_t* words) noexcept nogil:
     cdef size_t j, start = row * terms.width
     if terms.slots:

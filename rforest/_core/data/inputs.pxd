@@ -1,11 +1,11 @@
 """Read the Forest layer's records into the builder's structs. The caller keeps them alive."""
-from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, int8_t, uint8_t
 from libc.string cimport memset
 
 from ..base.floats cimport double_key
 from ..base.runtime cimport address, scratch
 from .settings cimport COUNT_BITS, Criterion, Settings, Targets, direction_of, rescale_impurity
-from .table cimport Coding, Column, Feature, RawCells, Table
+from .table cimport NO_COARSE_CODES, Coding, Column, Feature, RawCells, Table, coarse_shift_of
 
 
 cdef inline int read_targets(Targets* out, targets) except -1:
@@ -27,7 +27,8 @@ cdef inline int read_directions(Settings* out, monotonic) except -1:
 cdef inline int read_settings(Settings* out, settings, double scale) except -1:
     criterion = settings.criterion
     out.criterion = Criterion(criterion.terms, criterion.gain, criterion.degree)
-    out.strategy = settings.strategy
+    out.searches = settings.searches
+    out.most_bins = settings.most_bins
     out.random_thresholds = settings.random_thresholds
     out.absent_levels_are_rare = settings.absent_levels_are_rare
     out.skip_constant_features = settings.skip_constant_features
@@ -49,7 +50,7 @@ cdef inline int read_settings(Settings* out, settings, double scale) except -1:
 
 cdef inline Feature feature_of(
     const void* codes, const void* uniques, Coding coding, int32_t n_categories, int direction,
-    bint random_thresholds,
+    bint random_thresholds, Py_ssize_t n_rows,
 ) noexcept nogil:
     cdef bint is_special = coding.has_missing or coding.is_sparse or (
         n_categories >= 0 and coding.n_uniques > 2  # two categories are in order as they are
@@ -58,6 +59,11 @@ cdef inline Feature feature_of(
     cdef Feature feature
     feature.codes, feature.uniques, feature.coding = <const uint8_t*>codes, uniques, coding
     feature.n_categories, feature.direction, feature.is_plain = n_categories, direction, is_plain
+    feature.coarse_codes = feature.codes + n_rows * coding.code_size * coding.has_coarse_codes
+    feature.coarse_shift = coarse_shift_of(coding.n_uniques)
+    feature.n_coarse = NO_COARSE_CODES
+    if is_plain and (coding.code_size == 1 or coding.has_coarse_codes):
+        feature.n_coarse = (coding.n_uniques - 1 >> feature.coarse_shift) + 1
     return feature
 
 
@@ -68,7 +74,7 @@ cdef inline Feature own_feature(
     cdef Coding coding
     memset(&coding, 0, sizeof(coding))
     coding.n_uniques, coding.code_size = n_uniques, code_size
-    return feature_of(codes, uniques, coding, -1, 0, random_thresholds)
+    return feature_of(codes, uniques, coding, -1, 0, random_thresholds, 0)
 
 
 cdef inline int read_raw_cells(RawCells* out, X, row_order) except -1:
@@ -93,7 +99,7 @@ cdef inline int read_table(Table* out, list memory, table, const Settings* setti
             store = <const uint8_t*>address(table.stores[store_of[j]])
         out.features[j] = feature_of(
             store + columns[j].codes_at, store + columns[j].uniques_at, columns[j].coding,
-            n_categories[j], direction_of(settings, j), settings.random_thresholds,
+            n_categories[j], direction_of(settings, j), settings.random_thresholds, out.n_rows,
         )
     if table.source is not None:
         read_raw_cells(&out.source, table.source, table.row_order)

@@ -12,13 +12,13 @@ from .ranking cimport (
     Ranking, allocate_ranking, assign_codes, assign_precise_codes, cast_loses_information,
     list_distinct, sort_cells, start_ranking, survey,
 )
-from .table cimport Column
+from .table cimport Column, code_at, coarse_shift_of
 
 COLUMN = np.dtype(
     [
         ("codes_at", "i8"), ("uniques_at", "i8"), ("n_uniques", "i4"), ("code_size", "u1"),
         ("is_raw", "u1"), ("has_missing", "u1"), ("is_precise", "u1"), ("is_sparse", "u1"),
-        ("has_no_uniques", "u1"),
+        ("has_no_uniques", "u1"), ("has_coarse_codes", "u1"),
     ],
     align=True,
 )
@@ -28,6 +28,7 @@ cdef enum:
     MAX_GROUP = 32  # columns that are read together
     BYTES_IN_GROUP = 1 << 22  # or fewer, so that they stay in the cache
     ROWS_IN_TILE = 256
+    MIN_ROWS_FOR_COARSE_CODES = 2048  # in a smaller table, few nodes would use them
     FILL_TO_STORE_WHOLE = 16  # one cell in this many
     MANY_UNIQUES = 1 << 16  # in any column; a short one has many if most of its values differ
     FEW_UNIQUES = 256  # their codes are a quarter of the size of raw ones
@@ -61,6 +62,12 @@ cdef inline specialised write_codes(
             memcpy(out + i * code_size, &code, sizeof(code))
 
 
+cdef void append_coarse_codes(uint8_t* codes, size_t code_size, size_t n, int shift) noexcept nogil:
+    cdef size_t i
+    for i in range(n):
+        codes[n * code_size + i] = code_at(codes, code_size, i) >> shift
+
+
 cdef class Ranker:
     """Ranks one block of columns after another, in one thread, reusing its memory.
 
@@ -89,7 +96,7 @@ cdef class Ranker:
 
     cdef start_store(self, Py_ssize_t n_cells, Py_ssize_t n_columns):
         """Return room for the worst case. Pages that stay untouched cost nothing."""
-        array = np.empty(12 * n_cells + 48 * n_columns, np.uint8)
+        array = np.empty(13 * n_cells + 48 * n_columns, np.uint8)
         self.store = <uint8_t*>address(array)
         self.store_size = 0
         return array
@@ -193,6 +200,12 @@ cdef class Ranker:
             write_codes(&self.ranking, self.row_order, out, 1)
         else:
             write_codes(&self.ranking, self.row_order, out, code_size)
+        column.coding.has_coarse_codes = code_size > 1 and n >= MIN_ROWS_FOR_COARSE_CODES and not (
+            column.coding.is_raw or column.coding.is_sparse
+        )
+        if column.coding.has_coarse_codes:
+            append_coarse_codes(out, code_size, n, coarse_shift_of(column.coding.n_uniques))
+            code_size += 1
         # Leave room for the last code's eight-byte load, and align the next column's uniques.
         memset(out + n * code_size, 0, 7 + 7)
         self.store_size = (self.store_size + n * code_size + 7 + 7) // 8 * 8

@@ -19,18 +19,15 @@ cdef enum Gain:
     ABSOLUTE
 
 
-cdef enum Strategy:
-    AUTOMATIC
-    PAIRS
-    FEW_KEYS
-    NETWORK
-    BIN_PER_KEY
-    BOUNDED_BINS
-    SCAN
-    SWEEP
+cdef enum Search:
+    THRESHOLDS
+    CLASS_BINS
     KEPT
     TINY
-    N_STRATEGIES
+    NETWORK
+    BINS
+    SWEEP
+    N_SEARCHES
 
 
 cdef enum:
@@ -46,7 +43,8 @@ cdef struct Criterion:
 
 cdef struct Settings:
     Criterion criterion
-    Strategy strategy  # tests force one; it is used wherever it applies
+    int searches  # a bit for each that is switched on
+    Py_ssize_t most_bins  # of an order; 0 to choose by its size
     bint random_thresholds
     bint skip_constant_features
     bint absent_levels_are_rare
@@ -81,11 +79,19 @@ cdef struct Targets:
 
 
 cdef struct Rows:
-    const int32_t* ids  # rising, and followed by a vector of other rows' ids
+    const int32_t* ids  # rising, unless grouped by class; followed by a vector of other ids
     # With whole weights: each row's count, below its class if that fits. Otherwise NULL.
     # Tags move with the rows, to be read in order.
     const int32_t* tags
     Py_ssize_t n
+
+
+cdef inline bint is_on(const Settings* settings, Search search) noexcept nogil:
+    return settings.searches >> search & 1
+
+
+cdef inline bint sweeps_only(const Settings* settings) noexcept nogil:
+    return settings.searches == 1 << SWEEP
 
 
 cdef inline int direction_of(const Settings* settings, Py_ssize_t feature) noexcept nogil:

@@ -2,22 +2,26 @@
 
 A feature's *uniques* are its distinct values in rising order, with NaN first if it has any.
 A cell's *code* is the index of its value among them, stored in one to four bytes.
+A feature of many uniques also has *coarse codes*: the highest eight bits of its codes, in a byte
+that serves as a bin. A code of one byte is its own coarse code.
 
 Random cuts need no ranks. For them a feature may stay *raw*: its codes are its values' float32 keys
 (see floats.pxd). A large table keeps no long lists of uniques, and looks thresholds up in X.
 """
-from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, int8_t, uint16_t, uint32_t, uint8_t
 
 from ..base.floats cimport float_key, key_float, round_down
 from ..base.lanes cimport (
-    INT_LANES, int_gather, int_if_greater, int_lane_numbers, int_largest, int_max, int_min,
-    int_smallest, int_splat, int_store, ivec, specialised, word_at,
+    INT_LANES, bit_length, int_gather, int_if_greater, int_lane_numbers, int_largest, int_max,
+    int_min, int_smallest, int_splat, int_store, ivec, minus_one_if_equal, minus_one_if_within,
+    sign_bits, specialised, word_at,
 )
 from ..base.network cimport Keys
 
 
 cdef enum:
     MIN_ROWS_FOR_LITERAL_SIZE = 64  # a loop of its own for each size of code then repays a branch
+    NO_COARSE_CODES = 0xFFFF
 
 
 cdef struct Coding:
@@ -28,6 +32,7 @@ cdef struct Coding:
     uint8_t is_precise  # uniques are float64, since float32 would lose information
     uint8_t is_sparse  # codes are per stored cell, and end with one more: that of the zeros
     uint8_t has_no_uniques
+    uint8_t has_coarse_codes  # they follow the codes
 
 
 cdef struct Column:
@@ -39,10 +44,13 @@ cdef struct Column:
 
 cdef struct Feature:
     const uint8_t* codes  # padded for a load of eight bytes
+    const uint8_t* coarse_codes
     const void* uniques
     Coding coding
     int32_t n_categories  # -1 for numbers
     int8_t direction  # of its monotonic constraint
+    uint8_t coarse_shift
+    uint16_t n_coarse  # values that its coarse codes take, if it is plain and has them
     uint8_t is_plain  # its codes are its only order, and it has no constraint
 
 
@@ -65,6 +73,10 @@ cdef struct Table:
     const int32_t* cell_rows
     const int64_t* row_starts
     const int32_t* cell_columns
+
+
+cdef inline int coarse_shift_of(int32_t n_uniques) noexcept nogil:
+    return max(bit_length(n_uniques - 1) - 8, 0)
 
 
 cdef inline uint32_t code_mask(size_t code_size) noexcept nogil:
@@ -137,3 +149,21 @@ cdef inline void read_dense(const Feature* feature, const int32_t* rows, Keys* k
         gather(feature.codes, 2, rows, keys)
     else:
         gather(feature.codes, code_size, rows, keys)
+
+
+cdef inline bint read_without_range(
+    const Feature* feature, const int32_t* rows, Keys* keys
+) noexcept nogil:
+    """Read the codes of `keys.n` rows, and tell only whether they differ."""
+    cdef size_t code_size = feature.coding.code_size
+    cdef const uint8_t* codes = feature.codes
+    cdef ivec key, mask = int_splat(code_mask(code_size)), differs = int_splat(0)
+    cdef ivec first = int_splat(word_at(codes + rows[0] * code_size)) & mask
+    cdef int32_t* out = keys.values
+    cdef Py_ssize_t at = 0, n = keys.n
+    while at < n:
+        key = int_gather(codes, code_size, rows + at) & mask
+        int_store(out + at, key)
+        differs |= ~minus_one_if_equal(key, first) & minus_one_if_within(at, n)
+        at += INT_LANES
+    return sign_bits(differs) != 0

@@ -10,11 +10,9 @@ from ..data.inputs cimport list_rows, own_feature, read_settings, read_table, re
 from ..data.settings cimport Settings, Targets, set_weights
 from ..data.table cimport Table
 from ..encoding.encoder cimport EncodedColumn, Encoder
-from ..search.tiny cimport MAX_TINY_ROWS
-from ..split.candidates cimport Variants, offer_features
-from ..split.sparse cimport forget_positions, note_positions
-from ..split.splitter cimport Splitter, allocate_splitter, rows_of
-from ..split.tiny cimport suits_tiny_subtrees
+from ..split.draws cimport Variants
+from ..split.splitter cimport Splitter, allocate_splitter, order_root, rows_of, start_splitter
+from ..split.tiny cimport allocate_tiny_subtree
 from ..tree.structure cimport Span, Structure, allocate_structure, list_depth_first, prune
 from .best_first cimport grow_best_first
 from .filling cimport (
@@ -77,15 +75,16 @@ cdef class Builder:
         free_record(&self.record)
 
     cdef allocate_growth(self, Growth* growth, list memory, WorkMeter* meter):
-        growth.settings = growth.splitter.chooser.settings = &self.settings
+        growth.settings = &self.settings
         growth.table = &self.table
         growth.splits = self.structure.splits
-        growth.splitter.chooser.meter = meter
+        growth.splitter.finder.meter = meter
         allocate_splitter(
-            &growth.splitter, memory, &self.table, &self.targets, self.most_categories
+            &growth.splitter, memory, &self.settings, &self.table, &self.targets,
+            self.most_categories,
         )
         allocate_queues(growth, memory)
-        growth.tiny.orders_of = <uint64_t*>scratch(memory, self.table.n_features, sizeof(uint64_t))
+        allocate_tiny_subtree(&growth.tiny, memory, &self.table)
         allocate_summary(
             &growth.summary, memory, &self.targets, self.settings.criterion.gain, self.table.n_rows
         )
@@ -109,8 +108,8 @@ cdef class Builder:
             self.gains.owners[encoder.decoder.n_features + k] = encoder.decoder.sources[k]
 
     def count_searches(self):
-        """Return how many orders each `Strategy` has searched."""
-        return list(self.growth.splitter.chooser.search.n_uses)
+        """Return how many orders each `Search` has searched."""
+        return list(self.growth.splitter.finder.n_uses)
 
     def prepare(self, Weigher weigher, draw, features, uint64_t seed, leaf_of_row=None):
         """Say what the next tree is grown from: the rows to which the draw gives weight.
@@ -160,6 +159,7 @@ cdef class Builder:
         self.root = root_node(
             list_rows(&self.targets, self.table.n_rows, splitter.rows, splitter.tags), self.seed
         )
+        order_root(splitter, self.root.span)
         self.structure.splits[0].children[0] = 0
         return 0
 
@@ -176,21 +176,8 @@ cdef class Builder:
 
     cdef int start_growth(self, Growth* growth, Span span) except -1 nogil:
         """Prepare a thread's memory for a node whose rows it holds."""
-        cdef Splitter* splitter = &growth.splitter
-        splitter.chooser.draws.variants = self.variants
-        offer_features(
-            &splitter.chooser.draws, &self.features[0], self.features.shape[0],
-            self.table.n_features,
-        )
-        splitter.chooser.kept.subtree = Span(0, 0)
-        growth.has_tiny_subtrees = suits_tiny_subtrees(&self.settings, &self.table, &self.targets)
-        if self.variants and splitter.chooser.kept.most_rows:
-            growth.has_tiny_subtrees = False  # each of their nodes would read its variants anew
-        splitter.chooser.kept.fewest_rows = 1 + (
-            MAX_TINY_ROWS if growth.has_tiny_subtrees and self.targets.n_classes <= 2 else 2
-        )
-        forget_positions(&splitter.chooser.reader.sparse)
-        note_positions(&splitter.chooser.reader.sparse, splitter.rows, span.start, span.stop)
+        growth.splitter.finder.draws.variants = self.variants
+        start_splitter(&growth.splitter, &self.features[0], self.features.shape[0], span)
         return 0
 
     cdef int finish_tree(self) except -1 nogil:

@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, uint64_t
 from ..base.lanes cimport bit_length, specialised
 from ..base.random cimport next_random
 from ..base.runtime cimport ASSERTIONS, expect, scratch
-from ..data.settings cimport Settings
+from ..data.settings cimport COUNT_BITS, Settings
 from ..data.table cimport Table
 from ..split.splitter cimport Splitter, describe_node, rows_of, split_node
 from ..split.tiny cimport TinySubtree
@@ -22,7 +22,7 @@ cdef enum:
     # Small nodes wait until there are some of each size. Splitting those in a row lets the
     # processor predict its branches. Queue q holds nodes of up to 2^q rows; queue 0 takes what
     # needs no split.
-    LARGE_QUEUE = 5
+    LARGE_QUEUE = 6
     N_QUEUES = LARGE_QUEUE + 1
     MAX_SMALL_ROWS = 1 << (LARGE_QUEUE - 1)
     NODES_BEFORE_SMALL = 32  # large ones, split between two rounds of the small
@@ -41,7 +41,6 @@ cdef struct Growth:
     const Settings* settings
     const Table* table
     Splitter splitter
-    bint has_tiny_subtrees
     TinySubtree tiny
     Summary summary
     Split* splits  # those of the tree's `Structure`
@@ -53,7 +52,7 @@ cdef struct Growth:
 cdef inline Py_ssize_t queue_size(const Growth* growth, int queue) noexcept nogil:
     if queue == LARGE_QUEUE:
         return growth.table.n_rows // MAX_SMALL_ROWS
-    return NODES_BEFORE_SMALL * MAX_SMALL_ROWS
+    return 2 * NODES_BEFORE_SMALL * MAX_SMALL_ROWS  # the small nodes' rows, in one round
 
 
 cdef inline int allocate_queues(Growth* growth, list memory) except -1:
@@ -79,9 +78,13 @@ cdef inline bint may_split(const Growth* growth, int32_t n_rows, int32_t depth) 
 
 cdef inline void check_rows(const Growth* growth, Span span) noexcept nogil:
     cdef const int32_t* rows = growth.splitter.rows
-    cdef int32_t i
+    cdef const int32_t* tags = growth.splitter.tags
+    cdef int32_t i, step
     for i in range(span.start + 1, span.stop if ASSERTIONS else 0):
-        expect(0 <= rows[i - 1] < rows[i] < growth.table.n_rows, "a node's rows do not rise")
+        step = (tags[i] >> COUNT_BITS) - (tags[i - 1] >> COUNT_BITS)
+        step *= growth.splitter.finder.plan.counts_classes
+        expect(0 <= rows[i - 1] and rows[i] < growth.table.n_rows, "a row does not exist")
+        expect(step > 0 if step else rows[i - 1] < rows[i], "a node's rows are out of order")
 
 
 cdef inline int find_split(Growth* growth, const OpenNode* node, Split* split) except -1 nogil:

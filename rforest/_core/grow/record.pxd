@@ -45,7 +45,7 @@ cdef inline int record_categories(
 ) except -1 nogil:
     cdef Span listed = Span(span.start, middle) if branch.missing_right else Span(middle, span.stop)
     return set_categories(
-        branch, &growth.splitter.chooser.reader, growth.splitter.rows + listed.start,
+        branch, &growth.splitter.finder.reader, growth.splitter.rows + listed.start,
         listed.stop - listed.start, record.arrays + <int>CATEGORIES,
     )
 

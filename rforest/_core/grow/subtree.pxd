@@ -1,63 +1,69 @@
 """Split the nodes below an open node until none is left."""
-from ..split.kept cimport KeptOrders, holds
-from ..split.splitter cimport describe_node, split_node
-from ..tree.structure cimport Split
+from libc.stdint cimport int32_t
+
+from ..criterion.counts cimport has_one_class
+from ..split.splitter cimport describe_node, rows_of, split_node
+from ..tree.structure cimport Span, Split
 from .growth cimport (
     LARGE_QUEUE, NODES_BEFORE_SMALL, Growth, OpenNode, check_rows, enqueue, find_split, make_split,
 )
 from .tiny cimport grow_tiny_subtree
 
 
-cdef inline bint leaves_kept_orders(const Growth* growth, const OpenNode* node) noexcept nogil:
-    cdef const KeptOrders* kept = &growth.splitter.chooser.kept
-    return kept.most_rows and not holds(kept, node.span)
+cdef inline OpenNode* enqueue_child(Growth* growth, Span span, int32_t depth) noexcept nogil:
+    """Where rows are grouped by class, a pure child shows at once. It counts as empty."""
+    cdef int32_t n_rows = span.stop - span.start
+    if growth.splitter.finder.plan.counts_classes:
+        n_rows *= not has_one_class(rows_of(&growth.splitter, span))
+    return enqueue(growth, n_rows, depth)
 
 
-cdef inline bint has_small(const Growth* growth) noexcept nogil:
-    cdef int queue
-    for queue in range(1, LARGE_QUEUE):
-        if growth.queue_ends[queue] != growth.queue_starts[queue]:
-            return True
-    return False
-
-
-cdef inline int split_from_queue(Growth* growth, int queue, Py_ssize_t most) except -1 nogil:
-    cdef const OpenNode* node
+cdef inline int grow_node(Growth* growth, const OpenNode* node) except -1 nogil:
+    """Split a node and enqueue its children, or grow all of its subtree if that is tiny."""
+    cdef Split* split = growth.splits + growth.next_split
+    cdef int32_t n_rows = node.span.stop - node.span.start
     cdef OpenNode* right
-    cdef Split* split
-    while most and growth.queue_ends[queue] != growth.queue_starts[queue]:
-        node = growth.queue_ends[queue] - 1
-        if most > 0 and leaves_kept_orders(growth, node) and has_small(growth):
-            break
-        most -= 1
-        growth.queue_ends[queue] -= 1
-        growth.queue_ends[0] = growth.queue_starts[0]
-        split = growth.splits + growth.next_split
-        check_rows(growth, node.span)
-        if not describe_node(&growth.splitter, node.span, node.seed, &node.allowed):
-            continue
-        if queue < LARGE_QUEUE and growth.has_tiny_subtrees and grow_tiny_subtree(growth, node):
-            continue
-        if split_node(&growth.splitter, node.span, split):
-            right = enqueue(growth, node.span.stop - split.middle, node.depth + 1)
-            make_split(
-                growth, node, growth.next_split,
-                enqueue(growth, split.middle - node.span.start, node.depth + 1), right,
-            )
-            growth.next_split += 1
+    growth.queue_ends[0] = growth.queue_starts[0]
+    check_rows(growth, node.span)
+    if not describe_node(&growth.splitter, node.span, node.seed, &node.allowed):
+        return 0
+    if n_rows <= growth.splitter.finder.plan.most_tiny_rows and grow_tiny_subtree(growth, node):
+        return 0
+    if split_node(&growth.splitter, node.span, split):
+        right = enqueue_child(growth, Span(split.middle, node.span.stop), node.depth + 1)
+        make_split(
+            growth, node, growth.next_split,
+            enqueue_child(growth, Span(node.span.start, split.middle), node.depth + 1), right,
+        )
+        growth.next_split += 1
     return 0
+
+
+cdef inline bint has_large(const Growth* growth) noexcept nogil:
+    return growth.queue_ends[<int>LARGE_QUEUE] != growth.queue_starts[<int>LARGE_QUEUE]
 
 
 cdef inline int grow_subtree(Growth* growth, OpenNode root) except -1 nogil:
     """A subtree numbers its splits from the start of its span, so no two use the same numbers."""
-    cdef int queue
+    cdef const OpenNode* node
+    cdef int queue, _count
     growth.next_split = root.span.start + 1
     growth.queue_ends[0] = growth.queue_starts[0]
     enqueue(growth, root.span.stop - root.span.start, root.depth)[0] = root
     while True:
-        for queue in range(LARGE_QUEUE, 0, -1):
-            split_from_queue(growth, queue, NODES_BEFORE_SMALL if queue == LARGE_QUEUE else -1)
-        if growth.queue_ends[<int>LARGE_QUEUE] == growth.queue_starts[<int>LARGE_QUEUE]:
+        # The last large node comes first, while its rows are in the cache.
+        for _count in range(NODES_BEFORE_SMALL):
+            if has_large(growth):
+                growth.queue_ends[<int>LARGE_QUEUE] -= 1
+                grow_node(growth, growth.queue_ends[<int>LARGE_QUEUE])
+        # The oldest small one comes first, since it need not wait for the split before it.
+        for queue in range(LARGE_QUEUE - 1, 0, -1):
+            node = growth.queue_starts[queue]
+            while node != growth.queue_ends[queue]:
+                grow_node(growth, node)
+                node += 1
+            growth.queue_ends[queue] = growth.queue_starts[queue]
+        if not has_large(growth):
             return 0
 
 

@@ -1,69 +1,101 @@
-"""Grow a whole tiny subtree (see search/tiny.pxd), and put its rows in order once."""
+"""Grow a whole tiny subtree (see search/row_sets.pxd), and put its rows in order once."""
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from ..base.lanes cimport lowest_bit, specialised
-from ..base.runtime cimport expect
-from ..search.tiny cimport MAX_TINY_ROWS, Members, list_members
-from ..split.kept cimport drop_if_held
-from ..split.tiny cimport LEAF, SPLIT, UNDECIDED, Outcome, split_members, start_subtree
+from ..base.lanes cimport count_bits, lowest_bit, specialised
+from ..search.row_sets cimport MAX_TINY_ROWS, Members, take_place
+from ..split.tiny cimport (
+    LEAF, SPLIT, UNDECIDED, Outcome, follow_split, split_members, start_subtree,
+)
 from ..tree.structure cimport Split
 from .growth cimport Growth, OpenNode, enqueue, make_split, may_split
 
 
+cdef enum:
+    # Queue q holds the nodes of q rows, and the last all larger ones. growth.pxd says why.
+    LAST_QUEUE = 5
+
+
 cdef struct TinyNode:
     OpenNode node
-    uint32_t members  # as bits
-    int64_t total
+    Members members
 
 
-cdef inline specialised place_row(Growth* growth, int place, int32_t position) noexcept nogil:
-    growth.splitter.rows[position] = growth.tiny.rows[place]
+cdef struct TinyQueues:
+    TinyNode nodes[LAST_QUEUE + 1][MAX_TINY_ROWS]
+    int lengths[LAST_QUEUE + 1]
+
+
+cdef inline specialised place_row(Growth* growth, size_t place, int32_t position) noexcept nogil:
+    growth.splitter.rows[position] = growth.tiny.orders.rows[place]
     growth.splitter.tags[position] = growth.tiny.tags[place]
+
+
+cdef inline TinyNode* add_node(
+    TinyQueues* queues, uint32_t bits, int32_t narrow_total, int64_t total
+) noexcept nogil:
+    cdef int queue = min(count_bits(bits), <int>LAST_QUEUE)
+    cdef TinyNode* added = &queues.nodes[queue][queues.lengths[queue]]
+    queues.lengths[queue] += 1
+    added.members.bits, added.members.narrow_total, added.members.total = bits, narrow_total, total
+    return added
+
+
+cdef inline Outcome split_tiny_node(
+    Growth* growth, TinyQueues* queues, const TinyNode* parent
+) noexcept nogil:
+    cdef const OpenNode* node = &parent.node
+    cdef const Members* members = &parent.members
+    cdef Split* split = growth.splits + growth.next_split
+    cdef Members left
+    if not may_split(growth, node.span.stop - node.span.start, node.depth):
+        return LEAF
+    cdef Outcome outcome = split_members(
+        &growth.tiny, &growth.splitter.finder, members, node.span, node.seed, split, &left
+    )
+    if outcome != SPLIT:
+        return outcome
+    cdef uint32_t right_bits = members.bits ^ left.bits
+    # This is all that a child of one row needs.
+    place_row(growth, lowest_bit(left.bits), node.span.start)
+    place_row(growth, lowest_bit(right_bits), split.middle)
+    cdef TinyNode* right = add_node(
+        queues, right_bits, members.narrow_total - left.narrow_total, members.total - left.total
+    )
+    make_split(
+        growth, node, growth.next_split,
+        &add_node(queues, left.bits, left.narrow_total, left.total).node, &right.node,
+    )
+    growth.next_split += 1
+    follow_split(&growth.tiny, &growth.splitter.finder, left.bits, right_bits)
+    return SPLIT
 
 
 cdef inline bint grow_tiny_subtree(Growth* growth, const OpenNode* root) noexcept nogil:
     """Grow all below the described node. Return False if it has to be split in the plain way."""
-    cdef TinyNode stack[MAX_TINY_ROWS]
-    cdef TinyNode* last = stack
-    cdef TinyNode* left
-    cdef Members members, left_members
-    cdef Split* split
+    cdef TinyQueues queues
+    cdef const TinyNode* tiny
+    cdef Members whole
     cdef Outcome outcome
-    cdef int i, n_rows = root.span.stop - root.span.start
-    list_members(&members, (1U << n_rows) - 1)
-    if not start_subtree(&growth.tiny, &growth.splitter, &members):
+    cdef uint32_t bits
+    cdef int32_t position
+    cdef int queue, i
+    if not start_subtree(&growth.tiny, &growth.splitter.finder, &whole):
         return False
-    last.node, last.total = root[0], growth.splitter.node.total_words[0]
-    while True:
-        members.total = last.total
-        split = growth.splits + growth.next_split
-        outcome = LEAF
-        if may_split(growth, members.n, last.node.depth):
-            outcome = split_members(
-                &growth.tiny, &growth.splitter, &members, last.node.span, last.node.seed, split,
-                &left_members,
-            )
-        if outcome == SPLIT:
-            # A child of one row is put in place and left. The left child goes last.
-            left = last + (last.node.span.stop - split.middle > 1)
-            place_row(growth, lowest_bit(members.bits ^ left_members.bits), split.middle)
-            place_row(growth, lowest_bit(left_members.bits), last.node.span.start)
-            expect(left < stack + <int>MAX_TINY_ROWS, "the stack of tiny nodes is full")
-            make_split(growth, &last.node, growth.next_split, &left.node, &last.node)
-            last.members = members.bits ^ left_members.bits
-            last.total = members.total - left_members.total
-            left.members, left.total = left_members.bits, left_members.total
-            growth.next_split += 1
-            last = left + (left_members.bits & left_members.bits - 1 != 0)  # if it has two rows
-        elif members.n == n_rows:
-            return outcome == LEAF
-        else:
-            for i in range(members.n):
-                place_row(growth, members.places[i], last.node.span.start + i)
+    for queue in range(LAST_QUEUE + 1):
+        queues.lengths[queue] = 0
+    add_node(&queues, whole.bits, whole.narrow_total, whole.total).node = root[0]
+    for queue in range(LAST_QUEUE, 1, -1):
+        i = 0
+        while i < queues.lengths[queue]:
+            tiny, i = &queues.nodes[queue][i], i + 1
+            outcome = split_tiny_node(growth, &queues, tiny)
+            if outcome == SPLIT:
+                continue
+            bits = tiny.members.bits
+            if bits == whole.bits:
+                return outcome == LEAF
+            for position in range(tiny.node.span.start, tiny.node.span.stop):
+                place_row(growth, take_place(&bits), position)
             if outcome == UNDECIDED:
-                drop_if_held(&growth.splitter.chooser.kept, last.node.span)
-                enqueue(growth, members.n, last.node.depth)[0] = last.node
-        if last == stack:
-            return True
-        last -= 1
-        list_members(&members, last.members)
+                enqueue(growth, count_bits(tiny.members.bits), tiny.node.depth)[0] = tiny.node
+    return True

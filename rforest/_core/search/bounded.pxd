@@ -14,13 +14,12 @@ from ..base.sorting cimport index_of, item_of, key_of
 from ..criterion.bounds cimport Bins, add_deviations, bounded_width, legal_bound, needs_deviations
 from ..criterion.gains cimport ILLEGAL, Cuts
 from ..criterion.node cimport Node, most_words, room_for_terms
-from ..criterion.sums cimport Terms
+from ..criterion.sums cimport Terms, add_row
 from .cuts cimport (
-    CutList, Order, Scorer, allocate_cuts, allocate_words, could_win, score_cuts, score_waiting,
-    stride_for,
+    CutList, Order, Scorer, allocate_cuts, allocate_words, could_win, make_room, score_cuts,
+    score_waiting, stride_for, write_cut,
 )
 from .histogram cimport Histogram, cut_after_bins
-from .sorted cimport scan_items
 
 
 cdef enum:
@@ -172,6 +171,18 @@ cdef inline Keys pick_promising_rows(
         n += bounds[<uint32_t>(picked.values[n] - low) >> shift] >= bar
     picked.n = n
     return picked
+
+
+cdef inline void scan_items(
+    Scorer* scorer, const Order* order, const int64_t* items, Py_ssize_t n, int64_t* left
+) noexcept nogil:
+    """Add sorted rows to `left` one by one, with a cut after each key. Any terms will do."""
+    cdef Py_ssize_t i
+    for i in range(n):
+        add_row(order.terms, index_of(items[i]), left)
+        make_room(scorer, 1, order.direction)
+        write_cut(scorer, left, order.first_id + key_of(items[i]))
+        scorer.cuts.n += (i + 1 == n) | (key_of(items[i]) != key_of(items[i + 1]))
 
 
 cdef inline void open_bins(

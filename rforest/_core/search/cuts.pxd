@@ -15,8 +15,8 @@ from ..base.lanes cimport (
 from ..base.network cimport MAX_SORTED_KEYS, Keys
 from ..base.runtime cimport scratch
 from ..criterion.gains cimport (
-    ILLEGAL, Cuts, PackedSum, has_one_quadratic_word, if_heavy_enough, left_of, legal_gain,
-    one_word_gain, packed_sum, tallied_gain, tallied_weight,
+    ILLEGAL, Cuts, PackedSum, has_one_quadratic_word, left_of, legal_gain, one_word_gain,
+    packed_sum,
 )
 from ..criterion.node cimport Node, most_words
 from ..criterion.sums cimport Field, Terms
@@ -50,7 +50,6 @@ cdef struct CutList:
     Py_ssize_t stride
     Py_ssize_t n
     int direction
-    bint holds_tallies
 
 
 cdef struct Scorer:
@@ -111,7 +110,6 @@ cdef inline Py_ssize_t stride_for(Py_ssize_t n_cuts) noexcept nogil:
 
 
 cdef inline void start_scoring(Scorer* scorer) noexcept nogil:
-    scorer.best = Best(ILLEGAL, -1)
     scorer.capacity = room_for_cuts(scorer, scorer.node.layout.n_words)
     scorer.cuts.stride = stride_for(scorer.capacity)
     scorer.cuts.n = 0
@@ -147,23 +145,6 @@ cdef inline vec score_one_word(const Node* node, const CutList* cuts) noexcept n
     return top
 
 
-cdef inline vec score_tallies(const Node* node, const CutList* cuts) noexcept nogil:
-    cdef vec left, gain, weight = splat(node.totals[0]), top = splat(ILLEGAL)
-    cdef double squared_totals = 0
-    cdef lvec tallies
-    cdef Py_ssize_t i
-    for i in range(1, node.layout.n_sums + 1):
-        squared_totals += node.totals[i] * node.totals[i]
-    for i in range(n_vectors(cuts.n)):
-        tallies = long_load(cuts.words + i * LANES)
-        left = tallied_weight(tallies)
-        gain = tallied_gain(tallies, weight, splat(squared_totals))
-        gain = if_heavy_enough(&node.limits, left, weight - left, gain)
-        store(cuts.gains + i * LANES, gain)
-        top = vmax(gain, top)
-    return top
-
-
 cdef inline vec score_any(const Node* node, const CutList* cuts) noexcept nogil:
     cdef vec gain, top = splat(ILLEGAL)
     cdef Py_ssize_t vector
@@ -195,8 +176,6 @@ cdef inline void score_cuts(const Node* node, const CutList* cuts, Best* best) n
     long_store(cuts.words + cuts.n, long_splat(0))
     if has_one_quadratic_word(node) and not node.limits.are_set:
         top = score_one_word(node, cuts)
-    elif cuts.holds_tallies:
-        top = score_tallies(node, cuts)
     else:
         for j in range(1, node.layout.n_words):
             long_store(cuts.words + j * cuts.stride + cuts.n, long_splat(0))
@@ -212,18 +191,14 @@ cdef inline void score_waiting(Scorer* scorer) noexcept nogil:
         scorer.cuts.n = 0
 
 
-cdef inline specialised make_room(
-    Scorer* scorer, Py_ssize_t n_cuts, int direction, bint tallies
-) noexcept nogil:
-    """Prepare the list for up to `capacity` more cuts of one kind."""
+cdef inline specialised make_room(Scorer* scorer, Py_ssize_t n_cuts, int direction) noexcept nogil:
+    """Prepare the list for up to `capacity` more cuts of one direction."""
     cdef CutList* cuts = &scorer.cuts
-    if (
-        (cuts.n + n_cuts > min(scorer.capacity, <Py_ssize_t>USUAL_CUTS))
-        | (cuts.direction != direction) | (cuts.holds_tallies != tallies)
+    if (cuts.n + n_cuts > min(scorer.capacity, <Py_ssize_t>USUAL_CUTS)) | (
+        cuts.direction != direction
     ):
         score_waiting(scorer)
         cuts.direction = direction
-        cuts.holds_tallies = tallies
 
 
 cdef inline void write_cut(Scorer* scorer, const int64_t* words, int64_t cut_id) noexcept nogil:

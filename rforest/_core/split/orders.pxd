@@ -11,7 +11,6 @@ from ..base.random cimport next_random, random_fraction
 from ..criterion.node cimport Node, feature_seed, most_words
 from ..data.table cimport Feature, Table, last_code_up_to, read_dense, unique_at
 from ..search.cuts cimport Order, first_id_of
-from ..search.masked cimport MAX_PAIRED_ROWS
 from .categories cimport Categories, allocate_categories
 from .sparse cimport SparseReader, allocate_sparse_reader, read_all_rows
 
@@ -24,6 +23,7 @@ cdef enum:
 cdef struct Reader:
     const Table* table
     const Node* node
+    bint has_categories
     int32_t* keys
     # A node keeps its last few readings of plain features, since it needs some of them again.
     int32_t* kept_codes
@@ -45,6 +45,7 @@ cdef inline int allocate_reader(
 ) except -1:
     reader.table = table
     reader.node = node
+    reader.has_categories = most_categories >= 0
     reader.keys = allocate_keys(memory, table.n_rows + most_words(node.targets))
     reader.kept_codes = allocate_keys(
         memory, max(table.n_rows, 1 << KEPT_CODE_BITS) + MAX_SORTED_KEYS
@@ -72,9 +73,7 @@ cdef inline void read_codes(Reader* reader, Py_ssize_t feature, Keys* keys) noex
 
 cdef inline void start_readings(Reader* reader) noexcept nogil:
     reader.n_readings = 0
-    reader.reading_size = INT_LANES * n_int_vectors(
-        max(reader.node.rows.n, <Py_ssize_t>MAX_PAIRED_ROWS)
-    )
+    reader.reading_size = INT_LANES * n_int_vectors(reader.node.rows.n)
     reader.n_kept = 1 << min(
         max(KEPT_CODE_BITS - bit_length(reader.reading_size - 1), 0), <int>MAX_KEPT_READING_BITS
     )

@@ -1,6 +1,5 @@
 """Part a node's rows at a cut."""
 from libc.stdint cimport INT32_MAX, int32_t
-from libc.string cimport memcpy
 
 from ..base.lanes cimport (
     INT_LANES, count_bits, greater_bits, int_if_greater, int_lane_numbers, int_largest, int_load,
@@ -48,6 +47,16 @@ cdef inline void send_vector(
     int_store(right, int_pack(items, goes_right))
 
 
+cdef inline void copy_back(const int32_t* source, int32_t* target, Py_ssize_t n) noexcept nogil:
+    """Most copies are short, and for those `memcpy` spends longer on choosing a method."""
+    cdef ivec following = int_load(target + n)
+    cdef Py_ssize_t at = 0
+    while at < n:
+        int_store(target + at, int_load(source + at))
+        at += INT_LANES
+    int_store(target + n, following)
+
+
 cdef inline Py_ssize_t part_one_vector(
     int32_t* rows, int32_t* tags, Keys keys, int32_t last_key
 ) noexcept nogil:
@@ -78,7 +87,7 @@ cdef inline Py_ssize_t part_rows(
             send_vector(goes_right, tags + at, tags + at - n_right, right.tags + n_right)
         n_right += count_bits(goes_right)
         at += INT_LANES
-    memcpy(rows + at - n_right, right.rows, n_right * sizeof(int32_t))
+    copy_back(right.rows, rows + at - n_right, n_right)
     if tags:
-        memcpy(tags + at - n_right, right.tags, n_right * sizeof(int32_t))
+        copy_back(right.tags, tags + at - n_right, n_right)
     return at - n_right

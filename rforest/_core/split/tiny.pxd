@@ -1,28 +1,33 @@
-"""Split one node of a tiny subtree (see search/tiny.pxd). The splitter's node is its root."""
-from libc.math cimport NAN
-from libc.stdint cimport INT64_MAX, INT64_MIN, int32_t, int64_t, uint32_t, uint64_t
+"""Split one node of a tiny subtree (see search/row_sets.pxd). The finder's node is its root."""
+from libc.math cimport INFINITY, NAN
+from libc.stdint cimport INT32_MAX, INT64_MAX, INT64_MIN, int32_t, int64_t, uint32_t, uint64_t
 
 from ..base.floats cimport double_bits
-from ..base.lanes cimport count_bits, lowest_bit
+from ..base.lanes cimport (
+    INT_LANES, bit_length, count_bits, int_load, int_splat, int_store, ivec, lowest_bit,
+    minus_one_if_within, n_int_vectors,
+)
+from ..base.runtime cimport scratch
 from ..criterion.describe cimport decrease_in_impurity
-from ..criterion.gains cimport ILLEGAL, has_one_quadratic_word, most_gain
+from ..criterion.gains cimport ILLEGAL, most_gain
 from ..criterion.node cimport Node, feature_seed
+from ..criterion.residuals cimport suits_narrow_terms, write_narrow_terms
 from ..criterion.sums cimport value_in
-from ..data.settings cimport HAZARDS, QUADRATIC, TINY, Settings, Targets
+from ..data.settings cimport TINY, Settings
 from ..data.table cimport Feature, Table
-from ..search.tiny cimport (
-    MAX_TINY_FEATURES, MAX_TINY_ORDERS, MAX_TINY_ROWS, MISSING_ON_RIGHT, Members, TinyOrders,
-    add_orders, find_best_cuts, find_best_orders, find_ranges, score_given_cuts,
+from ..search.row_sets cimport (
+    MAX_TINY_ORDERS, MAX_TINY_ROWS, MISSING_ON_RIGHT, NOT_DRAWN, PLACE_BITS, Members, TinyOrders,
+    add_orders, best_cell, cell_of, find_best_cuts, find_cuts_of_two, find_range, first_tied,
+    gain_within, part_sums, sum_left_sides, sum_up_to, take_place, tied_in,
 )
 from ..tree.structure cimport Gap, Span, Split
-from .candidates cimport Draws, draw_candidates, draw_feature, start_draws, undo_draws
+from .draws cimport MAX_CANDIDATES, Draws, draw_candidates, draw_feature, start_draws, undo_draws
+from .finder cimport Finder, feature_at
 from .orders cimport RandomCut, cut_between
-from .splitter cimport ONLY_MISSING, Splitter
+from .splitter cimport ONLY_MISSING
 
 
 cdef enum:
-    FEATURES_AT_ONCE = 8
-    PLACE_BITS = 4
     # Below this gain, the root's terms are too coarse for a node. Its targets differ by about a
     # thousandth of the root's range then.
     LEAST_GAIN_EXPONENT = -20
@@ -35,207 +40,316 @@ cdef enum Outcome:
 
 
 cdef struct TinySubtree:
-    int32_t rows[MAX_TINY_ROWS]
+    TinyOrders* orders
     int32_t tags[MAX_TINY_ROWS]
     int64_t targets[MAX_TINY_ROWS]  # equal where the rows' are
-    bint has_all_features  # the orders are those of all features, for all rows
-    uint64_t* orders_of  # then, per feature: its orders, as bits
-    TinyOrders orders
-    double thresholds[MAX_TINY_ORDERS]  # of random cuts
+    bint searches_all  # of the features, so that a node draws only to break ties
+    int32_t* first_order  # per feature; MAX_TINY_ORDERS if it has none
 
 
-cdef inline bint suits_tiny_subtrees(
-    const Settings* settings, const Table* table, const Targets* targets
+cdef inline int allocate_tiny_subtree(
+    TinySubtree* subtree, list memory, const Table* table
+) except -1:
+    subtree.orders = <TinyOrders*>scratch(memory, sizeof(TinyOrders), 1)
+    subtree.first_order = <int32_t*>scratch(memory, table.n_features, sizeof(int32_t))
+    return 0
+
+
+cdef inline int read_feature(
+    TinySubtree* subtree, const Finder* finder, int32_t number, uint32_t members
 ) noexcept nogil:
-    cdef bint is_cheaper = settings.random_thresholds or settings.max_features <= MAX_TINY_FEATURES
-    return (
-        settings.criterion.gain == QUADRATIC and settings.criterion.terms != HAZARDS
-        and targets.n_outputs == 1 and targets.whole_weights and not table.cell_rows
-        and settings.min_samples_leaf == 1 and settings.min_weight_fraction_leaf == 0
-        and not (settings.is_monotonic or settings.skip_constant_features)
-        and not settings.max_leaf_nodes
-        and (settings.strategy == TINY if settings.strategy else is_cheaper)
+    """Return the number of its orders, or -1 if they take more than its codes."""
+    cdef const Feature* feature = feature_at(finder, number)
+    cdef int32_t first = subtree.orders.n
+    cdef int n_orders = add_orders(subtree.orders, feature, number, members)
+    cdef bint is_supported = (
+        feature.n_categories < 0 and n_orders < 2 if finder.settings.random_thresholds
+        else feature.is_plain or feature.n_categories < 0
     )
+    subtree.first_order[number] = first if n_orders else MAX_TINY_ORDERS
+    return n_orders if is_supported or not n_orders else -1
 
 
-cdef inline bint read_feature(
-    TinySubtree* subtree, const Splitter* splitter, int32_t number, const Members* members
-) noexcept nogil:
-    """Return False if the feature's orders take more than its codes."""
-    cdef const Feature* feature = splitter.chooser.reader.table.features + number
-    add_orders(&subtree.orders, feature, number, subtree.rows, members)
-    if splitter.chooser.settings.random_thresholds:
-        return feature.n_categories < 0 and not subtree.orders.with_missing_left
-    return feature.is_plain or feature.n_categories < 0
+cdef inline void mark_orders(TinyOrders* orders, int32_t draw) noexcept nogil:
+    cdef Py_ssize_t at = 0
+    while at < orders.n:
+        int_store(orders.draws + at, int_splat(draw) | ~minus_one_if_within(at, orders.n))
+        at += INT_LANES
 
 
 cdef inline bint start_subtree(
-    TinySubtree* subtree, const Splitter* splitter, const Members* members
+    TinySubtree* subtree, const Finder* finder, Members* members
 ) noexcept nogil:
     """Return False if the node that has been described cannot be a tiny subtree's root."""
-    cdef const Node* node = &splitter.node
-    cdef const Draws* draws = &splitter.chooser.draws
-    cdef Py_ssize_t i, first
-    if not has_one_quadratic_word(node):
+    cdef const Node* node = &finder.node
+    cdef const Draws* draws = &finder.draws
+    cdef TinyOrders* orders = subtree.orders
+    cdef Py_ssize_t i, n = node.rows.n
+    if not suits_narrow_terms(node):
         return False
+    orders.root, orders.n = node, 0
+    orders.layout = write_narrow_terms(node, node.layout.counts_rows, orders.narrow_terms)
+    members[0] = Members(~0U >> MAX_TINY_ROWS - n, 0, node.total_words[0])
     for i in range(MAX_TINY_ROWS):
-        subtree.rows[i] = node.rows.ids[i]
-        subtree.tags[i] = node.rows.tags[i]
-    for i in range(members.n):
+        orders.rows[i], subtree.tags[i] = node.rows.ids[i], node.rows.tags[i]
+    for i in range(n):
+        members.narrow_total += orders.narrow_terms[i]
         subtree.targets[i] = (
             node.terms.values[i] >> node.layout.fields[1].shift != 0 if node.targets.n_classes
-            else double_bits(splitter.describer.values[i] + 0.0)
+            else double_bits(finder.describer.values[i] + 0.0)
         )
-    subtree.has_all_features = not draws.variants and members.n > 2 and draws.n_features <= min(
-        splitter.chooser.settings.max_features, <Py_ssize_t>MAX_TINY_FEATURES
+    subtree.searches_all = (
+        finder.plan.reads_all and not draws.variants
+        and finder.settings.max_features >= draws.n_features
     )
-    subtree.orders.n = subtree.orders.with_missing_left = 0
-    for i in range(draws.n_features if subtree.has_all_features else 0):
-        first = subtree.orders.n
-        if not read_feature(subtree, splitter, draws.features[i], members):
+    if not finder.plan.reads_all:
+        return True
+    for i in range(draws.n_searchable):
+        if read_feature(subtree, finder, draws.searchable[i], members.bits) < 0:
             return False
-        subtree.orders_of[draws.features[i]] = (1ULL << subtree.orders.n - first) - 1 << first
+    mark_orders(orders, 0)
+    if n > 2 and not finder.settings.random_thresholds:
+        sum_left_sides(orders, members.bits)
     return True
 
 
-cdef inline bint is_pure(const TinySubtree* subtree, const Members* members) noexcept nogil:
-    cdef int64_t differing = 0, first = subtree.targets[members.places[0]]
-    cdef int i
-    for i in range(1, members.n):
-        differing |= subtree.targets[members.places[i]] ^ first
-    return differing == 0
+cdef inline bint is_pure(const TinySubtree* subtree, uint32_t members) noexcept nogil:
+    cdef int64_t last = subtree.targets[bit_length(members) - 1]
+    while members and subtree.targets[lowest_bit(members)] == last:
+        members &= members - 1
+    return not members
 
 
-cdef inline uint64_t search_orders(
-    TinySubtree* subtree, const Splitter* splitter, const Members* members, uint64_t seed,
-    double* gain,
+cdef inline RandomCut random_cut(
+    const Finder* finder, int32_t feature, uint64_t seed, int32_t low, int32_t high
 ) noexcept nogil:
-    """Return the best orders, as bits, and write their gain."""
-    cdef TinyOrders* orders = &subtree.orders
-    cdef int64_t lows[MAX_TINY_ORDERS]
-    cdef int64_t highs[MAX_TINY_ORDERS]
-    cdef uint64_t state
-    cdef RandomCut cut
-    cdef int i
-    if not splitter.chooser.settings.random_thresholds:
-        find_best_cuts(orders, &splitter.node, members)
-        return find_best_orders(orders, gain)
-    find_ranges(orders, members, lows, highs)
-    for i in range(orders.n):
-        state = feature_seed(seed, orders.features[i])
-        cut = cut_between(
-            splitter.chooser.reader.table.features + orders.features[i], &state, lows[i], highs[i]
-        )
-        orders.last_keys[i], subtree.thresholds[i] = cut.code, cut.threshold
-    score_given_cuts(orders, &splitter.node, members)
-    return find_best_orders(orders, gain)
+    seed = feature_seed(seed, feature)
+    return cut_between(feature_at(finder, feature), &seed, low, high)
 
 
-cdef inline int first_drawn(
-    const TinySubtree* subtree, Draws* draws, uint64_t tied, Span span, uint64_t seed
+cdef inline void sum_random_cuts(
+    TinyOrders* orders, const Finder* finder, uint32_t members, uint64_t seed
+) noexcept nogil:
+    """Draw a cut in each order that has been drawn, and write its left side at place 0."""
+    cdef int32_t lows[INT_LANES]
+    cdef int32_t highs[INT_LANES]
+    cdef ivec low, high
+    cdef size_t place = 0
+    cdef Py_ssize_t lane, first = 0
+    while first < orders.n:
+        find_range(orders, cell_of(first, 0), members, &low, &high)
+        int_store(lows, low)
+        int_store(highs, high)
+        for lane in range(min(orders.n - first, <Py_ssize_t>INT_LANES)):
+            if orders.draws[first + lane] != NOT_DRAWN:
+                lows[lane] = random_cut(
+                    finder, orders.features[first + lane], seed, lows[lane], highs[lane]
+                ).code
+        low = int_load(lows)
+        sum_up_to(orders, cell_of(first, 0), members, &low, &place, 1)
+        first += INT_LANES
+
+
+cdef inline bint search_orders(
+    TinySubtree* subtree, const Finder* finder, const Members* members, uint64_t seed
+) noexcept nogil:
+    cdef TinyOrders* orders = subtree.orders
+    cdef uint32_t cuts = members.bits
+    if count_bits(members.bits) == 2 and not finder.node.limits.are_set:
+        return find_cuts_of_two(orders, members.bits)
+    if finder.settings.random_thresholds:
+        sum_random_cuts(orders, finder, members.bits, seed)
+        cuts = 1
+    elif not finder.plan.reads_all or finder.node.rows.n == 2:
+        sum_left_sides(orders, members.bits)
+    return find_best_cuts(orders, members, cuts)
+
+
+cdef inline size_t tied_order_of(const TinySubtree* subtree, int32_t feature) noexcept nogil:
+    """Return the feature's first order that is tied for the highest gain, or MAX_TINY_ORDERS."""
+    cdef const TinyOrders* orders = subtree.orders
+    cdef size_t order = subtree.first_order[feature]
+    if order == MAX_TINY_ORDERS:
+        return order
+    order += (
+        (orders.best[order] < orders.bar) & (orders.features[order + 1] == feature)
+        & (order + 1 < <size_t>orders.n)
+    )
+    return order if orders.best[order] >= orders.bar else MAX_TINY_ORDERS
+
+
+cdef inline size_t break_tie(
+    const TinySubtree* subtree, Draws* draws, Span span, uint64_t seed
 ) noexcept nogil:
     """Return the one of the tied orders whose feature the node would draw first."""
-    cdef uint64_t found = 0
-    if not tied & tied - 1:
-        return lowest_bit(tied)
-    start_draws(draws, span, seed, NULL)
-    while not found:
-        found = tied & subtree.orders_of[draw_feature(draws)]
+    cdef size_t order = MAX_TINY_ORDERS
+    cdef Py_ssize_t vector, n_tied = 0
+    for vector in range(n_int_vectors(subtree.orders.n)):
+        n_tied += count_bits(tied_in(subtree.orders, vector))
+    if n_tied == 1:
+        return first_tied(subtree.orders)
+    start_draws(draws, span, seed)
+    while order == MAX_TINY_ORDERS:
+        order = tied_order_of(subtree, draw_feature(draws))
     undo_draws(draws)
-    return lowest_bit(found)
+    return order
 
 
-cdef inline void write_split(
-    const TinySubtree* subtree, const Splitter* splitter, const Members* members, int order,
-    Split* split, Members* left,
+cdef inline size_t first_drawn(const TinyOrders* orders) noexcept nogil:
+    """The same, where the node has drawn."""
+    cdef int64_t first = INT64_MAX
+    cdef Py_ssize_t vector, order
+    cdef uint32_t tied
+    for vector in range(n_int_vectors(orders.n)):
+        tied = tied_in(orders, vector)
+        while tied:
+            order = vector * INT_LANES + take_place(&tied)
+            first = min(first, <int64_t>orders.draws[order] << 32 | order)
+    return <uint32_t>first
+
+
+cdef inline double write_split(
+    const TinySubtree* subtree, const Finder* finder, const Members* members, uint64_t seed,
+    size_t order, Split* split, Members* left,
 ) noexcept nogil:
-    """Fill in all of the split but its gain and place, and the left side's bits and total."""
-    cdef const TinyOrders* orders = &subtree.orders
-    cdef const Feature* feature = splitter.chooser.reader.table.features + orders.features[order]
-    cdef const int64_t* terms = splitter.node.terms.values
+    """Fill in the left side, and all of the split but its gain and place. Return the cut's gain."""
+    cdef const TinyOrders* orders = subtree.orders
+    cdef const Feature* feature = feature_at(finder, orders.features[order])
+    cdef const int32_t* keys = orders.keys + cell_of(order, 0)
+    cdef const int64_t* terms = finder.node.terms.values
     # A key above its place, so that the extremes name their rows.
-    cdef int64_t item, goes_left, below = INT64_MIN, above = INT64_MAX
-    cdef int64_t total = 0, last_key = orders.last_keys[order]
-    cdef uint32_t bits = 0
-    cdef int i, place
-    for i in range(members.n):
-        place = members.places[i]
-        goes_left = -<int64_t>(orders.keys[place][order] <= last_key)
-        item = orders.keys[place][order] * MAX_TINY_ROWS + place
+    cdef int64_t item, goes_left, below = INT64_MIN, above = INT64_MAX, total = 0
+    cdef int32_t key, low = INT32_MAX, high = -INT32_MAX
+    cdef int32_t last_key = orders.keys[best_cell(orders, order)]
+    cdef uint32_t left_bits = 0, bits = members.bits
+    cdef size_t place
+    cdef RandomCut cut
+    split.feature = orders.features[order]
+    if finder.settings.random_thresholds or feature.coding.has_missing:
+        while bits:
+            key = keys[take_place(&bits) * INT_LANES]
+            low, high = min(low, key), max(high, key)
+        bits = members.bits
+    if finder.settings.random_thresholds:
+        cut = random_cut(finder, split.feature, seed, low, high)
+        split.random_threshold, last_key = cut.threshold, cut.code
+    while bits:
+        place = take_place(&bits)
+        goes_left = -<int64_t>(keys[place * INT_LANES] <= last_key)
+        item = <int64_t>keys[place * INT_LANES] * MAX_TINY_ROWS + place
         below = max(below, item & goes_left | INT64_MIN & ~goes_left)
         above = min(above, item & ~goes_left | INT64_MAX & goes_left)
-        bits |= 1 << place & goes_left
+        left_bits |= 1U << place & goes_left
         total += terms[place] & goes_left
-    split.feature = orders.features[order]
-    split.random_threshold = subtree.thresholds[order]
+    left[0] = Members(left_bits, orders.lefts[best_cell(orders, order)], total)
     split.children[0] = split.children[1] = 0
     split.gap = Gap(below >> PLACE_BITS, above >> PLACE_BITS)
     if feature.coding.has_no_uniques:
-        split.gap = Gap(subtree.rows[below % MAX_TINY_ROWS], subtree.rows[above % MAX_TINY_ROWS])
-    split.missing_right = 2 * count_bits(bits) <= members.n
-    left.bits, left.total = bits, total
-    if feature.coding.has_missing:
-        for i in range(members.n):
-            item = orders.keys[members.places[i]][order]
-            if item == 0 or item == MISSING_ON_RIGHT:
-                split.missing_right = item != 0
+        split.gap = Gap(orders.rows[below % MAX_TINY_ROWS], orders.rows[above % MAX_TINY_ROWS])
+    split.missing_right = 2 * count_bits(left_bits) <= count_bits(members.bits)
+    if feature.coding.has_missing and (low == 0 or high == MISSING_ON_RIGHT):
+        split.missing_right = low != 0
         if above >> PLACE_BITS == MISSING_ON_RIGHT:
             split.gap.above = ONLY_MISSING
+    return gain_within(orders, members, total)
+
+
+cdef inline bint offer_candidates(
+    TinySubtree* subtree, const Finder* finder, Py_ssize_t n, uint32_t members
+) noexcept nogil:
+    """Give the orders of the drawn features their draws. Return False if one is not supported."""
+    cdef TinyOrders* orders = subtree.orders
+    cdef const Draws* draws = &finder.draws
+    cdef int32_t feature, order
+    cdef Py_ssize_t i
+    if not finder.plan.reads_all:
+        orders.n = 0
+        for i in range(n):
+            if read_feature(subtree, finder, draws.candidates[i].feature, members) < 0:
+                return False
+        mark_orders(orders, 0)  # they are in the order of their draws
+        return True
+    mark_orders(orders, NOT_DRAWN)
+    for i in range(n):
+        feature = draws.candidates[i].feature
+        order = subtree.first_order[feature]
+        orders.draws[order] = i
+        orders.draws[order + ((orders.features[order + 1] == feature) & (order + 1 < orders.n))] = i
+    return True
 
 
 cdef inline double search_drawn_features(
-    TinySubtree* subtree, Splitter* splitter, const Members* members, Span span, uint64_t seed,
+    TinySubtree* subtree, Finder* finder, const Members* members, Span span, uint64_t seed,
     Split* split, Members* left,
 ) noexcept nogil:
-    """Draw as `search_quota` does. Return the best gain, or NaN if a feature needs more."""
-    cdef Draws* draws = &splitter.chooser.draws
-    cdef Py_ssize_t i, n, quota = min(splitter.chooser.settings.max_features, draws.n_features)
+    """Draw as `search_quota` does. Return the best gain, or NaN if a feature is not supported."""
+    cdef Draws* draws = &finder.draws
+    cdef Py_ssize_t n, quota = min(finder.settings.max_features, draws.n_features)
+    cdef bint is_pair = count_bits(members.bits) == 2
     cdef double gain, best = ILLEGAL
-    cdef double enough = 0 if members.n == 2 else most_gain(&splitter.node, &members.total)
-    cdef uint64_t best_orders
-    start_draws(draws, span, seed, NULL)
-    while best < enough and draws.n_drawn < (quota if best != ILLEGAL else draws.n_features):
-        if draws.n_drawn >= quota or members.n == 2:
+    cdef double enough = 0 if is_pair else most_gain(&finder.node, &members.total)
+    cdef Py_ssize_t n_together = 2 if is_pair else 8 if enough < INFINITY else MAX_CANDIDATES
+    cdef Split found
+    cdef Members found_left
+    start_draws(draws, span, seed)
+    while draws.n_drawn < (quota if best != ILLEGAL else draws.n_features) and best < enough:
+        if draws.n_drawn >= quota:
+            if finder.node.limits.are_set:  # a feature may have varied without a legal cut
+                best = NAN if draws.n_drawn < draws.n_features else best
+                break
             n = draw_candidates(draws, 1, draws.n_features)
         else:
-            n = draw_candidates(draws, FEATURES_AT_ONCE, quota)
-        subtree.orders.n = subtree.orders.with_missing_left = 0
-        for i in range(n):
-            if not read_feature(subtree, splitter, draws.candidates[i].feature, members):
-                best = NAN
-        if n and best == best:
-            best_orders = search_orders(subtree, splitter, members, seed, &gain)
-            if gain > best:
-                best = gain
-                write_split(subtree, splitter, members, lowest_bit(best_orders), split, left)
+            n = draw_candidates(draws, n_together, quota)
+        if not offer_candidates(subtree, finder, n, members.bits):
+            best = NAN
+        elif search_orders(subtree, finder, members, seed):
+            gain = write_split(
+                subtree, finder, members, seed, first_drawn(subtree.orders),
+                split if best == ILLEGAL else &found, left if best == ILLEGAL else &found_left,
+            )
+            if best != ILLEGAL and gain > best:
+                split[0], left[0] = found, found_left
+            best = max(best, gain)
     undo_draws(draws)
     return best
 
 
 cdef inline Outcome split_members(
-    TinySubtree* subtree, Splitter* splitter, const Members* members, Span span, uint64_t seed,
+    TinySubtree* subtree, Finder* finder, const Members* members, Span span, uint64_t seed,
     Split* split, Members* left,
 ) noexcept nogil:
-    cdef const Node* node = &splitter.node
-    cdef const Settings* settings = splitter.chooser.settings
-    cdef double gain
-    cdef uint64_t best_orders
-    cdef int order
-    if is_pure(subtree, members):
+    cdef const Node* node = &finder.node
+    cdef const Settings* settings = finder.settings
+    cdef int n_rows = span.stop - span.start
+    cdef double gain = ILLEGAL
+    if is_pure(subtree, members.bits):
         return LEAF
-    if subtree.has_all_features:
-        best_orders = search_orders(subtree, splitter, members, seed, &gain)
-        order = first_drawn(subtree, &splitter.chooser.draws, best_orders, span, seed)
-        write_split(subtree, splitter, members, order, split, left)
-    else:
-        gain = search_drawn_features(subtree, splitter, members, span, seed, split, left)
-    splitter.chooser.search.n_uses[<int>TINY] += 1
+    if not subtree.searches_all:
+        gain = search_drawn_features(subtree, finder, members, span, seed, split, left)
+    elif search_orders(subtree, finder, members, seed):
+        gain = write_split(
+            subtree, finder, members, seed,
+            break_tie(subtree, &finder.draws, span, seed), split, left,
+        )
+    finder.n_uses[<int>TINY] += 1
     if gain == ILLEGAL:
         return LEAF
-    if gain != gain or (gain < 2.0 ** LEAST_GAIN_EXPONENT and members.n < node.rows.n):
+    if gain != gain or (gain < 2.0 ** LEAST_GAIN_EXPONENT and n_rows < node.rows.n):
         return UNDECIDED
     split.gain = decrease_in_impurity(
         node, settings, gain, value_in(node.layout.fields, &members.total)
     )
     split.middle = span.start + count_bits(left.bits)
     return SPLIT if split.gain >= settings.least_gain else LEAF
+
+
+cdef inline void follow_split(
+    TinySubtree* subtree, const Finder* finder, uint32_t left, uint32_t right
+) noexcept nogil:
+    """Bring the sums up to date, if a child will read them."""
+    cdef uint32_t fewer = left if count_bits(left) < count_bits(right) else right
+    cdef uint32_t more = left ^ right ^ fewer
+    if finder.plan.reads_all and not finder.settings.random_thresholds and (
+        count_bits(more) > 2 or finder.node.limits.are_set
+    ):
+        part_sums(subtree.orders, fewer, more)

@@ -2,7 +2,7 @@
 
 Each node has its own random stream and undoes its draws, so no node's draws depend on another's.
 """
-from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, uint64_t, uint8_t
 from libc.string cimport memcpy, memset
 
 from ..base.random cimport random_below
@@ -36,6 +36,8 @@ cdef struct Draws:
     int32_t* features  # those that the tree may use
     Py_ssize_t n_features
     const Variants* variants  # per feature, or NULL
+    int32_t* searchable  # what a small node may search: those features, or their variants
+    Py_ssize_t n_searchable
     Span* constant_in  # per feature: the last node in which it was found constant
 
     # Per node.
@@ -54,6 +56,7 @@ cdef inline bint contains(const Span* span, int32_t start, int32_t stop) noexcep
 
 cdef inline int allocate_draws(Draws* draws, list memory, Py_ssize_t n_features) except -1:
     draws.features = <int32_t*>scratch(memory, n_features, sizeof(int32_t))
+    draws.searchable = <int32_t*>scratch(memory, n_features, sizeof(int32_t))
     draws.drawn = <Draw*>scratch(memory, n_features, sizeof(Draw))
     draws.constant_in = <Span*>scratch(memory, n_features + 1, sizeof(Span)) + 1
     return 0
@@ -63,17 +66,24 @@ cdef inline void offer_features(
     Draws* draws, const int32_t* features, Py_ssize_t n, Py_ssize_t n_in_table
 ) noexcept nogil:
     """Start on a new tree."""
-    draws.n_features = n
+    cdef Py_ssize_t i, j
+    draws.n_features, draws.n_searchable = n, 0
+    for i in range(n):
+        if draws.variants and draws.variants[features[i]].n:
+            for j in range(draws.variants[features[i]].n):
+                draws.searchable[draws.n_searchable] = draws.variants[features[i]].features[j]
+                draws.n_searchable += 1
+        else:
+            draws.searchable[draws.n_searchable] = features[i]
+            draws.n_searchable += 1
     memcpy(draws.features, features, n * sizeof(int32_t))
     memset(draws.constant_in, 0, n_in_table * sizeof(Span))
 
 
-cdef inline void start_draws(
-    Draws* draws, Span span, uint64_t seed, const uint8_t* may_vary
-) noexcept nogil:
+cdef inline void start_draws(Draws* draws, Span span, uint64_t seed) noexcept nogil:
     draws.span = span
     draws.state = seed
-    draws.may_vary = may_vary
+    draws.may_vary = NULL
     draws.n_drawn = draws.n_varying = 0
 
 

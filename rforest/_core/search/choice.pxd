@@ -1,0 +1,188 @@
+"""Choose the cheapest search for a tree, a node or an order. Where two apply, they find one cut.
+
+The numbers are where one search became cheaper than another, on the benchmark sets with AVX2.
+"""
+from libc.math cimport sqrt
+from libc.stdint cimport int32_t
+
+from ..base.lanes cimport INT_LANES
+from ..base.network cimport fits_grid
+from ..criterion.bounds cimport bounded_width
+from ..criterion.counts cimport MANY_CLASSES, Form
+from ..criterion.node cimport Node
+from ..data.settings cimport (
+    BINS, CLASS_BINS, HAZARDS, KEPT, NETWORK, QUADRATIC, SWEEP, THRESHOLDS, TINY, Search, Settings,
+    Targets, is_on,
+)
+from ..data.table cimport Table
+from .bounded cimport MAX_WIDE_BINS
+from .class_bins cimport MAX_BINS
+from .cuts cimport Order, Scorer, room_for_cuts
+from .row_sets cimport MAX_TINY_ORDERS, MAX_TINY_ROWS
+from .scanner cimport MAX_KEPT_ROWS
+from .sorted cimport batch_size
+
+
+cdef enum:
+    # Wide bins per square root of the rows. A bin then holds about as much as noise moves the sums.
+    BINS_PER_ROOT = 7
+
+    # Counted nodes.
+    MAX_KEY_THRESHOLDS = 16  # if there is one for each key, bins need no opening and cost little
+    MAX_THRESHOLDS = 32
+    MAX_THRESHOLDS_OF_MANY_CLASSES = 64
+    MAX_ROWS_WITHOUT_BINS = 512  # the shortlist holds a threshold for each of so many
+    MAX_SMALL_ROWS = 16
+    FEW_COARSE_CODES = 16  # and one more for each row, or for each few if thresholds would do
+    ROWS_PER_COARSE_CODE = 8
+
+    # Nodes of one sum.
+    KEPT_PER_DRAWN = 4  # keeping so many orders costs as much as sorting one
+    MAX_KEPT_ITEMS = 1 << 24
+    READ_PER_DRAWN = 3  # likewise, for the features that a tiny subtree reads at its root
+    MAX_TINY_ROWS_IF_DRAWN = 16
+
+    # Other nodes.
+    MAX_NETWORK_ROWS = 128 + 8 * INT_LANES
+    MIN_ROWS_FOR_BINS = 33
+    KEYS_PER_WIDE_BIN = 4  # with fewer, each key gets a bin of its own
+
+
+cdef struct Plan:
+    # The searches that a tree may use besides those by terms.
+    bint counts_classes
+    int32_t most_kept_rows  # 0 for none
+    int32_t fewest_kept_rows
+    int32_t most_tiny_rows  # likewise
+    bint reads_all  # of the features, at a tiny subtree's root. Otherwise a node reads its draws.
+
+
+cdef inline bint may_estimate(
+    const Settings* settings, const Table* table, const Targets* targets
+) noexcept nogil:
+    return (
+        settings.criterion.gain == QUADRATIC and targets.n_outputs == 1
+        and not (table.cell_rows or settings.is_monotonic)
+    )
+
+
+cdef inline bint may_count_classes(
+    const Settings* settings, const Table* table, const Targets* targets
+) noexcept nogil:
+    return (
+        may_estimate(settings, table, targets) and targets.n_classes
+        and not settings.random_thresholds
+        and (is_on(settings, CLASS_BINS) or (
+            is_on(settings, THRESHOLDS) and table.n_rows <= MAX_ROWS_WITHOUT_BINS
+        ))
+    )
+
+
+cdef inline Py_ssize_t most_kept_rows(
+    const Settings* settings, const Table* table, const Targets* targets
+) noexcept nogil:
+    cdef bint pays = (
+        is_on(settings, KEPT) and may_estimate(settings, table, targets) and not targets.n_classes
+        and not settings.random_thresholds
+        and settings.max_features * KEPT_PER_DRAWN >= settings.features_per_tree
+    )
+    return pays * min(
+        table.n_rows, MAX_KEPT_ITEMS // (2 * table.n_features + 1), <Py_ssize_t>MAX_KEPT_ROWS
+    )
+
+
+cdef inline Plan plan_tree(
+    const Settings* settings, const Table* table, const Targets* targets, Py_ssize_t n_searchable
+) noexcept nogil:
+    cdef Plan plan
+    plan.counts_classes = may_count_classes(settings, table, targets) and targets.tags_hold_classes
+    plan.reads_all = n_searchable <= min(
+        READ_PER_DRAWN * settings.max_features + 8 * (not settings.random_thresholds),
+        MAX_TINY_ORDERS // 2,
+    )
+    plan.most_tiny_rows = (
+        is_on(settings, TINY) and may_estimate(settings, table, targets)
+        and settings.criterion.terms != HAZARDS and targets.whole_weights
+        and not (plan.counts_classes or settings.skip_constant_features)
+    ) * (MAX_TINY_ROWS if plan.reads_all else MAX_TINY_ROWS_IF_DRAWN)
+    plan.most_kept_rows = most_kept_rows(settings, table, targets)
+    plan.fewest_kept_rows = 1 + (MAX_TINY_ROWS if is_on(settings, NETWORK) else plan.most_tiny_rows)
+    return plan
+
+
+cdef inline Py_ssize_t count_wide_bins(const Settings* settings, Py_ssize_t n_rows) noexcept nogil:
+    return settings.most_bins or <Py_ssize_t>(BINS_PER_ROOT * sqrt(n_rows))
+
+
+# Counted nodes
+
+
+cdef inline bint is_small(const Settings* settings, int32_t n_rows) noexcept nogil:
+    """Tell whether looking at the range of a feature's keys costs more than it can save."""
+    return is_on(settings, THRESHOLDS) and n_rows <= MAX_SMALL_ROWS
+
+
+cdef inline int32_t most_coarse_codes(
+    const Settings* settings, int32_t n_rows, int32_t n_boundaries
+) noexcept nogil:
+    """A feature with no more is binned straight from the table, and its keys are not read."""
+    cdef int32_t n = n_rows // ROWS_PER_COARSE_CODE if n_boundaries <= MAX_THRESHOLDS else n_rows
+    return is_on(settings, CLASS_BINS) * min(FEW_COARSE_CODES + n, <int32_t>MAX_BINS)
+
+
+cdef inline Search search_for_counts(
+    const Settings* settings, Form form, int32_t n_thresholds, bint are_keys
+) noexcept nogil:
+    cdef int32_t most = (
+        MAX_KEY_THRESHOLDS if are_keys
+        else MAX_THRESHOLDS_OF_MANY_CLASSES if form == MANY_CLASSES else MAX_THRESHOLDS
+    )
+    if n_thresholds <= most and is_on(settings, THRESHOLDS) or not is_on(settings, CLASS_BINS):
+        return THRESHOLDS
+    return CLASS_BINS
+
+
+# Nodes with terms
+
+
+cdef inline Py_ssize_t orders_per_network(
+    const Settings* settings, const Scorer* scorer, Py_ssize_t n_rows
+) noexcept nogil:
+    """Return how many orders of so many rows are sorted at once, or 0."""
+    cdef const Node* node = scorer.node
+    if node.terms.slots or node.needs_sweep or not is_on(settings, NETWORK):
+        return 0
+    if n_rows > MAX_NETWORK_ROWS and is_on(settings, BINS):
+        return 0
+    return batch_size(scorer, n_rows)
+
+
+cdef inline int32_t fewest_network_keys(const Settings* settings, Py_ssize_t n_rows) noexcept nogil:
+    """With a shorter range of keys, a bin for each costs less than sorting."""
+    return n_rows if n_rows >= MIN_ROWS_FOR_BINS and is_on(settings, BINS) else 2
+
+
+cdef inline Search search_for_terms(
+    const Settings* settings, const Scorer* scorer, const Order* order
+) noexcept nogil:
+    cdef Py_ssize_t n = order.keys.n, n_keys = order.keys.high - order.keys.low + 1
+    if scorer.node.needs_sweep:
+        return SWEEP
+    if (
+        n_keys >= fewest_network_keys(settings, n) and fits_grid(&order.keys)
+        and orders_per_network(settings, scorer, n)
+    ):
+        return NETWORK
+    return BINS
+
+
+cdef inline Py_ssize_t count_bins(
+    const Settings* settings, const Scorer* scorer, const Order* order
+) noexcept nogil:
+    """Return the most bins that an order may have. With as many as it has keys, none is opened."""
+    cdef Py_ssize_t n_keys = order.keys.high - order.keys.low + 1
+    cdef Py_ssize_t n_wide = min(
+        count_wide_bins(settings, order.keys.n), <Py_ssize_t>MAX_WIDE_BINS,
+        room_for_cuts(scorer, bounded_width(scorer.node)),
+    )
+    return n_keys if n_keys <= min(KEYS_PER_WIDE_BIN * n_wide, scorer.capacity) else n_wide

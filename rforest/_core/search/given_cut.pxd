@@ -1,0 +1,52 @@
+"""Find the sums on the left of one given cut, as extra-trees need."""
+from libc.stdint cimport int32_t, int64_t
+
+from ..base.lanes cimport (
+    LANES, add_unless_greater, long_load, long_load_ints, long_splat, long_sum, lvec, n_vectors,
+)
+from ..base.picks cimport find_within
+from ..criterion.sums cimport add_up
+from .cuts cimport Order, Scorer, make_room, write_cut
+
+
+cdef inline int64_t word_up_to(const Order* order, int32_t last_key) noexcept nogil:
+    cdef const int32_t* keys = order.keys.values
+    cdef const int64_t* terms = order.terms.values
+    cdef lvec left = long_splat(0)
+    cdef Py_ssize_t i
+    for i in range(n_vectors(order.keys.n)):
+        left = add_unless_greater(
+            long_load_ints(keys + i * LANES), long_splat(last_key), left,
+            long_load(terms + i * LANES),
+        )
+    return long_sum(left)
+
+
+cdef inline void words_up_to(
+    const Scorer* scorer, const Order* order, int32_t last_key, int32_t* places, int64_t* words
+) noexcept nogil:
+    """Add up the side with fewer rows, which is most often the right."""
+    cdef Py_ssize_t j, n = order.keys.n, n_words = scorer.node.layout.n_words
+    cdef Py_ssize_t n_right = find_within(
+        order.keys.values, n, last_key + 1, order.keys.high, places
+    )
+    if 3 * n_right > 2 * n:
+        find_within(order.keys.values, n, order.keys.low, last_key, places)
+        add_up(order.terms, places, n - n_right, n_words, words)
+        return
+    add_up(order.terms, places, n_right, n_words, words)
+    for j in range(n_words):
+        words[j] = scorer.node.total_words[j] - words[j]
+
+
+cdef inline void list_given_cut(
+    Scorer* scorer, const Order* order, int32_t last_key, int32_t* places, int64_t* words
+) noexcept nogil:
+    """List the cut after `last_key`, under the order's first id."""
+    if scorer.node.layout.n_words == 1 and not order.terms.slots:
+        words[0] = word_up_to(order, last_key)
+    else:
+        words_up_to(scorer, order, last_key, places, words)
+    make_room(scorer, 1, order.direction)
+    write_cut(scorer, words, order.first_id)
+    scorer.cuts.n += 1
