@@ -345,3 +345,19 @@ def test_a_column_of_three_byte_codes_gets_the_best_cut():
     best = (excess**2 / (left * (len(x) - left))).argmax()
     model = tree_for("squared_error", max_depth=1).fit(x[:, None], y)
     assert model.tree_.threshold[0] == best + 0.5
+
+
+@pytest.mark.parametrize(
+    ("criterion", "n_outputs", "n_classes"),
+    [("gini", 1, 2), ("gini", 1, 14), ("gini", 3, 2), ("gini", 2, 9), ("squared_error", 2, 0)],
+)
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_no_rare_word_with_the_best_cut_is_skipped(criterion, n_outputs, n_classes, is_weighted):
+    rng = np.random.default_rng([n_outputs, n_classes])
+    is_stored = rng.random((300, 30)) < np.geomspace(0.004, 0.07, 30)
+    X = is_stored * rng.integers(-3, 9, is_stored.shape).astype(float)
+    y = rng.exponential(size=(300, n_outputs)).squeeze()
+    y = (y * n_classes / 3).astype(int) % n_classes if n_classes else y
+    w = rng.random(300) ** 2 if is_weighted else None
+    model = tree_for(criterion, max_depth=25, random_state=0).fit(scipy.sparse.csr_array(X), y, w)
+    TreeChecker(model, X, y, w).check()

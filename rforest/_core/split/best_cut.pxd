@@ -7,6 +7,7 @@ from ..criterion.describe cimport find_terms
 from ..criterion.estimates cimport perfect_gain
 from ..criterion.gains cimport ILLEGAL, most_gain
 from ..criterion.node cimport Node
+from ..criterion.subsets cimport squared_shares
 from ..data.table cimport Feature
 from ..search.counter cimport FEATURES_AT_ONCE, FEATURES_AT_ONCE_IF_LARGE, MIN_LARGE_ROWS
 from ..search.cuts cimport Best, score_waiting
@@ -126,15 +127,14 @@ cdef inline int search_node_with_terms(Finder* finder, const Rounds* rounds) exc
 cdef inline int search_sparse_node(Finder* finder, const Rounds* rounds) except -1 nogil:
     """A pass over the node's cells may save looking into each drawn column."""
     cdef Reader* reader = &finder.reader
-    cdef bint marks = should_mark_cells(reader.table, finder.node.rows.n, rounds.quota)
-    if marks:
-        mark_cells(&reader.sparse, finder.node.rows, True)
-        finder.draws.may_vary = reader.sparse.has_cells
+    cdef Draws* draws = &finder.draws
+    reader.sparse.purity = squared_shares(&finder.node)
+    if should_mark_cells(reader.table, finder.node.rows.n, rounds.quota):
+        draws.marks, draws.mark = reader.sparse.marks, draws.mark + 1
+        mark_cells(&reader.sparse, finder.node.rows, draws.mark)
     if should_list_cells(&reader.sparse, finder.node.rows.n):
         make_lists(&reader.sparse.lists, reader.table, finder.node.rows)
     search_node_with_terms(finder, rounds)
-    if marks:
-        mark_cells(&reader.sparse, finder.node.rows, False)
     if reader.sparse.lists.are_made:
         clear_lists(&reader.sparse.lists, reader.table, finder.node.rows)
     return 0

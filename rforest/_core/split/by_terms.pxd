@@ -8,14 +8,14 @@ from ..data.settings cimport NETWORK
 from ..data.table cimport Feature, read_dense
 from ..search.bounded cimport MAX_PENDING, Pending, open_bins, take_most_promising
 from ..search.choice cimport fewest_network_keys, orders_per_network
-from ..search.cuts cimport Order, first_id_of, priority_of
+from ..search.cuts cimport Order, first_id_of, priority_of, score_waiting
 from ..search.searcher cimport Searcher, search_batch, search_given_cut, search_order
 from ..search.sorted cimport Batch
 from ..search.sweep cimport sweeps_terms
 from .draws cimport MAX_CANDIDATES, Candidate, note_variation
 from .finder cimport Finder, arrange_codes, feature_at, order_again, start_reading
 from .orders cimport blank_order, draw_cut, has_missing, move_missing_left, read_codes
-from .sparse cimport read_stored_rows
+from .sparse cimport bound_of_cells, find_cells, prefetch_column, read_stored_rows
 
 
 cdef inline void open_pending(Finder* finder, Py_ssize_t n_to_leave) noexcept nogil:
@@ -39,16 +39,29 @@ cdef inline void search_and_tally(Finder* finder, const Order* order) noexcept n
     finder.n_uses[<int>search_order(&finder.searcher, order)] += 1
 
 
+cdef inline bint are_beaten(Finder* finder, Py_ssize_t n_cells) noexcept nogil:
+    """Tell whether the cells that were just found are too few to part off a better side."""
+    cdef Searcher* searcher = &finder.searcher
+    if finder.settings.skip_constant_features:  # only a search tells whether they vary
+        return False
+    score_waiting(&searcher.scorer)
+    return bound_of_cells(&finder.reader.sparse, &finder.node, n_cells) < searcher.scorer.best.gain
+
+
 cdef inline bint search_feature(Finder* finder, Candidate candidate) noexcept nogil:
     """Search a feature's orders. Return False if it is constant in the node."""
     cdef const Node* node = &finder.node
     cdef const Feature* feature = feature_at(finder, candidate.feature)
     cdef Order order = blank_order(&finder.reader, feature, 2 * candidate.draw)
     cdef bint needs_rows = node.needs_sweep and not sweeps_terms(node)
+    cdef Py_ssize_t n_cells
     if feature.is_plain:
         order.keys.values = start_reading(finder, candidate.draw)
     if feature.coding.is_sparse and not needs_rows:
-        read_stored_rows(&finder.reader.sparse, candidate.feature, node, &order)
+        n_cells = find_cells(&finder.reader.sparse, candidate.feature, node.rows, order.keys.values)
+        if n_cells == 0 or are_beaten(finder, n_cells):
+            return n_cells > 0
+        read_stored_rows(&finder.reader.sparse, candidate.feature, n_cells, node, &order)
     else:
         read_codes(&finder.reader, candidate.feature, &order.keys)
     if order.keys.low == order.keys.high:
@@ -132,6 +145,8 @@ cdef inline int search_by_terms(Finder* finder, Py_ssize_t n) except -1 nogil:
     cdef Py_ssize_t n_together = orders_per_network(
         finder.settings, &finder.searcher.scorer, n_rows
     )
+    for i in range(n if finder.reader.table.cell_rows else 0):
+        prefetch_column(finder.reader.table, finder.draws.candidates[i].feature)
     if n_together and n <= finder.reader.n_kept:
         n_plain = set_plain_aside(finder, n, plain)
     if n_plain:

@@ -43,7 +43,8 @@ cdef struct Draws:
     # Per node.
     Span span
     uint64_t state
-    const uint8_t* may_vary  # per feature, or NULL
+    const uint8_t* marks  # per feature, or NULL. Only features that bear `mark` may vary.
+    uint8_t mark
     Draw* drawn
     Py_ssize_t n_drawn
     Py_ssize_t n_varying
@@ -83,7 +84,7 @@ cdef inline void offer_features(
 cdef inline void start_draws(Draws* draws, Span span, uint64_t seed) noexcept nogil:
     draws.span = span
     draws.state = seed
-    draws.may_vary = NULL
+    draws.marks = NULL
     draws.n_drawn = draws.n_varying = 0
 
 
@@ -133,7 +134,7 @@ cdef inline Py_ssize_t draw_candidates(
     cdef Draw* drawn = draws.drawn
     cdef const Span* constant_in = draws.constant_in
     cdef const Variants* variants = draws.variants
-    cdef const uint8_t* may_vary = draws.may_vary
+    cdef const uint8_t* marks = draws.marks
     cdef Py_ssize_t n = 0, draw = draws.n_drawn, n_features = draws.n_features
     cdef uint64_t state = draws.state
     cdef int32_t feature, start = draws.span.start, stop = draws.span.stop
@@ -144,7 +145,7 @@ cdef inline Py_ssize_t draw_candidates(
         drawn[draw].feature, drawn[draw].reading = feature, 0
         draws.candidates[n] = Candidate(feature, draw)
         draw += 1
-        if not may_vary or may_vary[feature]:
+        if not marks or marks[feature] == draws.mark:
             n += not contains(constant_in + feature, start, stop)
     draws.state = state
     draws.n_drawn = draw
