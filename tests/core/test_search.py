@@ -110,7 +110,6 @@ def estimated_problem(rng, criterion, n_rows, n_classes, n_copies=1):
         *(("gini", n, search) for n in (2, 3, 8) for search in COUNTED),
         ("squared_error", 0, Search.KEPT),
         ("squared_error", 0, Search.TINY),
-        ("gini", 2, Search.TINY),
     ],
 )
 def test_the_searches_by_estimates_find_the_best_splits(allow, criterion, n_classes, search):
@@ -122,15 +121,14 @@ def test_the_searches_by_estimates_find_the_best_splits(allow, criterion, n_clas
     assert search in used()
 
 
-@pytest.mark.parametrize("criterion", ["gini", "squared_error"])
 @pytest.mark.parametrize("splitter", ["best", "random"])
 @pytest.mark.parametrize("n_copies", [1, 9, 40])  # too many features are read node by node
-def test_tiny_subtrees_have_the_best_splits(allow, criterion, splitter, n_copies):
+def test_tiny_subtrees_have_the_best_splits(allow, splitter, n_copies):
     used = allow(Search.TINY)
     rng = np.random.default_rng(n_copies)
     for _ in range(3):
-        X, y, w, _ = estimated_problem(rng, criterion, 40, 2, n_copies)
-        model = tree_for(criterion, splitter=splitter, random_state=0)
+        X, y, w, _ = estimated_problem(rng, "squared_error", 40, 0, n_copies)
+        model = tree_for("squared_error", splitter=splitter, random_state=0)
         TreeChecker(model.fit(X, y, w), X, y, w).check()
     assert Search.TINY in used()
 
@@ -181,13 +179,14 @@ def test_bounds_never_hide_a_cut(allow, criterion):
 
 @pytest.mark.parametrize("n_classes", [2, 3, 26, 300])
 @pytest.mark.parametrize("n_rows", [900, 5000, 45_000])  # the last is too heavy for 16 bits
-def test_counts_give_the_tree_that_terms_give(allow, n_classes, n_rows):
+@pytest.mark.parametrize("splitter", ["best", "random"])
+def test_counts_give_the_tree_that_terms_give(allow, n_classes, n_rows, splitter):
     rng = np.random.default_rng([n_classes, n_rows])
     for case in range(2 if n_rows > 5000 else 8):
         X, y, w, parameters = estimated_problem(rng, "gini", n_rows, n_classes, n_copies=2)
         y = rng.permutation(y) if case % 2 else y
         y = y * (rng.random(n_rows) < rng.choice([0.01, 1, 1]))  # one class may be nearly all
-        model = tree_for("gini", max_features=4, max_depth=12, **parameters)
+        model = tree_for("gini", splitter=splitter, max_features=6, max_depth=12, **parameters)
         grown = []
         for searches, most_bins in (Search.BINS, 0), (ALL, 0), (COUNTED, 6):
             allow(searches, most_bins)

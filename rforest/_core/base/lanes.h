@@ -118,6 +118,14 @@ PRIMITIVE ivec int_lane_numbers(void) {
     static const int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     return int_load(numbers);
 }
+PRIMITIVE ivec minus_one_but_last(size_t n) {
+    static const _Alignas(64) int32_t step[32] = {-1, -1, -1, -1, -1, -1, -1, -1
+#if INT_LANES > 8
+        , -1, -1, -1, -1, -1, -1, -1, -1
+#endif
+    };
+    return int_load(step + (INT_LANES < 8 ? 8 - INT_LANES : 0) + n);
+}
 PRIMITIVE lvec long_lane_numbers(void) {
     static const int64_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
     return long_load(numbers);
@@ -367,7 +375,6 @@ PRIMITIVE lvec long_last(lvec a) { return long_shuffle(a, a, long_splat(LANES - 
     if (n > 1) { b = swap(a, 1); a = step; } \
     return LANE(a, 0);
 PRIMITIVE vec swap_lanes(vec a, int bits) { return from_bits(long_swap_lanes(bits_of(a), bits)); }
-PRIMITIVE double first_lane(vec a) { return LANE(a, 0); }
 PRIMITIVE double largest(vec a) { vec b; REDUCE(swap_lanes, LANES, vmax(a, b)) }
 PRIMITIVE double smallest(vec a) { vec b; REDUCE(swap_lanes, LANES, vmin(a, b)) }
 PRIMITIVE int64_t long_smallest(lvec a) { lvec b; REDUCE(long_swap_lanes, LANES, long_min(a, b)) }

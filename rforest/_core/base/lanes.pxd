@@ -23,7 +23,6 @@ cdef extern from "lanes.h" nogil:
     vec vmax(vec a, vec b)  # b if either is NaN
     vec vmin(vec a, vec b)
     vec vabs(vec a)
-    double first_lane(vec a)
     double largest(vec a)
     double smallest(vec a)
     unsigned int less_bits(vec a, vec b)  # bit l tells whether a < b in lane l
@@ -58,6 +57,7 @@ cdef extern from "lanes.h" nogil:
     ivec int_load(const int32_t* source)
     void int_store(int32_t* target, ivec a)
     ivec int_lane_numbers()
+    ivec minus_one_but_last(size_t n)  # the last n lanes are 0; this takes only a load
     ivec minus_one_if_less(ivec a, ivec b)
     ivec minus_one_if_equal(ivec a, ivec b)
     ivec int_if_greater(ivec a, ivec b, ivec x, ivec y)

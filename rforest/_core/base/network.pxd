@@ -246,36 +246,3 @@ cdef inline void sort_keys(Grid* grid, Keys keys, int64_t* items, int64_t* spare
         items[i] = item_of(found.keys[at] + keys.low, found.places[at])
         at += INT_LANES
         at -= (size - 1) * (at >= size)
-
-
-cdef inline void sort_wide_items(
-    Grid* grid, int32_t* keys, int64_t* items, int64_t* spare, Py_ssize_t n
-) noexcept nogil:
-    """As `sort_items`, but sooner for a short array: by the bits that fit a grid, then the rest.
-
-    `keys` is scratch from `allocate_keys`.
-    """
-    if not INT_LANES < n <= MAX_KEYS_BEFORE_RADIX:
-        sort_items(items, spare, n)
-        return
-    cdef Keys leading = Keys(keys, n, 0, 0)
-    cdef Py_ssize_t i, start = 0
-    for i in range(n):
-        keys[i] = key_of(items[i])
-    find_range(&leading)
-    cdef uint32_t low = leading.low, spread = <uint32_t>leading.high - low
-    cdef int shift = max(bit_length(spread) + bit_length(n) - 30, 0)
-    for i in range(n):
-        keys[i] = (<uint32_t>keys[i] - low) >> shift
-    sort_keys(grid, Keys(keys, n, 0, spread >> shift), spare, NULL)
-    cdef bint is_unsorted = False
-    for i in range(n):
-        keys[i] = key_of(spare[i])
-        spare[i] = items[index_of(spare[i])]
-    memcpy(items, spare, n * sizeof(int64_t))
-    for i in range(n - 1):
-        is_unsorted |= items[i] > items[i + 1]
-    for i in range(1, n + 1 if is_unsorted else 0):
-        if i == n or keys[i] != keys[start]:
-            sort_items(items + start, spare, i - start)
-            start = i

@@ -70,6 +70,17 @@ cdef inline vec one_word_gain(const PackedSum* packed, lvec words) noexcept nogi
     return contrast * contrast / (left * right)
 
 
+cdef inline double gain_of_word(const Node* node, int64_t total, int64_t left) noexcept nogil:
+    """The same for one cut through some of the node's rows."""
+    cdef const Field* fields = node.layout.fields
+    cdef int64_t right = total - left
+    cdef double left_weight = left & fields[0].mask, right_weight = right & fields[0].mask
+    cdef double contrast = (
+        value_in(fields + 1, &left) * right_weight - value_in(fields + 1, &right) * left_weight
+    )
+    return contrast * contrast / (left_weight * right_weight)
+
+
 cdef inline double most_gain(const Node* node, const int64_t* words) noexcept nogil:
     """Return what a cut gains that separates two classes perfectly, if the node has only those."""
     if not (node.classes.are_pairs and node.gain == QUADRATIC and node.layout.n_sums == 1):

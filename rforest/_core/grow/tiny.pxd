@@ -79,7 +79,7 @@ cdef inline bint grow_tiny_subtree(Growth* growth, const OpenNode* root) noexcep
     cdef uint32_t bits
     cdef int32_t position
     cdef int queue, i
-    if not start_subtree(&growth.tiny, &growth.splitter.finder, &whole):
+    if not start_subtree(&growth.tiny, &growth.splitter.finder, root.span, &whole):
         return False
     for queue in range(LAST_QUEUE + 1):
         queues.lengths[queue] = 0

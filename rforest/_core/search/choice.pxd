@@ -11,7 +11,7 @@ from ..criterion.bounds cimport bounded_width
 from ..criterion.counts cimport MANY_CLASSES, Form
 from ..criterion.node cimport Node
 from ..data.settings cimport (
-    BINS, CLASS_BINS, HAZARDS, KEPT, NETWORK, QUADRATIC, SWEEP, THRESHOLDS, TINY, Search, Settings,
+    BINS, CLASS_BINS, KEPT, NETWORK, NUMBERS, QUADRATIC, SWEEP, THRESHOLDS, TINY, Search, Settings,
     Targets, is_on,
 )
 from ..data.table cimport Table
@@ -25,7 +25,7 @@ from .sorted cimport batch_size
 
 cdef enum:
     # Wide bins per square root of the rows. A bin then holds about as much as noise moves the sums.
-    BINS_PER_ROOT = 7
+    BINS_PER_ROOT = 6
 
     # Counted nodes.
     MAX_KEY_THRESHOLDS = 16  # if there is one for each key, bins need no opening and cost little
@@ -33,13 +33,14 @@ cdef enum:
     MAX_THRESHOLDS_OF_MANY_CLASSES = 64
     MAX_ROWS_WITHOUT_BINS = 512  # the shortlist holds a threshold for each of so many
     MAX_SMALL_ROWS = 16
+    MIN_FEATURES_FROM_TABLE = 3  # fewer do not repay reading the winner's keys afterwards
     FEW_COARSE_CODES = 16  # and one more for each row, or for each few if thresholds would do
     ROWS_PER_COARSE_CODE = 8
 
     # Nodes of one sum.
-    KEPT_PER_DRAWN = 4  # keeping so many orders costs as much as sorting one
+    KEPT_PER_DRAWN = 2  # keeping so many orders costs as much as sorting one
     MAX_KEPT_ITEMS = 1 << 24
-    READ_PER_DRAWN = 3  # likewise, for the features that a tiny subtree reads at its root
+    READ_PER_DRAWN = 2  # likewise, for the features that a tiny subtree reads at its root
     MAX_TINY_ROWS_IF_DRAWN = 16
 
     # Other nodes.
@@ -69,12 +70,12 @@ cdef inline bint may_estimate(
 cdef inline bint may_count_classes(
     const Settings* settings, const Table* table, const Targets* targets
 ) noexcept nogil:
+    cdef bint has_search = is_on(settings, CLASS_BINS) or (
+        is_on(settings, THRESHOLDS) and table.n_rows <= MAX_ROWS_WITHOUT_BINS
+    )
     return (
         may_estimate(settings, table, targets) and targets.n_classes
-        and not settings.random_thresholds
-        and (is_on(settings, CLASS_BINS) or (
-            is_on(settings, THRESHOLDS) and table.n_rows <= MAX_ROWS_WITHOUT_BINS
-        ))
+        and (is_on(settings, THRESHOLDS) if settings.random_thresholds else has_search)
     )
 
 
@@ -97,13 +98,12 @@ cdef inline Plan plan_tree(
     cdef Plan plan
     plan.counts_classes = may_count_classes(settings, table, targets) and targets.tags_hold_classes
     plan.reads_all = n_searchable <= min(
-        READ_PER_DRAWN * settings.max_features + 8 * (not settings.random_thresholds),
-        MAX_TINY_ORDERS // 2,
+        READ_PER_DRAWN * settings.max_features, MAX_TINY_ORDERS // 2
     )
     plan.most_tiny_rows = (
         is_on(settings, TINY) and may_estimate(settings, table, targets)
-        and settings.criterion.terms != HAZARDS and targets.whole_weights
-        and not (plan.counts_classes or settings.skip_constant_features)
+        and settings.criterion.terms == NUMBERS and targets.whole_weights
+        and not settings.skip_constant_features
     ) * (MAX_TINY_ROWS if plan.reads_all else MAX_TINY_ROWS_IF_DRAWN)
     plan.most_kept_rows = most_kept_rows(settings, table, targets)
     plan.fewest_kept_rows = 1 + (MAX_TINY_ROWS if is_on(settings, NETWORK) else plan.most_tiny_rows)
@@ -120,6 +120,14 @@ cdef inline Py_ssize_t count_wide_bins(const Settings* settings, Py_ssize_t n_ro
 cdef inline bint is_small(const Settings* settings, int32_t n_rows) noexcept nogil:
     """Tell whether looking at the range of a feature's keys costs more than it can save."""
     return is_on(settings, THRESHOLDS) and n_rows <= MAX_SMALL_ROWS
+
+
+cdef inline bint suits_few_codes(const Settings* settings, Py_ssize_t n_drawn) noexcept nogil:
+    """Tell whether to look for features that have a lane for each of their cuts."""
+    return (
+        n_drawn > MIN_FEATURES_FROM_TABLE and settings.min_samples_leaf == 1
+        and is_on(settings, THRESHOLDS)
+    )
 
 
 cdef inline int32_t most_coarse_codes(

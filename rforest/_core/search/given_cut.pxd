@@ -1,4 +1,4 @@
-"""Find the sums on the left of one given cut, as extra-trees need."""
+"""Find the sums on the left of one given cut, as extra-trees and orders of two keys need."""
 from libc.stdint cimport int32_t, int64_t
 
 from ..base.lanes cimport (
@@ -40,13 +40,13 @@ cdef inline void words_up_to(
 
 
 cdef inline void list_given_cut(
-    Scorer* scorer, const Order* order, int32_t last_key, int32_t* places, int64_t* words
+    Scorer* scorer, const Order* order, int32_t last_key, int64_t cut_id, int32_t* places,
+    int64_t* words,
 ) noexcept nogil:
-    """List the cut after `last_key`, under the order's first id."""
     if scorer.node.layout.n_words == 1 and not order.terms.slots:
         words[0] = word_up_to(order, last_key)
     else:
         words_up_to(scorer, order, last_key, places, words)
     make_room(scorer, 1, order.direction)
-    write_cut(scorer, words, order.first_id)
+    write_cut(scorer, words, cut_id)
     scorer.cuts.n += 1

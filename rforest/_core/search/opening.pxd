@@ -5,9 +5,9 @@ The rows of some neighbouring bins are a smaller problem of the same kind.
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from ..base.lanes cimport (
-    INT_LANES, PADDING, bit_length, count_bits, greater_bits, int_load, int_pack, int_splat,
-    int_store, int_sum, ivec, lowest_bit, minus_one_if_less, minus_one_if_within, sign_bits,
-    specialised,
+    INT_LANES, PADDING, bit_length, count_bits, greater_bits, int_largest, int_load, int_max,
+    int_pack, int_splat, int_store, int_sum, ivec, lowest_bit, minus_one_if_less,
+    minus_one_if_within, sign_bits, specialised,
 )
 from ..base.network cimport Keys, find_range
 from ..criterion.counts cimport (
@@ -29,18 +29,18 @@ cdef struct Promising:
     # The bins whose bound reaches the bar.
     BinnedOrder order
     uint64_t bits[N_BIT_WORDS]
-    bint has_any
+    int32_t top  # the highest of those bounds, or -1
 
 
 cdef inline specialised mark_promising(
     Counting job, const BinnedOrder* order, Promising* promising
 ) noexcept nogil:
     cdef const Counts* counts = job.counts
-    cdef ivec bounds, is_of_one_class, below_bar = int_splat(bar_of(job.cuts) - 1)
+    cdef ivec bounds, is_of_one_class, top = int_splat(-1)
+    cdef int32_t bar = bar_of(job.cuts)
     cdef ivec needs_two_classes = int_splat(has_limits(counts) - 1)  # see `BOUNDARIES`
     cdef int32_t least_weight = max(counts.least_weight, counts.least_rows)
     cdef uint32_t i, at = 0, n = order.n_bins
-    cdef uint64_t bits = 0
     cdef Sides start, end
     for i in range(N_BIT_WORDS):
         promising.bits[i] = 0
@@ -53,10 +53,11 @@ cdef inline specialised mark_promising(
             | minus_one_if_less(end.weight - start.weight, int_splat(2))
             | minus_one_if_small(end.weight, start.weight, counts.weight, least_weight)
         )
-        promising.bits[at // 64] |= <uint64_t>greater_bits(bounds, below_bar) << at % 64
-        bits |= greater_bits(bounds, below_bar)
+        promising.bits[at // 64] |= <uint64_t>greater_bits(bounds, int_splat(bar - 1)) << at % 64
+        top = int_max(top, bounds)
         at += INT_LANES
-    promising.order, promising.has_any = order[0], bits != 0
+    promising.order, promising.top = order[0], int_largest(top)
+    promising.top |= -(promising.top < bar)
 
 
 cdef inline void pick_rows(
@@ -99,7 +100,8 @@ cdef inline specialised search_in_form(
 ) noexcept nogil:
     cdef Counting job = Counting(form, counter.counts, counter.totals, rows, counter.cuts)
     cdef size_t start = counter.cuts.n
-    counter.n_stored = counter.n_keyed = promising.has_any = 0
+    counter.n_stored = counter.n_keyed = 0
+    promising.top = -1
     count_order(counter, job, keys, priority, keys.n)
     if counter.n_keyed:
         list_binned(counter, job, NULL)
@@ -150,7 +152,7 @@ cdef inline void open_promising(
             if picked_keys.low == picked_keys.high:
                 continue
             search_picked(counter, &picked, &picked_keys, promising.order.priority, &inner, best)
-            if inner.has_any and is_node:
+            if inner.top >= 0 and is_node:
                 open_promising(counter, &picked, &picked_keys, &inner, best)
-            elif inner.has_any:
+            elif inner.top >= 0:
                 open_promising(counter, rows, keys, &inner, best)

@@ -7,11 +7,11 @@ its sibling.
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint8_t
 
 from ..base.lanes cimport (
-    INT_LANES, count_bits, first_lane, greater_bits, int_if_greater, int_largest, int_load, int_max,
-    int_min, int_splat, int_store, ivec, long_splat, lowest_bit, minus_one_if_equal,
-    minus_one_if_less, n_int_vectors, sign_bits, specialised,
+    INT_LANES, count_bits, greater_bits, int_if_greater, int_largest, int_load, int_max, int_min,
+    int_splat, int_store, ivec, lowest_bit, minus_one_if_equal, minus_one_if_less, n_int_vectors,
+    sign_bits, specialised,
 )
-from ..criterion.gains cimport ILLEGAL, PackedSum, one_word_gain, packed_sum
+from ..criterion.gains cimport ILLEGAL, gain_of_word
 from ..criterion.node cimport Node
 from ..criterion.residuals cimport (
     NarrowLayout, NarrowTotals, bar_below, estimate_from_residuals, spread_narrow_totals,
@@ -241,13 +241,6 @@ cdef inline bint finalists_agree(
     return not sign_bits(differs)
 
 
-cdef inline double gain_within(
-    const TinyOrders* orders, const Members* members, int64_t left
-) noexcept nogil:
-    cdef PackedSum total = packed_sum(orders.root, members.total)
-    return first_lane(one_word_gain(&total, long_splat(left)))
-
-
 cdef inline void score_finalists(
     TinyOrders* orders, const Members* members, uint32_t cuts
 ) noexcept nogil:
@@ -267,7 +260,7 @@ cdef inline void score_finalists(
             left_set = orders.left_sets[at] & members.bits
             while left_set:
                 left += orders.root.terms.values[take_place(&left_set)]
-            gain = gain_within(orders, members, left)
+            gain = gain_of_word(orders.root, members.total, left)
             if gain > gains[order] or (
                 gain == gains[order] and orders.keys[at] < orders.keys[best_cell(orders, order)]
             ):

@@ -73,7 +73,13 @@ cdef inline void search_by_bins(Searcher* searcher, const Order* order) noexcept
     cdef Histogram bins = Histogram(
         searcher.histogram, order.keys.low, 0, scorer.node.layout.n_words, n_bins
     )
-    if n_bins > order.keys.high - order.keys.low:
+    if order.keys.high == bins.low + 1:
+        list_given_cut(
+            scorer, order, bins.low, order.first_id + bins.low, searcher.sorter.places,
+            searcher.sorter.words,
+        )
+        return
+    if n_bins > order.keys.high - bins.low:
         make_room(scorer, n_bins, order.direction)
         cut_after_bins(order, bins, &scorer.cuts)
         return
@@ -117,7 +123,9 @@ cdef inline void search_given_cut(
     cdef Sorter* sorter = &searcher.sorter
     cdef Py_ssize_t i
     if not searcher.scorer.node.needs_sweep:
-        list_given_cut(&searcher.scorer, order, last_key, sorter.places, sorter.words)
+        list_given_cut(
+            &searcher.scorer, order, last_key, order.first_id, sorter.places, sorter.words
+        )
         return
     for i in range(order.keys.n):
         order.keys.values[i] = order.keys.values[i] > last_key

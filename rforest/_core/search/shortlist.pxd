@@ -8,7 +8,7 @@ from ..base.lanes cimport (
 )
 from ..criterion.counts cimport Counts, Form
 from ..criterion.estimates cimport ROUNDING, Sides, Totals, estimate_of, gain_from_counts
-from .cuts cimport Best, could_win, first_id_of
+from .cuts cimport Best, first_id_of, offer
 
 
 cdef enum:
@@ -109,12 +109,10 @@ cdef inline specialised score_finalists(
     """Offer the cuts from `start` on that may be the best, and take them all off the list."""
     cdef size_t i, at
     cdef size_t n = find_light_winner(cuts, start) if is_light else find_finalists(cuts, start)
-    cdef Best cut, found = best[0]
     for i in range(n):
         at = cuts.finalists[i]
-        cut.gain = gain_from_counts(counts, form, cuts.weights[at], cuts.lefts[at], cuts.rights[at])
-        cut.id = first_id_of(cuts.priorities[at]) + cuts.last_keys[at]
-        found.id += (cut.id - found.id) * could_win(&found, cut.id, cut.gain)
-        found.gain = max(cut.gain, found.gain)
-    best[0] = found
+        offer(
+            best, first_id_of(cuts.priorities[at]) + cuts.last_keys[at],
+            gain_from_counts(counts, form, cuts.weights[at], cuts.lefts[at], cuts.rights[at]),
+        )
     cuts.n = start

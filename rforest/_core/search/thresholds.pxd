@@ -1,12 +1,15 @@
 """Search without sorting: put thresholds in the lanes, and count each row against them."""
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint32_t, uint8_t
 
 from ..base.lanes cimport (
-    INT_LANES, int_if_greater, int_lane_numbers, int_load, int_shuffle, int_splat, int_store, ivec,
-    minus_one_if_less, specialised,
+    INT_LANES, int_if_greater, int_lane_numbers, int_load, int_shuffle, int_splat, int_store,
+    int_sum, ivec, minus_one_but_last, minus_one_if_less, minus_one_if_within, sign_bits,
+    specialised,
 )
 from ..base.network cimport Keys
-from ..criterion.counts cimport TWO_CLASSES, CountedRows, Counts, Form, has_limits, words_of
+from ..criterion.counts cimport (
+    MANY_CLASSES, TWO_CLASSES, CountedRows, Counts, Form, has_limits, words_of,
+)
 from ..criterion.estimates cimport Sides, Totals, add_word
 from .shortlist cimport Shortlist, list_cuts, minus_one_if_small
 
@@ -27,6 +30,13 @@ cdef struct Counting:
     const Totals* totals
     const CountedRows* rows
     Shortlist* cuts
+
+
+cdef struct FewCodes:
+    # A feature with a lane for each of its cuts.
+    const uint8_t* codes
+    int32_t number
+    int32_t draw
 
 
 cdef inline int32_t count_boundaries(const Counts* counts) noexcept nogil:
@@ -60,29 +70,38 @@ cdef inline ivec minus_one_if_too_few(
     return minus_one_if_small(n_left, n_left, job.counts.rows.n, job.counts.least_rows)
 
 
+cdef inline specialised count_rows(
+    const int32_t* keys, const int32_t* terms, int n_rows, const ivec* thresholds, int n_vectors,
+    ivec* left,
+) noexcept nogil:
+    cdef ivec added
+    cdef int v, i
+    for v in range(n_vectors):
+        added = int_splat(0)
+        for i in range(n_rows):
+            added += int_splat(terms[i]) & minus_one_if_less(int_splat(keys[i]), thresholds[v])
+        left[v] += added
+
+
 cdef inline specialised count_sides(
     Counting job, const int32_t* keys, const ivec* thresholds, int n_vectors, Sides* sides
 ) noexcept nogil:
     cdef const int32_t* terms = job.rows.terms
-    cdef ivec added
     cdef ivec left[2]
-    cdef Py_ssize_t word, v, k, end, i = 0
-    cdef Py_ssize_t step = 4 if job.form == TWO_CLASSES else 1  # only the last word may overrun
+    cdef Py_ssize_t word, v, end, i = 0
     for v in range(n_vectors):
         sides[v].weight = sides[v].left = sides[v].right = int_splat(0)
     for word in range(words_of(job.counts, job.form)):
         for v in range(n_vectors):
             left[v] = int_splat(job.rows.below[word])
         end = job.rows.ends[word]
-        while i < end:
-            for v in range(n_vectors):
-                added = int_splat(0)
-                for k in range(step):
-                    added += int_splat(terms[i + k]) & minus_one_if_less(
-                        int_splat(keys[i + k]), thresholds[v]
-                    )
-                left[v] += added
-            i += step
+        # Only one word may overrun. The words of many classes have too few rows to unroll for.
+        while i + (0 if job.form == TWO_CLASSES else 3) < end and job.form != MANY_CLASSES:
+            count_rows(keys + i, terms + i, 4, thresholds, n_vectors, left)
+            i += 4
+        while i < end and job.form != TWO_CLASSES:
+            count_rows(keys + i, terms + i, 1, thresholds, n_vectors, left)
+            i += 1
         for v in range(n_vectors):
             add_word(sides + v, left[v], job.counts.totals[word], job.form)
 
@@ -119,3 +138,68 @@ cdef inline specialised try_thresholds(
         first += 2 * INT_LANES
     if first < n_thresholds:
         try_vectors(job, keys, kind, first, 1, priority)
+
+
+cdef inline specialised try_each_code(
+    Counting job, const FewCodes* features, int n, const int32_t* ids, bint* varies
+) noexcept nogil:
+    """List all cuts of up to four features, straight from the table. The lanes count down."""
+    cdef const uint8_t* codes[4]
+    cdef Sides sides[4]
+    cdef ivec left[4]
+    cdef const int32_t* terms = job.rows.terms
+    cdef Shortlist* cuts = job.cuts
+    cdef ivec term, tops = int_load(cuts.tops)
+    cdef size_t row, i = 0, at = cuts.n
+    cdef Py_ssize_t j, word
+    for j in range(n):
+        codes[j] = features[j].codes
+        sides[j].weight = sides[j].left = sides[j].right = int_splat(0)
+    for word in range(words_of(job.counts, job.form)):
+        for j in range(n):
+            left[j] = int_splat(0)
+        while i < <size_t>job.rows.ends[word]:
+            row, term = <uint32_t>ids[i], int_splat(terms[i])
+            for j in range(n):
+                left[j] += term & minus_one_but_last(codes[j][row])
+            i += 1
+        for j in range(n):
+            add_word(sides + j, left[j], job.counts.totals[word], job.form)
+    for j in range(n):
+        list_cuts(cuts, at, job.totals, job.form, sides[j], int_splat(0), &tops)
+        int_store(cuts.last_keys + at, int_splat(INT_LANES - 1) - int_lane_numbers())
+        int_store(cuts.priorities + at, int_splat(2 * features[j].draw))
+        varies[j] = sign_bits(-sides[j].weight & sides[j].weight - job.totals.weight) != 0
+        at += INT_LANES
+    cuts.n = at
+    int_store(cuts.tops, tops)
+
+
+cdef inline specialised try_given_cut(
+    Counting job, const Keys* keys, int32_t last_key, int32_t priority
+) noexcept nogil:
+    """List one cut, as extra-trees need. Here the lanes hold rows."""
+    cdef Shortlist* cuts = job.cuts
+    cdef ivec goes_left, left, n_left = int_splat(0), tops = int_load(cuts.tops)
+    cdef ivec is_illegal = minus_one_if_less(int_splat(0), int_lane_numbers())
+    cdef int32_t word, end, at = 0
+    cdef Sides sides
+    sides.weight = sides.left = sides.right = int_splat(0)
+    for word in range(words_of(job.counts, job.form)):
+        left, end = int_splat(0), job.rows.ends[word]
+        while at < end:
+            goes_left = minus_one_if_within(at, end) & ~minus_one_if_less(
+                int_splat(last_key), int_load(keys.values + at)
+            )
+            left += int_load(job.rows.terms + at) & goes_left
+            n_left -= goes_left
+            at += INT_LANES
+        add_word(&sides, int_splat(int_sum(left)), job.counts.totals[word], job.form)
+        at = end
+    if job.counts.least_rows > 1:
+        n_left = int_splat(int_sum(n_left))
+        is_illegal |= minus_one_if_small(n_left, n_left, job.rows.n, job.counts.least_rows)
+    list_cuts(cuts, cuts.n, job.totals, job.form, sides, is_illegal, &tops)
+    cuts.last_keys[cuts.n], cuts.priorities[cuts.n] = 0, priority  # the cut is drawn again
+    cuts.n += INT_LANES
+    int_store(cuts.tops, tops)

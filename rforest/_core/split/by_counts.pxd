@@ -7,33 +7,38 @@ from ..criterion.counts cimport MANY_CLASSES, TWO_CLASSES, TWO_HEAVY_CLASSES, Fo
 from ..criterion.estimates cimport MAX_LIGHT_WEIGHT, spread_totals
 from ..data.settings cimport CLASS_BINS, THRESHOLDS
 from ..data.table cimport Feature, read_dense, read_without_range
-from ..search.choice cimport is_small, most_coarse_codes
+from ..search.choice cimport MIN_FEATURES_FROM_TABLE, is_small, most_coarse_codes, suits_few_codes
 from ..search.class_bins cimport MAX_BINNED, BinnedOrder
-from ..search.counter cimport Counter, count_order, list_binned
+from ..search.counter cimport FEATURES_AT_ONCE, Counter, count_order, list_binned
 from ..search.cuts cimport Order
 from ..search.opening cimport Promising, mark_promising, open_promising
-from ..search.shortlist cimport MAX_LIGHT_PRIORITY, score_finalists, start_shortlist
+from ..search.shortlist cimport MAX_LIGHT_PRIORITY, bar_of, score_finalists, start_shortlist
 from ..search.thresholds cimport (
-    BOUNDARIES, EACH_ROW, Counting, Thresholds, count_boundaries, try_thresholds,
+    BOUNDARIES, EACH_ROW, Counting, FewCodes, Thresholds, count_boundaries, try_each_code,
+    try_given_cut, try_thresholds,
 )
-from .draws cimport Candidate, note_variation
+from .draws cimport Candidate, Draw, note_variation
 from .finder cimport Finder, best_of, feature_at, order_again, start_reading
-from .orders cimport has_missing, move_missing_left, send_missing_right
+from .orders cimport draw_cut, has_missing, move_missing_left, send_missing_right
 
 
 cdef inline specialised count_feature(
     Finder* finder, Counting job, Candidate candidate, int32_t n_boundaries
 ) noexcept nogil:
     cdef const Feature* feature = feature_at(finder, candidate.feature)
-    cdef Keys keys = Keys(finder.reader.keys, job.rows.n, 0, 0)
+    cdef Draw* draw = finder.draws.drawn + candidate.draw
+    cdef Keys keys = Keys(start_reading(finder, candidate.draw), job.rows.n, 0, 0)
     cdef int32_t priority = 2 * candidate.draw
-    if feature.is_plain:
-        keys.values = start_reading(finder, candidate.draw)
     read_dense(feature, finder.node.rows.ids, &keys)
     note_variation(&finder.draws, candidate.feature, keys.high > keys.low)
     if keys.high == keys.low:
         return
     cdef bint has_second_order = has_missing(feature, keys)
+    draw.low, draw.high = keys.low, keys.high
+    draw.reading *= not has_second_order  # its keys will not stay its codes
+    if finder.settings.random_thresholds:
+        try_given_cut(job, &keys, draw_cut(&finder.reader, candidate.feature, &keys).code, priority)
+        return
     if has_second_order:
         send_missing_right(&keys)
     while True:
@@ -71,6 +76,35 @@ cdef inline specialised count_small_node(
     n[0] = n_left
 
 
+cdef inline specialised count_few_codes(Finder* finder, Counting job, Py_ssize_t* n) noexcept nogil:
+    """Search the features that have a lane for each cut, and leave the others."""
+    cdef Candidate* candidates = finder.draws.candidates
+    cdef const int32_t* ids = finder.node.rows.ids
+    cdef const Feature* feature
+    cdef FewCodes few[FEATURES_AT_ONCE + 1]
+    cdef bint varies[FEATURES_AT_ONCE + 1]
+    cdef Py_ssize_t i, n_few = 0
+    for i in range(n[0]):
+        feature = feature_at(finder, candidates[i].feature)
+        few[n_few] = FewCodes(feature.codes, candidates[i].feature, candidates[i].draw)
+        candidates[i - n_few] = candidates[i]
+        n_few += feature.n_coarse <= INT_LANES + 1
+    if n_few < MIN_FEATURES_FROM_TABLE:
+        for i in range(n_few):
+            candidates[n[0] - n_few + i] = Candidate(few[i].number, few[i].draw)
+        return
+    n[0] -= n_few
+    few[n_few], i = few[n_few - 1], 0  # to fill a group
+    while n_few - i == 4 or n_few - i > 6:
+        try_each_code(job, few + i, 4, ids, varies + i)
+        i += 4
+    while i < n_few:
+        try_each_code(job, few + i, 3, ids, varies + i)
+        i += 3
+    for i in range(n_few):
+        note_variation(&finder.draws, few[i].number, varies[i])
+
+
 cdef inline Py_ssize_t set_stored_aside(
     Finder* finder, Py_ssize_t n, int32_t most_bins
 ) noexcept nogil:
@@ -104,25 +138,30 @@ cdef inline bint stored_order_varies(Finder* finder, const BinnedOrder* order) n
 
 cdef inline specialised search_binned(Finder* finder, Counting job) noexcept nogil:
     cdef Counter* counter = &finder.counter
-    cdef BinnedOrder wide[MAX_BINNED + 1]
-    cdef Promising promising
+    cdef Promising wide[MAX_BINNED]
+    cdef Promising* top
+    cdef const BinnedOrder* binned
     cdef Order order
-    cdef Py_ssize_t i, n_wide = 0
+    cdef Py_ssize_t i, n_wide = 0, n_stored = counter.n_stored
     finder.n_uses[<int>CLASS_BINS] += counter.n_stored + counter.n_keyed
     finder.n_uses[<int>THRESHOLDS] -= counter.n_stored + counter.n_keyed
     list_binned(counter, job, finder.node.rows.ids)
-    for i in range(counter.n_stored):
-        if stored_order_varies(finder, counter.stored + i) & (counter.stored[i].shift > 0):
-            wide[n_wide] = counter.stored[i]
-            n_wide += 1
-    for i in range(counter.n_keyed):
-        wide[n_wide] = counter.keyed[i]
-        n_wide += counter.keyed[i].shift > 0
-    for i in range(n_wide):
-        mark_promising(job, wide + i, &promising)
-        if promising.has_any:
-            order = order_again(finder, wide[i].priority)
-            open_promising(counter, job.rows, &order.keys, &promising, best_of(finder))
+    for i in range(counter.n_stored + counter.n_keyed):
+        binned = &counter.stored[i] if i < n_stored else &counter.keyed[i - n_stored]
+        if (i >= n_stored or stored_order_varies(finder, binned)) & (binned.shift > 0):
+            mark_promising(job, binned, wide + n_wide)
+            n_wide += wide[n_wide].top >= 0
+    # The most promising comes first, since what it holds may rule the others out.
+    while n_wide:
+        top = wide
+        for i in range(1, n_wide):
+            top = &wide[i] if wide[i].top > top.top else top
+        if top.top < bar_of(job.cuts):
+            break
+        order = order_again(finder, top.order.priority)
+        open_promising(counter, job.rows, &order.keys, top, best_of(finder))
+        n_wide -= 1
+        top[0] = wide[n_wide]
 
 
 cdef inline specialised count_in_form(Finder* finder, Py_ssize_t n, Form form) noexcept nogil:
@@ -130,20 +169,24 @@ cdef inline specialised count_in_form(Finder* finder, Py_ssize_t n, Form form) n
     cdef Counting job = Counting(
         form, counter.counts, counter.totals, &counter.counts.rows, counter.cuts
     )
-    cdef int32_t n_rows = job.rows.n, n_boundaries = count_boundaries(job.counts)
+    cdef int32_t most_bins, n_rows = job.rows.n, n_boundaries = count_boundaries(job.counts)
     cdef Py_ssize_t i
     spread_totals(counter.totals, job.counts, form)
     start_shortlist(job.cuts)
     counter.n_stored = counter.n_keyed = 0
     finder.n_uses[<int>THRESHOLDS] += n
-    if is_small(finder.settings, n_rows):
-        count_small_node(finder, job, &n, n_boundaries)
-    if n:
-        n = set_stored_aside(finder, n, most_coarse_codes(finder.settings, n_rows, n_boundaries))
-        for i in range(n):
-            count_feature(finder, job, finder.draws.candidates[i], n_boundaries)
-        if counter.n_stored + counter.n_keyed:
-            search_binned(finder, job)
+    if not finder.settings.random_thresholds:
+        if suits_few_codes(finder.settings, n):
+            count_few_codes(finder, job, &n)
+        if n and is_small(finder.settings, n_rows):
+            count_small_node(finder, job, &n, n_boundaries)
+        if n >= MIN_FEATURES_FROM_TABLE:
+            most_bins = most_coarse_codes(finder.settings, n_rows, n_boundaries)
+            n = set_stored_aside(finder, n, most_bins)
+    for i in range(n):
+        count_feature(finder, job, finder.draws.candidates[i], n_boundaries)
+    if counter.n_stored + counter.n_keyed:
+        search_binned(finder, job)
     cdef bint is_light = (
         job.counts.weight <= MAX_LIGHT_WEIGHT and 2 * finder.draws.n_drawn <= MAX_LIGHT_PRIORITY
     )

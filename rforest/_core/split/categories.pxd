@@ -171,12 +171,17 @@ cdef inline void order_by_target(Categories* categories, const Order* order) noe
 
 
 cdef inline void order_at_random(Categories* categories, uint64_t seed) noexcept nogil:
-    """Toss a coin for each category, again until both sides have one."""
+    """Toss a coin for each category, again until both sides have one.
+
+    A toss follows from the category's code, and not from the order of the rows.
+    """
     cdef Py_ssize_t i, n_right = 0
+    cdef uint64_t attempt, state
     while n_right == 0 or n_right == categories.n:
-        n_right = 0
+        attempt, n_right = next_random(&seed), 0
         for i in range(categories.n):
-            categories.keys[i] = next_random(&seed) >> 63
+            state = attempt + categories.codes[i]
+            categories.keys[i] = next_random(&state) >> 63
             n_right += categories.keys[i]
 
 

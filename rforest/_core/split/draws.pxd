@@ -30,14 +30,17 @@ cdef struct Draw:
     int32_t feature  # the one to search
     int32_t source  # where in the list it came from
     int32_t reading  # which of the node's readings holds its codes; 0 for none
+    int32_t low  # of those codes, unless the feature is plain
+    int32_t high
 
 
 cdef struct Draws:
     int32_t* features  # those that the tree may use
     Py_ssize_t n_features
     const Variants* variants  # per feature, or NULL
-    int32_t* searchable  # what a small node may search: those features, or their variants
+    const int32_t* searchable  # by a small node: those features, or their variants in their place
     Py_ssize_t n_searchable
+    int32_t* with_variants  # room for that list
     Span* constant_in  # per feature: the last node in which it was found constant
 
     # Per node.
@@ -57,26 +60,32 @@ cdef inline bint contains(const Span* span, int32_t start, int32_t stop) noexcep
 
 cdef inline int allocate_draws(Draws* draws, list memory, Py_ssize_t n_features) except -1:
     draws.features = <int32_t*>scratch(memory, n_features, sizeof(int32_t))
-    draws.searchable = <int32_t*>scratch(memory, n_features, sizeof(int32_t))
+    draws.with_variants = <int32_t*>scratch(memory, n_features, sizeof(int32_t))
     draws.drawn = <Draw*>scratch(memory, n_features, sizeof(Draw))
     draws.constant_in = <Span*>scratch(memory, n_features + 1, sizeof(Span)) + 1
     return 0
+
+
+cdef inline void list_variants(Draws* draws, const int32_t* features) noexcept nogil:
+    cdef const Variants* variants
+    cdef Py_ssize_t i, j, n = 0
+    for i in range(draws.n_features):
+        variants = draws.variants + features[i]
+        draws.with_variants[n] = features[i]
+        for j in range(variants.n):
+            draws.with_variants[n + j] = variants.features[j]
+        n += max(variants.n, 1)
+    draws.searchable, draws.n_searchable = draws.with_variants, n
 
 
 cdef inline void offer_features(
     Draws* draws, const int32_t* features, Py_ssize_t n, Py_ssize_t n_in_table
 ) noexcept nogil:
     """Start on a new tree."""
-    cdef Py_ssize_t i, j
-    draws.n_features, draws.n_searchable = n, 0
-    for i in range(n):
-        if draws.variants and draws.variants[features[i]].n:
-            for j in range(draws.variants[features[i]].n):
-                draws.searchable[draws.n_searchable] = draws.variants[features[i]].features[j]
-                draws.n_searchable += 1
-        else:
-            draws.searchable[draws.n_searchable] = features[i]
-            draws.n_searchable += 1
+    draws.n_features = draws.n_searchable = n
+    draws.searchable = draws.features
+    if draws.variants:
+        list_variants(draws, features)
     memcpy(draws.features, features, n * sizeof(int32_t))
     memset(draws.constant_in, 0, n_in_table * sizeof(Span))
 

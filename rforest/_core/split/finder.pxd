@@ -57,6 +57,7 @@ cdef inline void read_again(Finder* finder, Order* order) noexcept nogil:
     cdef const Draw* draw = finder.draws.drawn + number
     if is_kept(&finder.reader, draw.reading):
         order.keys.values = codes_of_reading(&finder.reader, draw.reading)
+        order.keys.low, order.keys.high = draw.low, draw.high
         return
     if feature_at(finder, draw.feature).is_plain:
         order.keys.values = start_reading(finder, number)

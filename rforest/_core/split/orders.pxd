@@ -122,9 +122,11 @@ cdef inline RandomCut cut_between(
 ) noexcept nogil:
     """Draw a threshold evenly between two codes' values."""
     cdef double lowest = unique_at(feature, low), highest = unique_at(feature, high)
-    cdef double threshold = lowest + random_fraction(state) * (highest - lowest)
+    cdef double fraction = random_fraction(state)
+    cdef double threshold = lowest + fraction * (highest - lowest)
+    cdef int32_t guess = <int32_t>(low + fraction * (<double>high - low))
     threshold = threshold if threshold < highest else lowest
-    return RandomCut(threshold, last_code_up_to(feature, low, high, threshold), False)
+    return RandomCut(threshold, last_code_up_to(feature, low, high, guess, threshold), False)
 
 
 cdef inline RandomCut draw_cut(const Reader* reader, Py_ssize_t number, Keys* codes) noexcept nogil:

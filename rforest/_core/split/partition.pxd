@@ -1,9 +1,10 @@
-"""Part a node's rows at a cut."""
-from libc.stdint cimport INT32_MAX, int32_t
+"""Partition a node's rows at a cut."""
+from libc.stdint cimport INT32_MAX, int32_t, uint32_t
 
 from ..base.lanes cimport (
-    INT_LANES, count_bits, greater_bits, int_if_greater, int_lane_numbers, int_largest, int_load,
-    int_max, int_min, int_pack, int_partition, int_smallest, int_splat, int_store, ivec,
+    INT_LANES, count_bits, greater_bits, int_blend, int_largest, int_load, int_max, int_min,
+    int_pack, int_partition, int_smallest, int_splat, int_store, ivec, minus_one_if_less,
+    minus_one_if_within, sign_bits, specialised,
 )
 from ..base.network cimport Keys
 from ..base.runtime cimport scratch
@@ -21,30 +22,35 @@ cdef inline int allocate_right_side(RightSide* right, list memory, Py_ssize_t n_
     return 0
 
 
-cdef inline ivec keys_at(Keys keys, Py_ssize_t at) noexcept nogil:
-    """Load a vector of keys. Those past the last go right of any cut."""
-    return int_if_greater(
-        int_splat(keys.n - at), int_lane_numbers(), int_load(keys.values + at), int_splat(INT32_MAX)
-    )
-
-
 cdef inline Gap find_gap(Keys keys, int32_t last_key) noexcept nogil:
-    cdef ivec key, cut = int_splat(last_key), above = int_splat(INT32_MAX), below = ~above
-    cdef Py_ssize_t at = 0
-    while at < keys.n:
-        key = keys_at(keys, at)
-        below = int_if_greater(key, cut, below, int_max(below, key))
-        above = int_if_greater(key, cut, int_min(above, key), above)
-        at += INT_LANES
-    return Gap(int_largest(below), int_smallest(above))
+    """Rotate the integers, so that the key above the cut is lowest and that below it highest."""
+    cdef int32_t turn = <int32_t>(<uint32_t>INT32_MAX - <uint32_t>last_key)
+    cdef Py_ssize_t at = (keys.n - 1) // INT_LANES * INT_LANES
+    cdef ivec turned = int_splat(turn) + int_blend(
+        minus_one_if_within(at, keys.n), int_load(keys.values + at), int_splat(keys.values[0])
+    )
+    cdef ivec below = turned, above = turned
+    while at:
+        at -= INT_LANES
+        turned = int_load(keys.values + at) + int_splat(turn)
+        below, above = int_max(below, turned), int_min(above, turned)
+    return Gap(int_largest(below) - turn, int_smallest(above) - turn)
 
 
-cdef inline void send_vector(
-    unsigned int goes_right, const int32_t* source, int32_t* left, int32_t* right
+cdef inline specialised send_vector(
+    RightSide right, int32_t* rows, int32_t* tags, unsigned int goes_right, Py_ssize_t at,
+    Py_ssize_t* n_right,
 ) noexcept nogil:
-    cdef ivec items = int_load(source)
-    int_store(left, int_pack(items, goes_right ^ (1 << INT_LANES) - 1))
-    int_store(right, int_pack(items, goes_right))
+    """Nothing is stored until all is packed, so that rows and tags share the look-ups."""
+    cdef unsigned int goes_left = goes_right ^ (1 << INT_LANES) - 1
+    cdef ivec ids = int_load(rows + at), tagged = int_load(tags + at)
+    cdef ivec left_ids = int_pack(ids, goes_left), right_ids = int_pack(ids, goes_right)
+    cdef ivec left_tags = int_pack(tagged, goes_left), right_tags = int_pack(tagged, goes_right)
+    int_store(rows + at - n_right[0], left_ids)
+    int_store(tags + at - n_right[0], left_tags)
+    int_store(right.rows + n_right[0], right_ids)
+    int_store(right.tags + n_right[0], right_tags)
+    n_right[0] += count_bits(goes_right)
 
 
 cdef inline void copy_back(const int32_t* source, int32_t* target, Py_ssize_t n) noexcept nogil:
@@ -57,37 +63,27 @@ cdef inline void copy_back(const int32_t* source, int32_t* target, Py_ssize_t n)
     int_store(target + n, following)
 
 
-cdef inline Py_ssize_t part_one_vector(
-    int32_t* rows, int32_t* tags, Keys keys, int32_t last_key
-) noexcept nogil:
-    cdef unsigned int goes_left = (
-        greater_bits(keys_at(keys, 0), int_splat(last_key)) ^ (1 << INT_LANES) - 1
-    )
-    int_store(rows, int_partition(int_load(rows), goes_left))
-    if tags:
-        int_store(tags, int_partition(int_load(tags), goes_left))
-    return count_bits(goes_left)
-
-
-cdef inline Py_ssize_t part_rows(
+cdef inline Py_ssize_t partition_rows(
     RightSide right, int32_t* rows, int32_t* tags, Keys keys, int32_t last_key
 ) noexcept nogil:
     """Move the rows with keys up to `last_key` to the front, stably. Return their number.
 
-    Tags, unless NULL, move along. What follows the rows goes right, and so stays where it is.
+    Tags move along. What follows the rows goes right, and so stays where it is.
     """
-    cdef Py_ssize_t at = 0, n_right = 0
-    cdef unsigned int goes_right
-    if keys.n <= INT_LANES:
-        return part_one_vector(rows, tags, keys, last_key)
-    while at < keys.n:
-        goes_right = greater_bits(keys_at(keys, at), int_splat(last_key))
-        send_vector(goes_right, rows + at, rows + at - n_right, right.rows + n_right)
-        if tags:
-            send_vector(goes_right, tags + at, tags + at - n_right, right.tags + n_right)
-        n_right += count_bits(goes_right)
+    cdef ivec cut = int_splat(last_key)
+    cdef Py_ssize_t at = 0, n_right = 0, last = (keys.n - 1) // INT_LANES * INT_LANES
+    cdef unsigned int last_go_left = sign_bits(
+        minus_one_if_within(last, keys.n) & ~minus_one_if_less(cut, int_load(keys.values + last))
+    )
+    if not last:
+        int_store(rows, int_partition(int_load(rows), last_go_left))
+        int_store(tags, int_partition(int_load(tags), last_go_left))
+        return count_bits(last_go_left)
+    while at < last:
+        send_vector(right, rows, tags, greater_bits(int_load(keys.values + at), cut), at, &n_right)
         at += INT_LANES
-    copy_back(right.rows, rows + at - n_right, n_right)
-    if tags:
-        copy_back(right.tags, tags + at - n_right, n_right)
-    return at - n_right
+    send_vector(right, rows, tags, last_go_left ^ (1 << INT_LANES) - 1, at, &n_right)
+    at += INT_LANES - n_right
+    copy_back(right.rows, rows + at, n_right)
+    copy_back(right.tags, tags + at, n_right)
+    return at

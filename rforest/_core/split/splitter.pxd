@@ -22,7 +22,7 @@ from .draws cimport allocate_draws, offer_features
 from .finder cimport Finder, arrange_codes, best_of, feature_at, read_again
 from .kept cimport allocate_kept_orders, holds, partition_orders
 from .orders cimport RandomCut, allocate_reader, blank_order, draw_cut, has_missing
-from .partition cimport RightSide, allocate_right_side, find_gap, part_rows
+from .partition cimport RightSide, allocate_right_side, find_gap, partition_rows
 from .sparse cimport forget_positions, note_positions
 
 
@@ -83,7 +83,7 @@ cdef inline void group_by_class(
     cdef int32_t* tags = splitter.tags + span.start
     cdef int32_t middle, half = (first + last + 1) // 2
     if first < last and span.stop - span.start > 1:
-        middle = span.start + part_rows(
+        middle = span.start + partition_rows(
             splitter.right_side, splitter.rows + span.start, tags,
             Keys(tags, span.stop - span.start, 0, 0), (half << COUNT_BITS) - 1,
         )
@@ -170,8 +170,9 @@ cdef inline void apply_cut(
 
     if rows.n > finder.plan.fewest_kept_rows and holds(&finder.kept, span):
         partition_orders(&finder.kept, span, &order.keys, last_key)
-    cdef Py_ssize_t n_left = part_rows(
-        splitter.right_side, <int32_t*>rows.ids, <int32_t*>rows.tags, order.keys, last_key
+    cdef Py_ssize_t n_left = partition_rows(
+        splitter.right_side, splitter.rows + span.start, splitter.tags + span.start, order.keys,
+        last_key,
     )
     note_positions(&finder.reader.sparse, splitter.rows, span.start, span.stop)
     split.middle = span.start + n_left

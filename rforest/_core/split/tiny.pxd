@@ -1,6 +1,6 @@
 """Split one node of a tiny subtree (see search/row_sets.pxd). The finder's node is its root."""
 from libc.math cimport INFINITY, NAN
-from libc.stdint cimport INT32_MAX, INT64_MAX, INT64_MIN, int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, INT64_MAX, UINT64_MAX, int32_t, int64_t, uint32_t, uint64_t
 
 from ..base.floats cimport double_bits
 from ..base.lanes cimport (
@@ -9,19 +9,20 @@ from ..base.lanes cimport (
 )
 from ..base.runtime cimport scratch
 from ..criterion.describe cimport decrease_in_impurity
-from ..criterion.gains cimport ILLEGAL, most_gain
+from ..criterion.gains cimport ILLEGAL, gain_of_word
 from ..criterion.node cimport Node, feature_seed
 from ..criterion.residuals cimport suits_narrow_terms, write_narrow_terms
-from ..criterion.sums cimport value_in
 from ..data.settings cimport TINY, Settings
 from ..data.table cimport Feature, Table
 from ..search.row_sets cimport (
-    MAX_TINY_ORDERS, MAX_TINY_ROWS, MISSING_ON_RIGHT, NOT_DRAWN, PLACE_BITS, Members, TinyOrders,
-    add_orders, best_cell, cell_of, find_best_cuts, find_cuts_of_two, find_range, first_tied,
-    gain_within, part_sums, sum_left_sides, sum_up_to, take_place, tied_in,
+    MAX_TINY_ORDERS, MAX_TINY_ROWS, MISSING_ON_RIGHT, NOT_DRAWN, Members, TinyOrders, add_orders,
+    best_cell, cell_of, find_best_cuts, find_cuts_of_two, find_range, first_tied, part_sums,
+    sum_left_sides, sum_up_to, take_place, tied_in,
 )
 from ..tree.structure cimport Gap, Span, Split
-from .draws cimport MAX_CANDIDATES, Draws, draw_candidates, draw_feature, start_draws, undo_draws
+from .draws cimport (
+    MAX_CANDIDATES, Draws, contains, draw_candidates, draw_feature, start_draws, undo_draws,
+)
 from .finder cimport Finder, feature_at
 from .orders cimport RandomCut, cut_between
 from .splitter cimport ONLY_MISSING
@@ -43,6 +44,7 @@ cdef struct TinySubtree:
     TinyOrders* orders
     int32_t tags[MAX_TINY_ROWS]
     int64_t targets[MAX_TINY_ROWS]  # equal where the rows' are
+    double gain_unit  # what a gain of 1 comes to, in a node of weight 1
     bint searches_all  # of the features, so that a node draws only to break ties
     int32_t* first_order  # per feature; MAX_TINY_ORDERS if it has none
 
@@ -78,26 +80,25 @@ cdef inline void mark_orders(TinyOrders* orders, int32_t draw) noexcept nogil:
 
 
 cdef inline bint start_subtree(
-    TinySubtree* subtree, const Finder* finder, Members* members
+    TinySubtree* subtree, const Finder* finder, Span span, Members* members
 ) noexcept nogil:
     """Return False if the node that has been described cannot be a tiny subtree's root."""
     cdef const Node* node = &finder.node
     cdef const Draws* draws = &finder.draws
     cdef TinyOrders* orders = subtree.orders
     cdef Py_ssize_t i, n = node.rows.n
+    cdef int32_t feature
     if not suits_narrow_terms(node):
         return False
     orders.root, orders.n = node, 0
+    subtree.gain_unit = decrease_in_impurity(node, finder.settings, 1, 1)
     orders.layout = write_narrow_terms(node, node.layout.counts_rows, orders.narrow_terms)
     members[0] = Members(~0U >> MAX_TINY_ROWS - n, 0, node.total_words[0])
     for i in range(MAX_TINY_ROWS):
         orders.rows[i], subtree.tags[i] = node.rows.ids[i], node.rows.tags[i]
     for i in range(n):
         members.narrow_total += orders.narrow_terms[i]
-        subtree.targets[i] = (
-            node.terms.values[i] >> node.layout.fields[1].shift != 0 if node.targets.n_classes
-            else double_bits(finder.describer.values[i] + 0.0)
-        )
+        subtree.targets[i] = double_bits(finder.describer.values[i] + 0.0)
     subtree.searches_all = (
         finder.plan.reads_all and not draws.variants
         and finder.settings.max_features >= draws.n_features
@@ -105,7 +106,11 @@ cdef inline bint start_subtree(
     if not finder.plan.reads_all:
         return True
     for i in range(draws.n_searchable):
-        if read_feature(subtree, finder, draws.searchable[i], members.bits) < 0:
+        feature = draws.searchable[i]
+        subtree.first_order[feature] = MAX_TINY_ORDERS
+        if contains(draws.constant_in + feature, span.start, span.stop):
+            continue
+        if read_feature(subtree, finder, feature, members.bits) < 0:
             return False
     mark_orders(orders, 0)
     if n > 2 and not finder.settings.random_thresholds:
@@ -217,8 +222,8 @@ cdef inline double write_split(
     cdef const Feature* feature = feature_at(finder, orders.features[order])
     cdef const int32_t* keys = orders.keys + cell_of(order, 0)
     cdef const int64_t* terms = finder.node.terms.values
-    # A key above its place, so that the extremes name their rows.
-    cdef int64_t item, goes_left, below = INT64_MIN, above = INT64_MAX, total = 0
+    cdef int64_t past_cut, total = 0
+    cdef uint64_t item, below = 0, above = UINT64_MAX
     cdef int32_t key, low = INT32_MAX, high = -INT32_MAX
     cdef int32_t last_key = orders.keys[best_cell(orders, order)]
     cdef uint32_t left_bits = 0, bits = members.bits
@@ -235,23 +240,23 @@ cdef inline double write_split(
         split.random_threshold, last_key = cut.threshold, cut.code
     while bits:
         place = take_place(&bits)
-        goes_left = -<int64_t>(keys[place * INT_LANES] <= last_key)
-        item = <int64_t>keys[place * INT_LANES] * MAX_TINY_ROWS + place
-        below = max(below, item & goes_left | INT64_MIN & ~goes_left)
-        above = min(above, item & ~goes_left | INT64_MAX & goes_left)
-        left_bits |= 1U << place & goes_left
-        total += terms[place] & goes_left
+        past_cut = <int64_t>keys[place * INT_LANES] - last_key - 1
+        item = <uint64_t>past_cut * MAX_TINY_ROWS + place  # on the left, it wraps around to the top
+        below, above = max(below, item), min(above, item)
+        left_bits |= 1U << place & past_cut >> 63
+        total += terms[place] & past_cut >> 63
+    below, above = below % MAX_TINY_ROWS, above % MAX_TINY_ROWS
     left[0] = Members(left_bits, orders.lefts[best_cell(orders, order)], total)
     split.children[0] = split.children[1] = 0
-    split.gap = Gap(below >> PLACE_BITS, above >> PLACE_BITS)
+    split.gap = Gap(keys[below * INT_LANES], keys[above * INT_LANES])
     if feature.coding.has_no_uniques:
-        split.gap = Gap(orders.rows[below % MAX_TINY_ROWS], orders.rows[above % MAX_TINY_ROWS])
+        split.gap = Gap(orders.rows[below], orders.rows[above])
     split.missing_right = 2 * count_bits(left_bits) <= count_bits(members.bits)
     if feature.coding.has_missing and (low == 0 or high == MISSING_ON_RIGHT):
         split.missing_right = low != 0
-        if above >> PLACE_BITS == MISSING_ON_RIGHT:
+        if keys[above * INT_LANES] == MISSING_ON_RIGHT:
             split.gap.above = ONLY_MISSING
-    return gain_within(orders, members, total)
+    return gain_of_word(orders.root, members.total, total)
 
 
 cdef inline bint offer_candidates(
@@ -282,13 +287,12 @@ cdef inline double search_drawn_features(
     TinySubtree* subtree, Finder* finder, const Members* members, Span span, uint64_t seed,
     Split* split, Members* left,
 ) noexcept nogil:
-    """Draw as `search_quota` does. Return the best gain, or NaN if a feature is not supported."""
+    """Draw as `draw_round` does. Return the best gain, or NaN if a feature is not supported."""
     cdef Draws* draws = &finder.draws
     cdef Py_ssize_t n, quota = min(finder.settings.max_features, draws.n_features)
     cdef bint is_pair = count_bits(members.bits) == 2
     cdef double gain, best = ILLEGAL
-    cdef double enough = 0 if is_pair else most_gain(&finder.node, &members.total)
-    cdef Py_ssize_t n_together = 2 if is_pair else 8 if enough < INFINITY else MAX_CANDIDATES
+    cdef double enough = 0 if is_pair else INFINITY  # two rows can be split in only one way
     cdef Split found
     cdef Members found_left
     start_draws(draws, span, seed)
@@ -299,7 +303,7 @@ cdef inline double search_drawn_features(
                 break
             n = draw_candidates(draws, 1, draws.n_features)
         else:
-            n = draw_candidates(draws, n_together, quota)
+            n = draw_candidates(draws, 2 if is_pair else MAX_CANDIDATES, quota)
         if not offer_candidates(subtree, finder, n, members.bits):
             best = NAN
         elif search_orders(subtree, finder, members, seed):
@@ -336,9 +340,7 @@ cdef inline Outcome split_members(
         return LEAF
     if gain != gain or (gain < 2.0 ** LEAST_GAIN_EXPONENT and n_rows < node.rows.n):
         return UNDECIDED
-    split.gain = decrease_in_impurity(
-        node, settings, gain, value_in(node.layout.fields, &members.total)
-    )
+    split.gain = gain * subtree.gain_unit / (members.total & node.layout.fields[0].mask)
     split.middle = span.start + count_bits(left.bits)
     return SPLIT if split.gain >= settings.least_gain else LEAF
 
