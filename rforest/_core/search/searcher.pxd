@@ -54,7 +54,7 @@ cdef inline void rank_targets(Searcher* searcher) noexcept nogil:
     for output in range(node.targets.n_outputs):
         read_ranks(node, output, &ranks)
         sort_keys(&sorter.grid, ranks, sorter.items, sorter.spare_items)
-        rank_from_median(&searcher.sweep.medians, node, output, sorter.items)
+        rank_from_median(searcher.sweep.wholes + output, node, output, sorter.items)
 
 
 cdef inline void start_searcher(Searcher* searcher) noexcept nogil:

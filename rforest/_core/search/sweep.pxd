@@ -12,7 +12,8 @@ from ..base.runtime cimport scratch
 from ..base.sorting cimport index_of, key_of
 from ..criterion.gains cimport contrast_of, if_enough_rows, if_heavy_enough, if_monotonic
 from ..criterion.medians cimport (
-    Medians, add_to_side, allocate_medians, clear_side, fall_in_error, side_median,
+    MedianSide, allocate_medians, fall_in_error, find_median, leave_side, link_all_rows,
+    side_median,
 )
 from ..criterion.node cimport OUTPUT_BLOCK, Node, most_words, weight_at
 from ..criterion.sums cimport Field, unpack, value_in
@@ -33,7 +34,7 @@ cdef struct Sweep:
     Side right
     double* sums
     double* totals  # of the outputs, and zeros to fill their last block
-    Medians medians
+    MedianSide* wholes  # per output
 
 
 cdef struct Cut:
@@ -54,7 +55,9 @@ cdef inline int allocate_sweep(
     sweep.right.medians = <double*>scratch(memory, n_ranked, sizeof(double))
     sweep.sums = <double*>scratch(memory, 2 * most_words(node.targets), sizeof(double))
     sweep.totals = <double*>scratch(memory, most_words(node.targets), sizeof(double))
-    return allocate_medians(&sweep.medians, memory, n_ranked, node.targets.n_outputs)
+    if n_ranked:
+        sweep.wholes = allocate_medians(memory, n_rows, node.targets.n_outputs)
+    return 0
 
 
 cdef inline bint sweeps_terms(const Node* node) noexcept nogil:
@@ -171,18 +174,19 @@ cdef inline void sweep_classes(
 cdef inline void sweep_medians(
     Sweep* sweep, Side side, Py_ssize_t output, Py_ssize_t i, Py_ssize_t step, bint keep_medians
 ) noexcept nogil:
-    cdef const Node* node = sweep.node
-    cdef Medians* medians = &sweep.medians
-    cdef Py_ssize_t _joined, place, n = node.rows.n
-    clear_side(medians, output)
-    for _joined in range(n):
-        place = index_of(sweep.items[i])
-        add_to_side(medians, place, weight_at(node, place))
-        if ends_a_side(sweep.items, n, i, step):
-            side.merits[i] += fall_in_error(medians)
+    """Rows leave the side, in the opposite order to that in which they would join it from `i`."""
+    cdef MedianSide rest = sweep.wholes[output]
+    cdef const int64_t* items = sweep.items
+    cdef Py_ssize_t at = i + (rest.n_rows - 1) * step
+    link_all_rows(sweep.wholes + output)
+    while at != i:
+        leave_side(&rest, index_of(items[at]))
+        at -= step
+        if key_of(items[at]) != key_of(items[at + step]):
+            find_median(&rest)
+            side.merits[at] += fall_in_error(&rest)
             if keep_medians:
-                side.medians[i] = side_median(medians, node)
-        i += step
+                side.medians[at] = side_median(rest, sweep.node)
 
 
 cdef inline void sweep_side(Sweep* sweep, Side side, Py_ssize_t step, int direction) noexcept nogil:
