@@ -360,3 +360,19 @@ def test_no_rare_word_with_the_best_cut_is_skipped(criterion, n_outputs, n_class
     w = rng.random(300) ** 2 if is_weighted else None
     model = tree_for(criterion, max_depth=25, random_state=0).fit(scipy.sparse.csr_array(X), y, w)
     TreeChecker(model, X, y, w).check()
+
+
+@pytest.mark.parametrize("criterion", ["gini", "squared_error"])
+def test_sweeps_of_many_outputs_give_the_tree_that_bins_give(allow, criterion):
+    rng = np.random.default_rng(0)
+    for n_outputs in (9, 17, 33):
+        _, given, _, w, parameters = random_problem(rng, criterion, 600, n_outputs)
+        y = rng.integers(2, size=(600, n_outputs))  # many cuts tie
+        if criterion == "squared_error":  # and these nearly tie, far below the rounding
+            y = y + 1e-11 * rng.random(y.shape)
+        trees = []
+        for search in (Search.SWEEP, Search.BINS):
+            used = allow(search)
+            trees.append(nodes_of(tree_for(criterion, **parameters).fit(given, y, w)))
+            assert search in used()
+        assert_array_equal(*trees)

@@ -1,5 +1,6 @@
 """The vector primitives. Cython sees scalars; C applies their operators lane by lane."""
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memcpy
 
 
 cdef extern from "lanes.h" nogil:
@@ -119,6 +120,18 @@ cdef inline ivec minus_one_if_within(int32_t at, int32_t n_items) noexcept nogil
 
 cdef inline int count_less(vec a, vec b) noexcept nogil:
     return count_bits(less_bits(a, b))
+
+
+cdef inline fvec add_swapped(fvec a, int bits) noexcept nogil:
+    return a + float_from_bits(int_swap_lanes(float_bits(a), bits)) if bits < INT_LANES else a
+
+
+cdef inline float float_sum(fvec a) noexcept nogil:
+    """Its rounding depends on the number of lanes."""
+    cdef float lanes[INT_LANES]
+    a = add_swapped(add_swapped(add_swapped(add_swapped(a, 1), 2), 4), 8)
+    memcpy(lanes, &a, sizeof(a))
+    return lanes[0]
 
 
 cdef inline lvec running_sums(lvec a) noexcept nogil:

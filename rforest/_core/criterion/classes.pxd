@@ -2,7 +2,7 @@
 
 Only the classes in the node get a sum, so that work follows the classes that are left.
 """
-from libc.stdint cimport int32_t, int64_t, uint64_t, uint8_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t, uint8_t
 from libc.string cimport memset
 
 from ..base.lanes cimport (
@@ -24,13 +24,16 @@ from .sums cimport WORD_BITS, Field, Layout, add_field, add_up, end_terms, to_te
 
 cdef enum:
     MIN_SWEPT_CLASSES = 13
-    MIN_SWEPT_LABELS = 32  # outputs of two classes each
+    MIN_SWEPT_LABELS = 24  # outputs of two classes each
 
 
 cdef struct ClassScratch:
     uint8_t* is_listed  # per class; all zero between nodes
     int64_t* unit_terms  # per class: what a weight of one unit adds to its word
     int32_t* word_of  # per class
+    int32_t* lowest  # class, per output
+    int32_t* highest
+    int32_t* output_of  # per sum, if each output has one
     int32_t* slots
 
 
@@ -40,6 +43,9 @@ cdef inline int allocate_class_scratch(
     work.is_listed = <uint8_t*>scratch(memory, targets.n_classes, sizeof(uint8_t))
     work.unit_terms = <int64_t*>scratch(memory, targets.n_classes, sizeof(int64_t))
     work.word_of = <int32_t*>scratch(memory, targets.n_classes, sizeof(int32_t))
+    work.lowest = <int32_t*>scratch(memory, targets.n_outputs, sizeof(int32_t))
+    work.highest = <int32_t*>scratch(memory, targets.n_outputs, sizeof(int32_t))
+    work.output_of = <int32_t*>scratch(memory, targets.n_outputs + 1, sizeof(int32_t))
     work.slots = <int32_t*>scratch(memory, n_rows * (targets.n_outputs + 1), sizeof(int32_t))
     return 0
 
@@ -105,7 +111,19 @@ cdef inline Py_ssize_t list_tagged_classes(Node* node) noexcept nogil:
     return n
 
 
-cdef inline Py_ssize_t list_classes(Node* node, uint8_t* is_listed) noexcept nogil:
+cdef inline void find_class_ranges(const Node* node, ClassScratch work) noexcept nogil:
+    cdef Py_ssize_t i, output, n_outputs = node.targets.n_outputs
+    cdef const int32_t* labels
+    for output in range(n_outputs):
+        work.lowest[output], work.highest[output] = INT32_MAX, 0
+    for i in range(node.rows.n):
+        labels = node.targets.labels + node.rows.ids[i] * n_outputs
+        for output in range(n_outputs):
+            work.lowest[output] = min(labels[output], work.lowest[output])
+            work.highest[output] = max(labels[output], work.highest[output])
+
+
+cdef inline Py_ssize_t list_classes(Node* node, const ClassScratch* work) noexcept nogil:
     """Fill in `class_of` and `output_ends`, and return the number of classes."""
     cdef Targets targets = node.targets[0]
     if targets.tags_hold_classes and targets.n_classes <= 64:
@@ -113,13 +131,20 @@ cdef inline Py_ssize_t list_classes(Node* node, uint8_t* is_listed) noexcept nog
     cdef int32_t* class_of = node.classes.class_of
     cdef Rows rows = node.rows
     cdef Py_ssize_t i, output, n = 0
+    cdef uint8_t* is_listed = work.is_listed
     cdef int32_t label
+    if targets.n_outputs > 1:
+        find_class_ranges(node, work[0])
     for output in range(targets.n_outputs):
-        for i in range(rows.n):
-            label = label_at(&targets, rows, i, output)
-            class_of[n + 1] = label
-            n += not is_listed[label]
-            is_listed[label] = True
+        if targets.n_outputs > 1 and work.highest[output] - work.lowest[output] <= 1:
+            class_of[n + 1], class_of[n + 2] = work.lowest[output], work.highest[output]
+            n += 1 + work.highest[output] - work.lowest[output]
+        else:
+            for i in range(rows.n):
+                label = label_at(&targets, rows, i, output)
+                class_of[n + 1] = label
+                n += not is_listed[label]
+                is_listed[label] = True
         node.classes.output_ends[output] = n + 1
     for i in range(n):
         is_listed[class_of[i + 1]] = False
@@ -152,7 +177,7 @@ cdef inline Py_ssize_t keep_second_classes(Node* node, ClassScratch* work) noexc
         classes.field_of[first] = work.word_of[first] = work.unit_terms[first] = 0
         if second != first:
             n += 1
-            classes.class_of[n] = second
+            classes.class_of[n], work.output_of[n] = second, output
         classes.output_ends[output] = n + 1
         start = end
     return n
@@ -165,7 +190,7 @@ cdef inline bint suits_sweep(
     if not has_shortcuts(node) or settings.random_thresholds or not is_on(settings, SWEEP):
         return False
     if node.classes.are_pairs:
-        return node.gain == QUADRATIC and n_classes >= (
+        return node.gain == QUADRATIC and not node.targets.negative_weights and n_classes >= (
             2 if sweeps_only(settings) else MIN_SWEPT_LABELS
         )
     if sparse or sweeps_only(settings):
@@ -204,7 +229,9 @@ cdef inline void write_dense(Node* node, const ClassScratch* work) noexcept nogi
     cdef int64_t* terms = node.terms.values
     cdef int64_t weight, added, second
     cdef int32_t label
-    cdef Py_ssize_t i, output
+    cdef Classes classes = node.classes
+    cdef const int32_t* output_of = work.output_of
+    cdef Py_ssize_t i, s, output
     if targets.tags_hold_classes and layout.n_words == 2 and not layout.counts_rows:
         for i in range(rows.n):
             label, weight = rows.tags[i] >> COUNT_BITS, rows.tags[i] & MAX_COUNT
@@ -216,9 +243,14 @@ cdef inline void write_dense(Node* node, const ClassScratch* work) noexcept nogi
     for i in range(rows.n):
         weight = terms[0] = to_term(layout.fields, weight_at(node, i))
         terms[layout.count.word] += count_term(&layout)
-        for output in range(targets.n_outputs):
-            label = label_at(&targets, rows, i, output)
-            terms[work.word_of[label]] += weight * work.unit_terms[label]
+        if classes.are_pairs:  # outputs that are pure have no sum, and are not read
+            for s in range(1, layout.n_sums + 1):
+                added = weight * (label_at(&targets, rows, i, output_of[s]) == classes.class_of[s])
+                terms[layout.fields[s].word] += added << layout.fields[s].shift
+        else:
+            for output in range(targets.n_outputs):
+                label = label_at(&targets, rows, i, output)
+                terms[work.word_of[label]] += weight * work.unit_terms[label]
         terms += layout.n_words
 
 
@@ -288,7 +320,7 @@ cdef inline bint describe_classes(
     node.scale.target = 1
     if has_plain_tags and targets.n_classes == 2 and has_shortcuts(node):
         return describe_pair(node, 1)
-    cdef Py_ssize_t n_classes = list_classes(node, work.is_listed)
+    cdef Py_ssize_t n_classes = list_classes(node, work)
     if n_classes == targets.n_outputs:
         return False
     if has_plain_tags and n_classes == 2 and has_shortcuts(node):

@@ -199,6 +199,17 @@ cdef inline vec if_enough_rows(const Limits* limits, vec left, vec right, vec ga
     return if_greater(splat(limits.min_rows), vmin(left, right), splat(ILLEGAL), gain)
 
 
+cdef inline bint sides_fit(const Node* node, double left, double left_rows) noexcept nogil:
+    """As `if_sides_fit`, for one cut with this weight and these rows on its left."""
+    cdef double lighter = min(left, node.totals[0] - left)
+    return lighter > 0 and (not node.limits.are_set or (
+        lighter >= node.limits.min_weight and (
+            not node.layout.counts_rows
+            or min(left_rows, node.rows.n - left_rows) >= node.limits.min_rows
+        )
+    ))
+
+
 cdef inline vec if_monotonic(
     const Limits* limits, int direction, vec left_value, vec right_value, vec gain
 ) noexcept nogil:

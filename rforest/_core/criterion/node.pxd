@@ -8,7 +8,7 @@ from ..base.lanes cimport (
 )
 from ..base.network cimport Keys, find_range
 from ..base.runtime cimport scratch
-from ..data.settings cimport MAX_COUNT, QUADRATIC, Gain, Rows, Targets
+from ..data.settings cimport MAX_COUNT, Gain, Rows, Targets
 from .sums cimport FRACTION_BITS, N_EMPTY_ROWS, WORD_BITS, Field, Layout, Terms, add_field, value_in
 
 
@@ -16,7 +16,7 @@ cdef enum:
     # Classes get dense terms of up to this many words, in nodes of up to this many rows.
     MAX_DENSE_WORDS = 32
     MAX_DENSE_ROWS = 256
-    OUTPUT_BLOCK = 8  # many outputs are added up in this many partial sums, whatever the lanes
+    SPARE_WORDS = 8  # that a vector may run over
 
 
 cdef struct Limits:
@@ -62,11 +62,11 @@ cdef struct Node:
 
 
 cdef inline Py_ssize_t most_words(const Targets* targets) noexcept nogil:
-    return 2 + max(targets.n_classes, targets.n_outputs) + OUTPUT_BLOCK
+    return 2 + max(targets.n_classes, targets.n_outputs) + SPARE_WORDS
 
 
 cdef inline Py_ssize_t room_for_terms(const Targets* targets, Py_ssize_t n_rows) noexcept nogil:
-    cdef Py_ssize_t width = targets.n_outputs + 2 + OUTPUT_BLOCK
+    cdef Py_ssize_t width = targets.n_outputs + 2 + SPARE_WORDS
     return max(
         (n_rows + N_EMPTY_ROWS) * width, (MAX_DENSE_ROWS + N_EMPTY_ROWS) * MAX_DENSE_WORDS
     ) + most_words(targets) * (2 * N_EMPTY_ROWS + targets.n_outputs + 1)
@@ -166,8 +166,6 @@ cdef inline void start_layout(Node* node, int weight_bits) noexcept nogil:
 
 cdef inline void use_dense_terms(Node* node) noexcept nogil:
     cdef Layout* layout = &node.layout
-    if node.needs_sweep and node.gain == QUADRATIC:
-        layout.n_words += -layout.n_sums & (OUTPUT_BLOCK - 1)
     layout.n_words += layout.n_words == 3  # four words are added at once
     node.terms.slots = NULL
     node.terms.width = layout.n_words

@@ -21,7 +21,7 @@ from .sums cimport (
 
 cdef enum:
     MIN_FRACTION_BITS = 46  # a sum gives up a few bits to share a word with the weight
-    MIN_SWEPT_OUTPUTS = 12
+    MIN_SWEPT_OUTPUTS = 10
 
 
 cdef inline double read_one_output(
@@ -112,6 +112,7 @@ cdef inline void write_words(Node* node, const double* values) noexcept nogil:
 cdef inline bint suits_sweep(const Node* node, const Settings* settings) noexcept nogil:
     return node.gain == ABSOLUTE or (
         node.gain == QUADRATIC and not settings.random_thresholds and is_on(settings, SWEEP)
+        and not node.targets.negative_weights
         and node.layout.n_sums >= (2 if sweeps_only(settings) else MIN_SWEPT_OUTPUTS)
     )
 

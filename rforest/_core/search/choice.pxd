@@ -21,6 +21,7 @@ from .cuts cimport Order, Scorer, room_for_cuts
 from .row_sets cimport MAX_TINY_ORDERS, MAX_TINY_ROWS
 from .scanner cimport MAX_KEPT_ROWS
 from .sorted cimport batch_size
+from .sweep cimport sweeps_terms
 
 
 cdef enum:
@@ -46,6 +47,7 @@ cdef enum:
     # Other nodes.
     MAX_NETWORK_ROWS = 128 + 8 * INT_LANES
     MIN_ROWS_FOR_BINS = 33
+    ROWS_PER_UNSWEPT_KEY = 3  # with so many, a bin for each key beats a sweep of many outputs
     KEYS_PER_WIDE_BIN = 4  # with fewer, each key gets a bin of its own
 
 
@@ -174,7 +176,10 @@ cdef inline Search search_for_terms(
     const Settings* settings, const Scorer* scorer, const Order* order
 ) noexcept nogil:
     cdef Py_ssize_t n = order.keys.n, n_keys = order.keys.high - order.keys.low + 1
-    if scorer.node.needs_sweep:
+    cdef bint suits_bins = is_on(settings, BINS) and sweeps_terms(scorer.node) and (
+        n_keys * ROWS_PER_UNSWEPT_KEY <= n and n_keys <= scorer.capacity
+    )
+    if scorer.node.needs_sweep and not suits_bins:
         return SWEEP
     if (
         n_keys >= fewest_network_keys(settings, n) and fits_grid(&order.keys)

@@ -14,8 +14,9 @@ from .cuts cimport (
 )
 from .given_cut cimport list_given_cut
 from .histogram cimport Histogram, cut_after_bins
+from .output_sweep cimport OutputSweep, allocate_output_sweep, sweep_outputs
 from .sorted cimport Batch, search_by_network
-from .sweep cimport Sweep, allocate_sweep, sweep_order
+from .sweep cimport Sweep, allocate_sweep, sweep_both_sides, sweeps_terms
 
 
 cdef struct Searcher:
@@ -26,6 +27,7 @@ cdef struct Searcher:
     int64_t* histogram
     BoundedBins bounded
     Sweep sweep
+    OutputSweep outputs
 
 
 cdef inline int allocate_searcher(
@@ -43,6 +45,7 @@ cdef inline int allocate_searcher(
     sorter.words = <int64_t*>scratch(memory, n_words, sizeof(int64_t))
     searcher.histogram = allocate_words(&searcher.scorer, memory)
     allocate_bounded_bins(&searcher.bounded, memory, &searcher.scorer, n_rows)
+    allocate_output_sweep(&searcher.outputs, memory, node, n_rows)
     return allocate_sweep(&searcher.sweep, memory, node, n_rows)
 
 
@@ -60,7 +63,8 @@ cdef inline void rank_targets(Searcher* searcher) noexcept nogil:
 cdef inline void start_searcher(Searcher* searcher) noexcept nogil:
     """Start on a node whose terms have been written."""
     start_scoring(&searcher.scorer)
-    searcher.bounded.has_node_terms = False
+    searcher.bounded.has_node_terms = searcher.outputs.has_node_rows = False
+    searcher.outputs.bar = 0
     if searcher.scorer.node.gain == ABSOLUTE:
         rank_targets(searcher)
 
@@ -112,7 +116,10 @@ cdef inline Search search_order(Searcher* searcher, const Order* order) noexcept
         search_by_bins(searcher, order)
     else:
         sort_keys(&sorter.grid, order.keys, sorter.items, sorter.spare_items)
-        sweep_order(&searcher.sweep, order, sorter.items, &searcher.scorer.best)
+        if sweeps_terms(searcher.scorer.node):
+            sweep_outputs(&searcher.outputs, &searcher.scorer, order, sorter.items)
+        else:
+            sweep_both_sides(&searcher.sweep, order, sorter.items, &searcher.scorer.best)
     return search
 
 

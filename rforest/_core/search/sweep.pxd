@@ -1,22 +1,21 @@
-"""The search for what lists of cuts cannot hold: medians, and very many classes or outputs.
+"""The search for what lists of cuts cannot hold: medians, and very many classes.
 
-The rows are sorted, and join one side one at a time. A side's *merit* is minus its weighted
+The rows are sorted, and each side is followed row by row. A side's *merit* is minus its weighted
 impurity, up to terms that all cuts share.
 """
 from libc.math cimport log
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from ..base.lanes cimport LANES, largest, load, long_load, specialised, splat, store, vec
+from ..base.lanes cimport largest, splat
 from ..base.runtime cimport scratch
 from ..base.sorting cimport index_of, key_of
-from ..criterion.gains cimport contrast_of, if_enough_rows, if_heavy_enough, if_monotonic
+from ..criterion.gains cimport if_monotonic, sides_fit
 from ..criterion.medians cimport (
     MedianSide, allocate_medians, fall_in_error, find_median, leave_side, link_all_rows,
     side_median,
 )
-from ..criterion.node cimport OUTPUT_BLOCK, Node, most_words, weight_at
-from ..criterion.sums cimport Field, unpack, value_in
+from ..criterion.node cimport Node, most_words, weight_at
 from ..data.settings cimport ABSOLUTE, QUADRATIC, label_at
 from .cuts cimport Best, Order, could_win, offer
 
@@ -33,15 +32,7 @@ cdef struct Sweep:
     Side left
     Side right
     double* sums
-    double* totals  # of the outputs, and zeros to fill their last block
     MedianSide* wholes  # per output
-
-
-cdef struct Cut:
-    int64_t id
-    double gain
-    double left_rows
-    double left_weight
 
 
 cdef inline int allocate_sweep(
@@ -54,7 +45,6 @@ cdef inline int allocate_sweep(
     sweep.left.medians = <double*>scratch(memory, n_ranked, sizeof(double))
     sweep.right.medians = <double*>scratch(memory, n_ranked, sizeof(double))
     sweep.sums = <double*>scratch(memory, 2 * most_words(node.targets), sizeof(double))
-    sweep.totals = <double*>scratch(memory, most_words(node.targets), sizeof(double))
     if n_ranked:
         sweep.wholes = allocate_medians(memory, n_rows, node.targets.n_outputs)
     return 0
@@ -69,75 +59,6 @@ cdef inline bint ends_a_side(
     const int64_t* items, Py_ssize_t n, Py_ssize_t i, Py_ssize_t step
 ) noexcept nogil:
     return not 0 <= i + step < n or key_of(items[i]) != key_of(items[i + step])
-
-
-cdef inline void offer_if_legal(const Node* node, Cut cut, Best* best) noexcept nogil:
-    cdef vec gain = if_heavy_enough(
-        &node.limits, splat(cut.left_weight), splat(node.totals[0] - cut.left_weight),
-        splat(cut.gain),
-    )
-    gain = if_enough_rows(
-        &node.limits, splat(cut.left_rows), splat(node.rows.n - cut.left_rows), gain
-    )
-    offer(best, cut.id, largest(gain))
-
-
-# Many outputs: the lanes hold outputs, and not cuts.
-
-
-cdef inline specialised add_outputs(
-    const Sweep* sweep, Field field, const int64_t* words, double left_weight, double* squared
-) noexcept nogil:
-    """Add a row to the left side. Unless it is NULL, write the sum of the squared contrasts."""
-    cdef vec left = splat(left_weight), right = splat(sweep.node.totals[0] - left_weight)
-    cdef vec left_sum, contrast
-    cdef vec squares[OUTPUT_BLOCK]
-    cdef double parts[OUTPUT_BLOCK]
-    cdef double* sums = sweep.sums
-    cdef const double* totals = sweep.totals
-    cdef Py_ssize_t vector, at = 0, n_sums = sweep.node.layout.n_sums
-    for vector in range(OUTPUT_BLOCK // LANES):
-        squares[vector] = splat(0)
-    while at < n_sums:
-        for vector in range(OUTPUT_BLOCK // LANES):
-            left_sum = load(sums + at) + unpack(field, long_load(words + at))
-            store(sums + at, left_sum)
-            contrast = contrast_of(left_sum, load(totals + at), left, right)
-            squares[vector] += contrast * contrast
-            at += LANES
-    if squared:
-        for vector in range(OUTPUT_BLOCK // LANES):
-            store(parts + vector * LANES, squares[vector])
-        squared[0] = ((parts[0] + parts[4]) + (parts[2] + parts[6])) + (
-            (parts[1] + parts[5]) + (parts[3] + parts[7])
-        )
-
-
-cdef inline void sweep_outputs(Sweep* sweep, const Order* order, Best* best) noexcept nogil:
-    cdef const Node* node = sweep.node
-    cdef Field field = Field(node.layout.fields[1].word, 0, -1, node.layout.fields[1].bias)
-    cdef Py_ssize_t i, s, n_sums = node.layout.n_sums, n_padded = order.terms.width - field.word
-    cdef const int64_t* words
-    cdef Cut cut = Cut(0, 0, 0 if node.layout.counts_rows else 1, 0)
-    for s in range(n_padded):
-        sweep.sums[s] = 0
-        sweep.totals[s] = node.totals[1 + s] if s < n_sums else 0
-    for i in range(order.keys.n - 1):
-        words = order.terms.values + index_of(sweep.items[i]) * order.terms.width
-        cut.left_weight += value_in(node.layout.fields, words)
-        if node.layout.counts_rows:
-            cut.left_rows += value_in(&node.layout.count, words)
-        if not ends_a_side(sweep.items, order.keys.n, i, 1):
-            add_outputs(sweep, field, words + field.word, cut.left_weight, NULL)
-            continue
-        add_outputs(sweep, field, words + field.word, cut.left_weight, &cut.gain)
-        cut.gain /= cut.left_weight * (node.totals[0] - cut.left_weight)
-        cut.id = order.first_id + key_of(sweep.items[i])
-        if could_win(best, cut.id, cut.gain):
-            offer_if_legal(node, cut, best)
-
-
-# Many classes, and medians: a pass from each end.
 
 
 cdef inline double x_log_x(double x) noexcept nogil:
@@ -200,32 +121,26 @@ cdef inline void sweep_side(Sweep* sweep, Side side, Py_ssize_t step, int direct
         sweep_medians(sweep, side, output, first, step, direction != 0)
 
 
-cdef inline void sweep_both_sides(Sweep* sweep, const Order* order, Best* best) noexcept nogil:
+cdef inline void sweep_both_sides(
+    Sweep* sweep, const Order* order, const int64_t* items, Best* best
+) noexcept nogil:
     cdef const Node* node = sweep.node
     cdef Py_ssize_t i, n = node.rows.n
-    cdef Cut cut = Cut(0, 0, 0, 0)
+    cdef double gain, left = 0
+    cdef int64_t cut_id
+    sweep.items = items
     sweep_side(sweep, sweep.left, 1, order.direction)
     sweep_side(sweep, sweep.right, -1, order.direction)
     cdef double whole = 0 if node.gain == ABSOLUTE else sweep.left.merits[n - 1]
     for i in range(n - 1):
-        cut.left_weight += weight_at(node, index_of(sweep.items[i]))
-        cut.left_rows = i + 1
-        cut.id = order.first_id + key_of(sweep.items[i])
-        cut.gain = max(sweep.left.merits[i] + sweep.right.merits[i + 1] - whole, 0)
-        if could_win(best, cut.id, cut.gain) & ends_a_side(sweep.items, n, i, 1):
+        left += weight_at(node, index_of(items[i]))
+        cut_id = order.first_id + key_of(items[i])
+        gain = max(sweep.left.merits[i] + sweep.right.merits[i + 1] - whole, 0)
+        if could_win(best, cut_id, gain) & ends_a_side(items, n, i, 1):
             if order.direction:
-                cut.gain = largest(if_monotonic(
+                gain = largest(if_monotonic(
                     &node.limits, order.direction, splat(sweep.left.medians[i]),
-                    splat(sweep.right.medians[i + 1]), splat(cut.gain),
+                    splat(sweep.right.medians[i + 1]), splat(gain),
                 ))
-            offer_if_legal(node, cut, best)
-
-
-cdef inline void sweep_order(
-    Sweep* sweep, const Order* order, const int64_t* items, Best* best
-) noexcept nogil:
-    sweep.items = items
-    if sweeps_terms(sweep.node):
-        sweep_outputs(sweep, order, best)
-    else:
-        sweep_both_sides(sweep, order, best)
+            if sides_fit(node, left, i + 1):
+                offer(best, cut_id, gain)
