@@ -13,7 +13,7 @@ from ..base.random cimport next_random
 from ..base.runtime cimport scratch
 from ..base.sorting cimport index_of, item_of, sort_by_value
 from ..criterion.node cimport Node, most_words, weight_at
-from ..criterion.sums cimport N_EMPTY_ROWS, Terms, add_row, value_in
+from ..criterion.sums cimport Terms, add_row, end_terms, value_in
 from ..data.settings cimport label_at
 from ..search.cuts cimport Order
 
@@ -21,6 +21,7 @@ from ..search.cuts cimport Order
 cdef enum:
     POWER_ITERATIONS = 3
     MAX_MERGED_WORDS = 4
+    MANY_ROWS_PER_CODE = 8
 
 
 cdef struct Categories:
@@ -74,23 +75,51 @@ cdef inline void number_categories(Categories* categories, Keys keys) noexcept n
     categories.n = n
 
 
+cdef inline void number_by_code(Categories* categories, Keys keys) noexcept nogil:
+    """The same for many rows of few codes, sooner. A category that no row has gets a number too."""
+    cdef Py_ssize_t i
+    categories.n = keys.high - keys.low + 1
+    for i in range(categories.n):
+        categories.codes[i] = keys.low + i
+    for i in range(keys.n if keys.low else 0):
+        keys.values[i] -= keys.low
+
+
+cdef inline void merge_in_copies(const Order* order, Py_ssize_t n, int64_t* merged) noexcept nogil:
+    """Add up terms of one word. In copies, neighbouring rows do not wait for each other."""
+    cdef const int32_t* numbers = order.keys.values
+    cdef const int64_t* terms = order.terms.values
+    cdef Py_ssize_t i, copy, n_rows = order.keys.n
+    memset(merged, 0, MAX_MERGED_WORDS * n * sizeof(int64_t))
+    for i in range(n_rows // MAX_MERGED_WORDS):
+        for copy in range(MAX_MERGED_WORDS):
+            merged[copy * n + numbers[i * MAX_MERGED_WORDS + copy]] += (
+                terms[i * MAX_MERGED_WORDS + copy]
+            )
+    for i in range(n_rows - n_rows % MAX_MERGED_WORDS, n_rows):
+        merged[numbers[i]] += terms[i]
+    for copy in range(1, MAX_MERGED_WORDS):
+        for i in range(n):
+            merged[i] += merged[copy * n + i]
+
+
 cdef inline void merge_rows(Categories* categories, Order* order) noexcept nogil:
     """Make each category one row of the order, with its number as its key."""
     cdef const int32_t* numbers = order.keys.values
     cdef Terms terms = order.terms
     cdef int64_t* merged = categories.terms
     cdef Py_ssize_t i
-    memset(merged, 0, (categories.n + N_EMPTY_ROWS) * terms.width * sizeof(int64_t))
-    if terms.width == 1:
-        for i in range(order.keys.n):
-            merged[numbers[i]] += terms.values[i]
+    if terms.width == 1 and order.keys.n >= MANY_ROWS_PER_CODE * categories.n:
+        merge_in_copies(order, categories.n, merged)
     else:
+        memset(merged, 0, categories.n * terms.width * sizeof(int64_t))
         for i in range(order.keys.n):
             add_row(terms, i, merged + numbers[i] * terms.width)
     for i in range(categories.n):
         categories.keys[i] = i
     order.keys = Keys(categories.keys, categories.n, 0, 0)
     order.terms.values = merged
+    end_terms(order.terms, categories.n)
     order.is_whole = False
 
 
@@ -191,7 +220,10 @@ cdef inline void order_categories(
     """Turn the codes of two or more categories into keys, of rows or else of whole categories."""
     cdef Order scored = order[0]
     cdef Py_ssize_t i
-    number_categories(categories, order.keys)
+    if at_random or order.keys.n < MANY_ROWS_PER_CODE * (order.keys.high - order.keys.low + 1LL):
+        number_categories(categories, order.keys)
+    else:
+        number_by_code(categories, order.keys)
     if at_random:
         order_at_random(categories, seed)
     else:
