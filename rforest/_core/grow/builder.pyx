@@ -16,7 +16,7 @@ from ..encoding.encoder cimport EncodedColumn, Encoder
 from ..search.choice cimport Plan
 from ..split.draws cimport Variants
 from ..split.splitter cimport Splitter, allocate_splitter, order_root, rows_of, start_splitter
-from ..split.tiny cimport allocate_tiny_subtree
+from ..split.tiny_subtree cimport allocate_tiny_subtree
 from ..tree.structure cimport Span, Structure, allocate_structure, list_depth_first, prune
 from .best_first cimport grow_best_first
 from .filling cimport (

@@ -11,7 +11,7 @@ from ..base.runtime cimport ASSERTIONS, expect, scratch
 from ..data.settings cimport COUNT_BITS, Settings
 from ..data.table cimport Table
 from ..split.splitter cimport Splitter, describe_node, rows_of, split_node
-from ..split.tiny cimport TinySubtree
+from ..split.tiny_subtree cimport TinySubtree
 from ..tree.monotonic cimport Range, any_value, divide_range
 from ..tree.structure cimport Span, Split
 from .filling cimport constrained_value_of

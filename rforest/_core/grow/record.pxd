@@ -8,7 +8,7 @@ from ..base.sorting cimport item_of, key_of, sort_items
 from ..data.table cimport Table
 from ..split.branches cimport Neighbours, set_categories, set_threshold, values_around
 from ..tree.nodes cimport Branch
-from ..tree.structure cimport Span, Split, Structure
+from ..tree.structure cimport SPLITS_AHEAD, Span, Split, Structure
 from .filling cimport BRANCHES, CATEGORIES, GAINS, Record
 from .growth cimport Growth
 
@@ -118,6 +118,7 @@ cdef inline int record_splits(
                 split = splits + tree.order[i + k]
                 if table.features[split.feature].n_categories < 0:
                     neighbours[k] = values_around(table, split)
+        prefetch(splits + i + SPLITS_AHEAD)
         prefetch_uniques(table, splits + tree.order[min(i + READ_AHEAD, tree.n_splits - 1)])
         split = splits + tree.order[i]
         splits[split.children[0]].node = 2 * i + 1

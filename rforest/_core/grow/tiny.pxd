@@ -3,9 +3,8 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from ..base.lanes cimport count_bits, lowest_bit, specialised
 from ..search.row_sets cimport MAX_TINY_ROWS, Members, take_place
-from ..split.tiny cimport (
-    LEAF, SPLIT, UNDECIDED, Outcome, follow_split, split_members, start_subtree,
-)
+from ..split.tiny cimport LEAF, SPLIT, UNDECIDED, Outcome, split_members
+from ..split.tiny_subtree cimport follow_split, start_subtree
 from ..tree.structure cimport Split
 from .growth cimport Growth, OpenNode, enqueue, make_split, may_split
 

@@ -35,10 +35,9 @@ cdef struct Rounds:
     double enough  # no cut gains more
 
 
-cdef inline Rounds plan_rounds(Finder* finder) noexcept nogil:
+cdef inline Rounds plan_rounds(const Finder* finder, Py_ssize_t n_rows) noexcept nogil:
     cdef const Node* node = &finder.node
     cdef const Counts* counts = finder.counter.counts
-    cdef Py_ssize_t n_rows = node.rows.n
     cdef Rounds rounds = Rounds(
         min(finder.settings.max_features, finder.draws.n_features), MAX_CANDIDATES, INFINITY
     )
@@ -142,7 +141,7 @@ cdef inline int search_sparse_node(Finder* finder, const Rounds* rounds) except 
 
 cdef inline int find_best_cut(Finder* finder, Span span) except -1 nogil:
     """Leave the best cut of the described node in `best_of(finder)`."""
-    cdef Rounds rounds = plan_rounds(finder)
+    cdef Rounds rounds = plan_rounds(finder, finder.node.rows.n)
     best_of(finder)[0] = Best(ILLEGAL, -1)
     start_draws(&finder.draws, span, finder.node.seed)
     start_readings(&finder.reader)

@@ -5,6 +5,12 @@ from ..base.lanes cimport prefetch
 from ..base.runtime cimport scratch
 
 
+cdef enum:
+    # Splits are numbered in about the order of a depth-first walk, to within so many. A walk thus
+    # finds them in the cache if it fetches them by number.
+    SPLITS_AHEAD = 1024
+
+
 cdef struct Span:
     # A node, as a range of the tree's rows. A descendant's span lies within it.
     int32_t start
@@ -60,7 +66,7 @@ cdef inline void list_depth_first(Structure* tree) noexcept nogil:
         order[n] = number
         n += 1
         left, right, top = splits[number].children[0], splits[number].children[1], stack[height]
-        prefetch(splits[right].children)
+        prefetch(splits + n + SPLITS_AHEAD)
         stack[height + 1] = right
         height += (left != 0) + (right != 0) - 1
         number = left | (right | top & -(right == 0)) & -(left == 0)
