@@ -12,7 +12,7 @@ from statistics import geometric_mean
 import numpy as np
 from benchmarks.cases import forest_for
 from benchmarks.datasets import GENERATED, Data
-from benchmarks.real_data import PACKAGED, sets_in
+from benchmarks.real_data import PACKAGED, UNTUNED, sets_in
 from command import make_parser
 from sklearn.base import BaseEstimator
 from sklearn.metrics import accuracy_score, r2_score
@@ -138,7 +138,8 @@ def print_summary(table: dict[str, Results], peers: list[str]) -> None:
 
 def choose_sets(folder: Path | None, names: list[str] | None) -> dict[str, Callable[[], Data]]:
     default = sets_in(folder) if folder else PACKAGED
-    known = GENERATED | PACKAGED | default
+    known = GENERATED | PACKAGED | UNTUNED | default
+    names = list(UNTUNED) if names == ["untuned"] else names
     if not default:
         raise SystemExit(f"There is no Parquet file with a 'target' column in {folder}.")
     if unknown := [name for name in names or () if name not in known]:
@@ -152,7 +153,7 @@ def main() -> None:
         "--sets",
         nargs="+",
         help=f"files' names; packaged sets, the default without --data ({', '.join(PACKAGED)}); "
-        f"or generated ones ({', '.join(GENERATED)})",
+        f"generated ones ({', '.join(GENERATED)}); or 'untuned', for more packaged sets",
     )
     installed = [name for name, module in PEERS.items() if find_spec(module.split(".")[0])]
     parser.add_argument("--peers", nargs="+", choices=installed, default=installed)

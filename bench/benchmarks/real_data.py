@@ -94,3 +94,16 @@ PACKAGED: dict[str, Callable[[], Data]] = {
     "late_flights": late_flights,
     "pd_speech": partial(r_set, "modeldata", "pd_speech", "class"),
 }
+
+#: No choice in the code has been made by timing these. Replace a set once one has.
+UNTUNED: dict[str, Callable[[], Data]] = {
+    "cells": partial(r_set, "modeldata", "cells", "class"),
+    "chicago": partial(r_set, "modeldata", "Chicago", "ridership"),
+    "churn": partial(r_set, "modeldata", "mlc_churn", "churn"),
+    "concrete": partial(r_set, "modeldata", "concrete", "compressive_strength"),
+    "email": partial(r_set, "openintro", "email", "spam"),
+    "hpc_jobs": partial(r_set, "modeldata", "hpc_data", "class"),
+    "leaves": partial(r_set, "modeldata", "leaf_id_flavia", "species"),
+    "lending_club": partial(r_set, "modeldata", "lending_club", "Class"),
+    "wages": partial(r_set, "AER", "CPS1988", "wage"),
+}
