@@ -27,7 +27,7 @@ def print_digests(folder):
     def criteria():
         for kind in FORESTS:
             for criterion in CLASSIFIER_CRITERIA if kind in FORESTS[::2] else REGRESSOR_CRITERIA:
-                for n_outputs, n_classes in (1, 2), (1, 40), (3, 3):
+                for n_outputs, n_classes in (1, 2), (1, 40), (3, 3), (25, 2):
                     model = small(kind, criterion=criterion, n_estimators=2, max_features=0.7)
                     X, y = data_for(model, 700, n_outputs, n_classes)
                     X = np.c_[X, X[::-1], X**2 * (X > 1.7)]

@@ -21,7 +21,7 @@ from .sums cimport (
 
 cdef enum:
     MIN_FRACTION_BITS = 46  # a sum gives up a few bits to share a word with the weight
-    MIN_SWEPT_OUTPUTS = 10
+    MIN_SWEPT_OUTPUTS = 7
 
 
 cdef inline double read_one_output(

@@ -18,10 +18,10 @@ from ..data.table cimport Table
 from .bounded cimport MAX_WIDE_BINS
 from .class_bins cimport MAX_BINS
 from .cuts cimport Order, Scorer, room_for_cuts
+from .output_sweep cimport MAX_GROUPED_KEYS
 from .row_sets cimport MAX_TINY_ORDERS, MAX_TINY_ROWS
 from .scanner cimport MAX_KEPT_ROWS
 from .sorted cimport batch_size
-from .sweep cimport sweeps_terms
 
 
 cdef enum:
@@ -47,7 +47,7 @@ cdef enum:
     # Other nodes.
     MAX_NETWORK_ROWS = 128 + 8 * INT_LANES
     MIN_ROWS_FOR_BINS = 33
-    ROWS_PER_UNSWEPT_KEY = 3  # with so many, a bin for each key beats a sweep of many outputs
+    MIN_ROWS_TO_GROUP = 8  # by key, where many outputs are swept
     KEYS_PER_WIDE_BIN = 4  # with fewer, each key gets a bin of its own
 
 
@@ -176,10 +176,7 @@ cdef inline Search search_for_terms(
     const Settings* settings, const Scorer* scorer, const Order* order
 ) noexcept nogil:
     cdef Py_ssize_t n = order.keys.n, n_keys = order.keys.high - order.keys.low + 1
-    cdef bint suits_bins = is_on(settings, BINS) and sweeps_terms(scorer.node) and (
-        n_keys * ROWS_PER_UNSWEPT_KEY <= n and n_keys <= scorer.capacity
-    )
-    if scorer.node.needs_sweep and not suits_bins:
+    if scorer.node.needs_sweep:
         return SWEEP
     if (
         n_keys >= fewest_network_keys(settings, n) and fits_grid(&order.keys)
@@ -187,6 +184,14 @@ cdef inline Search search_for_terms(
     ):
         return NETWORK
     return BINS
+
+
+cdef inline bint has_keys_to_group(const Scorer* scorer, const Order* order) noexcept nogil:
+    """Tell whether a sweep of outputs adds up the rows of each key, and does not sort them."""
+    return order.is_whole and order.keys.n >= MIN_ROWS_TO_GROUP and (
+        order.keys.high - order.keys.low
+        < min(order.keys.n, scorer.capacity, <Py_ssize_t>MAX_GROUPED_KEYS)
+    )
 
 
 cdef inline Py_ssize_t count_bins(

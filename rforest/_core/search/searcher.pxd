@@ -7,14 +7,14 @@ from ..criterion.medians cimport rank_from_median
 from ..criterion.node cimport Node, most_words, read_ranks
 from ..data.settings cimport ABSOLUTE, BINS, NETWORK, Search, Settings
 from .bounded cimport BoundedBins, Pending, Sorter, allocate_bounded_bins, bin_and_bound, open_bins
-from .choice cimport count_bins, search_for_terms
+from .choice cimport count_bins, has_keys_to_group, search_for_terms
 from .cuts cimport (
     Order, Scorer, allocate_scorer, allocate_words, could_win, make_room, score_waiting,
     start_scoring,
 )
 from .given_cut cimport list_given_cut
 from .histogram cimport Histogram, cut_after_bins
-from .output_sweep cimport OutputSweep, allocate_output_sweep, sweep_outputs
+from .output_sweep cimport OutputSweep, allocate_output_sweep, bound_keys, sweep_outputs
 from .sorted cimport Batch, search_by_network
 from .sweep cimport Sweep, allocate_sweep, sweep_both_sides, sweeps_terms
 
@@ -69,6 +69,16 @@ cdef inline void start_searcher(Searcher* searcher) noexcept nogil:
         rank_targets(searcher)
 
 
+cdef inline void search_bin_per_key(Searcher* searcher, const Order* order) noexcept nogil:
+    cdef Scorer* scorer = &searcher.scorer
+    cdef Py_ssize_t n_bins = order.keys.high - order.keys.low + 1
+    make_room(scorer, n_bins, order.direction)
+    cut_after_bins(
+        order, Histogram(searcher.histogram, order.keys.low, 0, scorer.node.layout.n_words, n_bins),
+        &scorer.cuts,
+    )
+
+
 cdef inline void search_by_bins(Searcher* searcher, const Order* order) noexcept nogil:
     cdef Scorer* scorer = &searcher.scorer
     cdef BoundedBins* bounded = &searcher.bounded
@@ -84,8 +94,7 @@ cdef inline void search_by_bins(Searcher* searcher, const Order* order) noexcept
         )
         return
     if n_bins > order.keys.high - bins.low:
-        make_room(scorer, n_bins, order.direction)
-        cut_after_bins(order, bins, &scorer.cuts)
+        search_bin_per_key(searcher, order)
         return
     bin_and_bound(bounded, scorer, bins, order, n_bins)
     if not order.is_whole:  # it cannot wait, since it will not be read again
@@ -93,6 +102,30 @@ cdef inline void search_by_bins(Searcher* searcher, const Order* order) noexcept
         score_waiting(scorer)
         if could_win(&scorer.best, pending.first_id, pending.top_bound):
             open_bins(pending, scorer, &searcher.sorter, order)
+
+
+cdef inline void leave_pending(Searcher* searcher, const Order* order) noexcept nogil:
+    """With many outputs, even a bin for each key is dear, and only the best orders get them."""
+    cdef Pending* pending = searcher.bounded.pending + searcher.bounded.n_pending
+    pending.first_id = order.first_id
+    pending.low, pending.n_bins = order.keys.low, order.keys.high - order.keys.low + 1
+    pending.top_bound = bound_keys(
+        &searcher.outputs, searcher.scorer.node, order, searcher.sorter.places,
+        searcher.sorter.items,
+    )
+    searcher.bounded.n_pending += pending.top_bound >= searcher.outputs.bar
+
+
+cdef inline void open_order(
+    Searcher* searcher, const Pending* pending, Order* order
+) noexcept nogil:
+    """Finish the search of a pending order, whose keys have been read again."""
+    cdef Scorer* scorer = &searcher.scorer
+    if not scorer.node.needs_sweep:
+        open_bins(pending, scorer, &searcher.sorter, order)
+        return
+    order.keys.low, order.keys.high = pending.low, pending.low + pending.n_bins - 1
+    search_bin_per_key(searcher, order)
 
 
 cdef inline void search_batch(Searcher* searcher, const Order* order) noexcept nogil:
@@ -114,6 +147,8 @@ cdef inline Search search_order(Searcher* searcher, const Order* order) noexcept
         search_batch(searcher, order)
     elif search == BINS:
         search_by_bins(searcher, order)
+    elif sweeps_terms(searcher.scorer.node) and has_keys_to_group(&searcher.scorer, order):
+        leave_pending(searcher, order)
     else:
         sort_keys(&sorter.grid, order.keys, sorter.items, sorter.spare_items)
         if sweeps_terms(searcher.scorer.node):

@@ -6,10 +6,10 @@ from ..base.runtime cimport count_work
 from ..criterion.node cimport Node
 from ..data.settings cimport NETWORK
 from ..data.table cimport Feature, read_dense
-from ..search.bounded cimport MAX_PENDING, Pending, open_bins, take_most_promising
+from ..search.bounded cimport MAX_PENDING, Pending, take_most_promising
 from ..search.choice cimport fewest_network_keys, orders_per_network
 from ..search.cuts cimport Order, first_id_of, priority_of, score_waiting
-from ..search.searcher cimport Searcher, search_batch, search_given_cut, search_order
+from ..search.searcher cimport Searcher, open_order, search_batch, search_given_cut, search_order
 from ..search.sorted cimport Batch
 from ..search.sweep cimport sweeps_terms
 from .draws cimport MAX_CANDIDATES, Candidate, note_variation
@@ -26,7 +26,7 @@ cdef inline void open_pending(Finder* finder, Py_ssize_t n_to_leave) noexcept no
     while take_most_promising(&searcher.bounded, &searcher.scorer, n_to_leave):
         pending = searcher.bounded.pending + searcher.bounded.n_pending
         order = order_again(finder, priority_of(pending.first_id))
-        open_bins(pending, &searcher.scorer, &searcher.sorter, &order)
+        open_order(searcher, pending, &order)
 
 
 cdef inline void limit_pending(Finder* finder) noexcept nogil:
