@@ -6,6 +6,7 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
+from ..base.lanes cimport prefetch
 from ..base.runtime cimport allocate_block, count_work, expect, extend, give_to_array, scratch
 from ..data.inputs cimport list_rows, read_directions, read_targets
 from ..data.settings cimport ABSOLUTE, direction_of, set_weights
@@ -23,6 +24,10 @@ cdef list NAMES = [
 ]
 # Only floats take eight bytes, in any array but the nodes.
 cdef dict ITEM_TYPES = {size: np.dtype(f"u{size}") for size in (1, 2, 4)} | {8: np.dtype("f8")}
+
+
+cdef enum:
+    LEAVES_AHEAD = 16  # whose targets are fetched, since they lie far apart
 
 
 cdef int allocate_record(
@@ -199,7 +204,8 @@ cdef int record_leaves(Record* record, Rows rows, WorkMeter* meter) except -1 no
     """Complete a record that has its branches, and each node's span of the rows."""
     cdef const Branch* branches = <const Branch*>record.arrays[<int>BRANCHES].data
     cdef const Targets* targets = record.summary.targets
-    cdef Py_ssize_t i, node, left, n_leaves = 0, n_nodes = record.arrays[<int>BRANCHES].size
+    cdef Py_ssize_t i, node, left, ahead, n_leaves = 0
+    cdef Py_ssize_t n_nodes = record.arrays[<int>BRANCHES].size
     cdef bint all_nodes = record.ranges != NULL or record.summary.gain == ABSOLUTE
     cdef Rows own
     memset(record.share_table.pure_run, -1, targets.n_classes * sizeof(int64_t))
@@ -217,6 +223,9 @@ cdef int record_leaves(Record* record, Rows rows, WorkMeter* meter) except -1 no
         n_leaves += branches[node].left == 0
     for i in range(n_nodes if all_nodes else n_leaves):
         node = i if all_nodes else record.leaves[i]
+        if targets.numbers and i + LEAVES_AHEAD < n_leaves:
+            ahead = rows.ids[record.spans[record.leaves[i + LEAVES_AHEAD]].start]
+            prefetch(targets.numbers + ahead * targets.n_outputs)
         own = rows_within(rows, record.spans[node])
         record_node(
             record, own, not all_nodes or branches[node].left == 0,
