@@ -34,8 +34,7 @@ cdef struct Scanner:
     # The node's terms, by place.
     int64_t terms[MAX_KEPT_ROWS]
     int32_t narrow_terms[MAX_KEPT_ROWS]
-    NarrowLayout layout
-    int32_t narrow_total
+    NarrowTotals totals
     # The orders that wait for `confirm_scanned`.
     ScannedOrder scanned[MAX_SCANNED]
     Py_ssize_t n_scanned
@@ -50,12 +49,12 @@ cdef inline void start_scanning(
     cdef const int64_t* terms = node.terms.values
     cdef int32_t total = 0
     cdef Py_ssize_t i
-    scanner.layout = write_narrow_terms(node, False, scanner.places)
+    cdef NarrowLayout layout = write_narrow_terms(node, False, scanner.places)
     for i in range(node.rows.n):
         scanner.terms[places[i]] = terms[i]
         scanner.narrow_terms[places[i]] = scanner.places[i]
         total += scanner.places[i]
-    scanner.narrow_total = total
+    spread_narrow_totals(&scanner.totals, &layout, total)
 
 
 cdef inline int32_t* estimates_of(Scanner* scanner, Py_ssize_t number, Py_ssize_t n) noexcept nogil:
@@ -71,8 +70,7 @@ cdef inline void scan_order(
     cdef int32_t* places = scanner.places
     cdef ivec added, changed, found, before = int_splat(0), top = int_splat(-1)
     cdef ivec place_mask = int_splat(MAX_KEPT_ROWS - 1), n_left = int_lane_numbers() + int_splat(1)
-    cdef NarrowTotals totals
-    spread_narrow_totals(&totals, &scanner.layout, scanner.narrow_total)
+    cdef NarrowTotals totals = scanner.totals
     while at < n:
         int_store(places + at, int_load(items + at) & place_mask)
         at += INT_LANES
