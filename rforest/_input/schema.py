@@ -244,7 +244,8 @@ class Schema:
         if not X.has_canonical_format and (
             sort or has_duplicates(*sparse_pattern(X), max(X.shape))
         ):
-            X = X.copy()
+            # Converting twice sorts long rows in less time than SciPy's sort.
+            X = X.tocsc().tocsr() if X.format == "csr" else X.copy()
             X.sum_duplicates()
         with np.errstate(over="ignore"):
             extremes = np.array([X.data.min(initial=0), X.data.max(initial=0)]).astype(np.float32)
