@@ -247,6 +247,17 @@ PRIMITIVE unsigned greater_bits(ivec a, ivec b) { return sign_bits(minus_one_if_
 
 PRIMITIVE ivec int_blend(ivec mask, ivec x, ivec y) { return (mask & x) | (~mask & y); }
 
+PRIMITIVE fvec float_sqrt(fvec a) {
+#if defined(USE_AVX512)
+    return _mm512_sqrt_ps(a);
+#elif defined(USE_AVX2)
+    return _mm256_sqrt_ps(a);
+#else
+    for (int l = 0; l < INT_LANES; l++) LANE(a, l) = sqrtf(LANE(a, l));
+    return a;
+#endif
+}
+
 PRIMITIVE ivec dot_halves(ivec a, ivec b) {
 #if defined(USE_AVX512)
     return (ivec)_mm512_madd_epi16(BITS(a), BITS(b));
@@ -479,6 +490,7 @@ PRIMITIVE ivec int_permute(const int32_t *table, int length, ivec at) {
     _mm512_mask_blend_epi32(_mm512_test_epi32_mask(BITS(at), BITS(int_splat(bit))), a, b)
 #define OF_64(i) EITHER(32, OF_32(i), OF_32(i + 32))
 #define OF_128(i) EITHER(64, OF_64(i), OF_64(i + 64))
+    if (length <= 16) return (ivec)_mm512_permutexvar_epi32(BITS(at), BITS(int_load(table)));
     if (length <= 32) return (ivec)OF_32(0);
     if (length <= 64) return (ivec)OF_64(0);
     if (length <= 128) return (ivec)OF_128(0);

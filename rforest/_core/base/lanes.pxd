@@ -84,6 +84,7 @@ cdef extern from "lanes.h" nogil:
     void prepare_packing()  # a module that packs calls this when it is imported
 
     fvec float_splat(float x)
+    fvec float_sqrt(fvec a)
     fvec to_floats(ivec a)
     ivec float_bits(fvec a)  # those of floats from 0 up are in the floats' order
     fvec float_from_bits(ivec a)

@@ -3,11 +3,12 @@
 An *estimate* is a float from 0 up that rises with the gain, but for rounding. Its bits are compared
 as integers, among which -1 stands for an illegal cut.
 """
+from libc.math cimport sqrt
 from libc.stdint cimport INT32_MAX, int32_t, int64_t
 
 from ..base.lanes cimport (
-    dot_halves, float_bits, float_from_bits, float_splat, fvec, int_blend, int_max, int_splat, ivec,
-    minus_one_if_equal, minus_one_if_less, specialised, to_floats,
+    dot_halves, float_bits, float_from_bits, float_splat, float_sqrt, fvec, int_blend, int_max,
+    int_min, int_splat, ivec, minus_one_if_equal, minus_one_if_less, specialised, to_floats,
 )
 from ..data.settings cimport MAX_COUNT
 from .counts cimport HALF_BITS, MANY_CLASSES, TWO_CLASSES, Counts, Form
@@ -112,20 +113,55 @@ cdef inline ivec estimate_of(
     return estimate_for_heavy(totals, sides.weight - sides.left, sides.left, error_sign)
 
 
-cdef inline specialised bound_between(
+cdef inline ivec estimate_apart(const Totals* totals, Sides start, Sides end) noexcept nogil:
+    """Leave out the rows between two cuts. An empty side counts as one row, which is as pure."""
+    cdef ivec one = int_splat(1)
+    return estimate_for_many(
+        totals, int_max(start.weight, one), int_max(start.left, one),
+        int_max(totals.weight - end.weight, one), int_max(end.right, one),
+    )
+
+
+cdef inline fvec length_of_excess(const Totals* totals, Sides sides) noexcept nogil:
+    """Return at least the norm of the left side's excesses, times the root of the node's weight."""
+    cdef fvec impurity = float_from_bits(totals.of_classes) * float_splat(0.5 - 2.0 ** -20)
+    cdef fvec gain = float_from_bits(estimate_apart(totals, sides, sides)) - impurity
+    return float_sqrt(gain * to_floats(dot_halves(sides.weight, totals.weight - sides.weight)))
+
+
+cdef inline ivec bound_for_many(
+    const Totals* totals, const Counts* counts, Sides start, Sides end, ivec squares_between
+) noexcept nogil:
+    """Take the lower of two bounds. The first is tight for strong signal, the second for noise.
+
+    A side's weighted impurity never falls as rows join it. And the vector of excesses strays from
+    its mean at the two cuts by at most half of |h| + sum(h) |p|, for the classes' weights h between
+    them and their shares p in the node.
+    """
+    cdef ivec one = int_splat(1), first = int_max(start.weight, one)
+    cdef ivec last = int_min(end.weight, totals.weight - one)
+    cdef fvec weight = to_floats(totals.weight)
+    cdef fvec twice_length = (
+        length_of_excess(totals, start) + length_of_excess(totals, end)
+        + float_sqrt(to_floats(squares_between) * weight)
+        + to_floats(end.weight - start.weight) * float_splat(sqrt(counts.squares / counts.weight + 1))
+    )
+    cdef fvec spread = to_floats(int_min(
+        dot_halves(first, totals.weight - first), dot_halves(last, totals.weight - last)
+    ))
+    cdef fvec gain = twice_length * twice_length * float_splat(0.25 + 2.0 ** -18) / spread
+    return int_min(
+        estimate_apart(totals, start, end),
+        float_bits(float_from_bits(totals.of_classes) * float_splat(0.5) + gain),
+    )
+
+
+cdef inline specialised bound_for_two(
     const Totals* totals, Sides start, Sides end, Form form, ivec* bounds, ivec* is_of_one_class
 ) noexcept nogil:
     """Find an estimate that no cut between two others exceeds."""
     cdef ivec one = int_splat(1), low_half = int_splat(MAX_COUNT), no_sign = int_splat(INT32_MAX)
     cdef ivec first_goes_first, second_goes_first, second = end.left - start.left
-    if form == MANY_CLASSES:
-        # A side's weighted impurity never falls as rows join it. An empty one counts as one row.
-        bounds[0] = estimate_for_many(
-            totals, int_max(start.weight, one), int_max(start.left, one),
-            int_max(totals.weight - end.weight, one), int_max(end.right, one),
-        )
-        is_of_one_class[0] = int_splat(0)
-        return
     # Gain is convex in the two classes' weights, so it is highest if one of them moves first.
     if form == TWO_CLASSES:
         first_goes_first = estimate_for_two(totals, int_blend(low_half, end.left, start.left))

@@ -31,7 +31,7 @@ cdef enum:
     # Counted nodes.
     MAX_KEY_THRESHOLDS = 16  # if there is one for each key, bins need no opening and cost little
     MAX_THRESHOLDS = 32
-    MAX_THRESHOLDS_OF_MANY_CLASSES = 64
+    THRESHOLDS_PER_WORD = 8
     MAX_ROWS_WITHOUT_BINS = 512  # the shortlist holds a threshold for each of so many
     MAX_SMALL_ROWS = 16
     MIN_FEATURES_FROM_TABLE = 3  # fewer do not repay reading the winner's keys afterwards
@@ -141,12 +141,11 @@ cdef inline int32_t most_coarse_codes(
 
 
 cdef inline Search search_for_counts(
-    const Settings* settings, Form form, int32_t n_thresholds, bint are_keys
+    const Settings* settings, int32_t n_words, Form form, int32_t n_thresholds, bint are_keys
 ) noexcept nogil:
-    cdef int32_t most = (
-        MAX_KEY_THRESHOLDS if are_keys
-        else MAX_THRESHOLDS_OF_MANY_CLASSES if form == MANY_CLASSES else MAX_THRESHOLDS
-    )
+    cdef int32_t most = MAX_KEY_THRESHOLDS if are_keys else MAX_THRESHOLDS
+    if form == MANY_CLASSES and not are_keys:  # their bounds are looser, and their bins cost more
+        most = min(2 * MAX_THRESHOLDS + THRESHOLDS_PER_WORD * n_words, <int32_t>MAX_ROWS_WITHOUT_BINS)
     if n_thresholds <= most and is_on(settings, THRESHOLDS) or not is_on(settings, CLASS_BINS):
         return THRESHOLDS
     return CLASS_BINS

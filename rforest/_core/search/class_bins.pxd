@@ -2,8 +2,8 @@
 from libc.stdint cimport int32_t, uint32_t, uint8_t
 
 from ..base.lanes cimport (
-    INT_LANES, PADDING, int_lane_numbers, int_last, int_load, int_running_sums, int_splat,
-    int_store, ivec, minus_one_if_less, n_int_vectors, specialised,
+    INT_LANES, PADDING, dot_halves, int_lane_numbers, int_last, int_load, int_running_sums,
+    int_splat, int_store, ivec, minus_one_if_less, n_int_vectors, specialised,
 )
 from ..base.runtime cimport scratch
 from ..criterion.counts cimport MANY_CLASSES, MAX_WORDS, Counts, words_of
@@ -148,10 +148,9 @@ cdef inline specialised take_cells(
     int32_t* cells, ivec* before, ivec* inside, ivec* left
 ) noexcept nogil:
     """Empty a vector of cells, and find the sums up to each."""
-    cdef ivec added = int_load(cells)
+    inside[0] = int_load(cells)
     int_store(cells, int_splat(0))
-    inside[0] |= added
-    added = int_running_sums(added)
+    cdef ivec added = int_running_sums(inside[0])
     left[0] = before[0] + added
     before[0] += int_last(added)
 
@@ -164,7 +163,7 @@ cdef inline specialised list_edges(ClassBins* bins, Counting job) noexcept nogil
     cdef Py_ssize_t word, n_words = words_of(counts, job.form)
     cdef Py_ssize_t at = 0, first = job.cuts.n, length = bins.length
     cdef bint counts_rows = counts.least_rows > 1
-    cdef ivec left, inside, is_illegal, tops = int_load(job.cuts.tops)
+    cdef ivec left, inside, squares, filled, is_illegal, tops = int_load(job.cuts.tops)
     cdef ivec rows_before = int_splat(job.rows.n_below + counts.rows.n)
     cdef ivec in_registers[2]
     cdef ivec* before = <ivec*>bins.carries if job.form == MANY_CLASSES else in_registers
@@ -172,11 +171,15 @@ cdef inline specialised list_edges(ClassBins* bins, Counting job) noexcept nogil
     for word in range(n_words):
         before[word] = int_splat(job.rows.below[word] + counts.totals[word])
     while at < length:
-        sides.weight = sides.left = sides.right = inside = int_splat(0)
+        sides.weight = sides.left = sides.right = squares = filled = int_splat(0)
         for word in range(n_words):
             take_cells(cells + word * LINE + at, before + word, &inside, &left)
             add_word(&sides, left, counts.totals[word], job.form)
-        is_illegal = minus_one_if_less(inside, int_splat(1))  # the cut repeats an earlier one
+            squares += dot_halves(inside, inside)
+            filled |= inside
+        if job.form == MANY_CLASSES:
+            int_store(job.cuts.squares + first + at, squares)
+        is_illegal = minus_one_if_less(filled, int_splat(1))  # the cut repeats an earlier one
         if counts_rows:
             take_cells(cells + n_words * LINE + at, &rows_before, &inside, &left)
             is_illegal |= minus_one_if_small(left, left, counts.rows.n, counts.least_rows)

@@ -88,7 +88,9 @@ cdef inline specialised count_order(
     cdef Thresholds kind = (
         EACH_KEY if n_keys < n_boundaries else BOUNDARIES if n_boundaries < keys.n else EACH_ROW
     )
-    if search_for_counts(counter.settings, job.form, n_thresholds, kind == EACH_KEY) == THRESHOLDS:
+    if THRESHOLDS == search_for_counts(
+        counter.settings, job.counts.n_words, job.form, n_thresholds, kind == EACH_KEY
+    ):
         try_thresholds(job, keys, kind, n_thresholds, priority)
     else:
         bin_keys(counter, keys, priority)

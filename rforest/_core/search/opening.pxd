@@ -13,7 +13,7 @@ from ..base.network cimport Keys, find_range
 from ..criterion.counts cimport (
     MANY_CLASSES, TWO_CLASSES, TWO_HEAVY_CLASSES, CountedRows, Counts, Form, end_terms, has_limits,
 )
-from ..criterion.estimates cimport Sides, bound_between
+from ..criterion.estimates cimport Sides, bound_for_many, bound_for_two
 from .class_bins cimport MAX_BINS, BinnedOrder
 from .counter cimport Counter, count_order, list_binned
 from .cuts cimport Best
@@ -36,7 +36,7 @@ cdef inline specialised mark_promising(
     Counting job, const BinnedOrder* order, Promising* promising
 ) noexcept nogil:
     cdef const Counts* counts = job.counts
-    cdef ivec bounds, is_of_one_class, top = int_splat(-1)
+    cdef ivec bounds, squares, is_of_one_class = int_splat(0), top = int_splat(-1)
     cdef int32_t bar = bar_of(job.cuts)
     cdef ivec needs_two_classes = int_splat(has_limits(counts) - 1)  # see `BOUNDARIES`
     cdef int32_t least_weight = max(counts.least_weight, counts.least_rows)
@@ -47,7 +47,11 @@ cdef inline specialised mark_promising(
     while at < n:
         read_sides(job.cuts, order.start + at, &start)
         read_sides(job.cuts, order.start + at + 1, &end)
-        bound_between(job.totals, start, end, job.form, &bounds, &is_of_one_class)
+        if job.form == MANY_CLASSES:
+            squares = int_load(job.cuts.squares + order.start + at + 1)
+            bounds = bound_for_many(job.totals, counts, start, end, squares)
+        else:
+            bound_for_two(job.totals, start, end, job.form, &bounds, &is_of_one_class)
         bounds |= (
             is_of_one_class & needs_two_classes | ~minus_one_if_within(at, n)
             | minus_one_if_less(end.weight - start.weight, int_splat(2))

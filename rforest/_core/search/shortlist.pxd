@@ -28,6 +28,7 @@ cdef struct Shortlist:
     int32_t weights[MAX_LISTED]  # these three are the cuts' `Sides`
     int32_t lefts[MAX_LISTED]
     int32_t rights[MAX_LISTED]
+    int32_t squares[MAX_LISTED]  # of many classes' weights, in the bin before the cut
     int32_t finalists[MAX_LISTED]
 
 

@@ -8,7 +8,7 @@ from libc.stdint cimport INT32_MAX, int32_t, uint32_t
 from libc.string cimport memset
 
 from ..base.lanes cimport (
-    INT_LANES, PADDING, count_bits, int_load, int_pack, int_permute, int_splat, int_store, ivec,
+    INT_LANES, count_bits, int_load, int_pack, int_permute, int_splat, int_store, ivec,
     minus_one_if_within, sign_bits,
 )
 from ..base.network cimport Grid, Keys, sort_into_grids
@@ -108,7 +108,7 @@ cdef inline void partition_orders(
     KeptOrders* kept, Span span, const Keys* keys, int32_t last_key
 ) noexcept nogil:
     """Follow the node's rows as they are partitioned after `last_key`."""
-    cdef uint32_t right_places[PADDING]  # as bits, from each word's highest down
+    cdef uint32_t right_places[MAX_KEPT_ROWS >> 5]  # as bits, from each word's highest down
     cdef int32_t* items = items_of(kept, span)
     cdef int32_t* right = kept.right_items
     cdef ivec item, place, sides
