@@ -57,6 +57,14 @@ def classes(n_rows: int, n_classes: int = 26) -> Data:
     return split(rng.normal(size=(n_classes, 16))[y] + rng.normal(size=(n_rows, 16)), y)
 
 
+def weak_classes(n_rows: int, n_classes: int = 26) -> Data:
+    """Mostly noise, among whose many equal cuts a bound rules out least."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, 20))
+    scores = X @ rng.normal(0, 0.1, (20, n_classes)) + rng.gumbel(size=(n_rows, n_classes))
+    return split(X, scores.argmax(axis=1))
+
+
 def few_levels(n_rows: int, n_levels: int = 5, n_columns: int = 30) -> Data:
     rng = np.random.default_rng(0)
     X = rng.integers(n_levels, size=(n_rows, n_columns))
@@ -112,6 +120,7 @@ def as_frames(data: Data) -> Data:
 GENERATED: dict[str, Callable[[], Data]] = {
     "3000_rows": lambda: regression(3750),
     "26_classes": lambda: classes(25_000),
+    "weak_classes": lambda: weak_classes(12_500),
     "few_levels": lambda: few_levels(100_000),
     "binary_columns": lambda: few_levels(3125, 2, 180),
     "100x5000": lambda: split(*wide(1100, 5000), test_size=1000),

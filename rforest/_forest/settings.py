@@ -47,7 +47,7 @@ class Criterion(IntEnum):
 
 
 class Search(IntFlag):
-    """Ways to find a node's best cut (see _core/search/choice.pxd). All give the same tree."""
+    """Ways to find a node's best cut (see _core/search/choice.pxd). All are exact."""
 
     THRESHOLDS = auto()
     CLASS_BINS = auto()

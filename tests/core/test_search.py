@@ -133,6 +133,16 @@ def test_tiny_subtrees_have_the_best_splits(allow, splitter, n_copies):
     assert Search.TINY in used()
 
 
+def test_a_heavy_root_leaves_its_tiny_subtree_precise():
+    X = np.c_[np.eye(20, 2), np.arange(20) == 19]
+    for seed in range(20):
+        y, winner = X[:, 2].copy(), seed % 2
+        y[:2] = np.random.default_rng(seed).uniform(1e-5, 2e-5)
+        y[winner] *= 1 + 1e-9
+        model = tree_for("squared_error", max_depth=2, random_state=seed)
+        assert model.fit(X, y, np.full(20, 100.0)).tree_.feature[1] == winner
+
+
 @pytest.mark.parametrize("search", [Search.KEPT, Search.TINY])
 def test_gains_closer_than_float32_can_tell_are_told_apart(allow, search):
     """Each column sets one row apart, and the rows' targets differ in their tenth digit."""
@@ -177,7 +187,7 @@ def test_bounds_never_hide_a_cut(allow, criterion):
         assert_array_equal(*grown)
 
 
-@pytest.mark.parametrize("n_classes", [2, 3, 26, 300])
+@pytest.mark.parametrize("n_classes", [2, 3, 26, 140])
 @pytest.mark.parametrize("n_rows", [900, 5000, 45_000])  # the last is too heavy for 16 bits
 @pytest.mark.parametrize("splitter", ["best", "random"])
 def test_counts_give_the_tree_that_terms_give(allow, n_classes, n_rows, splitter):

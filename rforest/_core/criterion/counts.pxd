@@ -17,7 +17,7 @@ from ..data.settings cimport COUNT_BITS, MAX_COUNT, Rows
 cdef enum:
     HALF_BITS = 16
     MAX_HALF = 0x7FFF
-    MAX_WORDS = 128
+    MAX_COUNTED_WORDS = 64  # with more classes, `SWEEP` is as fast
     N_EMPTY_TERMS = 8  # follow the rows' terms, so that a loop may overrun
 
 
@@ -32,8 +32,8 @@ cdef struct CountedRows:
     int32_t* terms  # a row's weight, in its class's part of the word
     int32_t n
     int32_t n_below  # the node's rows that have lower keys
-    int32_t below[MAX_WORDS]  # the sum of their terms, per word
-    int32_t ends[MAX_WORDS]  # the row after each word's last
+    int32_t below[MAX_COUNTED_WORDS]  # the sum of their terms, per word
+    int32_t ends[MAX_COUNTED_WORDS]  # the row after each word's last
 
 
 cdef struct Counts:
@@ -45,7 +45,7 @@ cdef struct Counts:
     int32_t n_largest
     int32_t least_weight  # of a side
     int32_t least_rows
-    int32_t totals[MAX_WORDS]
+    int32_t totals[MAX_COUNTED_WORDS]
     CountedRows rows
 
 
@@ -125,7 +125,7 @@ cdef inline bint count_many_classes(Counts* counts, Rows rows) noexcept nogil:
     cdef int32_t largest = 0  # its number of rows, above its start
     if rows.n > MAX_HALF:
         return False
-    while at < rows.n and number < 2 * MAX_WORDS:
+    while at < rows.n and number < 2 * MAX_COUNTED_WORDS:
         start = at
         count_class(rows, counts.rows.terms, (number & 1) * HALF_BITS, &at, &weight)
         largest = max(largest, at - start << HALF_BITS | start)

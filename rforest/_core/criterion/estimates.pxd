@@ -141,10 +141,11 @@ cdef inline ivec bound_for_many(
     cdef ivec one = int_splat(1), first = int_max(start.weight, one)
     cdef ivec last = int_min(end.weight, totals.weight - one)
     cdef fvec weight = to_floats(totals.weight)
+    cdef fvec shares_length = float_splat(sqrt(counts.squares // counts.weight + 1))
     cdef fvec twice_length = (
         length_of_excess(totals, start) + length_of_excess(totals, end)
         + float_sqrt(to_floats(squares_between) * weight)
-        + to_floats(end.weight - start.weight) * float_splat(sqrt(counts.squares / counts.weight + 1))
+        + to_floats(end.weight - start.weight) * shares_length
     )
     cdef fvec spread = to_floats(int_min(
         dot_halves(first, totals.weight - first), dot_halves(last, totals.weight - last)

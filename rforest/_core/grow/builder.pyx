@@ -120,7 +120,7 @@ cdef class Builder:
             self.gains.owners[encoder.decoder.n_features + k] = encoder.decoder.sources[k]
 
     def count_searches(self):
-        """Return how many orders each `Search` has searched."""
+        """Return how often each `Search` has been used."""
         return list(self.growth.splitter.finder.n_uses)
 
     def prepare(self, Weigher weigher, draw, features, uint64_t seed, leaf_of_row=None):

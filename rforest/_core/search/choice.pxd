@@ -1,4 +1,4 @@
-"""Choose the cheapest search for a tree, a node or an order. Where two apply, they find one cut.
+"""Choose the cheapest search for a tree, a node or an order. All find the best cut.
 
 The numbers are where one search became cheaper than another, on the benchmark sets with AVX2.
 """
@@ -31,7 +31,7 @@ cdef enum:
     # Counted nodes.
     MAX_KEY_THRESHOLDS = 16  # if there is one for each key, bins need no opening and cost little
     MAX_THRESHOLDS = 32
-    THRESHOLDS_PER_WORD = 8
+    THRESHOLDS_PER_WORD = 12
     MAX_ROWS_WITHOUT_BINS = 512  # the shortlist holds a threshold for each of so many
     MAX_SMALL_ROWS = 16
     MIN_FEATURES_FROM_TABLE = 3  # fewer do not repay reading the winner's keys afterwards
@@ -145,7 +145,7 @@ cdef inline Search search_for_counts(
 ) noexcept nogil:
     cdef int32_t most = MAX_KEY_THRESHOLDS if are_keys else MAX_THRESHOLDS
     if form == MANY_CLASSES and not are_keys:  # their bounds are looser, and their bins cost more
-        most = min(2 * MAX_THRESHOLDS + THRESHOLDS_PER_WORD * n_words, <int32_t>MAX_ROWS_WITHOUT_BINS)
+        most = min(most + THRESHOLDS_PER_WORD * (n_words + 1), <int32_t>MAX_ROWS_WITHOUT_BINS)
     if n_thresholds <= most and is_on(settings, THRESHOLDS) or not is_on(settings, CLASS_BINS):
         return THRESHOLDS
     return CLASS_BINS

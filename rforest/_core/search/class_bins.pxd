@@ -6,7 +6,7 @@ from ..base.lanes cimport (
     int_splat, int_store, ivec, minus_one_if_less, n_int_vectors, specialised,
 )
 from ..base.runtime cimport scratch
-from ..criterion.counts cimport MANY_CLASSES, MAX_WORDS, Counts, words_of
+from ..criterion.counts cimport MANY_CLASSES, MAX_COUNTED_WORDS, Counts, words_of
 from ..criterion.estimates cimport Sides, Totals, add_word
 from .shortlist cimport list_cuts, minus_one_if_small
 from .thresholds cimport Counting
@@ -16,8 +16,8 @@ cdef enum:
     MAX_BINS = 256  # of an order
     MAX_BINNED = 32  # orders
     # Each cell has a second copy, so that neighbouring rows of one bin do not wait for each other.
-    COPY = MAX_BINNED * (MAX_BINS + 1) + 16
-    LINE = 2 * COPY + 16
+    COPY = MAX_BINNED * (MAX_BINS + 1) + PADDING
+    LINE = 2 * COPY + 16  # one more cache line keeps the lines in different cache sets
     ORDERS_AT_ONCE = 4
 
 
@@ -40,7 +40,7 @@ cdef struct ClassBins:
 cdef inline int allocate_class_bins(
     ClassBins* bins, list memory, Py_ssize_t n_classes, Py_ssize_t n_rows_to_count
 ) except -1:
-    cdef Py_ssize_t i, n_lines = min(n_classes, <Py_ssize_t>MAX_WORDS) + 1
+    cdef Py_ssize_t i, n_lines = min(n_classes, <Py_ssize_t>MAX_COUNTED_WORDS) + 1
     bins.cells = <int32_t*>scratch(memory, n_lines * LINE, sizeof(int32_t))
     bins.carries = <int32_t*>scratch(memory, n_lines * PADDING, sizeof(int32_t))
     bins.ones = <int32_t*>scratch(memory, n_rows_to_count, sizeof(int32_t))

@@ -7,9 +7,9 @@ its sibling.
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint8_t
 
 from ..base.lanes cimport (
-    INT_LANES, count_bits, greater_bits, int_if_greater, int_largest, int_load, int_max, int_min,
-    int_splat, int_store, ivec, lowest_bit, minus_one_if_equal, minus_one_if_less, n_int_vectors,
-    sign_bits, specialised,
+    INT_LANES, PADDING, count_bits, greater_bits, int_if_greater, int_largest, int_load, int_max,
+    int_min, int_splat, int_store, ivec, lowest_bit, minus_one_if_equal, minus_one_if_less,
+    n_int_vectors, sign_bits, specialised,
 )
 from ..criterion.gains cimport ILLEGAL, gain_of_word
 from ..criterion.node cimport Node
@@ -21,10 +21,10 @@ from .shortlist cimport minus_one_if_small
 
 
 cdef enum:
-    PLACE_BITS = 5
-    MAX_TINY_ROWS = 1 << PLACE_BITS
+    TINY_PLACE_BITS = 5
+    MAX_TINY_ROWS = 1 << TINY_PLACE_BITS
     MAX_TINY_ORDERS = 256
-    N_CELLS = (MAX_TINY_ORDERS + 16) * MAX_TINY_ROWS + 16
+    N_CELLS = (MAX_TINY_ORDERS + PADDING) * MAX_TINY_ROWS + 16  # one more line, for the cache sets
     MISSING_ON_RIGHT = 0x7FFFFFFF  # their key there; on the left it is their code, 0
     NOT_DRAWN = -1
 
@@ -43,14 +43,14 @@ cdef struct TinyOrders:
     int32_t left_sets[N_CELLS]  # the rows up to that key, members or not
     int32_t estimates[N_CELLS]
     # Per order. With missing values, a feature has a second order, in which they are on the left.
-    int32_t features[MAX_TINY_ORDERS + 16]
-    int32_t draws[MAX_TINY_ORDERS + 16]  # of its feature in the node, or NOT_DRAWN
-    int32_t best[MAX_TINY_ORDERS + 16]  # an estimate, whose last bits are the place of its cut
+    int32_t features[MAX_TINY_ORDERS + PADDING]
+    int32_t draws[MAX_TINY_ORDERS + PADDING]  # of its feature in the node, or NOT_DRAWN
+    int32_t best[MAX_TINY_ORDERS + PADDING]  # an estimate, whose last bits are the place of its cut
     int32_t n
     int32_t bar  # the orders whose best reaches this are tied for the highest gain
     # Per row.
     int32_t rows[MAX_TINY_ROWS]
-    int32_t narrow_terms[MAX_TINY_ROWS + 16]
+    int32_t narrow_terms[MAX_TINY_ROWS + PADDING]
     NarrowLayout layout
     const Node* root
 
@@ -158,7 +158,7 @@ cdef inline void part_sums(TinyOrders* orders, uint32_t fewer, uint32_t more) no
             int_store(lefts + place * INT_LANES, left)
 
 
-cdef inline specialised find_range(
+cdef inline specialised find_key_ranges(
     const TinyOrders* orders, size_t first, uint32_t members, ivec* low, ivec* high
 ) noexcept nogil:
     cdef ivec keys
@@ -241,7 +241,7 @@ cdef inline bint finalists_agree(
     return not sign_bits(differs)
 
 
-cdef inline void score_finalists(
+cdef inline void keep_exact_best(
     TinyOrders* orders, const Members* members, uint32_t cuts
 ) noexcept nogil:
     """Leave tied only the orders with the highest exact gain, each with its lowest such cut."""
@@ -279,7 +279,7 @@ cdef inline bint find_best_cuts(
         return False
     orders.bar = bar_below(top) & -MAX_TINY_ROWS
     if not finalists_agree(orders, members.bits, cuts):
-        score_finalists(orders, members, cuts)
+        keep_exact_best(orders, members, cuts)
     return True
 
 

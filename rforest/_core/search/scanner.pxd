@@ -19,8 +19,8 @@ from .shortlist cimport minus_one_if_small
 
 
 cdef enum:
-    PLACE_BITS = 9
-    MAX_KEPT_ROWS = 1 << PLACE_BITS
+    KEPT_PLACE_BITS = 9
+    MAX_KEPT_ROWS = 1 << KEPT_PLACE_BITS
     MAX_SCANNED = 64
 
 
@@ -111,7 +111,7 @@ cdef inline void list_finalists(
                 i += 1
             left = total  # a pointer to `total` would keep it out of a register
             make_room(scorer, 1, 0)
-            write_cut(scorer, &left, first_id + (order.items[last] >> PLACE_BITS))
+            write_cut(scorer, &left, first_id + (order.items[last] >> KEPT_PLACE_BITS))
             scorer.cuts.n += 1
         at += INT_LANES
 

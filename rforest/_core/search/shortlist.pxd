@@ -12,11 +12,11 @@ from .cuts cimport Best, first_id_of, offer
 
 
 cdef enum:
-    PLACE_BITS = 15
+    LISTED_BITS = 15
     WEIGHT_BITS = 5  # of a light node
-    MAX_LIGHT_PRIORITY = 0x7FFFFFFF >> (PLACE_BITS + WEIGHT_BITS)
+    MAX_LIGHT_PRIORITY = 0x7FFFFFFF >> (LISTED_BITS + WEIGHT_BITS)
     # The further cache lines keep the arrays in different cache sets.
-    MAX_LISTED = (1 << PLACE_BITS) + 9 * 16
+    MAX_LISTED = (1 << LISTED_BITS) + 9 * 16
 
 
 cdef struct Shortlist:
@@ -94,13 +94,13 @@ cdef inline size_t find_light_winner(Shortlist* cuts, size_t at) noexcept nogil:
     cdef size_t stop = cuts.n
     while at < stop:
         rank = (int_load(cuts.priorities + at) << WEIGHT_BITS) + int_load(cuts.weights + at)
-        rank = (rank << PLACE_BITS) + int_lane_numbers() + int_splat(at)
+        rank = (rank << LISTED_BITS) + int_lane_numbers() + int_splat(at)
         first = int_min(first, int_if_greater(
             int_splat(top), int_load(cuts.estimates + at), int_splat(INT32_MAX), rank
         ))
         at += INT_LANES
     cdef int32_t winner = int_smallest(first)
-    cuts.finalists[0] = winner & (1 << PLACE_BITS) - 1
+    cuts.finalists[0] = winner & (1 << LISTED_BITS) - 1
     return winner != INT32_MAX
 
 

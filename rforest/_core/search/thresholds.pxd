@@ -15,7 +15,8 @@ from .shortlist cimport Shortlist, list_cuts, minus_one_if_small
 
 
 cdef enum Thresholds:
-    # A cut sends the keys below its threshold left. Any threshold gives a cut, or an empty side.
+    # A cut sends the keys below its threshold left. Spare lanes do no harm: any threshold gives a
+    # cut or an empty side. Past the range of picked rows it repeats an edge, under a later key.
     EACH_KEY  # in the order's range
     EACH_ROW
     # Gain is convex while rows of one class change sides. So unless sides have a least size, the

@@ -17,7 +17,7 @@ from ..search.thresholds cimport (
     BOUNDARIES, EACH_ROW, Counting, FewCodes, Thresholds, count_boundaries, try_each_code,
     try_given_cut, try_thresholds,
 )
-from .draws cimport Candidate, Draw, note_variation
+from .draws cimport Candidate, DrawnFeature, note_variation
 from .finder cimport Finder, best_of, feature_at, order_again, start_reading
 from .orders cimport draw_cut, has_missing, move_missing_left, send_missing_right
 
@@ -26,7 +26,7 @@ cdef inline specialised count_feature(
     Finder* finder, Counting job, Candidate candidate, int32_t n_boundaries
 ) noexcept nogil:
     cdef const Feature* feature = feature_at(finder, candidate.feature)
-    cdef Draw* draw = finder.draws.drawn + candidate.draw
+    cdef DrawnFeature* draw = finder.draws.drawn + candidate.draw
     cdef Keys keys = Keys(start_reading(finder, candidate.draw), job.rows.n, 0, 0)
     cdef int32_t priority = 2 * candidate.draw
     read_dense(feature, finder.node.rows.ids, &keys)
@@ -143,8 +143,7 @@ cdef inline specialised search_binned(Finder* finder, Counting job) noexcept nog
     cdef const BinnedOrder* binned
     cdef Order order
     cdef Py_ssize_t i, n_wide = 0, n_stored = counter.n_stored
-    finder.n_uses[<int>CLASS_BINS] += counter.n_stored + counter.n_keyed
-    finder.n_uses[<int>THRESHOLDS] -= counter.n_stored + counter.n_keyed
+    finder.n_uses[<int>CLASS_BINS] += 1
     list_binned(counter, job, finder.node.rows.ids)
     for i in range(counter.n_stored + counter.n_keyed):
         binned = &counter.stored[i] if i < n_stored else &counter.keyed[i - n_stored]
@@ -174,7 +173,6 @@ cdef inline specialised count_in_form(Finder* finder, Py_ssize_t n, Form form) n
     spread_totals(counter.totals, job.counts, form)
     start_shortlist(job.cuts)
     counter.n_stored = counter.n_keyed = 0
-    finder.n_uses[<int>THRESHOLDS] += n
     if not finder.settings.random_thresholds:
         if suits_few_codes(finder.settings, n):
             count_few_codes(finder, job, &n)
@@ -185,6 +183,7 @@ cdef inline specialised count_in_form(Finder* finder, Py_ssize_t n, Form form) n
             n = set_stored_aside(finder, n, most_bins)
     for i in range(n):
         count_feature(finder, job, finder.draws.candidates[i], n_boundaries)
+    finder.n_uses[<int>THRESHOLDS] += job.cuts.n > 0
     if counter.n_stored + counter.n_keyed:
         search_binned(finder, job)
     cdef bint is_light = (

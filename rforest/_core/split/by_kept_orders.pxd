@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t
 
 from ..criterion.residuals cimport suits_narrow_terms
 from ..data.settings cimport KEPT
-from ..search.scanner cimport PLACE_BITS, confirm_scanned, scan_order, start_scanning
+from ..search.scanner cimport KEPT_PLACE_BITS, confirm_scanned, scan_order, start_scanning
 from .draws cimport Candidate, Draws, note_variation
 from .finder cimport Finder
 from .kept cimport Segments, holds, items_of, keep_orders
@@ -42,7 +42,7 @@ cdef inline Py_ssize_t search_by_kept_orders(Finder* finder, Py_ssize_t n) noexc
             n_left += 1
             continue
         items = all_items + segments.first * n_rows
-        varies = (items[0] ^ items[n_rows - 1]) >> PLACE_BITS != 0
+        varies = (items[0] ^ items[n_rows - 1]) >> KEPT_PLACE_BITS != 0
         note_variation(draws, candidate.feature, varies)
         for j in range(segments.n * varies):
             scan_order(finder.scanner, &finder.node, items + j * n_rows, 2 * candidate.draw + j)

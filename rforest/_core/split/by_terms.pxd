@@ -147,7 +147,7 @@ cdef inline int search_by_terms(Finder* finder, Py_ssize_t n) except -1 nogil:
     )
     for i in range(n if finder.reader.table.cell_rows else 0):
         prefetch_column(finder.reader.table, finder.draws.candidates[i].feature)
-    if n_together and n <= finder.reader.n_kept:
+    if n_together and n <= finder.reader.n_cached:
         n_plain = set_plain_aside(finder, n, plain)
     if n_plain:
         search_together(finder, plain, n_plain, n_together)

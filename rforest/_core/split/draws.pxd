@@ -26,7 +26,7 @@ cdef struct Variants:
     Py_ssize_t least_large_rows
 
 
-cdef struct Draw:
+cdef struct DrawnFeature:
     int32_t feature  # the one to search
     int32_t source  # where in the list it came from
     int32_t reading  # which of the node's readings holds its codes; 0 for none
@@ -53,7 +53,7 @@ cdef struct Draws:
     uint64_t state
     const uint8_t* marks  # per feature, or NULL. Only features that bear `mark` may vary.
     uint8_t mark
-    Draw* drawn
+    DrawnFeature* drawn
     Py_ssize_t n_drawn
     Py_ssize_t n_varying
     Candidate candidates[MAX_CANDIDATES]
@@ -66,7 +66,7 @@ cdef inline bint contains(const Span* span, int32_t start, int32_t stop) noexcep
 cdef inline int allocate_draws(Draws* draws, list memory, Py_ssize_t n_features) except -1:
     draws.features = <int32_t*>scratch(memory, n_features, sizeof(int32_t))
     draws.with_variants = <int32_t*>scratch(memory, n_features, sizeof(int32_t))
-    draws.drawn = <Draw*>scratch(memory, n_features, sizeof(Draw))
+    draws.drawn = <DrawnFeature*>scratch(memory, n_features, sizeof(DrawnFeature))
     draws.constant_in = <Span*>scratch(memory, n_features + 1, sizeof(Span)) + 1
     return 0
 
@@ -123,7 +123,7 @@ cdef inline int32_t draw_variant(
 
 
 cdef inline int32_t swap_in(
-    int32_t* features, Py_ssize_t n_features, Py_ssize_t draw, uint64_t* state, Draw* drawn
+    int32_t* features, Py_ssize_t n_features, Py_ssize_t draw, uint64_t* state, DrawnFeature* drawn
 ) noexcept nogil:
     """Take a step of Fisher and Yates's shuffle."""
     cdef Py_ssize_t other = draw + random_below(state, n_features - draw)
@@ -150,7 +150,7 @@ cdef inline Py_ssize_t draw_candidates(
 ) noexcept nogil:
     """Draw until there are `n_wanted` candidates, or `most_draws` in all. Return their number."""
     cdef int32_t* features = draws.features
-    cdef Draw* drawn = draws.drawn
+    cdef DrawnFeature* drawn = draws.drawn
     cdef const Span* constant_in = draws.constant_in
     cdef const Variants* variants = draws.variants
     cdef const uint8_t* marks = draws.marks
@@ -175,7 +175,7 @@ cdef inline Py_ssize_t draw_candidates(
 
 cdef inline void undo_draws(Draws* draws) noexcept nogil:
     cdef int32_t* features = draws.features
-    cdef const Draw* drawn = draws.drawn
+    cdef const DrawnFeature* drawn = draws.drawn
     cdef Py_ssize_t draw
     for draw in range(draws.n_drawn - 1, -1, -1):
         features[draw], features[drawn[draw].source] = features[drawn[draw].source], features[draw]

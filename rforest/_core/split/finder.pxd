@@ -12,10 +12,10 @@ from ..search.cuts cimport Best, Order, priority_of
 from ..search.scanner cimport Scanner
 from ..search.searcher cimport Searcher
 from .categories cimport order_categories
-from .draws cimport Draw, Draws
+from .draws cimport DrawnFeature, Draws
 from .kept cimport KeptOrders
 from .orders cimport (
-    Reader, blank_order, codes_of_reading, has_missing, is_kept, move_missing_left, read_codes,
+    Reader, blank_order, codes_of_reading, has_missing, is_cached, move_missing_left, read_codes,
     send_missing_right,
 )
 
@@ -54,8 +54,8 @@ cdef inline int32_t* start_reading(Finder* finder, Py_ssize_t draw) noexcept nog
 cdef inline void read_again(Finder* finder, Order* order) noexcept nogil:
     """Give an order that has been searched its feature's codes."""
     cdef Py_ssize_t number = priority_of(order.first_id) // 2
-    cdef const Draw* draw = finder.draws.drawn + number
-    if is_kept(&finder.reader, draw.reading):
+    cdef const DrawnFeature* draw = finder.draws.drawn + number
+    if is_cached(&finder.reader, draw.reading):
         order.keys.values = codes_of_reading(&finder.reader, draw.reading)
         order.keys.low, order.keys.high = draw.low, draw.high
         return

@@ -16,7 +16,7 @@ from ..base.runtime cimport scratch
 from ..data.settings cimport Rows
 from ..data.table cimport Feature, Table, read_dense
 from ..search.bounded cimport Sorter
-from ..search.scanner cimport MAX_KEPT_ROWS, PLACE_BITS
+from ..search.scanner cimport KEPT_PLACE_BITS, MAX_KEPT_ROWS
 from ..tree.structure cimport Span
 from .draws cimport Draws, contains, is_known_constant, note_constant
 from .orders cimport has_missing, send_missing_right
@@ -63,7 +63,7 @@ cdef inline void add_segment(KeptOrders* kept, Grid* grid, const Keys* keys) noe
     cdef Py_ssize_t row, lane, height = grid.height
     for row in range(height):
         int_store(line, (
-            int_load(grid.keys + row * INT_LANES) + int_splat(keys.low) << PLACE_BITS
+            int_load(grid.keys + row * INT_LANES) + int_splat(keys.low) << KEPT_PLACE_BITS
             | int_load(grid.places + row * INT_LANES) & int_splat(MAX_KEPT_ROWS - 1)
         ))
         for lane in range(INT_LANES):
@@ -82,7 +82,7 @@ cdef inline void keep_feature(
     read_dense(feature, rows.ids, &codes)
     if codes.low == codes.high:
         note_constant(draws, number)
-    elif codes.high < INT32_MAX >> PLACE_BITS + 2:  # it then fits both the grid and an item
+    elif codes.high < INT32_MAX >> KEPT_PLACE_BITS + 2:  # it then fits both the grid and an item
         if has_missing(feature, codes):
             send_missing_right(&codes)
             add_segment(kept, &sorter.grid, &codes)

@@ -16,8 +16,8 @@ from .sparse cimport SparseReader, allocate_sparse_reader, read_all_rows
 
 
 cdef enum:
-    KEPT_CODE_BITS = 17  # so many codes stay in the cache
-    MAX_KEPT_READING_BITS = 5  # enough for all candidates of one round of draws
+    CACHED_CODE_BITS = 17  # so many codes stay in the cache
+    MAX_CACHED_READING_BITS = 5  # enough for all candidates of one round of draws
 
 
 cdef struct Reader:
@@ -25,10 +25,10 @@ cdef struct Reader:
     const Node* node
     bint has_categories
     int32_t* keys
-    # A node keeps its last few readings of plain features, since it needs some of them again.
-    int32_t* kept_codes
+    # A node caches its last few readings of codes, since it needs some of them again.
+    int32_t* cached_codes
     int32_t n_readings
-    int32_t n_kept
+    int32_t n_cached
     Py_ssize_t reading_size
     SparseReader sparse
     Categories categories
@@ -47,8 +47,8 @@ cdef inline int allocate_reader(
     reader.node = node
     reader.has_categories = most_categories >= 0
     reader.keys = allocate_keys(memory, table.n_rows + most_words(node.targets))
-    reader.kept_codes = allocate_keys(
-        memory, max(table.n_rows, 1 << KEPT_CODE_BITS) + MAX_SORTED_KEYS
+    reader.cached_codes = allocate_keys(
+        memory, max(table.n_rows, 1 << CACHED_CODE_BITS) + MAX_SORTED_KEYS
     )
     allocate_sparse_reader(&reader.sparse, memory, table, node)
     return allocate_categories(&reader.categories, memory, node, most_categories + 1)
@@ -74,17 +74,17 @@ cdef inline void read_codes(Reader* reader, Py_ssize_t feature, Keys* keys) noex
 cdef inline void start_readings(Reader* reader) noexcept nogil:
     reader.n_readings = 0
     reader.reading_size = INT_LANES * n_int_vectors(reader.node.rows.n)
-    reader.n_kept = 1 << min(
-        max(KEPT_CODE_BITS - bit_length(reader.reading_size - 1), 0), <int>MAX_KEPT_READING_BITS
+    reader.n_cached = 1 << min(
+        max(CACHED_CODE_BITS - bit_length(reader.reading_size - 1), 0), <int>MAX_CACHED_READING_BITS
     )
 
 
 cdef inline int32_t* codes_of_reading(const Reader* reader, int32_t reading) noexcept nogil:
-    return reader.kept_codes + (reading & (reader.n_kept - 1)) * reader.reading_size
+    return reader.cached_codes + (reading & (reader.n_cached - 1)) * reader.reading_size
 
 
-cdef inline bint is_kept(const Reader* reader, int32_t reading) noexcept nogil:
-    return reading > max(reader.n_readings - reader.n_kept, 0)
+cdef inline bint is_cached(const Reader* reader, int32_t reading) noexcept nogil:
+    return reading > max(reader.n_readings - reader.n_cached, 0)
 
 
 # Missing values have code 0.
@@ -112,7 +112,10 @@ cdef inline void send_missing_right(Keys* keys) noexcept nogil:
 
 
 cdef inline void move_missing_left(Keys* keys) noexcept nogil:
-    """From the right. They join the lowest value, since the cut that isolates them is known."""
+    """Move missing values from the highest key to that of the lowest value.
+
+    The first order already has the cut that isolates them.
+    """
     replace_key(keys[0], keys.high, keys.low)
     keys.high -= 1
 

@@ -1,5 +1,5 @@
 """Split one node of a tiny subtree (see search/row_sets.pxd). The finder's node is its root."""
-from libc.math cimport NAN
+from libc.math cimport NAN, isnan
 from libc.stdint cimport INT32_MAX, INT64_MAX, UINT64_MAX, int32_t, int64_t, uint32_t, uint64_t
 
 from ..base.lanes cimport INT_LANES, count_bits, int_load, int_store, ivec, n_int_vectors
@@ -10,8 +10,8 @@ from ..data.table cimport Feature
 from ..search.cuts cimport Best
 from ..search.row_sets cimport (
     MAX_TINY_ORDERS, MAX_TINY_ROWS, MISSING_ON_RIGHT, NOT_DRAWN, Members, TinyOrders, best_cell,
-    cell_of, find_best_cuts, find_cuts_of_two, find_range, first_tied, sum_left_sides, sum_up_to,
-    take_place, tied_in,
+    cell_of, find_best_cuts, find_cuts_of_two, find_key_ranges, first_tied, sum_left_sides,
+    sum_up_to, take_place, tied_in,
 )
 from ..tree.structure cimport Gap, Span, Split
 from .best_cut cimport Rounds, draw_round, plan_rounds
@@ -23,9 +23,9 @@ from .tiny_subtree cimport TinySubtree, is_pure, offer_candidates
 
 
 cdef enum:
-    # Below this gain, the root's terms are too coarse for a node. Its targets differ by about a
-    # thousandth of the root's range then.
-    LEAST_GAIN_EXPONENT = -20
+    # Below this gain per squared weight of the root, the root's terms are too coarse for a node.
+    # With weights of 1, its targets differ by about a thousandth of the root's range then.
+    LEAST_GAIN_EXPONENT = -29
 
 
 cdef enum Outcome:
@@ -51,7 +51,7 @@ cdef inline void sum_random_cuts(
     cdef size_t place = 0
     cdef Py_ssize_t lane, first = 0
     while first < orders.n:
-        find_range(orders, cell_of(first, 0), members, &low, &high)
+        find_key_ranges(orders, cell_of(first, 0), members, &low, &high)
         int_store(lows, low)
         int_store(highs, high)
         for lane in range(min(orders.n - first, <Py_ssize_t>INT_LANES)):
@@ -223,7 +223,8 @@ cdef inline Outcome split_members(
     finder.n_uses[<int>TINY] += 1
     if gain == ILLEGAL:
         return LEAF
-    if gain != gain or (gain < 2.0 ** LEAST_GAIN_EXPONENT and n_rows < node.rows.n):
+    cdef double least = 2.0 ** LEAST_GAIN_EXPONENT * node.totals[0] * node.totals[0]
+    if isnan(gain) or (gain < least and n_rows < node.rows.n):
         return UNDECIDED
     split.gain = gain * subtree.gain_unit / (members.total & node.layout.fields[0].mask)
     split.middle = span.start + count_bits(left.bits)

@@ -73,7 +73,7 @@ cdef inline bint start_subtree(
     subtree.gain_unit = decrease_in_impurity(node, finder.settings, 1, 1)
     orders.layout = write_narrow_terms(node, node.layout.counts_rows, orders.narrow_terms)
     members[0] = Members(~0U >> MAX_TINY_ROWS - n, 0, node.total_words[0])
-    for i in range(MAX_TINY_ROWS):
+    for i in range(MAX_TINY_ROWS):  # the tree's rows have that much padding
         orders.rows[i], subtree.tags[i] = node.rows.ids[i], node.rows.tags[i]
     for i in range(n):
         members.narrow_total += orders.narrow_terms[i]
