@@ -19,13 +19,9 @@ MAX_DRAWS = 2**31 - 1
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
 
-def kernels_can_read(X: Array) -> bool:
-    return X.dtype in _FLOATS and X.flags.aligned
-
-
 def as_floats(X: Array) -> Array:
     """Return X in a type that the kernels read, copying only if needed. Any strides will do."""
-    if kernels_can_read(X):
+    if X.dtype in _FLOATS and X.flags.aligned:
         return X
     with np.errstate(over="ignore"):
         return X.astype(np.float32 if X.itemsize <= 2 else np.float64)

@@ -20,7 +20,7 @@ from .fitted import FittedForest, shape_of
 from .identifiers import without_identifiers
 from .out_of_bag import OutOfBag
 from .spec import ForestSpec
-from .training_data import TrainingData, with_rounded
+from .training_data import TrainingData
 
 
 def read_training_data(
@@ -73,21 +73,14 @@ def reread_training_data(
 
 
 def plan_forest(
-    spec: ForestSpec,
-    data: TrainingData,
-    n_threads: int,
-    table: RankedTable | None = None,
-    n_trees: int | None = None,
+    spec: ForestSpec, data: TrainingData, n_threads: int, table: RankedTable | None = None
 ) -> ForestPlan:
-    """Return all that trees are grown from. X is ranked, unless it comes as `table` already.
-
-    If no more than `n_trees` will be grown, they may rank only the columns that they draw.
-    """
+    """Return all that trees are grown from. X is ranked, unless it comes as `table` already."""
     sampling = spec.sampler.sampling(data, spec.needs_out_of_bag)
     settings = spec.growth.settings(
         spec, data.schema, shape_of(data.schema, data.outcome), data.n_rows
     )
-    table = table or data.table_for_growth(settings, n_threads, n_trees)
+    table = table or data.table_for_growth(settings, n_threads)
     sampling = replace(sampling, fingerprint=data.fingerprint(table))
     level_rows, is_guarded = None, data.schema.levels and spec.columns.guards_categories
     if is_guarded and (targets := data.outcome.targets_to_encode(data.targets, data.weights)):
@@ -139,12 +132,11 @@ def fit_forest(
         sampling = spec.sampler.sampling(data, must_be_fair=False)
         plan = _plan_on_drawn_rows(spec, data, sampling, seeds, n_threads) if seeds else None
     else:
-        # Earlier trees are known by the whole fingerprint, which takes all ranks.
-        plan = plan_forest(spec, data, n_threads, n_trees=None if earlier else len(seeds))
+        plan = plan_forest(spec, data, n_threads)
         sampling = plan.sampling
     trees = of_one_width(grow_trees(plan, seeds, n_jobs, verbose)) if plan else []
     forest = forest.with_trees(trees, [Bag(sampling, seed) for seed in seeds])
-    return OutOfBag(forest, data, with_rounded(sampling.fingerprint), n_threads).learnt()
+    return OutOfBag(forest, data, {sampling.fingerprint}, n_threads).learnt()
 
 
 def start_forest(

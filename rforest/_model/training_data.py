@@ -23,11 +23,6 @@ from .._input.schema import Schema
 from .outcomes import Outcome
 
 
-def with_rounded(fingerprint: int) -> set[int]:
-    """Format 1, and a fit that ranks on demand, keep only the part that float32 shows."""
-    return {fingerprint, fingerprint % 2**64}
-
-
 @dataclass(frozen=True)
 class TrainingData:
     schema: Schema
@@ -80,14 +75,10 @@ class TrainingData:
         units = np.arange(self.n_rows) if self.copies is None else self.copies
         return lie_in_one_unit(levels, units)[levels] & (levels < len(ranks))
 
-    def table_for_growth(
-        self, settings: Settings, n_threads: int, n_trees: int | None
-    ) -> RankedTable:
+    def table_for_growth(self, settings: Settings, n_threads: int) -> RankedTable:
         with self._naming_overflow():
             n_categories = self.schema.n_categories
-            return table_for_growth(
-                self.features, n_categories, self.targets, settings, n_threads, n_trees
-            )
+            return table_for_growth(self.features, n_categories, self.targets, settings, n_threads)
 
     def table_of_rows(self, rows: Array | slice, n_threads: int) -> RankedTable:
         """Rank some rows for random splits, with infinity as the largest float32."""
@@ -104,10 +95,8 @@ class TrainingData:
 
     def fingerprint(self, table: RankedTable) -> int:
         """Return a checksum of the features, as precise as the trees see them, and the targets."""
-        rounded = table.checksum << 32 | self.targets.checksum()
-        if not table.is_ranked:  # nor known to be precise; its many columns tell its rows apart
-            return rounded
-        return (self._checksum_of(np.flatnonzero(table.columns["is_precise"])) | 1) << 64 | rounded
+        precise = self._checksum_of(np.flatnonzero(table.columns["is_precise"]))
+        return (precise | 1) << 64 | table.checksum << 32 | self.targets.checksum()
 
     def fingerprints(self, n_threads: int) -> set[int]:
         """Return every fingerprint that a fit on this data can have left."""
@@ -115,7 +104,8 @@ class TrainingData:
             table = rank_table(
                 self.features, self.schema.n_categories, n_threads, may_stay_raw=True
             )
-        return with_rounded(self.fingerprint(table))
+        fingerprint = self.fingerprint(table)
+        return {fingerprint, fingerprint % 2**64}  # format 1 has only the lower bits
 
     def _checksum_of(self, features: Array) -> int:
         """The ranks' own checksum rounds to float32. This one is the same for dense and sparse."""

@@ -67,16 +67,6 @@ cdef inline Feature feature_of(
     return feature
 
 
-cdef inline Feature stored_feature(
-    const uint8_t* store, const Column* column, Py_ssize_t index, int32_t n_categories,
-    const Settings* settings, Py_ssize_t n_rows,
-) noexcept nogil:
-    return feature_of(
-        store + column.codes_at, store + column.uniques_at, column.coding, n_categories,
-        direction_of(settings, index), settings.random_thresholds, n_rows,
-    )
-
-
 cdef inline Feature own_feature(
     const void* codes, uint8_t code_size, const float* uniques, int32_t n_uniques,
     bint random_thresholds,
@@ -104,11 +94,12 @@ cdef inline int read_table(Table* out, list memory, table, const Settings* setti
     out.n_rows = table.n_rows
     out.n_features = len(table.columns)
     out.features = <Feature*>scratch(memory, out.n_features, sizeof(Feature))
-    for j in range(out.n_features if table.is_ranked else 0):
+    for j in range(out.n_features):
         if j == 0 or store_of[j] != store_of[j - 1]:
             store = <const uint8_t*>address(table.stores[store_of[j]])
-        out.features[j] = stored_feature(
-            store, columns + j, j, n_categories[j], settings, out.n_rows
+        out.features[j] = feature_of(
+            store + columns[j].codes_at, store + columns[j].uniques_at, columns[j].coding,
+            n_categories[j], direction_of(settings, j), settings.random_thresholds, out.n_rows,
         )
     if table.source is not None:
         read_raw_cells(&out.source, table.source, table.row_order)

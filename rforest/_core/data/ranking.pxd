@@ -72,23 +72,18 @@ cdef inline void start_ranking(
             ranking.values = values
 
 
-cdef inline uint32_t checksum_of(int32_t key, uint32_t row) noexcept nogil:
-    """Return what a cell adds to its column's checksum. A zero adds nothing."""
-    cdef uint32_t mixed = -1 if max(key, -key) > INFINITE_FLOAT_KEY else key
-    mixed = (mixed ^ mixed >> 16) * 0x9E3779B1U
-    return (mixed ^ mixed >> 15) * (2U * row + 1U)
-
-
 cdef inline int64_t survey(Ranking* ranking, const int32_t* rows) noexcept nogil:
-    """Return a checksum, or -1 if a value is beyond float32."""
+    """Return a checksum, or -1 if a value is beyond float32. Zeros add nothing to the checksum."""
     cdef const int32_t* keys = ranking.codes
     cdef int32_t i, size, missing = 0, infinite = 0
-    cdef uint32_t checksum = 0
+    cdef uint32_t mixed, checksum = 0
     for i in range(<int32_t>ranking.n_cells):
         size = max(keys[i], -keys[i])
         missing |= size > INFINITE_FLOAT_KEY
         infinite |= size == INFINITE_FLOAT_KEY
-        checksum += checksum_of(keys[i], rows[i] if rows else i)
+        mixed = -1 if size > INFINITE_FLOAT_KEY else keys[i]
+        mixed = (mixed ^ mixed >> 16) * 0x9E3779B1U
+        checksum += (mixed ^ mixed >> 15) * (2U * <uint32_t>(rows[i] if rows else i) + 1U)
     ranking.has_missing = missing
     return -1 if infinite else <int64_t>checksum
 

@@ -7,8 +7,6 @@ from ..._forest.types import Array
 
 COLUMN: dtype[Any]
 
-def checksum_columns(X: Array, checksums: Array) -> None: ...
-
 class Ranker:
     def __init__(
         self, n_rows: int, row_order: Array | None, check_interrupt: InterruptCheck

@@ -6,12 +6,11 @@ from cython cimport floating
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from ..base.floats cimport INFINITE_FLOAT_KEY, float_key
 from ..base.lanes cimport bit_length, specialised
 from ..base.runtime cimport WorkMeter, address, count_work, scratch
 from .ranking cimport (
     Ranking, allocate_ranking, assign_codes, assign_precise_codes, cast_loses_information,
-    checksum_of, list_distinct, sort_cells, start_ranking, survey,
+    list_distinct, sort_cells, start_ranking, survey,
 )
 from .table cimport Column, code_at, coarse_shift_of
 
@@ -29,6 +28,8 @@ cdef enum:
     MAX_GROUP = 32  # columns that are read together
     BYTES_IN_GROUP = 1 << 22  # or fewer, so that they stay in the cache
     ROWS_IN_TILE = 256
+    MOST_BYTES_PER_CELL = 8 + 4 + 1  # a unique, a code and a coarse code
+    MOST_PADDING = 48  # in bytes, with the cell that stands for a sparse column's zeros
     MIN_ROWS_FOR_COARSE_CODES = 2048  # in a smaller table, few nodes would use them
     FILL_TO_STORE_WHOLE = 16  # one cell in this many
     MANY_UNIQUES = 1 << 16  # in any column; a short one has many if most of its values differ
@@ -69,36 +70,21 @@ cdef void append_coarse_codes(uint8_t* codes, size_t code_size, size_t n, int sh
         codes[n * code_size + i] = code_at(codes, code_size, i) >> shift
 
 
-def checksum_columns(const floating[:, :] X, uint32_t[::1] checksums):
-    """Check X as a `Ranker` would, and add to its checksums, in the order of X's memory."""
-    cdef Py_ssize_t row, j, n_rows = X.shape[0], n_columns = X.shape[1]
-    cdef uint32_t* sums = &checksums[0]
-    cdef int32_t infinite = 0
-    with nogil:
-        if X.strides[1] == sizeof(floating):
-            for row in range(n_rows):
-                for j in range(n_columns):
-                    sums[j] += checked((&X[row, 0])[j], row, &infinite)
-        else:
-            for j in range(n_columns):
-                for row in range(n_rows):
-                    sums[j] += checked(X[row, j], row, &infinite)
-    if infinite:
-        raise OverflowError
-
-
-cdef inline uint32_t checked(floating value, uint32_t row, int32_t* infinite) noexcept nogil:
-    cdef int32_t key = float_key(<float>value)
-    infinite[0] |= max(key, -key) == INFINITE_FLOAT_KEY
-    return checksum_of(key, row)
-
-
 cdef class Ranker:
     """Ranks one block of columns after another, in one thread, reusing its memory.
 
     A column's `is_raw` and `has_no_uniques` come in as permissions. Codes are stored in
     `row_order`, if there is one.
     """
+
+    cdef list memory
+    cdef WorkMeter meter
+    cdef Ranking ranking
+    cdef double* values
+    cdef int32_t* rows
+    cdef const int32_t* row_order
+    cdef uint8_t* store
+    cdef Py_ssize_t store_size
 
     def __init__(self, Py_ssize_t n_rows, row_order, check_interrupt):
         cdef Py_ssize_t n = n_rows + 1
@@ -112,7 +98,7 @@ cdef class Ranker:
 
     cdef start_store(self, Py_ssize_t n_cells, Py_ssize_t n_columns):
         """Return room for the worst case. Pages that stay untouched cost nothing."""
-        array = np.empty(13 * n_cells + 48 * n_columns, np.uint8)
+        array = np.empty(MOST_BYTES_PER_CELL * n_cells + MOST_PADDING * n_columns, np.uint8)
         self.store = <uint8_t*>address(array)
         self.store_size = 0
         return array
@@ -132,7 +118,7 @@ cdef class Ranker:
                 if j % size == 0:
                     copy_columns(X, j, min(size, X.shape[1] - j), group)
                 start_ranking(&self.ranking, group + j % size * n_rows, n_rows)
-                checksums[j] = self.check_and_rank(NULL, &columns[j])
+                checksums[j] = self.rank(NULL, &columns[j])
         return self.finish_store(array)
 
     def rank_sparse(
@@ -158,40 +144,22 @@ cdef class Ranker:
                     for i in range(starts[j], starts[j + 1]):
                         self.values[rows[i]] = values[i]
                     start_ranking(&self.ranking, self.values, n_rows)
-                    checksums[j] = self.check_and_rank(NULL, &columns[j])
+                    checksums[j] = self.rank(NULL, &columns[j])
                     continue
                 for i in range(n_cells):
                     self.values[i] = values[starts[j] + i]
                     self.rows[i] = rows[starts[j] + i]
                 self.values[n_cells] = 0
                 start_ranking(&self.ranking, self.values, n_cells + 1)
-                checksums[j] = self.check_and_rank(self.rows, &columns[j])
+                checksums[j] = self.rank(self.rows, &columns[j])
         return self.finish_store(array)
 
-    cdef int64_t check_and_rank(self, const int32_t* rows, Column* column) except -1 nogil:
+    cdef int64_t rank(self, const int32_t* rows, Column* column) except -1 nogil:
         """Append the column whose ranking has been started to the store. Return its checksum."""
-        cdef int64_t checksum = survey(&self.ranking, rows)
+        cdef Ranking* ranking = &self.ranking
+        cdef int64_t checksum = survey(ranking, rows)
         if checksum < 0:
             raise OverflowError
-        self.rank(column)
-        count_work(&self.meter, 2 * self.ranking.n_cells)
-        return checksum
-
-    cdef void rank_one(
-        self, const RawCells* X, Py_ssize_t n_rows, Py_ssize_t index, Column* column
-    ) noexcept nogil:
-        """Append a column that `checksum_columns` has passed to a store that has been started."""
-        cdef const char* cell = X.cells + index * X.column_stride
-        cdef Py_ssize_t row
-        for row in range(n_rows):
-            self.values[row] = (<const float*>cell)[0] if X.is_float32 else (<const double*>cell)[0]
-            cell += X.row_stride
-        start_ranking(&self.ranking, self.values, n_rows)
-        survey(&self.ranking, NULL)
-        self.rank(column)
-
-    cdef void rank(self, Column* column) noexcept nogil:
-        cdef Ranking* ranking = &self.ranking
         ranking.repeats = list_distinct(ranking)
         column.coding.has_missing = ranking.has_missing
         column.coding.is_raw &= not (
@@ -199,12 +167,15 @@ cdef class Ranker:
             or (ranking.repeats and ranking.n_listed <= FEW_UNIQUES)
         )
         if ranking.values or not column.coding.is_raw:
+            count_work(&self.meter, ranking.n_cells)
             sort_cells(ranking)
             column.coding.is_precise = cast_loses_information(ranking)
             column.coding.is_raw &= not column.coding.is_precise
+        count_work(&self.meter, ranking.n_cells)
         if not column.coding.is_raw:
             self.store_uniques(column)
         self.store_codes(column)
+        return checksum
 
     cdef void store_uniques(self, Column* column) noexcept nogil:
         cdef Ranking* ranking = &self.ranking

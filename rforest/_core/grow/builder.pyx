@@ -1,19 +1,15 @@
 """The tree builder: from a ranked table, targets and a draw of rows to a tree's arrays."""
 from cpython.ref cimport PyObject
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
 from ..base.lanes cimport prepare_packing
 from ..base.runtime cimport Buffer, WorkMeter, address, expect, owner_for_worst_case, scratch
 from ..data.draws cimport Draw, Weigher, read_draw
-from ..data.inputs cimport (
-    list_rows, own_feature, read_settings, read_table, read_targets, stored_feature,
-)
-from ..data.ranks cimport Ranker
+from ..data.inputs cimport list_rows, own_feature, read_settings, read_table, read_targets
 from ..data.settings cimport Settings, Targets, set_weights
-from ..data.table cimport Column, Table
+from ..data.table cimport Table
 from ..encoding.encoder cimport EncodedColumn, Encoder
-from ..search.choice cimport Plan
 from ..split.draws cimport Variants
 from ..split.splitter cimport Splitter, allocate_splitter, order_root, rows_of, start_splitter
 from ..split.tiny_subtree cimport allocate_tiny_subtree
@@ -42,7 +38,6 @@ cdef class Builder:
     cdef Targets targets
     cdef Settings settings
     cdef Py_ssize_t most_categories
-    cdef Ranker ranker  # if the table is not ranked yet
     cdef Encoder encoder
     cdef Variants* variants
     cdef WorkMeter meter
@@ -75,13 +70,6 @@ cdef class Builder:
         allocate_gains(&self.gains, self.memory, self.table.n_features)
         allocate_record(&self.record, self.memory, &self.settings, &self.targets, n_rows)
         self.allocate_growth(&self.growth, self.memory, &self.meter)
-        if not table.is_ranked:
-            self.ranker = Ranker(n_rows, None, check_interrupt)
-            self.memory.append(
-                self.ranker.start_store(n_rows * self.table.n_features, self.table.n_features)
-            )
-            self.growth.splitter.finder.draws.prepare = rank_if_new
-            self.growth.splitter.finder.draws.owner = <void*>self
 
     def __dealloc__(self):
         free_record(&self.record)
@@ -140,8 +128,6 @@ cdef class Builder:
         with nogil:
             self.start_tree()
             self.start_growth(&self.growth, self.root.span)
-            if self.ranker is not None:
-                self.rank_undrawn_features()
             if self.settings.max_leaf_nodes:
                 grow_best_first(&self.growth, &self.structure, &self.root, self.offered)
             else:
@@ -194,22 +180,6 @@ cdef class Builder:
         start_splitter(&growth.splitter, &self.features[0], self.features.shape[0], span)
         return 0
 
-    cdef void rank_undrawn_features(self) noexcept nogil:
-        """Some searches read all of a tree's features, whichever a node draws."""
-        cdef const Plan* plan = &self.growth.splitter.finder.plan
-        cdef Py_ssize_t i
-        for i in range(self.features.shape[0] if plan.reads_all or plan.most_kept_rows else 0):
-            rank_if_new(<void*>self, self.features[i])
-
-    cdef void rank_feature(self, int32_t feature) noexcept nogil:
-        cdef Column column
-        memset(&column, 0, sizeof(column))
-        column.coding.is_raw = self.settings.random_thresholds
-        self.ranker.rank_one(&self.table.source, self.table.n_rows, feature, &column)
-        self.table.features[feature] = stored_feature(
-            self.ranker.store, &column, feature, -1, &self.settings, self.table.n_rows
-        )
-
     cdef int finish_tree(self) except -1 nogil:
         cdef Buffer* arrays = self.record.arrays
         cdef Py_ssize_t n_features = self.table.n_features
@@ -221,11 +191,6 @@ cdef class Builder:
             self.encoder.decode_splits(arrays + <int>BRANCHES, arrays + <int>CATEGORIES)
             n_features = self.encoder.decoder.n_features
         return pack_record(&self.record, n_features)
-
-
-cdef void rank_if_new(void* builder, int32_t feature) noexcept nogil:
-    if not (<Builder>builder).table.features[feature].codes:
-        (<Builder>builder).rank_feature(feature)
 
 
 cdef class Helper:

@@ -34,9 +34,6 @@ cdef struct DrawnFeature:
     int32_t high
 
 
-ctypedef void (*Preparation)(void* owner, int32_t feature) noexcept nogil
-
-
 cdef struct Draws:
     int32_t* features  # those that the tree may use
     Py_ssize_t n_features
@@ -45,8 +42,6 @@ cdef struct Draws:
     Py_ssize_t n_searchable
     int32_t* with_variants  # room for that list
     Span* constant_in  # per feature: the last node in which it was found constant
-    Preparation prepare  # unless NULL, a feature can be read only after this call
-    void* owner
 
     # Per node.
     Span span
@@ -137,12 +132,7 @@ cdef inline int32_t swap_in(
 cdef inline int32_t draw_feature(Draws* draws) noexcept nogil:
     """Draw one feature, constant or not, where there are no variants."""
     draws.n_drawn += 1
-    cdef int32_t feature = swap_in(
-        draws.features, draws.n_features, draws.n_drawn - 1, &draws.state, draws.drawn
-    )
-    if draws.prepare:
-        draws.prepare(draws.owner, feature)
-    return feature
+    return swap_in(draws.features, draws.n_features, draws.n_drawn - 1, &draws.state, draws.drawn)
 
 
 cdef inline Py_ssize_t draw_candidates(
@@ -168,8 +158,6 @@ cdef inline Py_ssize_t draw_candidates(
             n += not contains(constant_in + feature, start, stop)
     draws.state = state
     draws.n_drawn = draw
-    for draw in range(n if draws.prepare else 0):
-        draws.prepare(draws.owner, draws.candidates[draw].feature)
     return n
 
 

@@ -1,7 +1,6 @@
 """Store a table so that nodes read few cache lines: without zeros, or with like rows together.
 
-The order of the rows depends on the data and the settings, but on no seed and not on the number
-of trees.
+The layout depends on the data and the settings, but on no seed and not on the number of trees.
 """
 
 import numpy as np
@@ -12,38 +11,25 @@ from ..sampling import Sampling
 from ..settings import Criterion, Settings
 from ..targets import Targets
 from ..threads import map_in_threads
-from ..types import Array, Matrix, as_floats, kernels_can_read
+from ..types import Array, Matrix, as_floats
 from .growing import ForestPlan
-from .sharing import ROWS_PER_THREAD
-from .table import RankedTable, check_table, rank_table
+from .table import RankedTable, rank_table
 
 _FEWEST_ROWS, _FEWEST_CELLS = 1 << 15, 1 << 22  # smaller tables stay in the cache anyway
 _ROWS_PER_PILOT_ROW = 32
 _CELLS_PER_NONZERO = 50  # from here on, sparse columns are quicker to read
 _FEWEST_SPARSE_COLUMNS, _SAMPLED_ROWS, _SAMPLED_COLUMNS = 256, 64, 2048
 _CELLS_PER_TASK = 1 << 20
-_FEWEST_COLUMNS_ON_DEMAND = 4096
-_ROWS_PER_SPLIT, _ROWS_PER_CLASS_SPLIT = 2, 10  # roughly, in full trees on wide tables
-_MOST_DRAWS_PER_COLUMN = 0.8  # on 160 x 100,000 cells, ranking all took as long at about 1
 _LEAST_DEPTH = 10  # shallower trees have only large nodes, which use most of each line
 
 
 def table_for_growth(
-    X: Matrix,
-    n_categories: Array,
-    targets: Targets,
-    settings: Settings,
-    n_threads: int,
-    n_trees: int | None = None,
+    X: Matrix, n_categories: Array, targets: Targets, settings: Settings, n_threads: int
 ) -> RankedTable:
-    """Rank X, unless `n_trees` will draw few columns. Raises OverflowError beyond float32."""
+    """Rank X. Raises OverflowError for a value beyond float32."""
     order = None
     if isinstance(X, np.ndarray) and _looks_sparse(X, n_categories):
         X = _sparse_if_quicker(X, n_threads)
-    if isinstance(X, np.ndarray) and n_trees and _may_rank_on_demand(X, n_categories):
-        n_draws = n_trees * _expected_splits(len(X), targets, settings) * settings.max_features
-        if n_draws < _MOST_DRAWS_PER_COLUMN * X.shape[1]:
-            return check_table(X, n_categories, n_threads)
     if isinstance(X, np.ndarray) and _is_large(X) and _is_deep(settings):
         order = _order_by_pilot_tree(X, n_categories, targets, settings, n_threads)
     return rank_table(X, n_categories, n_threads, settings.random_thresholds, order)
@@ -75,21 +61,6 @@ def _sparse_if_quicker(X: Array, n_threads: int) -> Matrix:
     values, columns, row_sizes = map(np.concatenate, zip(*found, strict=True))
     row_starts = np.concatenate([[0], row_sizes.cumsum()])
     return scipy.sparse.csr_array((as_floats(values), columns, row_starts), X.shape)
-
-
-def _may_rank_on_demand(X: Array, n_categories: Array) -> bool:
-    """Threads that shared a long tree would rank its columns at once."""
-    return (
-        X.shape[1] >= _FEWEST_COLUMNS_ON_DEMAND
-        and len(X) < ROWS_PER_THREAD
-        and kernels_can_read(X)
-        and n_categories.max() < 0
-    )
-
-
-def _expected_splits(n_rows: int, targets: Targets, settings: Settings) -> float:
-    in_full_tree = n_rows / (_ROWS_PER_CLASS_SPLIT if targets.n_classes else _ROWS_PER_SPLIT)
-    return min(in_full_tree, settings.max_leaf_nodes or n_rows, 2 ** min(settings.max_depth, 32))
 
 
 def _is_large(X: Array) -> bool:

@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..._core.data.ranks import COLUMN, Ranker, checksum_columns
+from ..._core.data.ranks import COLUMN, Ranker
 from ..threads import InterruptCheck, map_in_threads
-from ..types import Array, Matrix, as_floats, kernels_can_read, sparse_pattern
+from ..types import Array, Matrix, as_floats, sparse_pattern
 
 _FEWEST_CELLS, _MOST_CELLS = 1 << 16, 1 << 21  # in one task
 _CELLS_TO_DROP_LEVELS = 1 << 24  # from here on, their memory matters more than a look into X
@@ -24,17 +24,12 @@ class RankedTable:
     n_rows: int
     checksum: int  # of the values as float32, whatever their type and layout
     row_order: Array | None  # the row of X that each stored row is, unless they are the same
-    source: Array | None = None  # X itself, if some column keeps no levels or is not ranked
+    source: Array | None = None  # X itself, if some column keeps no levels
     # Sparse tables only: where the cells are, by column and by row.
     column_starts: Array | None = None
     cell_rows: Array | None = None
     row_starts: Array | None = None
     cell_columns: Array | None = None
-
-    @property
-    def is_ranked(self) -> bool:
-        """If not, a builder ranks each column of `source` when a node first draws it."""
-        return bool(self.stores)
 
     def with_features(self, features: Array) -> "RankedTable":
         """Return the table with a further feature like each of these."""
@@ -71,7 +66,8 @@ def rank_table(
     columns = np.zeros(n_columns, COLUMN)
     columns["is_raw"] = may_stay_raw & (n_categories < 0)
     if isinstance(X, np.ndarray) and X.size >= _CELLS_TO_DROP_LEVELS and not may_stay_raw:
-        columns["has_no_uniques"] = kernels_can_read(X) & (n_categories < 0)
+        can_be_read = X.dtype in (np.float32, np.float64) and X.flags.aligned
+        columns["has_no_uniques"] = can_be_read & (n_categories < 0)
     checksums = np.zeros(n_columns, np.uint32)
     pattern: tuple[Array, ...] = ()
     if isinstance(X, np.ndarray):
@@ -104,21 +100,6 @@ def rank_table(
     return RankedTable(
         stores, columns, store_of, n_categories, n_rows, checksum, row_order, source, *pattern
     )
-
-
-def check_table(X: Array, n_categories: Array, n_threads: int) -> RankedTable:
-    """Return a table of numbers that is not ranked yet. Raises as `rank_table` does."""
-    n_rows, n_columns = X.shape
-    checksums = np.zeros(n_columns, np.uint32)
-    blocks = _blocks_of_columns(np.arange(n_columns + 1, dtype=np.int64) * n_rows, n_threads)
-
-    def check_block(block: slice) -> None:
-        checksum_columns(X[:, block], checksums[block])
-
-    map_in_threads(lambda _: check_block, blocks, n_threads)
-    columns, store_of = np.zeros(n_columns, COLUMN), np.zeros(0, np.int32)
-    checksum = zlib.crc32(checksums.data)
-    return RankedTable([], columns, store_of, n_categories, n_rows, checksum, None, X)
 
 
 def _blocks_of_columns(starts: Array, n_threads: int) -> list[slice]:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from samples import ESTIMATORS, FORESTS, data_for, outputs, small, with_gaps
+from samples import ESTIMATORS, data_for, outputs, small, with_gaps
 
 import rforest
 from rforest._estimators.access import forest_of
@@ -78,61 +78,3 @@ def test_an_array_of_mostly_zeros_is_stored_sparse(monkeypatch, tables, kind, dt
     assert tables[0].checksum == tables[1].checksum
     assert_same_splits(model, other)
     assert_array_equal(outputs(model, X), outputs(other, X))
-
-
-def wide_data(model, dtype="f8", order="C"):
-    """Columns of many values, of few, with gaps, constant, and beyond float32's precision."""
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(60, 40_000))
-    X[:, 1::5], X[:, 2::5], X[:, 3::5] = X[:, 1::5].round(), with_gaps(X[:, 2::5]), 7
-    X[:, 4::5] = 2**40 + (100 * X[:, 4::5]).round()
-    return np.asarray(X, dtype, order), data_for(model, 60)[1]
-
-
-@pytest.mark.parametrize("kind", ESTIMATORS)
-@pytest.mark.parametrize(("dtype", "order"), [("f8", "C"), ("f4", "F")])
-@pytest.mark.parametrize("limits", [{}, {"max_leaf_nodes": 6}])
-def test_columns_ranked_on_demand_give_the_same_model(
-    monkeypatch, tables, kind, dtype, order, limits
-):
-    model, other = (small(kind, max_features=40, **limits) for _ in range(2))
-    X, y = wide_data(model, dtype, order)
-    model.fit(X, y)
-    assert not tables
-    monkeypatch.setattr(locality, "_MOST_DRAWS_PER_COLUMN", 0)
-    other.fit(X, y)
-    assert tables[0].checksum == table.check_table(X, tables[0].n_categories, 2).checksum
-    assert_same_splits(model, other)
-    assert_array_equal(outputs(model, X), outputs(other, X))
-
-
-@pytest.mark.parametrize("kind", FORESTS)
-@pytest.mark.parametrize(("per_tree", "per_node"), [(8, 1), (30, 30), (300, 40)])
-def test_trees_of_few_features_rank_those_that_their_searches_read(
-    monkeypatch, tables, kind, per_tree, per_node
-):
-    model = small(kind, max_features_per_tree=per_tree, max_features=per_node)
-    X, y = wide_data(model)
-    found = outputs(model.fit(X, y), X)
-    assert not tables
-    monkeypatch.setattr(locality, "_MOST_DRAWS_PER_COLUMN", 0)
-    assert_array_equal(found, outputs(model.fit(X, y), X))
-
-
-@pytest.mark.parametrize("order", "CF")
-def test_an_infinity_is_refused_in_a_column_that_no_tree_draws(order):
-    model = rforest.DecisionTreeRegressor(max_features=1, max_depth=1, random_state=0)
-    X, y = wide_data(model, order=order)
-    X[59, 39_990] = 1e39
-    with pytest.raises(ValueError, match="row 59 of column 39990"):
-        model.fit(X, y)
-
-
-def test_a_warm_start_knows_the_rows_of_trees_that_ranked_on_demand(tables):
-    model = small(rforest.RandomForestRegressor, max_features=10, n_estimators=20, oob_score=True)
-    X, y = wide_data(model)
-    expected = model.set_params(n_estimators=30).fit(X, y).oob_prediction_
-    model.set_params(n_estimators=20).fit(X, y)
-    assert not tables
-    model.set_params(n_estimators=30, warm_start=True).fit(X, y)
-    assert_array_equal(model.oob_prediction_, expected)
