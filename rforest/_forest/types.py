@@ -7,7 +7,8 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
-#: Checked input: a two-dimensional array of numbers, or canonical compressed sparse rows.
+#: Checked input: a two-dimensional array of numbers, or compressed sparse rows that store no cell
+#: twice. Their cells are sorted, except for prediction.
 Matrix: TypeAlias = Array | scipy.sparse.csr_array
 
 MAX_ROWS = 2**30 - 1

@@ -122,7 +122,7 @@ def test_the_searches_by_estimates_find_the_best_splits(allow, criterion, n_clas
 
 
 @pytest.mark.parametrize("splitter", ["best", "random"])
-@pytest.mark.parametrize("n_copies", [1, 9, 40])  # too many features are read node by node
+@pytest.mark.parametrize("n_copies", [1, 9, 40])  # of the features, which then fill many vectors
 def test_tiny_subtrees_have_the_best_splits(allow, splitter, n_copies):
     used = allow(Search.TINY)
     rng = np.random.default_rng(n_copies)

@@ -41,8 +41,10 @@ cdef enum:
     # Nodes of one sum.
     KEPT_PER_DRAWN = 2  # keeping so many orders costs as much as sorting one
     MAX_KEPT_ITEMS = 1 << 24
+    MIN_KEPT_KEYS = 17  # for fewer, bins cost less
     READ_PER_DRAWN = 2  # likewise, for the features that a tiny subtree reads at its root
     MAX_TINY_ROWS_IF_DRAWN = 16
+    MAX_DRAWN_BY_TINY_NODES = 64
 
     # Other nodes.
     MAX_NETWORK_ROWS = 128 + 8 * INT_LANES
@@ -56,6 +58,7 @@ cdef struct Plan:
     bint counts_classes
     int32_t most_kept_rows  # 0 for none
     int32_t fewest_kept_rows
+    int32_t fewest_kept_keys
     int32_t most_tiny_rows  # likewise
     bint reads_all  # of the features, at a tiny subtree's root. Otherwise a node reads its draws.
 
@@ -106,9 +109,14 @@ cdef inline Plan plan_tree(
         is_on(settings, TINY) and may_estimate(settings, table, targets)
         and settings.criterion.terms == NUMBERS and targets.whole_weights
         and not settings.skip_constant_features
+        and (
+            plan.reads_all or settings.random_thresholds
+            or settings.max_features <= MAX_DRAWN_BY_TINY_NODES
+        )
     ) * (MAX_TINY_ROWS if plan.reads_all else MAX_TINY_ROWS_IF_DRAWN)
     plan.most_kept_rows = most_kept_rows(settings, table, targets)
     plan.fewest_kept_rows = 1 + (MAX_TINY_ROWS if is_on(settings, NETWORK) else plan.most_tiny_rows)
+    plan.fewest_kept_keys = MIN_KEPT_KEYS * is_on(settings, BINS)
     return plan
 
 

@@ -23,7 +23,7 @@ from .shortlist cimport minus_one_if_small
 cdef enum:
     TINY_PLACE_BITS = 5
     MAX_TINY_ROWS = 1 << TINY_PLACE_BITS
-    MAX_TINY_ORDERS = 256
+    MAX_TINY_ORDERS = 4096
     N_CELLS = (MAX_TINY_ORDERS + PADDING) * MAX_TINY_ROWS + 16  # one more line, for the cache sets
     MISSING_ON_RIGHT = 0x7FFFFFFF  # their key there; on the left it is their code, 0
     NOT_DRAWN = -1

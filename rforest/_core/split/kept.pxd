@@ -30,6 +30,7 @@ cdef struct Segments:
 
 
 cdef struct KeptOrders:
+    int32_t fewest_keys  # of a feature, in the range of the subtree's codes
     Span subtree
     Py_ssize_t n_segments
     Segments* segments_of  # per feature
@@ -82,7 +83,8 @@ cdef inline void keep_feature(
     read_dense(feature, rows.ids, &codes)
     if codes.low == codes.high:
         note_constant(draws, number)
-    elif codes.high < INT32_MAX >> KEPT_PLACE_BITS + 2:  # it then fits both the grid and an item
+    # The upper limit lets a key fit both the grid and an item.
+    elif codes.low + kept.fewest_keys - 1 <= codes.high < INT32_MAX >> KEPT_PLACE_BITS + 2:
         if has_missing(feature, codes):
             send_missing_right(&codes)
             add_segment(kept, &sorter.grid, &codes)

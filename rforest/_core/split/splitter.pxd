@@ -71,7 +71,7 @@ cdef inline void start_splitter(
     cdef const Table* table = finder.reader.table
     offer_features(&finder.draws, features, n_features, table.n_features)
     finder.plan = plan_tree(finder.settings, table, finder.node.targets, finder.draws.n_searchable)
-    finder.kept.subtree = Span(0, 0)
+    finder.kept.subtree, finder.kept.fewest_keys = Span(0, 0), finder.plan.fewest_kept_keys
     forget_positions(&finder.reader.sparse)
     note_positions(&finder.reader.sparse, splitter.rows, span.start, span.stop)
 
