@@ -55,7 +55,15 @@ class Router:
         if visits is None and self._suits_vectors(X):
             X, trunks = as_floats(X), self._trunks_for(n_rows)
             if from_exits := trunks is not None or walker.has_wide_vectors:
-                walker.walk_many_rows(X, trunks, leaves, totals=None, vote=False, only_largest=False, check_interrupt=check_interrupt)
+                walker.walk_many_rows(
+                    X,
+                    trunks,
+                    leaves,
+                    totals=None,
+                    vote=False,
+                    only_largest=False,
+                    check_interrupt=check_interrupt,
+                )
             if walker.has_wide_vectors:
                 return leaves
         if not isinstance(X, np.ndarray) and visits is None and self._suits_columns(X):
