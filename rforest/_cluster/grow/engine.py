@@ -78,7 +78,7 @@ class Engine:
         weigher = Weigher(len(weights), factors=np.ascontiguousarray(weights, np.float64))
         builder.prepare(weigher, EACH_ONCE, features, node << 32 | seed, leaves)
         builder.build()
-        arrays = builder.take_arrays()
+        (arrays,) = builder.take_arrays()
         pool = arrays.get("categories", np.empty(0, np.uint32))
         structure = Structure(layout.unpack(arrays["nodes"], n_features), pool)
         return structure, structure.leaves[leaves]

@@ -1,10 +1,13 @@
 """The tree builder: from a ranked table, targets and a draw of rows to a tree's arrays."""
 from cpython.ref cimport PyObject
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.stdlib cimport free
+from libc.string cimport memcpy, memset
 
 from ..base.lanes cimport prepare_packing
-from ..base.runtime cimport Buffer, WorkMeter, address, expect, owner_for_worst_case, scratch
+from ..base.runtime cimport (
+    Block, Buffer, WorkMeter, address, expect, owner_for_worst_case, scratch,
+)
 from ..data.draws cimport Draw, Weigher, read_draw
 from ..data.inputs cimport list_rows, own_feature, read_settings, read_table, read_targets
 from ..data.settings cimport Settings, Targets, set_weights
@@ -16,7 +19,7 @@ from ..split.tiny_subtree cimport allocate_tiny_subtree
 from ..tree.structure cimport Span, Structure, allocate_structure, list_depth_first, prune
 from .best_first cimport grow_best_first
 from .filling cimport (
-    BRANCHES, CATEGORIES, Record, allocate_record, free_record, hand_over, pack_record,
+    BRANCHES, CATEGORIES, N_ARRAYS, Record, allocate_record, free_record, hand_over, pack_record,
     record_leaves,
 )
 from .growth cimport Growth, OpenNode, allocate_queues, root_node
@@ -25,6 +28,22 @@ from .record cimport FeatureGains, allocate_gains, record_splits
 from .subtree cimport grow_subtree, split_alone
 
 prepare_packing()
+
+
+cdef enum:
+    N_JOBS = 8
+
+MAX_JOBS = N_JOBS
+
+
+cdef struct Job:
+    # What one tree is grown from, and then the tree.
+    Draw draw
+    const int32_t* features
+    Py_ssize_t n_features
+    uint64_t seed
+    int32_t* leaf_of_row
+    Block packed[<int>N_ARRAYS]
 
 
 cdef class Builder:
@@ -46,16 +65,16 @@ cdef class Builder:
     cdef OpenNode* offered
     cdef FeatureGains gains
     cdef Record record
-    # Of the tree that is being grown.
-    cdef tuple inputs  # keeps them alive
+    # The trees that have been prepared, and not yet taken.
+    cdef Job jobs[N_JOBS]
+    cdef list inputs  # per job; keeps them alive
     cdef Weigher weigher
-    cdef Draw draw
-    cdef const int32_t[::1] features
-    cdef uint64_t seed
+    cdef Job* job  # the one that is being grown
     cdef OpenNode root
 
     def __init__(self, table, targets, settings, check_interrupt):
         self.memory = [*owner_for_worst_case(), table, targets, check_interrupt]
+        self.inputs = []
         self.meter.callback = <PyObject*>check_interrupt
         self.most_categories = table.n_categories.max()
         read_targets(&self.targets, targets)
@@ -72,7 +91,11 @@ cdef class Builder:
         self.allocate_growth(&self.growth, self.memory, &self.meter)
 
     def __dealloc__(self):
+        cdef int i, array
         free_record(&self.record)
+        for i in range(N_JOBS):
+            for array in range(N_ARRAYS):
+                free(self.jobs[i].packed[array].data)
 
     cdef allocate_growth(self, Growth* growth, list memory, WorkMeter* meter):
         growth.settings = &self.settings
@@ -111,34 +134,43 @@ cdef class Builder:
         """Return how often each `Search` has been used."""
         return list(self.growth.splitter.finder.n_uses)
 
-    def prepare(self, Weigher weigher, draw, features, uint64_t seed, leaf_of_row=None):
+    def prepare(
+        self, Weigher weigher, draw, const int32_t[::1] features, uint64_t seed, leaf_of_row=None
+    ):
         """Say what the next tree is grown from: the rows to which the draw gives weight.
 
         `leaf_of_row`, if given, receives the leaf of each of those rows. The encodings follow from
-        the seed's lower half, so that the upper can tell the parts of one tree apart.
+        the seed's lower half, so that the upper can tell the parts of one tree apart. Up to
+        MAX_JOBS trees of one weigher may be prepared for one `build`.
         """
         expect(weigher.n_rows == self.table.n_rows, "rows and weights differ in number")
-        self.inputs = draw, leaf_of_row
-        self.weigher, self.features, self.seed = weigher, features, seed
-        read_draw(&self.draw, draw)
-        self.record.leaf_of_row = <int32_t*>address(leaf_of_row)
+        if len(self.inputs) == MAX_JOBS:
+            raise ValueError("too many trees have been prepared")
+        cdef Job* job = self.jobs + len(self.inputs)
+        self.inputs.append((draw, features, leaf_of_row))
+        self.weigher = weigher
+        read_draw(&job.draw, draw)
+        job.features, job.n_features, job.seed = &features[0], features.shape[0], seed
+        job.leaf_of_row = <int32_t*>address(leaf_of_row)
 
     def build(self):
-        """Grow the whole tree in this thread."""
+        """Grow the prepared trees in this thread."""
+        cdef Py_ssize_t i, n_jobs = len(self.inputs)
         with nogil:
-            self.start_tree()
-            self.start_growth(&self.growth, self.root.span)
-            if self.settings.max_leaf_nodes:
-                grow_best_first(&self.growth, &self.structure, &self.root, self.offered)
-            else:
-                grow_subtree(&self.growth, self.root)
-                list_depth_first(&self.structure)
-            self.finish_tree()
+            for i in range(n_jobs):
+                self.start_tree(self.jobs + i)
+                self.start_growth(&self.growth, self.root.span)
+                if self.settings.max_leaf_nodes:
+                    grow_best_first(&self.growth, &self.structure, &self.root, self.offered)
+                else:
+                    grow_subtree(&self.growth, self.root)
+                    list_depth_first(&self.structure)
+                self.finish_tree()
 
     def start(self):
         """Begin a tree that `Helper`s will grow, without a budget of leaves. Return its root."""
         with nogil:
-            self.start_tree()
+            self.start_tree(self.jobs)
         return self.root
 
     def finish(self):
@@ -148,16 +180,23 @@ cdef class Builder:
             self.finish_tree()
 
     def take_arrays(self):
-        """Return those of the finished tree's arrays that are not empty, by name."""
-        return hand_over(&self.record)
+        """Return for each finished tree those of its arrays that are not empty, by name."""
+        cdef Py_ssize_t i
+        trees = []
+        for i in range(len(self.inputs)):
+            move_blocks(self.jobs[i].packed, self.record.packed)
+            trees.append(hand_over(&self.record))
+        self.inputs.clear()
+        return trees
 
-    cdef int start_tree(self) except -1 nogil:
+    cdef int start_tree(self, Job* job) except -1 nogil:
         cdef Splitter* splitter = &self.growth.splitter
-        set_weights(&self.targets, self.weigher.fill_weights(&self.draw), self.table.n_rows)
+        self.job, self.record.leaf_of_row = job, job.leaf_of_row
+        set_weights(&self.targets, self.weigher.fill_weights(&self.job.draw), self.table.n_rows)
         if self.encoder is not None:
             self.encode_categories()
         self.root = root_node(
-            list_rows(&self.targets, self.table.n_rows, splitter.rows, splitter.tags), self.seed
+            list_rows(&self.targets, self.table.n_rows, splitter.rows, splitter.tags), self.job.seed
         )
         order_root(splitter, self.root.span)
         self.structure.splits[0].children[0] = 0
@@ -166,7 +205,7 @@ cdef class Builder:
     cdef void encode_categories(self) noexcept nogil:
         cdef EncodedColumn column
         cdef Py_ssize_t k
-        self.encoder.encode_rows(self.targets.weights, <uint32_t>self.seed)
+        self.encoder.encode_rows(self.targets.weights, <uint32_t>self.job.seed)
         for k in range(self.encoder.decoder.n_encodings):
             column = self.encoder.columns[k]
             self.table.features[self.encoder.decoder.n_features + k] = own_feature(
@@ -177,7 +216,7 @@ cdef class Builder:
     cdef int start_growth(self, Growth* growth, Span span) except -1 nogil:
         """Prepare a thread's memory for a node whose rows it holds."""
         growth.splitter.finder.draws.variants = self.variants
-        start_splitter(&growth.splitter, &self.features[0], self.features.shape[0], span)
+        start_splitter(&growth.splitter, self.job.features, self.job.n_features, span)
         return 0
 
     cdef int finish_tree(self) except -1 nogil:
@@ -190,7 +229,14 @@ cdef class Builder:
         if self.encoder is not None and self.encoder.learns:
             self.encoder.decode_splits(arrays + <int>BRANCHES, arrays + <int>CATEGORIES)
             n_features = self.encoder.decoder.n_features
-        return pack_record(&self.record, n_features)
+        pack_record(&self.record, n_features)
+        move_blocks(self.record.packed, self.job.packed)
+        return 0
+
+
+cdef void move_blocks(Block* source, Block* target) noexcept nogil:
+    memcpy(target, source, <int>N_ARRAYS * sizeof(Block))
+    memset(source, 0, <int>N_ARRAYS * sizeof(Block))
 
 
 cdef class Helper:

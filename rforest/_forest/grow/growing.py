@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._core.data.draws import Weigher, builder_seed
 from ..._core.encoding.encoder import Encoder
-from ..._core.grow.builder import Builder
+from ..._core.grow.builder import MAX_JOBS, Builder
 from ..filling import refill
 from ..predict.ensemble import Ensemble
 from ..sampling import EACH_ONCE, Draw, Sampling
@@ -30,6 +30,8 @@ _MANY_TREES_PER_THREAD = 4
 # touch of its scratch memory. All threads together may add this share to the work.
 _WORK_TO_START_A_THREAD, _WORK_FOR_SCRATCH_PER_ROW, _WORK_TO_DRAW_A_ROW = 250_000, 45, 4
 _MOST_OVERHEAD = 0.25
+# Getting the GIL back can take as long as a small tree, so several are grown in one call.
+_WORK_IN_A_BATCH = 1_000_000
 _LEAST_WORK_IN_A_TREE = 20_000  # smaller ones are mostly Python, so threads wait for the GIL
 
 
@@ -110,26 +112,30 @@ class ForestPlan:
     ) -> list[Tree]:
         """Give each thread whole trees. Those that are left over divide the threads among them."""
 
-        def start_worker(check: InterruptCheck, n_sharing: int) -> Callable[[int], Tree]:
+        def start_worker(
+            check: InterruptCheck, n_sharing: int
+        ) -> Callable[[Sequence[int]], list[Tree]]:
             grower = Grower(self, check, n_sharing)
 
-            def grow_one(seed: int) -> Tree:
-                tree = grower.grow(self.sampling.draw(seed), builder_seed(seed))
-                on_tree()
-                return tree
+            def grow_batch(batch: Sequence[int]) -> list[Tree]:
+                trees = grower.grow_from_seeds(batch)
+                for _ in trees:
+                    on_tree()
+                return trees
 
-            return grow_one
+            return grow_batch
 
         n_threads = self.count_useful_threads(len(seeds), n_threads)
         n_left = len(seeds) % n_threads if len(seeds) < _MANY_TREES_PER_THREAD * n_threads else 0
         n_sharing = self._count_sharing(n_threads // n_left) if n_left else 1
         n_whole = len(seeds) - n_left * (n_sharing > 1)
-        return [
-            tree
-            for part, n in ((seeds[:n_whole], 1), (seeds[n_whole:], n_sharing))
-            if part
-            for tree in map_in_threads(partial(start_worker, n_sharing=n), part, n_threads)
-        ]
+        trees = []
+        for part, n in (seeds[:n_whole], 1), (seeds[n_whole:], n_sharing):
+            size = self._count_batch(len(part), n_threads) if n == 1 else 1
+            if batches := [part[start : start + size] for start in range(0, len(part), size)]:
+                for batch in map_in_threads(partial(start_worker, n_sharing=n), batches, n_threads):
+                    trees += batch
+        return trees
 
     def grow_alone(self, seed: int, n_threads: int) -> Tree:
         """Grow a tree that belongs to no forest, on all rows. `seed` is the builder's own."""
@@ -137,17 +143,26 @@ class ForestPlan:
         return Grower(self, allow_signals, n_sharing).grow(EACH_ONCE, seed)
 
     def count_useful_threads(self, n_trees: int, n_threads: int) -> int:
-        """Return as many of the threads as these trees can repay. Work counts cells searched."""
+        """Return as many of the threads as these trees can repay."""
+        n_rows, work = self.table.n_rows, self._work_per_tree()
+        if work < _LEAST_WORK_IN_A_TREE:
+            return 1
+        cost = _WORK_TO_START_A_THREAD + _WORK_FOR_SCRATCH_PER_ROW * n_rows
+        return min(n_threads, 1 + int(_MOST_OVERHEAD * n_trees * work / cost))
+
+    def _work_per_tree(self) -> float:
+        """Return about how many cells a tree searches."""
         settings, n_rows = self.settings, self.table.n_rows
         n_drawn = n_rows * (self.sampling.n_draws or n_rows) / self.sampling.n_drawable
         n_leaves = min(n_drawn, n_rows, settings.max_leaf_nodes or n_rows)
         depth = min(settings.max_depth, math.log2(n_leaves + 1))
         n_features = min(settings.max_features, settings.features_per_tree)
-        work = min(n_drawn, n_rows) * (depth * n_features + _WORK_TO_DRAW_A_ROW)
-        if work < _LEAST_WORK_IN_A_TREE:
-            return 1
-        cost = _WORK_TO_START_A_THREAD + _WORK_FOR_SCRATCH_PER_ROW * n_rows
-        return min(n_threads, 1 + int(_MOST_OVERHEAD * n_trees * work / cost))
+        return min(n_drawn, n_rows) * (depth * n_features + _WORK_TO_DRAW_A_ROW)
+
+    def _count_batch(self, n_trees: int, n_threads: int) -> int:
+        """Return how many whole trees a thread takes at a time."""
+        most = min(n_trees // (_MANY_TREES_PER_THREAD * n_threads), MAX_JOBS)
+        return max(min(int(_WORK_IN_A_BATCH / self._work_per_tree()), most), 1)
 
     def _count_sharing(self, n_threads: int) -> int:
         """Return how many of so many threads can grow one tree together."""
@@ -167,15 +182,23 @@ class Grower:
             plan.table, plan.stored_targets, plan.settings, check, plan.level_rows
         )
 
+    def grow_from_seeds(self, seeds: Sequence[int]) -> list[Tree]:
+        """Grow several trees in one call of the builder, unless each needs more than that."""
+        plan = self._plan
+        jobs = [(plan.sampling.draw(seed), builder_seed(seed)) for seed in seeds]
+        if plan.matrix is None and plan.payload is None:
+            return self._build(self._weigher, jobs)
+        return [self.grow(*job) for job in jobs]
+
     def grow(self, draw: Draw, seed: int) -> Tree:
         """Grow a tree on the rows of a draw. `seed` is the builder's own."""
         plan, table = self._plan, self._plan.table
         if plan.matrix is not None:
             return self._grow_honestly(draw, seed, plan.matrix)
         if plan.payload is None:
-            return self._build(self._weigher, draw, seed)
+            return self._build(self._weigher, [(draw, seed)])[0]
         leaf_of_row = np.empty(table.n_rows, np.int32)
-        tree = self._build(self._weigher, draw, seed, leaf_of_row)
+        (tree,) = self._build(self._weigher, [(draw, seed)], leaf_of_row)
         weights = table.restored(self._weigher.weights)
         return plan.payload.filled(tree, table.restored(leaf_of_row), weights)
 
@@ -185,25 +208,29 @@ class Grower:
         counts = sampling.count(draw.seed, plan.labels_to_balance)
         growing, filling = map(sampling.weigh, sampling.divide(counts, draw.seed))
         weigher = Weigher(len(growing), factors=plan.table.stored(growing))
-        tree = self._build(weigher, EACH_ONCE, seed)
+        (tree,) = self._build(weigher, [(EACH_ONCE, seed)])
         leaves = Ensemble([tree]).map_rows(matrix, lambda found: found[0], self._n_threads)
         tree, leaf_of_row = refill(tree, leaves, plan.targets, filling, plan.settings.monotonic)
         return tree if plan.payload is None else plan.payload.filled(tree, leaf_of_row, filling)
 
     def _build(
-        self, weigher: Weigher, draw: Draw, seed: int, leaf_of_row: Array | None = None
-    ) -> Tree:
+        self, weigher: Weigher, jobs: list[tuple[Draw, int]], leaf_of_row: Array | None = None
+    ) -> list[Tree]:
         plan, settings, builder = self._plan, self._plan.settings, self._builder
-        features = draw_features(plan.shape.usable_features, settings.features_per_tree, seed)
-        builder.prepare(weigher, draw, features, seed, leaf_of_row)
+        for draw, seed in jobs:
+            features = draw_features(plan.shape.usable_features, settings.features_per_tree, seed)
+            builder.prepare(weigher, draw, features, seed, leaf_of_row)
         if self._n_threads == 1:
             builder.build()
         else:
             build_in_threads(builder, self._n_threads, self._check_interrupt)
-        return Tree(
-            shape=plan.shape,
-            criterion=settings.criterion,
-            scale=plan.targets.scale,
-            preorder=not settings.max_leaf_nodes or settings.ccp_alpha > 0,
-            **builder.take_arrays(),
-        )
+        return [
+            Tree(
+                shape=plan.shape,
+                criterion=settings.criterion,
+                scale=plan.targets.scale,
+                preorder=not settings.max_leaf_nodes or settings.ccp_alpha > 0,
+                **arrays,
+            )
+            for arrays in builder.take_arrays()
+        ]
