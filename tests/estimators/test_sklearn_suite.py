@@ -54,7 +54,10 @@ KNOWN_FAILURES_FROM_1_10 = {
     "test_predict_sparse_int64_indices_raises": [],
     "test_warm_start_with_categorical_features_raises": CLASSIFIERS + REGRESSORS,
     # A difference: a new level is not treated as a missing value.
-    "test_fit_categorical_missing_and_unknown_values": [*EXTRA_TREES, "RandomForestRegressor"],
+    "test_fit_categorical_missing_and_unknown_values": [
+        "ExtraTreesRegressor",
+        "RandomForestRegressor",
+    ],
     "test_fit_categorical_missing_values": [
         f"X{case}-X_missing{case}-X_unknown{case}-DecisionTree{task}"
         for case in (0, 1)
