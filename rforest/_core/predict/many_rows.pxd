@@ -30,6 +30,7 @@ cdef enum:
     # Between two looks for rows whose class is decided. A look at more classes takes longer.
     TREES_PER_LOOK = 4
     CLASSES_PER_TREE = 4
+    CLASSES_PER_TREE_LEFT = 16  # with more, a look costs more than the trees that it can save
 
 
 cdef struct BlockMemory:
@@ -153,7 +154,7 @@ cdef inline int walk_many_rows(
             room.rows[row] = row
         next_look = forest.n_trees // 2 + 1 if totals.only_largest else forest.n_trees
         for t in range(forest.n_trees):
-            if t == next_look:
+            if t == next_look and (forest.n_trees - t) * CLASSES_PER_TREE_LEFT >= totals.width:
                 n = keep_undecided(room.rows, n, forest.n_trees - t, totals)
                 next_look += TREES_PER_LOOK + totals.width // CLASSES_PER_TREE
             if leaves:
