@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike
 
-from .._core.predict.walk import has_duplicates
+from .._core.data.hashes import has_duplicates
 from .._forest.types import Array, Matrix, sparse_pattern
 from .cells import Cells
 from .containers import Table, as_table, cells_of

@@ -41,7 +41,6 @@ cdef extern from "lanes.h" nogil:
     lvec long_if_equal(vec a, vec b, lvec x, lvec y)
     lvec long_if_greater(lvec a, lvec b, lvec x, lvec y)
     lvec add_unless_greater(lvec a, lvec b, lvec total, lvec x)  # total if a > b, else total + x
-    lvec long_min(lvec a, lvec b)
     int64_t long_smallest(lvec a)
     int64_t long_sum(lvec a)
     int64_t long_union(lvec a)  # of the lanes' bits
@@ -117,10 +116,6 @@ cdef inline Py_ssize_t n_int_vectors(size_t n_items) noexcept nogil:
 cdef inline ivec minus_one_if_within(int32_t at, int32_t n_items) noexcept nogil:
     """Tell which lanes of the vector at index `at` of an array hold items, and not padding."""
     return minus_one_if_less(int_lane_numbers(), int_splat(n_items - at))
-
-
-cdef inline int count_less(vec a, vec b) noexcept nogil:
-    return count_bits(less_bits(a, b))
 
 
 cdef inline fvec add_swapped(fvec a, int bits) noexcept nogil:

@@ -57,7 +57,7 @@ cdef inline bint has_limits(const Counts* counts) noexcept nogil:
     return (counts.least_rows > 1) | (counts.least_weight > 1)
 
 
-cdef inline void end_terms(CountedRows* rows, int32_t n) noexcept nogil:
+cdef inline void end_rows(CountedRows* rows, int32_t n) noexcept nogil:
     rows.n = n
     memset(rows.terms + n, 0, N_EMPTY_TERMS * sizeof(int32_t))
 
@@ -82,7 +82,7 @@ cdef inline bint count_two_classes(Counts* counts, Rows rows) noexcept nogil:
         at += INT_LANES
     if sign_bits(is_other):
         return False
-    end_terms(&counts.rows, n)
+    end_rows(&counts.rows, n)
     counts.weight, counts.totals[0] = int_sum(total), int_sum(of_first)
     counts.n_largest = max(n_first, n - n_first)
     counts.largest_start = n_first * (2 * n_first < n)

@@ -81,12 +81,11 @@ cdef inline double gain_of_word(const Node* node, int64_t total, int64_t left) n
     return contrast * contrast / (left_weight * right_weight)
 
 
-cdef inline double most_gain(const Node* node, const int64_t* words) noexcept nogil:
+cdef inline double most_gain(const Node* node) noexcept nogil:
     """Return what a cut gains that separates two classes perfectly, if the node has only those."""
     if not (node.classes.are_pairs and node.gain == QUADRATIC and node.layout.n_sums == 1):
         return INFINITY
-    cdef double total = value_in(node.layout.fields + 1, words)
-    cdef double gain = total * (value_in(node.layout.fields, words) - total) * (1 - 1e-15)
+    cdef double gain = node.totals[1] * (node.totals[0] - node.totals[1]) * (1 - 1e-15)
     return INFINITY if node.targets.negative_weights else gain
 
 

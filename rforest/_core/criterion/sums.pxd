@@ -62,10 +62,6 @@ cdef inline Field add_field(Layout* layout, int n_bits, int unit_exponent) noexc
     )
 
 
-cdef inline double unit_of(const Field* field) noexcept nogil:
-    return field.bias / (1.5 * 2.0 ** 52)
-
-
 cdef inline int64_t to_term(const Field* field, double value) noexcept nogil:
     """Round a value to the field's unit, and put it in place."""
     return (double_bits(value + field.bias) - double_bits(field.bias)) * (1LL << field.shift)

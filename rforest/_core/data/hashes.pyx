@@ -1,4 +1,4 @@
-"""Find equal rows and equal cells, by hashing.
+"""Find equal rows and equal cells, mostly by hashing.
 
 A row's hash is a sum over its cells, and zeros add nothing, so dense and sparse rows hash alike.
 """
@@ -79,6 +79,19 @@ def number_distinct(const uint64_t[::1] keys):
             numbers[i] = number = table[slot] - 1
             counts[number] += 1
     return results[0][:n_distinct], results[1], results[2][:n_distinct]
+
+
+def has_duplicates(const int64_t[::1] starts, const int32_t[::1] indices, Py_ssize_t n_columns):
+    """Tell whether compressed rows store a cell twice. Unlike SciPy, this needs no sorted rows."""
+    cdef int32_t[::1] last_rows = np.zeros(n_columns, np.int32)
+    cdef Py_ssize_t row, cell
+    cdef bint found = False
+    with nogil:
+        for row in range(1, starts.shape[0]):
+            for cell in range(starts[row - 1], starts[row]):
+                found |= last_rows[indices[cell]] == row
+                last_rows[indices[cell]] = row
+    return found
 
 
 def ids_of(objects):

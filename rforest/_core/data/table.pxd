@@ -75,6 +75,11 @@ cdef struct Table:
     const int32_t* cell_columns
 
 
+cdef inline bint is_ordered(const Feature* feature) noexcept nogil:
+    """Tell whether its orders follow from its codes, whatever the targets."""
+    return feature.is_plain or feature.n_categories < 0
+
+
 cdef inline int coarse_shift_of(int32_t n_uniques) noexcept nogil:
     return max(bit_length(n_uniques - 1) - 8, 0)
 

@@ -30,10 +30,8 @@ from .subtree cimport grow_subtree, split_alone
 prepare_packing()
 
 
-cdef enum:
-    N_JOBS = 8
-
-MAX_JOBS = N_JOBS
+cpdef enum:
+    MAX_JOBS = 8
 
 
 cdef struct Job:
@@ -66,7 +64,7 @@ cdef class Builder:
     cdef FeatureGains gains
     cdef Record record
     # The trees that have been prepared, and not yet taken.
-    cdef Job jobs[N_JOBS]
+    cdef Job jobs[MAX_JOBS]
     cdef list inputs  # per job; keeps them alive
     cdef Weigher weigher
     cdef Job* job  # the one that is being grown
@@ -93,7 +91,7 @@ cdef class Builder:
     def __dealloc__(self):
         cdef int i, array
         free_record(&self.record)
-        for i in range(N_JOBS):
+        for i in range(MAX_JOBS):
             for array in range(N_ARRAYS):
                 free(self.jobs[i].packed[array].data)
 
@@ -182,10 +180,7 @@ cdef class Builder:
     def take_arrays(self):
         """Return for each finished tree those of its arrays that are not empty, by name."""
         cdef Py_ssize_t i
-        trees = []
-        for i in range(len(self.inputs)):
-            move_blocks(self.jobs[i].packed, self.record.packed)
-            trees.append(hand_over(&self.record))
+        trees = [hand_over(self.jobs[i].packed) for i in range(len(self.inputs))]
         self.inputs.clear()
         return trees
 
@@ -230,13 +225,9 @@ cdef class Builder:
             self.encoder.decode_splits(arrays + <int>BRANCHES, arrays + <int>CATEGORIES)
             n_features = self.encoder.decoder.n_features
         pack_record(&self.record, n_features)
-        move_blocks(self.record.packed, self.job.packed)
+        memcpy(self.job.packed, self.record.packed, sizeof(self.job.packed))
+        memset(self.record.packed, 0, sizeof(self.job.packed))
         return 0
-
-
-cdef void move_blocks(Block* source, Block* target) noexcept nogil:
-    memcpy(target, source, <int>N_ARRAYS * sizeof(Block))
-    memset(source, 0, <int>N_ARRAYS * sizeof(Block))
 
 
 cdef class Helper:

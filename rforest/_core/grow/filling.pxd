@@ -49,4 +49,4 @@ cdef void free_record(Record* record) noexcept
 cdef double constrained_value_of(Summary* summary, Rows rows) noexcept nogil
 cdef int record_leaves(Record* record, Rows rows, WorkMeter* meter) except -1 nogil
 cdef int pack_record(Record* record, Py_ssize_t n_features) except -1 nogil
-cdef dict hand_over(Record* record)
+cdef dict hand_over(Block* packed)

@@ -92,13 +92,13 @@ cdef int pack_record(Record* record, Py_ssize_t n_features) except -1 nogil:
     return 0
 
 
-cdef dict hand_over(Record* record):
+cdef dict hand_over(Block* packed):
     """Return the packed arrays that are not empty, by the names that a `Tree` has for them."""
     cdef Block* block
     cdef int i
-    arrays = {"nodes": give_nodes(record.packed + <int>BRANCHES)}
+    arrays = {"nodes": give_nodes(packed + <int>BRANCHES)}
     for i in range(BRANCHES + 1, N_ARRAYS):
-        block = record.packed + i
+        block = packed + i
         if block.data:
             arrays[NAMES[i]] = give_to_array(block, block.size, ITEM_TYPES[block.item_size])
     return arrays
@@ -298,7 +298,7 @@ def fill_leaves(
             rows.ids, rows.tags = grouped, grouped + n_rows if own.whole_weights else NULL
             record_leaves(&record, rows, &meter)
             pack_record(&record, n_features)
-        return hand_over(&record)
+        return hand_over(record.packed)
     finally:
         free_record(&record)
 

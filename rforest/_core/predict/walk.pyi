@@ -8,8 +8,6 @@ from ..._forest.types import Array
 
 _Sparse: TypeAlias = tuple[Array, Array, Array]
 
-def has_duplicates(starts: Array, indices: Array, n_columns: int) -> bool: ...
-
 class Walker:
     has_wide_vectors: bool
     shrink: float

@@ -1,6 +1,4 @@
 """Walk rows down trees, and add up what their leaves hold."""
-import numpy as np
-
 from cpython.pystate cimport PyThreadState
 from cpython.ref cimport PyObject
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
@@ -194,16 +192,3 @@ cdef class Walker:
             <double*>address(totals), self.n_values, self.n_outputs, self.shrink,
             self.is_classifier, vote, False,
         )
-
-
-def has_duplicates(const int64_t[::1] starts, const int32_t[::1] indices, Py_ssize_t n_columns):
-    """Tell whether compressed rows store a cell twice. Unlike SciPy, this needs no sorted rows."""
-    cdef int32_t[::1] last_rows = np.zeros(n_columns, np.int32)
-    cdef Py_ssize_t row, cell
-    cdef bint found = False
-    with nogil:
-        for row in range(1, starts.shape[0]):
-            for cell in range(starts[row - 1], starts[row]):
-                found |= last_rows[indices[cell]] == row
-                last_rows[indices[cell]] = row
-    return found

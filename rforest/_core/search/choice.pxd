@@ -58,7 +58,6 @@ cdef struct Plan:
     bint counts_classes
     int32_t most_kept_rows  # 0 for none
     int32_t fewest_kept_rows
-    int32_t fewest_kept_keys
     int32_t most_tiny_rows  # likewise
     bint reads_all  # of the features, at a tiny subtree's root. Otherwise a node reads its draws.
 
@@ -84,6 +83,13 @@ cdef inline bint may_count_classes(
     )
 
 
+cdef inline bint counts_classes(
+    const Settings* settings, const Table* table, const Targets* targets
+) noexcept nogil:
+    """Tell whether this tree does, whose weights are known."""
+    return may_count_classes(settings, table, targets) and targets.tags_hold_classes
+
+
 cdef inline Py_ssize_t most_kept_rows(
     const Settings* settings, const Table* table, const Targets* targets
 ) noexcept nogil:
@@ -97,11 +103,15 @@ cdef inline Py_ssize_t most_kept_rows(
     )
 
 
+cdef inline int32_t fewest_kept_keys(const Settings* settings) noexcept nogil:
+    return MIN_KEPT_KEYS * is_on(settings, BINS)
+
+
 cdef inline Plan plan_tree(
     const Settings* settings, const Table* table, const Targets* targets, Py_ssize_t n_searchable
 ) noexcept nogil:
     cdef Plan plan
-    plan.counts_classes = may_count_classes(settings, table, targets) and targets.tags_hold_classes
+    plan.counts_classes = counts_classes(settings, table, targets)
     plan.reads_all = n_searchable <= min(
         READ_PER_DRAWN * settings.max_features, MAX_TINY_ORDERS // 2
     )
@@ -116,7 +126,6 @@ cdef inline Plan plan_tree(
     ) * (MAX_TINY_ROWS if plan.reads_all else MAX_TINY_ROWS_IF_DRAWN)
     plan.most_kept_rows = most_kept_rows(settings, table, targets)
     plan.fewest_kept_rows = 1 + (MAX_TINY_ROWS if is_on(settings, NETWORK) else plan.most_tiny_rows)
-    plan.fewest_kept_keys = MIN_KEPT_KEYS * is_on(settings, BINS)
     return plan
 
 

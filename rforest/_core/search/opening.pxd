@@ -11,7 +11,7 @@ from ..base.lanes cimport (
 )
 from ..base.network cimport Keys, find_range
 from ..criterion.counts cimport (
-    MANY_CLASSES, TWO_CLASSES, TWO_HEAVY_CLASSES, CountedRows, Counts, Form, end_terms, has_limits,
+    MANY_CLASSES, TWO_CLASSES, TWO_HEAVY_CLASSES, CountedRows, Counts, Form, end_rows, has_limits,
 )
 from ..criterion.estimates cimport Sides, bound_for_many, bound_for_two
 from .class_bins cimport MAX_BINS, BinnedOrder
@@ -94,7 +94,7 @@ cdef inline void pick_rows(
         at = end
     picked.n_below = rows.n_below + int_sum(n_below)
     picked_keys.n = n
-    end_terms(picked, n)
+    end_rows(picked, n)
     find_range(picked_keys)
 
 

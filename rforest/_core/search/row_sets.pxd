@@ -65,6 +65,12 @@ cdef inline size_t take_place(uint32_t* bits) noexcept nogil:
     return place
 
 
+cdef inline bint has_second_order(
+    const TinyOrders* orders, size_t first, int32_t feature
+) noexcept nogil:
+    return (orders.features[first + 1] == feature) & (first + 1 < <size_t>orders.n)
+
+
 cdef inline int add_orders(
     TinyOrders* orders, const Feature* feature, int32_t number, uint32_t members
 ) noexcept nogil:

@@ -8,7 +8,7 @@ from ..criterion.estimates cimport perfect_gain
 from ..criterion.gains cimport ILLEGAL, most_gain
 from ..criterion.node cimport Node
 from ..criterion.subsets cimport squared_shares
-from ..data.table cimport Feature
+from ..data.table cimport Feature, is_ordered
 from ..search.counter cimport FEATURES_AT_ONCE, FEATURES_AT_ONCE_IF_LARGE, MIN_LARGE_ROWS
 from ..search.cuts cimport Best, score_waiting
 from ..search.searcher cimport start_searcher
@@ -50,7 +50,7 @@ cdef inline Rounds plan_rounds(const Finder* finder, Py_ssize_t n_rows) noexcept
     if n_rows == 2:  # they can be split in only one way
         rounds.enough = 0
     elif not node.is_counted:
-        rounds.enough = most_gain(node, node.total_words)
+        rounds.enough = most_gain(node)
     elif counts.form == TWO_CLASSES:
         rounds.enough = perfect_gain(counts)
     if rounds.enough < INFINITY:
@@ -85,7 +85,7 @@ cdef inline Py_ssize_t search_categories(Finder* finder, Py_ssize_t n) except -1
     cdef Py_ssize_t i, n_left = 0
     for i in range(n):
         feature = feature_at(finder, candidates[i].feature)
-        if feature.n_categories < 0 or feature.is_plain:
+        if is_ordered(feature):
             candidates[n_left] = candidates[i]
             n_left += 1
             continue

@@ -106,8 +106,8 @@ cdef inline void note_constant(Draws* draws, int32_t feature) noexcept nogil:
     draws.constant_in[feature] = draws.span
 
 
-cdef inline bint is_known_constant(const Draws* draws, int32_t feature) noexcept nogil:
-    return contains(draws.constant_in + feature, draws.span.start, draws.span.stop)
+cdef inline bint is_known_constant(const Draws* draws, int32_t feature, Span span) noexcept nogil:
+    return contains(draws.constant_in + feature, span.start, span.stop)
 
 
 cdef inline int32_t draw_variant(

@@ -14,7 +14,7 @@ from ..base.lanes cimport (
 from ..base.network cimport Grid, Keys, sort_into_grids
 from ..base.runtime cimport scratch
 from ..data.settings cimport Rows
-from ..data.table cimport Feature, Table, read_dense
+from ..data.table cimport Feature, Table, is_ordered, read_dense
 from ..search.bounded cimport Sorter
 from ..search.scanner cimport KEPT_PLACE_BITS, MAX_KEPT_ROWS
 from ..tree.structure cimport Span
@@ -39,9 +39,10 @@ cdef struct KeptOrders:
 
 
 cdef inline int allocate_kept_orders(
-    KeptOrders* kept, list memory, const Table* table, Py_ssize_t most_rows
+    KeptOrders* kept, list memory, const Table* table, Py_ssize_t most_rows, int32_t fewest_keys
 ) except -1:
     cdef Py_ssize_t n_items = most_rows * (2 * table.n_features + 1)
+    kept.fewest_keys = fewest_keys
     kept.segments_of = <Segments*>scratch(memory, table.n_features, sizeof(Segments))
     kept.items = <int32_t*>scratch(memory, n_items + MAX_KEPT_ROWS, sizeof(int32_t))
     kept.right_items = <int32_t*>scratch(memory, n_items, sizeof(int32_t))
@@ -78,7 +79,7 @@ cdef inline void keep_feature(
     cdef const Feature* feature = table.features + number
     cdef Keys codes = Keys(sorter.keys, rows.n, 0, 0)
     cdef int32_t first = kept.n_segments
-    if is_known_constant(draws, number) or not (feature.is_plain or feature.n_categories < 0):
+    if is_known_constant(draws, number, draws.span) or not is_ordered(feature):
         return
     read_dense(feature, rows.ids, &codes)
     if codes.low == codes.high:

@@ -8,7 +8,9 @@ from ..criterion.gains cimport ILLEGAL
 from ..criterion.node cimport Node
 from ..data.settings cimport COUNT_BITS, Rows, Settings, Targets
 from ..data.table cimport Feature, Table, code_at
-from ..search.choice cimport may_count_classes, most_kept_rows, plan_tree
+from ..search.choice cimport (
+    counts_classes, fewest_kept_keys, may_count_classes, most_kept_rows, plan_tree,
+)
 from ..search.counter cimport allocate_counter
 from ..search.cuts cimport Best, Order, last_key_of, priority_of
 from ..search.scanner cimport Scanner
@@ -42,7 +44,7 @@ cdef inline int allocate_splitter(
     const Targets* targets, Py_ssize_t most_categories,
 ) except -1:
     cdef Finder* finder = &splitter.finder
-    cdef Py_ssize_t n_rows = table.n_rows
+    cdef Py_ssize_t n_rows = table.n_rows, n_kept_rows = most_kept_rows(settings, table, targets)
     splitter.rows = <int32_t*>scratch(memory, n_rows, sizeof(int32_t))
     splitter.tags = <int32_t*>scratch(memory, n_rows, sizeof(int32_t))
     finder.settings = finder.describer.settings = settings
@@ -57,8 +59,8 @@ cdef inline int allocate_splitter(
     allocate_searcher(&finder.searcher, memory, &finder.node, n_rows)
     if may_count_classes(settings, table, targets):
         allocate_counter(&finder.counter, memory, n_rows, targets.n_classes)
-    if most_kept_rows(settings, table, targets):
-        allocate_kept_orders(&finder.kept, memory, table, most_kept_rows(settings, table, targets))
+    if n_kept_rows:
+        allocate_kept_orders(&finder.kept, memory, table, n_kept_rows, fewest_kept_keys(settings))
         finder.scanner = <Scanner*>scratch(memory, sizeof(Scanner), 1)
     return allocate_right_side(&splitter.right_side, memory, n_rows)
 
@@ -71,7 +73,7 @@ cdef inline void start_splitter(
     cdef const Table* table = finder.reader.table
     offer_features(&finder.draws, features, n_features, table.n_features)
     finder.plan = plan_tree(finder.settings, table, finder.node.targets, finder.draws.n_searchable)
-    finder.kept.subtree, finder.kept.fewest_keys = Span(0, 0), finder.plan.fewest_kept_keys
+    finder.kept.subtree = Span(0, 0)
     forget_positions(&finder.reader.sparse)
     note_positions(&finder.reader.sparse, splitter.rows, span.start, span.stop)
 
@@ -95,7 +97,7 @@ cdef inline void order_root(Splitter* splitter, Span span) noexcept nogil:
     """Put a new tree's rows in the order that its searches need."""
     cdef const Finder* finder = &splitter.finder
     cdef const Targets* targets = finder.node.targets
-    if plan_tree(finder.settings, finder.reader.table, targets, 0).counts_classes:
+    if counts_classes(finder.settings, finder.reader.table, targets):
         group_by_class(splitter, span, 0, targets.n_classes - 1)
 
 
@@ -146,6 +148,16 @@ cdef inline int32_t arrange_for_cut(
     return last_key
 
 
+cdef inline void settle_missing(
+    Split* split, bint any_missing, bint are_next, Py_ssize_t n_left, Py_ssize_t n_rows
+) noexcept nogil:
+    """Missing values go to the larger side if the node has none. `are_next`: above the gap."""
+    if not any_missing:
+        split.missing_right = 2 * n_left <= n_rows
+    elif split.missing_right and are_next:
+        split.gap.above = ONLY_MISSING
+
+
 cdef inline void apply_cut(
     Splitter* splitter, Span span, const Best* best, Split* split
 ) noexcept nogil:
@@ -165,8 +177,6 @@ cdef inline void apply_cut(
     if feature.coding.has_no_uniques:
         split.gap.below = row_with(feature, rows, order.keys, gap.below)
         split.gap.above = row_with(feature, rows, order.keys, gap.above)
-    if any_missing and split.missing_right and gap.above == order.keys.high:
-        split.gap.above = ONLY_MISSING
 
     if rows.n > finder.plan.fewest_kept_rows and holds(&finder.kept, span):
         partition_orders(&finder.kept, span, &order.keys, last_key)
@@ -177,10 +187,9 @@ cdef inline void apply_cut(
     note_positions(&finder.reader.sparse, splitter.rows, span.start, span.stop)
     split.middle = span.start + n_left
     split.children[0] = split.children[1] = 0
-    if not any_missing:
-        split.missing_right = 2 * n_left <= rows.n
-        if feature.n_categories >= 0 and finder.settings.absent_levels_are_rare:
-            split.missing_right = not split.missing_right
+    settle_missing(split, any_missing, gap.above == order.keys.high, n_left, rows.n)
+    if feature.n_categories >= 0 and finder.settings.absent_levels_are_rare and not any_missing:
+        split.missing_right = not split.missing_right
 
 
 cdef inline bint describe_node(

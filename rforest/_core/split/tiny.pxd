@@ -10,15 +10,15 @@ from ..data.table cimport Feature
 from ..search.cuts cimport Best
 from ..search.row_sets cimport (
     MAX_TINY_ORDERS, MAX_TINY_ROWS, MISSING_ON_RIGHT, NOT_DRAWN, Members, TinyOrders, best_cell,
-    cell_of, find_best_cuts, find_cuts_of_two, find_key_ranges, first_tied, sum_left_sides,
-    sum_up_to, take_place, tied_in,
+    cell_of, find_best_cuts, find_cuts_of_two, find_key_ranges, first_tied, has_second_order,
+    sum_left_sides, sum_up_to, take_place, tied_in,
 )
 from ..tree.structure cimport Gap, Span, Split
 from .best_cut cimport Rounds, draw_round, plan_rounds
 from .draws cimport Draws, draw_feature, start_draws, undo_draws
 from .finder cimport Finder, best_of, feature_at
 from .orders cimport RandomCut, cut_between
-from .splitter cimport ONLY_MISSING
+from .splitter cimport settle_missing
 from .tiny_subtree cimport TinySubtree, is_pure, offer_candidates
 
 
@@ -74,7 +74,7 @@ cdef inline bint search_orders(
     if finder.settings.random_thresholds:
         sum_random_cuts(orders, finder, members.bits, seed)
         cuts = 1
-    elif not finder.plan.reads_all or finder.node.rows.n == 2:
+    elif not finder.plan.reads_all:
         sum_left_sides(orders, members.bits)
     return find_best_cuts(orders, members, cuts)
 
@@ -85,10 +85,7 @@ cdef inline size_t tied_order_of(const TinySubtree* subtree, int32_t feature) no
     cdef size_t order = subtree.first_order[feature]
     if order == MAX_TINY_ORDERS:
         return order
-    order += (
-        (orders.best[order] < orders.bar) & (orders.features[order + 1] == feature)
-        & (order + 1 < <size_t>orders.n)
-    )
+    order += (orders.best[order] < orders.bar) & has_second_order(orders, order, feature)
     return order if orders.best[order] >= orders.bar else MAX_TINY_ORDERS
 
 
@@ -160,11 +157,12 @@ cdef inline double write_split(
     split.gap = Gap(keys[below * INT_LANES], keys[above * INT_LANES])
     if feature.coding.has_no_uniques:
         split.gap = Gap(orders.rows[below], orders.rows[above])
-    split.missing_right = 2 * count_bits(left_bits) <= count_bits(members.bits)
-    if feature.coding.has_missing and (low == 0 or high == MISSING_ON_RIGHT):
-        split.missing_right = low != 0
-        if keys[above * INT_LANES] == MISSING_ON_RIGHT:
-            split.gap.above = ONLY_MISSING
+    split.missing_right = low != 0
+    settle_missing(
+        split, feature.coding.has_missing and (low == 0 or high == MISSING_ON_RIGHT),
+        keys[above * INT_LANES] == MISSING_ON_RIGHT, count_bits(left_bits),
+        count_bits(members.bits),
+    )
     return gain_of_word(orders.root, members.total, total)
 
 

@@ -9,13 +9,13 @@ from ..base.runtime cimport scratch
 from ..criterion.describe cimport decrease_in_impurity
 from ..criterion.node cimport Node
 from ..criterion.residuals cimport suits_narrow_terms, write_narrow_terms
-from ..data.table cimport Feature, Table
+from ..data.table cimport Feature, Table, is_ordered
 from ..search.row_sets cimport (
-    MAX_TINY_ORDERS, MAX_TINY_ROWS, NOT_DRAWN, Members, TinyOrders, add_orders, part_sums,
-    sum_left_sides,
+    MAX_TINY_ORDERS, MAX_TINY_ROWS, NOT_DRAWN, Members, TinyOrders, add_orders, has_second_order,
+    part_sums, sum_left_sides,
 )
 from ..tree.structure cimport Span
-from .draws cimport Draws, contains
+from .draws cimport Draws, is_known_constant
 from .finder cimport Finder, feature_at
 
 
@@ -45,7 +45,7 @@ cdef inline int read_feature(
     cdef int n_orders = add_orders(subtree.orders, feature, number, members)
     cdef bint is_supported = (
         feature.n_categories < 0 and n_orders < 2 if finder.settings.random_thresholds
-        else feature.is_plain or feature.n_categories < 0
+        else is_ordered(feature)
     )
     subtree.first_order[number] = first if n_orders else MAX_TINY_ORDERS
     return n_orders if is_supported or not n_orders else -1
@@ -56,6 +56,13 @@ cdef inline void mark_orders(TinyOrders* orders, int32_t draw) noexcept nogil:
     while at < orders.n:
         int_store(orders.draws + at, int_splat(draw) | ~minus_one_if_within(at, orders.n))
         at += INT_LANES
+
+
+cdef inline bint keeps_sums(const Finder* finder, Py_ssize_t n_rows) noexcept nogil:
+    """Tell whether a node of so many rows expects the left sides of all its cuts to be ready."""
+    return finder.plan.reads_all and not finder.settings.random_thresholds and (
+        n_rows > 2 or finder.node.limits.are_set
+    )
 
 
 cdef inline bint start_subtree(
@@ -87,12 +94,12 @@ cdef inline bint start_subtree(
     for i in range(draws.n_searchable):
         feature = draws.searchable[i]
         subtree.first_order[feature] = MAX_TINY_ORDERS
-        if contains(draws.constant_in + feature, span.start, span.stop):
+        if is_known_constant(draws, feature, span):
             continue
         if read_feature(subtree, finder, feature, members.bits) < 0:
             return False
     mark_orders(orders, 0)
-    if n > 2 and not finder.settings.random_thresholds:
+    if keeps_sums(finder, n):
         sum_left_sides(orders, members.bits)
     return True
 
@@ -124,7 +131,7 @@ cdef inline bint offer_candidates(
         feature = draws.candidates[i].feature
         order = subtree.first_order[feature]
         orders.draws[order] = i
-        orders.draws[order + ((orders.features[order + 1] == feature) & (order + 1 < orders.n))] = i
+        orders.draws[order + has_second_order(orders, order, feature)] = i
     return True
 
 
@@ -134,7 +141,5 @@ cdef inline void follow_split(
     """Bring the sums up to date, if a child will read them."""
     cdef uint32_t fewer = left if count_bits(left) < count_bits(right) else right
     cdef uint32_t more = left ^ right ^ fewer
-    if finder.plan.reads_all and not finder.settings.random_thresholds and (
-        count_bits(more) > 2 or finder.node.limits.are_set
-    ):
+    if keeps_sums(finder, count_bits(more)):
         part_sums(subtree.orders, fewer, more)
