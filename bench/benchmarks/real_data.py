@@ -93,6 +93,7 @@ PACKAGED: dict[str, Callable[[], Data]] = {
     "grants": partial(r_set, "modeldata", "grants_other", "class"),
     "late_flights": late_flights,
     "pd_speech": partial(r_set, "modeldata", "pd_speech", "class"),
+    "wages": partial(r_set, "AER", "CPS1988", "wage"),
 }
 
 #: No choice in the code has been made by timing these. Replace a set once one has.
@@ -102,8 +103,8 @@ UNTUNED: dict[str, Callable[[], Data]] = {
     "churn": partial(r_set, "modeldata", "mlc_churn", "churn"),
     "concrete": partial(r_set, "modeldata", "concrete", "compressive_strength"),
     "email": partial(r_set, "openintro", "email", "spam"),
+    "food_budget": partial(r_set, "Ecdat", "BudgetFood", "wfood"),
     "hpc_jobs": partial(r_set, "modeldata", "hpc_data", "class"),
     "leaves": partial(r_set, "modeldata", "leaf_id_flavia", "species"),
     "lending_club": partial(r_set, "modeldata", "lending_club", "Class"),
-    "wages": partial(r_set, "AER", "CPS1988", "wage"),
 }

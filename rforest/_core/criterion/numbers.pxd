@@ -12,7 +12,9 @@ from ..base.lanes cimport (
     LANES, bits_of, from_bits, largest, load, long_gather, long_if_greater, long_lane_numbers,
     long_load_ints, long_splat, long_store, long_sum, lvec, smallest, splat, store, vec, vmax, vmin,
 )
-from ..data.settings cimport ABSOLUTE, MAX_COUNT, QUADRATIC, SWEEP, Settings, is_on, sweeps_only
+from ..data.settings cimport (
+    ABSOLUTE, MAX_COUNT, MIXED, QUADRATIC, SWEEP, Rows, Settings, is_on, sweeps_only,
+)
 from .node cimport Node, count_term, read_totals, start_layout, use_dense_terms, weight_at
 from .sums cimport (
     FRACTION_BITS, WORD_BITS, Field, Layout, add_field, add_up, end_terms, to_term, unpack,
@@ -117,16 +119,24 @@ cdef inline bint suits_sweep(const Node* node, const Settings* settings) noexcep
     )
 
 
+cdef inline bint has_mixed_row(Rows rows) noexcept nogil:
+    cdef int32_t all_tags = 0
+    cdef Py_ssize_t i
+    for i in range(rows.n if rows.tags else 0):
+        all_tags |= rows.tags[i]
+    return all_tags & MIXED != 0
+
+
 cdef inline bint describe_numbers(
     Node* node, const Settings* settings, int weight_bits, const double* values, double widest
 ) noexcept nogil:
     """Finish a node whose rows have been weighed and read. Return False if it is pure."""
-    if widest == 0:
+    if widest == 0 and not has_mixed_row(node.rows):
         return False
     cdef Layout* layout = &node.layout
     cdef Py_ssize_t s
     cdef int exponent = weight_bits if node.rows.tags else 0  # no sum reaches 2 to this power
-    node.scale.target = unit_scale(widest)
+    node.scale.target = unit_scale(widest or 1)
     layout.n_sums = node.targets.n_outputs
     node.needs_sweep = suits_sweep(node, settings)
     start_layout(node, weight_bits)

@@ -41,7 +41,10 @@ cdef struct NarrowTotals:
 
 
 cdef inline bint suits_narrow_terms(const Node* node) noexcept nogil:
-    return has_one_quadratic_word(node) and node.rows.tags and node.totals[0] < MAX_NARROW_WEIGHT
+    return (
+        has_one_quadratic_word(node) and node.rows.tags and node.totals[0] < MAX_NARROW_WEIGHT
+        and node.totals[1] > 0  # merged rows may all have one mean
+    )
 
 
 cdef inline NarrowLayout write_narrow_terms(

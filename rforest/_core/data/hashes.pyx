@@ -6,12 +6,13 @@ import numpy as np
 
 from cython cimport floating
 from libc.math cimport NAN
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from ..base.lanes cimport bit_length
 from ..base.random cimport next_random
 from ..base.runtime cimport address
+from .table cimport Column, code_at
 
 
 cdef enum:
@@ -79,6 +80,39 @@ def number_distinct(const uint64_t[::1] keys):
             numbers[i] = number = table[slot] - 1
             counts[number] += 1
     return results[0][:n_distinct], results[1], results[2][:n_distinct]
+
+
+def number_equal_rows(table, const int32_t[:, ::1] labels, Py_ssize_t most):
+    """Number a dense table's distinct rows, with any labels. Return None if there are too many.
+
+    Codes are strung together until a word is full, and the words are then numbered to make room.
+    """
+    cdef const Column[::1] columns = table.columns
+    cdef const int32_t[::1] store_of = table.store_of
+    cdef Py_ssize_t j, row, n_rows = table.n_rows, n_columns = columns.shape[0]
+    cdef Py_ssize_t n_outputs = 0 if labels is None else labels.shape[1]
+    cdef uint64_t[::1] keys = np.zeros(n_rows, np.uint64)
+    cdef int n_bits, n_used = 0, label_bits = bit_length(labels.base.max()) if n_outputs else 0
+    cdef const uint8_t* codes
+    cdef size_t size, stride
+    for j in range(n_columns + n_outputs):
+        if j < n_columns:
+            codes = <const uint8_t*>address(table.stores[store_of[j]]) + columns[j].codes_at
+            size, stride = columns[j].coding.code_size, 1
+            n_bits = 32 if columns[j].coding.is_raw else bit_length(columns[j].coding.n_uniques - 1)
+        else:
+            codes = <const uint8_t*>&labels[0, j - n_columns]
+            size, stride, n_bits = sizeof(int32_t), n_outputs, label_bits
+        if n_used + n_bits > 64:
+            firsts, numbers, _ = number_distinct(keys)
+            if len(firsts) > most:
+                return None
+            keys, n_used = numbers.astype(np.uint64), bit_length(len(firsts))
+        n_used += n_bits
+        for row in range(n_rows):
+            keys[row] = keys[row] << n_bits | <uint32_t>code_at(codes, size, row * stride)
+    firsts, numbers, _ = number_distinct(keys)
+    return numbers.astype(np.int32) if len(firsts) <= most else None
 
 
 def has_duplicates(const int64_t[::1] starts, const int32_t[::1] indices, Py_ssize_t n_columns):

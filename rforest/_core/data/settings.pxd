@@ -33,6 +33,7 @@ cdef enum Search:
 cdef enum:
     COUNT_BITS = 16
     MAX_COUNT = 0xFFFF
+    MIXED = 1 << COUNT_BITS  # in the tag of a number that is the mean of unequal ones
 
 
 cdef struct Criterion:

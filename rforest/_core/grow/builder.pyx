@@ -24,6 +24,7 @@ from .filling cimport (
 )
 from .growth cimport Growth, OpenNode, allocate_queues, root_node
 from .leaves cimport allocate_summary
+from .merging cimport Merger, allocate_merger, merge_rows, restore_rows
 from .record cimport FeatureGains, allocate_gains, record_splits
 from .subtree cimport grow_subtree, split_alone
 
@@ -57,6 +58,7 @@ cdef class Builder:
     cdef Py_ssize_t most_categories
     cdef Encoder encoder
     cdef Variants* variants
+    cdef Merger merger
     cdef WorkMeter meter
     cdef Growth growth
     cdef Structure structure
@@ -128,6 +130,10 @@ cdef class Builder:
         for k in range(encoder.decoder.n_encodings):
             self.gains.owners[encoder.decoder.n_features + k] = encoder.decoder.sources[k]
 
+    def merge_rows(self, set_of_row):
+        """Let trees of whole weights grow on one row for each set of equal ones."""
+        allocate_merger(&self.merger, self.memory, set_of_row, &self.targets)
+
     def count_searches(self):
         """Return how often each `Search` has been used."""
         return list(self.growth.splitter.finder.n_uses)
@@ -190,9 +196,9 @@ cdef class Builder:
         set_weights(&self.targets, self.weigher.fill_weights(&self.job.draw), self.table.n_rows)
         if self.encoder is not None:
             self.encode_categories()
-        self.root = root_node(
-            list_rows(&self.targets, self.table.n_rows, splitter.rows, splitter.tags), self.job.seed
-        )
+        cdef int32_t n = list_rows(&self.targets, self.table.n_rows, splitter.rows, splitter.tags)
+        n = merge_rows(&self.merger, &self.targets, splitter.rows, splitter.tags, n)
+        self.root = root_node(n, self.job.seed)
         order_root(splitter, self.root.span)
         self.structure.splits[0].children[0] = 0
         return 0
@@ -219,6 +225,10 @@ cdef class Builder:
         cdef Py_ssize_t n_features = self.table.n_features
         if self.settings.leaf_price > 0:
             prune(&self.structure, self.settings.leaf_price)
+        self.root.span.stop = restore_rows(
+            &self.merger, &self.targets, &self.structure, self.growth.splitter.rows,
+            self.growth.splitter.tags, self.root.span.stop,
+        )
         record_splits(&self.record, &self.gains, &self.growth, &self.structure, self.root.span)
         record_leaves(&self.record, rows_of(&self.growth.splitter, self.root.span), &self.meter)
         if self.encoder is not None and self.encoder.learns:

@@ -50,6 +50,18 @@ cdef inline int record_categories(
     )
 
 
+cdef inline bint missing_goes_right(
+    const Growth* growth, const Split* split, Span span
+) noexcept nogil:
+    """Where a node has no missing values, they go with the larger side, as a rule."""
+    if split.has_missing:
+        return split.missing_right
+    return (split.middle - span.start <= span.stop - split.middle) != (
+        growth.settings.absent_levels_are_rare
+        and growth.table.features[split.feature].n_categories >= 0
+    )
+
+
 cdef inline int record_branch(
     Record* record, Growth* growth, const Split* split, int32_t left, Neighbours neighbours
 ) except -1 nogil:
@@ -63,7 +75,7 @@ cdef inline int record_branch(
     branch.threshold = split.random_threshold
     branch.feature = split.feature
     branch.left = left
-    branch.missing_right = split.missing_right
+    branch.missing_right = missing_goes_right(growth, split, span)
     if growth.table.features[split.feature].n_categories >= 0:
         return record_categories(record, growth, branch, span, split.middle)
     set_threshold(branch, neighbours, growth.settings.random_thresholds)

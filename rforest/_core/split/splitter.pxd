@@ -148,13 +148,9 @@ cdef inline int32_t arrange_for_cut(
     return last_key
 
 
-cdef inline void settle_missing(
-    Split* split, bint any_missing, bint are_next, Py_ssize_t n_left, Py_ssize_t n_rows
-) noexcept nogil:
-    """Missing values go to the larger side if the node has none. `are_next`: above the gap."""
-    if not any_missing:
-        split.missing_right = 2 * n_left <= n_rows
-    elif split.missing_right and are_next:
+cdef inline void note_missing(Split* split, bint any_missing, bint are_above_gap) noexcept nogil:
+    split.has_missing = any_missing
+    if any_missing and split.missing_right and are_above_gap:
         split.gap.above = ONLY_MISSING
 
 
@@ -187,9 +183,7 @@ cdef inline void apply_cut(
     note_positions(&finder.reader.sparse, splitter.rows, span.start, span.stop)
     split.middle = span.start + n_left
     split.children[0] = split.children[1] = 0
-    settle_missing(split, any_missing, gap.above == order.keys.high, n_left, rows.n)
-    if feature.n_categories >= 0 and finder.settings.absent_levels_are_rare and not any_missing:
-        split.missing_right = not split.missing_right
+    note_missing(split, any_missing, gap.above == order.keys.high)
 
 
 cdef inline bint describe_node(

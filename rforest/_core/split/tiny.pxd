@@ -18,7 +18,7 @@ from .best_cut cimport Rounds, draw_round, plan_rounds
 from .draws cimport Draws, draw_feature, start_draws, undo_draws
 from .finder cimport Finder, best_of, feature_at
 from .orders cimport RandomCut, cut_between
-from .splitter cimport settle_missing
+from .splitter cimport note_missing
 from .tiny_subtree cimport TinySubtree, is_pure, offer_candidates
 
 
@@ -158,10 +158,9 @@ cdef inline double write_split(
     if feature.coding.has_no_uniques:
         split.gap = Gap(orders.rows[below], orders.rows[above])
     split.missing_right = low != 0
-    settle_missing(
+    note_missing(
         split, feature.coding.has_missing and (low == 0 or high == MISSING_ON_RIGHT),
-        keys[above * INT_LANES] == MISSING_ON_RIGHT, count_bits(left_bits),
-        count_bits(members.bits),
+        keys[above * INT_LANES] == MISSING_ON_RIGHT,
     )
     return gain_of_word(orders.root, members.total, total)
 

@@ -9,6 +9,7 @@ from ..base.runtime cimport scratch
 from ..criterion.describe cimport decrease_in_impurity
 from ..criterion.node cimport Node
 from ..criterion.residuals cimport suits_narrow_terms, write_narrow_terms
+from ..data.settings cimport MIXED
 from ..data.table cimport Feature, Table, is_ordered
 from ..search.row_sets cimport (
     MAX_TINY_ORDERS, MAX_TINY_ROWS, NOT_DRAWN, Members, TinyOrders, add_orders, has_second_order,
@@ -84,7 +85,10 @@ cdef inline bint start_subtree(
         orders.rows[i], subtree.tags[i] = node.rows.ids[i], node.rows.tags[i]
     for i in range(n):
         members.narrow_total += orders.narrow_terms[i]
-        subtree.targets[i] = double_bits(finder.describer.values[i] + 0.0)
+        # A mixed row gets the bits of a NaN of its own.
+        subtree.targets[i] = (
+            ~i if subtree.tags[i] & MIXED else double_bits(finder.describer.values[i] + 0.0)
+        )
     subtree.searches_all = (
         finder.plan.reads_all and not draws.variants
         and finder.settings.max_features >= draws.n_features

@@ -31,7 +31,8 @@ cdef struct Split:
     int32_t middle  # where the right child's rows start
     int32_t children[2]  # the numbers of their splits; 0 for a leaf
     int32_t node  # its place in the finished tree
-    uint8_t missing_right
+    uint8_t has_missing  # among the node's rows
+    uint8_t missing_right  # if so
 
 
 cdef struct Structure:

@@ -20,6 +20,7 @@ from ..tree import Shape, Tree
 from ..types import Array, Matrix
 from .categories import LevelRows
 from .encodings import Encodings
+from .merging import sets_to_merge
 from .sharing import ROWS_PER_THREAD, build_in_threads
 from .table import RankedTable
 
@@ -101,6 +102,12 @@ class ForestPlan:
         self.payload = payload
         self.matrix = matrix
         self.level_rows = level_rows if level_rows and len(level_rows.plan.encoded) else None
+        #: Encodings differ between equal rows, which lie in different folds.
+        self.sets_to_merge = (
+            None
+            if self.level_rows
+            else sets_to_merge(table, self.stored_targets, sampling, settings)
+        )
         self.shape = Shape(table.n_categories, targets.n_outputs, targets.n_classes)
 
     def __sizeof__(self) -> int:
@@ -181,6 +188,8 @@ class Grower:
         self._builder = make_builder(
             plan.table, plan.stored_targets, plan.settings, check, plan.level_rows
         )
+        if plan.sets_to_merge is not None:
+            self._builder.merge_rows(plan.sets_to_merge)
 
     def grow_from_seeds(self, seeds: Sequence[int]) -> list[Tree]:
         """Grow several trees in one call of the builder, unless each needs more than that."""
