@@ -15,7 +15,7 @@ from .._model.out_of_bag import Estimates, HeldOut
 from .data.rows import Partition
 from .grow.plan import ClusterPlan
 from .grow.top import Round
-from .tasks import shared
+from .tasks import compute_each
 
 
 @dataclass(eq=False)
@@ -30,15 +30,20 @@ class HeldOutPartitions(HeldOut):
         return self._gather(self.forest.reducer.reduction, None)
 
     def sample(self, reader: Callable[[Ensemble], Reduction], most_rows: int) -> Estimates | None:
-        bags = self.rounds[0].bags
-        return self._gather(reader, most_rows / bags.n_weighted) if bags.sampling.n_draws else None
+        bag = self.rounds[0].bags[0]
+        return self._gather(reader, most_rows / bag.n_weighted) if bag.sampling.n_draws else None
 
     def _gather(self, reader: Callable[[Ensemble], Reduction], share: float | None) -> Estimates:
-        task, common = dask.delayed(_reduce), shared((self.forest, self.rounds, reader))
         # The forest has to travel to the workers, whatever its size.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
-            parts = dask.compute(
-                *(task(own, common, share, self.plan.n_threads) for own in self.partitions)
+            parts = compute_each(
+                _reduce,
+                self.partitions,
+                self.forest,
+                self.rounds,
+                reader,
+                share,
+                self.plan.n_threads,
             )
         values, targets, ids, *weights = map(np.concatenate, zip(*parts, strict=True))
         return Estimates(values, self.plan.targets(targets), weights[0] if weights else None, ids)
@@ -46,12 +51,14 @@ class HeldOutPartitions(HeldOut):
 
 def _reduce(
     partition: Partition,
-    common: tuple[FittedForest, Sequence[Round], Callable[[Ensemble], Reduction]],
+    forest: FittedForest,
+    rounds: Sequence[Round],
+    reader: Callable[[Ensemble], Reduction],
     share: float | None,
     n_threads: int,
 ) -> list[Array]:
     """Reduce the leaves of a random share of the rows with weight, or of all in their order."""
-    (forest, rounds, reader), rows = common, partition.rows
+    rows = partition.rows
     if share is None:
         chosen = partition.positions.argsort()
     else:

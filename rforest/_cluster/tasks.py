@@ -1,6 +1,7 @@
 """Small aids to building Dask graphs."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import dask
 from dask.delayed import Delayed
@@ -19,6 +20,20 @@ class Sized:
 def shared(value: object) -> Delayed:
     """Put a value into a graph once, as it is, for any number of tasks to use."""
     return dask.delayed(value, traverse=False)
+
+
+def on_each(
+    function: Callable[..., object], items: Sequence[Delayed], *arguments: object
+) -> list[Delayed]:
+    """Return a task of `function(item, *arguments)` for each item. They share the arguments."""
+    task, common = dask.delayed(function), list(map(shared, arguments))
+    return [task(item, *common) for item in items]
+
+
+def compute_each(
+    function: Callable[..., object], items: Sequence[Delayed], *arguments: object
+) -> tuple[Any, ...]:
+    return dask.compute(*on_each(function, items, *arguments))
 
 
 def combine_all(

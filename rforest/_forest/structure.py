@@ -34,15 +34,15 @@ class Structure:
     def leaves(self) -> Array:
         return np.flatnonzero(self.lefts == 0)
 
-    def as_tree(self, shape: Shape, criterion: Criterion, scale: float = 1.0) -> Tree:
+    def as_tree(self, n_categories: Array) -> Tree:
         """Return a tree with empty leaves. Rows can be walked down it."""
         blank = np.zeros(len(self.branches) // 2 + 1)
         return Tree(
-            shape=shape,
-            criterion=criterion,
-            scale=scale,
+            shape=Shape(n_categories, 1, ()),
+            criterion=Criterion.SQUARED_ERROR,
+            scale=1.0,
             preorder=False,
-            nodes=layout.pack(self.branches, shape.n_features),
+            nodes=layout.pack(self.branches, len(n_categories)),
             categories=self.categories,
             leaf_rows=blank,
             leaf_weights=blank,

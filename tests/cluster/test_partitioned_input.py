@@ -12,7 +12,7 @@ from sklearn.base import clone
 import rforest
 import rforest.dask
 from rforest._cluster.data.rows import Partition
-from rforest._cluster.grow.bags import PartitionedBags
+from rforest._cluster.grow.bags import PartitionedBag
 from rforest._estimators.access import forest_of
 from rforest._forest.sampling import Sampling
 
@@ -72,8 +72,8 @@ def test_the_source_is_evaluated_once_and_its_order_changes_nothing():
 
 def test_a_partition_that_comes_back_with_other_rows_is_noticed():
     partition = Partition.of(0, X, Y[:, None], None)
-    bags = PartitionedBags(
-        seeds=[0],
+    bag = PartitionedBag(
+        seed=0,
         sampling=Sampling(120, None),
         checksums=[partition.checksum],
         class_weights=None,
@@ -81,9 +81,9 @@ def test_a_partition_that_comes_back_with_other_rows_is_noticed():
         largest_weight=1,
         n_weighted=120,
     )
-    assert bags.count(Partition.of(0, X[::-1], Y[::-1, None], None)).sum() == 120
+    assert bag.count(Partition.of(0, X[::-1], Y[::-1, None], None)).sum() == 120
     with pytest.raises(RuntimeError, match="gave other rows"):
-        bags.count(Partition.of(0, X[::-1], Y[:, None], None))
+        bag.count(Partition.of(0, X[::-1], Y[:, None], None))
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from ..._forest.copies import DistinctRows, hash_rows
 from ..._forest.targets import Targets
 from ..._forest.tree import Shape
 from ..._forest.types import Array
-from ..tasks import combine_all, shared
+from ..tasks import combine_all, on_each, shared
 from .rows import Partition, Rows
 
 _SAMPLE_CELLS, _FEWEST_SAMPLE_ROWS = 1 << 22, 10_000
@@ -21,8 +21,7 @@ _ID_BITS = np.uint64(52)  # which a float holds
 def has_copies(partitions: Sequence[Delayed], shape: Shape, n_rows: int) -> bool:
     """Judge by a sample that is chosen by the rows' features, and so has all copies of its rows."""
     step = n_rows // max(_SAMPLE_CELLS // shape.n_features, _FEWEST_SAMPLE_ROWS) + 1
-    samples = [dask.delayed(_sample)(partition, step) for partition in partitions]
-    sample = combine_all(_merge, samples)
+    sample = combine_all(_merge, on_each(_sample, partitions, step))
     return dask.delayed(_are_copied)(sample, shared(shape), n_rows).compute()
 
 

@@ -21,6 +21,7 @@ from dask.delayed import Delayed
 from dask.optimization import cull
 
 from ..._forest.types import Array
+from ..tasks import compute_each
 from .blocks import Block, Frame, blocks_of, is_collection
 
 # Words in the names of Dask's tasks, which are all that an array keeps of a frame's history.
@@ -52,7 +53,7 @@ class Input:
     def labels(self) -> pd.Index | None:
         if not isinstance(self.data, Frame):
             return labels_of(self.data)
-        first, *rest = dask.compute(*map(dask.delayed(labels_of), self.blocks))
+        first, *rest = compute_each(labels_of, self.blocks)
         return None if first is None else first.append(rest)
 
     @cached_property

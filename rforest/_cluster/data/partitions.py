@@ -12,7 +12,7 @@ from dask.delayed import Delayed
 from numpy.typing import ArrayLike
 
 from ..._input import containers
-from ..tasks import Sized, shared
+from ..tasks import Sized, on_each, shared
 from .blocks import Block, Collection, blocks_of, check_collection, is_collection
 from .pairing import Input, labels_of, matching_rows
 
@@ -34,7 +34,7 @@ def evaluate_once(
     given = {"X": X, "y": y, "sample_weight": sample_weight}
     lazy = [blocks_of(data) if is_collection(data) else [] for data in given.values()]
     sources = [dask.delayed(RawPartition)(*own) for own in zip_longest(*lazy)]
-    kept, facts = dask.persist(sources, list(map(dask.delayed(_describe), sources)))
+    kept, facts = dask.persist(sources, on_each(_describe, sources))
     lengths, likenesses = zip(*dask.compute(*facts), strict=True)
     own_edges, *other_edges = np.cumsum([(0, 0, 0), *lengths], axis=0).T.tolist()
     if not own_edges[-1]:

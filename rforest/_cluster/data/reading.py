@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import dask
 import numpy as np
@@ -20,7 +21,7 @@ from ..._model.fitted import shape_of
 from ..._model.identifiers import are_identifiers
 from ..._model.outcomes import Classification, Outcome, Regression
 from ..._model.spec import ForestSpec
-from ..tasks import combine_all, shared
+from ..tasks import combine_all, on_each, shared
 from .copies import has_copies, with_copies_marked
 from .partitions import RawPartition
 from .rows import Partition, changed_error
@@ -37,6 +38,10 @@ class Dataset:
     scale: float  # of the targets; see `Targets`
     percentiles: Array  # roughly, as (percentiles, outputs)
     has_copies: bool = False
+
+    @cached_property
+    def shape(self) -> Shape:
+        return shape_of(self.schema, self.outcome)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,28 +65,18 @@ def read_dataset(spec: ForestSpec, raw: Sequence[Delayed]) -> Dataset:
     encode, common = dask.delayed(_encode), (shared(schema), shared(outcome.classes))
     partitions = [encode(number, own, *common) for number, own in enumerate(raw)]
     # In one graph, so that each partition is seen to before it is spilled.
-    partitions, light, facts = dask.persist(
-        partitions,
-        list(map(dask.delayed(Partition.without_features), partitions)),
-        list(map(dask.delayed(_describe), partitions)),
-    )
+    light, facts = on_each(Partition.without_features, partitions), on_each(_describe, partitions)
+    partitions, light, facts = dask.persist(partitions, light, facts)
     sizes, checksums, spreads = zip(*dask.compute(*facts), strict=True)
     if sum(sizes) > MAX_ROWS:
         raise ValueError(f"X has {sum(sizes):,} rows; the limit is {MAX_ROWS:,}.")
     percentiles = _percentiles(np.concatenate(spreads))
     data = Dataset(schema, outcome, partitions, light, checksums, sum(sizes), scale, percentiles)
     minds_copies = spec.needs_out_of_bag or schema.levels
-    return _keeping_copies_together(data, shape_of(schema, outcome)) if minds_copies else data
-
-
-def _keeping_copies_together(data: Dataset, shape: Shape) -> Dataset:
-    if not has_copies(data.partitions, shape, data.n_rows):
+    if not (minds_copies and has_copies(partitions, data.shape, data.n_rows)):
         return data
-    mark, common = dask.delayed(with_copies_marked), shared(shape)
-    marked = [mark(partition, common, data.n_rows) for partition in data.partitions]
-    marked, light = dask.persist(
-        marked, list(map(dask.delayed(Partition.without_features), marked))
-    )
+    marked = on_each(with_copies_marked, partitions, data.shape, data.n_rows)
+    marked, light = dask.persist(marked, on_each(Partition.without_features, marked))
     return replace(data, partitions=marked, without_features=light, has_copies=True)
 
 

@@ -37,6 +37,11 @@ class Rows(Sized):
         factors = class_weights[self.targets].prod(axis=1)
         return factors if self.weights is None else self.weights * factors
 
+    def all_weights(self, class_weights: Array | None) -> Array:
+        """The same, as ones if there are none."""
+        weights = self.weighted_by(class_weights)
+        return np.ones(len(self)) if weights is None else weights
+
     def sum_by_class(self, amounts: Array | None, n_values: int) -> Array:
         """Add up an amount for each row, by default 1."""
         return np.sum([np.bincount(labels, amounts, n_values) for labels in self.targets.T], axis=0)

@@ -19,6 +19,7 @@ from ..._forest.structure import Structure
 from ..._forest.threads import InterruptCheck, map_in_threads
 from ..._forest.types import Array
 from ..data.rows import Partition, Rows
+from .bags import count_all
 from .engine import Engine
 from .grafting import Subtree
 from .leaves import Summaries
@@ -85,13 +86,13 @@ def summarise_final_leaves(
     nodes = find_leaves(routes.top, rows, plan)
     stays = routes.bucket_of_node[nodes] == NO_BUCKET
     return [
-        Summaries.of_rows(nodes, rows.targets, bags.weigh(tree, counts * stays, rows), plan)
-        for tree, counts in enumerate(bags.count(partition))
+        Summaries.of_rows(nodes, rows.targets, bag.weigh(bag.count(partition) * stays, rows), plan)
+        for bag in bags
     ]
 
 
 def pack_parcels(partition: Partition, routes: Routes, plan: ClusterPlan) -> pd.DataFrame:
-    rows, counts = partition.rows, routes.round.bags.count(partition)
+    rows, counts = partition.rows, count_all(routes.round.bags, partition)
     nodes = find_leaves(routes.top, rows, plan).astype(np.int32)
     buckets = np.where(counts.any(axis=0), routes.bucket_of_node[nodes], NO_BUCKET)
     parcels = {
@@ -132,14 +133,14 @@ def _grow_below(
     routes: Routes,
     plan: ClusterPlan,
 ) -> list[Subtree]:
-    engine = Engine(rows, plan.targets(rows.targets), plan)
+    engine = Engine(rows, plan.targets(rows.targets), plan, plan.has_encodings)
     bags, depth = routes.round.bags, int(depths(routes.top.lefts)[leaf])
 
     def grow(check_interrupt: InterruptCheck, tree: int) -> Subtree:
-        weights = bags.weigh(tree, counts[tree], rows)
+        weights = bags[tree].weigh(counts[tree], rows)
         settings = _settings_below(plan.settings, depth, weights.sum() / routes.tree_weights[tree])
         structure, nodes = engine.grow(
-            weights, settings, bags.seeds[tree], leaf, encodings[tree], check_interrupt
+            weights, settings, bags[tree].seed, leaf, encodings[tree], check_interrupt
         )
         return Subtree(leaf, structure, Summaries.of_rows(nodes, rows.targets, weights, plan))
 

@@ -4,13 +4,12 @@ All subtrees of a tree share its encodings (see _forest/grow/encodings.py), whic
 all its rows. A top serves several trees, so it learns encodings of its own from its sample.
 """
 
-from functools import cached_property
+from collections.abc import Sequence
 
 import numpy as np
 
 from ..._core.data.draws import Weigher, builder_seed
 from ..._core.encoding.encoder import Encoder, make_encodings
-from ..._core.grow.builder import Builder
 from ..._core.tree import layout
 from ..._forest.grow.categories import LevelRows, read_levels
 from ..._forest.grow.encodings import Encodings
@@ -23,21 +22,18 @@ from ..._forest.targets import Targets
 from ..._forest.threads import InterruptCheck, allow_signals
 from ..._forest.types import Array
 from ..data.rows import Partition, Rows
-from .bags import PartitionedBags
+from .bags import PartitionedBag
 from .plan import ClusterPlan
 
 
 class Engine:
     """Some rows, ranked once for parts of several trees. Threads share it."""
 
-    def __init__(self, rows: Rows, targets: Targets, plan: ClusterPlan) -> None:
+    def __init__(self, rows: Rows, targets: Targets, plan: ClusterPlan, encodes: bool) -> None:
         n_categories, random_thresholds = plan.shape.n_categories, plan.settings.random_thresholds
         self._table = rank_table(rows.matrix, n_categories, plan.n_threads, random_thresholds)
-        self._rows, self._targets, self._plan = rows, targets, plan
-
-    @cached_property
-    def _level_rows(self) -> LevelRows:
-        return _read_level_rows(self._rows, self._plan)
+        self._level_rows = _read_level_rows(rows, plan) if encodes else None
+        self._targets, self._plan = targets, plan
 
     def grow(
         self,
@@ -48,58 +44,35 @@ class Engine:
         encodings: Encodings | None = None,
         check_interrupt: InterruptCheck = allow_signals,
     ) -> tuple[Structure, Array]:
-        """Grow from a node of a tree. Also return the node at which each row with weight ends."""
-        level_rows = None if encodings is None else self._level_rows
+        """Grow from a node of a tree. Also return the node at which each row with weight ends.
+
+        Splits on the given `encodings` stay as they are. Without any, it learns its own.
+        """
         builder = make_builder(
-            self._table, self._targets, settings, check_interrupt, level_rows, encodings
+            self._table, self._targets, settings, check_interrupt, self._level_rows, encodings
         )
-        n_features = self._plan.shape.n_features + (len(encodings.n_values) if encodings else 0)
-        return self._build(builder, weights, settings, tree_seed, node, n_features)
-
-    def grow_alone(self, settings: Settings, tree_seed: int) -> Structure:
-        """Grow from the root, with the weights and the encodings of these rows alone."""
-        level_rows = self._level_rows if self._plan.has_encodings else None
-        builder = make_builder(self._table, self._targets, settings, allow_signals, level_rows)
-        weights, n_features = np.asarray(self._rows.weights), self._plan.shape.n_features
-        return self._build(builder, weights, settings, tree_seed, 0, n_features)[0]
-
-    def _build(
-        self,
-        builder: Builder,
-        weights: Array,
-        settings: Settings,
-        tree_seed: int,
-        node: int,
-        n_features: int,
-    ) -> tuple[Structure, Array]:
-        """`n_features` also counts the encodings, if the splits on them stay as they are."""
         seed, leaves = builder_seed(tree_seed), np.zeros(len(weights), np.int32)
         features = draw_features(self._plan.shape.usable_features, settings.features_per_tree, seed)
         weigher = Weigher(len(weights), factors=np.ascontiguousarray(weights, np.float64))
         builder.prepare(weigher, EACH_ONCE, features, node << 32 | seed, leaves)
         builder.build()
         (arrays,) = builder.take_arrays()
+        n_features = self._plan.shape.n_features + (len(encodings.n_values) if encodings else 0)
         pool = arrays.get("categories", np.empty(0, np.uint32))
         structure = Structure(layout.unpack(arrays["nodes"], n_features), pool)
         return structure, structure.leaves[leaves]
 
 
-def sum_levels(partition: Partition, bags: PartitionedBags, plan: ClusterPlan) -> Array:
+def sum_levels(partition: Partition, bags: Sequence[PartitionedBag], plan: ClusterPlan) -> Array:
     """Return what a partition adds to the encodings of each tree."""
     rows, encoder = partition.rows, Encoder(_read_level_rows(partition.rows, plan))
-    return np.array(
-        [
-            encoder.sum_levels(bags.weigh(tree, counts, rows), builder_seed(bags.seeds[tree]))
-            for tree, counts in enumerate(bags.count(partition))
-        ]
-    )
+    weighed = ((bag.weigh(bag.count(partition), rows), builder_seed(bag.seed)) for bag in bags)
+    return np.array([encoder.sum_levels(weights, seed) for weights, seed in weighed])
 
 
-def encode(sums: Array, bags: PartitionedBags, plan: ClusterPlan) -> list[Encodings]:
-    return [
-        make_encodings(plan.encodings, own, builder_seed(seed))
-        for own, seed in zip(sums, bags.seeds, strict=True)
-    ]
+def encode(sums: Array, bags: Sequence[PartitionedBag], plan: ClusterPlan) -> list[Encodings]:
+    pairs = zip(sums, bags, strict=True)
+    return [make_encodings(plan.encodings, own, builder_seed(bag.seed)) for own, bag in pairs]
 
 
 def _read_level_rows(rows: Rows, plan: ClusterPlan) -> LevelRows:

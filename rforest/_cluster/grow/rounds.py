@@ -12,8 +12,8 @@ from dask.delayed import Delayed
 from ..._forest.settings import Settings
 from ..._forest.structure import Structure
 from ..._forest.tree import Tree
-from ..tasks import combine_all, shared
-from .bags import PartitionedBags
+from ..tasks import combine_all, on_each, shared
+from .bags import PartitionedBag
 from .buckets import Routes, grow_bucket, pack_parcels, shuffle, summarise_final_leaves
 from .engine import encode, sum_levels
 from .grafting import graft_tree
@@ -30,9 +30,9 @@ _HIGHEST_SAMPLE_RATE = 1 / 4  # rows that have shaped a top are out of bag for n
 _LEAVES_PER_BUCKET_IN_SMALL_TREE = 2
 
 
-def plan_rounds(bags: PartitionedBags, n_partitions: int, plan: ClusterPlan) -> list[Round]:
-    n_trees, n_rows = len(bags.seeds), bags.sampling.n_rows
-    n_draws = min(bags.sampling.n_draws or n_rows, n_rows)
+def plan_rounds(bags: list[PartitionedBag], n_partitions: int, plan: ClusterPlan) -> list[Round]:
+    n_trees, n_rows = len(bags), bags[0].sampling.n_rows
+    n_draws = min(bags[0].sampling.n_draws or n_rows, n_rows)
     bucket_rows = max(math.ceil(n_rows / n_partitions), _FEWEST_BUCKET_ROWS)
     most_leaves = _most_leaves(plan.settings, n_draws)
     # Trees that are little more than a top would be all alike if they shared it.
@@ -54,12 +54,12 @@ def plan_rounds(bags: PartitionedBags, n_partitions: int, plan: ClusterPlan) -> 
     return [
         Round(
             number=number,
-            bags=bags.of_trees(slice(*ends)),
+            bags=bags[start:stop],
             sample_rate=min(wanted / load, _HIGHEST_SAMPLE_RATE) if load > bucket_rows else 0,
-            sample_seed=bags.seeds[0],
+            sample_seed=bags[0].seed,
             bucket_rows=0 if are_small else bucket_rows,
         )
-        for number, ends in enumerate(pairwise(edges.tolist()))
+        for number, (start, stop) in enumerate(pairwise(edges.tolist()))
     ]
 
 
@@ -79,7 +79,10 @@ def grow_rounds(
     advance: Callable[[int], None],
 ) -> list[Tree]:
     """Return all trees. Each pass over the partitions serves as many rounds as it can."""
-    tops = _grow_tops(partitions, rounds, plan)
+    grow, common = dask.delayed(grow_top), shared(plan)
+    tops = dask.compute(
+        *(grow(on_each(take_sample, partitions, own), own, common) for own in map(shared, rounds))
+    )
     trees: list[Tree] = []
     waiting: list[Delayed] = []
     for routes in _find_routes(partitions, tops, rounds, plan):
@@ -92,25 +95,16 @@ def grow_rounds(
     return trees
 
 
-def _grow_tops(
-    partitions: Sequence[Delayed], rounds: Sequence[Round], plan: ClusterPlan
-) -> list[Structure]:
-    sample, grow, common = dask.delayed(take_sample), dask.delayed(grow_top), shared(plan)
-    tops = [
-        grow([sample(partition, round_) for partition in partitions], round_, common)
-        for round_ in map(shared, rounds)
-    ]
-    return list(dask.compute(*tops))
-
-
 def _find_routes(
-    partitions: Sequence[Delayed], tops: list[Structure], rounds: Sequence[Round], plan: ClusterPlan
+    partitions: Sequence[Delayed],
+    tops: Sequence[Structure],
+    rounds: Sequence[Round],
+    plan: ClusterPlan,
 ) -> list[Routes]:
     """Count what reaches the tops' leaves, and take out leaves until all meet the limits."""
 
     def count(top: Structure, round_: Round) -> Delayed:
-        task, common = dask.delayed(take_census), (shared(top), shared(round_.bags), shared(plan))
-        return combine_all(Census.total, [task(partition, *common) for partition in partitions])
+        return combine_all(Census.total, on_each(take_census, partitions, top, round_.bags, plan))
 
     routes: dict[int, Routes] = {}
     unchecked = dict(enumerate(tops))
@@ -125,20 +119,19 @@ def _find_routes(
 
 def _graft_trees(partitions: Sequence[Delayed], routes: Routes, plan: ClusterPlan) -> list[Delayed]:
     """Return a task for each of a round's trees."""
-    common, n_trees = (shared(routes), shared(plan)), len(routes.round.bags.seeds)
-    encodings = shared([None] * n_trees)
+    bags, common_routes, common = routes.round.bags, shared(routes), shared(plan)
+    encodings = shared([None] * len(bags))
     in_buckets: list[Delayed] = []
     in_place: list[Delayed] = []
     if routes.n_buckets:
         if plan.has_encodings:
-            bags = shared(routes.round.bags)
-            sums = [dask.delayed(sum_levels)(own, bags, common[1]) for own in partitions]
-            encodings = dask.delayed(encode)(combine_all(sum, sums), bags, common[1])
-        parcels = [dask.delayed(pack_parcels)(partition, *common) for partition in partitions]
+            sums = combine_all(sum, on_each(sum_levels, partitions, bags, common))
+            encodings = dask.delayed(encode)(sums, shared(bags), common)
+        parcels = on_each(pack_parcels, partitions, common_routes, common)
         buckets = shuffle(parcels, routes.n_buckets)
-        in_buckets = [dask.delayed(grow_bucket)(bucket, encodings, *common) for bucket in buckets]
+        in_buckets = on_each(grow_bucket, buckets, encodings, common_routes, common)
     if routes.has_final_leaves:
-        in_place = [dask.delayed(summarise_final_leaves)(own, *common) for own in partitions]
+        in_place = on_each(summarise_final_leaves, partitions, common_routes, common)
     pick, top = dask.delayed(operator.getitem), shared(routes.top)
     return [
         dask.delayed(graft_tree)(
@@ -146,7 +139,7 @@ def _graft_trees(partitions: Sequence[Delayed], routes: Routes, plan: ClusterPla
             [pick(subtrees, tree) for subtrees in in_buckets],
             [pick(summaries, tree) for summaries in in_place],
             pick(encodings, tree),
-            common[1],
+            common,
         )
-        for tree in range(n_trees)
+        for tree in range(len(bags))
     ]

@@ -13,11 +13,10 @@ from ..._forest.predict.ensemble import Ensemble
 from ..._forest.settings import Criterion, Settings
 from ..._forest.structure import Structure
 from ..._forest.targets import Targets
-from ..._forest.tree import Shape
 from ..._forest.types import Array, Matrix
 from ..data.rows import Partition, Rows
 from ..tasks import Sized
-from .bags import PartitionedBags
+from .bags import PartitionedBag, count_all
 from .engine import Engine
 from .plan import ClusterPlan
 
@@ -30,7 +29,7 @@ class Round:
     """A few trees that share a top, and so a shuffle."""
 
     number: int
-    bags: PartitionedBags
+    bags: Sequence[PartitionedBag]
     sample_rate: float
     sample_seed: int  # the same in all rounds
     bucket_rows: int  # 0: the top is the whole tree
@@ -42,7 +41,10 @@ class Round:
 
     def has_seen(self, partition: Partition) -> Array:
         """Tell for each tree and row whether the row has shaped the tree, if only its top."""
-        drawn = (self.bags.count(partition) > 0) | self.bags.may_have_copy_in_bag(partition.rows)
+        rows = partition.rows
+        drawn = np.array(
+            [(bag.count(partition) > 0) | bag.may_have_copy_of(rows) for bag in self.bags]
+        )
         return drawn | (self.in_sample(partition) & drawn.any(axis=0))
 
 
@@ -54,8 +56,8 @@ class Sample(Sized):
 
 def take_sample(partition: Partition, round_: Round) -> Sample:
     chosen = np.flatnonzero(round_.in_sample(partition))
-    rows, counts = partition.rows.take(chosen), round_.bags.count(partition)[:, chosen]
-    weights = np.array([round_.bags.weigh(tree, own, rows) for tree, own in enumerate(counts)])
+    rows = partition.rows.take(chosen)
+    weights = np.array([bag.weigh(bag.count(partition)[chosen], rows) for bag in round_.bags])
     total = weights.sum(axis=0)
     n_drawn = np.count_nonzero(weights > 0) / len(weights)
     return Sample(replace(rows, weights=total).take(np.flatnonzero(total > 0)), n_drawn)
@@ -66,7 +68,7 @@ def grow_top(samples: Sequence[Sample], round_: Round, plan: ClusterPlan) -> Str
     rows = Rows.join([sample.rows for sample in samples])
     if not len(rows):
         return Structure.of_one_leaf()
-    settings, seed = plan.settings, round_.bags.seeds[0]
+    settings, seed = plan.settings, round_.bags[0].seed
     rate = round_.sample_rate * len(rows) / sum(sample.n_drawn for sample in samples)
     least = (settings.min_samples_leaf - 1) * rate
     least = math.floor(least + 2 * math.sqrt(least)) + 1  # two standard errors to spare
@@ -78,13 +80,14 @@ def grow_top(samples: Sequence[Sample], round_: Round, plan: ClusterPlan) -> Str
         ccp_alpha=0,
     )
     balanced = replace(settings, min_samples_leaf=max(least, int(most * _LEAST_SHARE_OF_BUCKET)))
-    top = Engine(rows, plan.targets(rows.targets), plan).grow_alone(balanced, seed)
+    engine = Engine(rows, plan.targets(rows.targets), plan, plan.has_encodings)
+    top = engine.grow(rows.all_weights(None), balanced, seed, 0)[0]
     return _divide_large_leaves(top, rows, settings, seed, plan) if most else top
 
 
 def find_leaves(top: Structure, rows: Rows, plan: ClusterPlan) -> Array:
     """Return the node at which each row ends."""
-    tree = top.as_tree(Shape(plan.shape.n_categories, 1, ()), Criterion.SQUARED_ERROR)
+    tree = top.as_tree(plan.shape.n_categories)
     return top.leaves[Ensemble([tree]).map_rows(rows.matrix, lambda found: found[0], 1)]
 
 
@@ -108,7 +111,8 @@ def _divide_large_leaves(
             monotonic=None,
         )
         targets = Targets.of_numbers(position[:, None], halving.criterion)
-        subtrees.append(Engine(own, targets, plan).grow(np.ones(len(own)), halving, seed, leaf)[0])
+        engine = Engine(own, targets, plan, encodes=False)
+        subtrees.append(engine.grow(np.ones(len(own)), halving, seed, leaf)[0])
     return top.graft(leaves, subtrees)[0]
 
 
@@ -135,11 +139,11 @@ class Census:
 
 
 def take_census(
-    partition: Partition, top: Structure, bags: PartitionedBags, plan: ClusterPlan
+    partition: Partition, top: Structure, bags: Sequence[PartitionedBag], plan: ClusterPlan
 ) -> Census:
-    rows, counts = partition.rows, bags.count(partition)
+    rows, counts = partition.rows, count_all(bags, partition)
     nodes = find_leaves(top, rows, plan)
-    weights = np.array([bags.weigh(tree, own, rows) for tree, own in enumerate(counts)])
+    weights = np.array([bag.weigh(own, rows) for bag, own in zip(bags, counts, strict=True)])
 
     def by_node(values: Array) -> Array:
         return np.array([np.bincount(nodes, own, len(top.branches)) for own in values])
