@@ -156,8 +156,6 @@ def _filled(kind: type, tree: Tree, schema: Schema, codes: Mapping[int, Array]) 
 def _left_bitsets(tree: Tree, splits: Array, codes: Array, missing: float) -> Array:
     goes_left = tree.levels_going_left(splits)
     entries = np.r_[codes, np.nan_to_num(missing, nan=-1)].astype(np.intp) + 1
-    # To an old tree, the levels that a warm start has added are unseen.
-    entries[entries >= goes_left.shape[1]] = 0
     flags = np.zeros((len(splits), MOST_CATEGORIES + 1), bool)
     flags[:, np.r_[: len(codes), MISSING_CODE]] = goes_left[:, entries]
     return bitset_of(flags)

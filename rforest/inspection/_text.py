@@ -135,12 +135,10 @@ class TreeWords:
 
     def _goes_left(self, split: Array) -> Array:
         """Return a flag for NaN, and then one for each level of a category."""
-        n_levels = max(self.schema.n_categories[split["feature"][0]], 0)
-        flags = np.full(n_levels + 1, not split["missing_right"][0])
         if split["kind"][0] in CATEGORY_KINDS:
-            [known] = self.tree.levels_going_left(split)  # a warm start may have added more
-            flags[: len(known)] = known
-        return flags
+            return self.tree.levels_going_left(split)[0]
+        n_levels = max(self.schema.n_categories[split["feature"][0]], 0)
+        return np.full(n_levels + 1, not split["missing_right"][0])
 
     def _test(self, split: Array, sides: Array, side: int) -> str:
         feature, threshold = int(split["feature"][0]), float(split["threshold"][0])

@@ -12,7 +12,7 @@ from samples import data_for, small
 from sklearn.ensemble import VotingRegressor
 
 import rforest
-from rforest._export.onnx import predictions, size
+from rforest._export.onnx import size, sums
 
 REGRESSOR, CLASSIFIER = rforest.RandomForestRegressor, rforest.RandomForestClassifier
 KINDS = [(REGRESSOR, "mean"), (REGRESSOR, "median"), (CLASSIFIER, "mean"), (CLASSIFIER, "vote")]
@@ -89,6 +89,6 @@ def test_the_models_of_an_ensemble_share_the_limit(monkeypatch):
 
 def test_the_refusal_comes_before_the_forest_is_converted(monkeypatch):
     monkeypatch.setattr(size, "_MOST_BYTES", 10_000)
-    monkeypatch.setattr(predictions, "Nodes", pytest.fail)
+    monkeypatch.setattr(sums.Sums, "average", pytest.fail)
     with pytest.raises(ValueError, match="of the 8 trees fit"):
         fitted(REGRESSOR)[0].to_onnx()

@@ -1,8 +1,5 @@
 """Trees as the nodes of ONNX's tree operator, which only compares a feature with a number."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-
 import numpy as np
 
 from ..._forest.tree import CATEGORY_BITS, CATEGORY_LIST, FLOAT32_THRESHOLD, Tree
@@ -16,32 +13,21 @@ NODE = np.dtype(
 _LONGEST_CHAIN = 32
 
 
-class Nodes:
-    """A forest's nodes. Each tree keeps its own numbering, and may get more nodes at the end.
+def nodes_of(tree: Tree, dtype: np.dtype, n_features: int) -> tuple[Array, list[tuple[int, Array]]]:
+    """Return a tree's nodes, which keep their numbers, and its tables of ranks with their features.
 
-    Each table of ranks becomes a further feature. A set of levels becomes a chain of thresholds.
+    Each table becomes a further feature, after the first `n_features`. A set of levels becomes a
+    chain of thresholds, whose nodes come at the end.
     """
-
-    def __init__(self, trees: Sequence[Tree], n_categories: Array, dtype: np.dtype) -> None:
-        self.of_tree = [_plain_nodes(tree.branches(), dtype) for tree in trees]
-        #: For each categorical feature, the rank of each level in each of its further features.
-        self.ranks: dict[int, Array] = {}
-        self._add_ranks(trees, n_categories)
-        self.of_tree = [_with_chains(*pair) for pair in zip(self.of_tree, trees, strict=True)]
-
-    def _add_ranks(self, trees: Sequence[Tree], n_categories: Array) -> None:
-        tables = defaultdict(list)
-        for tree, nodes in zip(trees, self.of_tree, strict=True):
-            for splits, ranks, thresholds in tree.ordered_splits(tree.branches()):
-                nodes["threshold"][splits] = thresholds
-                tables[int(nodes["feature"][splits[0]])].append((nodes, splits, ranks))
-        next_feature = len(n_categories)
-        for feature, uses in tables.items():
-            self.ranks[feature] = np.empty((n_categories[feature] + 1, len(uses)), np.int32)
-            for column, (nodes, splits, ranks) in zip(self.ranks[feature].T, uses, strict=True):
-                column[: len(ranks)], column[len(ranks) :] = ranks, ranks[0]
-                nodes["feature"][splits] = next_feature
-                next_feature += 1
+    branches, tables = tree.branches(), []
+    nodes = _plain_nodes(branches, dtype)
+    for table, (splits, ranks, thresholds) in enumerate(tree.ordered_splits(branches)):
+        feature = int(branches["feature"][splits[0]])
+        # Levels that a warm start has added since go where missing values go.
+        n_added = tree.shape.n_categories[feature] + 1 - len(ranks)
+        tables.append((feature, np.append(ranks, ranks[:1].repeat(n_added)).astype(np.int32)))
+        nodes["feature"][splits], nodes["threshold"][splits] = n_features + table, thresholds
+    return _with_chains(nodes, tree, branches), tables
 
 
 def _plain_nodes(branches: Array, dtype: np.dtype) -> Array:
@@ -64,13 +50,11 @@ def _last_rounding_to(thresholds: Array) -> Array:
     return np.where(rounds_up, np.nextafter(middles, -np.inf), middles)
 
 
-def _with_chains(nodes: Array, tree: Tree) -> Array:
+def _with_chains(nodes: Array, tree: Tree, branches: Array) -> Array:
     """Replace each set of levels with a threshold after each run of levels that go one way."""
-    branches, chains = tree.branches(), _Chains(len(nodes))
+    chains = _Chains(len(nodes))
     for node in np.flatnonzero(np.isin(branches["kind"], (CATEGORY_BITS, CATEGORY_LIST))):
-        # Levels that a warm start has added since go where missing values go.
         [goes_left] = tree.levels_going_left(branches[[node]])
-        goes_left = np.append(goes_left, goes_left[0])
         ends = np.append(np.flatnonzero(np.diff(goes_left)), len(goes_left) - 1)
         sides = ~goes_left[ends]
         if len(ends) == 1:  # an empty run keeps the other child in the tree

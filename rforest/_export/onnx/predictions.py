@@ -4,17 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..._forest.statistics import leaf_predictions, leaf_values
-from ..._forest.targets import first_classes
 from ..._forest.tree import FLOAT64_THRESHOLD, Tree
 from ..._forest.types import Array
 from ..._model.fitted import FittedForest
 from ..limits import ExportError, column_name
 from .features import column_types, read_columns
 from .graph import TEXT, Graph, Input
-from .nodes import Nodes
 from .size import checked_size
-from .sums import Sums, Trees, terms_of
+from .sums import Sums
 
 
 def add_predictions(
@@ -24,8 +21,7 @@ def add_predictions(
     trees = forest.ensemble.trees
     if not forest.outcome.classes:
         _refuse_overflow(trees, dtype)
-    sums = _sums_for(forest, precise=bool(forest.outcome.classes) or dtype == np.float64)
-    means = _add_trees(graph, forest, inputs, sums).average(trees, sums)
+    means = _add_trees(graph, forest, inputs, bool(forest.outcome.classes) or dtype == np.float64)
     if forest.reducer.name == "median":
         return [graph.cast(_median(graph, means, trees), dtype)]
     if not forest.outcome.classes:
@@ -46,21 +42,8 @@ def label_table(classes: list[Array]) -> list[Array]:
     raise ExportError(f"ONNX labels are all text or all integers, unlike the classes {labels[:5]}.")
 
 
-def _sums_for(forest: FittedForest, precise: bool) -> Sums:
-    """A median needs each tree's values in sums of their own."""
-    n_trees, n_values = len(forest.ensemble.trees), forest.ensemble.trees[0].shape.n_values
-    values_of = _votes if forest.reducer.name == "vote" else leaf_values
-    is_median = forest.reducer.name == "median"
-
-    def terms(place: int, tree: Tree) -> Array:
-        return terms_of(values_of(tree), place * n_values if is_median else 0)
-
-    if is_median:
-        return Sums(terms, n_trees * n_values, 1, precise)
-    return Sums(terms, n_values, n_trees, precise)
-
-
-def _add_trees(graph: Graph, forest: FittedForest, inputs: Sequence[Input], sums: Sums) -> Trees:
+def _add_trees(graph: Graph, forest: FittedForest, inputs: Sequence[Input], precise: bool) -> str:
+    """Return the means of the `Sums`."""
     schema = forest.schema
     if (n_given := sum(given.n_columns for given in inputs)) != schema.n_columns:
         raise ExportError(f"The model takes {schema.n_columns} columns, but ONNX gets {n_given}.")
@@ -73,13 +56,9 @@ def _add_trees(graph: Graph, forest: FittedForest, inputs: Sequence[Input], sums
                 f"The model splits {column_name(schema, column)} between values that float32 "
                 "cannot tell apart. Give ONNX that column as float64."
             )
-    graph.n_bytes += checked_size(forest, sums, dtype, graph.n_bytes)
-    nodes = Nodes(forest.ensemble.trees, schema.n_categories, dtype)
-    matrices = list(pieces.values())
-    for feature, ranks in nodes.ranks.items():
-        levels = graph.reshape(graph.cast(pieces[feature], np.int64), -1)
-        matrices.append(graph.cast(graph.add("Gather", ranks, levels, axis=0), dtype))
-    return Trees(graph, graph.join(matrices, axis=1), dtype, nodes.of_tree)
+    sums = Sums(forest, dtype, precise)
+    graph.n_bytes += checked_size(forest, sums, graph.n_bytes)
+    return sums.average(graph, pieces)
 
 
 def _float64_features(tree: Tree) -> Array:
@@ -90,14 +69,6 @@ def _float64_features(tree: Tree) -> Array:
 def _refuse_overflow(trees: list[Tree], dtype: np.dtype) -> None:
     if max(np.abs(tree.leaf_values).max() for tree in trees) > np.finfo(dtype).max:
         raise ExportError(f"The predictions do not fit {dtype}. Give ONNX inputs of float64.")
-
-
-def _votes(tree: Tree) -> Array:
-    votes = np.zeros((tree.n_leaves, tree.shape.n_values))
-    np.put_along_axis(
-        votes, leaf_predictions(tree) + first_classes(tree.shape.n_classes), 1, axis=1
-    )
-    return votes
 
 
 def _median(graph: Graph, values: str, trees: list[Tree]) -> str:

@@ -1,28 +1,24 @@
 """Tell how large a graph will be, one tree at a time, before the memory for it is spent."""
 
-from collections.abc import Iterator
-
-import numpy as np
-
 from ..._forest.types import Array
 from ..._model.fitted import FittedForest
 from ..limits import ExportError
 from .features import usual_spellings
-from .nodes import Nodes
-from .sums import Sums, operator_attributes
+from .sums import Sums
 
 _MOST_BYTES = 2**31 - 1  # of a protobuf message
 _MARGIN = 1.01  # for the graph's other nodes, and the error of the estimate
 _BYTES_AROUND_LEVEL = 7  # a tag and a length for its name, and a tag and a float for its code
 
 
-def checked_size(forest: FittedForest, sums: Sums, dtype: np.dtype, n_bytes_before: int) -> int:
+def checked_size(forest: FittedForest, sums: Sums, n_bytes_before: int) -> int:
     """Return about how many bytes the model adds to a graph, provided that they fit."""
     levels = (str(level) for own in forest.schema.levels.values() for level in own)
     keys = (key for level in levels for key in usual_spellings(level))
     n_bytes = sum(len(key.encode()) + _BYTES_AROUND_LEVEL for key in keys)
-    for n_trees, size in enumerate(_tree_sizes(forest, sums, dtype), 1):
-        n_bytes += size
+    for n_trees, (attributes, tables) in enumerate(sums.by_tree(), 1):
+        n_bytes += sum(_attribute_size(*item) for item in attributes.items())
+        n_bytes += sum(ranks.nbytes for _, ranks in tables)
         if (n_bytes_before + n_bytes) * _MARGIN > _MOST_BYTES:
             total = n_bytes_before + n_bytes * len(forest.trees) / n_trees
             raise ExportError(
@@ -31,20 +27,6 @@ def checked_size(forest: FittedForest, sums: Sums, dtype: np.dtype, n_bytes_befo
                 "fewer or smaller trees, as with min_samples_leaf, or deploy with rforest.save."
             )
     return n_bytes
-
-
-def _tree_sizes(forest: FittedForest, sums: Sums, dtype: np.dtype) -> Iterator[int]:
-    n_categories, n_tables = forest.schema.n_categories, 0
-    for place, tree in enumerate(forest.ensemble.trees):
-        nodes = Nodes([tree], n_categories, dtype)
-        # In the forest, a tree's tables of ranks come after those of the trees before it.
-        features = nodes.of_tree[0]["feature"]
-        features[features >= len(n_categories)] += n_tables
-        n_tables += sum(ranks.shape[1] for ranks in nodes.ranks.values())
-        terms = [sums.terms(place, tree)]
-        attributes = operator_attributes(nodes.of_tree, terms, sums, dtype, first_tree=place)
-        tables = sum(ranks.nbytes for ranks in nodes.ranks.values())
-        yield tables + sum(_attribute_size(*item) for item in attributes.items())
 
 
 def _attribute_size(name: str, values: Array) -> int:
