@@ -1,6 +1,5 @@
 """What no export can express, and the error that says so."""
 
-from .._input.schema import Schema
 from .._model.fitted import FittedForest
 from .._model.reducers import Aggregation
 
@@ -23,7 +22,3 @@ def require_exportable(forest: FittedForest, model: object) -> FittedForest:
                 f"{type(model).__name__} has its own {name}, which no export would follow."
             )
     return forest
-
-
-def column_name(schema: Schema, column: int) -> str:
-    return f"column {int(column) if schema.names is None else schema.names[column]!r}"

@@ -17,7 +17,7 @@ from .._input.kinds import Categories
 from .._input.schema import Schema
 from .._model.fitted import FittedForest
 from .._sklearn import HAS_CATEGORIES
-from .limits import ExportError, column_name, require_exportable
+from .limits import ExportError, require_exportable
 from .sklearn_nodes import MISSING_CODE
 from .sklearn_tree import column_obstacle, copy_of
 
@@ -55,7 +55,7 @@ def to_sklearn(
             raise ExportError(reason)
         if isinstance(kind := schema.kind_of(column), Categories) and kind.has_spellings:
             raise ExportError(
-                f"Some levels of {column_name(schema, column)} are written in more than one way, "
+                f"Some levels of {schema.column_title(column)} are written in more than one way, "
                 "which scikit-learn would take for other levels. Strip the text before fitting."
             )
     result, codes = _namesake_of(model, schema), {}
@@ -130,7 +130,7 @@ def _every_level(model: BaseEstimator, schema: Schema) -> TableLike:
         if not any(all(isinstance(level, kind | None) for level in levels) for kind in (str, Real)):
             raise ExportError(
                 f"scikit-learn's categories are all text or all numbers, unlike those of "
-                f"{column_name(schema, column)}. Turn them into text before fitting."
+                f"{schema.column_title(column)}. Turn them into text before fitting."
             )
     columns = [_values_of(schema, column) for column in range(schema.n_columns)]
     n_rows = max(map(len, columns))

@@ -12,7 +12,7 @@ from .._forest.types import Array
 from .._input.kinds import Numbers
 from .._input.schema import Schema
 from .._sklearn import HAS_CATEGORIES, private
-from .limits import ExportError, column_name
+from .limits import ExportError
 from .sklearn_nodes import (
     BITSET_KIND,
     FLOAT32_MAX,
@@ -69,7 +69,7 @@ def view_of(tree: Tree, schema: Schema) -> SklearnTree:
     elif features := _split_categories(branches):
         codes = {feature: np.arange(schema.n_categories[feature]) for feature in features}
         refused["threshold"] = (
-            f"The tree splits the categories of {column_name(schema, features[0])}, which tools "
+            f"The tree splits the categories of {schema.column_title(features[0])}, which tools "
             "that read tree_.threshold, such as shap, treelite and plot_tree, take for numbers."
         )
     view = _filled(_read_only_class(), tree, schema, codes)
@@ -86,7 +86,7 @@ def copy_of(tree: Tree, schema: Schema, codes: Mapping[int, Array]) -> SklearnTr
 
 def column_obstacle(schema: Schema, column: int) -> str | None:
     """Say why scikit-learn's trees cannot split a column, if they cannot."""
-    kind, name = schema.kind_of(column), column_name(schema, column)
+    kind, name = schema.kind_of(column), schema.column_title(column)
     if isinstance(kind, Numbers):
         return None
     if column not in schema.levels:
@@ -107,7 +107,7 @@ def _obstacle(branches: Array, schema: Schema) -> str | None:
             return reason
     if len(fine := columns[splits["kind"] == FLOAT64_THRESHOLD]):
         return (
-            f"The model splits {column_name(schema, fine[0])} between values that scikit-learn's "
+            f"The model splits {schema.column_title(fine[0])} between values that scikit-learn's "
             "float32 cannot tell apart. Subtract its offset, or cast it to float32, before fitting."
         )
     return None

@@ -326,12 +326,16 @@ class Categories(Kind):
         return self if is_ready else replace(self, levels=[*self.levels, None])
 
     def extended(self, cells: Cells) -> "Categories":
-        """Return these levels, followed by those of the cells that are new."""
+        """Return the kind that also knows the cells' levels, for a warm start."""
+        kind = self._with_new_levels(cells)
+        return kind.with_missing() if np.isnan(kind.encode(cells)).any() else kind
+
+    def _with_new_levels(self, cells: Cells) -> "Categories":
+        """Put the new levels at the end."""
         levels = self.levels + distinct_levels(self._new_levels(cells))
         has_spellings = self.has_spellings or not set(levels).issuperset(_levels_of(cells))
         folds = self.folds or isinstance(self, Identifiers)
-        kind = Categories(levels, trims=self.trims, has_spellings=has_spellings, folds=folds)
-        return kind.with_missing() if np.isnan(kind.encode(cells)).any() else kind
+        return Categories(levels, trims=self.trims, has_spellings=has_spellings, folds=folds)
 
     def _new_levels(self, cells: Cells) -> list[Hashable]:
         return [level for level in _levels_of(cells) if math.isnan(self._if_known.read(level))]
@@ -404,10 +408,6 @@ class Ordered(Categories):
         """A new level stands in the middle, and does not follow what may be a few missing rows."""
         is_ready = self.unseen_rank is not None or not self.folds
         return self if is_ready else replace(self, unseen_rank=self.ranks[len(self.ranks) // 2])
-
-    def extended(self, cells: Cells) -> "Categories":
-        kind = self._with_new_levels(cells)
-        return kind.with_missing() if np.isnan(kind.encode(cells)).any() else kind
 
     def _with_new_levels(self, cells: Cells) -> "Ordered":
         """Put each new level between its neighbours in the cells' order."""

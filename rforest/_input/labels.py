@@ -181,19 +181,14 @@ def weigh_classes(
 
 def class_factors(class_weight: ClassWeights, classes: list[Array]) -> Array:
     """Return the weight of each class, of one output after another."""
-    tables = _table_per_output(class_weight, len(classes))
-    pairs = zip(tables, classes, strict=True)
-    return np.concatenate([_look_up(table, found.tolist()) for table, found in pairs])
-
-
-def _table_per_output(class_weight: ClassWeights, n_outputs: int) -> list[Mapping[Hashable, float]]:
     tables = [class_weight] if isinstance(class_weight, Mapping) else class_weight
-    if len(tables) != n_outputs or not all(isinstance(table, dict) for table in tables):
+    if len(tables) != len(classes) or not all(isinstance(table, dict) for table in tables):
         raise ValueError(
             "For multi-output, number of elements in class_weight should match number of outputs: "
-            f"give a list of {n_outputs} dicts."
+            f"give a list of {len(classes)} dicts."
         )
-    return tables
+    pairs = zip(tables, classes, strict=True)
+    return np.concatenate([_look_up(table, found.tolist()) for table, found in pairs])
 
 
 def _look_up(table: Mapping[Hashable, float], labels: list[Hashable]) -> Array:

@@ -120,17 +120,20 @@ class Schema:
             if by_column[index]:
                 raise ValueError(
                     "Categorical features cannot have monotonic constraints. If the levels of "
-                    f"{column_title(self.names, index)} have an order, make it an ordered category."
+                    f"{self.column_title(index)} have an order, make it an ordered category."
                 )
         for index, _ in self._parts:
             if by_column[index]:
                 raise ValueError(
                     f"A warm start cannot add a monotonic constraint on the dates in "
-                    f"{column_title(self.names, index)}, whose calendar parts old trees use."
+                    f"{self.column_title(index)}, whose calendar parts old trees use."
                 )
         return np.pad(by_column, (0, len(self._parts)))
 
     # Showing features
+
+    def column_title(self, column: int) -> str:
+        return column_title(self.names, int(column))
 
     def feature_name(self, feature: int) -> str:
         if feature < self.n_columns:
@@ -247,32 +250,43 @@ class Schema:
             # Converting twice sorts long rows in less time than SciPy's sort.
             X = X.tocsc().tocsr() if X.format == "csr" else X.copy()
             X.sum_duplicates()
-        with np.errstate(over="ignore"):
-            extremes = np.array([X.data.min(initial=0), X.data.max(initial=0)]).astype(np.float32)
+        extremes = np.array([X.data.min(initial=0), X.data.max(initial=0)])
         if np.isnan(extremes).any():
             raise ValueError(
                 "Input X contains NaN, which sparse input cannot hold; pass a dense X."
             )
-        if np.isinf(extremes).any():
+        if is_too_large(extremes).any():
             raise self.too_large_error(X)
         return X
 
+    def refuse_too_large(self, matrix: Matrix) -> Matrix:
+        """Check features that no kernel is about to check. `encode` has checked sparse ones."""
+        if isinstance(matrix, np.ndarray):
+            ends = np.array([np.fmin.reduce(matrix, None), np.fmax.reduce(matrix, None)])
+            if is_too_large(ends).any():
+                raise self.too_large_error(matrix)
+        return matrix
+
     def too_large_error(self, matrix: Matrix) -> ValueError:
         """Name the cell for which a kernel raised OverflowError."""
-        with np.errstate(over="ignore"):
-            if isinstance(matrix, np.ndarray):
-                row, index = np.argwhere(np.isinf(matrix.astype(np.float32)))[0]
-            else:
-                cells = matrix.tocoo()
-                cell = np.isinf(cells.data.astype(np.float32)).argmax()
-                row, index = cells.row[cell], cells.col[cell]
+        if isinstance(matrix, np.ndarray):
+            row, index = np.argwhere(is_too_large(matrix))[0]
+        else:
+            cells = matrix.tocoo()
+            cell = is_too_large(cells.data).argmax()
+            row, index = cells.row[cell], cells.col[cell]
         return ValueError(
             "Input X contains infinity or a value too large for dtype('float32'): "
-            f"{matrix[row, index]} in row {row} of {column_title(self.names, int(index))}."
+            f"{matrix[row, index]} in row {row} of {self.column_title(index)}."
         )
 
     def __reduce__(self) -> tuple[type["Schema"], tuple[object, ...]]:
         return Schema, (self.n_columns, self.kinds, self.names, self.casts)
+
+
+def is_too_large(numbers: Array) -> Array:
+    with np.errstate(over="ignore"):
+        return np.isinf(numbers.astype(np.float32))
 
 
 def _describe_misfit(error: MisfitError, kind: Kind) -> str:

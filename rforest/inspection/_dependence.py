@@ -18,17 +18,10 @@ from .._forest.explain.mean import dense
 from .._forest.types import Array, Matrix
 from .._input.containers import TableLike
 from .._input.labels import read_weights
-from .._input.schema import Schema
+from .._input.schema import Schema, is_too_large
 from .._model.fitted import FittedForest
 from ._grids import default_grid, has_levels, read_resolution
-from ._models import (
-    SUMS,
-    as_ours,
-    beyond_float32,
-    read_finite,
-    response_of,
-    tree_mean,
-)
+from ._models import SUMS, as_ours, read_finite, response_of, tree_mean
 
 Column = int | str
 
@@ -146,7 +139,7 @@ def _read_custom_values(
         if np.ndim(values) != 1 or not np.size(values):
             raise ValueError(f"custom_values[{key!r}] must be a list of one or more values.")
         numbers = schema.encode_column(column, values)[:, 0]
-        if beyond_float32(numbers):
+        if is_too_large(numbers).any():
             raise ValueError(f"custom_values[{key!r}] holds a value too large for float32.")
         is_levels = has_levels(schema, column)
         grids[column] = (

@@ -1,6 +1,5 @@
 """Which models the tools take, and what they explain of one."""
 
-import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
@@ -8,7 +7,7 @@ from .._estimators.access import features_of, forest_of
 from .._estimators.base import Estimator
 from .._estimators.convert import from_sklearn
 from .._forest.explain.mean import TreeMean
-from .._forest.types import Array, Matrix
+from .._forest.types import Matrix
 from .._input.containers import TableLike
 from .._model.fitted import FittedForest
 
@@ -51,14 +50,4 @@ def tree_mean(forest: FittedForest, vote: bool) -> TreeMean:
 
 
 def read_finite(model: Estimator, X: TableLike) -> Matrix:
-    matrix = features_of(model, X)
-    if isinstance(matrix, np.ndarray):  # reading has checked a sparse one
-        ends = np.array([np.fmin.reduce(matrix, None), np.fmax.reduce(matrix, None)])
-        if beyond_float32(ends):
-            raise forest_of(model).schema.too_large_error(matrix)
-    return matrix
-
-
-def beyond_float32(numbers: Array) -> bool:
-    with np.errstate(over="ignore"):
-        return bool(np.isinf(numbers.astype(np.float32)).any())
+    return forest_of(model).schema.refuse_too_large(features_of(model, X))

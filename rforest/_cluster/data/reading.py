@@ -115,11 +115,8 @@ def _distil(outputs: list[Array], has_classes: bool) -> list[Array]:
 def _encode(number: int, raw: RawPartition, schema: Schema, classes: list[Array]) -> Partition:
     with _naming(number):
         table, outputs = as_table(raw.X), labels.target_columns(raw.y)
-        matrix = schema.encode(table)
-        if not isinstance(matrix, np.ndarray):
-            matrix = matrix.tocsr()
-        elif _overflows(matrix):
-            raise schema.too_large_error(matrix)
+        matrix = schema.refuse_too_large(schema.encode(table))
+        matrix = matrix if isinstance(matrix, np.ndarray) else matrix.tocsr()
         if classes:
             targets = labels.read_classes(outputs, classes)[0].values
         else:
@@ -128,11 +125,6 @@ def _encode(number: int, raw: RawPartition, schema: Schema, classes: list[Array]
     if len(targets) != matrix.shape[0] or not all(map(_holds_all, classes, outputs)):
         raise changed_error(number)
     return Partition.of(number, matrix, targets, weights)
-
-
-def _overflows(matrix: Array) -> bool:
-    with np.errstate(over="ignore"):
-        return bool(np.isinf(matrix.astype(np.float32, copy=False)).any())
 
 
 def _holds_all(classes: Array, output: Array) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from ..._forest.types import Array
 from ..._input.kinds import Categories, Identifiers, Kind, Numbers, Ordered
 from ..._input.schema import Schema
-from ..limits import ExportError, column_name
+from ..limits import ExportError
 from .graph import ML_DOMAIN, TEXT, TRIMMING_OPSET, Graph, Input
 
 
@@ -48,7 +48,7 @@ def column_types(inputs: Sequence[Input]) -> Iterator[np.dtype]:
 
 
 def _as_numbers(graph: Graph, cells: str, given: Input, schema: Schema, column: int) -> str:
-    kind, name = schema.kind_of(column), column_name(schema, column)
+    kind, name = schema.kind_of(column), schema.column_title(column)
     if isinstance(kind, Categories):
         keys, numbers = _level_keys(kind, name, given.dtype)
         if given.dtype == TEXT and kind.trims and graph.opset >= TRIMMING_OPSET:

@@ -7,7 +7,7 @@ import numpy as np
 from ..._forest.tree import FLOAT64_THRESHOLD, Tree
 from ..._forest.types import Array
 from ..._model.fitted import FittedForest
-from ..limits import ExportError, column_name
+from ..limits import ExportError
 from .features import column_types, read_columns
 from .graph import TEXT, Graph, Input
 from .size import checked_size
@@ -53,7 +53,7 @@ def _add_trees(graph: Graph, forest: FittedForest, inputs: Sequence[Input], prec
     for column, given in enumerate(column_types(inputs)):
         if column in fine and given.kind == "f" and given != np.float64:
             raise ExportError(
-                f"The model splits {column_name(schema, column)} between values that float32 "
+                f"The model splits {schema.column_title(column)} between values that float32 "
                 "cannot tell apart. Give ONNX that column as float64."
             )
     sums = Sums(forest, dtype, precise)
