@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.data.draws import Weigher, draw_subset, list_units
+from .._core.data.draws import Weigher, list_units
 from .stored import Stored, is_array, is_count, require
 from .types import MAX_DRAWS, MAX_ROWS, Array
 
@@ -72,6 +72,7 @@ class Draw(NamedTuple):
     cdf: Array | None = None
     guide: Array | None = None  # where in `cdf` to look for `k / len(guide)`: a power of two
     drawn: Array | None = None  # int32
+    replace: bool = True  # whether one of the `n_choices` can come again
 
 
 #: For rows whose weights are known already.
@@ -98,6 +99,7 @@ class Sampling(Stored, name="sampling"):
     sample_weight: Array | None = None  # `weights` without those of the classes, for scores
     row_tags: Array | None = None  # by which a warm start on other data knows these rows
     growing_share: float | None = None  # see `Sampler`
+    subsets_by_numpy: bool = False  # as releases up to 0.2.0 drew without replacement
 
     def made_fair(self, copies: Array | None) -> "Sampling":
         """Return a sampling that leaves every kind of row out often enough for an estimate."""
@@ -125,12 +127,14 @@ class Sampling(Stored, name="sampling"):
             return Draw(seed, None)
         if self.copies is not None:
             return self._of_originals.draw(seed)
-        if not self.replace:
-            return Draw(seed, n_draws, drawn=self._draw_without_replacement(seed, n_draws))
-        if self.groups is not None:
-            return Draw(seed, n_draws, len(self.units), self.units)
-        if self.weights is None:
-            return Draw(seed, n_draws, self.n_rows)
+        is_weighted = self.weights is not None and self._weights_are_probabilities
+        if not self.replace and (is_weighted or self.subsets_by_numpy):
+            shares = self._probabilities[self.units] if is_weighted else None
+            drawn = np.random.default_rng(seed).choice(self.units, n_draws, False, shares)
+            return Draw(seed, n_draws, drawn=drawn)
+        if not is_weighted:
+            choices = None if self.weights is None and self.groups is None else self.units
+            return Draw(seed, n_draws, self.n_drawable, choices, replace=self.replace)
         # Rows sit out only if that leaves any.
         if self.sit_out and (probabilities := self._sitting_out.probabilities_in_tree(seed)).any():
             cdf, guide = _cdf_and_guide(probabilities)
@@ -203,7 +207,8 @@ class Sampling(Stored, name="sampling"):
         weights = None if self.weights is None else np.bincount(self.copies, self.weights) / sizes
         originals = Sampling(len(sizes), None, self.replace, weights, sit_out=self.sit_out)
         share = originals.n_drawable / self.n_drawable
-        return replace(originals, n_draws=max(round(self.n_draws * share), 1))
+        n_draws = max(round(self.n_draws * share), 1)
+        return replace(originals, n_draws=n_draws, subsets_by_numpy=self.subsets_by_numpy)
 
     @property
     def n_drawable(self) -> int:
@@ -239,13 +244,6 @@ class Sampling(Stored, name="sampling"):
         assert self.n_draws is not None
         return SittingOut(self._probabilities, self.n_rows, self.n_draws)
 
-    def _draw_without_replacement(self, seed: int, n_draws: int) -> Array:
-        if self.by_probability and self.weights is None:
-            return draw_subset(seed, self.n_rows, n_draws)
-        is_weighted = self.weights is not None and self._weights_are_probabilities
-        shares = self._probabilities[self.units] if is_weighted else None
-        return np.random.default_rng(seed).choice(self.units, n_draws, False, shares)
-
     def check(self) -> None:
         n_rows, n_draws, share = self.n_rows, self.n_draws, self.growing_share
         require(is_count(n_rows, MAX_ROWS), "the number of rows is out of range")
@@ -256,7 +254,7 @@ class Sampling(Stored, name="sampling"):
         require(
             share is None or 0 < share < 1, "the share of rows that grow a tree is out of range"
         )
-        flags = self.replace, self.sit_out, self.by_probability
+        flags = self.replace, self.sit_out, self.by_probability, self.subsets_by_numpy
         require(
             all(isinstance(flag, bool | np.bool_) for flag in flags), "a way to draw is unknown"
         )

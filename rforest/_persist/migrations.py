@@ -114,6 +114,7 @@ def _from_format_2(state: State, classes: Container[str]) -> None:
 def _sampling_of(old: State, has_class_weights: bool) -> State:
     """Format 2 kept `sample_weight` only as a product with the weights of the classes."""
     weights, old["by_probability"] = old["weights"], old.pop("by_odds", False)
+    old["subsets_by_numpy"] = not old["by_probability"]
     if weights is not None and has_class_weights:
         weights = 1.0 * (weights > 0)
     return old | {"class": "sampling", "sample_weight": weights}

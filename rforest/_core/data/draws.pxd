@@ -1,5 +1,5 @@
 """What draws.pyx offers to the builder."""
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 
 cdef struct Draw:
@@ -12,6 +12,7 @@ cdef struct Draw:
     const int32_t* guide
     Py_ssize_t guide_size
     const int32_t* drawn
+    bint replace
 
 
 cdef struct Classes:
@@ -30,6 +31,7 @@ cdef class Weigher:
     cdef const double* factors
     cdef Classes classes
     cdef int32_t* counts  # per unit
+    cdef uint8_t* taken  # a bit per unit
     cdef double* balance  # per row; NULL unless classes are balanced
     cdef double* cells  # of `weights`
 

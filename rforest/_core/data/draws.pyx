@@ -36,6 +36,8 @@ cdef struct Stream:
     const Draw* draw
     Py_ssize_t n_drawn
     Twister twister
+    uint64_t state  # without replacement, in its place
+    uint8_t* taken  # then a bit per choice
     int32_t block[STATE_SIZE + PADDING]
 
 
@@ -104,9 +106,28 @@ cdef Py_ssize_t draw_by_probability(
     return N_FRACTIONS
 
 
-cdef void start_stream(Stream* stream, const Draw* draw) noexcept nogil:
-    stream.draw, stream.n_drawn = draw, 0
-    if not draw.drawn:
+cdef void draw_distinct(Stream* stream, Py_ssize_t n) noexcept nogil:
+    """Go on by Floyd's method, which makes every subset as likely as any other.
+
+    No library recomputes these, and small trees grow faster than a Mersenne Twister is seeded.
+    """
+    cdef uint8_t* taken = stream.taken
+    cdef uint64_t drawn, state = stream.state
+    cdef uint64_t highest = stream.draw.n_choices - stream.draw.n_draws + stream.n_drawn
+    cdef Py_ssize_t i
+    for i in range(n):
+        drawn = next_random(&state) % (highest + 1)
+        drawn += highest - drawn & -<uint64_t>(taken[drawn >> 3] >> (drawn & 7) & 1)
+        taken[drawn >> 3] |= 1 << (drawn & 7)
+        stream.block[i] = drawn
+        highest += 1
+    stream.state = state
+
+
+cdef void start_stream(Stream* stream, const Draw* draw, uint8_t* taken) noexcept nogil:
+    """A draw without replacement needs a cleared bit for each choice."""
+    stream.draw, stream.n_drawn, stream.state, stream.taken = draw, 0, draw.seed, taken
+    if draw.replace and not draw.drawn:
         seed_twister(&stream.twister, draw.seed)
 
 
@@ -117,6 +138,9 @@ cdef Py_ssize_t next_block(Stream* stream) noexcept nogil:
     if draw.drawn:
         n = min(n, <Py_ssize_t>STATE_SIZE)
         memcpy(stream.block, draw.drawn + stream.n_drawn, n * sizeof(int32_t))
+    elif not draw.replace:
+        n = min(n, <Py_ssize_t>STATE_SIZE)
+        draw_distinct(stream, n)
     elif draw.cdf:
         n = min(n, draw_by_probability(&stream.twister, draw, stream.block))
     else:
@@ -129,8 +153,10 @@ cdef Py_ssize_t next_block(Stream* stream) noexcept nogil:
 
 cdef int read_draw(Draw* out, draw) except -1:
     """The caller keeps the draw alive."""
-    out.seed, n_draws, out.n_choices, choices, cdf, guide, drawn = draw
+    out.seed, n_draws, out.n_choices, choices, cdf, guide, drawn, out.replace = draw
     out.n_draws = n_draws or 0
+    if not out.replace and out.n_draws > out.n_choices:
+        raise ValueError(f"cannot draw {n_draws} of {out.n_choices} without replacement")
     out.choices = <const int32_t*>address(choices)
     out.cdf = <const double*>address(cdf)
     out.guide = <const int32_t*>address(guide)
@@ -147,8 +173,9 @@ def list_units(draw):
     read_draw(&own, draw)
     result = np.empty(own.n_draws, np.int32)
     cdef int32_t* units = <int32_t*>address(result)
+    taken = None if own.replace else np.zeros(own.n_choices // 8 + 1, np.uint8)
+    start_stream(&stream, &own, <uint8_t*>address(taken))
     cdef PyThreadState* thread = drop_gil(own.n_draws)
-    start_stream(&stream, &own)
     while stream.n_drawn < own.n_draws:
         n = next_block(&stream)
         memcpy(units + stream.n_drawn - n, stream.block, n * sizeof(int32_t))
@@ -164,28 +191,9 @@ def builder_seed(uint32_t seed):
     return stream.block[0]
 
 
-def draw_subset(uint64_t seed, Py_ssize_t n, Py_ssize_t n_draws):
-    """Return so many of `range(n)`, by Floyd's method. Every subset is as likely as any other.
-
-    No library recomputes these, and small trees grow faster than a Mersenne Twister is seeded.
-    """
-    if not 0 <= n_draws <= n:
-        raise ValueError(f"cannot draw {n_draws} of {n} without replacement")
-    result = np.empty(n_draws, np.int32)
-    cdef int32_t[::1] draws = result
-    cdef uint8_t[::1] taken_bits = np.zeros(n // 8 + 1, np.uint8)
-    cdef Py_ssize_t i, highest, drawn
-    for i in range(n_draws):
-        highest = n - n_draws + i
-        drawn = next_random(&seed) % <uint64_t>(highest + 1)
-        if taken_bits[drawn >> 3] >> (drawn & 7) & 1:
-            drawn = highest
-        taken_bits[drawn >> 3] |= 1 << (drawn & 7)
-        draws[i] = drawn
-    return result
-
-
-cdef void count_units(const Draw* draw, int32_t* counts, Py_ssize_t n_units) noexcept nogil:
+cdef void count_units(
+    const Draw* draw, int32_t* counts, uint8_t* taken, Py_ssize_t n_units
+) noexcept nogil:
     cdef Stream stream
     cdef Py_ssize_t i
     if not draw.n_draws:
@@ -193,7 +201,8 @@ cdef void count_units(const Draw* draw, int32_t* counts, Py_ssize_t n_units) noe
             counts[i] = 1
         return
     memset(counts, 0, n_units * sizeof(int32_t))
-    start_stream(&stream, draw)
+    memset(taken, 0, 0 if draw.replace else n_units // 8 + 1)
+    start_stream(&stream, draw, taken)
     while stream.n_drawn < draw.n_draws:
         for i in range(next_block(&stream)):
             counts[stream.block[i]] += 1
@@ -254,6 +263,7 @@ cdef class Weigher:
         self.units = <const int32_t*>address(units)
         self.factors = <const double*>address(factors)
         self.counts = <int32_t*>scratch(self.memory, n_rows, sizeof(int32_t))
+        self.taken = <uint8_t*>scratch(self.memory, n_rows // 8 + 1, 1)
         self.weights = np.empty(n_rows)
         self.cells = <double*>address(self.weights)
         if labels is not None:
@@ -274,7 +284,7 @@ cdef class Weigher:
         cdef int32_t* counts = self.counts
         cdef double* weights = self.cells
         cdef Py_ssize_t row, n_rows = self.n_rows
-        count_units(draw, counts, n_rows)
+        count_units(draw, counts, self.taken, n_rows)
         for row in range(n_rows):
             weights[row] = counts[units[row] if units else row]
         if self.balance:
