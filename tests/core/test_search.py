@@ -301,7 +301,8 @@ def test_switching_a_search_off_changes_no_tree(allow, criterion, n_classes):
 
 @pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error"])
 @pytest.mark.parametrize("splitter", ["best", "random"])
-def test_shortcuts_change_no_tree_of_a_mixed_table(allow, criterion, splitter):
+@pytest.mark.parametrize("skips", [False, True])
+def test_shortcuts_change_no_tree_of_a_mixed_table(allow, criterion, splitter, skips):
     """Counts, kept orders and tiny subtrees hand nodes over to each other, and to the rest."""
     for seed in range(40):
         rng = np.random.default_rng(seed)
@@ -317,6 +318,7 @@ def test_shortcuts_change_no_tree_of_a_mixed_table(allow, criterion, splitter):
             splitter=splitter,
             categorical_features=[1] if rng.integers(2) else None,
             max_features=rng.choice([0.3, 0.5, 1.0]),
+            skip_constant_features=skips,
             max_depth=rng.choice([None, None, 6]),
             min_samples_leaf=rng.choice([1, 1, 2]),
             random_state=seed,
@@ -326,6 +328,27 @@ def test_shortcuts_change_no_tree_of_a_mixed_table(allow, criterion, splitter):
             allow(searches)
             grown.append(nodes_of(model.fit(X, y, w)))
         assert_array_equal(*grown, f"seed {seed}")
+
+
+@each_criterion
+@pytest.mark.parametrize("splitter", ["best", "random"])
+def test_leaves_have_their_least_size_whether_or_not_weights_count_rows(criterion, splitter):
+    rng = np.random.default_rng(CRITERIA.index(criterion))
+    for n_rows, n_classes in (40, 2), (250, 2), (250, 5):
+        X = with_gaps(np.hstack([features(rng, n_rows), features(rng, n_rows)]), 0.05)
+        y, w = targets(rng, X, criterion, n_classes=n_classes), rng.random(n_rows) < 0.8
+        model = tree_for(criterion, splitter=splitter, min_samples_leaf=7, random_state=0)
+        for weights in 1.0 * w, 2.0 * w:
+            TreeChecker(model.fit(X, y, weights), X, y, weights).check()
+
+
+@pytest.mark.parametrize("n_classes", [2, 5])
+@pytest.mark.parametrize("total", [65_535, 65_536])
+def test_entropy_is_right_at_the_end_of_its_table(n_classes, total):
+    rng = np.random.default_rng(n_classes)
+    X = features(rng, 100)
+    y, w = targets(rng, X, "entropy", 1, n_classes), 1.0 * rng.multinomial(total, [0.01] * 100)
+    TreeChecker(tree_for("entropy").fit(X, y, w), X, y, w).check()
 
 
 @each_criterion

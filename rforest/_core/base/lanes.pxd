@@ -118,6 +118,19 @@ cdef inline ivec minus_one_if_within(int32_t at, int32_t n_items) noexcept nogil
     return minus_one_if_less(int_lane_numbers(), int_splat(n_items - at))
 
 
+cdef inline lvec first_lanes(lvec a, int64_t n) noexcept nogil:
+    """Set all but the first `n` lanes to 0."""
+    return long_if_greater(long_splat(n), long_lane_numbers(), a, long_splat(0))
+
+
+cdef inline specialised store_in_pairs(int64_t* target, lvec a, lvec b) noexcept nogil:
+    """Store each lane of `a`, followed by that of `b`."""
+    cdef lvec lanes = long_lane_numbers()
+    cdef lvec zipped = (lanes >> 1) + (lanes & long_splat(1)) * long_splat(LANES)
+    long_store(target, long_shuffle(a, b, zipped))
+    long_store(target + LANES, long_shuffle(a, b, zipped + long_splat((LANES + 1) // 2)))
+
+
 cdef inline fvec add_swapped(fvec a, int bits) noexcept nogil:
     return a + float_from_bits(int_swap_lanes(float_bits(a), bits)) if bits < INT_LANES else a
 

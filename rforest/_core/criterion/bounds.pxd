@@ -8,23 +8,24 @@ from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int64_t
 
-from ..base.floats cimport double_bits
 from ..base.lanes cimport (
-    LANES, bits_of, if_greater, long_lane_numbers, long_load, long_shuffle, long_splat, long_store,
-    lvec, n_vectors, specialised, splat, vabs, vec, vmax, vmin,
+    LANES, if_greater, largest, long_load, long_splat, lvec, n_vectors, specialised, splat,
+    store_in_pairs, vabs, vec, vmax, vmin,
 )
 from ..data.settings cimport LOGARITHMIC, MAJORITY, QUADRATIC
+from .entropy cimport entropy_gain, entropy_rounding
 from .gains cimport (
-    ILLEGAL, Cuts, divergence, if_sides_fit, left_of, majority_gain, offset_of, tie_breaker,
+    ILLEGAL, divergence, if_sides_fit, left_of, majority_gain, offset_of, tie_breaker,
 )
 from .node cimport Node
-from .sums cimport Field, Terms, to_term, unpack, value_in
+from .sums cimport Cuts, Field, Terms, to_term, to_units, unpack, value_in
 
 
 cdef struct Bins:
     Cuts starts
     Cuts ends
     const double* means  # per sum
+    double bar  # some cut gains this much, so a bound below it need not be tight
 
 
 cdef inline bint needs_deviations(const Node* node) noexcept nogil:
@@ -47,19 +48,12 @@ cdef inline void add_one_deviation(
 ) noexcept nogil:
     cdef Field weight = node.layout.fields[0], total = node.layout.fields[1]
     cdef vec mean = splat(node.totals[1] / node.totals[0])
-    cdef lvec words, deviations, lanes = long_lane_numbers()
-    cdef lvec zipped = (lanes >> 1) + (lanes & long_splat(1)) * long_splat(LANES)
+    cdef lvec words, deviations
     cdef Py_ssize_t i
     for i in range(n_vectors(n)):
         words = long_load(terms + i * LANES)
-        deviations = bits_of(
-            vabs(unpack(total, words) - mean * unpack(weight, words)) + splat(total.bias)
-        ) - long_splat(double_bits(total.bias) - 1)
-        long_store(out + 2 * i * LANES, long_shuffle(words, deviations, zipped))
-        long_store(
-            out + (2 * i + 1) * LANES,
-            long_shuffle(words, deviations, zipped + long_splat((LANES + 1) // 2)),
-        )
+        deviations = to_units(total, vabs(unpack(total, words) - mean * unpack(weight, words)))
+        store_in_pairs(out + 2 * i * LANES, words, deviations + long_splat(1))
 
 
 cdef inline void add_deviations(
@@ -129,20 +123,28 @@ cdef inline vec quadratic_bound(const Node* node, Bins bins, vec before, vec aft
     )
 
 
-cdef inline vec side_bound(vec excess, vec least_weight, double mean, double offset) noexcept nogil:
+cdef inline vec side_bound(
+    const Node* node, vec excess, vec least_weight, double mean, double offset
+) noexcept nogil:
     """Bound one side's logarithmic gain. Targets lie in [0, 1], so an excess needs weight."""
     cdef vec weight = vmax(least_weight, excess * splat(1 / max(1 - mean, 1e-100)))
     weight = vmax(weight, excess * splat(-1 / max(mean, 1e-100)))
-    return divergence(splat(mean + offset) * weight, excess)
+    cdef vec expected = splat(mean + offset) * weight
+    if not node.entropy.is_used:
+        return divergence(expected, excess)
+    # Here only noise needs a tight bound, and log(1 + u) <= u (6 + u) / (6 + 4 u) is enough.
+    return excess * excess * (splat(3) * expected + excess) / vmax(
+        expected * (splat(6) * expected + splat(4) * excess), splat(DBL_MIN)
+    )
 
 
 cdef inline vec divergence_bound(
-    vec middle, vec distance, vec left, vec right, double mean, double offset
+    const Node* node, vec middle, vec distance, vec left, vec right, double mean, double offset
 ) noexcept nogil:
     cdef vec low = middle - distance, high = middle + distance
     return vmax(
-        side_bound(low, left, mean, offset) + side_bound(-low, right, mean, offset),
-        side_bound(high, left, mean, offset) + side_bound(-high, right, mean, offset),
+        side_bound(node, low, left, mean, offset) + side_bound(node, -low, right, mean, offset),
+        side_bound(node, high, left, mean, offset) + side_bound(node, -high, right, mean, offset),
     )
 
 
@@ -155,16 +157,27 @@ cdef inline vec logarithmic_bound(
         excess_range(node, bins, s, before, after, &middle, &distance)
         distance += splat(1e-15 * node.totals[0])  # the rounding of an excess
         bound += divergence_bound(
-            middle, distance, before, right, bins.means[s], offset_of(node, s)
+            node, middle, distance, before, right, bins.means[s], offset_of(node, s)
         )
         if node.classes.are_pairs:
-            bound += divergence_bound(-middle, distance, before, right, 1 - bins.means[s], 0)
+            bound += divergence_bound(node, -middle, distance, before, right, 1 - bins.means[s], 0)
     return bound
+
+
+cdef inline vec entropy_bound(const Node* node, Bins bins, vec before, vec after) noexcept nogil:
+    """The first bound is cheap, and tight for strong signal. The second is tight for noise."""
+    cdef vec rounding = splat(entropy_rounding(node))
+    cdef vec bound = entropy_gain(node, bins.starts, bins.ends) + rounding
+    if largest(bound) < bins.bar:
+        return bound
+    return vmin(bound, logarithmic_bound(node, bins, before, after) + rounding)
 
 
 cdef inline vec bound_of(const Node* node, Bins bins, vec before, vec after) noexcept nogil:
     if node.gain == QUADRATIC:
         return quadratic_bound(node, bins, before, after)
+    if node.entropy.is_used:
+        return entropy_bound(node, bins, before, after)
     if node.gain == LOGARITHMIC:
         return logarithmic_bound(node, bins, before, after)
     if node.gain == MAJORITY:

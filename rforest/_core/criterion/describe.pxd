@@ -1,14 +1,16 @@
 """Fill in a `Node` from its rows' weights and targets."""
 from libc.math cimport log
-from libc.stdint cimport int32_t
+from libc.stdint cimport INT32_MAX, int32_t
 
 from ..base.runtime cimport scratch
 from ..data.settings cimport (
-    ABSOLUTE, CLASSES, HAZARDS, LOGARITHMIC, QUADRATIC, Settings, Targets, rescale_impurity,
+    ABSOLUTE, CLASSES, HAZARDS, LOGARITHMIC, MAX_COUNT, QUADRATIC, Settings, Targets,
+    rescale_impurity,
 )
 from ..tree.monotonic cimport Range
 from .classes cimport ClassScratch, allocate_class_scratch, describe_classes
 from .counts cimport MANY_CLASSES, Counts, count_classes, has_one_class
+from .entropy cimport start_entropy
 from .hazards cimport HazardScratch, allocate_hazard_scratch, find_scores
 from .node cimport Limits, Node, allocate_node, least_whole_weight, weigh_rows
 from .numbers cimport describe_numbers, read_one_output, read_outputs
@@ -30,14 +32,14 @@ cdef inline int allocate_describer(
     allocate_node(node, memory, targets, n_rows)
     node.gain = settings.criterion.gain
     describer.counts.least_weight = 1
-    describer.counts.least_rows = min(settings.min_samples_leaf, n_rows)
-    node.layout.counts_rows = settings.min_samples_leaf > 1
-    node.limits.min_rows = settings.min_samples_leaf
     node.limits.are_set = (
-        node.layout.counts_rows or settings.min_weight_fraction_leaf > 0 or settings.is_monotonic
+        settings.min_samples_leaf > 1 or settings.min_weight_fraction_leaf > 0
+        or settings.is_monotonic
     )
     if settings.criterion.terms == CLASSES:
         describer.counts.rows.terms = <int32_t*>scratch(memory, n_rows, sizeof(int32_t))
+        if node.gain == LOGARITHMIC:
+            node.entropy.table = <double*>scratch(memory, MAX_COUNT + 1, sizeof(double))
         return allocate_class_scratch(&describer.classes, memory, targets, n_rows)
     describer.values = <double*>scratch(memory, max(n_rows, targets.n_outputs), sizeof(double))
     if settings.criterion.terms == HAZARDS:
@@ -45,11 +47,21 @@ cdef inline int allocate_describer(
     return 0
 
 
+cdef inline void start_describer(Describer* describer, Node* node) noexcept nogil:
+    """Start on a tree. If its weights count its rows, a limit on them does for both."""
+    cdef Py_ssize_t least = 1 if node.targets.unit_weights else describer.settings.min_samples_leaf
+    node.limits.min_rows = describer.counts.least_rows = min(least, <Py_ssize_t>INT32_MAX)
+    node.layout.counts_rows = least > 1
+
+
 cdef inline bint find_terms(Describer* describer, Node* node) noexcept nogil:
     cdef const Settings* settings = describer.settings
     cdef HazardScratch* hazards = &describer.hazards
     if settings.criterion.terms == CLASSES:
-        return describe_classes(node, &describer.classes, settings, describer.is_sparse)
+        if not describe_classes(node, &describer.classes, settings, describer.is_sparse):
+            return False
+        start_entropy(node)
+        return True
     cdef int weight_bits = weigh_rows(node)
     cdef double widest
     if settings.criterion.terms == HAZARDS:
@@ -87,6 +99,8 @@ cdef inline void set_limits(
     limits.min_weight = settings.min_weight_fraction_leaf * tree_weight(node)
     if not node.targets.whole_weights:  # rounding must not fail a child of exactly that weight
         limits.min_weight *= 1 - 1e-10
+    if node.targets.unit_weights:
+        limits.min_weight = max(limits.min_weight, <double>settings.min_samples_leaf)
     limits.lower = allowed.lower
     limits.upper = allowed.upper
     if node.gain != ABSOLUTE:  # medians are compared as they are

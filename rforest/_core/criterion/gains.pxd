@@ -6,27 +6,15 @@ give it.
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
-from ..base.lanes cimport if_greater, long_splat, lvec, splat, split_exponent, vabs, vec, vmax, vmin
+from ..base.lanes cimport if_greater, splat, split_exponent, vabs, vec, vmax, vmin
 from ..data.settings cimport LOGARITHMIC, MAJORITY, QUADRATIC
+from .entropy cimport entropy_gain
 from .node cimport Limits, Node
-from .sums cimport Field, unpack, value_in, values_in
+from .sums cimport Cuts, Field, value_in, values_in
 
 
 cdef enum:
     ILLEGAL = -1
-
-
-cdef struct Cuts:
-    const int64_t* words
-    Py_ssize_t stride  # from one word of a cut to its next
-
-
-cdef struct PackedSum:
-    # How to read the one word of a node with one sum, and what its rows hold.
-    Field weight_field
-    Field sum_field
-    vec weight
-    vec total
 
 
 cdef inline vec left_of(const Node* node, Cuts cuts, Py_ssize_t field) noexcept nogil:
@@ -50,28 +38,12 @@ cdef inline vec quadratic_gain(const Node* node, Cuts cuts, vec left, vec right)
     return squares / (left * right)
 
 
-cdef inline bint has_one_quadratic_word(const Node* node) noexcept nogil:
-    return node.layout.n_words == 1 and node.layout.n_sums == 1 and node.gain == QUADRATIC
-
-
-cdef inline PackedSum packed_sum(const Node* node, int64_t total) noexcept nogil:
-    cdef PackedSum packed
-    packed.weight_field, packed.sum_field = node.layout.fields[0], node.layout.fields[1]
-    packed.weight_field.shift = 0
-    packed.weight = unpack(packed.weight_field, long_splat(total))
-    packed.total = unpack(packed.sum_field, long_splat(total))
-    return packed
-
-
-cdef inline vec one_word_gain(const PackedSum* packed, lvec words) noexcept nogil:
-    """The commonest case. A cut with an empty side gains 0 / 0, which no comparison lets win."""
-    cdef vec left = unpack(packed.weight_field, words), right = packed.weight - left
-    cdef vec contrast = contrast_of(unpack(packed.sum_field, words), packed.total, left, right)
-    return contrast * contrast / (left * right)
+cdef inline bint has_one_quadratic_sum(const Node* node) noexcept nogil:
+    return node.layout.n_sums == 1 and node.gain == QUADRATIC
 
 
 cdef inline double gain_of_word(const Node* node, int64_t total, int64_t left) noexcept nogil:
-    """The same for one cut through some of the node's rows."""
+    """Return the `quadratic_gain` of one cut through some of the rows of a node of one word."""
     cdef const Field* fields = node.layout.fields
     cdef int64_t right = total - left
     cdef double left_weight = left & fields[0].mask, right_weight = right & fields[0].mask
@@ -177,6 +149,8 @@ cdef inline vec tie_breaker(const Node* node, vec quadratic) noexcept nogil:
 cdef inline vec gain_of(const Node* node, Cuts cuts, vec left, vec right) noexcept nogil:
     if node.gain == QUADRATIC:
         return quadratic_gain(node, cuts, left, right)
+    if node.entropy.is_used:
+        return vmax(entropy_gain(node, cuts, cuts), splat(0))
     if node.gain == LOGARITHMIC:
         return logarithmic_gain(node, cuts, left, right)
     if node.gain == MAJORITY:

@@ -42,6 +42,14 @@ cdef struct Classes:
     bint are_pairs  # no output has more than two classes, and only the second has a sum
 
 
+cdef struct Entropy:
+    # See entropy.pxd.
+    bint is_used
+    double* table
+    int32_t length
+    double of_node  # in nats, times its weight
+
+
 cdef struct Node:
     const Targets* targets
     Rows rows
@@ -56,6 +64,7 @@ cdef struct Node:
     int64_t* total_words
     double* totals  # the same, field by field
     Limits limits
+    Entropy entropy
     bint is_counted  # see counts.pxd
     bint has_terms  # a counted node gets them only if it needs them
     bint needs_sweep  # no other search suits it

@@ -7,17 +7,19 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from ..base.floats cimport double_bits, unit_scale
+from ..base.floats cimport unit_scale
 from ..base.lanes cimport (
-    LANES, bits_of, from_bits, largest, load, long_gather, long_if_greater, long_lane_numbers,
-    long_load_ints, long_splat, long_store, long_sum, lvec, smallest, splat, store, vec, vmax, vmin,
+    LANES, bits_of, first_lanes, from_bits, largest, load, long_gather, long_if_greater,
+    long_lane_numbers, long_load_ints, long_splat, long_store, long_sum, lvec, smallest,
+    specialised, splat, store, store_in_pairs, vec, vmax, vmin,
 )
 from ..data.settings cimport (
     ABSOLUTE, MAX_COUNT, MIXED, QUADRATIC, SWEEP, Rows, Settings, is_on, sweeps_only,
 )
 from .node cimport Node, count_term, read_totals, start_layout, use_dense_terms, weight_at
 from .sums cimport (
-    FRACTION_BITS, WORD_BITS, Field, Layout, add_field, add_up, end_terms, to_term, unpack,
+    FRACTION_BITS, WORD_BITS, Field, Layout, add_field, add_up, end_terms, to_term, to_units,
+    unpack,
 )
 
 
@@ -64,26 +66,39 @@ cdef inline double read_outputs(Node* node, double* highs) noexcept nogil:
     return widest
 
 
-cdef inline void write_one_word(Node* node, const double* values) noexcept nogil:
+cdef inline specialised write_one_output(
+    Node* node, const double* values, int n_words
+) noexcept nogil:
+    """The sum lies in the last of one or two words, and all else in the first."""
     cdef const int32_t* tags = node.rows.tags
+    cdef const double* weights = node.weights
     cdef int64_t* terms = node.terms.values
     cdef Field weight_field = node.layout.fields[0], field = node.layout.fields[1]
-    cdef vec weighted, origin = splat(node.scale.origins[0]), scale = splat(node.scale.target)
-    cdef lvec term, total = long_splat(0), one_row = long_splat(count_term(&node.layout))
+    cdef vec weight, origin = splat(node.scale.origins[0]), scale = splat(node.scale.target)
+    cdef lvec first, last, first_total = long_splat(0), last_total = long_splat(0)
+    cdef lvec one_row = long_splat(count_term(&node.layout))
     cdef Py_ssize_t at = 0, n = node.rows.n
     while at < n:
-        term = long_load_ints(tags + at) & long_splat(MAX_COUNT)
-        weighted = unpack(weight_field, term) * ((load(values + at) - origin) * scale)
-        term += one_row + (
-            bits_of(weighted + splat(field.bias)) - long_splat(double_bits(field.bias))
-            << field.shift
-        )
-        term = long_if_greater(long_splat(n - at), long_lane_numbers(), term, long_splat(0))
-        long_store(terms + at, term)
-        total += term
+        if n_words == 1 or tags:
+            first = long_load_ints(tags + at) & long_splat(MAX_COUNT)
+            weight = unpack(weight_field, first)
+        else:
+            weight = load(weights + at)
+            first = to_units(weight_field, weight)
+        last = to_units(field, weight * ((load(values + at) - origin) * scale))
+        if n_words == 1:
+            first += last << field.shift
+        first = first_lanes(first + one_row, n - at)
+        first_total += first
+        if n_words == 1:
+            long_store(terms + at, first)
+        else:
+            last = first_lanes(last, n - at)
+            last_total += last
+            store_in_pairs(terms + 2 * at, first, last)
         at += LANES
     end_terms(node.terms, n)
-    node.total_words[0] = long_sum(total)
+    node.total_words[0], node.total_words[1] = long_sum(first_total), long_sum(last_total)
 
 
 cdef inline void write_words(Node* node, const double* values) noexcept nogil:
@@ -145,11 +160,14 @@ cdef inline bint describe_numbers(
         layout.fields[1] = add_field(layout, n_bits, exponent - n_bits)
         node.terms.slots = NULL
         node.terms.width = 1
-        write_one_word(node, values)
+        write_one_output(node, values, 1)
     else:
         for s in range(1, layout.n_sums + 1):
             layout.fields[s] = add_field(layout, WORD_BITS, exponent - FRACTION_BITS)
         use_dense_terms(node)
-        write_words(node, values)
+        if layout.n_words == 2:
+            write_one_output(node, values, 2)
+        else:
+            write_words(node, values)
     read_totals(node)
     return True

@@ -11,7 +11,7 @@ from ..base.lanes cimport (
     long_splat, long_store_ints, lvec, minus_one_if_less, n_vectors, specialised, splat, to_floats,
     vec,
 )
-from .gains cimport has_one_quadratic_word
+from .gains cimport has_one_quadratic_sum
 from .node cimport Node, least_whole_weight
 from .sums cimport Field, unpack
 
@@ -42,7 +42,8 @@ cdef struct NarrowTotals:
 
 cdef inline bint suits_narrow_terms(const Node* node) noexcept nogil:
     return (
-        has_one_quadratic_word(node) and node.rows.tags and node.totals[0] < MAX_NARROW_WEIGHT
+        has_one_quadratic_sum(node) and node.layout.n_words == 1 and node.rows.tags
+        and node.totals[0] < MAX_NARROW_WEIGHT
         and node.totals[1] > 0  # merged rows may all have one mean
     )
 

@@ -12,8 +12,8 @@ from libc.string cimport memset
 
 from ..base.floats cimport bits_double, double_bits, power_of_two
 from ..base.lanes cimport (
-    LANES, from_bits, long_if_greater, long_lane_numbers, long_load, long_splat, long_store,
-    long_sum, lvec, n_vectors, splat, vec,
+    LANES, bits_of, from_bits, long_if_greater, long_lane_numbers, long_load, long_splat,
+    long_store, long_sum, lvec, n_vectors, splat, vec,
 )
 
 
@@ -50,6 +50,12 @@ cdef struct Terms:
     Py_ssize_t width
 
 
+cdef struct Cuts:
+    # The sums on the left of LANES cuts.
+    const int64_t* words
+    Py_ssize_t stride  # from one word of a cut to its next
+
+
 cdef inline Field add_field(Layout* layout, int n_bits, int unit_exponent) noexcept nogil:
     """Take the next free bits. Only a field that fills a word may be negative."""
     cdef bint needs_word = layout.used_bits + n_bits > WORD_BITS
@@ -65,6 +71,11 @@ cdef inline Field add_field(Layout* layout, int n_bits, int unit_exponent) noexc
 cdef inline int64_t to_term(const Field* field, double value) noexcept nogil:
     """Round a value to the field's unit, and put it in place."""
     return (double_bits(value + field.bias) - double_bits(field.bias)) * (1LL << field.shift)
+
+
+cdef inline lvec to_units(Field field, vec values) noexcept nogil:
+    """Round likewise, and leave the results in the lowest bits."""
+    return bits_of(values + splat(field.bias)) - long_splat(double_bits(field.bias))
 
 
 cdef inline double value_in(const Field* field, const int64_t* words) noexcept nogil:

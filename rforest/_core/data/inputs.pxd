@@ -31,7 +31,9 @@ cdef inline int read_settings(Settings* out, settings, double scale) except -1:
     out.most_bins = settings.most_bins
     out.random_thresholds = settings.random_thresholds
     out.absent_levels_are_rare = settings.absent_levels_are_rare
-    out.skip_constant_features = settings.skip_constant_features
+    out.skip_constant_features = (
+        settings.skip_constant_features and settings.max_features < settings.features_per_tree
+    )
     read_directions(out, settings.monotonic)
     out.features_per_tree = settings.features_per_tree
     out.max_features = settings.max_features

@@ -75,6 +75,7 @@ cdef struct Targets:
     const double* weights
     double total_weight
     bint whole_weights  # they are counts, so their sums are exact as they stand
+    bint unit_weights  # they are 0 or 1, so a sum of them counts rows
     bint negative_weights
     bint tags_hold_classes
 
@@ -108,7 +109,8 @@ cdef inline int32_t label_at(
 
 
 cdef inline void set_weights(Targets* targets, const double* weights, Py_ssize_t n) noexcept nogil:
-    cdef vec weight, count, counts = splat(0), least = splat(0), remainders = splat(0)
+    cdef vec weight, count, counts = splat(0), least = splat(0), most = splat(0)
+    cdef vec remainders = splat(0)
     cdef double last[LANES]
     cdef double total = 0
     cdef Py_ssize_t row, vector
@@ -119,7 +121,7 @@ cdef inline void set_weights(Targets* targets, const double* weights, Py_ssize_t
         count = vmin(vmax(weight, splat(0)), splat(MAX_COUNT))
         count = (count + splat(2.0 ** 52)) - splat(2.0 ** 52)  # rounds to a whole number
         counts += count
-        least = vmin(least, weight)
+        least, most = vmin(least, weight), vmax(most, weight)
         remainders = vmax(remainders, vabs(weight - count))
     store(last, counts)
     for row in range(LANES):
@@ -127,6 +129,7 @@ cdef inline void set_weights(Targets* targets, const double* weights, Py_ssize_t
     targets.weights = weights
     targets.negative_weights = largest(-least) > 0
     targets.whole_weights = largest(remainders) == 0 and total < 2.0 ** 31
+    targets.unit_weights = targets.whole_weights and largest(most) <= 1
     if not targets.whole_weights:
         total = 0
         for row in range(n):

@@ -12,9 +12,9 @@ from ..base.picks cimport find_within
 from ..base.runtime cimport scratch
 from ..base.sorting cimport index_of, item_of, key_of
 from ..criterion.bounds cimport Bins, add_deviations, bounded_width, legal_bound, needs_deviations
-from ..criterion.gains cimport ILLEGAL, Cuts
+from ..criterion.gains cimport ILLEGAL
 from ..criterion.node cimport Node, most_words, room_for_terms
-from ..criterion.sums cimport Terms, add_row
+from ..criterion.sums cimport Cuts, Terms, add_row
 from .cuts cimport (
     CutList, Order, Scorer, allocate_cuts, allocate_words, could_win, make_room, score_cuts,
     score_waiting, stride_for, write_cut,
@@ -80,7 +80,9 @@ cdef inline Terms with_deviations(
     return Terms(bins.terms, NULL, bounded_width(node))
 
 
-cdef inline void bound_bins(const Node* node, double* means, Pending* pending) noexcept nogil:
+cdef inline void bound_bins(
+    const Node* node, double* means, double bar, Pending* pending
+) noexcept nogil:
     cdef Py_ssize_t i, stride = stride_for(pending.n_bins)
     cdef const int64_t* ends
     cdef vec bound, top = splat(ILLEGAL)
@@ -90,7 +92,7 @@ cdef inline void bound_bins(const Node* node, double* means, Pending* pending) n
         (pending.edges + i * stride - 1)[0] = 0
     for i in range(n_vectors(pending.n_bins)):
         ends = pending.edges + i * LANES
-        bound = legal_bound(node, Bins(Cuts(ends - 1, stride), Cuts(ends, stride), means))
+        bound = legal_bound(node, Bins(Cuts(ends - 1, stride), Cuts(ends, stride), means, bar))
         store(pending.bounds + i * LANES, bound)
         top = vmax(bound, top)
     pending.top_bound = largest(top)
@@ -119,7 +121,7 @@ cdef inline void bin_and_bound(
     bins.edges.n = 0
     cut_after_bins(&binned, histogram, &bins.edges)
     score_cuts(node, &bins.edges, &scorer.best)
-    bound_bins(node, bins.means, pending)
+    bound_bins(node, bins.means, scorer.best.gain, pending)
     bins.n_pending += 1
 
 

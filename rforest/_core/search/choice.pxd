@@ -112,13 +112,12 @@ cdef inline Plan plan_tree(
 ) noexcept nogil:
     cdef Plan plan
     plan.counts_classes = counts_classes(settings, table, targets)
-    plan.reads_all = n_searchable <= min(
+    plan.reads_all = not settings.skip_constant_features and n_searchable <= min(
         READ_PER_DRAWN * settings.max_features, MAX_TINY_ORDERS // 2
     )
     plan.most_tiny_rows = (
         is_on(settings, TINY) and may_estimate(settings, table, targets)
         and settings.criterion.terms == NUMBERS and targets.whole_weights
-        and not settings.skip_constant_features
         and (
             plan.reads_all or settings.random_thresholds
             or settings.max_features <= MAX_DRAWN_BY_TINY_NODES
@@ -141,12 +140,11 @@ cdef inline bint is_small(const Settings* settings, int32_t n_rows) noexcept nog
     return is_on(settings, THRESHOLDS) and n_rows <= MAX_SMALL_ROWS
 
 
-cdef inline bint suits_few_codes(const Settings* settings, Py_ssize_t n_drawn) noexcept nogil:
+cdef inline bint suits_few_codes(
+    const Settings* settings, Py_ssize_t n_drawn, int32_t least_rows
+) noexcept nogil:
     """Tell whether to look for features that have a lane for each of their cuts."""
-    return (
-        n_drawn > MIN_FEATURES_FROM_TABLE and settings.min_samples_leaf == 1
-        and is_on(settings, THRESHOLDS)
-    )
+    return n_drawn > MIN_FEATURES_FROM_TABLE and least_rows == 1 and is_on(settings, THRESHOLDS)
 
 
 cdef inline int32_t most_coarse_codes(

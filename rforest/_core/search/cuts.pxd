@@ -7,7 +7,6 @@ sequence.
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 
-from ..base.floats cimport double_bits
 from ..base.lanes cimport (
     LANES, PADDING, bits_of, from_bits, largest, load, long_if_equal, long_load, long_smallest,
     long_splat, long_store, lvec, n_vectors, specialised, splat, store, vec, vmax, vmin,
@@ -15,11 +14,11 @@ from ..base.lanes cimport (
 from ..base.network cimport MAX_SORTED_KEYS, Keys
 from ..base.runtime cimport scratch
 from ..criterion.gains cimport (
-    ILLEGAL, Cuts, PackedSum, has_one_quadratic_word, left_of, legal_gain, one_word_gain,
-    packed_sum,
+    ILLEGAL, contrast_of, has_one_quadratic_sum, if_enough_rows, if_heavy_enough, left_of,
+    legal_gain,
 )
-from ..criterion.node cimport Node, most_words
-from ..criterion.sums cimport Field, Terms
+from ..criterion.node cimport Limits, Node, most_words
+from ..criterion.sums cimport Cuts, Field, Terms, to_units, unpack, values_in
 
 
 cdef enum:
@@ -126,23 +125,38 @@ cdef inline void weigh_classes(const Node* node, const CutList* cuts) noexcept n
         weight = splat(0)
         for s in range(1, node.classes.output_ends[0]):
             weight += left_of(node, Cuts(words, cuts.stride), s)
-        long_store(words, (
-            long_load(words) & long_splat(~field.mask)
-            | bits_of(weight + splat(field.bias)) - long_splat(double_bits(field.bias))
-        ))
+        long_store(words, long_load(words) & long_splat(~field.mask) | to_units(field, weight))
 
 
-cdef inline vec score_one_word(const Node* node, const CutList* cuts) noexcept nogil:
-    cdef PackedSum total = packed_sum(node, node.total_words[0])
-    cdef vec gain, top = splat(ILLEGAL)
-    cdef const int64_t* words = cuts.words
-    cdef double* gains = cuts.gains
-    cdef Py_ssize_t vector
-    for vector in range(n_vectors(cuts.n)):
-        gain = one_word_gain(&total, long_load(words + vector * LANES))
-        store(gains + vector * LANES, gain)
+cdef inline specialised score_one_sum(
+    const Node* node, const CutList* cuts, bint is_plain, vec* highest
+) noexcept nogil:
+    """The commonest case. If it `is_plain`, with one word and no limits, every cut is legal but
+    one with an empty side. That gains 0 / 0, which no comparison lets win.
+    """
+    cdef Field weights = node.layout.fields[0], sums = node.layout.fields[1]
+    cdef Field counts = node.layout.count
+    cdef Limits limits = node.limits
+    cdef CutList own = cuts[0]
+    cdef bint counts_rows = node.layout.counts_rows
+    cdef vec weight = splat(node.totals[0]), total = splat(node.totals[1])
+    cdef vec left, right, gain, n_rows = splat(node.rows.n), top = splat(ILLEGAL)
+    cdef Py_ssize_t at = 0
+    weights.shift, sums.word = 0, 0 if is_plain else sums.word
+    while at < own.n:
+        left = unpack(weights, long_load(own.words + at))
+        right = weight - left
+        gain = contrast_of(values_in(&sums, own.words + at, own.stride), total, left, right)
+        gain = gain * gain / (left * right)
+        if not is_plain:
+            gain = if_heavy_enough(&limits, left, right, gain)
+        if not is_plain and counts_rows:
+            left = values_in(&counts, own.words + at, own.stride)
+            gain = if_enough_rows(&limits, left, n_rows - left, gain)
+        store(own.gains + at, gain)
         top = vmax(gain, top)
-    return top
+        at += LANES
+    highest[0] = top
 
 
 cdef inline vec score_any(const Node* node, const CutList* cuts) noexcept nogil:
@@ -173,13 +187,14 @@ cdef inline int64_t lowest_id_with(const CutList* cuts, double gain) noexcept no
 cdef inline void score_cuts(const Node* node, const CutList* cuts, Best* best) noexcept nogil:
     cdef Py_ssize_t j
     cdef vec top
-    long_store(cuts.words + cuts.n, long_splat(0))
-    if has_one_quadratic_word(node) and not node.limits.are_set:
-        top = score_one_word(node, cuts)
-    else:
-        for j in range(1, node.layout.n_words):
-            long_store(cuts.words + j * cuts.stride + cuts.n, long_splat(0))
+    for j in range(node.layout.n_words):
+        long_store(cuts.words + j * cuts.stride + cuts.n, long_splat(0))
+    if not has_one_quadratic_sum(node) or cuts.direction:
         top = score_any(node, cuts)
+    elif node.layout.n_words == 1 and not node.limits.are_set:
+        score_one_sum(node, cuts, True, &top)
+    else:
+        score_one_sum(node, cuts, False, &top)
     cdef double gain = largest(top)
     if gain >= best.gain and gain != ILLEGAL:
         offer(best, lowest_id_with(cuts, gain), gain)

@@ -2,7 +2,8 @@
 from libc.stdint cimport int32_t, int64_t
 
 from ..base.lanes cimport (
-    LANES, add_unless_greater, long_load, long_load_ints, long_splat, long_sum, lvec, n_vectors,
+    LANES, add_unless_greater, long_lane_numbers, long_load, long_load_ints, long_shuffle,
+    long_splat, long_store, long_sum, lvec, n_vectors,
 )
 from ..base.picks cimport find_within
 from ..criterion.sums cimport add_up
@@ -20,6 +21,32 @@ cdef inline int64_t word_up_to(const Order* order, int32_t last_key) noexcept no
             long_load(terms + i * LANES),
         )
     return long_sum(left)
+
+
+cdef inline void two_words_up_to(
+    const Order* order, int32_t last_key, int64_t* words
+) noexcept nogil:
+    """A vector of keys stands for two vectors of terms."""
+    cdef const int32_t* keys = order.keys.values
+    cdef const int64_t* terms = order.terms.values
+    cdef int64_t sums[2 * LANES]
+    cdef lvec key, lanes = long_lane_numbers(), first = long_splat(0), second = long_splat(0)
+    cdef Py_ssize_t i
+    for i in range(n_vectors(order.keys.n)):
+        key = long_load_ints(keys + i * LANES)
+        first = add_unless_greater(
+            long_shuffle(key, key, lanes >> 1), long_splat(last_key), first,
+            long_load(terms + 2 * i * LANES),
+        )
+        second = add_unless_greater(
+            long_shuffle(key, key, lanes + long_splat(LANES) >> 1), long_splat(last_key), second,
+            long_load(terms + (2 * i + 1) * LANES),
+        )
+    long_store(sums, first)
+    long_store(sums + LANES, second)
+    words[0] = words[1] = 0
+    for i in range(2 * LANES):
+        words[i % 2] += sums[i]
 
 
 cdef inline void words_up_to(
@@ -45,6 +72,8 @@ cdef inline void list_given_cut(
 ) noexcept nogil:
     if scorer.node.layout.n_words == 1 and not order.terms.slots:
         words[0] = word_up_to(order, last_key)
+    elif scorer.node.layout.n_words == 2 and not order.terms.slots:
+        two_words_up_to(order, last_key, words)
     else:
         words_up_to(scorer, order, last_key, places, words)
     make_room(scorer, 1, order.direction)

@@ -3,13 +3,13 @@
 The rows are sorted, and each side is followed row by row. A side's *merit* is minus its weighted
 impurity, up to terms that all cuts share.
 """
-from libc.math cimport log
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from ..base.lanes cimport largest, splat
 from ..base.runtime cimport scratch
 from ..base.sorting cimport index_of, key_of
+from ..criterion.entropy cimport x_log_x_in
 from ..criterion.gains cimport if_monotonic, sides_fit
 from ..criterion.medians cimport (
     MedianSide, allocate_medians, fall_in_error, find_median, leave_side, link_all_rows,
@@ -61,10 +61,6 @@ cdef inline bint ends_a_side(
     return not 0 <= i + step < n or key_of(items[i]) != key_of(items[i + step])
 
 
-cdef inline double x_log_x(double x) noexcept nogil:
-    return x * log(x) if x > 0 else 0
-
-
 cdef inline void sweep_classes(
     Sweep* sweep, Side side, Py_ssize_t i, Py_ssize_t step
 ) noexcept nogil:
@@ -82,13 +78,13 @@ cdef inline void sweep_classes(
                 label_at(node.targets, node.rows, place, output)
             ]
             sums[0] += row_weight
-            term = sums[0] * sums[0] if node.gain == QUADRATIC else x_log_x(sums[0])
+            term = sums[0] * sums[0] if node.gain == QUADRATIC else x_log_x_in(node, sums[0])
             total += term - sums[1]
             sums[1] = term
         if node.gain == QUADRATIC:
             side.merits[i] = total / weight * node.totals[0]
         elif ends_a_side(sweep.items, n, i, step):
-            side.merits[i] = total - n_outputs * x_log_x(weight)
+            side.merits[i] = total - n_outputs * x_log_x_in(node, weight)
         i += step
 
 

@@ -174,7 +174,7 @@ cdef inline specialised count_in_form(Finder* finder, Py_ssize_t n, Form form) n
     start_shortlist(job.cuts)
     counter.n_stored = counter.n_keyed = 0
     if not finder.settings.random_thresholds:
-        if suits_few_codes(finder.settings, n):
+        if suits_few_codes(finder.settings, n, job.counts.least_rows):
             count_few_codes(finder, job, &n)
         if n and is_small(finder.settings, n_rows):
             count_small_node(finder, job, &n, n_boundaries)

@@ -12,6 +12,8 @@ from ..tree.structure cimport Span
 
 cdef enum:
     MAX_CANDIDATES = 32
+    COPIES_PER_SWAP = 16  # of features in the list, for the same time
+    SWAPS_PER_CALL = 16
 
 
 cdef struct Candidate:
@@ -36,6 +38,7 @@ cdef struct DrawnFeature:
 
 cdef struct Draws:
     int32_t* features  # those that the tree may use
+    const int32_t* unshuffled  # the same
     Py_ssize_t n_features
     const Variants* variants  # per feature, or NULL
     const int32_t* searchable  # by a small node: those features, or their variants in their place
@@ -81,9 +84,9 @@ cdef inline void list_variants(Draws* draws, const int32_t* features) noexcept n
 cdef inline void offer_features(
     Draws* draws, const int32_t* features, Py_ssize_t n, Py_ssize_t n_in_table
 ) noexcept nogil:
-    """Start on a new tree."""
+    """Start on a new tree. The caller keeps its features alive."""
     draws.n_features = draws.n_searchable = n
-    draws.searchable = draws.features
+    draws.searchable = draws.unshuffled = features
     if draws.variants:
         list_variants(draws, features)
     memcpy(draws.features, features, n * sizeof(int32_t))
@@ -165,5 +168,8 @@ cdef inline void undo_draws(Draws* draws) noexcept nogil:
     cdef int32_t* features = draws.features
     cdef const DrawnFeature* drawn = draws.drawn
     cdef Py_ssize_t draw
+    if draws.n_drawn > SWAPS_PER_CALL + draws.n_features // COPIES_PER_SWAP:
+        memcpy(features, draws.unshuffled, draws.n_features * sizeof(int32_t))
+        return
     for draw in range(draws.n_drawn - 1, -1, -1):
         features[draw], features[drawn[draw].source] = features[drawn[draw].source], features[draw]

@@ -3,7 +3,9 @@ from libc.stdint cimport int32_t, uint64_t
 
 from ..base.network cimport Keys
 from ..base.runtime cimport scratch
-from ..criterion.describe cimport allocate_describer, decrease_in_impurity, describe
+from ..criterion.describe cimport (
+    allocate_describer, decrease_in_impurity, describe, start_describer,
+)
 from ..criterion.gains cimport ILLEGAL
 from ..criterion.node cimport Node
 from ..data.settings cimport COUNT_BITS, Rows, Settings, Targets
@@ -71,6 +73,7 @@ cdef inline void start_splitter(
     """Start on the subtree of a node whose rows the splitter holds."""
     cdef Finder* finder = &splitter.finder
     cdef const Table* table = finder.reader.table
+    start_describer(&finder.describer, &finder.node)
     offer_features(&finder.draws, features, n_features, table.n_features)
     finder.plan = plan_tree(finder.settings, table, finder.node.targets, finder.draws.n_searchable)
     finder.kept.subtree = Span(0, 0)

@@ -177,25 +177,29 @@ cdef inline double search_drawn_features(
     cdef Members found_left
     cdef Py_ssize_t n
     cdef double gain
+    cdef bint is_first
+    # Only a reading tells whether a feature varies, but has no legal cut.
+    cdef bint is_variation_unknown = finder.plan.reads_all and finder.node.limits.are_set
     best.gain = ILLEGAL
     start_draws(draws, span, seed)
     while (n := draw_round(finder, &rounds)) >= 0:
-        # With limits, it is not known whether a feature varied, but had no legal cut.
-        if (draws.n_drawn > rounds.quota and finder.node.limits.are_set) or not offer_candidates(
-            subtree, finder, n, members.bits
+        if (
+            is_variation_unknown and draws.n_drawn > rounds.quota
+            or not offer_candidates(subtree, finder, n, members.bits)
         ):
             best.gain = NAN
             break
         if not search_orders(subtree, finder, members, seed):
             continue
         # The first cut is written in place, since it mostly stays.
+        is_first = best.gain == ILLEGAL
         gain = write_split(
             subtree, finder, members, seed, first_drawn(subtree.orders),
-            &found if draws.n_varying else split, &found_left if draws.n_varying else left,
+            split if is_first else &found, left if is_first else &found_left,
         )
-        if draws.n_varying and gain > best.gain:
+        if not is_first and gain > best.gain:
             split[0], left[0] = found, found_left
-        best.gain, draws.n_varying = max(best.gain, gain), 1
+        best.gain, draws.n_varying = max(best.gain, gain), max(draws.n_varying, 1)
     undo_draws(draws)
     return best.gain
 

@@ -116,18 +116,20 @@ cdef inline bint is_pure(const TinySubtree* subtree, uint32_t members) noexcept 
 
 
 cdef inline bint offer_candidates(
-    TinySubtree* subtree, const Finder* finder, Py_ssize_t n, uint32_t members
+    TinySubtree* subtree, Finder* finder, Py_ssize_t n, uint32_t members
 ) noexcept nogil:
     """Give the orders of the drawn features their draws. Return False if one is not supported."""
     cdef TinyOrders* orders = subtree.orders
-    cdef const Draws* draws = &finder.draws
-    cdef int32_t feature, order
+    cdef Draws* draws = &finder.draws
+    cdef int32_t feature, order, n_orders
     cdef Py_ssize_t i
     if not finder.plan.reads_all:
         orders.n = 0
         for i in range(n):
-            if read_feature(subtree, finder, draws.candidates[i].feature, members) < 0:
+            n_orders = read_feature(subtree, finder, draws.candidates[i].feature, members)
+            if n_orders < 0:
                 return False
+            draws.n_varying += n_orders > 0
         mark_orders(orders, 0)  # they are in the order of their draws
         return True
     mark_orders(orders, NOT_DRAWN)
