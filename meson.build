@@ -111,8 +111,8 @@ hot_modules = [
 ]
 plain_modules = [
   'base/runtime', 'data/hashes', 'tree/layout', 'tree/topology', 'encoding/encoder',
-  'grow/filling', 'predict/paths', 'predict/trunks', 'reduce/quantiles', 'reduce/sample_lists', 'reduce/survival',
-  'explain/dependence',
+  'grow/filling', 'grow/newton', 'predict/paths', 'predict/trunks', 'reduce/quantiles',
+  'reduce/sample_lists', 'reduce/survival', 'explain/dependence',
 ]
 
 # Memoryviews and Cython's other helpers are most of a small module's code. This one holds them.

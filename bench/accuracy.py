@@ -41,12 +41,14 @@ FROM_RDATASETS = [
 NUMBERED_LEVELS = {"movieId", "userId", "id", "lea", "school", "student", "flight"}
 
 
-def packaged() -> Iterator[tuple[str, Data]]:
-    for package, name, target, leaks in FROM_RDATASETS:
+def packaged(
+    tables: list[tuple[str, str, str, list[str]]] = FROM_RDATASETS, most_rows: int = MOST_ROWS
+) -> Iterator[tuple[str, Data]]:
+    for package, name, target, leaks in tables:
         frame = r_table(package, name, target).drop(columns=leaks)
         for column in NUMBERED_LEVELS.intersection(frame):
             frame[column] = frame[column].map("no. {}".format)
-        yield name, raw_set(frame.sample(min(len(frame), MOST_ROWS), random_state=0))
+        yield name, raw_set(frame.sample(min(len(frame), most_rows), random_state=0))
 
 
 def text_columns(X: pd.DataFrame) -> list[str]:

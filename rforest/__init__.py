@@ -6,6 +6,7 @@ from types import ModuleType
 
 from . import inspection, model_selection
 from ._core import BUILD, available_builds
+from ._estimators.boosted import BoostedForestClassifier, BoostedForestRegressor
 from ._estimators.convert import from_sklearn
 from ._estimators.forests import (
     ExtraTreesClassifier,
@@ -28,6 +29,8 @@ __version__ = version("rforest")
 
 __all__ = [
     "BUILD",
+    "BoostedForestClassifier",
+    "BoostedForestRegressor",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "ExtraTreeClassifier",

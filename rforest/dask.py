@@ -74,7 +74,9 @@ def fit(
         The same object, fitted.
     """
     if not isinstance(model, Forest):
-        raise TypeError(f"model must be an rforest forest, not {type(model).__name__}.")
+        raise TypeError(
+            f"model must be an rforest forest of independent trees, not {type(model).__name__}."
+        )
     spec, n_threads = spec_of(model), count_threads(model.n_jobs)
     check_spec(spec)
     data = read_dataset(spec, evaluate_once(X, y, sample_weight))

@@ -18,6 +18,7 @@ FORESTS = [
     rforest.ExtraTreesClassifier,
     rforest.ExtraTreesRegressor,
 ]
+BOOSTED = [rforest.BoostedForestClassifier, rforest.BoostedForestRegressor]
 DROP_INS = TREES + FORESTS
 ESTIMATORS = [*DROP_INS, rforest.RandomForestQuantileRegressor]
 
@@ -27,7 +28,7 @@ EXACT = {"n_estimators": 2, "bootstrap": False, "max_features": None, "random_st
 
 def small(kind, **parameters):
     """Return a seeded estimator; a forest has few trees."""
-    size = {} if kind in TREES else {"n_estimators": 8}
+    size = {} if kind in TREES else {"max_iter" if kind in BOOSTED else "n_estimators": 8}
     return kind(**{"random_state": 0} | size | parameters)
 
 

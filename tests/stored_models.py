@@ -32,12 +32,13 @@ MODELS = {
         n_estimators=3, max_samples=32, contamination=0.1, random_state=0
     ),
     "survival": rforest.RandomSurvivalForest(n_estimators=2, **COMMON),
+    "boosted": rforest.BoostedForestClassifier(max_iter=2, max_leaf_nodes=4, random_state=0),
     "copies": rforest.RandomForestClassifier(
         20, calibration="isotonic", warm_start=True, random_state=0, max_depth=2
     ),
 }
 #: The models that are fitted on a frame.
-RAW = {"raw", "calibrated", "copies"}
+RAW = {"raw", "calibrated", "copies", "boosted"}
 
 
 def table(rows):

@@ -29,7 +29,7 @@ LAYERS = {
         "_forest",
         "_core _sklearn",
     ],
-    "rforest._forest": ["explain grow", "predict", "*"],
+    "rforest._forest": ["boost", "explain grow", "predict", "*"],
     "rforest._core": [
         "explain grow predict reduce",
         "encoding",

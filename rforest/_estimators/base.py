@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import threading
+import warnings
 from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import scipy.sparse
 import sklearn
+from numpy.typing import ArrayLike
+from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -16,11 +19,12 @@ from .._export import sklearn_model
 from .._export.limits import require_exportable
 from .._forest.explain.dependence import Grid, average_by_recursion
 from .._forest.explain.mean import TreeMean
+from .._forest.grow.backends import count_threads
 from .._forest.predict.ensemble import Reduction
 from .._forest.predict.paths import decision_paths
 from .._forest.stored import require
 from .._forest.types import MAX_ROWS, Array, Matrix
-from .._input.containers import TableLike, as_table, is_records
+from .._input.containers import TableLike, as_table, is_frame, is_records
 from .._input.kinds import Categories
 from .._model.fitted import FittedForest, KnownLeaves
 from .._model.outcomes import Classification
@@ -52,6 +56,7 @@ _RESULTS = {
 }
 #: Held while a model takes in edits of its attributes, which several threads may notice at once.
 TAKING_EDITS = threading.RLock()
+_FEW_ROWS = 16  # too few to be worth asking joblib about threads
 _BUILT_ON_DEMAND = {"tree_", "estimators_samples_", "_preprocessor", "_categorical_encoder"}
 
 
@@ -227,7 +232,7 @@ class Estimator(KnownToSkl2onnx, Base):
         )
 
     def _n_threads(self, n_rows: int) -> int:
-        return 1
+        return 1 if n_rows < _FEW_ROWS else count_threads(self.n_jobs)
 
     def _apply(self, X: TableLike, check_names: bool = True) -> Array:
         forest = self._fitted()
@@ -298,6 +303,13 @@ class Estimator(KnownToSkl2onnx, Base):
         points = np.hstack([schema.encode_column(*axis) for axis in axes])
         mean = TreeMean(forest.ensemble, False, schema.column_of_feature)
         return average_by_recursion(mean, Grid(features, points), self._n_threads(MAX_ROWS)).T
+
+
+def warn_of_column(y: ArrayLike) -> None:
+    """Call this from `fit`, once y has been read."""
+    if np.shape(y if is_frame(y) else np.asarray(y))[1:] == (1,):
+        message = "A column-vector y was passed when a 1d array was expected; use ravel()."
+        warnings.warn(message, DataConversionWarning, stacklevel=3)
 
 
 def column_names(forest: FittedForest) -> dict[str, object]:

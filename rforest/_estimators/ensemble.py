@@ -5,7 +5,6 @@ from __future__ import annotations
 import warnings
 from typing import ClassVar, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, csr_matrix
 from sklearn.base import BaseEstimator, is_classifier
@@ -15,14 +14,13 @@ from sklearn.ensemble import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from sklearn.exceptions import DataConversionWarning
 
 from .._export import sklearn_model
 from .._export.limits import ExportError
 from .._forest.grow.backends import count_threads
 from .._forest.settings import Gain
 from .._forest.types import Array
-from .._input.containers import TableLike, is_frame
+from .._input.containers import TableLike
 from .._model.fitted import FittedForest
 from .._model.fitting import fit_forest, read_training_data
 from .._model.out_of_bag import HeldOut
@@ -32,7 +30,7 @@ from .._model.samplers import Sampler
 from .._model.spec import Columns, ForestSpec, Growth
 from .._persist.state import State, reading
 from . import members
-from .base import TAKING_EDITS, Estimator, column_names
+from .base import TAKING_EDITS, Estimator, column_names, warn_of_column
 from .parameters import GAINS, draw_seeds, from_parameters
 from .scoring import out_of_bag_results, refuse_unscorable
 from .trees import DecisionTreeRegressor, TreeEstimator
@@ -43,11 +41,6 @@ _TAKEN_FOR_MEANS = (
     ExtraTreesClassifier,
     ExtraTreesRegressor,
 )
-_FEW_ROWS = 16  # too few to be worth asking joblib about threads
-
-
-def _is_column(y: ArrayLike) -> bool:
-    return np.shape(y if is_frame(y) else np.asarray(y))[1:] == (1,)
 
 
 class Forest(Estimator):
@@ -98,9 +91,7 @@ class Forest(Estimator):
         earlier = self._forest_to_extend() if is_warm else None
         n_threads = count_threads(self.n_jobs)
         data = read_training_data(spec, X, y, sample_weight, sample_groups, earlier, n_threads)
-        if data.targets.n_outputs == 1 and _is_column(y):
-            message = "A column-vector y was passed when a 1d array was expected; use ravel()."
-            warnings.warn(message, DataConversionWarning, stacklevel=2)
+        warn_of_column(y)
         if spec.sampler.is_scored:
             refuse_unscorable(data.outcome)
         seeds = self._draw_seeds()[len(earlier.trees) if earlier else 0 :]
@@ -185,9 +176,6 @@ class Forest(Estimator):
                 holder.forest = members.join_members(holder.forest, current)
                 holder.members, holder.last_edit = current.copy(), last_edit
         return holder.forest
-
-    def _n_threads(self, n_rows: int) -> int:
-        return 1 if n_rows < _FEW_ROWS else count_threads(self.n_jobs)
 
     def _each_tree(self, forest: FittedForest, X: TableLike) -> Array:
         """Return each tree's numbers or class indices, as (rows, trees, outputs)."""

@@ -96,6 +96,9 @@ class TreeEstimator(Estimator):
         if was_fitted:
             TreeEstimator.last_edit = object()
 
+    def _n_threads(self, n_rows: int) -> int:
+        return 1
+
     def _derived_attributes(self, forest: FittedForest) -> dict[str, object]:
         attributes = super()._derived_attributes(forest)
         if "n_classes_" in attributes:

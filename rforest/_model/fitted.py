@@ -73,4 +73,4 @@ class FittedForest:
 
 
 def shape_of(schema: Schema, outcome: Outcome) -> Shape:
-    return Shape(schema.n_categories, int(outcome.n_outputs), tuple(map(len, outcome.classes)))
+    return Shape(schema.n_categories, *outcome.leaf_layout)

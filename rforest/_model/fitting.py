@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._forest.grow.backends import count_threads, grow_trees
-from .._forest.grow.categories import read_level_rows
+from .._forest.grow.categories import LevelRows, read_level_rows
 from .._forest.grow.gathering import gather_rows
 from .._forest.grow.growing import ForestPlan
 from .._forest.grow.table import RankedTable
@@ -82,26 +82,30 @@ def plan_forest(
     )
     table = table or data.table_for_growth(settings, n_threads)
     sampling = replace(sampling, fingerprint=data.fingerprint(table))
-    level_rows, is_guarded = None, data.schema.levels and spec.columns.guards_categories
-    if is_guarded and (targets := data.outcome.targets_to_encode(data.targets, data.weights)):
-        level_rows = read_level_rows(
-            data.features,
-            table.n_categories,
-            targets,
-            sampling,
-            data.copies,
-            table.row_order,
-            n_threads,
-        )
     return ForestPlan(
         table,
         data.targets,
         sampling,
         settings,
         payload=spec.payload and spec.payload(data),
-        level_rows=level_rows,
+        level_rows=level_rows_of(spec, data, sampling, table, n_threads),
         matrix=data.matrix if sampling.growing_share else None,
     )
+
+
+def level_rows_of(
+    spec: ForestSpec, data: TrainingData, sampling: Sampling, table: RankedTable, n_threads: int
+) -> LevelRows | None:
+    """Return what the trees' encodings of categories are learnt from, if they have any."""
+    is_guarded = data.schema.levels and spec.columns.guards_categories
+    targets = is_guarded and data.outcome.targets_to_encode(data.targets, data.weights)
+    if not targets:
+        return None
+    X, copies = data.features, data.copies
+    rows = read_level_rows(
+        X, table.n_categories, targets, sampling, copies, table.row_order, n_threads
+    )
+    return rows if len(rows.plan.encoded) else None
 
 
 def _plan_on_drawn_rows(

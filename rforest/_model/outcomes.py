@@ -35,6 +35,11 @@ class Outcome(Stored):
         """Each output's classes; none unless this is a classification."""
         return []
 
+    @property
+    def leaf_layout(self) -> tuple[int, tuple[int, ...]]:
+        """The number of outputs that a leaf has, and of each one's classes if it holds shares."""
+        return int(self.n_outputs), tuple(map(len, self.classes))
+
     @classmethod
     def read(
         cls, columns: list[Array], weights: Array | None, criterion: Criterion

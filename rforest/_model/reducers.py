@@ -26,6 +26,8 @@ class Reducer(Stored):
     #: The fields that follow the estimator's parameters of the same names, without a new fit.
     parameters: ClassVar[tuple[str, ...]] = ()
     learns_out_of_bag: ClassVar[bool] = False
+    #: Whether the trees add up to log odds, which are explained in place of the probabilities.
+    sums_log_odds: ClassVar[bool] = False
 
     @property
     def name(self) -> str:
@@ -86,7 +88,7 @@ class Reducer(Stored):
 class Aggregation(Reducer, name="aggregation"):
     """The mean or median of the trees' values, or the shares of their votes."""
 
-    parameters: ClassVar = ("aggregation",)
+    parameters: ClassVar[tuple[str, ...]] = ("aggregation",)
 
     aggregation: str = "mean"
 

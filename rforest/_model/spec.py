@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from numbers import Integral
 from typing import TYPE_CHECKING, TypeAlias
 
+from .._forest.boost.stages import Boosting
 from .._forest.grow.growing import LeafPayload
 from .._forest.settings import Criterion, Gain, Settings
 from .._forest.tree import Shape
@@ -103,6 +104,8 @@ class ForestSpec:
     payload: Payload | None = None
     #: How the leaves that a row reaches become its prediction.
     reducer: Reducer
+    #: If given, trees are grown in stages on the gradients of a loss, and not side by side on y.
+    boosting: Boosting | None = None
 
     columns: Columns = field(default_factory=Columns)
     growth: Growth = field(default_factory=Growth)

@@ -80,6 +80,11 @@ class TrainingData:
             n_categories = self.schema.n_categories
             return table_for_growth(self.features, n_categories, self.targets, settings, n_threads)
 
+    def ranked(self, n_threads: int, may_stay_raw: bool = False) -> RankedTable:
+        """Rank the features, with the rows in their own order."""
+        with self._naming_overflow():
+            return rank_table(self.features, self.schema.n_categories, n_threads, may_stay_raw)
+
     def table_of_rows(self, rows: Array | slice, n_threads: int) -> RankedTable:
         """Rank some rows for random splits, with infinity as the largest float32."""
         rank = partial(
@@ -100,11 +105,7 @@ class TrainingData:
 
     def fingerprints(self, n_threads: int) -> set[int]:
         """Return every fingerprint that a fit on this data can have left."""
-        with self._naming_overflow():
-            table = rank_table(
-                self.features, self.schema.n_categories, n_threads, may_stay_raw=True
-            )
-        fingerprint = self.fingerprint(table)
+        fingerprint = self.fingerprint(self.ranked(n_threads, may_stay_raw=True))
         return {fingerprint, fingerprint % 2**64}  # format 1 has only the lower bits
 
     def _checksum_of(self, features: Array) -> int:

@@ -167,7 +167,8 @@ def _predict_on_grid(
     forest: FittedForest, X: Matrix, shares: Array, grid: Grid, keep_rows: bool, n_threads: int
 ) -> tuple[Array, Array]:
     """Return the average as (entries, points), and the rows kept as (entries, rows, points)."""
-    reducer, n_entries, n_points = forest.reducer, forest.shape.n_values, len(grid.points)
+    reducer, n_points = forest.reducer, len(grid.points)
+    n_entries = sum(map(len, forest.outcome.classes)) or forest.shape.n_values
     individual = np.empty((n_entries, len(shares) * keep_rows, n_points))
     if reducer.name in SUMS and not keep_rows:
         mean = tree_mean(forest, vote=reducer.name == "vote")

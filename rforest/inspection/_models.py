@@ -6,6 +6,8 @@ from sklearn.pipeline import Pipeline
 from .._estimators.access import features_of, forest_of
 from .._estimators.base import Estimator
 from .._estimators.convert import from_sklearn
+from .._estimators.ensemble import Forest
+from .._estimators.trees import TreeEstimator
 from .._forest.explain.mean import TreeMean
 from .._forest.types import Matrix
 from .._input.containers import TableLike
@@ -15,10 +17,14 @@ from .._model.fitted import FittedForest
 SUMS = ("mean", "vote")
 
 
-def require_model(model: object, kind: type, name: str) -> None:
+def require_forest(model: object, or_tree: bool = False) -> None:
+    """A boosted forest is refused too: each of its trees only corrects those before it."""
     _refuse_wrapper(model)
-    if not isinstance(model, kind):
-        raise TypeError(f"model must be an rforest {name}, not {type(model).__name__}.")
+    if not isinstance(model, (Forest, TreeEstimator) if or_tree else Forest):
+        raise TypeError(
+            f"model must be an rforest {'tree or ' * or_tree}forest of independent trees, "
+            f"not {type(model).__name__}."
+        )
 
 
 def _refuse_wrapper(model: object) -> None:

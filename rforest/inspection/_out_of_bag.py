@@ -23,7 +23,7 @@ from .._forest.types import Array
 from .._input.containers import TableLike
 from .._input.schema import Schema
 from .._model.out_of_bag import OutOfBag
-from ._models import require_model
+from ._models import require_forest
 
 Group: TypeAlias = int | str | Iterable[int | str]
 
@@ -160,7 +160,7 @@ class _Score:
 def _revisit(
     model: Forest, X: TableLike, y: ArrayLike, scoring: Scoring
 ) -> tuple[OutOfBag, Revisits, _Score]:
-    require_model(model, Forest, "forest")
+    require_forest(model)
     rows = out_of_bag_of(model, X, y)
     ensemble, reducer = rows.forest.ensemble, rows.forest.reducer
     reduce = None if reducer.summed else reducer.reduction(ensemble)

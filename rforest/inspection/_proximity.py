@@ -13,7 +13,7 @@ from .._estimators.base import Estimator
 from .._forest.predict.proximity import shares_of_trees
 from .._forest.types import Array
 from .._input.containers import TableLike
-from ._models import require_model
+from ._models import require_forest
 
 
 def proximity(
@@ -34,7 +34,7 @@ def proximity(
     -------
     scipy.sparse.csr_array of shape (n_samples, n_others)
     """
-    require_model(model, Estimator, "tree or forest")
+    require_forest(model, or_tree=True)
     if n_neighbors is not None:
         check_scalar(n_neighbors, "n_neighbors", Integral, min_val=1)
     forest = forest_of(model)

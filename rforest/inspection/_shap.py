@@ -40,6 +40,7 @@ def shap_values(
     """Return exact SHAP values: how far each column moves each row's prediction from the base.
 
     A row's values and its base value add up to `predict`, or for a classifier to `predict_proba`.
+    Those of a boosted classifier add up to its log odds, which `decision_function` returns.
     The model's `n_jobs` and `verbose` apply.
 
     Parameters
@@ -74,7 +75,9 @@ def shap_values(
     if output not in ("prediction", "mean"):
         raise ValueError(f"output must be 'prediction' or 'mean', not {output!r}.")
     forest = forest_of(model)
-    combination = "mean" if output == "mean" else forest.reducer.name
+    combination = (
+        "mean" if output == "mean" or forest.reducer.sums_log_odds else forest.reducer.name
+    )
     if combination not in SUMS:
         raise ValueError(
             f"This model predicts by the {combination} of its trees, which is not a sum, so "

@@ -13,7 +13,7 @@ from .._estimators.base import Estimator
 from .._forest.statistics import node_statistics
 from .._forest.tree import CATEGORY_KINDS
 from .._forest.types import Array
-from ._models import require_model, response_of
+from ._models import require_forest, response_of
 
 _ALL_NUMBERS = np.finfo(np.float32).max  # the threshold that parts only the missing values
 #: For each feature that is tested above a node, whether missing values and each level get there.
@@ -88,7 +88,7 @@ class TreeWords:
         max_levels: int | None,
         decimals: int,
     ) -> None:
-        require_model(model, Estimator, "tree or forest")
+        require_forest(model, or_tree=True)
         forest = forest_of(model)
         trees = forest.ensemble.trees
         if not -len(trees) <= index < len(trees):

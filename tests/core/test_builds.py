@@ -61,6 +61,8 @@ def print_digests(folder):
         yield small(rforest.RandomForestQuantileRegressor).fit(X, y).predict(X)
         times = np.rec.fromarrays([X[::-1, 3] == 0, abs(y).round(1)], names="event,time")
         yield small(rforest.RandomSurvivalForest).fit(X, times).predict(X)
+        yield small(rforest.BoostedForestRegressor).fit(X, y).predict(X)
+        yield small(rforest.BoostedForestClassifier).fit(X, y.round().clip(-2, 2)).predict_proba(X)
 
     models = list(models_of_large_tables())
     print(rforest.BUILD)

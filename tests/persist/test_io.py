@@ -159,8 +159,10 @@ def test_no_state_makes_the_walk_leave_its_arrays(name):
         except ValueError:
             n_refused += 1
             continue
-        assert len(predictions(damaged)) == len(damaged.apply(X)) == len(X)
-        damaged.decision_path(X)
+        assert len(predictions(damaged)) == len(X)
+        if name != "boosted":  # which has no methods for single trees
+            assert len(damaged.apply(X)) == len(X)
+            damaged.decision_path(X)
     assert n_refused
 
 

@@ -134,6 +134,10 @@ cdef class Builder:
         """Let trees of whole weights grow on one row for each set of equal ones."""
         allocate_merger(&self.merger, self.memory, set_of_row, &self.targets)
 
+    def limit_leaves(self, Py_ssize_t budget):
+        """Give the next trees another budget of leaves, within the settings' own; 0 for none."""
+        self.settings.max_leaf_nodes = budget
+
     def count_searches(self):
         """Return how often each `Search` has been used."""
         return list(self.growth.splitter.finder.n_uses)

@@ -1,0 +1,254 @@
+"""Boosted forests: stages of small forests, each fitted to what those before it got wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from numbers import Integral, Real
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+
+from .._forest.boost.stages import TREES_PER_STAGE, Boosting
+from .._forest.grow.backends import count_threads
+from .._forest.settings import Gain
+from .._forest.stored import require
+from .._forest.types import Array
+from .._input.containers import TableLike
+from .._input.parameters import CategoricalFeatures, Constraints
+from .._model.boosting import Halves, LogOdds, Softmax, fit_boosted_forest, staged_values
+from .._model.fitted import FittedForest
+from .._model.fitting import read_training_data
+from .._model.outcomes import Regression
+from .._model.reducers import Aggregation
+from .._model.spec import Columns, ForestSpec, Growth
+from .._sklearn import Between
+from .base import Estimator, column_names, warn_of_column
+from .docs import documented
+from .parameters import ClassWeight, Seed, draw_seeds, from_parameters
+
+
+class BoostedForest(Estimator):
+    _rules: ClassVar = {
+        "learning_rate": [Between(Real, 0, 1, "right")],
+        "max_iter": [Between(Integral, 1, None, "left")],
+        "l2_regularization": [Between(Real, 0, None, "left"), None],
+        "early_stopping": ["boolean"],
+        "class_weight": [dict, {"balanced"}, None],
+    }
+    _docs: ClassVar = {
+        "learning_rate": (
+            "float",
+            "The share of each stage's correction that is applied. Halving it, and doubling "
+            "`max_iter`, doubles the time and the size of the model for a slightly better score.",
+        ),
+        "max_iter": ("int", f"The most stages. Each is a forest of {TREES_PER_STAGE} trees."),
+        "max_leaf_nodes": (
+            "int or None",
+            "The most leaves in a tree, which bounds the size of the model. Trees start small, and "
+            "grow from stage to stage while larger ones do better on held-out rows.",
+        ),
+        "min_samples_leaf": (
+            "int or float",
+            "The fewest rows in a leaf, among those that the tree drew: at most half of all rows. "
+            "A float is a share of all rows.",
+        ),
+        "l2_regularization": (
+            "float or None",
+            "The penalty on the squares of the leaves' values, with weights scaled to a mean of 1. "
+            "None is 10 for a regressor, and 6 divided by the number of classes for a classifier.",
+        ),
+        "max_features": (
+            "int, float, {'sqrt', 'log2'} or None",
+            "How many columns each node draws to look for its split. A float is a share of the "
+            "columns. Every other stage has extra-trees, which draw 2.5 times as many.",
+        ),
+        "early_stopping": (
+            "bool",
+            "Whether to choose the number of stages by `stopping_loss_`, which needs no validation "
+            "set. If no stage does better than chance, none is kept, and the model predicts the "
+            "mean of `y` or the shares of its classes.",
+        ),
+        "class_weight": (
+            "dict, 'balanced' or None",
+            "A weight for each class, which multiplies the weights of its rows. 'balanced' gives "
+            "all classes the same total.",
+        ),
+        "n_iter_": ("int", "The number of stages in the model."),
+        "train_loss_": (
+            "ndarray of shape (n_iter_ + 1,)",
+            "The weighted mean squared error, or log loss, of the training rows: before the first "
+            "stage, and after each.",
+        ),
+        "stopping_loss_": (
+            "ndarray of shape (n_iter_ + 1,)",
+            "The same from the trees that held each row out. It is higher than the loss on new "
+            "rows, and turns up too early, so it is no score: use cross-validation for that.",
+        ),
+        "feature_importances_": (
+            "ndarray of shape (n_features,)",
+            "Each column's share of the gain of all splits. This favours columns with many values, "
+            "which `sklearn.inspection.permutation_importance` on test rows does not.",
+        ),
+    }
+
+    def _spec(self) -> ForestSpec:
+        return ForestSpec(
+            sampler=from_parameters(Halves, self, replace=False),
+            targets=LogOdds if is_classifier(self) else Regression,
+            gain=Gain.QUADRATIC,
+            reducer=Softmax() if is_classifier(self) else Aggregation(),
+            boosting=from_parameters(Boosting, self),
+            columns=from_parameters(Columns, self),
+            growth=from_parameters(Growth, self),
+        )
+
+    def fit(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        sample_groups: ArrayLike | None = None,
+    ) -> Self:
+        """Grow the stages. If this fails or is interrupted, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : array, list, data frame or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), optional
+            Each row's weight in the loss. Only their ratios matter.
+        sample_groups : array-like of shape (n_samples,), optional
+            A label per row. Trees then hold out whole groups, so the fit stops where new groups
+            are predicted best.
+        """
+        spec, n_threads = self._checked_spec(), count_threads(self.n_jobs)
+        data = read_training_data(spec, X, y, sample_weight, sample_groups, n_threads=n_threads)
+        warn_of_column(y)
+        (seed,) = draw_seeds(self.random_state, 1)
+        forest, losses = fit_boosted_forest(spec, data, seed, n_threads, bool(self.verbose))
+        results = {"train_loss_": losses[0], "stopping_loss_": losses[1]}
+        self._wrap(forest, results | column_names(forest))
+        return self
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each column's share of the gain of all splits. Early stages gain most."""
+        forest = self._fitted()
+        total = np.zeros(forest.schema.n_features)
+        for tree in forest.trees:
+            total[tree.used_features()] += tree.gains
+        return forest.schema.sum_by_column(total / (total.sum() or 1))
+
+    def _derived_attributes(self, forest: FittedForest) -> dict[str, object]:
+        n_stages = len(forest.trees) // TREES_PER_STAGE
+        return super()._derived_attributes(forest) | {"n_iter_": n_stages}
+
+    def _check_loaded(self) -> None:
+        super()._check_loaded()
+        forest, spec = self._fitted(), self._spec()
+        kinds = type(forest.outcome), type(forest.reducer), len(forest.trees) % TREES_PER_STAGE
+        require(kinds == (spec.targets, type(spec.reducer), 1), "it is no boosted forest")
+
+    def _staged_values(self, X: TableLike) -> Iterator[Array]:
+        forest = self._fitted()
+        matrix = self._read_features(forest, X)
+        return staged_values(forest, matrix, self._n_threads(matrix.shape[0]))
+
+    def staged_predict(self, X: TableLike) -> Iterator[Array]:
+        """Yield what `predict` would return after each stage."""
+        return map(self._fitted().outcome.predictions, self._staged_values(X))
+
+    def predict(self, X: TableLike) -> Array:
+        """Return each row's number, or its most likely class."""
+        forest = self._fitted()
+        return forest.outcome.predictions(self._values(forest, X))
+
+
+@documented
+class BoostedForestRegressor(BoostedForest, RegressorMixin, BaseEstimator):
+    """Gradient boosting of small forests, for squared error. It needs no tuning.
+
+    It is usually more accurate than a random forest, and stops by itself.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(2000, random_state=0)
+    >>> model = rforest.BoostedForestRegressor(random_state=0).fit(X[:1500], y[:1500])
+    >>> model.score(X[1500:], y[1500:]) > 0.95
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        learning_rate: float = 0.25,
+        max_iter: int = 200,
+        max_leaf_nodes: int | None = 2048,
+        max_depth: int | None = None,
+        min_samples_leaf: float = 2,
+        l2_regularization: float | None = None,
+        max_features: float | str | None = 0.4,
+        early_stopping: bool = True,
+        categorical_features: CategoricalFeatures = None,
+        monotonic_cst: Constraints = None,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())
+
+
+@documented
+class BoostedForestClassifier(BoostedForest, ClassifierMixin, BaseEstimator):
+    """Gradient boosting of small forests, for the log loss of any number of classes.
+
+    It is usually more accurate than a random forest, needs no tuning, and stops by itself.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = rforest.BoostedForestClassifier(random_state=0).fit(X[::2], y[::2])
+    >>> model.score(X[1::2], y[1::2]) > 0.95
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        learning_rate: float = 0.25,
+        max_iter: int = 200,
+        max_leaf_nodes: int | None = 2048,
+        max_depth: int | None = None,
+        min_samples_leaf: float = 2,
+        l2_regularization: float | None = None,
+        max_features: float | str | None = 0.4,
+        early_stopping: bool = True,
+        categorical_features: CategoricalFeatures = None,
+        monotonic_cst: Constraints = None,
+        class_weight: ClassWeight = None,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())
+
+    def predict_proba(self, X: TableLike) -> Array:
+        """Return each class's probability, in the order of `classes_`."""
+        return self._values(self._fitted(), X)
+
+    def decision_function(self, X: TableLike) -> Array:
+        """Return the log odds of the second of two classes, or a column for each of more.
+
+        With more classes, the probabilities are the softmax of these columns.
+        """
+        forest = self._fitted()
+        margins = self._map_rows(forest, X, forest.reducer.reduction(forest.ensemble))
+        return margins[:, 0] if margins.shape[1] == 1 else margins
+
+    def staged_predict_proba(self, X: TableLike) -> Iterator[Array]:
+        """Yield what `predict_proba` would return after each stage."""
+        return self._staged_values(X)

@@ -1,0 +1,95 @@
+"""Grow regression trees on gradients, with the builder of any other forest."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._core.data.draws import Weigher
+from ..._core.grow.newton import Margins
+from ..grow.categories import LevelRows
+from ..grow.growing import make_builder
+from ..grow.table import RankedTable
+from ..sampling import EACH_ONCE
+from ..settings import Settings
+from ..targets import Targets
+from ..threads import InterruptCheck, allow_signals
+from ..tree import Shape
+from ..types import Array, Matrix
+from .rows import TrainingRows
+
+_MORE_RANDOM_CUTS = 2.5  # an extra-tree tries one cut per feature, so it draws more features
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BoostingPlan:
+    """All that the stages are grown from, but a seed."""
+
+    table: RankedTable
+    matrix: Matrix  # the same rows, as a prediction reads them
+    rows: TrainingRows
+    shape: Shape  # with an output for each margin
+    settings: Settings  # of the ordinary trees, with the most leaves that any may have
+    level_rows: LevelRows | None
+
+
+class Job(NamedTuple):
+    """What tells one tree from the others."""
+
+    pair_seed: int
+    side: int
+    seed: int
+    is_extra: bool
+    most_leaves: int
+    grain: float  # see `Margins.draw`
+    #: Splits see the gradients of many classes along this one direction, which scored as well as
+    #: seeing them all. The leaves have a step for every class.
+    direction: Array
+    #: Whether categories are encoded by y, which later stages' residuals no longer show.
+    encodes_by_y: bool
+
+
+class GradientGrower:
+    """Grows one tree after another, in any one thread at a time."""
+
+    def __init__(self, plan: BoostingPlan, margins: Margins) -> None:
+        self._plan, self._margins, n_rows = plan, margins, plan.table.n_rows
+        self._check_interrupt: InterruptCheck = allow_signals
+        # The builders read these arrays anew for each tree.
+        self._counts = np.empty(n_rows)
+        self._targets, self._encoded = np.empty((2, n_rows, 1))
+        self._weigher = Weigher(n_rows, factors=self._counts)
+        targets = Targets((), self._targets, None)
+        level_rows = plan.level_rows and replace(plan.level_rows, targets=self._encoded, n_values=1)
+        n_features = math.ceil(_MORE_RANDOM_CUTS * plan.settings.max_features)
+        extra = replace(plan.settings, random_thresholds=True, max_features=n_features)
+        self._builders = [
+            make_builder(plan.table, targets, settings, self._call_check, level_rows)
+            for settings in (plan.settings, extra)
+        ]
+
+    def grow(self, job: Job, leaf_of_row: Array, check: InterruptCheck) -> dict[str, Any]:
+        """Return the arrays of a tree's splits. The rows that it did not draw get a leaf of -1."""
+        plan, builder = self._plan, self._builders[job.is_extra]
+        self._check_interrupt = check
+        self._margins.draw(
+            job.pair_seed, job.side, job.grain, job.direction, self._counts, self._targets
+        )
+        if plan.level_rows:
+            self._encoded[:] = plan.rows.along(job.direction) if job.encodes_by_y else self._targets
+        # A tree that cannot spend its budget grows faster without one.
+        most_possible = np.count_nonzero(self._counts) // plan.settings.min_samples_leaf
+        builder.limit_leaves(job.most_leaves if job.most_leaves < most_possible else 0)
+        leaf_of_row[:] = -1
+        builder.prepare(self._weigher, EACH_ONCE, plan.shape.usable_features, job.seed, leaf_of_row)
+        builder.build()
+        (arrays,) = builder.take_arrays()
+        # Gains are per count. As totals, those of all stages can be added up.
+        gains = arrays.get("gains", np.empty(0)) * (self._counts.sum() * job.grain)
+        return {name: arrays[name] for name in ("nodes", "categories") if name in arrays} | {
+            "gains": gains
+        }
+
+    def _call_check(self) -> None:
+        self._check_interrupt()

@@ -1,0 +1,51 @@
+"""The training rows of a boosted forest, in the units in which its penalty is measured."""
+
+import math
+
+import numpy as np
+
+from ..settings import Criterion
+from ..targets import Targets
+from ..types import Array
+
+_LEAST_SHARE = 1e-15  # of a class without weight, whose log odds must still be finite
+
+
+class TrainingRows:
+    """Weights have a mean of 1, and numbers are centred and scaled. So neither unit matters."""
+
+    def __init__(self, targets: Targets, weights: Array | None, unit_of_row: Array | None) -> None:
+        n_rows = len(targets.values)
+        self.weights = np.ones(n_rows) if weights is None else weights / weights.max()
+        self.weights /= self.weights[self.weights > 0].mean()
+        self.unit_of_row = np.arange(n_rows, dtype=np.int32) if unit_of_row is None else unit_of_row
+        self.by_unit = self.unit_of_row.argsort(kind="stable").astype(np.int32)
+        self.unit_starts = np.r_[0, np.bincount(self.unit_of_row).cumsum()].astype(np.int32)
+        self.n_units = len(self.unit_starts) - 1
+
+        #: A margin, times the scale and plus the offset, is in the user's units.
+        self.scale, self.offset = 1.0, 0.0
+        #: The margins of a model without splits.
+        self.baseline = self._log_odds(targets) if targets.n_classes else np.zeros(1)
+        self.targets = targets if targets.n_classes else self._standardise(targets.values)
+
+    def along(self, direction: Array) -> Array:
+        """Return each row's number, or a direction's entry for its class, as (rows, 1)."""
+        if not self.targets.n_classes:
+            return self.targets.values
+        return np.r_[0, direction][-self.targets.n_classes[0] :][self.targets.values]
+
+    def _log_odds(self, targets: Targets) -> Array:
+        totals = np.bincount(targets.values[:, 0], self.weights, targets.n_classes[0])
+        logs = np.array([math.log(max(share, _LEAST_SHARE)) for share in totals / totals.sum()])
+        return np.diff(logs) if len(logs) == 2 else logs
+
+    def _standardise(self, numbers: Array) -> Targets:
+        """Differences from one row are averaged, so that equal numbers give themselves."""
+        origin = numbers[self.weights.argmax(), 0]
+        differences = np.where(self.weights[:, None] > 0, numbers - origin, 0)
+        self.scale = math.ldexp(0.5, math.frexp(np.abs(differences).max())[1])
+        differences /= self.scale
+        mean = np.average(differences[:, 0], weights=self.weights)
+        self.offset = float(origin + mean * self.scale)
+        return Targets.of_numbers(differences - mean, Criterion.SQUARED_ERROR)

@@ -1,0 +1,64 @@
+"""How large the next stage's trees are, and whether there is a next stage.
+
+The tuning numbers were chosen by test scores on the `TUNED` tables of bench/compare_boosting.py,
+and on others like them.
+"""
+
+import math
+
+import numpy as np
+
+from ..types import Array
+
+N_PAIRS = 3  # of trees in a stage; each has twice the leaves of the one before
+
+_FIRST_LEAVES, _FEWEST_LEAVES = 12, 4  # in the middle pair
+# Doublings of the trees' size in a stage, per unit of the learning rate: at any rate, and for each
+# standard error by which the largest pair has done better than the smallest.
+_STEADY_GROWTH, _GROWTH_PER_ERROR = 1 / 6, 0.4
+
+# A row's neighbours have residuals that lean away from its target, which earlier stages have
+# fitted. So the held-out loss is too high, and is lowest this many times too early.
+_OVERRUN = 1.8
+_FEWEST_STAGES = 4  # that are tried
+_SIGNIFICANT = 2.5  # standard errors
+
+
+def standard_score(gains: Array) -> float:
+    """Return the sum of the units' gains, in standard errors if they were all luck."""
+    return float(gains.sum() / (math.sqrt(np.square(gains).sum()) or 1))
+
+
+class TreeSizes:
+    """Trees start small, which finds main effects with little noise, and grow while that pays."""
+
+    def __init__(self, learning_rate: float, most_leaves: int) -> None:
+        self._learning_rate, self._most_leaves = learning_rate, most_leaves
+        self._middle = min(_FIRST_LEAVES, float(most_leaves))
+
+    def budgets(self) -> list[int]:
+        """Return the most leaves for the trees of each pair."""
+        sizes = (self._middle * 2 ** (pair - N_PAIRS // 2) for pair in range(N_PAIRS))
+        return [min(max(int(size), 2), self._most_leaves) for size in sizes]
+
+    def update(self, preferences: Array, largest_tree: int) -> None:
+        """Learn from a stage. A budget beyond what the trees can spend would tell nothing."""
+        growth = _STEADY_GROWTH + _GROWTH_PER_ERROR * standard_score(preferences)
+        self._middle *= 2 ** min(max(self._learning_rate * growth, -1), 1)
+        self._middle = max(min(self._middle, 2 * largest_tree), _FEWEST_LEAVES)
+
+
+class EarlyStopping:
+    def __init__(self, first_losses: Array) -> None:
+        #: Whether any stage has done better than the baseline by more than luck.
+        self.has_signal = False
+        self._first_losses = first_losses.copy()
+        self._totals = [first_losses.sum()]
+
+    def is_over(self, held_out_losses: Array) -> bool:
+        """Take in each unit's loss after one more stage."""
+        self._totals.append(held_out_losses.sum())
+        if not self.has_signal:
+            self.has_signal = standard_score(self._first_losses - held_out_losses) > _SIGNIFICANT
+        last_stage = max(_OVERRUN * np.argmin(self._totals) + 1, _FEWEST_STAGES)
+        return bool(len(self._totals) > last_stage)
