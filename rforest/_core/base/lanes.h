@@ -296,10 +296,12 @@ PRIMITIVE void add_words(int64_t *to, const int64_t *from, int n) {
 #if LANES > 1
     typedef int64_t two_words VECTOR(16);
     typedef int64_t four_words VECTOR(32);
-    if (n == 2) { *(two_words *)to += *(const two_words *)from; return; }
-    if (n == 4) { *(four_words *)to += *(const four_words *)from; return; }
-#endif
+    for (; n >= 4; n -= 4, to += 4, from += 4) *(four_words *)to += *(const four_words *)from;
+    if (n & 2) *(two_words *)to += *(const two_words *)from;
+    if (n & 1) to[n - 1] += from[n - 1];
+#else
     for (int j = 0; j < n; j++) to[j] += from[j];
+#endif
 }
 
 /* Bits of a scalar */

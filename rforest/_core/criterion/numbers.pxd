@@ -10,7 +10,7 @@ from libc.string cimport memset
 from ..base.floats cimport unit_scale
 from ..base.lanes cimport (
     LANES, bits_of, first_lanes, from_bits, largest, load, long_gather, long_if_greater,
-    long_lane_numbers, long_load_ints, long_splat, long_store, long_sum, lvec, smallest,
+    long_lane_numbers, long_load_ints, long_splat, long_store, long_sum, lvec, n_vectors, smallest,
     specialised, splat, store, store_in_pairs, vec, vmax, vmin,
 )
 from ..data.settings cimport (
@@ -26,6 +26,7 @@ from .sums cimport (
 cdef enum:
     MIN_FRACTION_BITS = 46  # a sum gives up a few bits to share a word with the weight
     MIN_SWEPT_OUTPUTS = 7
+    ROWS_IN_TILE = 32  # stay in the cache, while one vector of their outputs follows another
 
 
 cdef inline double read_one_output(
@@ -47,23 +48,37 @@ cdef inline double read_one_output(
     return largest(high) - node.scale.origins[0]
 
 
+cdef inline vec outputs_from(const double* row, int32_t first, int32_t n_outputs) noexcept nogil:
+    """Load a vector of a row's targets. Spare lanes repeat the last."""
+    cdef int32_t at[LANES]
+    cdef int32_t lane
+    if first + LANES <= n_outputs:
+        return load(row + first)
+    for lane in range(LANES):
+        at[lane] = min(first + lane, n_outputs - 1)
+    return from_bits(long_gather(row, sizeof(double), at, LANES))
+
+
 cdef inline double read_outputs(Node* node, double* highs) noexcept nogil:
     """Note each output's lowest target, and return the widest range."""
-    cdef Py_ssize_t i, output, n_outputs = node.targets.n_outputs
-    cdef const double* row
+    cdef Py_ssize_t i, vector, at, start = 0, n_outputs = node.targets.n_outputs
+    cdef const double* numbers = node.targets.numbers
     cdef double* lows = node.scale.origins
-    cdef double widest = 0
-    for output in range(n_outputs):
-        lows[output] = INFINITY
-        highs[output] = -INFINITY
-    for i in range(node.rows.n):
-        row = node.targets.numbers + node.rows.ids[i] * n_outputs
-        for output in range(n_outputs):
-            lows[output] = min(row[output], lows[output])
-            highs[output] = max(row[output], highs[output])
-    for output in range(n_outputs):
-        widest = max(widest, highs[output] - lows[output])
-    return widest
+    cdef Rows rows = node.rows
+    cdef vec value, low, high, widest = splat(0)
+    while start < rows.n:
+        for vector in range(n_vectors(n_outputs)):
+            at = vector * LANES
+            low = load(lows + at) if start else splat(INFINITY)
+            high = load(highs + at) if start else splat(-INFINITY)
+            for i in range(start, min(start + ROWS_IN_TILE, rows.n)):
+                value = outputs_from(numbers + rows.ids[i] * n_outputs, at, n_outputs)
+                low, high = vmin(value, low), vmax(value, high)
+            store(lows + at, low)
+            store(highs + at, high)
+            widest = vmax(high - low, widest)
+        start += ROWS_IN_TILE
+    return largest(widest)
 
 
 cdef inline specialised write_one_output(

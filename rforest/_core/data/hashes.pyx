@@ -58,6 +58,10 @@ def hash_sparse_rows(
     return result
 
 
+cdef inline size_t slot_of(uint64_t key, int n_bits) noexcept nogil:
+    return (key ^ key >> 29) * 0x9E3779B97F4A7C15ULL >> (64 - n_bits)
+
+
 def number_distinct(const uint64_t[::1] keys):
     """Do as `np.unique(keys, True, True, True)[1:]`, but number the keys as they first occur."""
     cdef Py_ssize_t i, number, n = keys.shape[0], n_distinct = 0
@@ -70,7 +74,7 @@ def number_distinct(const uint64_t[::1] keys):
     with nogil:
         for i in range(n):
             key = keys[i]
-            slot = (key ^ key >> 29) * 0x9E3779B97F4A7C15ULL >> (64 - n_bits)
+            slot = slot_of(key, n_bits)
             while table[slot] and keys[firsts[table[slot] - 1]] != key:
                 slot = (slot + 1) & (table.shape[0] - 1)
             if not table[slot]:
@@ -80,6 +84,22 @@ def number_distinct(const uint64_t[::1] keys):
             numbers[i] = number = table[slot] - 1
             counts[number] += 1
     return results[0][:n_distinct], results[1], results[2][:n_distinct]
+
+
+cdef number_if_few(const uint64_t[::1] keys, Py_ssize_t most):
+    """Number the keys, unless more than `most` differ. A bit for each hash mostly shows that."""
+    cdef int n_bits = bit_length(keys.shape[0]) + 2
+    cdef uint64_t[::1] seen = np.zeros((1ULL << n_bits) // 64 + 1, np.uint64)
+    cdef Py_ssize_t i, n_seen = 0
+    cdef size_t slot
+    for i in range(keys.shape[0]):
+        slot = slot_of(keys[i], n_bits)
+        n_seen += ~seen[slot // 64] >> slot % 64 & 1
+        seen[slot // 64] |= 1ULL << slot % 64
+    if n_seen > most:
+        return None
+    firsts, numbers, _ = number_distinct(keys)
+    return numbers.astype(np.int32) if len(firsts) <= most else None
 
 
 def number_equal_rows(table, const int32_t[:, ::1] labels, Py_ssize_t most):
@@ -104,15 +124,13 @@ def number_equal_rows(table, const int32_t[:, ::1] labels, Py_ssize_t most):
             codes = <const uint8_t*>&labels[0, j - n_columns]
             size, stride, n_bits = sizeof(int32_t), n_outputs, label_bits
         if n_used + n_bits > 64:
-            firsts, numbers, _ = number_distinct(keys)
-            if len(firsts) > most:
+            if (numbers := number_if_few(keys, most)) is None:
                 return None
-            keys, n_used = numbers.astype(np.uint64), bit_length(len(firsts))
+            keys, n_used = numbers.astype(np.uint64), bit_length(most)
         n_used += n_bits
         for row in range(n_rows):
             keys[row] = keys[row] << n_bits | <uint32_t>code_at(codes, size, row * stride)
-    firsts, numbers, _ = number_distinct(keys)
-    return numbers.astype(np.int32) if len(firsts) <= most else None
+    return number_if_few(keys, most)
 
 
 def has_duplicates(const int64_t[::1] starts, const int32_t[::1] indices, Py_ssize_t n_columns):

@@ -119,7 +119,7 @@ cdef inline void bin_and_bound(
     bins.edges.stride = stride_for(pending.n_bins)
     bins.edges.direction = order.direction
     bins.edges.n = 0
-    cut_after_bins(&binned, histogram, &bins.edges)
+    cut_after_bins(&binned, histogram, histogram.n_bins, &bins.edges)
     score_cuts(node, &bins.edges, &scorer.best)
     bound_bins(node, bins.means, scorer.best.gain, pending)
     bins.n_pending += 1

@@ -49,8 +49,10 @@ cdef enum:
     # Other nodes.
     MAX_NETWORK_ROWS = 128 + 8 * INT_LANES
     MIN_ROWS_FOR_BINS = 33
+    MIN_WORDS_FOR_BINS = 4  # of fewer rows, whose words a bin adds at once
     MIN_ROWS_TO_GROUP = 8  # by key, where many outputs are swept
     KEYS_PER_WIDE_BIN = 4  # with fewer, each key gets a bin of its own
+    FEW_KEYS = 32  # are fewer than that for any number of rows
 
 
 cdef struct Plan:
@@ -181,9 +183,15 @@ cdef inline Py_ssize_t orders_per_network(
     return batch_size(scorer, n_rows)
 
 
-cdef inline int32_t fewest_network_keys(const Settings* settings, Py_ssize_t n_rows) noexcept nogil:
+cdef inline int32_t fewest_network_keys(
+    const Settings* settings, const Node* node, Py_ssize_t n_rows
+) noexcept nogil:
     """With a shorter range of keys, a bin for each costs less than sorting."""
-    return n_rows if n_rows >= MIN_ROWS_FOR_BINS and is_on(settings, BINS) else 2
+    if not is_on(settings, BINS):
+        return 2
+    if n_rows >= MIN_ROWS_FOR_BINS:
+        return n_rows
+    return max(n_rows, INT_LANES) if node.layout.n_words >= MIN_WORDS_FOR_BINS else 2
 
 
 cdef inline Search search_for_terms(
@@ -193,7 +201,7 @@ cdef inline Search search_for_terms(
     if scorer.node.needs_sweep:
         return SWEEP
     if (
-        n_keys >= fewest_network_keys(settings, n) and fits_grid(&order.keys)
+        n_keys >= fewest_network_keys(settings, scorer.node, n) and fits_grid(&order.keys)
         and orders_per_network(settings, scorer, n)
     ):
         return NETWORK
@@ -213,6 +221,8 @@ cdef inline Py_ssize_t count_bins(
 ) noexcept nogil:
     """Return the most bins that an order may have. With as many as it has keys, none is opened."""
     cdef Py_ssize_t n_keys = order.keys.high - order.keys.low + 1
+    if n_keys <= FEW_KEYS and not settings.most_bins:
+        return n_keys
     cdef Py_ssize_t n_wide = min(
         count_wide_bins(settings, order.keys.n), <Py_ssize_t>MAX_WIDE_BINS,
         room_for_cuts(scorer, bounded_width(scorer.node)),

@@ -134,18 +134,22 @@ cdef inline specialised accumulate(
         words += LANES * width
 
 
-cdef inline void write_ids(Histogram bins, int64_t first_id, int64_t* out) noexcept nogil:
+cdef inline void write_ids(
+    Histogram bins, Py_ssize_t n_cuts, int64_t first_id, int64_t* out
+) noexcept nogil:
     cdef lvec ids = (long_lane_numbers() + long_splat(1) << bins.shift) + long_splat(
         first_id + bins.low - 1
     )
     cdef Py_ssize_t vector
-    for vector in range(n_vectors(bins.n_bins)):
+    for vector in range(n_vectors(n_cuts)):
         long_store(out + vector * LANES, ids)
         ids += long_splat(<int64_t>LANES << bins.shift)
 
 
-cdef inline void cut_after_bins(const Order* order, Histogram bins, CutList* cuts) noexcept nogil:
-    """Append the cut after each bin."""
+cdef inline void cut_after_bins(
+    const Order* order, Histogram bins, Py_ssize_t n_cuts, CutList* cuts
+) noexcept nogil:
+    """Append the cut after each of the first `n_cuts` bins."""
     cdef Py_ssize_t j, n_words = bins.n_bins * bins.width
     cdef int64_t* out = cuts.words + cuts.n
     cdef bint has_copies = ROWS_PER_COPIED_WORD * n_words <= order.keys.n and n_words <= (
@@ -155,13 +159,13 @@ cdef inline void cut_after_bins(const Order* order, Histogram bins, CutList* cut
     if has_copies:
         merge_copies(bins.words, n_words)
     if bins.width == 1:
-        accumulate(bins.words, 1, 0, bins.n_bins, out)
+        accumulate(bins.words, 1, 0, n_cuts, out)
     elif bins.width == 2:
-        accumulate(bins.words, 2, 0, bins.n_bins, out)
-        accumulate(bins.words, 2, 1, bins.n_bins, out + cuts.stride)
+        accumulate(bins.words, 2, 0, n_cuts, out)
+        accumulate(bins.words, 2, 1, n_cuts, out + cuts.stride)
     else:
         for j in range(<Py_ssize_t>bins.width):
-            accumulate(bins.words, bins.width, j, bins.n_bins, out + j * cuts.stride)
+            accumulate(bins.words, bins.width, j, n_cuts, out + j * cuts.stride)
     memset(bins.words, 0, n_words * sizeof(int64_t))
-    write_ids(bins, order.first_id, cuts.ids + cuts.n)
-    cuts.n += bins.n_bins
+    write_ids(bins, n_cuts, order.first_id, cuts.ids + cuts.n)
+    cuts.n += n_cuts

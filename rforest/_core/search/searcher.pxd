@@ -75,7 +75,7 @@ cdef inline void search_bin_per_key(Searcher* searcher, const Order* order) noex
     make_room(scorer, n_bins, order.direction)
     cut_after_bins(
         order, Histogram(searcher.histogram, order.keys.low, 0, scorer.node.layout.n_words, n_bins),
-        &scorer.cuts,
+        n_bins - 1, &scorer.cuts,
     )
 
 

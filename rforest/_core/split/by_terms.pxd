@@ -112,7 +112,8 @@ cdef inline void search_together(
     cdef Keys codes[MAX_CANDIDATES]
     cdef Py_ssize_t others[MAX_CANDIDATES]
     cdef Py_ssize_t i, n_others = 0
-    cdef int32_t n_keys, fewest_keys = fewest_network_keys(finder.settings, order.keys.n)
+    cdef int32_t fewest_keys = fewest_network_keys(finder.settings, &finder.node, order.keys.n)
+    cdef int32_t n_keys
     cdef bint joins
     for i in range(n):
         codes[i].values, codes[i].n = start_reading(finder, plain[i].draw), order.keys.n

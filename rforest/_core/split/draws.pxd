@@ -147,18 +147,20 @@ cdef inline Py_ssize_t draw_candidates(
     cdef const Span* constant_in = draws.constant_in
     cdef const Variants* variants = draws.variants
     cdef const uint8_t* marks = draws.marks
+    cdef uint8_t mark = draws.mark
     cdef Py_ssize_t n = 0, draw = draws.n_drawn, n_features = draws.n_features
     cdef uint64_t state = draws.state
     cdef int32_t feature, start = draws.span.start, stop = draws.span.stop
     while (draw < most_draws) & (n < n_wanted):
         feature = swap_in(features, n_features, draw, &state, drawn)
+        draw += 1
+        if marks and marks[feature] != mark:  # only sparse tables have marks, and no variants
+            continue
         if variants and variants[feature].n:
             feature = draw_variant(variants + feature, stop - start, &state)
-        drawn[draw].feature, drawn[draw].reading = feature, 0
-        draws.candidates[n] = Candidate(feature, draw)
-        draw += 1
-        if not marks or marks[feature] == draws.mark:
-            n += not contains(constant_in + feature, start, stop)
+        drawn[draw - 1].feature, drawn[draw - 1].reading = feature, 0
+        draws.candidates[n] = Candidate(feature, draw - 1)
+        n += not contains(constant_in + feature, start, stop)
     draws.state = state
     draws.n_drawn = draw
     return n
