@@ -35,6 +35,14 @@ def print_digests(folder):
                         model.fit(given, y, 1 + X[:, 2] if n_classes == 3 else None)
                         yield from (outputs(model, given), model.feature_importances_)
 
+    def limits_and_equal_rows():
+        for kind in FORESTS:
+            for least, replace in (1, True), (3, True), (3, False):
+                model = small(kind, bootstrap=True, replace=replace, min_samples_leaf=least)
+                X, y = data_for(model, 4000)
+                X = np.tile(X.round(), 4)
+                yield outputs(model.fit(X, y), X)
+
     def models_of_large_tables():
         for kind in FORESTS:
             for categories, max_depth in (None, None), (None, 5), ([1, 4], None):
@@ -66,7 +74,7 @@ def print_digests(folder):
 
     models = list(models_of_large_tables())
     print(rforest.BUILD)
-    for results in criteria, batches, explanations, other_forests:
+    for results in criteria, limits_and_equal_rows, batches, explanations, other_forests:
         digest = hashlib.sha256(b"".join(array.tobytes() for array in results()))
         print(results.__name__, digest.hexdigest())
 

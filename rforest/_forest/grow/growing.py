@@ -106,7 +106,7 @@ class ForestPlan:
         self.sets_to_merge = (
             None
             if self.level_rows
-            else sets_to_merge(table, self.stored_targets, sampling, settings)
+            else sets_to_merge(table, self.stored_targets, settings, self._work_per_tree())
         )
         self.shape = Shape(table.n_categories, targets.n_outputs, targets.n_classes)
 

@@ -9,7 +9,7 @@ from samples import FORESTS, outputs, small, targets, tree_for, with_gaps
 import rforest
 from rforest._core.data.hashes import number_equal_rows
 from rforest._estimators.access import forest_of
-from rforest._forest.grow import growing
+from rforest._forest.grow import growing, merging
 from rforest._forest.grow.table import rank_table
 
 CRITERIA = ["gini", "entropy", "misclassification", "squared_error", "poisson"]
@@ -25,6 +25,7 @@ def merged(monkeypatch):
         found.append(sets is not None)
         return sets
 
+    monkeypatch.setattr(merging, "_WORK_TO_MERGE_A_ROW", 0)
     monkeypatch.setattr(growing, "sets_to_merge", spy)
     return found
 
@@ -104,9 +105,10 @@ def test_a_set_may_outweigh_any_one_row(merged, criterion):
 
 
 @pytest.mark.parametrize("limit", [{"min_samples_leaf": 9}, {"min_samples_split": 30}])
-def test_limits_count_equal_rows_one_by_one(limit):
+def test_limits_count_equal_rows_one_by_one(merged, limit):
     X = np.arange(8).repeat(30)[:, None]
     assert tree_for("squared_error", **limit).fit(X, X[:, 0]).get_n_leaves() == 8
+    assert merged == [False]
 
 
 def test_leaves_keep_the_targets_of_all_their_rows(merged):
