@@ -36,6 +36,6 @@ left.axhline(of_forest, color="gray", linestyle=":", label="random forest, test 
 left.set(title="The error by stage", xlabel="Stage", ylabel="Root mean squared error")
 left.set_ylim(bottom=0)
 left.legend()
-rforest.plot.importances(rforest.inspection.shap_values(boosted, X_test), ax=right)
+rforest.plot.importances(rforest.inspection.shap_values(boosted, X_test), top=12, ax=right)
 right.set_title("What moves the price")
 common.save(figure, options.out, "boosting")

@@ -40,6 +40,12 @@ def test_quickstart():
     assert ours == pytest.approx(theirs, abs=1.5)
 
 
+def test_boosting(tmp_path):
+    frame = cars()
+    printed = example("boosting", tmp_path, frame.rename(columns={"mpg": "Sale_Price"}))
+    assert min(figures(r"R2 ([\d.]+)", printed)) > 0.95
+
+
 def test_cervical_cancer(tmp_path):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(

@@ -120,8 +120,8 @@ class BoostedForest(Estimator):
         sample_weight : array-like of shape (n_samples,), optional
             Each row's weight in the loss. Only their ratios matter.
         sample_groups : array-like of shape (n_samples,), optional
-            A label per row. Trees then hold out whole groups, so the fit stops where new groups
-            are predicted best.
+            A label per row. Trees then hold out whole groups, so the fit stops by its loss on
+            groups that they have not seen.
         """
         spec, n_threads = self._checked_spec(), count_threads(self.n_jobs)
         data = read_training_data(spec, X, y, sample_weight, sample_groups, n_threads=n_threads)
@@ -186,7 +186,7 @@ class BoostedForestRegressor(BoostedForest, RegressorMixin, BaseEstimator):
         *,
         learning_rate: float = 0.25,
         max_iter: int = 200,
-        max_leaf_nodes: int | None = 2048,
+        max_leaf_nodes: int | None = 1024,
         max_depth: int | None = None,
         min_samples_leaf: float = 2,
         l2_regularization: float | None = None,
@@ -221,7 +221,7 @@ class BoostedForestClassifier(BoostedForest, ClassifierMixin, BaseEstimator):
         *,
         learning_rate: float = 0.25,
         max_iter: int = 200,
-        max_leaf_nodes: int | None = 2048,
+        max_leaf_nodes: int | None = 1024,
         max_depth: int | None = None,
         min_samples_leaf: float = 2,
         l2_regularization: float | None = None,

@@ -3,6 +3,7 @@ from ..._forest.types import Array
 def probabilities_of(margins: Array) -> Array: ...
 
 class Margins:
+    held_out_margins: Array
     importances: Array
     losses: Array
     held_out_losses: Array

@@ -91,6 +91,7 @@ cdef class Margins:
     the row's unit out, with that unit left out of the leaves as well.
     """
 
+    cdef readonly object held_out_margins
     #: Per row: about how much it bears on a split.
     cdef readonly object importances
     #: Per unit, after the last stage: its weighted loss, the same held out, and how much more it
@@ -124,7 +125,7 @@ cdef class Margins:
         self.unit_starts = <const int32_t*>address(rows.unit_starts)
         self.heaviest_row = rows.weights.argmax()
         margins = np.tile(rows.baseline, (2, self.n_rows, 1))
-        self.memory = [rows, margins]
+        self.memory, self.held_out_margins = [rows, margins], margins[1]
         self.margins, self.held_out = <double*>address(margins[0]), <double*>address(margins[1])
         self.terms = <Terms*>scratch(self.memory, self.n_rows * self.n_margins, sizeof(Terms))
         self.importances = np.empty(self.n_rows)

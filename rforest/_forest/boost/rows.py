@@ -1,8 +1,10 @@
 """The training rows of a boosted forest, in the units in which its penalty is measured."""
 
 import math
+from functools import cached_property
 
 import numpy as np
+from scipy.stats import rankdata
 
 from ..settings import Criterion
 from ..targets import Targets
@@ -34,6 +36,17 @@ class TrainingRows:
         if not self.targets.n_classes:
             return self.targets.values
         return np.r_[0, direction][-self.targets.n_classes[0] :][self.targets.values]
+
+    @cached_property
+    def centred_ranks(self) -> Array:
+        """For each row and margin: the rank of its number, or a flag for its class, less the mean."""
+        if self.targets.n_classes:
+            ranks = (
+                self.targets.values == np.arange(self.targets.n_classes[0])[-len(self.baseline) :]
+            )
+        else:
+            ranks = rankdata(self.targets.values, axis=0)
+        return ranks - np.average(ranks, 0, self.weights)
 
     def _log_odds(self, targets: Targets) -> Array:
         totals = np.bincount(targets.values[:, 0], self.weights, targets.n_classes[0])

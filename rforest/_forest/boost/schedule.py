@@ -8,7 +8,9 @@ import math
 
 import numpy as np
 
+from ..._core.grow.newton import Margins
 from ..types import Array
+from .rows import TrainingRows
 
 N_PAIRS = 3  # of trees in a stage; each has twice the leaves of the one before
 
@@ -19,9 +21,10 @@ _STEADY_GROWTH, _GROWTH_PER_ERROR = 1 / 6, 0.4
 
 # A row's neighbours have residuals that lean away from its target, which earlier stages have
 # fitted. So the held-out loss is too high, and is lowest this many times too early.
-_OVERRUN = 1.8
+_OVERRUN = 2
 _FEWEST_STAGES = 4  # that are tried
-_SIGNIFICANT = 2.5  # standard errors
+_SIGNIFICANT = 2.5  # standard errors; pure noise gets there a few times in a hundred
+_UNCLIPPED_SHARE = 0.9
 
 
 def standard_score(gains: Array) -> float:
@@ -49,16 +52,25 @@ class TreeSizes:
 
 
 class EarlyStopping:
-    def __init__(self, first_losses: Array) -> None:
-        #: Whether any stage has done better than the baseline by more than luck.
+    def __init__(self, rows: TrainingRows, margins: Margins) -> None:
+        #: Whether any stage has predicted held-out rows better than luck would.
         self.has_signal = False
-        self._first_losses = first_losses.copy()
-        self._totals = [first_losses.sum()]
+        self._rows, self._margins = rows, margins
+        self._losses = [margins.held_out_losses.sum()]
 
-    def is_over(self, held_out_losses: Array) -> bool:
-        """Take in each unit's loss after one more stage."""
-        self._totals.append(held_out_losses.sum())
-        if not self.has_signal:
-            self.has_signal = standard_score(self._first_losses - held_out_losses) > _SIGNIFICANT
-        last_stage = max(_OVERRUN * np.argmin(self._totals) + 1, _FEWEST_STAGES)
-        return bool(len(self._totals) > last_stage)
+    def is_over(self) -> bool:
+        """Take in one more stage."""
+        self._losses.append(self._margins.held_out_losses.sum())
+        self.has_signal = self.has_signal or self._agreement() > _SIGNIFICANT
+        return bool(len(self._losses) > max(_OVERRUN * np.argmin(self._losses) + 1, _FEWEST_STAGES))
+
+    def _agreement(self) -> float:
+        """Return how far held-out margins have moved towards the targets, in standard errors.
+
+        Ranks and clipping keep a few extreme rows from drowning out the others.
+        """
+        rows = self._rows
+        moves = self._margins.held_out_margins - rows.baseline
+        limit = np.quantile(np.abs(moves[rows.weights > 0]), _UNCLIPPED_SHARE)
+        products = rows.weights * (rows.centred_ranks * moves.clip(-limit, limit)).sum(axis=1)
+        return standard_score(np.bincount(rows.unit_of_row, products))

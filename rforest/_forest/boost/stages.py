@@ -1,5 +1,6 @@
 """Grow a boosted forest, one stage after another."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -24,7 +25,8 @@ TREES_PER_STAGE = 2 * N_PAIRS
 _PENALTY_OF_NUMBERS, _PENALTY_OF_CLASSES = 10.0, 6.0
 _LEAST_PENALTY = 1e-6  # a leaf may have no curvature at all
 _GRAINS_IN_PENALTY = 30  # a leaf of fewer is shrunk so much that it needs no exact weight
-_MOST_DRAWN = 50_000  # rows, for one tree
+# A tree draws at most this many rows per square root of their number: fewer than half from 6,400 on.
+_DRAWN_PER_ROOT = 40
 _SHARE_ENCODED_BY_Y = 0.4
 _CELLS_PER_THREAD = 1 << 14  # any fewer take less time than starting one
 _CELLS_PER_TASK = 1 << 20  # Ctrl-C gets in between two tasks
@@ -61,13 +63,13 @@ def boost(
     plan: BoostingPlan, boosting: Boosting, seed: int, n_threads: int, on_stage: Callable[[], None]
 ) -> Boosted:
     booster = Booster(plan, boosting, seed, n_threads)
-    stopping = EarlyStopping(booster.margins.held_out_losses)
+    stopping = EarlyStopping(plan.rows, booster.margins)
     trees, losses = [booster.baseline()], [booster.mean_losses()]
     for stage in range(boosting.max_iter):
         trees += booster.add_stage(is_extra=stage % 2 == 0)
         losses.append(booster.mean_losses())
         on_stage()
-        if boosting.early_stopping and stopping.is_over(booster.margins.held_out_losses):
+        if boosting.early_stopping and stopping.is_over():
             break
     if boosting.early_stopping and not stopping.has_signal:
         del trees[1:], losses[1:]
@@ -132,7 +134,8 @@ class Booster:
 
     def _make_jobs(self, is_extra: bool) -> list[Job]:
         random, n_margins, jobs = self._random, self._plan.shape.n_outputs, []
-        grain = max(self._finest_grain, self.margins.importances.sum() / 2 / _MOST_DRAWN)
+        most_drawn = _DRAWN_PER_ROOT * math.sqrt(self._plan.table.n_rows)
+        grain = max(self._finest_grain, self.margins.importances.sum() / 2 / most_drawn)
         for budget in self._sizes.budgets():
             pair_seed, *seeds = random.integers(2**63, size=3).tolist()
             for side, seed in enumerate(seeds):

@@ -144,12 +144,12 @@ def test_on_noise_it_predicts_the_mean(n_classes, repeats):
 
 
 def test_a_signal_in_heavy_tails_is_not_taken_for_noise():
-    for seed in range(5):
+    for seed in range(10):
         rng = np.random.default_rng(seed)
         X = rng.normal(size=(2000, 5))
-        model = BoostedForestRegressor(random_state=0)
-        model.fit(X, np.exp(X[:, 0] + rng.normal(size=2000)))
-        assert np.corrcoef(model.predict(X), np.exp(X[:, 0]))[0, 1] > 0.5
+        model = BoostedForestRegressor(max_iter=5, random_state=0)
+        model.fit(X, np.exp(2 * X[:, 0] + rng.normal(size=2000)))
+        assert np.corrcoef(model.predict(X).argsort().argsort(), X[:, 0])[0, 1] > 0.3
 
 
 def test_levels_without_an_effect_are_not_learnt():
