@@ -27,6 +27,7 @@ class BoostingPlan:
     """All that the stages are grown from, but a seed."""
 
     table: RankedTable
+    raw_table: RankedTable  # the same for extra-trees, which cut raw values faster than ranks
     matrix: Matrix  # the same rows, as a prediction reads them
     rows: TrainingRows
     shape: Shape  # with an output for each margin
@@ -65,8 +66,8 @@ class GradientGrower:
         n_features = math.ceil(_MORE_RANDOM_CUTS * plan.settings.max_features)
         extra = replace(plan.settings, random_thresholds=True, max_features=n_features)
         self._builders = [
-            make_builder(plan.table, targets, settings, self._call_check, level_rows)
-            for settings in (plan.settings, extra)
+            make_builder(table, targets, settings, self._call_check, level_rows)
+            for table, settings in ((plan.table, plan.settings), (plan.raw_table, extra))
         ]
 
     def grow(self, job: Job, leaf_of_row: Array, check: InterruptCheck) -> dict[str, Any]:

@@ -39,7 +39,7 @@ class TrainingRows:
 
     @cached_property
     def centred_ranks(self) -> Array:
-        """For each row and margin: the rank of its number, or a flag for its class, less the mean."""
+        """Per row and margin: the rank of its number, or a flag for its class, less the mean."""
         if self.targets.n_classes:
             ranks = (
                 self.targets.values == np.arange(self.targets.n_classes[0])[-len(self.baseline) :]

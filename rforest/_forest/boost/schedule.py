@@ -62,7 +62,8 @@ class EarlyStopping:
         """Take in one more stage."""
         self._losses.append(self._margins.held_out_losses.sum())
         self.has_signal = self.has_signal or self._agreement() > _SIGNIFICANT
-        return bool(len(self._losses) > max(_OVERRUN * np.argmin(self._losses) + 1, _FEWEST_STAGES))
+        best_stage = int(np.argmin(self._losses))
+        return len(self._losses) > max(_OVERRUN * best_stage + 1, _FEWEST_STAGES)
 
     def _agreement(self) -> float:
         """Return how far held-out margins have moved towards the targets, in standard errors.

@@ -25,7 +25,7 @@ TREES_PER_STAGE = 2 * N_PAIRS
 _PENALTY_OF_NUMBERS, _PENALTY_OF_CLASSES = 10.0, 6.0
 _LEAST_PENALTY = 1e-6  # a leaf may have no curvature at all
 _GRAINS_IN_PENALTY = 30  # a leaf of fewer is shrunk so much that it needs no exact weight
-# A tree draws at most this many rows per square root of their number: fewer than half from 6,400 on.
+# The most rows for a tree, per square root of their number. From 6,400 on, that is under half.
 _DRAWN_PER_ROOT = 40
 _SHARE_ENCODED_BY_Y = 0.4
 _CELLS_PER_THREAD = 1 << 14  # any fewer take less time than starting one
