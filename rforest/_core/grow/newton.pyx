@@ -9,6 +9,7 @@ import numpy as np
 from cpython.pystate cimport PyThreadState
 from libc.math cimport exp, fabs, log
 from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memset
 
 from ..base.random cimport next_random, random_fraction
 from ..base.runtime cimport address, drop_gil, retake_gil, scratch
@@ -234,27 +235,26 @@ cdef class Margins:
         cdef const int32_t* leaves = stage.leaves + tree * self.n_rows
         cdef const int32_t* rows = self.rows_by_unit + self.unit_starts[unit]
         cdef Py_ssize_t n = self.unit_starts[unit + 1] - self.unit_starts[unit]
+        cdef Py_ssize_t n_to_add = n if n > 1 else 0  # one row's terms are their own sum
         cdef Py_ssize_t row, k, at, first = stage.starts[tree], n_margins = self.n_margins
-        cdef Terms total, own
-        cdef double step, gain = 0
-        for row in rows[:n]:
+        cdef Terms* terms
+        cdef Terms* of_unit
+        cdef double step, gain = 0, share = 1.0 / stage.n_pairs
+        for row in rows[:n_to_add]:
             at = (first + leaves[row]) * n_margins
             add_terms(left_out + at, self.terms + row * n_margins, n_margins)
         for row in rows[:n]:
+            at, terms = (first + leaves[row]) * n_margins, self.terms + row * n_margins
+            of_unit = left_out + at if n_to_add else terms
             for k in range(n_margins):
-                at = (first + leaves[row]) * n_margins + k
-                total, own = stage.sums[at], left_out[at]
-                # A monotonic constraint may have moved the step from the one that the sums give.
-                step = stage.steps[at] - newton_step(self.rule, total.gradient, total.hessian)
-                step += newton_step(
-                    self.rule, total.gradient - own.gradient, total.hessian - own.hessian
+                step = newton_step(
+                    self.rule, stage.sums[at + k].gradient - of_unit[k].gradient,
+                    stage.sums[at + k].hessian - of_unit[k].hessian,
                 )
-                self.held_out[row * n_margins + k] += step / stage.n_pairs
-                own = self.terms[row * n_margins + k]
-                gain += step * (own.gradient - own.hessian * step / 2)
-        for row in rows[:n]:
-            for k in range(n_margins):
-                left_out[(first + leaves[row]) * n_margins + k] = Terms(0, 0)
+                self.held_out[row * n_margins + k] += share * step
+                gain += step * (terms[k].gradient - terms[k].hessian * step / 2)
+        for row in rows[:n_to_add]:
+            memset(left_out + (first + leaves[row]) * n_margins, 0, n_margins * sizeof(Terms))
         return gain
 
     cdef inline double loss_of(

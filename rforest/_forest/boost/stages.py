@@ -84,6 +84,7 @@ class Booster:
         usual = _PENALTY_OF_CLASSES / n_classes if n_classes else _PENALTY_OF_NUMBERS
         penalty = usual if given is None else max(given, _LEAST_PENALTY)
         self.margins = Margins(plan.rows, boosting.learning_rate, penalty)
+        self._penalty, self._learning_rate = penalty, boosting.learning_rate
         self._plan, self._random = plan, np.random.default_rng(seed)
         self._finest_grain = min(usual, penalty) / _GRAINS_IN_PENALTY
         self._sizes = TreeSizes(boosting.learning_rate, plan.settings.max_leaf_nodes)
@@ -176,7 +177,10 @@ class Booster:
         sums, steps = stage.sums[own], stage.steps[own]
         n_rows, weights = self.margins.fill_leaves(stage.leaves[index], grown, sums, steps)
         if (monotonic := self._plan.settings.monotonic) is not None:
-            steps[:, 0] = _constrained(tree.branches(), steps[:, 0], sums[:, 0, 1], monotonic)
+            # Held-out rows take their steps from the sums, so those must follow the constraint.
+            weights_of_steps = (sums[:, 0, 1] + self._penalty) / self._learning_rate
+            steps[:, 0] = _constrained(tree.branches(), steps[:, 0], weights_of_steps, monotonic)
+            sums[:, 0, 0] = steps[:, 0] * weights_of_steps
         return replace(
             tree,
             leaf_rows=layout.narrowest(n_rows),
@@ -198,9 +202,9 @@ class Booster:
         return count_worth_starting(self._n_threads, n_cells // _CELLS_PER_THREAD)
 
 
-def _constrained(branches: Array, steps: Array, hessians: Array, monotonic: Array) -> Array:
+def _constrained(branches: Array, steps: Array, weights: Array, monotonic: Array) -> Array:
     """Clip the leaves' steps, as the builder does its means. A sum of such trees obeys too."""
-    lefts, weights = branches["left"], hessians + _LEAST_PENALTY
+    lefts = branches["left"]
     sums = np.zeros((len(lefts), 2))
     sums[lefts == 0] = np.c_[weights * steps, weights]
     mix_upwards(lefts, np.ones(len(lefts)), sums)
