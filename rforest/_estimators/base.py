@@ -24,7 +24,7 @@ from .._forest.predict.ensemble import Reduction
 from .._forest.predict.paths import decision_paths
 from .._forest.stored import require
 from .._forest.types import MAX_ROWS, Array, Matrix
-from .._input.containers import TableLike, as_table, is_frame, is_records
+from .._input.containers import Table, TableLike, as_table, is_frame, is_records
 from .._input.kinds import Categories
 from .._model.fitted import FittedForest, KnownLeaves
 from .._model.outcomes import Classification
@@ -203,12 +203,7 @@ class Estimator(KnownToSkl2onnx, Base):
         if is_records(X):
             return forest.reducer.prepare(schema.encode_records(X))
         table = as_table(X)
-        has_same_names = not table.names if names is None else table.labels == names.tolist()
-        if (check_names and not has_same_names) or table.shape[1] != schema.n_columns:
-            named = table.source if table.names else np.broadcast_to(0, table.shape)
-            validate_data(self, named, reset=False, skip_check_array=True)
-            if table.names and names is not None:  # older scikit-learn does not see all names
-                raise ValueError(f"The feature names should be {list(names)}, not {table.labels}.")
+        check_columns(self, table, check_names)
         matrix = schema.encode(table, sort)
         return forest.reducer.prepare(matrix if isinstance(matrix, np.ndarray) else matrix.tocsr())
 
@@ -310,6 +305,17 @@ def warn_of_column(y: ArrayLike) -> None:
     if np.shape(y if is_frame(y) else np.asarray(y))[1:] == (1,):
         message = "A column-vector y was passed when a 1d array was expected; use ravel()."
         warnings.warn(message, DataConversionWarning, stacklevel=3)
+
+
+def check_columns(model: Base, table: Table, check_names: bool = True) -> None:
+    """Raise or warn as scikit-learn does, unless a table has the columns of the fit."""
+    names = model.__dict__.get("feature_names_in_")
+    has_same_names = not table.names if names is None else table.labels == names.tolist()
+    if (check_names and not has_same_names) or table.shape[1] != model.n_features_in_:
+        named = table.source if table.names else np.broadcast_to(0, table.shape)
+        validate_data(model, named, reset=False, skip_check_array=True)
+        if table.names and names is not None:  # older scikit-learn does not see all names
+            raise ValueError(f"The feature names should be {list(names)}, not {table.labels}.")
 
 
 def column_names(forest: FittedForest) -> dict[str, object]:

@@ -19,7 +19,7 @@ def state_of(model: Estimator) -> State:
     attributes, kind = attributes_of(model), cast(Any, type(model))
     parameters = {name: attributes.pop(name) for name in _defaults(kind) if name in attributes}
     state = {"format_version": FORMAT_VERSION, "parameters": parameters, "attributes": attributes}
-    if model.__sklearn_is_fitted__():
+    if "_holder" in vars(model):
         state["forest"] = forest_to_state(model._fitted())
     return state
 

@@ -152,7 +152,7 @@ class _ColumnarFrame(Table):
             return Cells(object_array(series.to_list()))
         values = series
         if self._is_arrow:
-            series = nw.from_native(column := _without_views(series.to_native()), series_only=True)
+            series = nw.from_native(column := without_views(series.to_native()), series_only=True)
             # Arrow cannot always join the dictionaries of chunks.
             plain = column.cast(getattr(column.type, "value_type", column.type))
             values = nw.from_native(plain, series_only=True)
@@ -213,7 +213,7 @@ class _PandasFrame(Table):
         return _distinct_cells(series, distinct.tolist(), indices, np.nan)
 
 
-def _without_views(column: "pa.ChunkedArray") -> "pa.ChunkedArray":
+def without_views(column: "pa.ChunkedArray") -> "pa.ChunkedArray":
     """Few of Arrow's functions take its newest layout of text, which polars produces."""
     pyarrow, old = get_pyarrow(), column.type
     if str(getattr(old, "value_type", old)) != "string_view":

@@ -72,6 +72,11 @@ class Schema:
         left_out = {column: Identifiers.of(self.levels[column]) for column in columns}
         return replace(self, kinds=self.kinds | left_out)
 
+    def of_features(self, features: Iterable[int]) -> "Schema":
+        """Return the schema of a matrix whose columns are these features, encoded already."""
+        kinds = [self.kinds[one] if one in self.levels else None for one in features]
+        return Schema(len(kinds), {index: kind for index, kind in enumerate(kinds) if kind})
+
     @cached_property
     def _dates_with_parts(self) -> list[tuple[int, Dates]]:
         by_column = sorted(self.kinds.items())

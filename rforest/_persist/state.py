@@ -32,7 +32,7 @@ def forest_to_state(forest: FittedForest) -> State:
     """Each sampling is stored once, however many trees share it."""
     samplings = [*dict.fromkeys(bag.sampling for bag in forest.bags if bag.sampling)]
     return {
-        "schema": _schema_to_dict(forest.schema),
+        "schema": schema_to_dict(forest.schema),
         "outcome": _to_dict(forest.outcome),
         "reducer": _to_dict(forest.reducer),
         "trees": trees_to_arrays(forest.trees) if forest.trees else None,
@@ -43,7 +43,7 @@ def forest_to_state(forest: FittedForest) -> State:
 
 
 def forest_from_state(state: State) -> FittedForest:
-    schema, outcome = _schema_from_dict(**state["schema"]), _from_dict(state["outcome"], Outcome)
+    schema, outcome = schema_from_dict(**state["schema"]), _from_dict(state["outcome"], Outcome)
     reducer, shape = _from_dict(state["reducer"], Reducer), shape_of(schema, outcome)
     trees = trees_from_arrays(state["trees"], shape) if state["trees"] else []
     reducer.check_for(shape)
@@ -86,7 +86,7 @@ def _make(classes: Mapping[str, Any], name: str, given: State) -> Any:
     return classes[name](**given)
 
 
-def _schema_to_dict(schema: Schema) -> State:
+def schema_to_dict(schema: Schema) -> State:
     kinds = {
         column: {"name": kind.name} | {one.name: getattr(kind, one.name) for one in fields(kind)}
         for column, kind in schema.kinds.items()
@@ -95,7 +95,7 @@ def _schema_to_dict(schema: Schema) -> State:
     return {"n_columns": schema.n_columns, "names": names, "kinds": kinds, "casts": schema.casts}
 
 
-def _schema_from_dict(
+def schema_from_dict(
     n_columns: int, names: list[str] | None, kinds: dict[int, State], casts: bool = False
 ) -> Schema:
     require(is_count(n_columns, MAX_COLUMNS), "the number of columns is out of range")

@@ -23,7 +23,7 @@ from rforest._estimators.access import features_of, forest_of
 from rforest._estimators.convert import _schema_of
 from rforest._input.containers import as_table
 from rforest._input.survey import Survey
-from rforest._persist.state import _schema_from_dict
+from rforest._persist.state import schema_from_dict
 
 DAYS = pd.date_range("2024-03-01", periods=3)
 NANOSECONDS = pd.Timestamp("2024-03-01").as_unit("ns") + pd.to_timedelta([0, 1, 2], "ns")
@@ -277,8 +277,8 @@ def test_many_new_ordered_levels_stay_apart():
 
 def test_stored_kinds_are_checked_and_older_ones_heed_case():
     older = {"name": "category", "levels": ["Oslo"]}
-    assert np.isnan(_schema_from_dict(1, None, {0: older}).kind_of(0).read("oslo"))
+    assert np.isnan(schema_from_dict(1, None, {0: older}).kind_of(0).read("oslo"))
     dates = {"name": "date", "zone": "+0100", "offsets": (3600, 10**6)}
     for kind, message in (older | {"folds": "no"}, "no boolean"), (dates, "offset"):
         with pytest.raises(ValueError, match=message):
-            _schema_from_dict(1, None, {0: kind})
+            schema_from_dict(1, None, {0: kind})

@@ -41,6 +41,25 @@ class RankedTable:
             n_categories=self.n_categories[chosen],
         )
 
+    def beside_rows(self, rows: Array, X: Array) -> "RankedTable":
+        """Return the table of X, which is `np.hstack([own, own[rows]])`, without ranking it.
+
+        This table must be dense, and store the rows of `own` in their order.
+        """
+        stores = [store.copy() for store in self.stores]
+        for column, store in zip(self.columns, self.store_of, strict=True):
+            start = column["codes_at"]
+            for size in [int(column["code_size"]), 1][: 1 + column["has_coarse_codes"]]:
+                codes = stores[store][start : start + size * self.n_rows].view(f"V{size}")
+                codes[:] = codes[rows]
+                start += codes.nbytes
+        return replace(
+            self.with_features(np.arange(len(self.columns))),
+            stores=self.stores + stores,
+            store_of=np.concatenate([self.store_of, self.store_of + len(stores)]),
+            source=None if self.source is None else X,
+        )
+
     def stored(self, values: Array | None) -> Array | None:
         """Put values for the rows of X into the order in which the table stores them."""
         if values is None:

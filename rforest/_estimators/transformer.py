@@ -1,0 +1,58 @@
+"""What the transformers share that take a raw table, and give one of the same kind back."""
+
+from typing import Any, ClassVar, cast
+
+import numpy as np
+import sklearn
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._input.containers import Table, TableLike, as_table, is_records
+from .._input.schema import Schema
+from .._input.writing import in_library
+from .._persist.state import State
+from . import pickling
+from .base import check_columns
+from .parameters import LazyConstraints, Rules
+
+
+class TableTransformer(TransformerMixin, BaseEstimator):
+    _rules: ClassVar[Rules] = {}
+    _parameter_constraints = LazyConstraints()
+
+    def _become_fitted(self, schema: Schema, **results: object) -> None:
+        """Take on the results in one step, so that a failed fit changes nothing."""
+        kept = {name: value for name, value in vars(self).items() if name != "feature_names_in_"}
+        names = {"feature_names_in_": np.array(schema.names, object)} if schema.names else {}
+        self.__dict__ = kept | names | results | {"n_features_in_": schema.n_columns}
+
+    def _read(self, X: TableLike) -> Table:
+        """Return X as a table, once it is known to have the fitted columns."""
+        check_is_fitted(self)
+        names = list(vars(self).get("feature_names_in_", ()))
+        if is_records(X) and not names:
+            raise ValueError(
+                f"Records are matched by name, but this {type(self).__name__} was fitted without "
+                "column names. Fit it on a data frame, or pass each row as a list."
+            )
+        table = as_table(X, names)
+        check_columns(self, table)
+        return table
+
+    def _for_output(self, X: TableLike) -> TableLike:
+        """Follow `set_output`. scikit-learn would lose the types of another library's frame."""
+        own = vars(self).get("_sklearn_output_config", {})
+        return in_library(X, own.get("transform", sklearn.get_config()["transform_output"]))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def __getstate__(self) -> State:
+        return pickling.state_of(cast(Any, self))
+
+    def __setstate__(self, state: State) -> None:
+        pickling.restore(cast(Any, self), state)
