@@ -16,6 +16,13 @@ def timed(work: Callable[..., Result], *arguments: object) -> tuple[float, Resul
     return time.perf_counter() - start, result
 
 
+def processor_timed(work: Callable[..., Result], *arguments: object) -> tuple[float, Result]:
+    """The same in processor time, which other programs on the machine disturb less."""
+    start = time.process_time()
+    result = work(*arguments)
+    return time.process_time() - start, result
+
+
 def best_time(work: Callable[[], object], budget: float = 1.0) -> float:
     """Return the fastest of as many runs as start within `budget` seconds."""
     deadline = time.perf_counter() + budget

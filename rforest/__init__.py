@@ -4,7 +4,7 @@ from importlib import import_module
 from importlib.metadata import version
 from types import ModuleType
 
-from . import inspection, model_selection
+from . import feature_selection, impute, inspection, model_selection
 from ._core import BUILD, available_builds
 from ._estimators.boosted import BoostedForestClassifier, BoostedForestRegressor
 from ._estimators.convert import from_sklearn
@@ -44,7 +44,9 @@ __all__ = [
     "RandomSurvivalForest",
     "RandomTreesEmbedding",
     "available_builds",
+    "feature_selection",
     "from_sklearn",
+    "impute",
     "inspection",
     "load",
     "model_selection",

@@ -15,7 +15,9 @@ from typing import BinaryIO, TypeAlias
 
 import numpy as np
 
+from . import feature_selection, impute
 from ._estimators.base import Estimator
+from ._estimators.transformer import TableTransformer
 from ._forest.types import Array
 from ._persist import plain, state
 from ._persist.migrations import FORMAT_VERSION
@@ -24,10 +26,11 @@ __all__ = ["load", "save"]
 
 _HEADER = "rforest"
 
+Model: TypeAlias = Estimator | TableTransformer
 _Path: TypeAlias = str | bytes | os.PathLike[str]
 
 
-def save(model: Estimator, path: _Path | BinaryIO) -> None:
+def save(model: Model, path: _Path | BinaryIO) -> None:
     """Write an rforest estimator, fitted or not, in a form whose loading runs no code.
 
     Parameters
@@ -43,20 +46,14 @@ def save(model: Estimator, path: _Path | BinaryIO) -> None:
     ValueError
         For a parameter or label that is not plain data, such as a callable `oob_score`.
     """
-    if _public_classes().get(type(model).__name__) is not type(model):
-        raise TypeError(
-            f"save takes rforest's own estimators, not {type(model).__name__}. Convert a "
-            "scikit-learn model with from_sklearn, save a search's best_estimator_, and pickle a "
-            "pipeline or a subclass."
-        )
-    content, arrays = plain.encode(model.__getstate__())
+    content, arrays = plain.encode(_state_of(model))
     header = {"format_version": FORMAT_VERSION, "class": type(model).__name__, "state": content}
     arrays[_HEADER] = np.frombuffer(json.dumps(header).encode(), np.uint8)
     with _writing(path) as file:
         np.savez(_Stream(file), **arrays)  # type: ignore[arg-type]
 
 
-def load(path: _Path | BinaryIO) -> Estimator:
+def load(path: _Path | BinaryIO) -> Model:
     """Read a model that `save` wrote, in this release or an earlier one. No code in it is run.
 
     Parameters
@@ -87,18 +84,42 @@ def load(path: _Path | BinaryIO) -> Estimator:
     with _parsing(name):
         header = json.loads(arrays[_HEADER].tobytes())
     with state.reading(header):
-        model = object.__new__(_public_classes()[header["class"]])
-        stored = plain.decode(header["state"], arrays)
+        kind, stored = _public_classes()[header["class"]], plain.decode(header["state"], arrays)
+    return _restored(kind, stored)
+
+
+def _state_of(model: Model) -> state.State:
+    """A selector's forest, which a pickle holds as it is, becomes its class and its own state."""
+    if _public_classes().get(type(model).__name__) is not type(model):
+        raise TypeError(
+            f"save takes rforest's own estimators, not {type(model).__name__}. Convert a "
+            "scikit-learn model with from_sklearn, save a search's best_estimator_, and pickle a "
+            "pipeline or a subclass."
+        )
+    stored = model.__getstate__()
+    if (inner := stored["attributes"].pop("estimator", None)) is not None:
+        stored["estimator"] = {"class": type(inner).__name__, "state": _state_of(inner)}
+    return stored
+
+
+def _restored(kind: type[Model], stored: state.State) -> Model:
+    model = object.__new__(kind)
     model.__setstate__(stored)
+    if "estimator" in stored:
+        with state.reading(stored):
+            inner = stored["estimator"]
+            inner_kind, inner_state = _public_classes()[inner["class"]], inner["state"]
+        model.estimator = _restored(inner_kind, inner_state)
     return model
 
 
-def _public_classes() -> dict[str, type[Estimator]]:
-    exported = vars(sys.modules[__package__]).items()
+def _public_classes() -> dict[str, type[Model]]:
+    modules = sys.modules[__package__], feature_selection, impute
     return {
         name: value
-        for name, value in exported
-        if isinstance(value, type) and issubclass(value, Estimator)
+        for module in modules
+        for name, value in vars(module).items()
+        if isinstance(value, type) and issubclass(value, Model)
     }
 
 

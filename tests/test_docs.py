@@ -12,6 +12,8 @@ import pytest
 from samples import data_for, small
 
 import rforest
+from rforest.feature_selection import BorutaSelector
+from rforest.impute import ForestImputer
 from rforest.model_selection import OutOfBagSearch
 
 KINDS = [kind for kind in map(vars(rforest).get, rforest.__all__) if isinstance(kind, type)]
@@ -32,7 +34,7 @@ def test_the_code_runs(name, tmp_path, monkeypatch):
     plt.close("all")
 
 
-@pytest.mark.parametrize("kind", [*KINDS, OutOfBagSearch])
+@pytest.mark.parametrize("kind", [*KINDS, OutOfBagSearch, BorutaSelector, ForestImputer])
 def test_the_example_in_a_docstring_runs(kind):
     test = doctest.DocTestParser().get_doctest(inspect.getdoc(kind), {}, kind.__name__, None, 0)
     results = doctest.DocTestRunner().run(test)

@@ -18,7 +18,7 @@ ROOT = Path(__file__).parents[1]
 #: modules that lie directly in the package and are not named stand where "*" does.
 LAYERS = {
     "rforest": [
-        "* inspection plot",
+        "* feature_selection impute inspection plot",
         "_cluster",
         "_tuning",
         "_estimators",
@@ -116,6 +116,7 @@ def test_one_module_names_what_is_private_to_scikit_learn():
 def test_models_load_and_predict_without_scikit_learns_private_names():
     script = f"""
 import importlib, pathlib, sklearn.ensemble, sklearn.calibration, sklearn.compose
+import sklearn.feature_selection
 for module, names in {_sklearn._MODULES}.items():
     for name in names:
         delattr(importlib.import_module(module), name)

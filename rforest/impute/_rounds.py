@@ -1,0 +1,239 @@
+"""Grow each column's forests, round by round, for as long as its out-of-bag error falls."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import NamedTuple
+
+import numpy as np
+
+from .._forest.grow.backends import count_threads, progress
+from .._forest.grow.growing import MAX_SEED
+from .._forest.predict.ensemble import Ensemble
+from .._forest.settings import Criterion, Gain
+from .._forest.targets import Targets
+from .._forest.types import Array
+from .._input.containers import Table
+from .._input.kinds import Categories, Identifiers
+from .._input.schema import Schema
+from .._model.fitting import fit_forest
+from .._model.identifiers import without_identifiers
+from .._model.out_of_bag import OutOfBag
+from .._model.outcomes import Classification, Noise, Outcome, Regression
+from .._model.reducers import Aggregation
+from .._model.samplers import Sampler
+from .._model.spec import ForestSpec, Growth
+from .._model.training_data import TrainingData
+from ._filling import ColumnModel, Donors, Imputation
+from ._values import Values, are_mostly_unique, is_classified
+
+# These and the imputer's defaults were chosen on the first three tables of compare_imputation.py.
+_AUTO_SHARE, _AUTO_ROWS = 0.7, 10_000  # the most that a tree draws
+_LIGHT_TREES, _LIGHT_SHARE = 16, 0.5  # of the rows that a tree would draw
+_LEAST_FALL = 0.003  # of a column's error, for a round to count
+
+_LEAST_SHARE_OF_GAPS = 0.05  # from which a forest learns what to do without a column
+_MOST_DONORS = 10_000
+
+
+class _Grown(NamedTuple):
+    forest: Ensemble
+    predictions: Array  # out of bag
+    error: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The imputer's parameters of the same names."""
+
+    n_estimators: int
+    max_samples: float | str | None
+    max_iter: int
+    sample_posterior: bool
+    n_jobs: int | None
+    verbose: int
+    growth: Growth
+
+    def share_to_draw(self, n_rows: int) -> float:
+        if isinstance(self.max_samples, str):
+            return min(_AUTO_SHARE, _AUTO_ROWS / n_rows)
+        if isinstance(self.max_samples, Integral):
+            return min(self.max_samples / n_rows, 1.0)
+        return self.max_samples or 1.0
+
+
+class Rounds:
+    """An imputation in the making, with its training rows."""
+
+    def __init__(
+        self,
+        table: Table,
+        schema: Schema,
+        weights: Array | None,
+        groups: Array | None,
+        options: Options,
+        random: np.random.Generator,
+    ) -> None:
+        self._weights, self._groups, self._options, self._random = weights, groups, options, random
+        self._n_threads = count_threads(options.n_jobs)
+        self.imputation = Imputation(_with_levels_for_gaps(table, schema), {})
+        self._features, self._gaps = self.imputation.read(table)
+        self.errors, self.n_rounds = np.full(schema.n_columns, np.nan), 0
+        for column, places in enumerate(self.imputation.places):
+            kind, rows = self.imputation.schema.kind_of(column), self._rows_with(column)
+            is_unique = isinstance(kind, Identifiers) or (
+                column in schema.levels and are_mostly_unique(self._features[rows, column])
+            )
+            if len(rows) and not is_unique:
+                values = Values.of(kind, table.column(column), self._features[:, places], rows)
+                self.imputation.models[column] = ColumnModel(values, is_classified(kind))
+        #: For each column, the out-of-bag predictions of each of its forests.
+        self._predictions: dict[int, list[Array]] = {one: [] for one in self.imputation.models}
+
+    def run(self) -> None:
+        """Find with light forests how many rounds each column needs, and grow its last in full."""
+        models, options = self.imputation.models, self._options
+        columns = list(models)
+        most_rounds = options.max_iter if self._gaps[:, columns].any() else 1
+        while columns and self.n_rounds < most_rounds:
+            self.n_rounds += 1
+            shown = self._with_progress(columns, f"Round {self.n_rounds}")
+            columns = [column for column in shown if self._try_round(column)]
+        # In this order, every forest is grown on the very fills that it will be given.
+        by_rounds = sorted(models, key=lambda column: len(models[column].forests))
+        for column in self._with_progress(by_rounds, "Last forests"):
+            index = len(models[column].forests) - 1
+            self._keep(column, index, self._grow(column, index, is_light=False))
+
+    def _with_progress(self, columns: list[int], task: str) -> Iterator[int]:
+        with progress(len(columns), task, "column", bool(self._options.verbose)) as advance:
+            for column in columns:
+                yield column
+                advance(1)
+
+    def _try_round(self, column: int) -> bool:
+        """Give a column a further forest, unless that does no better."""
+        index = len(self.imputation.models[column].forests)
+        grown = self._grow(column, index, is_light=True)
+        if is_better := not index or grown.error < (1 - _LEAST_FALL) * self.errors[column]:
+            self._keep(column, index, grown)
+        return is_better
+
+    def _grow(self, column: int, index: int, is_light: bool) -> _Grown:
+        """Grow a column's forest for the round of this index."""
+        model, rows = self.imputation.models[column], self._rows_with(column)
+        data = self._training_data(column, rows, index)
+        fit = self._fit(data, index, is_light)
+        # No prediction needs the impurities, which are a fifth of a regressor's size.
+        forest = Ensemble([replace(tree, leaf_impurities=np.empty(0)) for tree in fit.forest.trees])
+        predictions = model.predict(forest, data.features, self._n_threads, fit.in_bag)
+        error = _error(model, predictions, self._features[rows, column], data.weights)
+        return _Grown(forest, predictions, error)
+
+    def _keep(self, column: int, index: int, grown: _Grown) -> None:
+        model, donors = self.imputation.models[column], None
+        if self._options.sample_posterior and not model.is_classified:
+            rows = self._rows_with(column)
+            fills = model.values.nearest(self._features[rows, column])
+            weights = None if self._weights is None else self._weights[rows]
+            donors = _donors(grown.predictions, fills, weights)
+        forests = (*model.forests[:index], grown.forest)
+        self.imputation.models[column] = replace(model, forests=forests, donors=donors)
+        self._predictions[column][index:] = [grown.predictions]
+        self.errors[column] = grown.error
+
+    def _rows_with(self, column: int) -> Array:
+        """Return the rows that count, and have a value in a column."""
+        has_value = ~self._gaps[:, column]
+        return np.flatnonzero(has_value if self._weights is None else has_value * self._weights)
+
+    def _training_data(self, column: int, rows: Array, n_rounds: int) -> TrainingData:
+        """Return rows that have a value in a column, filled as they would be if they had none.
+
+        In missForest, a row's other gaps are filled with the help of this value, and give it
+        away. A forest then trusts those fills too much, and its out-of-bag error is too low.
+        """
+        imputation, features = self.imputation, self._features[rows]
+        outcome, targets = _outcome_and_targets(
+            imputation.models[column], features[:, column].copy()
+        )
+        own, known = imputation.places[column], {column: self._predictions[column]}
+        features[:, own] = imputation.blank[own]
+        features = imputation.filled(features, self._gaps[rows], self._n_threads, n_rounds, known)
+        features[:, own] = np.nan
+        weights = None if self._weights is None else self._weights[rows]
+        groups = self._groups
+        groups = None if groups is None else np.unique(groups[rows], return_inverse=True)[1]
+        schema = imputation.schema_to_predict(column)
+        return TrainingData(
+            schema, outcome, features, targets, weights, features, groups, None, self._n_threads
+        )
+
+    def _fit(self, data: TrainingData, index: int, is_light: bool) -> OutOfBag:
+        if index == 0:
+            # Further gaps would disguise copies, so those are found before, and drawn as groups.
+            units = data.copies if data.groups is None else data.groups
+            data = replace(data, features=self._with_more_gaps(data.features), groups=units)
+        options = self._options
+        n_trees, share = options.n_estimators, options.share_to_draw(data.n_rows)
+        if is_light:
+            n_trees, share = min(n_trees, _LIGHT_TREES), share * _LIGHT_SHARE
+        n_units = data.n_rows if data.groups is None else data.groups.max() + 1
+        spec = ForestSpec(
+            sampler=Sampler(bootstrap=True, max_samples=math.ceil(share * n_units), is_scored=True),
+            targets=type(data.outcome),
+            gain=Gain.QUADRATIC,
+            reducer=Aggregation(),
+            growth=options.growth,
+        )
+        seeds = self._random.integers(MAX_SEED, size=n_trees).tolist()
+        return fit_forest(spec, data, seeds, options.n_jobs)
+
+    def _with_more_gaps(self, features: Array) -> Array:
+        """Hide some cells of the columns that have few gaps: new rows may have more."""
+        schema = self.imputation.schema
+        shortfalls = _LEAST_SHARE_OF_GAPS - self._gaps.mean(axis=0)
+        is_hidden = self._random.random((len(features), schema.n_columns)) < shortfalls
+        is_hidden = is_hidden[:, schema.column_of_feature] & ~np.isnan(features)
+        return np.where(is_hidden, self.imputation.blank, features)
+
+
+def _with_levels_for_gaps(table: Table, schema: Schema) -> Schema:
+    """Return a schema that tells a gap from a new level, and keeps no levels of identifiers."""
+    if schema.levels:
+        zeros = Targets.of_numbers(np.zeros((table.shape[0], 1)), Criterion.SQUARED_ERROR)
+        data = TrainingData(schema, Noise(), schema.encode(table), zeros, None, table.source)
+        schema = without_identifiers(data, None).schema
+    kinds = schema.kinds.items()
+    categories = {i: kind.with_missing() for i, kind in kinds if isinstance(kind, Categories)}
+    return replace(schema, kinds=schema.kinds | categories)
+
+
+def _outcome_and_targets(model: ColumnModel, truth: Array) -> tuple[Outcome, Targets]:
+    if not model.is_classified:
+        return Regression(), Targets.of_numbers(truth[:, None], Criterion.SQUARED_ERROR)
+    classes, codes = model.values.numbers, model.values.nearest(truth)
+    return Classification([classes]), Targets.of_classes(codes[:, None], (len(classes),))
+
+
+def _error(model: ColumnModel, predictions: Array, truth: Array, weights: Array | None) -> float:
+    """Return the share of wrong levels, or the root mean squared error in standard deviations."""
+    if not (is_known := ~np.isnan(predictions)).any():
+        return np.nan
+    fills, truth = model.values.features_near(predictions[is_known])[:, 0], truth[is_known]
+    weights = None if weights is None else weights[is_known] / weights.max()
+    if model.is_classified:
+        return float(np.average(fills != truth, weights=weights))
+    variance = np.average((truth - np.average(truth, weights=weights)) ** 2, weights=weights)
+    return float(np.sqrt(np.average((fills - truth) ** 2, weights=weights) / (variance or 1)))
+
+
+def _donors(predictions: Array, fills: Array, weights: Array | None) -> Donors:
+    """Keep some rows at random, each as often as its weight says."""
+    random = np.random.default_rng(0)
+    rows = random.permutation(len(fills))[:_MOST_DONORS]
+    if weights is not None:
+        rows = random.choice(len(fills), len(rows), p=weights / weights.sum())
+    rows = rows[predictions[rows].argsort(kind="stable")]
+    return Donors(predictions[rows], fills[rows])

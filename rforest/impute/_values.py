@@ -1,0 +1,73 @@
+"""The values that a column's gaps can get: those that it had in training.
+
+So whole numbers stay whole, dates fall on days, and text keeps its spelling, with no rule for any.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from .._forest.grow.encodings import FEW_LEVELS
+from .._forest.types import Array
+from .._input.cells import Cells, object_array
+from .._input.kinds import Booleans, Categories, Kind
+from .._input.text import spelling
+from .._input.writing import Patch
+
+_MOST_NUMBERS = 10_000  # evenly spaced in rank, these are closer together than a forest's errors
+
+
+def is_classified(kind: Kind) -> bool:
+    return isinstance(kind, Categories | Booleans)
+
+
+def are_mostly_unique(codes: Array) -> bool:
+    """Tell whether most rows have a level of their own, as with names of which a few recur."""
+    counts = np.unique(codes, return_counts=True)[1]
+    return len(counts) > FEW_LEVELS and 2 * int((counts == 1).sum()) > len(codes)
+
+
+@dataclass(frozen=True, eq=False)
+class Values:
+    """A *fill* is an index among these values, which rise. For categories, it is also the class."""
+
+    features: Array  # as (values, the column's features)
+    cells: Array  # as the user gave them
+    zone: str | None
+
+    @classmethod
+    def of(cls, kind: Kind, cells: Cells, features: Array, rows: Array) -> Self:
+        """Collect the values of some rows, given the column's cells and features in all rows."""
+        rows = rows[np.unique(features[rows, 0], return_index=True)[1]]
+        if len(rows) > _MOST_NUMBERS and not is_classified(kind):
+            rows = rows[np.linspace(0, len(rows) - 1, _MOST_NUMBERS).round().astype(int)]
+        own = cells.values[rows if cells.indices is None else cells.indices[rows]]
+        return cls(features[rows], own, cells.zone)
+
+    @property
+    def numbers(self) -> Array:
+        return self.features[:, 0]
+
+    def nearest(self, numbers: Array) -> Array:
+        return (self.numbers[:-1] + np.diff(self.numbers) / 2).searchsorted(numbers)
+
+    def features_near(self, numbers: Array) -> Array:
+        """Return the features of the nearest values. NaN stays NaN."""
+        return np.where(np.isnan(numbers)[:, None], np.nan, self.features[self.nearest(numbers)])
+
+    def patch(self, kind: Kind, rows: Array, fills: Array, column: Cells) -> Patch:
+        """Return fills as cells. A number or a date is text if the column's others are."""
+        patch = Patch(rows, self.cells[fills], self.zone)
+        if isinstance(kind, Categories) or len(rows) == len(column):
+            return patch
+        match _has_text(self.cells[:1]), _has_text(column.values):
+            case True, False:
+                return Patch(rows, kind.decode(self.numbers[fills]))
+            case False, True:
+                return Patch(rows, object_array(list(map(str, patch.objects()))))
+        return patch
+
+
+def _has_text(cells: Array) -> bool:
+    return cells.dtype.kind in "OSUT" and any(map(spelling, cells))

@@ -1,0 +1,244 @@
+"""Which columns the selector keeps, on tables whose true signals are known."""
+
+import io
+import pickle
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import scipy.sparse
+import sklearn.ensemble
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import rforest
+from rforest import RandomForestClassifier, RandomForestRegressor
+from rforest._model import training_data
+from rforest.feature_selection import BorutaSelector
+
+
+def selector(forest=None, **parameters):
+    forest = RandomForestRegressor() if forest is None else forest
+    return BorutaSelector(forest, **{"random_state": 0} | parameters)
+
+
+def every_kind(rng, n_rows):
+    return pd.DataFrame(
+        {
+            "number": np.where(rng.random(n_rows) < 0.1, np.nan, rng.normal(size=n_rows)),
+            "flag": rng.random(n_rows) < 0.3,
+            "few": rng.choice([*"abc"], n_rows),
+            "many": rng.choice([f"level {i}" for i in range(30)], n_rows),
+            "day": np.datetime64("2020-01-01") + rng.integers(800, size=n_rows),
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def problem():
+    """The first five columns are signals, and the others are noise of the same kinds."""
+    rng = np.random.default_rng(0)
+    X = every_kind(rng, 400).join(every_kind(rng, 400).add_suffix(" noise"))
+    effects = [
+        X["number"].fillna(0) > 0,
+        X["flag"],
+        X["few"] == "b",
+        X["many"].str[-1] < "5",
+        X["day"].dt.day_of_week > 4,
+    ]
+    return X, np.sum(effects, axis=0) + 0.3 * rng.normal(size=400)
+
+
+@pytest.fixture(scope="module")
+def fitted(problem):
+    return selector(alpha=0.02, n_estimators=10).fit(*problem)
+
+
+@pytest.mark.filterwarnings("ignore:No features were selected")
+@parametrize_with_checks(
+    [selector(RandomForestClassifier(), n_estimators=3, alpha=0.4, max_iter=4)],
+    expected_failed_checks=lambda _: {
+        "check_sample_weight_equivalence_on_dense_data": "weighted draws are not repeated rows"
+    },
+)
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+def test_signals_of_every_kind_are_kept_and_noise_is_not(problem, fitted):
+    assert fitted.get_feature_names_out().tolist() == problem[0].columns[:5].tolist()
+    assert fitted.n_features_ == 5
+    np.testing.assert_array_equal(fitted.support_, fitted.pvalues_ <= 0.02)
+    np.testing.assert_array_equal(fitted.ranking_ == 1, fitted.support_)
+    np.testing.assert_array_equal(fitted.ranking_ == 2, fitted.support_weak_)
+    by_falling_score = np.argsort(-fitted.scores_)
+    assert (np.diff(fitted.ranking_[by_falling_score]) >= 0).all()
+    assert (np.diff(fitted.pvalues_[by_falling_score]) >= 0).all()
+
+
+def test_weak_flags_are_found_among_continuous_noise():
+    """Each agrees with y in 59% of the rows. Many noise columns have a higher importance."""
+    rng, y = np.random.default_rng(0), np.arange(1000) % 2
+    flags = [y ^ (rng.permutation(1000) < 410) for _ in range(4)]
+    X = np.column_stack([*flags, rng.normal(size=(1000, 10))])
+    assert RandomForestClassifier(30, random_state=0).fit(X, y).feature_importances_.argmax() > 3
+    assert selector(RandomForestClassifier(), n_estimators=30).fit(X, y).support_[:4].all()
+
+
+def independent_noise(rng):
+    X = np.c_[rng.normal(size=(80, 3)), rng.integers(2, size=(80, 2)), rng.poisson(0.1, 80)]
+    return X, rng.normal(size=80), None
+
+
+def correlated_noise(rng):
+    return (
+        rng.normal(size=(80, 2)).repeat(3, 1) + rng.normal(0, 0.2, (80, 6)),
+        rng.normal(size=80),
+        None,
+    )
+
+
+def copied_rows(rng):
+    return *(part.repeat(3, axis=0) for part in correlated_noise(rng)[:2]), None
+
+
+def unequal_groups(rng):
+    groups = np.arange(24).repeat(rng.choice([1, 3, 20], 24))
+    X = np.c_[rng.normal(size=(len(groups), 3)), rng.normal(size=(24, 3))[groups]]
+    return X, rng.normal(size=24)[groups] + 0.5 * rng.normal(size=len(groups)), groups
+
+
+@pytest.mark.parametrize("make", [independent_noise, correlated_noise, copied_rows, unequal_groups])
+def test_false_picks_keep_to_the_stated_rate(make):
+    """At a true rate of 20%, more than 15 of 40 tables come once in 300 runs."""
+    tables = (make(np.random.default_rng(seed)) for seed in range(40))
+    model = selector(n_estimators=8, alpha=0.2, max_iter=9)
+    assert (
+        sum(model.fit(X, y, sample_groups=groups).support_.any() for X, y, groups in tables) <= 15
+    )
+
+
+def test_noise_scores_zero_on_average_in_groups_of_unequal_size():
+    tables = (unequal_groups(np.random.default_rng(seed)) for seed in range(20))
+    model = selector(n_estimators=8, alpha=0.2, max_iter=9)
+    scores = np.array([model.fit(X, y, sample_groups=groups).scores_ for X, y, groups in tables])
+    assert abs(scores[:, :3].mean()) < 0.4
+    assert abs(scores[:, 3:].mean()) < 0.4
+
+
+@pytest.mark.parametrize("lightest", [0, 1e-6])
+@pytest.mark.parametrize("groups", [None, np.arange(400) // 2])
+def test_only_rows_with_weight_count(lightest, groups):
+    X, is_heavy = np.random.default_rng(0).normal(size=(400, 2)), np.arange(400) < 200
+    y, weights = np.where(is_heavy, X[:, 0], X[:, 1]), np.where(is_heavy, 1, lightest)
+    assert selector(n_estimators=8).fit(X, y, weights, groups).support_.tolist() == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("forest", "target"),
+    [
+        (RandomForestClassifier(class_weight="balanced", calibration="sigmoid"), lambda y: y > 1),
+        (rforest.ExtraTreesClassifier(), lambda y: np.where(y > 0, "yes", "no")),
+        (RandomForestRegressor(monotonic_cst=[1, 0, -1]), np.asarray),
+        (RandomForestRegressor(criterion="absolute_error", replace=False), np.asarray),
+        (RandomForestRegressor(categorical_features=[1]), lambda y: np.c_[y, -y]),
+        (rforest.RandomForestQuantileRegressor(), np.asarray),
+        (rforest.RandomSurvivalForest(), lambda y: np.c_[y < 2, np.exp(y)]),
+    ],
+)
+def test_any_forest_with_a_target_serves(forest, target):
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(size=200), rng.integers(3, size=200), np.ones(200)]
+    model = selector(forest, n_estimators=8).fit(X, target(X[:, 0] + 2 * (X[:, 1] == 1) - 0.5))
+    assert model.support_.tolist() == [True, True, False]
+    assert not hasattr(forest, "estimators_")
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (selector(rforest.IsolationForest()), "Got rforest's IsolationForest"),
+        (selector(rforest.DecisionTreeRegressor()), "Got rforest's DecisionTreeRegressor"),
+        (selector(sklearn.ensemble.RandomForestRegressor()), "Got sklearn's RandomForestRegressor"),
+        (selector(rforest.BoostedForestRegressor()), "Got rforest's BoostedForestRegressor"),
+        (selector(max_iter=10), "at least 19 rounds"),
+        (selector(RandomForestRegressor(max_depth=0)), "max_depth"),
+    ],
+)
+def test_what_cannot_work_is_refused_by_name(model, message):
+    with pytest.raises(ValueError, match=message):
+        model.fit(np.eye(4), [0, 1, 2, 3])
+
+
+def test_sparse_input_is_refused_by_name():
+    with pytest.raises(TypeError, match="cannot shuffle sparse input"):
+        selector().fit(scipy.sparse.eye(4), [0, 1, 2, 3])
+
+
+CONTAINERS = {
+    "pandas": lambda X: X.set_axis(X.index[::-1]),
+    "polars": pl.from_pandas,
+    "arrow": lambda X: pa.Table.from_pandas(X).replace_schema_metadata(),
+    "records": lambda X: X.fillna(0).to_dict("records"),
+}
+
+
+@pytest.mark.parametrize("convert", CONTAINERS.values(), ids=CONTAINERS)
+def test_the_kept_columns_come_in_their_own_container(problem, fitted, convert):
+    found, expected = fitted.transform(convert(problem[0])), convert(problem[0].iloc[:, :5])
+    assert type(found) is type(expected)
+    assert found == expected if isinstance(found, list) else found.equals(expected)
+
+
+@pytest.mark.parametrize("convert", CONTAINERS.values(), ids=CONTAINERS)
+def test_all_columns_or_none_may_be_kept(convert):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 2)), columns=["a", "b"])
+    model = selector(n_estimators=5).fit(convert(X), X["a"] + X["b"])
+    assert model.ranking_.tolist() == [1, 1]
+    assert model.n_iter_ == 19
+    with pytest.warns(UserWarning, match="No features were selected"):
+        nothing = model.fit_transform(convert(X), np.ones(100))
+    assert nothing == [{}] * 100 if isinstance(nothing, list) else nothing.shape[1] == 0
+    assert model.pvalues_.tolist() == [1, 1]
+
+
+def test_in_a_pipeline_with_set_output(problem):
+    X, y = pl.from_pandas(problem[0]), problem[1]
+    forest = RandomForestRegressor(20, random_state=0)
+    pipeline = make_pipeline(selector(n_estimators=8), forest).set_output(transform="pandas")
+    assert pipeline.fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.5
+    assert pipeline[0].transform(X).dtypes.iloc[:2].tolist() == [float, bool]
+
+
+def test_threads_pickles_and_files_give_the_same_result(problem, fitted):
+    rforest.save(fitted, file := io.BytesIO())
+    seeded = RandomForestRegressor(n_jobs=64, random_state=0)
+    threaded = BorutaSelector(seeded, alpha=0.02, n_estimators=10).fit(*problem)
+    loaded = rforest.load(io.BytesIO(file.getvalue()))
+    for other in threaded, pickle.loads(pickle.dumps(fitted)), loaded:
+        np.testing.assert_array_equal(other.scores_, fitted.scores_)
+        assert other.transform(problem[0]).equals(problem[0].iloc[:, :5])
+    assert repr(loaded) == repr(fitted)
+
+
+def test_the_table_is_ranked_once_and_progress_is_shown(problem, monkeypatch, capsys):
+    calls, rank_table = [], training_data.rank_table
+    monkeypatch.setattr(training_data, "rank_table", lambda *a: calls.append(1) or rank_table(*a))
+    monkeypatch.setattr(training_data.TrainingData, "table_for_growth", None)
+    selector(n_estimators=2, verbose=1).fit(*problem)
+    assert len(calls) == 1
+    assert "Selecting: 100%" in capsys.readouterr().err
+
+
+def test_the_plot_has_a_bar_for_each_score(fitted):
+    ax = rforest.plot.selection(fitted, top=7)
+    order = np.argsort(fitted.scores_)[-7:]
+    bars = sorted((bar for bars in ax.containers for bar in bars), key=lambda bar: bar.get_y())
+    np.testing.assert_allclose([bar.get_width() for bar in bars], fitted.scores_[order])
+    labels = [label.get_text() for label in ax.get_yticklabels()]
+    assert labels == fitted.feature_names_in_[order].tolist()
+    assert [len(bars) for bars in ax.containers if bars.get_label() == "Kept"] == [5]
+    plt.close(ax.figure)

@@ -1,0 +1,267 @@
+"""What the imputer fills in, and what it says of itself, against the cells that were removed."""
+
+import io
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from stored_models import frame
+
+import rforest
+from rforest.impute import ForestImputer, _values
+
+
+def imputer(**parameters):
+    return ForestImputer(**{"n_estimators": 30, "random_state": 0} | parameters)
+
+
+def correlated(n_rows, share=0.2, n_columns=4, noise=0.5, seed=0):
+    rng = np.random.default_rng(seed)
+    whole = rng.normal(size=(n_rows, 1)) + noise * rng.normal(size=(n_rows, n_columns))
+    return whole, np.where(rng.random(whole.shape) < share, np.nan, whole)
+
+
+def true_errors(whole, gappy, filled):
+    squares = np.where(np.isnan(gappy), (filled - whole) ** 2, np.nan)
+    return np.sqrt(np.nanmean(squares, axis=0)) / whole.std(axis=0)
+
+
+def least_error(whole, gappy):
+    """Return the error of the true conditional means, for the default columns of `correlated`."""
+    means = np.nansum(gappy, axis=1) / (np.isfinite(gappy).sum(axis=1) + 0.5**2)
+    return true_errors(whole, gappy, means[:, None]).mean()
+
+
+@pytest.fixture(scope="module")
+def every_kind():
+    whole = frame(np.arange(300))
+    return whole.mask(np.random.default_rng(0).random(whole.shape) < 0.1)
+
+
+@parametrize_with_checks([ForestImputer(4, random_state=0)])
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+def test_fills_come_close_to_the_best_possible():
+    whole, gappy = correlated(2000)
+    filled = imputer().fit_transform(gappy)
+    assert true_errors(whole, gappy, filled).mean() < 1.12 * least_error(whole, gappy)
+    np.testing.assert_array_equal(filled[~np.isnan(gappy)], whole[~np.isnan(gappy)])
+
+
+def test_the_errors_are_those_in_new_rows_even_if_fills_could_give_values_away():
+    """With so many gaps, a missForest loop reports an error that is a quarter too low."""
+    model = imputer().fit(correlated(3000, share=0.4, n_columns=6, noise=0.2)[1])
+    assert max(len(one.forests) for one in model._imputation.models.values()) > 1
+    whole, gappy = correlated(10_000, share=0.4, n_columns=6, noise=0.2, seed=1)
+    truth = true_errors(whole, gappy, model.transform(gappy))
+    assert model.oob_errors_.mean() == pytest.approx(truth.mean(), rel=0.08)
+
+
+def test_the_error_of_a_category_is_its_share_of_wrong_fills():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=8000)
+    whole = pd.DataFrame({"x": x, "sign": np.where(x + rng.normal(size=8000) > 0, "up", "down")})
+    model = imputer().fit(whole[:3000])
+    wrong = model.transform(whole[3000:].assign(sign=None))["sign"] != whole["sign"][3000:]
+    assert model.oob_errors_[1] == pytest.approx(wrong.mean(), abs=0.03)
+
+
+def test_later_rounds_lower_the_true_error_of_close_columns():
+    whole, gappy = correlated(1500, share=0.3, n_columns=10, noise=0.05)
+    once, often = (
+        true_errors(whole, gappy, imputer(max_iter=n).fit_transform(gappy)) for n in (1, 4)
+    )
+    assert often.mean() < 0.9 * once.mean()
+
+
+def test_rounds_stop_when_the_error_does_not_fall():
+    gappy = correlated(300)[1][:, :1]
+    assert imputer(max_iter=50).fit(gappy).n_iter_ < 8
+    assert imputer().fit(correlated(100)[0]).n_iter_ == 1
+
+
+def test_a_fit_without_gaps_fills_rows_with_several():
+    model = imputer().fit(correlated(2000, seed=1)[0])
+    whole, gappy = correlated(2000, share=0.3)
+    assert true_errors(whole, gappy, model.transform(gappy)).mean() < 1.15 * least_error(
+        whole, gappy
+    )
+
+
+@pytest.mark.parametrize("as_groups", [False, True])
+def test_copies_and_groups_do_not_flatter_the_errors(as_groups):
+    rng = np.random.default_rng(0)
+    groups = np.arange(900) // 3
+    X = rng.normal(size=(300, 3))[groups] + as_groups * 1e-3 * rng.normal(size=(900, 3))
+    X[(rng.random((300, 3)) < 0.1)[groups]] = np.nan
+    model = imputer().fit(X, sample_groups=groups if as_groups else None)
+    assert model.oob_errors_.min() > 0.95
+
+
+def test_weights_decide_the_fills_the_draws_and_the_errors():
+    x = np.arange(600.0) % 20
+    is_heavy = np.arange(600) < 300
+    X, query = np.c_[x, np.where(is_heavy, x, -x - 1)], np.c_[x, np.nan * x]
+    for lightest in 0, 1e-6:
+        model = imputer(sample_posterior=True).fit(X, sample_weight=np.where(is_heavy, 1, lightest))
+        assert model.oob_errors_[1] < 0.1
+        assert model.transform(query).min() >= 0
+        assert (
+            abs(model.set_params(sample_posterior=False).transform(query) - x[:, None]).mean() < 0.2
+        )
+    with pytest.raises(ValueError, match="no negative weights"):
+        imputer().fit(X, sample_weight=x - 1)
+
+
+def test_identifiers_and_empty_columns_are_passed_through(every_kind):
+    mails = pd.Series([f"user{i % 280}@example.org" for i in range(300)]).mask(
+        every_kind["few"].isna()
+    )
+    X = every_kind.assign(mail=mails)
+    model = imputer(n_estimators=4)
+    filled = model.fit_transform(X)
+    passed = ["gaps", "name", "mail"]
+    pd.testing.assert_frame_equal(filled[passed], X[passed])
+    assert filled.drop(columns=passed).notna().all(axis=None)
+    assert X.columns[np.isnan(model.oob_errors_)].tolist() == passed
+    assert b"name 17" not in pickle.dumps(model)
+
+
+def test_declared_categories_are_not_averaged():
+    X = np.c_[np.zeros(100), np.repeat([1, 5, 9, np.nan], [50, 5, 40, 5])]
+    assert imputer().fit_transform(X)[-1, 1] == 5
+    assert imputer(categorical_features=[1], max_samples=None).fit_transform(X)[-1, 1] == 1
+
+
+def test_a_long_column_keeps_a_bounded_number_of_values(monkeypatch):
+    monkeypatch.setattr(_values, "_MOST_NUMBERS", 50)
+    whole, gappy = correlated(1000)
+    filled = imputer(sample_posterior=True).fit_transform(gappy)
+    assert 40 < len(np.unique(filled[np.isnan(gappy[:, 0]), 0])) <= 50
+    assert true_errors(whole, gappy, filled).mean() < 1
+
+
+@pytest.mark.parametrize("drawn", [False, True])
+@pytest.mark.parametrize(
+    ("X", "expected"),
+    [
+        ([[3.0], [np.nan]], [[3], [3]]),
+        ([[np.nan]], [[np.nan]]),
+        ([[1, np.nan], [np.nan, 2]], [[1, 2]] * 2),
+    ],
+)
+def test_the_smallest_tables(X, expected, drawn):
+    np.testing.assert_array_equal(imputer(sample_posterior=drawn).fit_transform(X), expected)
+
+
+def test_a_row_gets_the_same_fills_alone_as_among_others(every_kind):
+    model = imputer(n_estimators=4).fit(every_kind)
+    alone = pd.concat(model.transform(every_kind[row : row + 1]) for row in range(12))
+    pd.testing.assert_frame_equal(alone, model.transform(every_kind)[:12])
+
+
+def test_draws_keep_spreads_and_correlations_that_best_guesses_distort():
+    whole, gappy = correlated(4000, noise=1)
+    model = imputer(sample_posterior=True).fit(gappy)
+    drawn, guessed = (
+        model.transform(gappy),
+        model.set_params(sample_posterior=False).transform(gappy),
+    )
+    pairs = np.triu_indices(4, 1)
+    assert drawn.std() == pytest.approx(whole.std(), rel=0.03)
+    assert guessed.std() < 0.95 * whole.std()
+    assert np.corrcoef(drawn.T)[pairs].mean() == pytest.approx(0.5, abs=0.05)
+    assert np.corrcoef(guessed.T)[pairs].mean() > 0.55
+
+
+def test_draws_keep_the_shares_of_levels():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {"x": rng.normal(size=3000), "level": rng.choice([*"abc"], 3000, p=[0.7, 0.2, 0.1])}
+    )
+    drawn = (
+        imputer(sample_posterior=True)
+        .fit(X)
+        .transform(X.assign(x=rng.normal(size=3000), level=None))
+    )
+    np.testing.assert_allclose(
+        drawn["level"].value_counts(normalize=True), [0.7, 0.2, 0.1], atol=0.04
+    )
+
+
+def test_draws_follow_the_seed_and_differ_between_rows_that_come_alone():
+    gappy = correlated(300)[1]
+    model = imputer(n_estimators=4, sample_posterior=True).fit(gappy)
+    first = model.transform(gappy)
+    np.testing.assert_array_equal(model.transform(gappy), first)
+    assert (model.set_params(random_state=1).transform(gappy) != first).any()
+    assert len({model.transform([[np.nan, 1e-9 * i, 0, 0]])[0, 0] for i in range(20)}) > 3
+    with pytest.raises(ValueError, match="turned on after the fit"):
+        imputer(n_estimators=2).fit(gappy).set_params(sample_posterior=True).transform(gappy)
+
+
+@pytest.mark.parametrize("drawn", [False, True])
+def test_threads_pickles_and_files_give_the_same_table(every_kind, drawn):
+    model = imputer(n_estimators=8, sample_posterior=drawn).fit(every_kind)
+    rforest.save(model, file := io.BytesIO())
+    threaded = imputer(n_estimators=8, sample_posterior=drawn, n_jobs=64).fit(every_kind)
+    for other in (
+        threaded,
+        pickle.loads(pickle.dumps(model)),
+        rforest.load(io.BytesIO(file.getvalue())),
+    ):
+        pd.testing.assert_frame_equal(
+            other.transform(every_kind), model.transform(every_kind), check_exact=True
+        )
+        np.testing.assert_array_equal(other.oob_errors_, model.oob_errors_)
+    assert b"rforest.impute._" not in pickle.dumps(model)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda column: column["values"].update(cells=column["values"]["cells"][1:]),
+        lambda column: column["forests"].clear(),
+        lambda column: column["forests"][0]["nodes"]["joined"].fill(2**32 - 1),
+        lambda column: column["donors"]["fills"].fill(10**6),
+    ],
+)
+def test_a_damaged_state_is_refused(damage):
+    state = imputer(n_estimators=2, sample_posterior=True).fit(correlated(50)[1]).__getstate__()
+    damage(state["imputation"]["columns"][0])
+    with pytest.raises(ValueError, match="The model is damaged"):
+        ForestImputer().__setstate__(state)
+
+
+def test_a_failed_fit_changes_nothing_and_a_new_one_forgets_old_names():
+    gappy = correlated(60)[1]
+    model = imputer(n_estimators=2).fit(pd.DataFrame(gappy).add_prefix("x"))
+    with pytest.raises(ValueError, match="infinity"):
+        model.fit([[np.inf, 1]])
+    assert model.get_feature_names_out().tolist() == ["x0", "x1", "x2", "x3"]
+    assert not hasattr(model.fit(gappy), "feature_names_in_")
+
+
+@pytest.mark.parametrize(
+    "last", [LinearRegression(), rforest.RandomForestRegressor(20, random_state=0)]
+)
+def test_in_a_pipeline(last):
+    whole, gappy = correlated(600)
+    y = whole.sum(axis=1)
+    assert (
+        make_pipeline(imputer(), last).fit(gappy[:400], y[:400]).score(gappy[400:], y[400:]) > 0.9
+    )
+
+
+def test_progress_is_shown_only_if_asked_for(capsys):
+    gappy = correlated(60)[1]
+    imputer(n_estimators=2).fit(gappy)
+    assert capsys.readouterr().err == ""
+    imputer(n_estimators=2, verbose=1).fit(gappy)
+    assert "Round 1: 100%" in capsys.readouterr().err
