@@ -77,12 +77,12 @@ class BoostedForest(Estimator):
         ),
         "n_iter_": ("int", "The number of stages in the model."),
         "train_loss_": (
-            "ndarray of shape (n_iter_ + 1,)",
+            "ndarray of shape (n_stages + 1,)",
             "The weighted mean squared error, or log loss, of the training rows: before the first "
             "stage, and after each.",
         ),
         "stopping_loss_": (
-            "ndarray of shape (n_iter_ + 1,)",
+            "ndarray of shape (n_stages + 1,)",
             "The same from the trees that held each row out. It is higher than the loss on new "
             "rows, and turns up too early, so it is no score: use cross-validation for that.",
         ),

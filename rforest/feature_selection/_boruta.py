@@ -63,17 +63,17 @@ class BorutaSelector(MetaEstimatorMixin, SelectorMixin, TableTransformer):
 
     Attributes
     ----------
-    support_ : ndarray of bool, shape (n_features_in_,)
+    support_ : ndarray of bool, shape (n_features,)
         The columns that are kept: those whose p-value is at most `alpha`.
-    support_weak_ : ndarray of bool, shape (n_features_in_,)
+    support_weak_ : ndarray of bool, shape (n_features,)
         The tentative columns: those of the others whose p-value is at most 0.2.
-    ranking_ : ndarray of int, shape (n_features_in_,)
+    ranking_ : ndarray of int, shape (n_features,)
         1 for kept columns, 2 for tentative ones, and from 3 on for the others, by falling score.
-    pvalues_ : ndarray of shape (n_features_in_,)
+    pvalues_ : ndarray of shape (n_features,)
         Adjusted for the number of columns. None is below ``1 / (n_iter_ + 1)``.
-    scores_ : ndarray of shape (n_features_in_,)
+    scores_ : ndarray of shape (n_features,)
         How far each column's importance is above its shadow's, in standard deviations.
-    shadow_scores_ : ndarray of shape (n_iter_, n_features_in_)
+    shadow_scores_ : ndarray of shape (n_rounds, n_features)
         The same for each shadow, in each round.
     n_features_ : int
         The number of columns that are kept.

@@ -65,7 +65,7 @@ class ForestImputer(OneToOneFeatureMixin, TableTransformer):
 
     Attributes
     ----------
-    oob_errors_ : ndarray of shape (n_features_in_,)
+    oob_errors_ : ndarray of shape (n_features,)
         Each column's out-of-bag error, for best guesses. For categories and booleans, it is the
         share of wrong fills. For other columns, it is the root mean squared error over the column's
         standard deviation, so that filling in the mean gives 1. NaN for a column that is passed
