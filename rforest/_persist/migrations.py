@@ -40,6 +40,9 @@ def migrate(state: State, parameters: Container[str], classes: Container[str]) -
         _from_format_1(state, parameters)
     if state["format_version"] <= 2:
         _from_format_2(state, classes)
+    # The first models of format 3 lack this field too.
+    for sampling in state["forest"]["samplings"] if "forest" in state else ():
+        sampling.setdefault("subsets_by_numpy", not sampling["by_probability"])
     state["format_version"] = FORMAT_VERSION
 
 
@@ -114,7 +117,6 @@ def _from_format_2(state: State, classes: Container[str]) -> None:
 def _sampling_of(old: State, has_class_weights: bool) -> State:
     """Format 2 kept `sample_weight` only as a product with the weights of the classes."""
     weights, old["by_probability"] = old["weights"], old.pop("by_odds", False)
-    old["subsets_by_numpy"] = not old["by_probability"]
     if weights is not None and has_class_weights:
         weights = 1.0 * (weights > 0)
     return old | {"class": "sampling", "sample_weight": weights}

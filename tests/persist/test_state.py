@@ -202,3 +202,12 @@ def test_labels_and_names_that_a_user_has_set_are_kept():
     loaded = pickle.loads(pickle.dumps(model))
     assert loaded.predict(table).tolist() == ["no", "yes"]
     assert [tree.predict(X).tolist() for tree in loaded] == [["off", "on"], [0, 1]]
+
+
+def test_a_sampling_that_does_not_say_how_it_drew_subsets_used_numpy():
+    model = rforest.RandomForestRegressor(2, replace=False, max_samples=20)
+    state = model.fit(np.eye(50), np.arange(50)).__getstate__()
+    del state["forest"]["samplings"][0]["subsets_by_numpy"]
+    old = restored(type(model), state)
+    for tree, rows in zip(old, old.estimators_samples_, strict=True):
+        assert_array_equal(rows, np.random.default_rng(tree.random_state).choice(50, 20, False))
