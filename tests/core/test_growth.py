@@ -180,3 +180,13 @@ def test_a_large_table_finds_its_thresholds_in_X(monkeypatch, dtype, n_rows):
     assert table.rank_table(X, np.full(3, -1, np.int32), 1, False).columns["has_no_uniques"].any()
     for tree, nodes in zip(model.fit(X, y), with_levels, strict=True):
         assert_array_equal(forest_of(tree).trees[0].nodes, nodes)
+
+
+def test_a_tree_without_repeated_draws_leaves_nothing_to_the_next():
+    """Only the others count their rows apart from their weights."""
+    rng = np.random.default_rng(0)
+    X, y = column(rng.integers(0, 5, 5000)), rng.normal(size=(5000, 8))
+    model = rforest.RandomForestRegressor(100, max_samples=80, min_samples_leaf=20, random_state=0)
+    for tree, rows in zip(model.fit(X, y), model.estimators_samples_, strict=True):
+        n_left = np.bincount(X[np.unique(rows), 0]).cumsum()
+        assert (tree.get_n_leaves() > 1) == ((n_left >= 20) & (n_left[-1] - n_left >= 20)).any()

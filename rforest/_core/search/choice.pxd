@@ -52,7 +52,7 @@ cdef enum:
     MIN_WORDS_FOR_BINS = 4  # of fewer rows, whose words a bin adds at once
     MIN_ROWS_TO_GROUP = 8  # by key, where many outputs are swept
     KEYS_PER_WIDE_BIN = 4  # with fewer, each key gets a bin of its own
-    FEW_KEYS = 32  # are fewer than that for any number of rows
+    FEW_KEYS = 32  # so many get their own bins, however few the rows
 
 
 cdef struct Plan:

@@ -183,8 +183,7 @@ cdef inline double bound_keys(
     cdef double top = bound_cuts(sweep, node, groups, items, n)
     memset(groups.residuals, 0, n_keys * width * sizeof(int32_t))
     memset(groups.weights, 0, n_keys * sizeof(double))
-    if node.layout.counts_rows:
-        memset(groups.counts, 0, n_keys * sizeof(double))
+    memset(groups.counts, 0, n_keys * sizeof(double))
     return top
 
 

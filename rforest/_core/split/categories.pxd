@@ -103,7 +103,7 @@ cdef inline void merge_in_copies(const Order* order, Py_ssize_t n, int64_t* merg
             merged[i] += merged[copy * n + i]
 
 
-cdef inline void merge_rows(Categories* categories, Order* order) noexcept nogil:
+cdef inline void merge_by_level(Categories* categories, Order* order) noexcept nogil:
     """Make each category one row of the order, with its number as its key."""
     cdef const int32_t* numbers = order.keys.values
     cdef Terms terms = order.terms
@@ -228,7 +228,7 @@ cdef inline void order_categories(
         order_at_random(categories, seed)
     else:
         if not order.terms.slots and order.terms.width <= MAX_MERGED_WORDS:
-            merge_rows(categories, &scored)
+            merge_by_level(categories, &scored)
         order_by_target(categories, &scored)
     if scored.is_whole or needs_rows:
         for i in range(order.keys.n):
