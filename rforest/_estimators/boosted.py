@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_clas
 from .._forest.boost.stages import TREES_PER_STAGE, Boosting
 from .._forest.grow.backends import count_threads
 from .._forest.settings import Gain
-from .._forest.stored import require
+from .._forest.stored import is_array, require
 from .._forest.types import Array
 from .._input.containers import TableLike
 from .._input.parameters import CategoricalFeatures, Constraints
@@ -34,6 +34,7 @@ class BoostedForest(Estimator):
         "learning_rate": [Between(Real, 0, 1, "right")],
         "max_iter": [Between(Integral, 1, None, "left")],
         "l2_regularization": [Between(Real, 0, None, "left"), None],
+        "min_samples_leaf": [Between(Integral, 1, None, "left")],
         "early_stopping": ["boolean"],
         "class_weight": [dict, {"balanced"}, None],
     }
@@ -50,9 +51,9 @@ class BoostedForest(Estimator):
             "grow from stage to stage while larger ones do better on held-out rows.",
         ),
         "min_samples_leaf": (
-            "int or float",
-            "The fewest rows in a leaf, among those that the tree drew: at most half of all rows. "
-            "A float is a share of all rows.",
+            "int",
+            "The fewest rows in a leaf, among those that the tree drew. It draws at most half of "
+            "the rows, and at most 40 times the square root of their number.",
         ),
         "l2_regularization": (
             "float or None",
@@ -147,13 +148,20 @@ class BoostedForest(Estimator):
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
-        forest, spec = self._fitted(), self._spec()
-        kinds = type(forest.outcome), type(forest.reducer), len(forest.trees) % TREES_PER_STAGE
-        require(kinds == (spec.targets, type(spec.reducer), 1), "it is no boosted forest")
+        forest, spec, n_trees = self._fitted(), self._spec(), 1 + TREES_PER_STAGE * self.n_iter_
+        require(
+            type(forest.outcome) is spec.targets
+            and (type(forest.reducer), forest.reducer.summed) == (type(spec.reducer), "mean")
+            and forest.weights == [n_trees] * n_trees
+            and forest.trees[0].n_leaves == 1,
+            "it is no boosted forest",
+        )
+        for losses in self.train_loss_, self.stopping_loss_:
+            require(is_array(losses, "f", self.n_iter_ + 1), "the losses by stage are missing")
 
     def _staged_values(self, X: TableLike) -> Iterator[Array]:
         forest = self._fitted()
-        matrix = self._read_features(forest, X)
+        matrix = forest.schema.refuse_too_large(self._read_features(forest, X))
         return staged_values(forest, matrix, self._n_threads(matrix.shape[0]))
 
     def staged_predict(self, X: TableLike) -> Iterator[Array]:
@@ -188,7 +196,7 @@ class BoostedForestRegressor(BoostedForest, RegressorMixin, BaseEstimator):
         max_iter: int = 200,
         max_leaf_nodes: int | None = 1024,
         max_depth: int | None = None,
-        min_samples_leaf: float = 2,
+        min_samples_leaf: int = 2,
         l2_regularization: float | None = None,
         max_features: float | str | None = 0.4,
         early_stopping: bool = True,
@@ -223,7 +231,7 @@ class BoostedForestClassifier(BoostedForest, ClassifierMixin, BaseEstimator):
         max_iter: int = 200,
         max_leaf_nodes: int | None = 1024,
         max_depth: int | None = None,
-        min_samples_leaf: float = 2,
+        min_samples_leaf: int = 2,
         l2_regularization: float | None = None,
         max_features: float | str | None = 0.4,
         early_stopping: bool = True,

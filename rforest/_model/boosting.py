@@ -96,7 +96,7 @@ def _plan_boosting(
     table = data.ranked(n_threads)
     return BoostingPlan(
         table=table,
-        raw_table=data.ranked(n_threads, may_stay_raw=True),
+        raw_table=table.with_raw_columns(data.features, n_threads),
         matrix=data.features if isinstance(data.features, np.ndarray) else data.matrix,
         rows=TrainingRows(data.targets, sampling.weights, sampling.unit_of_row),
         shape=shape,

@@ -63,6 +63,7 @@ cdef class Builder:
     cdef Growth growth
     cdef Structure structure
     cdef OpenNode* offered
+    cdef Py_ssize_t most_leaves  # for which that has room
     cdef FeatureGains gains
     cdef Record record
     # The trees that have been prepared, and not yet taken.
@@ -82,9 +83,10 @@ cdef class Builder:
         read_table(&self.table, self.memory, table, &self.settings)
         cdef Py_ssize_t n_rows = self.table.n_rows
         allocate_structure(&self.structure, self.memory, n_rows)
-        if self.settings.max_leaf_nodes:
+        self.most_leaves = self.settings.max_leaf_nodes
+        if self.most_leaves:
             self.offered = <OpenNode*>scratch(
-                self.memory, 2 * min(n_rows, self.settings.max_leaf_nodes), sizeof(OpenNode)
+                self.memory, 2 * min(n_rows, self.most_leaves), sizeof(OpenNode)
             )
         allocate_gains(&self.gains, self.memory, self.table.n_features)
         allocate_record(&self.record, self.memory, &self.settings, &self.targets, n_rows)
@@ -130,12 +132,13 @@ cdef class Builder:
         for k in range(encoder.decoder.n_encodings):
             self.gains.owners[encoder.decoder.n_features + k] = encoder.decoder.sources[k]
 
-    def merge_rows(self, set_of_row):
+    def use_merging(self, set_of_row):
         """Let trees of whole weights grow on one row for each set of equal ones."""
         allocate_merger(&self.merger, self.memory, set_of_row, &self.targets)
 
     def limit_leaves(self, Py_ssize_t budget):
         """Give the next trees another budget of leaves, within the settings' own; 0 for none."""
+        expect(budget <= self.most_leaves, "a budget of leaves has no room")
         self.settings.max_leaf_nodes = budget
 
     def count_searches(self):

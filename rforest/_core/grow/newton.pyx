@@ -115,7 +115,7 @@ cdef class Margins:
     cdef double* importance_of
 
     def __init__(self, rows, double learning_rate, double penalty):
-        """Start all of some `TrainingRows` at their baseline. `add_stage` must come next."""
+        """Start all of some `TrainingRows` at their baseline."""
         self.n_rows, self.n_margins = len(rows.weights), len(rows.baseline)
         self.numbers = <const double*>address(rows.targets.numbers)
         self.labels = <const int32_t*>address(rows.targets.labels)
@@ -132,6 +132,7 @@ cdef class Margins:
         self.importances = np.empty(self.n_rows)
         self.importance_of = <double*>address(self.importances)
         self.losses, self.held_out_losses, self.preferences = np.empty((3, rows.n_units))
+        self.move_units(Stage(0, NULL, NULL, NULL, NULL, NULL), 0, 0, rows.n_units)
 
     def draw(
         self, uint64_t seed, int side, double grain, const double[::1] direction,
@@ -191,16 +192,18 @@ cdef class Margins:
         return sizes
 
     def add_stage(self, stage, Py_ssize_t first_unit, Py_ssize_t stop_unit):
-        """Move some units by a stage's steps, or by none, and find their losses and terms anew."""
-        cdef Stage own = Stage(0, NULL, NULL, NULL, NULL, NULL)
-        if stage is not None:
-            own = Stage(
-                len(stage.seeds), <const uint64_t*>address(stage.seeds),
-                <const int32_t*>address(stage.leaves), <const int64_t*>address(stage.starts),
-                <const Terms*>address(stage.sums), <const double*>address(stage.steps),
-            )
+        """Move some units by a stage's steps, and find their losses and terms anew."""
+        cdef Stage own = Stage(
+            len(stage.seeds), <const uint64_t*>address(stage.seeds),
+            <const int32_t*>address(stage.leaves), <const int64_t*>address(stage.starts),
+            <const Terms*>address(stage.sums), <const double*>address(stage.steps),
+        )
+        self.move_units(own, len(stage.steps), first_unit, stop_unit)
+
+    cdef move_units(
+        self, Stage stage, Py_ssize_t n_leaves, Py_ssize_t first_unit, Py_ssize_t stop_unit
+    ):
         cdef list memory = []
-        cdef Py_ssize_t n_leaves = own.starts[2 * own.n_pairs] if own.n_pairs else 0
         cdef Terms* left_out = <Terms*>scratch(memory, n_leaves * self.n_margins, sizeof(Terms))
         cdef double* found = <double*>scratch(memory, self.n_margins + 1, sizeof(double))
         cdef double[::1] losses = self.losses, held_out_losses = self.held_out_losses
@@ -210,11 +213,11 @@ cdef class Margins:
         with nogil:
             for unit in range(first_unit, stop_unit):
                 losses[unit] = held_out_losses[unit] = preferences[unit] = 0
-                for pair in range(own.n_pairs):
-                    gain = self.step_held_out(&own, pair, unit, left_out)
-                    preferences[unit] += gain * ((pair == own.n_pairs - 1) - (pair == 0))
+                for pair in range(stage.n_pairs):
+                    gain = self.step_held_out(&stage, pair, unit, left_out)
+                    preferences[unit] += gain * ((pair == stage.n_pairs - 1) - (pair == 0))
                 for row in self.rows_by_unit[self.unit_starts[unit] : self.unit_starts[unit + 1]]:
-                    self.step_row(&own, row)
+                    self.step_row(&stage, row)
                     held_out_losses[unit] += self.loss_of(row, self.held_out, found)
                     losses[unit] += self.loss_of(row, self.margins, found)
                     self.find_terms(row, found)

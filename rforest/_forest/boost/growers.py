@@ -15,11 +15,12 @@ from ..sampling import EACH_ONCE
 from ..settings import Settings
 from ..targets import Targets
 from ..threads import InterruptCheck, allow_signals
-from ..tree import Shape
+from ..tree import Shape, Tree
 from ..types import Array, Matrix
 from .rows import TrainingRows
 
 _MORE_RANDOM_CUTS = 2.5  # an extra-tree tries one cut per feature, so it draws more features
+_NOTHING = np.empty(0)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,6 +34,18 @@ class BoostingPlan:
     shape: Shape  # with an output for each margin
     settings: Settings  # of the ordinary trees, with the most leaves that any may have
     level_rows: LevelRows | None
+
+    def unfilled_tree(self, **splits: Any) -> Tree:
+        """Return a tree that can be walked, but whose leaves hold nothing yet."""
+        return Tree(
+            shape=self.shape,
+            criterion=self.settings.criterion,
+            scale=1.0,
+            preorder=False,
+            leaf_rows=_NOTHING,
+            leaf_weights=_NOTHING,
+            **splits,
+        )
 
 
 class Job(NamedTuple):
@@ -70,8 +83,8 @@ class GradientGrower:
             for table, settings in ((plan.table, plan.settings), (plan.raw_table, extra))
         ]
 
-    def grow(self, job: Job, leaf_of_row: Array, check: InterruptCheck) -> dict[str, Any]:
-        """Return the arrays of a tree's splits. The rows that it did not draw get a leaf of -1."""
+    def grow(self, job: Job, leaf_of_row: Array, check: InterruptCheck) -> Tree:
+        """Return an unfilled tree. The rows that it did not draw get a leaf of -1."""
         plan, builder = self._plan, self._builders[job.is_extra]
         self._check_interrupt = check
         self._margins.draw(
@@ -87,10 +100,9 @@ class GradientGrower:
         builder.build()
         (arrays,) = builder.take_arrays()
         # Gains are per count. As totals, those of all stages can be added up.
-        gains = arrays.get("gains", np.empty(0)) * (self._counts.sum() * job.grain)
-        return {name: arrays[name] for name in ("nodes", "categories") if name in arrays} | {
-            "gains": gains
-        }
+        gains = arrays.get("gains", _NOTHING) * (self._counts.sum() * job.grain)
+        splits = {name: arrays[name] for name in ("nodes", "categories") if name in arrays}
+        return plan.unfilled_tree(gains=gains, **splits)
 
     def _call_check(self) -> None:
         self._check_interrupt()

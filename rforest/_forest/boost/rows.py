@@ -40,13 +40,14 @@ class TrainingRows:
     @cached_property
     def centred_ranks(self) -> Array:
         """Per row and margin: the rank of its number, or a flag for its class, less the mean."""
+        counts, values = self.weights > 0, self.targets.values
         if self.targets.n_classes:
-            ranks = (
-                self.targets.values == np.arange(self.targets.n_classes[0])[-len(self.baseline) :]
-            )
+            ranks = values[counts] == np.arange(self.targets.n_classes[0])[-len(self.baseline) :]
         else:
-            ranks = rankdata(self.targets.values, axis=0)
-        return ranks - np.average(ranks, 0, self.weights)
+            ranks = rankdata(values[counts], axis=0)
+        centred = np.zeros((len(values), len(self.baseline)))
+        centred[counts] = ranks - ranks.mean(axis=0)
+        return centred
 
     def _log_odds(self, targets: Targets) -> Array:
         totals = np.bincount(targets.values[:, 0], self.weights, targets.n_classes[0])

@@ -25,6 +25,7 @@ _OVERRUN = 2
 _FEWEST_STAGES = 4  # that are tried
 _SIGNIFICANT = 2.5  # standard errors; pure noise gets there a few times in a hundred
 _UNCLIPPED_SHARE = 0.9
+_FEW_UNITS, _MOST_DISSENT = 20, 0.1  # the share of their gains, in size, that may be losses
 
 
 def standard_score(gains: Array) -> float:
@@ -56,22 +57,38 @@ class EarlyStopping:
         #: Whether any stage has predicted held-out rows better than luck would.
         self.has_signal = False
         self._rows, self._margins = rows, margins
-        self._losses = [margins.held_out_losses.sum()]
+        self._first_losses = margins.held_out_losses.copy()
+        self._totals = [self._first_losses.sum()]
 
     def is_over(self) -> bool:
         """Take in one more stage."""
-        self._losses.append(self._margins.held_out_losses.sum())
-        self.has_signal = self.has_signal or self._agreement() > _SIGNIFICANT
-        best_stage = int(np.argmin(self._losses))
-        return len(self._losses) > max(_OVERRUN * best_stage + 1, _FEWEST_STAGES)
+        losses = self._margins.held_out_losses
+        self._totals.append(losses.sum())
+        self.has_signal = (
+            self.has_signal
+            or _is_beyond_luck(self._first_losses - losses)
+            or _is_beyond_luck(self._agreements())
+        )
+        best_stage = int(np.argmin(self._totals))
+        return len(self._totals) > max(_OVERRUN * best_stage + 1, _FEWEST_STAGES)
 
-    def _agreement(self) -> float:
-        """Return how far held-out margins have moved towards the targets, in standard errors.
+    def _agreements(self) -> Array:
+        """Return how far each unit's held-out margins have moved towards the ranks of its targets.
 
-        Ranks and clipping keep a few extreme rows from drowning out the others.
+        Unlike in the loss, a few extreme targets or weights do not drown out the others.
         """
         rows = self._rows
         moves = self._margins.held_out_margins - rows.baseline
         limit = np.quantile(np.abs(moves[rows.weights > 0]), _UNCLIPPED_SHARE)
-        products = rows.weights * (rows.centred_ranks * moves.clip(-limit, limit)).sum(axis=1)
-        return standard_score(np.bincount(rows.unit_of_row, products))
+        products = (rows.centred_ranks * moves.clip(-limit, limit)).sum(axis=1)
+        return np.bincount(rows.unit_of_row, products)
+
+
+def _is_beyond_luck(gains: Array) -> bool:
+    """A few groups cannot reach the standard errors, so it is enough that they all but agree."""
+    if standard_score(gains) > _SIGNIFICANT:
+        return True
+    dissent = -gains[gains < 0].sum()
+    return bool(
+        np.count_nonzero(gains) <= _FEW_UNITS and dissent < _MOST_DISSENT * abs(gains).sum()
+    )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -91,16 +92,11 @@ class Booster:
         self._n_cells = plan.table.n_rows * plan.shape.n_outputs
         self._n_threads = n_threads
         self._idle_growers: list[GradientGrower] = []
-        self._move_rows(None)
 
     def baseline(self) -> Tree:
-        rows, shape = self._plan.rows, self._plan.shape
-        return Tree(
-            shape=shape,
-            criterion=self._plan.settings.criterion,
-            scale=1.0,
-            preorder=False,
-            nodes=layout.pack(np.zeros(1, layout.BRANCH), shape.n_features),
+        rows, n_features = self._plan.rows, self._plan.shape.n_features
+        return replace(
+            self._plan.unfilled_tree(nodes=layout.pack(np.zeros(1, layout.BRANCH), n_features)),
             leaf_rows=layout.narrowest(np.array([np.count_nonzero(rows.weights)], np.int64)),
             leaf_weights=np.array([rows.weights.sum()]),
             leaf_values=rows.baseline + rows.offset,
@@ -153,24 +149,14 @@ class Booster:
                 grower = idle.pop()
             except IndexError:
                 grower = GradientGrower(plan, self.margins)
-            arrays = grower.grow(jobs[index], grown[index], check)
+            tree = grower.grow(jobs[index], grown[index], check)
             idle.append(grower)
-            empty = np.empty(0)
-            return Tree(
-                shape=plan.shape,
-                criterion=plan.settings.criterion,
-                scale=1.0,
-                preorder=False,
-                leaf_rows=empty,
-                leaf_weights=empty,
-                **arrays,
-            )
+            return tree
 
         n_threads = self._count_threads(plan.table.n_rows * plan.settings.max_features * 4)
         largest_first = range(len(jobs))[::-1]
-        return map_in_threads(lambda check: lambda i: grow(i, check), largest_first, n_threads)[
-            ::-1
-        ]
+        trees = map_in_threads(lambda check: partial(grow, check=check), largest_first, n_threads)
+        return trees[::-1]
 
     def _fill(self, tree: Tree, stage: Stage, index: int, grown: Array) -> Tree:
         own = slice(*stage.starts[index : index + 2])
@@ -188,7 +174,7 @@ class Booster:
             leaf_values=steps.ravel() * (self._plan.rows.scale / TREES_PER_STAGE),
         )
 
-    def _move_rows(self, stage: Stage | None) -> None:
+    def _move_rows(self, stage: Stage) -> None:
         n_threads = self._count_threads(self._n_cells * 4)
         n_tasks = n_threads * (self._n_cells // (n_threads * _CELLS_PER_TASK) + 1)
         edges = [self._plan.rows.n_units * task // n_tasks for task in range(n_tasks + 1)]

@@ -189,7 +189,7 @@ class Grower:
             plan.table, plan.stored_targets, plan.settings, check, plan.level_rows
         )
         if plan.sets_to_merge is not None:
-            self._builder.merge_rows(plan.sets_to_merge)
+            self._builder.use_merging(plan.sets_to_merge)
 
     def grow_from_seeds(self, seeds: Sequence[int]) -> list[Tree]:
         """Grow several trees in one call of the builder, unless each needs more than that."""

@@ -41,6 +41,19 @@ class RankedTable:
             n_categories=self.n_categories[chosen],
         )
 
+    def with_raw_columns(self, X: Matrix, n_threads: int) -> "RankedTable":
+        """Return the table with its columns of many values raw, which random cuts read faster."""
+        coding = self.columns
+        is_plain = (coding["has_missing"] | coding["is_precise"] | coding["is_sparse"]) == 0
+        chosen = np.flatnonzero(is_plain & (coding["code_size"] > 1) & (self.n_categories < 0))
+        if not len(chosen):
+            return self
+        cells = X[:, chosen].astype(np.float32, copy=False)
+        raw = rank_table(cells, self.n_categories[chosen], n_threads, True, self.row_order)
+        columns, store_of = coding.copy(), self.store_of.copy()
+        columns[chosen], store_of[chosen] = raw.columns, raw.store_of + len(self.stores)
+        return replace(self, stores=self.stores + raw.stores, columns=columns, store_of=store_of)
+
     def beside_rows(self, rows: Array, X: Array) -> "RankedTable":
         """Return the table of X, which is `np.hstack([own, own[rows]])`, without ranking it.
 

@@ -1,5 +1,7 @@
 """Boosted forests against hand-worked steps, held-out rows and other models."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -150,6 +152,33 @@ def test_a_signal_in_heavy_tails_is_not_taken_for_noise():
         model = BoostedForestRegressor(max_iter=5, random_state=0)
         model.fit(X, np.exp(2 * X[:, 0] + rng.normal(size=2000)))
         assert np.corrcoef(model.predict(X).argsort().argsort(), X[:, 0])[0, 1] > 0.3
+
+
+@pytest.mark.parametrize("n_groups", [2, 3, 6])
+def test_a_few_groups_can_show_a_signal(n_groups):
+    X, y = friedman(n_rows=1500)
+    model = model_for(0, max_iter=25).fit(X, y, sample_groups=np.arange(1500) % n_groups)
+    assert model.score(*friedman(seed=1)) > 0.75
+
+
+def test_a_few_heavy_rows_do_not_hide_the_signal():
+    X, y = friedman(n_rows=3000)
+    weights = np.exp(4 * np.random.default_rng(0).normal(size=3000))
+    assert model_for(0, max_iter=25).fit(X, y, weights).score(*friedman(seed=1)) > 0.3
+
+
+def test_a_mean_that_rises_while_the_ranks_fall_is_found():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5000, 3))
+    y = np.where(X[:, 0] > 0, 10.0 * (rng.random(5000) < 0.4), 1 + 0.1 * rng.normal(size=5000))
+    assert loss(model_for(0).fit(X, y).predict(X), np.where(X[:, 0] > 0, 4, 1)) < 0.6
+
+
+def test_noise_stops_the_fit_within_a_few_stages(capsys):
+    rng = np.random.default_rng(0)
+    for _ in range(5):
+        model_for(0, verbose=1).fit(rng.normal(size=(1000, 5)), rng.normal(size=1000))
+        assert int(re.findall(r"(\d+)/200", capsys.readouterr().err)[-1]) < 10
 
 
 def test_levels_without_an_effect_are_not_learnt():

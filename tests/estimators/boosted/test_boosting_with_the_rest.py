@@ -11,7 +11,7 @@ import scipy.sparse
 from isolation import assert_stops_on_sigint, posix_only
 from numpy.testing import assert_allclose, assert_array_equal
 from onnx_runs import assert_predicts_the_same
-from samples import BOOSTED, features, outputs, with_gaps
+from samples import BOOSTED, FORESTS, features, outputs, with_gaps
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from stored_models import frame
 
@@ -52,7 +52,11 @@ def test_estimator_checks(estimator, check):
 def test_threads_change_no_bit(n_classes):
     X, y = raw_table(n_classes, 30_000)
     X = X[["number", "many", "few", "moment"]]
-    one, many = (fitted(n_classes, X, y, max_iter=3, n_jobs=n_jobs) for n_jobs in (1, 64))
+    rows, kind = np.arange(len(y)), BOOSTED[n_classes == 0]
+    one, many = (
+        kind(max_iter=3, n_jobs=n_jobs, random_state=0).fit(X, y, rows % 4, rows // 3)
+        for n_jobs in (1, 64)
+    )
     assert_array_equal(outputs(many, X), outputs(one, X))
     assert_array_equal(many.stopping_loss_, one.stopping_loss_)
 
@@ -88,12 +92,19 @@ def test_files_and_pickles_keep_everything(n_classes, has_signal):
             assert_array_equal(getattr(copy, name), getattr(model, name))
 
 
-def test_the_forest_of_another_kind_is_not_loaded():
-    X, y = numbers(2)
-    state = fitted(2, X, y).__getstate__()
-    state["forest"] = rforest.RandomForestClassifier(7).fit(X, y).__getstate__()["forest"]
+@each_task
+def test_the_forest_of_another_kind_is_not_loaded(n_classes):
+    X, y = numbers(n_classes)
+    model = fitted(n_classes, X, y, max_iter=1)
+    state = model.__getstate__()
+    state["forest"] = FORESTS[n_classes == 0](7).fit(X, y).__getstate__()["forest"]
     with pytest.raises(ValueError, match="no boosted forest"):
-        BoostedForestClassifier().__setstate__(state)
+        type(model)().__setstate__(state)
+
+
+def test_staged_predictions_name_a_cell_that_is_too_large():
+    with pytest.raises(ValueError, match="infinity"):
+        fitted(0, *numbers(0)).staged_predict(np.full((1, 4), np.inf))
 
 
 @each_task
@@ -165,6 +176,7 @@ def test_ctrl_c_stops_a_fit():
         ({"class_weight": {0: -1, 1: 5, 2: 5}}, {}, "boosted forest cannot take negative"),
         ({}, {"sample_groups": np.zeros(400)}, "only one group"),
         ({"monotonic_cst": [1, 0, 0, 0]}, {}, "not supported with multiclass"),
+        ({"min_samples_leaf": 0.05}, {}, "min_samples_leaf"),
         ({"learning_rate": 0}, {}, "learning_rate"),
         ({"l2_regularization": np.nan}, {}, "l2_regularization"),
     ],
