@@ -7,21 +7,24 @@ the processor for one fit, reading of the table included.
 import json
 import time
 from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from accuracy import FROM_RDATASETS, as_text_and_numbers, packaged, text_columns
 from benchmarks.cases import forest_for
 from benchmarks.datasets import Data
 from benchmarks.real_data import raw_set, read_frame
 from command import make_parser
+from sklearn.datasets import make_friedman1
 from sklearn.metrics import log_loss, r2_score
 from timing import print_header, print_row
 
 import rforest
 
-MOST_ROWS = 25_000
+MOST_ROWS, MOST_FOREST_ROWS = 25_000, 110_000
 
 #: The defaults were chosen on these, among others. Entries are as in accuracy.py.
 TUNED = [
@@ -82,7 +85,8 @@ def boosted_forest(data: Data) -> Result:
 
 
 def random_forest(data: Data) -> Result:
-    return measure(forest_for(data), data)
+    """On a very large table its trees draw as many rows as on a large one, to save time."""
+    return measure(forest_for(data, max_samples=min(len(data.y), MOST_FOREST_ROWS)), data)
 
 
 def cat_boost(data: Data) -> Result:
@@ -118,6 +122,12 @@ def large(folder: Path) -> Iterator[tuple[str, Data]]:
         yield name, raw_set(frame.astype({"target": str}) if has_classes else frame)
 
 
+def generated() -> Iterator[tuple[str, Data]]:
+    for n_rows in 100_000, 1_000_000:
+        X, y = make_friedman1(n_rows * 4 // 3 + 1, 20, noise=1, random_state=0)
+        yield f"friedman_{n_rows}", raw_set(pd.DataFrame(X).add_prefix("x").assign(target=y))
+
+
 def run_all(name: str, data: Data, cache: Path | None) -> list[Result]:
     known = json.loads(cache.read_text("utf-8")) if cache and cache.exists() else {}
     if name not in known:
@@ -149,5 +159,7 @@ if __name__ == "__main__":
         compare(packaged(UNTUNED, MOST_ROWS), arguments.cache)
     if "tuned" in arguments.only:
         compare(packaged(TUNED), arguments.cache)
-    if "large" in arguments.only and arguments.data:
-        compare(large(arguments.data), arguments.cache)
+    if "large" in arguments.only:
+        compare(
+            chain(large(arguments.data) if arguments.data else (), generated()), arguments.cache
+        )

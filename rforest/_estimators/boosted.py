@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 
-from .._forest.boost.stages import TREES_PER_STAGE, Boosting
+from .._forest.boost.stages import FEW_ROWS, TREES_PER_STAGE, Boosting
 from .._forest.grow.backends import count_threads
 from .._forest.settings import Gain
 from .._forest.stored import is_array, require
@@ -34,7 +34,7 @@ class BoostedForest(Estimator):
         "learning_rate": [Between(Real, 0, 1, "right")],
         "max_iter": [Between(Integral, 1, None, "left")],
         "l2_regularization": [Between(Real, 0, None, "left"), None],
-        "min_samples_leaf": [Between(Integral, 1, None, "left")],
+        "min_samples_leaf": [Between(Integral, 1, None, "left"), None],
         "early_stopping": ["boolean"],
         "class_weight": [dict, {"balanced"}, None],
     }
@@ -51,14 +51,16 @@ class BoostedForest(Estimator):
             "grow from stage to stage while larger ones do better on held-out rows.",
         ),
         "min_samples_leaf": (
-            "int",
+            "int or None",
             "The fewest rows in a leaf, among those that the tree drew. It draws at most half of "
-            "the rows, and at most 40 times the square root of their number.",
+            "the rows, and at most 40 times the square root of their number. None is 2, or 1 for "
+            f"a table of under {FEW_ROWS} rows.",
         ),
         "l2_regularization": (
             "float or None",
             "The penalty on the squares of the leaves' values, with weights scaled to a mean of 1. "
-            "None is 10 for a regressor, and 6 divided by the number of classes for a classifier.",
+            "None is 10 for a regressor, and 6 divided by the number of classes for a classifier. "
+            f"Under {FEW_ROWS} rows, it falls with their number.",
         ),
         "max_features": (
             "int, float, {'sqrt', 'log2'} or None",
@@ -76,6 +78,7 @@ class BoostedForest(Estimator):
             "A weight for each class, which multiplies the weights of its rows. 'balanced' gives "
             "all classes the same total.",
         ),
+        "n_outputs_": ("int", "Always 1."),
         "n_iter_": ("int", "The number of stages in the model."),
         "train_loss_": (
             "ndarray of shape (n_stages + 1,)",
@@ -196,7 +199,7 @@ class BoostedForestRegressor(BoostedForest, RegressorMixin, BaseEstimator):
         max_iter: int = 200,
         max_leaf_nodes: int | None = 1024,
         max_depth: int | None = None,
-        min_samples_leaf: int = 2,
+        min_samples_leaf: int | None = None,
         l2_regularization: float | None = None,
         max_features: float | str | None = 0.4,
         early_stopping: bool = True,
@@ -224,6 +227,11 @@ class BoostedForestClassifier(BoostedForest, ClassifierMixin, BaseEstimator):
     True
     """
 
+    _docs: ClassVar = BoostedForest._docs | {
+        "classes_": ("ndarray", "The labels, in the order of the columns of `predict_proba`."),
+        "n_classes_": ("int", "The number of classes."),
+    }
+
     def __init__(
         self,
         *,
@@ -231,7 +239,7 @@ class BoostedForestClassifier(BoostedForest, ClassifierMixin, BaseEstimator):
         max_iter: int = 200,
         max_leaf_nodes: int | None = 1024,
         max_depth: int | None = None,
-        min_samples_leaf: int = 2,
+        min_samples_leaf: int | None = None,
         l2_regularization: float | None = None,
         max_features: float | str | None = 0.4,
         early_stopping: bool = True,

@@ -9,7 +9,7 @@ import numpy as np
 from .._core.grow.newton import probabilities_of
 from .._forest.boost.growers import BoostingPlan
 from .._forest.boost.rows import TrainingRows
-from .._forest.boost.stages import TREES_PER_STAGE, boost
+from .._forest.boost.stages import FEW_ROWS, TREES_PER_STAGE, boost
 from .._forest.grow.backends import progress
 from .._forest.predict.ensemble import Ensemble
 from .._forest.sampling import Bag
@@ -63,7 +63,7 @@ class Softmax(Aggregation, name="softmax"):
 
     @property
     def name(self) -> str:
-        return "log odds"
+        return "softmax of the sum"
 
     def link(self, values: Array) -> Array:
         return probabilities_of(values)
@@ -92,7 +92,10 @@ def _plan_boosting(
 ) -> BoostingPlan:
     sampling = spec.sampler.sampling(data, must_be_fair=True)
     outputs = replace(shape, n_outputs=1, n_classes=data.targets.n_classes)
-    settings = spec.growth.settings(spec, data.schema, outputs, data.n_rows)
+    least = spec.growth.min_samples_leaf or (1 if data.n_rows < FEW_ROWS else 2)
+    settings = replace(spec.growth, min_samples_leaf=least).settings(
+        spec, data.schema, outputs, data.n_rows
+    )
     table = data.ranked(n_threads)
     return BoostingPlan(
         table=table,

@@ -75,7 +75,9 @@ class GradientGrower:
         self._targets, self._encoded = np.empty((2, n_rows, 1))
         self._weigher = Weigher(n_rows, factors=self._counts)
         targets = Targets((), self._targets, None)
-        level_rows = plan.level_rows and replace(plan.level_rows, targets=self._encoded, n_values=1)
+        level_rows = plan.level_rows and replace(
+            plan.level_rows, targets=self._encoded, n_values=1, weight_scale=1.0
+        )
         n_features = math.ceil(_MORE_RANDOM_CUTS * plan.settings.max_features)
         extra = replace(plan.settings, random_thresholds=True, max_features=n_features)
         self._builders = [

@@ -23,9 +23,9 @@ _STEADY_GROWTH, _GROWTH_PER_ERROR = 1 / 6, 0.4
 # fitted. So the held-out loss is too high, and is lowest this many times too early.
 _OVERRUN = 2
 _FEWEST_STAGES = 4  # that are tried
-_SIGNIFICANT = 2.5  # standard errors; pure noise gets there a few times in a hundred
+# In standard errors. Hundreds of rows of pure noise get there a few times in a hundred.
+_SIGNIFICANT, _SIGNIFICANT_IN_ONE = 2.5, 0.7
 _UNCLIPPED_SHARE = 0.9
-_FEW_UNITS, _MOST_DISSENT = 20, 0.1  # the share of their gains, in size, that may be losses
 
 
 def standard_score(gains: Array) -> float:
@@ -57,12 +57,17 @@ class EarlyStopping:
         #: Whether any stage has predicted held-out rows better than luck would.
         self.has_signal = False
         self._rows, self._margins = rows, margins
-        self._first_losses = margins.held_out_losses.copy()
+        # One very heavy row would decide alone. As in truncated importance sampling, no weight
+        # counts for more than the square root of the rows.
+        capped = np.minimum(rows.weights, math.sqrt(np.count_nonzero(rows.weights)))
+        whole, part = (np.bincount(rows.unit_of_row, own) for own in (rows.weights, capped))
+        self._shares = part / np.where(whole > 0, whole, 1)
+        self._first_losses = self._shares * margins.held_out_losses
         self._totals = [self._first_losses.sum()]
 
     def is_over(self) -> bool:
         """Take in one more stage."""
-        losses = self._margins.held_out_losses
+        losses = self._shares * self._margins.held_out_losses
         self._totals.append(losses.sum())
         self.has_signal = (
             self.has_signal
@@ -85,10 +90,6 @@ class EarlyStopping:
 
 
 def _is_beyond_luck(gains: Array) -> bool:
-    """A few groups cannot reach the standard errors, so it is enough that they all but agree."""
-    if standard_score(gains) > _SIGNIFICANT:
-        return True
-    dissent = -gains[gains < 0].sum()
-    return bool(
-        np.count_nonzero(gains) <= _FEW_UNITS and dissent < _MOST_DISSENT * abs(gains).sum()
-    )
+    """Few units can show little, and a missed signal costs more than fitted noise."""
+    n_bearing = standard_score(np.abs(gains)) ** 2
+    return standard_score(gains) > min(_SIGNIFICANT, _SIGNIFICANT_IN_ONE * n_bearing**0.25)

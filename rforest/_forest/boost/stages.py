@@ -21,6 +21,8 @@ from .growers import BoostingPlan, GradientGrower, Job
 from .schedule import N_PAIRS, EarlyStopping, TreeSizes
 
 TREES_PER_STAGE = 2 * N_PAIRS
+#: Smaller tables get a lower penalty and leaves of one row, or their extremes would not be fitted.
+FEW_ROWS = 300
 
 # The default penalties: in rows for numbers, and for classes in Hessians, shared among them.
 _PENALTY_OF_NUMBERS, _PENALTY_OF_CLASSES = 10.0, 6.0
@@ -83,6 +85,7 @@ class Booster:
     def __init__(self, plan: BoostingPlan, boosting: Boosting, seed: int, n_threads: int) -> None:
         n_classes, given = sum(plan.rows.targets.n_classes), boosting.l2_regularization
         usual = _PENALTY_OF_CLASSES / n_classes if n_classes else _PENALTY_OF_NUMBERS
+        usual *= min(np.count_nonzero(plan.rows.weights) / FEW_ROWS, 1)
         penalty = usual if given is None else max(given, _LEAST_PENALTY)
         self.margins = Margins(plan.rows, boosting.learning_rate, penalty)
         self._penalty, self._learning_rate = penalty, boosting.learning_rate

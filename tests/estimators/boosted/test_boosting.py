@@ -8,10 +8,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import BOOSTED, column, outputs
 from scipy.special import expit, softmax
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.datasets import load_digits, make_friedman1
 from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.metrics import log_loss, mean_squared_error
+from sklearn.metrics import log_loss, mean_squared_error, roc_auc_score
 
 import rforest
 from rforest import BoostedForestClassifier, BoostedForestRegressor
@@ -167,6 +167,28 @@ def test_a_few_heavy_rows_do_not_hide_the_signal():
     assert model_for(0, max_iter=25).fit(X, y, weights).score(*friedman(seed=1)) > 0.3
 
 
+def test_one_large_group_or_heavy_row_does_not_stop_the_fit():
+    (X, y), rows = friedman(n_rows=2000), np.arange(2000)
+    for extra in (
+        {"sample_groups": np.maximum(rows - 1000, 0)},
+        {"sample_weight": 1 + 4000 * (rows == 0)},
+    ):
+        assert model_for(0, max_iter=40).fit(X, y, **extra).score(*friedman(seed=1)) > 0.8
+
+
+def test_three_balanced_positives_are_learnt_from():
+    X = np.random.default_rng(0).normal(size=(3000, 3))
+    y = np.isin(X[:, 0].argsort().argsort(), [2900, 2950, 2990])
+    model = model_for(2, class_weight="balanced").fit(X, y)
+    assert roc_auc_score(X[:, 0] > 1.8, model.decision_function(X)) > 0.8
+
+
+def test_the_extremes_of_a_small_table_are_fitted():
+    X = column(np.arange(20.0))
+    y = np.exp(X[:, 0] / 3)
+    assert model_for(0).fit(X, y).score(X, y) > 0.98
+
+
 def test_a_mean_that_rises_while_the_ranks_fall_is_found():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(5000, 3))
@@ -208,8 +230,9 @@ def test_the_unit_of_y_does_not_matter(scale, offset):
 @pytest.mark.parametrize("kind", BOOSTED)
 def test_only_the_ratios_of_weights_matter(kind):
     X, y = friedman(3 * is_classifier(kind()))
-    weights = 1.0 + np.arange(len(y)) % 3
-    models = [kind(max_iter=8, random_state=0).fit(X, y, weights * 2.0**k) for k in (0, -900, 900)]
+    X[:, 3], weights = (X[:, 3] * 40).round(), 1.0 + np.arange(len(y)) % 3
+    model = kind(max_iter=8, categorical_features=[3], random_state=0)
+    models = [clone(model).fit(X, y, weights * 2.0**k) for k in (0, -900, 900)]
     for model in models[1:]:
         assert_array_equal(outputs(model, X), outputs(models[0], X))
 
