@@ -111,7 +111,7 @@ hot_modules = [
 ]
 plain_modules = [
   'base/runtime', 'data/hashes', 'tree/layout', 'tree/topology', 'encoding/encoder',
-  'grow/filling', 'grow/newton', 'predict/paths', 'predict/trunks', 'reduce/quantiles',
+  'grow/filling', 'grow/newton', 'predict/paths', 'predict/trunks', 'reduce/halves', 'reduce/quantiles',
   'reduce/sample_lists', 'reduce/survival', 'explain/dependence',
 ]
 

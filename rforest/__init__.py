@@ -7,6 +7,7 @@ from types import ModuleType
 from . import feature_selection, impute, inspection, model_selection
 from ._core import BUILD, available_builds
 from ._estimators.boosted import BoostedForestClassifier, BoostedForestRegressor
+from ._estimators.causal import CausalForest
 from ._estimators.convert import from_sklearn
 from ._estimators.forests import (
     ExtraTreesClassifier,
@@ -31,6 +32,7 @@ __all__ = [
     "BUILD",
     "BoostedForestClassifier",
     "BoostedForestRegressor",
+    "CausalForest",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "ExtraTreeClassifier",

@@ -113,11 +113,7 @@ class Estimator(KnownToSkl2onnx, Base):
     @property
     def feature_importances_(self) -> Array:
         """Each column's share of the decrease in impurity, averaged over the trees."""
-        forest = self._fitted()
-        total = np.zeros(forest.schema.n_features)
-        for tree, weight in zip(forest.trees, forest.weights, strict=True):
-            total += abs(weight) * tree.importances()
-        return forest.schema.sum_by_column(total / (total.sum() or 1))
+        return self._fitted().importances()
 
     def to_onnx(self) -> ModelProto:
         """Return an ONNX model that predicts the same. This needs the ``onnx`` extra.
@@ -225,6 +221,10 @@ class Estimator(KnownToSkl2onnx, Base):
         return reducer.link(
             self._map_rows(forest, X, reducer.reduction(forest.ensemble), check_names)
         )
+
+    def _predict_with_errors(self, forest: FittedForest, X: TableLike) -> tuple[Array, Array]:
+        values, errors = self._map_rows(forest, X, forest.with_errors()).transpose(1, 0, 2).copy()
+        return forest.outcome.predictions(values), forest.outcome.predictions(errors)
 
     def _n_threads(self, n_rows: int) -> int:
         return 1 if n_rows < _FEW_ROWS else count_threads(self.n_jobs)

@@ -102,6 +102,12 @@ _PARAMETERS = {
         "Whether a node draws again when a column is constant in it, so that `max_features` counts "
         "only columns that can split it. This helps with one-hot and sparse data.",
     ),
+    "honest": (
+        "bool",
+        "Whether a tree chooses its splits by some rows, and fills its leaves with others. This "
+        "gives predictions a standard error, and usually costs some accuracy. Each tree then draws "
+        "from half of the rows, without replacement, and `max_samples` is a share of that half.",
+    ),
     "default_quantiles": (
         "float, array-like of float or 'mean'",
         "The quantiles that `predict` returns if it is called without `quantiles`, as it is in a "

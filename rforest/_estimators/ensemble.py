@@ -114,7 +114,7 @@ class Forest(Estimator):
 
     def _draw_seeds(self) -> list[int]:
         """Return a seed for each tree: the ones that scikit-learn draws."""
-        return draw_seeds(self.random_state, self.n_estimators)
+        return self._spec().sampler.arrange(draw_seeds(self.random_state, self.n_estimators))
 
     def _finish_fit(
         self, spec: ForestSpec, rows: HeldOut, earlier: FittedForest | None = None

@@ -130,13 +130,30 @@ class ForestRegressor(Forest):
         replace: bool = True,
         max_features_per_tree: float | str | None = None,
         skip_constant_features: bool = False,
+        honest: bool = False,
     ) -> None:
         criterion = current_criterion(criterion)
         self._store_parameters(locals())
 
-    def predict(self, X: TableLike) -> Array:
-        """Return the mean, or the median, of the trees' predictions."""
+    def _spec(self) -> ForestSpec:
+        spec = super()._spec()
+        if not vars(self).get("honest"):
+            return spec
+        return replace(spec, sampler=replace(spec.sampler, growing_share=0.5))
+
+    def predict(self, X: TableLike, return_std: bool = False) -> Array | tuple[Array, Array]:
+        """Return the mean, or the median, of the trees' predictions.
+
+        Parameters
+        ----------
+        X : array, list, data frame or sparse matrix of shape (n_samples, n_features)
+        return_std : bool
+            Whether to return each prediction's standard error as well: how much it would vary from
+            one training set to the next. This needs ``honest=True``, and about 1,000 trees.
+        """
         forest = self._fitted()
+        if return_std:
+            return self._predict_with_errors(forest, X)
         return forest.outcome.predictions(self._values(forest, X))
 
     def predict_trees(self, X: TableLike) -> Array:

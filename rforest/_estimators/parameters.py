@@ -47,6 +47,7 @@ _RULES: Rules = {
     "max_samples": [None, Between(float, 0, None, "neither"), Between(Integral, 1, None, "left")],
     "oob_score": ["boolean", SCORER_NAMES, callable],
     "replace": ["boolean"],
+    "honest": ["boolean"],
     "max_features_per_tree": [
         Between(Integral, 1, None, "left"),
         Between(float, 0, 1, "right"),

@@ -13,7 +13,7 @@ from sklearn.metrics import r2_score
 
 from .._forest.types import Array
 from .._input.containers import TableLike
-from .._input.parameters import CategoricalFeatures, Constraints
+from .._input.parameters import CategoricalFeatures, Constraints, read_coverage
 from .._model.quantiles import Quantiles, check_quantiles, is_mean, leaf_samples, read_quantiles
 from .._model.spec import ForestSpec
 from .._sklearn import Between
@@ -121,10 +121,8 @@ class RandomForestQuantileRegressor(
             The lower and the upper ends, both of which belong to the interval.
         """
         forest = self._fitted()
-        if not (isinstance(coverage, Real) and 0 < float(coverage) < 1):
-            raise ValueError(f"coverage must be a number between 0 and 1, got {coverage!r}.")
         assert isinstance(forest.reducer, Quantiles)
-        reduce = forest.reducer.intervals(forest.ensemble, float(coverage))
+        reduce = forest.reducer.intervals(forest.ensemble, read_coverage(coverage))
         return forest.outcome.predictions(self._map_rows(forest, X, reduce))
 
     def oob_quantiles(

@@ -1,12 +1,13 @@
 """Which rows each tree sees, and with what weight."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from .._core.data.draws import Weigher, list_units
+from .._core.data.draws import TREES_PER_BLOCK, Weigher, list_units
 from .stored import Stored, is_array, is_count, require
 from .types import MAX_DRAWS, MAX_ROWS, Array
 
@@ -18,7 +19,7 @@ _UNFAIR_RATIO = 5
 _MOST_NOISE = 1.6
 _LARGEST_EXPONENT = 700  # that gives a finite float
 _SIT_OUT_STREAM = 1
-_HONESTY_STREAM = 2
+_FEWEST_HONEST_UNITS = 4
 
 
 def is_too_heavy(share: float | Array, n_rows: int, n_draws: int) -> np.bool_ | Array:
@@ -63,6 +64,10 @@ class Draw(NamedTuple):
     """Says how one tree draws its units. The kernels then draw them, without the GIL.
 
     They draw among `n_choices` alike, unless there is a `cdf`, or the units are `drawn` already.
+
+    With `n_growing`, the tree is honest: it draws from one half of the `choices`, so many grow it,
+    and the others fill its leaves. The trees of a *block*, whose seeds are equal when divided by
+    `TREES_PER_BLOCK`, halve the units alike. Odd seeds take one half, and even ones the other.
     """
 
     seed: int
@@ -73,10 +78,17 @@ class Draw(NamedTuple):
     guide: Array | None = None  # where in `cdf` to look for `k / len(guide)`: a power of two
     drawn: Array | None = None  # int32
     replace: bool = True  # whether one of the `n_choices` can come again
+    n_growing: int = 0
 
 
 #: For rows whose weights are known already.
 EACH_ONCE = Draw(0, None)
+
+
+def in_blocks(seeds: Sequence[int]) -> list[int]:
+    """Return as many seeds, in blocks (see `Draw`). More seeds leave the first ones as they are."""
+    firsts = (seed - seed % TREES_PER_BLOCK for seed in seeds[::TREES_PER_BLOCK])
+    return [first + place for first in firsts for place in range(TREES_PER_BLOCK)][: len(seeds)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +128,7 @@ class Sampling(Stored, name="sampling"):
     def draw_rows(self, seed: int) -> Array:
         if self.n_draws is None:
             return np.arange(self.n_rows, dtype=np.int32)
-        if self.groups is None and self.copies is None:
+        if self.unit_of_row is None and self.growing_share is None:
             return list_units(self.draw(seed))
         return np.arange(self.n_rows, dtype=np.int32).repeat(self.count(seed).astype(np.intp))
 
@@ -127,6 +139,8 @@ class Sampling(Stored, name="sampling"):
             return Draw(seed, None)
         if self.copies is not None:
             return self._of_originals.draw(seed)
+        if self.growing_share is not None:
+            return self._draw_from_half(seed, n_draws, self.growing_share)
         is_weighted = self.weights is not None and self._weights_are_probabilities
         if not self.replace and (is_weighted or self.subsets_by_numpy):
             shares = self._probabilities[self.units] if is_weighted else None
@@ -144,22 +158,10 @@ class Sampling(Stored, name="sampling"):
 
     def count(self, seed: int, labels: Array | None = None) -> Array:
         """Return how often each row is drawn, as float64. With `labels`, balance the classes."""
-        return Weigher(self.n_rows, self.unit_of_row, labels=labels).weigh(self.draw(seed))
-
-    def divide(self, counts: Array, seed: int) -> tuple[Array, Array]:
-        """Return the counts of the rows that grow a tree, and of those that fill its leaves."""
-        if self.growing_share is None:
-            return counts, counts
-        units = np.arange(self.n_rows) if self.unit_of_row is None else self.unit_of_row
-        drawn = np.flatnonzero(np.bincount(units, self.weigh(counts) > 0))
-        if len(drawn) < 2:
-            raise ValueError(
-                "An honest tree needs two rows or groups: one to grow and one to fill."
-            )
-        n_growing = np.clip(round(self.growing_share * len(drawn)), 1, len(drawn) - 1)
-        chosen = np.random.default_rng([seed, _HONESTY_STREAM]).choice(drawn, n_growing, False)
-        grows = np.isin(units, chosen, kind="table")
-        return counts * grows, counts * ~grows
+        draw = self.draw(seed)
+        if draw.n_growing:
+            draw = draw._replace(n_growing=draw.n_draws or 0)
+        return Weigher(self.n_rows, self.unit_of_row, labels=labels).weigh(draw)
 
     def weigh(self, counts: Array) -> Array:
         """Return the weights that the criterion sees."""
@@ -179,9 +181,7 @@ class Sampling(Stored, name="sampling"):
     @property
     def is_scikit_learns(self) -> bool:
         """Whether scikit-learn's forests draw the same rows from a seed."""
-        return (
-            self.replace and self.groups is None and not (self.was_made_fair or self.growing_share)
-        )
+        return self.replace and self.groups is None and not self.was_made_fair
 
     @property
     def was_made_fair(self) -> bool:
@@ -208,7 +208,12 @@ class Sampling(Stored, name="sampling"):
         originals = Sampling(len(sizes), None, self.replace, weights, sit_out=self.sit_out)
         share = originals.n_drawable / self.n_drawable
         n_draws = max(round(self.n_draws * share), 1)
-        return replace(originals, n_draws=n_draws, subsets_by_numpy=self.subsets_by_numpy)
+        return replace(
+            originals,
+            n_draws=n_draws,
+            growing_share=self.growing_share,
+            subsets_by_numpy=self.subsets_by_numpy,
+        )
 
     @property
     def n_drawable(self) -> int:
@@ -243,6 +248,16 @@ class Sampling(Stored, name="sampling"):
     def _sitting_out(self) -> SittingOut:
         assert self.n_draws is not None
         return SittingOut(self._probabilities, self.n_rows, self.n_draws)
+
+    def _draw_from_half(self, seed: int, n_draws: int, growing_share: float) -> Draw:
+        if (n_units := len(self.units)) < _FEWEST_HONEST_UNITS:
+            raise ValueError(
+                f"Honest trees need at least {_FEWEST_HONEST_UNITS} rows or groups with weight, "
+                f"but there are {n_units} (n_samples={self.n_rows})."
+            )
+        n_draws = min(max(n_draws, 2), n_units // 2)
+        n_growing = max(int(growing_share * n_draws), 1)
+        return Draw(seed, n_draws, n_units, self.units, replace=False, n_growing=n_growing)
 
     def check(self) -> None:
         n_rows, n_draws, share = self.n_rows, self.n_draws, self.growing_share

@@ -12,6 +12,7 @@ class Terms(IntEnum):
     CLASSES = 0
     NUMBERS = 1
     HAZARDS = 2
+    EFFECTS = 3
 
 
 class Gain(IntEnum):
@@ -36,6 +37,7 @@ class Criterion(IntEnum):
     POISSON = 4, Terms.NUMBERS, Gain.LOGARITHMIC, 1
     ABSOLUTE_ERROR = 5, Terms.NUMBERS, Gain.ABSOLUTE, 1
     LOG_RANK = 6, Terms.HAZARDS, Gain.QUADRATIC, 2
+    EFFECT = 7, Terms.EFFECTS, Gain.QUADRATIC, 2
 
     def __new__(cls, number: int, *_: int) -> "Criterion":
         criterion = int.__new__(cls, number)

@@ -67,6 +67,7 @@ IMPURITIES = {
     Criterion.POISSON: Impurity(between=_half_deviance),
     Criterion.ABSOLUTE_ERROR: Impurity(),
     Criterion.LOG_RANK: Impurity(between=_squared_error),
+    Criterion.EFFECT: Impurity(),
 }
 
 

@@ -1,7 +1,7 @@
 """The parameters that say something about each column."""
 
 from collections.abc import Mapping, Sequence, Set
-from numbers import Integral
+from numbers import Integral, Real
 from typing import TypeAlias
 
 import numpy as np
@@ -90,3 +90,9 @@ def _index_of(label: str | int, names: Sequence[str] | None, n_columns: int) -> 
         return names.index(label)
     known = f"the columns are {list(names)}" if names else "X has no column names"
     raise ValueError(f"monotonic_cst has the key {label!r}, which is not a column: {known}.")
+
+
+def read_coverage(coverage: float) -> float:
+    if not (isinstance(coverage, Real) and 0 < float(coverage) < 1):
+        raise ValueError(f"coverage must be a number between 0 and 1, got {coverage!r}.")
+    return float(coverage)

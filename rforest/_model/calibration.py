@@ -132,6 +132,11 @@ def _soften(is_class: Array, weights: Array) -> Array:
     return np.where(is_class, (of_class + 1) / (of_class + 2), 1 / (of_rest + 2))
 
 
+def sigmoid_probabilities(shares: Array, is_class: Array, weights: Array) -> Array:
+    """Calibrate the out-of-bag shares of one of two classes. The weights have a mean of 1."""
+    return expit(_log_odds(_fit_sigmoid(shares, is_class, weights), shares))
+
+
 def _fit_sigmoid(shares: Array, is_class: Array, weights: Array) -> Array:
     targets, weights = _soften(is_class, weights), weights / weights.sum()
     curves = [

@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .._forest.predict.ensemble import Ensemble, Reduction
+from .._forest.predict.errors import StandardErrors
 from .._forest.sampling import Bag
 from .._forest.tree import Shape, Tree
 from .._forest.types import Array, Matrix
@@ -41,6 +44,28 @@ class FittedForest:
         if not self.trees:
             raise ValueError("estimators_ is empty, so there is nothing to predict with.")
         return Ensemble(list(map(Tree.times, self.trees, self.weights)))
+
+    @cached_property
+    def _standard_errors(self) -> StandardErrors:
+        return StandardErrors(self.ensemble.trees, self.bags)
+
+    def with_errors(self) -> Reduction:
+        """Return the reduction to values and their standard errors, as (rows, 2, outputs)."""
+        reducer, errors = self.reducer, self._standard_errors
+
+        def reduce(leaves: Array) -> Array:
+            values = reducer.reduction(self.ensemble)(leaves)
+            found = reducer.errors(values, partial(errors.of_means, leaves))
+            return np.stack([reducer.link(values), found], axis=1)
+
+        return reduce
+
+    def importances(self) -> Array:
+        """Return each column's share of the decrease in impurity, averaged over the trees."""
+        total = np.zeros(self.schema.n_features)
+        for tree, weight in zip(self.trees, self.weights, strict=True):
+            total += abs(weight) * tree.importances()
+        return self.schema.sum_by_column(total / (total.sum() or 1))
 
     @property
     def classification(self) -> Classification:

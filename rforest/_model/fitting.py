@@ -89,7 +89,6 @@ def plan_forest(
         settings,
         payload=spec.payload and spec.payload(data),
         level_rows=level_rows_of(spec, data, sampling, table, n_threads),
-        matrix=data.matrix if sampling.growing_share else None,
     )
 
 

@@ -3,7 +3,9 @@
 import copy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self, TypeAlias
+
+import numpy as np
 
 from .._forest.predict.ensemble import Ensemble, Reduction
 from .._forest.stored import Stored
@@ -12,6 +14,10 @@ from .._forest.types import Array, Matrix
 
 if TYPE_CHECKING:
     from .out_of_bag import Estimates, HeldOut
+
+#: Given factors for each row, and the first of the values that they are for, this returns the
+#: standard error of each row's sum of products (see _forest/predict/errors.py).
+ErrorsOfMeans: TypeAlias = Callable[[Array, int], Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +34,8 @@ class Reducer(Stored):
     learns_out_of_bag: ClassVar[bool] = False
     #: Whether the trees add up to log odds, which are explained in place of the probabilities.
     sums_log_odds: ClassVar[bool] = False
+    #: Whether the mean of the trees' values means anything before the link.
+    has_plain_mean: ClassVar[bool] = True
 
     @property
     def name(self) -> str:
@@ -59,6 +67,13 @@ class Reducer(Stored):
 
     def link(self, values: Array) -> Array:
         return values
+
+    def errors(self, values: Array, errors_of: ErrorsOfMeans) -> Array:
+        """Return the standard errors of the `link` of some values, from honest trees."""
+        if self.name != "mean":
+            raise ValueError(f"The {self.name} of the trees has no standard error; their mean has.")
+        ones = np.ones((len(values), 1))
+        return np.column_stack([errors_of(ones, output) for output in range(values.shape[1])])
 
     def learn(self, rows: "HeldOut") -> Self:
         """Return the reducer that has learnt what it needs from the grown trees and their rows."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, ClassVar
 
-from .._forest.sampling import Sampling
+from .._forest.sampling import Sampling, in_blocks
 from .._forest.types import MAX_DRAWS
 from .._input import labels
 
@@ -28,7 +28,8 @@ class Sampler:
     warm_start: bool = False
     #: Whether the rows that trees hold out will be scored.
     is_scored: bool = False
-    #: For honest trees: the share of the drawn rows that grow a tree. The others fill its leaves.
+    #: For honest trees, which draw from one half of the rows (see `Draw`): the share of the drawn
+    #: rows that grow a tree. The others fill its leaves.
     growing_share: float | None = None
 
     #: Whether trees draw so few rows that only those are ranked, and none is scored out of bag.
@@ -37,6 +38,10 @@ class Sampler:
     @property
     def balances_each_draw(self) -> bool:
         return self.class_weight == "balanced_subsample" and bool(self.bootstrap)
+
+    def arrange(self, seeds: list[int]) -> list[int]:
+        """Turn random seeds into those of the trees. Honest trees come in blocks."""
+        return seeds if self.growing_share is None else in_blocks(seeds)
 
     def sampling(self, data: "TrainingData", must_be_fair: bool) -> Sampling:
         """If it `must_be_fair`, every kind of row is held out often enough for an estimate."""
@@ -53,7 +58,7 @@ class Sampler:
         sampling = Sampling(
             data.n_rows,
             None,
-            bool(self.replace),
+            bool(self.replace) and self.growing_share is None,
             weights,
             data.groups,
             sample_weight=data.weights,
@@ -76,6 +81,8 @@ class Sampler:
             raise ValueError(
                 "Negative weights need bootstrap=False: rows cannot be drawn with them."
             )
+        if self.growing_share is not None:
+            return self._count_draws_from_half(n_units // 2, has_groups)
 
         asked = self.max_samples or (1.0 if self.replace else _SUBSAMPLE)
         is_share = not isinstance(asked, Integral)
@@ -100,7 +107,19 @@ class Sampler:
             )
         return n_draws
 
+    def _count_draws_from_half(self, n_units: int, has_groups: bool) -> int:
+        asked = self.max_samples or 1.0
+        n_draws = int(asked if isinstance(asked, Integral) else asked * n_units)
+        if n_draws > n_units:
+            raise ValueError(
+                f"max_samples={asked} asks for {n_draws} draws, but an honest tree draws from half "
+                f"of the {'groups' if has_groups else 'rows'} with weight, which are {n_units}."
+            )
+        return max(n_draws, 1)
+
     def _refuse_without_bootstrap(self, has_groups: bool) -> None:
+        if self.growing_share is not None:
+            raise ValueError("honest=True needs bootstrap=True: honest trees draw their own rows.")
         if self.max_samples is not None:
             raise ValueError(
                 "`max_sample` cannot be set if `bootstrap=False`. "

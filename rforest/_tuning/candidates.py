@@ -159,7 +159,7 @@ def make_candidates(
         settings = spec.growth.settings(
             spec, data.schema, start_forest(spec, data).shape, data.n_rows
         )
-        if (state := _key([model.random_state])) not in seeds:
+        if (state := _key([model.random_state, spec.sampler.growing_share])) not in seeds:
             seeds[state] = seeds_of(copy.copy(model).set_params(n_estimators=most_trees))
         if (key := _family_key(model, spec, settings)) not in families:
             families[key] = Family(

@@ -168,7 +168,7 @@ def _predict_on_grid(
 ) -> tuple[Array, Array]:
     """Return the average as (entries, points), and the rows kept as (entries, rows, points)."""
     reducer, n_points = forest.reducer, len(grid.points)
-    n_entries = sum(map(len, forest.outcome.classes)) or forest.shape.n_values
+    n_entries = sum(map(len, forest.outcome.classes)) or forest.outcome.n_outputs
     individual = np.empty((n_entries, len(shares) * keep_rows, n_points))
     if reducer.name in SUMS and not keep_rows:
         mean = tree_mean(forest, vote=reducer.name == "vote")

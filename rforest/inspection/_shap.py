@@ -75,6 +75,11 @@ def shap_values(
     if output not in ("prediction", "mean"):
         raise ValueError(f"output must be 'prediction' or 'mean', not {output!r}.")
     forest = forest_of(model)
+    if not forest.reducer.has_plain_mean:
+        raise ValueError(
+            f"{type(model).__name__} has no SHAP values: its {forest.reducer.name} is no sum over "
+            "the trees. Use partial_dependence, or explain a forest fitted to its predictions."
+        )
     combination = (
         "mean" if output == "mean" or forest.reducer.sums_log_odds else forest.reducer.name
     )

@@ -7,8 +7,17 @@ except ImportError as error:
 
 from ._curves import curves, oob_curve
 from ._dependence import partial_dependence
+from ._gain import gain_curve
 from ._importances import importances
 from ._selection import selection
 from ._tree import tree
 
-__all__ = ["curves", "importances", "oob_curve", "partial_dependence", "selection", "tree"]
+__all__ = [
+    "curves",
+    "gain_curve",
+    "importances",
+    "oob_curve",
+    "partial_dependence",
+    "selection",
+    "tree",
+]

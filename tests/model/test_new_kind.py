@@ -17,6 +17,7 @@ from sklearn.inspection import partial_dependence
 
 import rforest
 from rforest import inspection
+from rforest._core.data.draws import Weigher
 from rforest._estimators.access import forest_of
 from rforest._model.reducers import Aggregation
 from rforest.model_selection import OutOfBagSearch
@@ -40,8 +41,8 @@ def test_a_prediction_pools_the_rows_that_filled_its_leaves():
     model = HonestForest(5, min_samples_leaf=5, random_state=0).fit(X, Y)
     leaves, shares = model.apply(X), np.zeros((len(Y), len(Y)))
     for (sampling, seed), own in zip(forest_of(model).bags, leaves.T, strict=True):
-        growing, filling = sampling.divide(sampling.count(seed), seed)
-        assert not (growing * filling).any()
+        filling = sampling.count(seed) - Weigher(len(Y)).weigh(sampling.draw(seed))
+        assert filling.sum() == len(Y) / 4
         shares += (own[:, None] == own) * filling
     assert_allclose(model.predict(X), shares @ Y / shares.sum(axis=1))
 

@@ -4,12 +4,13 @@ from libc.stdint cimport INT32_MAX, int32_t
 
 from ..base.runtime cimport scratch
 from ..data.settings cimport (
-    ABSOLUTE, CLASSES, HAZARDS, LOGARITHMIC, MAX_COUNT, QUADRATIC, Settings, Targets,
+    ABSOLUTE, CLASSES, EFFECTS, HAZARDS, LOGARITHMIC, MAX_COUNT, QUADRATIC, Settings, Targets,
     rescale_impurity,
 )
 from ..tree.monotonic cimport Range
 from .classes cimport ClassScratch, allocate_class_scratch, describe_classes
 from .counts cimport MANY_CLASSES, Counts, count_classes, has_one_class
+from .effects cimport EffectScratch, allocate_effect_scratch, count_upper_arm, find_influences
 from .entropy cimport start_entropy
 from .hazards cimport HazardScratch, allocate_hazard_scratch, find_scores
 from .node cimport Limits, Node, allocate_node, least_whole_weight, weigh_rows
@@ -23,6 +24,8 @@ cdef struct Describer:
     double* values  # one output's targets, or each output's highest
     ClassScratch classes
     HazardScratch hazards
+    EffectScratch effects
+    int32_t* places  # 0, 1, 2 and so on, for targets that each node makes anew
 
 
 cdef inline int allocate_describer(
@@ -34,7 +37,7 @@ cdef inline int allocate_describer(
     describer.counts.least_weight = 1
     node.limits.are_set = (
         settings.min_samples_leaf > 1 or settings.min_weight_fraction_leaf > 0
-        or settings.is_monotonic
+        or settings.is_monotonic or settings.criterion.terms == EFFECTS
     )
     if settings.criterion.terms == CLASSES:
         describer.counts.rows.terms = <int32_t*>scratch(memory, n_rows, sizeof(int32_t))
@@ -44,6 +47,14 @@ cdef inline int allocate_describer(
     describer.values = <double*>scratch(memory, max(n_rows, targets.n_outputs), sizeof(double))
     if settings.criterion.terms == HAZARDS:
         allocate_hazard_scratch(&describer.hazards, memory, n_rows)
+    elif settings.criterion.terms == EFFECTS:
+        allocate_effect_scratch(&describer.effects, memory, n_rows)
+    else:
+        return 0
+    describer.places = <int32_t*>scratch(memory, n_rows, sizeof(int32_t))
+    cdef int32_t i
+    for i in range(n_rows):
+        describer.places[i] = i
     return 0
 
 
@@ -51,7 +62,18 @@ cdef inline void start_describer(Describer* describer, Node* node) noexcept nogi
     """Start on a tree. If its weights count its rows, a limit on them does for both."""
     cdef Py_ssize_t least = 1 if node.targets.unit_weights else describer.settings.min_samples_leaf
     node.limits.min_rows = describer.counts.least_rows = min(least, <Py_ssize_t>INT32_MAX)
-    node.layout.counts_rows = least > 1
+    node.layout.counts_rows = least > 1 or describer.settings.criterion.terms == EFFECTS
+
+
+cdef inline bint describe_effects(Describer* describer, Node* node) noexcept nogil:
+    cdef EffectScratch* work = &describer.effects
+    if not find_influences(node, work, describer.settings.min_samples_leaf):
+        return False
+    cdef double widest = read_one_output(node, work.influences, describer.places, describer.values)
+    if not describe_numbers(node, describer.settings, weigh_rows(node), describer.values, widest):
+        return False
+    count_upper_arm(node, work)
+    return True
 
 
 cdef inline bint find_terms(Describer* describer, Node* node) noexcept nogil:
@@ -62,11 +84,13 @@ cdef inline bint find_terms(Describer* describer, Node* node) noexcept nogil:
             return False
         start_entropy(node)
         return True
+    if settings.criterion.terms == EFFECTS:
+        return describe_effects(describer, node)
     cdef int weight_bits = weigh_rows(node)
     cdef double widest
     if settings.criterion.terms == HAZARDS:
         find_scores(node, hazards)
-        widest = read_one_output(node, hazards.scores, hazards.places, describer.values)
+        widest = read_one_output(node, hazards.scores, describer.places, describer.values)
     elif node.targets.n_outputs == 1:
         widest = read_one_output(node, node.targets.numbers, node.rows.ids, describer.values)
     else:

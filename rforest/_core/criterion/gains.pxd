@@ -168,8 +168,15 @@ cdef inline vec if_heavy_enough(const Limits* limits, vec left, vec right, vec g
     return if_greater(vmin(left, right), splat(0), gain, splat(ILLEGAL))
 
 
-cdef inline vec if_enough_rows(const Limits* limits, vec left, vec right, vec gain) noexcept nogil:
-    return if_greater(splat(limits.min_rows), vmin(left, right), splat(ILLEGAL), gain)
+cdef inline vec if_enough_rows(
+    const Limits* limits, vec left, vec right, vec n_left, vec n_right, vec gain
+) noexcept nogil:
+    """Given the sides' weights, and the rows that they count."""
+    if limits.min_uncounted:
+        gain = if_greater(
+            splat(limits.min_uncounted), vmin(left - n_left, right - n_right), splat(ILLEGAL), gain
+        )
+    return if_greater(splat(limits.min_rows), vmin(n_left, n_right), splat(ILLEGAL), gain)
 
 
 cdef inline bint sides_fit(const Node* node, double left, double left_rows) noexcept nogil:
@@ -198,15 +205,15 @@ cdef inline vec if_sides_fit(
     const Node* node, Cuts left_ends, Cuts right_starts, vec gain
 ) noexcept nogil:
     cdef const Field* count = &node.layout.count
+    cdef vec left = left_of(node, left_ends, 0)
+    cdef vec right = splat(node.totals[0]) - left_of(node, right_starts, 0)
     if node.layout.counts_rows:
         gain = if_enough_rows(
-            &node.limits, values_in(count, left_ends.words, left_ends.stride),
-            splat(node.rows.n) - values_in(count, right_starts.words, right_starts.stride), gain,
+            &node.limits, left, right, values_in(count, left_ends.words, left_ends.stride),
+            splat(node.rows.n - node.n_uncounted)
+            - values_in(count, right_starts.words, right_starts.stride), gain,
         )
-    return if_heavy_enough(
-        &node.limits, left_of(node, left_ends, 0),
-        splat(node.totals[0]) - left_of(node, right_starts, 0), gain,
-    )
+    return if_heavy_enough(&node.limits, left, right, gain)
 
 
 cdef inline vec legal_gain(const Node* node, Cuts cuts, int direction) noexcept nogil:

@@ -16,20 +16,15 @@ cdef struct HazardScratch:
     int32_t* times
     int64_t* items
     int64_t* spare_items
-    int32_t* places  # 0, 1, 2 and so on
     double* scores
 
 
 cdef inline int allocate_hazard_scratch(HazardScratch* work, list memory, Py_ssize_t n) except -1:
-    cdef Py_ssize_t i
     allocate_grid(&work.grid, memory)
     work.times = allocate_keys(memory, n)
     work.items = <int64_t*>scratch(memory, n, sizeof(int64_t))
     work.spare_items = <int64_t*>scratch(memory, n, sizeof(int64_t))
-    work.places = <int32_t*>scratch(memory, n, sizeof(int32_t))
     work.scores = <double*>scratch(memory, n, sizeof(double))
-    for i in range(n):
-        work.places[i] = i
     return 0
 
 

@@ -26,6 +26,7 @@ cdef struct Limits:
     double min_weight
     double lower
     double upper
+    double min_uncounted  # rows, for effects (see effects.pxd); otherwise 0
 
 
 cdef struct Scale:
@@ -64,6 +65,7 @@ cdef struct Node:
     int64_t* total_words
     double* totals  # the same, field by field
     Limits limits
+    Py_ssize_t n_uncounted  # rows that the terms do not count, as those of effects may not
     Entropy entropy
     bint is_counted  # see counts.pxd
     bint has_terms  # a counted node gets them only if it needs them

@@ -14,7 +14,7 @@ from ..base.lanes cimport (
     specialised, splat, store, store_in_pairs, vec, vmax, vmin,
 )
 from ..data.settings cimport (
-    ABSOLUTE, MAX_COUNT, MIXED, QUADRATIC, SWEEP, Rows, Settings, is_on, sweeps_only,
+    ABSOLUTE, EFFECTS, MAX_COUNT, MIXED, QUADRATIC, SWEEP, Rows, Settings, is_on, sweeps_only,
 )
 from .node cimport Node, count_term, read_totals, start_layout, use_dense_terms, weight_at
 from .sums cimport (
@@ -167,7 +167,7 @@ cdef inline bint describe_numbers(
     cdef Py_ssize_t s
     cdef int exponent = weight_bits if node.rows.tags else 0  # no sum reaches 2 to this power
     node.scale.target = unit_scale(widest or 1)
-    layout.n_sums = node.targets.n_outputs
+    layout.n_sums = 1 if settings.criterion.terms == EFFECTS else node.targets.n_outputs
     node.needs_sweep = suits_sweep(node, settings)
     start_layout(node, weight_bits)
     cdef int n_bits = min(WORD_BITS - layout.used_bits, <int>FRACTION_BITS)

@@ -2,6 +2,10 @@
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 
+cdef enum:
+    TREES_PER_HALF = 8  # see `Draw`
+
+
 cdef struct Draw:
     # The fields of its namesake in _forest/sampling.py, with NULL for None.
     uint32_t seed
@@ -13,6 +17,7 @@ cdef struct Draw:
     Py_ssize_t guide_size
     const int32_t* drawn
     bint replace
+    Py_ssize_t n_growing
 
 
 cdef struct Classes:
@@ -36,6 +41,12 @@ cdef class Weigher:
     cdef double* cells  # of `weights`
 
     cdef const double* fill_weights(self, const Draw* draw) noexcept nogil
+    cdef const double* switch_to_filling(self) noexcept nogil
+    cdef const double* weigh_counts(self) noexcept nogil
 
 
 cdef int read_draw(Draw* out, draw) except -1
+
+
+cdef inline bint is_honest(const Draw* draw) noexcept nogil:
+    return draw.n_growing > 0

@@ -14,16 +14,23 @@ from ..base.lanes cimport (
     INT_LANES, PADDING, bit_length, count_bits, greater_bits, int_load, int_pack, int_splat,
     int_store, ivec, prepare_packing,
 )
-from ..base.random cimport next_random
+from ..base.random cimport next_random, random_below
 from ..base.runtime cimport address, drop_gil, retake_gil, scratch
 
 prepare_packing()
+
+TREES_PER_BLOCK = 2 * TREES_PER_HALF
+cdef uint64_t HALVING_STREAM = 1ULL << 61  # keeps a block's random numbers apart from a tree's
 
 
 cdef enum:
     STATE_SIZE = 624  # a whole number of vectors
     LAG = 397
     N_FRACTIONS = STATE_SIZE >> 1  # in a block, since each takes two words
+
+
+cdef enum:
+    FILLS = -1  # in place of a count, for a unit that is kept back to fill a tree's leaves
 
 
 cdef struct Twister:
@@ -153,7 +160,7 @@ cdef Py_ssize_t next_block(Stream* stream) noexcept nogil:
 
 cdef int read_draw(Draw* out, draw) except -1:
     """The caller keeps the draw alive."""
-    out.seed, n_draws, out.n_choices, choices, cdf, guide, drawn, out.replace = draw
+    out.seed, n_draws, out.n_choices, choices, cdf, guide, drawn, out.replace, out.n_growing = draw
     out.n_draws = n_draws or 0
     if not out.replace and out.n_draws > out.n_choices:
         raise ValueError(f"cannot draw {n_draws} of {out.n_choices} without replacement")
@@ -191,6 +198,25 @@ def builder_seed(uint32_t seed):
     return stream.block[0]
 
 
+cdef void draw_from_half(const Draw* draw, int32_t* counts) noexcept nogil:
+    """Pass the units once, and take each with the chance that the places left give it."""
+    cdef uint64_t halving = draw.seed // (2 * TREES_PER_HALF) ^ HALVING_STREAM, state = draw.seed
+    cdef bint takes_first = draw.seed % 2, is_first, is_own, is_drawn, grows
+    cdef Py_ssize_t i, place, n_draws = draw.n_draws, n_growing = draw.n_growing
+    cdef Py_ssize_t n_first = draw.n_choices // 2
+    cdef Py_ssize_t n_own = n_first if takes_first else draw.n_choices - n_first
+    halving, state = next_random(&halving), next_random(&state)
+    for i in range(draw.n_choices):
+        is_first = random_below(&halving, draw.n_choices - i) < n_first
+        is_own, place = is_first == takes_first, random_below(&state, n_own)
+        is_drawn, grows = is_own & (place < n_draws), is_own & (place < n_growing)
+        counts[draw.choices[i]] = grows + FILLS * (is_drawn - grows)
+        n_first -= is_first
+        n_own -= is_own
+        n_draws -= is_drawn
+        n_growing -= grows
+
+
 cdef void count_units(
     const Draw* draw, int32_t* counts, uint8_t* taken, Py_ssize_t n_units
 ) noexcept nogil:
@@ -201,6 +227,9 @@ cdef void count_units(
             counts[i] = 1
         return
     memset(counts, 0, n_units * sizeof(int32_t))
+    if is_honest(draw):
+        draw_from_half(draw, counts)
+        return
     memset(taken, 0, 0 if draw.replace else n_units // 8 + 1)
     start_stream(&stream, draw, taken)
     while stream.n_drawn < draw.n_draws:
@@ -280,13 +309,25 @@ cdef class Weigher:
         return self.weights
 
     cdef const double* fill_weights(self, const Draw* draw) noexcept nogil:
-        cdef const int32_t* units = self.units
+        """Weigh the rows that grow a tree."""
+        count_units(draw, self.counts, self.taken, self.n_rows)
+        return self.weigh_counts()
+
+    cdef const double* switch_to_filling(self) noexcept nogil:
+        """Weigh the rows that the last draw has kept back."""
         cdef int32_t* counts = self.counts
+        cdef Py_ssize_t unit
+        for unit in range(self.n_rows):
+            counts[unit] = counts[unit] == FILLS
+        return self.weigh_counts()
+
+    cdef const double* weigh_counts(self) noexcept nogil:
+        cdef const int32_t* units = self.units
+        cdef const int32_t* counts = self.counts
         cdef double* weights = self.cells
         cdef Py_ssize_t row, n_rows = self.n_rows
-        count_units(draw, counts, self.taken, n_rows)
         for row in range(n_rows):
-            weights[row] = counts[units[row] if units else row]
+            weights[row] = max(counts[units[row] if units else row], 0)
         if self.balance:
             find_balance(self.classes, weights, self.balance)
             multiply(weights, self.balance, n_rows)

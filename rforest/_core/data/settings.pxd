@@ -10,6 +10,7 @@ cdef enum TermKind:
     CLASSES
     NUMBERS
     HAZARDS
+    EFFECTS
 
 
 cdef enum Gain:

@@ -8,7 +8,7 @@ from ..base.lanes cimport prepare_packing
 from ..base.runtime cimport (
     Block, Buffer, WorkMeter, address, expect, owner_for_worst_case, scratch,
 )
-from ..data.draws cimport Draw, Weigher, read_draw
+from ..data.draws cimport Draw, Weigher, is_honest, read_draw
 from ..data.inputs cimport list_rows, own_feature, read_settings, read_table, read_targets
 from ..data.settings cimport Settings, Targets, set_weights
 from ..data.table cimport Table
@@ -23,6 +23,7 @@ from .filling cimport (
     record_leaves,
 )
 from .growth cimport Growth, OpenNode, allocate_queues, root_node
+from .honesty cimport Honesty, allocate_honesty, record_honest_splits
 from .leaves cimport allocate_summary
 from .merging cimport Merger, allocate_merger, merge_rows, restore_rows
 from .record cimport FeatureGains, allocate_gains, record_splits
@@ -66,6 +67,7 @@ cdef class Builder:
     cdef Py_ssize_t most_leaves  # for which that has room
     cdef FeatureGains gains
     cdef Record record
+    cdef Honesty honesty
     # The trees that have been prepared, and not yet taken.
     cdef Job jobs[MAX_JOBS]
     cdef list inputs  # per job; keeps them alive
@@ -161,6 +163,8 @@ cdef class Builder:
         self.inputs.append((draw, features, leaf_of_row))
         self.weigher = weigher
         read_draw(&job.draw, draw)
+        if is_honest(&job.draw) and not self.honesty.grown:
+            allocate_honesty(&self.honesty, self.memory, self.table.n_rows)
         job.features, job.n_features, job.seed = &features[0], features.shape[0], seed
         job.leaf_of_row = <int32_t*>address(leaf_of_row)
 
@@ -237,14 +241,25 @@ cdef class Builder:
             self.growth.splitter.tags, self.root.span.stop,
         )
         record_splits(&self.record, &self.gains, &self.growth, &self.structure, self.root.span)
-        record_leaves(&self.record, rows_of(&self.growth.splitter, self.root.span), &self.meter)
         if self.encoder is not None and self.encoder.learns:
             self.encoder.decode_splits(arrays + <int>BRANCHES, arrays + <int>CATEGORIES)
             n_features = self.encoder.decoder.n_features
+        if is_honest(&self.job.draw):
+            self.send_filling_rows()
+        record_leaves(&self.record, rows_of(&self.growth.splitter, self.root.span), &self.meter)
         pack_record(&self.record, n_features)
         memcpy(self.job.packed, self.record.packed, sizeof(self.job.packed))
         memset(self.record.packed, 0, sizeof(self.job.packed))
         return 0
+
+    cdef int send_filling_rows(self) except -1 nogil:
+        cdef Splitter* splitter = &self.growth.splitter
+        cdef Py_ssize_t n_rows = self.table.n_rows
+        set_weights(&self.targets, self.weigher.switch_to_filling(), n_rows)
+        self.root.span.stop = list_rows(&self.targets, n_rows, splitter.rows, splitter.tags)
+        return record_honest_splits(
+            &self.honesty, &self.record, &self.gains, splitter, &self.structure, self.root.span
+        )
 
 
 cdef class Helper:

@@ -140,7 +140,8 @@ cdef inline specialised score_one_sum(
     cdef CutList own = cuts[0]
     cdef bint counts_rows = node.layout.counts_rows
     cdef vec weight = splat(node.totals[0]), total = splat(node.totals[1])
-    cdef vec left, right, gain, n_rows = splat(node.rows.n), top = splat(ILLEGAL)
+    cdef vec left, right, n_left, gain, top = splat(ILLEGAL)
+    cdef vec n_rows = splat(node.rows.n - node.n_uncounted)
     cdef Py_ssize_t at = 0
     weights.shift, sums.word = 0, 0 if is_plain else sums.word
     while at < own.n:
@@ -151,8 +152,8 @@ cdef inline specialised score_one_sum(
         if not is_plain:
             gain = if_heavy_enough(&limits, left, right, gain)
         if not is_plain and counts_rows:
-            left = values_in(&counts, own.words + at, own.stride)
-            gain = if_enough_rows(&limits, left, n_rows - left, gain)
+            n_left = values_in(&counts, own.words + at, own.stride)
+            gain = if_enough_rows(&limits, left, right, n_left, n_rows - n_left, gain)
         store(own.gains + at, gain)
         top = vmax(gain, top)
         at += LANES

@@ -10,14 +10,12 @@ import numpy as np
 from ..._core.data.draws import Weigher, builder_seed
 from ..._core.encoding.encoder import Encoder
 from ..._core.grow.builder import MAX_JOBS, Builder
-from ..filling import refill
-from ..predict.ensemble import Ensemble
 from ..sampling import EACH_ONCE, Draw, Sampling
 from ..settings import Settings
 from ..targets import Targets
 from ..threads import InterruptCheck, allow_signals, map_in_threads
 from ..tree import Shape, Tree
-from ..types import Array, Matrix
+from ..types import Array
 from .categories import LevelRows
 from .encodings import Encodings
 from .merging import sets_to_merge
@@ -74,8 +72,7 @@ class LeafPayload(Protocol):
 class ForestPlan:
     """All that a tree is grown from, but its seed. It is pickled once for each remote worker.
 
-    Without `level_rows`, every node searches all subsets of a category's levels. Honest trees
-    need the `matrix`, to send the rows that fill their leaves down them.
+    Without `level_rows`, every node searches all subsets of a category's levels.
     """
 
     def __init__(
@@ -87,7 +84,6 @@ class ForestPlan:
         *,
         payload: LeafPayload | None = None,
         level_rows: LevelRows | None = None,
-        matrix: Matrix | None = None,
     ) -> None:
         self.table = table
         self.targets = targets
@@ -100,7 +96,6 @@ class ForestPlan:
         self.weighing = units, table.stored(sampling.factors), table.stored(self.labels_to_balance)
         self.settings = settings
         self.payload = payload
-        self.matrix = matrix
         self.level_rows = level_rows if level_rows and len(level_rows.plan.encoded) else None
         #: Encodings differ between equal rows, which lie in different folds.
         self.sets_to_merge = (
@@ -195,40 +190,25 @@ class Grower:
         """Grow several trees in one call of the builder, unless each needs more than that."""
         plan = self._plan
         jobs = [(plan.sampling.draw(seed), builder_seed(seed)) for seed in seeds]
-        if plan.matrix is None and plan.payload is None:
-            return self._build(self._weigher, jobs)
+        if plan.payload is None:
+            return self._build(jobs)
         return [self.grow(*job) for job in jobs]
 
     def grow(self, draw: Draw, seed: int) -> Tree:
         """Grow a tree on the rows of a draw. `seed` is the builder's own."""
         plan, table = self._plan, self._plan.table
-        if plan.matrix is not None:
-            return self._grow_honestly(draw, seed, plan.matrix)
         if plan.payload is None:
-            return self._build(self._weigher, [(draw, seed)])[0]
+            return self._build([(draw, seed)])[0]
         leaf_of_row = np.empty(table.n_rows, np.int32)
-        (tree,) = self._build(self._weigher, [(draw, seed)], leaf_of_row)
+        (tree,) = self._build([(draw, seed)], leaf_of_row)
         weights = table.restored(self._weigher.weights)
         return plan.payload.filled(tree, table.restored(leaf_of_row), weights)
 
-    def _grow_honestly(self, draw: Draw, seed: int, matrix: Matrix) -> Tree:
-        """Choose the splits by some of the drawn rows, and fill the leaves with the others."""
-        plan, sampling = self._plan, self._plan.sampling
-        counts = sampling.count(draw.seed, plan.labels_to_balance)
-        growing, filling = map(sampling.weigh, sampling.divide(counts, draw.seed))
-        weigher = Weigher(len(growing), factors=plan.table.stored(growing))
-        (tree,) = self._build(weigher, [(EACH_ONCE, seed)])
-        leaves = Ensemble([tree]).map_rows(matrix, lambda found: found[0], self._n_threads)
-        tree, leaf_of_row = refill(tree, leaves, plan.targets, filling, plan.settings.monotonic)
-        return tree if plan.payload is None else plan.payload.filled(tree, leaf_of_row, filling)
-
-    def _build(
-        self, weigher: Weigher, jobs: list[tuple[Draw, int]], leaf_of_row: Array | None = None
-    ) -> list[Tree]:
+    def _build(self, jobs: list[tuple[Draw, int]], leaf_of_row: Array | None = None) -> list[Tree]:
         plan, settings, builder = self._plan, self._plan.settings, self._builder
         for draw, seed in jobs:
             features = draw_features(plan.shape.usable_features, settings.features_per_tree, seed)
-            builder.prepare(weigher, draw, features, seed, leaf_of_row)
+            builder.prepare(self._weigher, draw, features, seed, leaf_of_row)
         if self._n_threads == 1:
             builder.build()
         else:

@@ -23,8 +23,8 @@ class Visits:
     @classmethod
     def out_of_bag(cls, in_bag: Array, rows: slice) -> "Visits":
         """Pair rows, counted from a start at a multiple of 8, with trees that did not draw them."""
-        size = rows.stop - rows.start
-        left_out = np.unpackbits(~in_bag[:, rows.start // 8 :], axis=1, count=size).view(bool)
+        size, bits = rows.stop - rows.start, in_bag[:, rows.start // 8 : (rows.stop + 7) // 8]
+        left_out = np.unpackbits(~bits, axis=1, count=size).view(bool)
         found = [np.flatnonzero(row).astype(np.int32) for row in left_out]
         starts = np.cumsum([0, *map(len, found)], dtype=np.int64)
         return cls(starts, np.concatenate(found), np.zeros(starts[-1], np.int32))

@@ -1,0 +1,6 @@
+from ..._forest.tree import Tree
+from ..._forest.types import Array
+
+class HalfComparer:
+    def __init__(self, trees: list[Tree], blocks: Array) -> None: ...
+    def compare(self, leaves: Array, factors: Array, first: int) -> tuple[Array, Array]: ...

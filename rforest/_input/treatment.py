@@ -1,0 +1,59 @@
+"""Check what a causal forest is given for each row, besides X and y."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._forest.types import Array
+from . import containers
+from .cells import is_missing
+
+_LARGEST_DOSE = 1e100
+_FOR_TREATMENTS = " Say which rows were treated, as in treatment=(arm == 'drug')."
+
+
+def read_treatment(treatment: ArrayLike, counts: Array) -> tuple[Array, bool]:
+    """Return it, and whether it is binary in the rows that count. Two values become 0 and 1."""
+    values = read_row_numbers(treatment, "treatment", len(counts), _FOR_TREATMENTS)
+    counted = values[counts]
+    low, high = counted.min(), counted.max()
+    if low == high:
+        raise ValueError(
+            f"treatment is {low:g} in every row with weight, so there is nothing to compare."
+        )
+    is_binary = bool(((counted == low) | (counted == high)).all())
+    if not (is_binary or 1 / _LARGEST_DOSE < max(-low, high) < _LARGEST_DOSE):
+        raise ValueError("The values of treatment are too large or small to square; rescale them.")
+    return 1.0 * (values == high) if is_binary else values, is_binary
+
+
+def read_row_numbers(given: ArrayLike, name: str, n_rows: int, hint: str = "") -> Array:
+    """Return a finite number for each row. One number stands for all."""
+    values = _one_per_row(np.full(n_rows, given) if np.isscalar(given) else given, name, n_rows)
+    if values.dtype.kind == "O":
+        values = np.array([np.nan if is_missing(value) else value for value in values])
+    if values.dtype.kind not in "bfiu":
+        raise ValueError(f"{name} must hold numbers, not values such as {str(values[0])!r}.{hint}")
+    numbers = values.astype(np.float64)
+    if not (is_finite := np.isfinite(numbers)).all():
+        raise ValueError(f"{name} is missing or infinite in row {is_finite.argmin()}.")
+    return numbers
+
+
+def read_subset(subset: ArrayLike | None, n_rows: int) -> Array:
+    """Return a flag for each training row."""
+    if subset is None:
+        return np.ones(n_rows, bool)
+    flags = _one_per_row(subset, "subset", n_rows)
+    if flags.dtype.kind != "b" and not all(isinstance(flag, bool | np.bool_) for flag in flags):
+        raise ValueError("subset must be True or False for each training row.")
+    return flags.astype(bool)
+
+
+def _one_per_row(given: ArrayLike, name: str, n_rows: int) -> Array:
+    values = containers.as_array(given)
+    if values.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(
+            f"{name} must have one value for each of the {n_rows} training rows, but its shape is "
+            f"{values.shape}."
+        )
+    return values.ravel()

@@ -1,0 +1,106 @@
+"""The treatment that each row could expect, and whether enough is left to chance to compare."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..._forest.types import Array
+from ..._input.treatment import read_row_numbers
+from ..calibration import sigmoid_probabilities
+from ..fitted import FittedForest
+from ..spec import ForestSpec
+from .centring import expected_values
+from .ratios import root_mean_square
+from .rows import Rows
+from .study import FEWEST_IN_ARM, count_in_arms
+
+_FEWEST_UNITS = 20
+# The overlap is poor if the rows least likely to be in an arm hold under this share of their due:
+# of what they would hold by lot. They are as many as are due a quarter of the arm's units, within
+# these bounds, and at least this share of all rows. Fewer could lack the arm by chance.
+_LEAST_OF_DUE, _BOUNDS_OF_DUE, _SMALLEST_TAIL = 0.04, (8, 50), 0.02
+_LEAST_UNEXPLAINED = 0.05  # of the variance of a treatment that is a number
+# Rows weigh in by the inverse of their treatment's variance, so an estimated one is kept above a
+# share of the usual one.
+_FLOOR_IF_BINARY, _FLOOR_OF_NUMBERS = 0.05, 0.2
+
+
+def check_arms(rows: Rows, treatment: Array, is_binary: bool) -> None:
+    noun = "rows" if rows.data.groups is None else "groups"
+    if rows.n_units < _FEWEST_UNITS:
+        hint = " If the groups are few sites, make them a column of X." * (noun == "groups")
+        raise ValueError(
+            f"A causal forest needs at least {_FEWEST_UNITS} {noun} with weight, but there are "
+            f"{rows.n_units}.{hint}"
+        )
+    is_upper = treatment > np.average(treatment, weights=rows.weights)
+    sides = ("below the mean treatment", "above the mean treatment")
+    counts = count_in_arms(is_upper, rows.weights, rows.units)
+    for arm, count in zip(("untreated", "treated") if is_binary else sides, counts, strict=True):
+        if count < FEWEST_IN_ARM:
+            raise ValueError(
+                f"Only {count} {noun} with weight are {arm}. A causal forest needs at least "
+                f"{FEWEST_IN_ARM} in each arm, and hundreds to see how the effect varies."
+            )
+
+
+def find_chances(
+    spec: ForestSpec, rows: Rows, treatment: Array, given: ArrayLike | None
+) -> tuple[Array, Array]:
+    """Return each row's chance of a binary treatment, and the variance that follows."""
+    if given is None:
+        shares, forest = expected_values(spec, rows, treatment)
+        _check_tails(rows, treatment > 0, shares, forest)
+        chances = sigmoid_probabilities(shares.clip(0, 1), treatment > 0, rows.weights)
+        overall = np.average(treatment, weights=rows.weights)
+        floor = _FLOOR_IF_BINARY * overall * (1 - overall)
+        return chances, np.maximum(chances * (1 - chances), floor)
+    chances = read_row_numbers(given, "propensity", len(treatment))
+    if (is_wrong := (chances <= 0) | (chances >= 1)).any():
+        raise ValueError(
+            f"propensity is {chances[is_wrong.argmax()]:g} in row {is_wrong.argmax()}. It must be "
+            "the chance of treatment, above 0 and below 1: drop the rows that had no choice."
+        )
+    _check_tails(rows, treatment > 0, chances, None)
+    return chances, chances * (1 - chances)
+
+
+def _check_tails(rows: Rows, is_treated: Array, scores: Array, forest: FittedForest | None) -> None:
+    """Count the treatments that were given, since estimated chances never get as low as 0."""
+    has_weight, counts = rows.weights > 0, count_in_arms(is_treated, rows.weights, rows.units)
+    arms = ("untreated", ~is_treated, -scores), ("treated", is_treated, scores)
+    for (arm, is_in_arm, leanings), count in zip(arms, counts, strict=True):
+        share = max(np.clip(count / 4, *_BOUNDS_OF_DUE) / count, _SMALLEST_TAIL)
+        tail = is_in_arm[has_weight & (leanings <= np.quantile(leanings[has_weight], share))]
+        if tail.mean() < _LEAST_OF_DUE * is_in_arm[has_weight].mean():
+            symptom = f"of the {len(tail):,} rows least likely to be {arm}, {tail.sum():,} were"
+            raise _poor_overlap(symptom, forest)
+
+
+def find_doses(
+    spec: ForestSpec, rows: Rows, treatment: Array, given: ArrayLike | None
+) -> tuple[Array, Array]:
+    """Return each row's expected value of a treatment that is a number, and its variance."""
+    forest, weights = None, rows.weights
+    if given is None:
+        doses, forest = expected_values(spec, rows, treatment)
+    else:
+        doses = read_row_numbers(given, "propensity", len(treatment))
+    overall = root_mean_square(treatment - np.average(treatment, weights=weights), weights)
+    residuals = treatment - doses
+    left = root_mean_square(residuals - np.average(residuals, weights=weights), weights)
+    if (share := (left / overall) ** 2) < _LEAST_UNEXPLAINED:
+        raise _poor_overlap(f"X explains {1 - share:.0%} of the treatment's variance", forest)
+    variances = expected_values(spec, rows, np.square(residuals))[0]
+    return doses, np.maximum(variances, _FLOOR_OF_NUMBERS * left**2)
+
+
+def _poor_overlap(symptom: str, forest: FittedForest | None) -> ValueError:
+    cause = "according to the propensity that was given"
+    if forest is not None:
+        column = int(forest.importances().argmax())
+        cause = f"mostly because of {forest.schema.column_title(column)}"
+    return ValueError(
+        f"The overlap is poor: {symptom}, {cause}. Such rows have none like them with another "
+        "treatment, so their effects cannot be estimated. Fit on the rows whose treatment could "
+        "have differed, and leave out any column that follows from the treatment."
+    )

@@ -1,0 +1,61 @@
+"""Rank rows by their effects in a way that lets their own outcomes judge the ranking.
+
+Out-of-bag effects will not do. Each row's depends on the other rows, so the products of effects and
+outcomes are correlated; and among rows that are alike, the highest outcome gets the lowest effect.
+Here a fold is ranked by a forest of the folds before it, so what it adds is news to all of those.
+"""
+
+from dataclasses import replace
+from numbers import Integral
+
+import numpy as np
+
+from ..._forest.types import Array
+from ..spec import ForestSpec
+from .ratios import root_mean_square
+from .rows import Rows, grow_effects
+
+_N_FOLDS, _N_TREES = 5, 96
+
+
+def rank_in_turn(spec: ForestSpec, rows: Rows, y: Array, w: Array) -> tuple[Array, float]:
+    """Return the share of each row's fold that has higher effects, and a test statistic.
+
+    The first fold gets NaN. If all effects are equal, the statistic is standard normal. Both y and
+    w are centred.
+    """
+    folds, ranks = rows.deal_folds(_N_FOLDS), np.full(len(y), np.nan)
+    spec, statistics = _drawing_a_share(spec, rows.n_units), []
+    for fold in range(1, _N_FOLDS):
+        forest = grow_effects(spec, rows, y, w, rows.weights * (folds < fold), _N_TREES).forest
+        own = rows.random.permutation(np.flatnonzero(folds == fold))  # which breaks ties
+        reduce = forest.reducer.reduction(forest.ensemble)
+        means = forest.map_rows(rows.data.matrix[own], reduce, rows.data.n_threads)
+        effects, weights = forest.reducer.link(means)[:, 0], rows.weights[own]
+        order = np.argsort(-effects, kind="stable")
+        ranks[own[order]] = (weights[order].cumsum() - weights[order] / 2) / weights.sum()
+        statistics.append(_score_test(effects, y[own], w[own], weights, rows.units[own]))
+    # A forest that has seen more rows finds more.
+    shares = np.arange(1, _N_FOLDS) / np.arange(1, _N_FOLDS).sum()
+    return ranks, float((np.sqrt(shares) * statistics).sum())
+
+
+def _drawing_a_share(spec: ForestSpec, n_units: int) -> ForestSpec:
+    """A number of draws that suits all the units may be more than a fold has."""
+    if not isinstance(asked := spec.sampler.max_samples, Integral):
+        return spec
+    share = min(int(asked) / (n_units // 2), 1.0)
+    return replace(spec, sampler=replace(spec.sampler, max_samples=share))
+
+
+def _score_test(effects: Array, y: Array, w: Array, weights: Array, units: Array) -> float:
+    """Return the z statistic of whether the slope of y on w rises with the effects."""
+    w = w / (root_mean_square(w, weights) or 1.0)
+    if not (information := weights * w * w).any() or not np.ptp(effects):
+        return 0.0
+    slope = (weights * w * y).sum() / information.sum()
+    contrast = effects - np.average(effects, weights=information)
+    contrast /= abs(contrast).max()
+    scores = np.bincount(units, weights * contrast * w * (y - slope * w))
+    spread = root_mean_square(scores) * np.sqrt(len(scores))
+    return float(scores.sum() / spread) if spread else 0.0

@@ -1,0 +1,33 @@
+"""Ratios of two sums over rows, with standard errors that respect the rows' units."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from ..._forest.types import Array
+
+
+class Estimate(NamedTuple):
+    value: float
+    error: float
+    degrees_of_freedom: float
+
+    def interval(self, coverage: float) -> tuple[float, float]:
+        reach = self.error * float(stdtrit(self.degrees_of_freedom, (1 + coverage) / 2))
+        return self.value - reach, self.value + reach
+
+
+def estimate_ratio(numerators: Array, denominators: Array, units: Array) -> Estimate:
+    """The error is the jackknife's, for Kish's effective number of units."""
+    sums, masses = np.bincount(units, numerators), np.bincount(units, denominators)
+    shares, ratio = masses / masses.sum(), sums.sum() / masses.sum()
+    n_units = max(1 / np.square(shares).sum(), 2)
+    changes = (sums / masses.sum() - ratio * shares) / np.maximum(1 - shares, np.finfo(float).eps)
+    error = root_mean_square(changes) * np.sqrt(len(changes) * (1 - 1 / n_units))
+    return Estimate(float(ratio), float(error), float(n_units - 1))
+
+
+def root_mean_square(values: Array, weights: Array | None = None) -> float:
+    largest = abs(values).max() or 1.0  # against overflow
+    return float(largest * np.sqrt(np.average(np.square(values / largest), weights=weights)))

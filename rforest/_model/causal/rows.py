@@ -1,0 +1,70 @@
+"""The rows of a causal fit, from which it grows several forests with other targets each."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..._forest.grow.growing import MAX_SEED
+from ..._forest.targets import Targets
+from ..._forest.types import Array
+from ..fitting import fit_forest
+from ..out_of_bag import OutOfBag
+from ..outcomes import Outcome
+from ..spec import ForestSpec
+from ..training_data import TrainingData
+from .effects import LocalEffect, Moments
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    data: TrainingData
+    weights: Array  # with a mean of 1
+    units: Array  # numbered from 0; the rows of one are not independent
+    random: np.random.Generator
+    n_jobs: int | None
+
+    @cached_property
+    def n_units(self) -> int:
+        """The number of those with weight."""
+        return int(np.count_nonzero(np.bincount(self.units, self.weights)))
+
+    def deal_folds(self, n_folds: int) -> Array:
+        """Return each row's fold. Each gets an equal share of the units with weight."""
+        is_idle = np.bincount(self.units, self.weights) == 0
+        turns = np.lexsort([self.random.random(len(is_idle)), is_idle])
+        return (turns.argsort() % n_folds)[self.units]
+
+    def grow(
+        self,
+        spec: ForestSpec,
+        outcome: Outcome,
+        targets: Targets,
+        weights: Array,
+        n_trees: int,
+        verbose: bool = False,
+    ) -> OutOfBag:
+        seeds = self.random.integers(MAX_SEED, size=n_trees).tolist()
+        data = replace(
+            self.data,
+            outcome=outcome,
+            targets=targets,
+            weights=None if (weights == 1).all() else weights,
+            groups=self.units,
+        )
+        return fit_forest(spec, data, spec.sampler.arrange(seeds), self.n_jobs, verbose)
+
+
+def grow_effects(
+    spec: ForestSpec,
+    rows: Rows,
+    y: Array,
+    w: Array,
+    weights: Array,
+    n_trees: int,
+    verbose: bool = False,
+) -> OutOfBag:
+    """Grow a causal forest on centred values. The moments hold the weights; rows weigh 0 or 1."""
+    reducer, targets = LocalEffect.with_targets(y, w, weights)
+    spec = replace(spec, reducer=reducer)
+    return rows.grow(spec, Moments(), targets, 1.0 * (weights > 0), n_trees, verbose)

@@ -1,0 +1,146 @@
+"""What a causal forest reports, against simulated truth and formulas worked by hand."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+from scipy.stats import t as student
+
+import rforest
+
+
+def fit(X, y, treatment, n_estimators=128, seed=0, **options):
+    model = rforest.CausalForest(n_estimators, random_state=seed)
+    return model.fit(X, y, treatment=treatment, **options)
+
+
+def named(levels):
+    return [f"shop {level}" for level in levels]
+
+
+def confounded(n_rows, seed=0):
+    """The effect is 1 plus the sign of the first column. The second drives treatment and y."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, 4))
+    treated, effects = rng.random(n_rows) < expit(X[:, 1]), 1 + np.sign(X[:, 0])
+    return X, 2 * X[:, 1] + effects * treated + rng.normal(size=n_rows), treated, effects
+
+
+def test_effects_are_found_despite_confounding():
+    X, y, treated, effects = confounded(3000)
+    model, (X_new, _, _, new_effects) = fit(X, y, treated, 400), confounded(1000, seed=1)
+    low, high = model.predict_interval(X_new).T
+    assert y[treated].mean() - y[~treated].mean() > 2.4
+    assert model.average_effect().estimate == pytest.approx(1, abs=0.15)
+    assert np.abs(model.predict(X_new) - new_effects).mean() < 0.25
+    assert np.abs(model.oob_prediction_ - effects).mean() < 0.25
+    assert np.abs(model.propensity_ - expit(X[:, 1])).mean() < 0.04
+    assert np.mean((low < new_effects) & (new_effects < high)) > 0.85
+    assert np.mean(high - low) < 1.3
+    assert model.heterogeneity_test().p_value < 1e-6
+    assert model.feature_importances_[0] > 0.7
+    # The best half has an effect of 2, and the other none.
+    curve = model.gain_curve()
+    assert_allclose(curve.gain, 2 * curve.shares.clip(0, 0.5), atol=0.2)
+    assert curve.gain[-1] == pytest.approx(model.average_effect().estimate)
+
+
+@pytest.mark.parametrize("case", ["plain", "groups", "copies", "weights", "levels", "few values"])
+def test_with_no_effect_every_statistic_is_standard_normal(case):
+    found, n_rows = [], 300
+    for seed in range(32):
+        rng, options = np.random.default_rng(seed), {}
+        X, (noise, luck) = pd.DataFrame(rng.normal(size=(n_rows, 2))), rng.normal(size=(2, n_rows))
+        units = np.arange(n_rows) // 5
+        if case == "groups":
+            X[1], noise, luck = X[1].to_numpy()[units], noise / 2 + noise[units], luck[units]
+            options["sample_groups"] = units
+        elif case == "copies":
+            X, noise, luck = X.iloc[units], noise[units], luck[units]
+        elif case == "weights":
+            options["sample_weight"] = rng.lognormal(size=n_rows)
+        elif case == "levels":
+            X[1], noise = named(units), noise + noise[::-1][units]
+        elif case == "few values":
+            X = np.sign(X)
+        x = X[0].to_numpy()
+        model = fit(X, x + noise, luck + x / 4 > 0, 64, seed, **options)
+        average, curve = model.average_effect(), model.gain_curve(coverage=0.68)
+        advantage, reach = curve.interval[25].mean(), np.ptp(curve.interval[25]) / 2
+        statistic = model.heterogeneity_test().statistic
+        low, high = model.predict_interval(X[:30]).T
+        covered = np.mean((low < 0) & (high > 0))
+        found.append(
+            [average.estimate / average.standard_error, statistic, advantage / reach, covered]
+        )
+    *statistics, covered = np.transpose(found)
+    assert_allclose(np.mean(statistics, axis=1), 0, atol=0.7)
+    assert_allclose(np.std(statistics, axis=1), 1, atol=0.5)
+    assert covered.mean() > 0.92
+
+
+def test_averages_are_the_doubly_robust_ones_of_the_textbooks():
+    X, y, w, _ = confounded(500)
+    e, m = expit(X[:, 1]), 2 * X[:, 1]
+    model = fit(X, y, w, propensity=e, expected_outcome=m)
+    untreated, treated = m - e * model.oob_prediction_, m + (1 - e) * model.oob_prediction_
+    scores = treated - untreated + w * (y - treated) / e - ~w * (y - untreated) / (1 - e)
+    for subset in np.ones(500, bool), X[:, 0] > 0:
+        found, own = model.average_effect(subset=subset, coverage=0.9), scores[subset]
+        error = own.std(ddof=1) / np.sqrt(len(own))
+        assert_allclose([found.estimate, found.standard_error], [own.mean(), error])
+        assert_allclose(found.interval, student.interval(0.9, len(own) - 1, own.mean(), error))
+    on_treated = (w - ~w * e / (1 - e)) @ (y - untreated) / w.sum()
+    on_others = (w * (1 - e) / e - ~w) @ (y - treated) / (~w).sum()
+    assert model.average_effect("treated").estimate == pytest.approx(on_treated)
+    assert model.average_effect("untreated").estimate == pytest.approx(on_others)
+
+
+def test_weights_choose_the_population_even_within_a_leaf():
+    rng = np.random.default_rng(0)
+    X, treated, responds = rng.random((3000, 2)), *(rng.random((2, 3000)) < 0.5)
+    model = fit(X, 1.0 * treated * responds, treated, sample_weight=1 + 8 * responds)
+    assert model.average_effect().estimate == pytest.approx(0.9, abs=0.03)
+    assert model.predict(X).mean() == pytest.approx(0.9, abs=0.03)
+
+
+def test_a_dose_has_an_effect_per_unit_whatever_its_spread():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 3))
+    dose, effects = 50 + X[:, 1] + rng.normal(size=3000) * (1 + (X[:, 0] > 0)), 2.0 * (X[:, 0] > 0)
+    model = fit(X, effects * (dose - 50) + X[:, 1] + rng.normal(size=3000), dose)
+    assert model.average_effect().estimate == pytest.approx(1, abs=0.1)
+    assert np.abs(model.oob_prediction_ - effects).mean() < 0.15
+
+
+def test_levels_are_told_apart_by_their_effects_and_not_their_outcomes():
+    rng = np.random.default_rng(0)
+    levels, treated = rng.integers(60, size=4000), rng.random(4000) < 0.5
+    X, effects = pd.DataFrame({"shop": named(levels), "x": rng.random(4000)}), levels % 2 * 2
+    y = 3 * rng.normal(size=60)[levels] + effects * (treated - 0.5) + rng.normal(size=4000)
+    assert np.corrcoef(fit(X, y, treated).oob_prediction_, effects)[0, 1] > 0.9
+
+
+def test_rare_levels_do_not_leak_a_row_into_its_own_effect():
+    rng = np.random.default_rng(0)
+    levels, treated = rng.integers(1500, size=4000), rng.random(4000) < 0.5
+    X = pd.DataFrame({"shop": named(levels), "x": rng.random(4000)})
+    noise = rng.normal(size=4000)
+    model = fit(X, rng.normal(size=1500)[levels] + noise, treated)
+    assert abs(np.corrcoef(model.oob_prediction_, noise * (treated - 0.5))[0, 1]) < 0.07
+
+
+def test_a_small_group_with_its_own_effect_is_split_off():
+    rng = np.random.default_rng(0)
+    X, treated = np.c_[rng.random(8000) < 0.03, rng.random(8000)], rng.random(8000) < 0.5
+    model = fit(X, 3 * X[:, 0] * treated + rng.normal(size=8000), treated)
+    assert model.oob_prediction_[X[:, 0] == 1].mean() == pytest.approx(3, abs=0.6)
+
+
+def test_a_trend_in_the_effect_is_not_flattened():
+    rng = np.random.default_rng(0)
+    X, treated = rng.normal(size=(1500, 8)), rng.random(1500) < 0.5
+    effects = X[:, :4].sum(axis=1)
+    model = fit(X, effects * (treated - 0.5) + rng.normal(size=1500), treated)
+    assert np.polyfit(model.oob_prediction_, effects, 1)[0] == pytest.approx(1, abs=0.15)
