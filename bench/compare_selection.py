@@ -24,6 +24,7 @@ class Problem(NamedTuple):
     y: np.ndarray
     n_signals: int  # the first columns; no other is related to y
     groups: np.ndarray | None = None
+    weights: np.ndarray | None = None
 
 
 def every_kind(rng: np.random.Generator, n_rows: int) -> pd.DataFrame:
@@ -80,6 +81,27 @@ def grouped_rows(rng: np.random.Generator) -> Problem:
     return Problem(side_by_side(of_rows, of_groups[:, 1:]), y, 1, groups)
 
 
+def correlated_signals(rng: np.random.Generator) -> Problem:
+    """One column sets y, and three have correlations of 0.96, 0.86 and 0.71 with it."""
+    signals = rng.normal(size=(300, 1)) + rng.normal(size=(300, 4)) * [0, 0.3, 0.6, 1]
+    y = signals[:, 0] + 0.5 * rng.normal(size=300)
+    return Problem(side_by_side(signals, rng.normal(size=(300, 4))), y, 4)
+
+
+def visits(rng: np.random.Generator) -> Problem:
+    """In each column and in y, every patient has a level and a slope of their own."""
+    groups, time = np.arange(30).repeat(8), np.tile(np.linspace(-2, 2, 8), 30)[:, None]
+    levels, slopes = rng.normal(size=(2, 30, 6))[:, groups]
+    table = levels + slopes * time + 0.3 * rng.normal(size=(240, 6))
+    return Problem(side_by_side(table[:, 1:]), table[:, 0] + table[:, 1], 1, groups)
+
+
+def survey_weights(rng: np.random.Generator) -> Problem:
+    X = rng.normal(size=(500, 4))
+    y = 0.5 * X[:, 0] + rng.normal(size=500)
+    return Problem(side_by_side(X), y, 1, weights=np.exp(X[:, 1]))
+
+
 def with_shuffled_copies(folder: Path, name: str) -> Callable[[np.random.Generator], Problem]:
     """Count a real table's own columns as signals, although some may say nothing."""
     table = read_frame(folder, name)
@@ -99,7 +121,7 @@ def forest_for(problem: Problem, package: object, **parameters: object) -> objec
 
 def fitted_selector(problem: Problem, seed: int) -> BorutaSelector:
     selector = BorutaSelector(forest_for(problem, rforest, max_depth=MAX_DEPTH), random_state=seed)
-    return selector.fit(problem.X, problem.y, sample_groups=problem.groups)
+    return selector.fit(problem.X, problem.y, problem.weights, problem.groups)
 
 
 def select(problem: Problem, seed: int) -> np.ndarray:
@@ -184,6 +206,9 @@ def main() -> None:
         "pure noise": (pure_noise, 100),
         "correlated noise": (correlated_noise, 100),
         "grouped rows": (grouped_rows, 100),
+        "correlated signals": (correlated_signals, 20),
+        "visits": (visits, 60),
+        "survey weights": (survey_weights, 60),
     }
     for name in ("bank_marketing", "tables/hotel_rates") if arguments.data else ():
         problems[name] = with_shuffled_copies(arguments.data, name), 12

@@ -14,6 +14,8 @@ from sklearn.base import clone, is_classifier, is_outlier_detector
 
 import rforest
 from rforest._persist.migrations import FORMAT_VERSION
+from rforest.feature_selection import BorutaSelector
+from rforest.impute import ForestImputer
 
 QUERY_ROWS = np.arange(0, 420, 13)
 COMMON = {"random_state": 0, "max_depth": 4}
@@ -39,6 +41,10 @@ MODELS = {
 }
 #: The models that are fitted on a frame.
 RAW = {"raw", "calibrated", "copies", "boosted"}
+TRANSFORMERS = {
+    "imputer": ForestImputer(2, min_samples_leaf=8, sample_posterior=True, random_state=0),
+    "selector": BorutaSelector(rforest.RandomForestRegressor(**COMMON), random_state=0),
+}
 
 
 def table(rows):
@@ -94,11 +100,36 @@ def fitted(name):
     return clone(MODELS[name]).fit(*training_data(name))
 
 
+def with_gaps(rows):
+    X = frame(rows).drop(columns=["gaps", "many", "name"])
+    return X.assign(few=X["few"].mask(rows % 4 == 0), moment=X["moment"].mask(rows % 5 == 0))
+
+
+def transformed(transformer):
+    """Return the samples' rows as text, filled with best guesses or cut to the kept columns."""
+    if isinstance(transformer, ForestImputer):
+        transformer.set_params(sample_posterior=False)
+    return transformer.transform(with_gaps(QUERY_ROWS)).to_csv(index=False, lineterminator="\n")
+
+
+def write(model, file):
+    rforest.save(model, file.with_suffix(".rforest"))
+    file.with_suffix(".pickle").write_bytes(pickle.dumps(model))
+
+
+def write_transformers(folder):
+    folder.mkdir()
+    X = with_gaps(np.arange(0, 420, 4) + np.arange(105) % 4)
+    for name, transformer in TRANSFORMERS.items():
+        model = clone(transformer).fit(X, X["number"].fillna(0))
+        write(model, folder / name)
+        (folder / f"{name}.csv").write_text(transformed(model))
+
+
 if __name__ == "__main__":
     folder = Path(__file__).parent / "stored" / f"format-{FORMAT_VERSION}"
     folder.mkdir(parents=True)
     for name in MODELS:
-        model = fitted(name)
-        rforest.save(model, folder / f"{name}.rforest")
-        (folder / f"{name}.pickle").write_bytes(pickle.dumps(model))
+        write(model := fitted(name), folder / name)
         np.savetxt(folder / f"{name}.txt", predictions(model), fmt="%.17g")
+    write_transformers(folder / "transformers")

@@ -8,10 +8,11 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._forest.stored import is_count, require
 from .._input.containers import Table, TableLike, as_table, is_records
 from .._input.schema import Schema
 from .._input.writing import in_library
-from .._persist.state import State
+from .._persist.state import State, reading
 from . import pickling
 from .base import check_columns
 from .parameters import LazyConstraints, Rules
@@ -56,3 +57,14 @@ class TableTransformer(TransformerMixin, BaseEstimator):
 
     def __setstate__(self, state: State) -> None:
         pickling.restore(cast(Any, self), state)
+        if any(name.endswith("_") for name in vars(self)):
+            with reading(state):
+                n_columns = self.n_features_in_
+                require(is_count(n_columns), "the number of columns is no count")
+                names = vars(self).get("feature_names_in_", range(n_columns))
+                require(len(names) == n_columns, "the columns and their names disagree")
+                self._load_fitted(state)
+
+    def _load_fitted(self, state: State) -> None:
+        """Take what a fitted state holds besides attributes, and check that all of it is sound."""
+        raise NotImplementedError

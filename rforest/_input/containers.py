@@ -273,6 +273,10 @@ def is_frame(X: object) -> bool:
     return not isinstance(X, np.ndarray) and is_into_dataframe(X)
 
 
+def is_batch(X: object) -> TypeGuard["pa.RecordBatch"]:
+    return (pyarrow := get_pyarrow()) is not None and isinstance(X, pyarrow.RecordBatch)
+
+
 def is_records(X: object) -> TypeGuard[Sequence[Mapping[str, object]]]:
     return isinstance(X, (list, tuple)) and len(X) > 0 and isinstance(X[0], (dict, Mapping))
 
@@ -307,8 +311,8 @@ def wrap(X: TableLike, names: Sequence[str] | None = None) -> Table:
         return _ColumnarFrame(X)
     if scipy.sparse.issparse(X):
         return Table(X)
-    if (pyarrow := get_pyarrow()) and isinstance(X, pyarrow.RecordBatch):
-        return _ColumnarFrame(pyarrow.table(X))
+    if is_batch(X):
+        return _ColumnarFrame(get_pyarrow().table(X))
     if isinstance(X, Mapping):
         raise ValueError("X is a dict. Pass one record as [record], and columns as a data frame.")
     if hasattr(X, "collect"):

@@ -15,7 +15,16 @@ from narwhals.dependencies import (
 
 from .._forest.types import Array
 from .cells import Cells, object_array
-from .containers import Table, TableLike, is_frame, is_records, without_views
+from .containers import (
+    Table,
+    TableLike,
+    cells_of,
+    is_batch,
+    is_frame,
+    is_records,
+    without_views,
+    wrap,
+)
 from .levels import as_level
 from .schema import column_title
 from .times import zone_named
@@ -24,6 +33,9 @@ if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
     import pyarrow as pa
+
+# A number may be rounded to a whole one, or to the narrowest float, and still count as held.
+_ABSOLUTE_ROUNDING, _RELATIVE_ROUNDING = 0.5, 1e-3
 
 
 class Patch(NamedTuple):
@@ -40,6 +52,11 @@ class Patch(NamedTuple):
     @property
     def holds_numbers(self) -> bool:
         return Cells(self.values).numbers is not None
+
+    def gives_type(self, n_rows: int, kind: str = "f") -> bool:
+        """A column of only NaN passes for floats, and one of only NaT for dates without a zone."""
+        is_other = kind == "M" or (kind == "f" and not self.holds_numbers)
+        return is_other and len(self.rows) == n_rows
 
     def objects(self) -> Array:
         """Return the values as Python's own."""
@@ -68,6 +85,8 @@ def take_columns(X: TableLike, table: Table, columns: Sequence[int]) -> TableLik
         return [{name: record[name] for name in names} for record in X]
     if is_pandas_dataframe(source):
         return source.iloc[:, columns]
+    if is_batch(X):
+        return X.select(columns)
     if is_frame(source):
         return nw.from_native(source, eager_only=True)[:, columns].to_native()
     return _array_of(X, table)[:, columns]
@@ -81,18 +100,25 @@ def patched(X: TableLike, table: Table, patches: Mapping[int, Patch]) -> TableLi
     source = table.source
     if is_records(X):
         return _patched_records(X, table.names or (), patches)
-    if not is_frame(source):
-        return _patched_array(_array_of(X, table), patches)
 
-    def column(index: int, patch_column: Callable[[Any, Patch], object], old: object) -> Any:
+    def column(index: int, patch_column: Callable[[Any, Patch], Any], old: object) -> Any:
         try:
-            return patch_column(old, patches[index])
+            return _checked(patch_column(old, patches[index]), patches[index])
         except Exception as error:  # each library has errors of its own for a cast
             raise ValueError(
                 f"{column_title(table.labels, index)} has a type that cannot hold the values "
                 f"that it had in fit, such as {patches[index].objects()[0]!r}: {error}"
             ) from error
 
+    if not is_frame(source):
+        array = _array_of(X, table)
+        if isinstance(array, np.ma.MaskedArray):
+            array = array.copy().soften_mask()  # a hard mask would ignore the fills
+        elif isinstance(X, list | tuple) and not all(p.holds_numbers for p in patches.values()):
+            array = np.array(X, object)  # the user chose no type
+        new = {index: column(index, _patched_numpy, array[:, index]) for index in patches}
+        array = _with_columns(array, new)
+        return np.ma.harden_mask(array) if getattr(X, "hardmask", False) else array
     if is_pandas_dataframe(source):
         source = source.copy()
         for index in patches:
@@ -103,14 +129,14 @@ def patched(X: TableLike, table: Table, patches: Mapping[int, Patch]) -> TableLi
             source = source.set_column(index, source.field(index).with_type(new.type), new)
     else:
         source = source.with_columns(column(i, _patched_polars, source[:, i]) for i in patches)
-    return source
+    return source.combine_chunks().to_batches()[0] if is_batch(X) else source
 
 
 def in_library(X: Any, library: str) -> TableLike:
     """Convert a frame to "pandas" or "polars", with its types. Leave anything else as it is."""
-    if library == "default" or not is_frame(X):
+    if library == "default" or not (is_frame(X) or is_batch(X)):
         return X
-    frame = nw.from_native(X, eager_only=True)
+    frame = nw.from_native(wrap(X).source, eager_only=True)
     return frame.to_pandas() if library == "pandas" else frame.to_polars()
 
 
@@ -131,29 +157,69 @@ def _patched_records(
     return records
 
 
-def _patched_array(X: Array, patches: Mapping[int, Patch]) -> Array:
-    X = X.copy(order="K")
-    for index, patch in patches.items():
-        kinds, values = {X.dtype.kind, patch.values.dtype.kind}, patch.values
-        if X.dtype.kind in "SU":
-            values = patch.objects().astype(X.dtype.kind)
-            X = X.astype(np.result_type(X, values), copy=False)  # which may be longer text
-        elif kinds <= set("biuf") or kinds in ({"m"}, {"M"}):
-            values = np.asarray(patch.cells(whole=X.dtype.kind != "f"))
-        else:
-            X, values = X.astype(object, copy=False), patch.objects()
-        X[patch.rows, index] = values
+def _checked(column: Any, patch: Patch) -> Any:
+    """A cast may silently turn 300 into 44, True or infinity."""
+    if patch.holds_numbers and (found := (cells := cells_of(column)).numbers) is not None:
+        found, wanted = cells.spread(found)[patch.rows].astype(float), patch.values.astype(float)
+        if not (is_held := np.isclose(found, wanted, _RELATIVE_ROUNDING, _ABSOLUTE_ROUNDING)).all():
+            raise ValueError(f"{wanted[~is_held][0]:g} would become {found[~is_held][0]:g}")
+    return column
+
+
+def _with_columns(X: Array, columns: Mapping[int, Array]) -> Array:
+    """The type widens only for longer text, or for a column that had no proper type."""
+    X = X.astype(np.result_type(X.dtype, *(one.dtype for one in columns.values())))
+    for index, column in columns.items():
+        X[:, index] = column
     return X
+
+
+def _patched_numpy(column: Array, patch: Patch) -> Array:
+    try:
+        new = _cast(patch, column.dtype)
+    except (TypeError, ValueError):
+        if column.dtype.kind != "f" or not patch.gives_type(len(column)):
+            raise
+        return patch.objects()
+    column = column.astype(np.result_type(column.dtype, new.dtype))
+    column[patch.rows] = new
+    return column
+
+
+def _cast(patch: Patch, dtype: np.dtype) -> Array:
+    """Unlike NumPy, this takes no date for a number, and no number for a date."""
+    if dtype.kind == "O":
+        return patch.objects()
+    if dtype.kind in "SUT":
+        return patch.objects().astype(dtype if dtype.kind == "T" else dtype.kind)
+    if dtype.kind in "mM":
+        times = list(map(as_level, patch.objects()))
+        if patch.holds_numbers or any(getattr(one, "tzinfo", None) for one in times):
+            raise TypeError(f"the array holds {dtype}")
+        exact = (
+            patch.values if patch.values.dtype.kind == dtype.kind else np.array(times, dtype.char)
+        )
+        new = exact.astype(dtype)
+        if np.can_cast(exact.dtype, dtype) and (new.astype(exact.dtype) != exact).any():
+            raise ValueError(f"that is out of the range of {dtype}")
+        return new
+    if patch.values.dtype.kind in "mM":
+        raise TypeError(f"the array holds {dtype}")
+    if dtype.kind == "b" and not patch.holds_numbers:
+        raise TypeError("the array holds booleans")
+    with np.errstate(all="ignore"):  # the result is checked
+        return np.asarray(patch.cells(whole=dtype.kind != "f")).astype(dtype)
 
 
 def _patched_pandas(column: "pd.Series", patch: Patch) -> "pd.Series":
     pandas, dtype = get_pandas(), column.dtype
+    if isinstance(dtype, pandas.SparseDtype):
+        dense = _patched_pandas(column.sparse.to_dense(), patch)
+        return dense.astype(dtype) if dense.dtype.kind in "f" + dtype.kind else dense
     new = pandas.Series(patch.cells(whole=dtype.kind in "iu"), column.index[patch.rows])
     if patch.is_zoned:
         new = new.dt.tz_localize("UTC").dt.tz_convert(zone_named(patch.zone))
-    # pandas takes a column of only NaN for floats, and one of only NaT for dates without a zone.
-    is_guess = isinstance(dtype, np.dtype) and dtype.kind in "fM" and len(new) == len(column)
-    if is_guess and not (patch.holds_numbers and dtype.kind == "f"):
+    if isinstance(dtype, np.dtype) and patch.gives_type(len(column), dtype.kind):
         return new
     if dtype == "category":
         column = column.cat.add_categories(new[~new.isin(dtype.categories)].unique())
@@ -167,7 +233,7 @@ def _patched_polars(column: "pl.Series", patch: Patch) -> "pl.Series":
     new = polars.Series(column.name, patch.cells(whole=dtype.is_integer()), strict=False)
     if patch.is_zoned:
         new = new.dt.replace_time_zone("UTC")
-    if dtype == polars.Null or (dtype.is_float() and not patch.holds_numbers):
+    if dtype == polars.Null or (dtype.is_float() and patch.gives_type(len(column))):
         return new
     return polars.concat([column, new.cast(dtype)]).gather(patch.positions(len(column)))
 
@@ -177,7 +243,8 @@ def _patched_arrow(column: "pa.ChunkedArray", patch: Patch) -> "pa.ChunkedArray"
     new = arrow.array(patch.cells(whole=arrow.types.is_integer(old.type)))
     if patch.is_zoned:
         new = new.cast(arrow.timestamp(new.type.unit, "UTC"))
-    if old.type == arrow.null() or (arrow.types.is_floating(old.type) and not patch.holds_numbers):
+    is_float = arrow.types.is_floating(old.type)
+    if old.type == arrow.null() or (is_float and patch.gives_type(len(column))):
         return arrow.chunked_array([new])
     if arrow.types.is_dictionary(old.type):
         new = new.cast(old.type.value_type).dictionary_encode()

@@ -13,9 +13,13 @@ from .._input.schema import Schema
 from .training_data import TrainingData
 
 
-def are_identifiers(counts: Array) -> bool:
-    """Judge levels by how many units have each: rows, groups, or sets of copies."""
-    return bool(np.count_nonzero(counts) > FEW_LEVELS and counts.max() == 1)
+def are_identifiers(counts: Array, may_repeat: float = 0.0) -> bool:
+    """Judge levels by how many units have each: rows, groups, or sets of copies.
+
+    A share of the units `may_repeat` a level that another has.
+    """
+    are_few_repeats = counts[counts > 1].sum() <= may_repeat * counts.sum()
+    return bool(np.count_nonzero(counts) > FEW_LEVELS and are_few_repeats)
 
 
 def without_identifiers(data: TrainingData, earlier: Schema | None) -> TrainingData:

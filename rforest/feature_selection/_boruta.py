@@ -20,17 +20,25 @@ from .._estimators.ensemble import Forest
 from .._estimators.parameters import Rules, Seed, draw_seeds
 from .._estimators.transformer import TableTransformer
 from .._forest.grow.backends import count_threads, progress
-from .._forest.grow.growing import MAX_SEED
+from .._forest.stored import is_array, require
 from .._forest.types import Array
 from .._input.containers import TableLike
 from .._input.writing import take_columns
 from .._model.fitting import read_training_data
+from .._persist.state import State
 from .._sklearn import Between, private
 from ._evidence import Evidence
 from ._shadows import ShadowForests
 
 _FEWEST_ROUNDS = 19  # from which to learn the shadows' spread
 _WEAK_P_VALUE = 0.2
+_KINDS_BY_COLUMN = {
+    "support_": "b",
+    "support_weak_": "b",
+    "ranking_": "i",
+    "pvalues_": "f",
+    "scores_": "f",
+}
 
 
 class BorutaSelector(MetaEstimatorMixin, SelectorMixin, TableTransformer):
@@ -48,7 +56,8 @@ class BorutaSelector(MetaEstimatorMixin, SelectorMixin, TableTransformer):
         say how columns are read and trees are grown. It is not changed.
     n_estimators : int or "auto", default="auto"
         The trees in each round, in place of the estimator's. "auto" takes enough that each column
-        is tried at the roots of 25, and at least 30.
+        is tried at the roots of 25, and at least 30. If the estimator's nodes try more columns than
+        "sqrt", a second forest that tries so few takes half of this work.
     alpha : float, default=0.05
         The chance of keeping any column at all that is unrelated to the target.
     max_iter : int or None, default=None
@@ -145,7 +154,8 @@ class BorutaSelector(MetaEstimatorMixin, SelectorMixin, TableTransformer):
             As the estimator takes them.
         sample_groups : array-like of shape (n_samples,), optional
             A label per row, if rows belong together, as the visits of one patient do. Trees then
-            draw whole groups, and shadows are shuffled by group.
+            draw whole groups, and shadows are shuffled by group. Keep each group's rows in the
+            order of time, if they have one.
         """
         self._validate_params()
         forest, max_iter = _require_supervised(self.estimator), self._count_rounds()
@@ -155,15 +165,14 @@ class BorutaSelector(MetaEstimatorMixin, SelectorMixin, TableTransformer):
         if not isinstance(data.features, np.ndarray):
             raise TypeError("BorutaSelector cannot shuffle sparse input; pass a dense X.")
         forests = ShadowForests(spec, data, n_jobs)
-        n_trees = forests.count_trees() if self.n_estimators == "auto" else int(self.n_estimators)
+        n_trees = None if self.n_estimators == "auto" else int(self.n_estimators)
         seed = forest.random_state if self.random_state is None else self.random_state
         random = np.random.default_rng(draw_seeds(seed, 1))
 
         rounds: list[Array] = []
         with progress(max_iter, "Selecting", "round", bool(self.verbose)) as advance:
             while len(rounds) < max_iter:
-                seeds = random.integers(MAX_SEED, size=n_trees).tolist()
-                rounds.append(forests.importances(seeds, random))
+                rounds.append(forests.importances(n_trees, random))
                 advance(1)
                 if len(rounds) >= _FEWEST_ROUNDS and Evidence(rounds).is_settled(self.alpha):
                     break
@@ -201,6 +210,13 @@ class BorutaSelector(MetaEstimatorMixin, SelectorMixin, TableTransformer):
     def _get_support_mask(self) -> Array:
         check_is_fitted(self)
         return self.support_
+
+    def _load_fitted(self, state: State) -> None:
+        n_columns = self.n_features_in_
+        for name, kind in _KINDS_BY_COLUMN.items():
+            require(is_array(getattr(self, name), kind, n_columns), f"{name} lacks its columns")
+        require(is_array(self.shadow_scores_, "f", self.n_iter_, n_columns), "shadows are missing")
+        require((self.support_ == (self.ranking_ == 1)).all(), "support_ and ranking_ disagree")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

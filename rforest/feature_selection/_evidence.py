@@ -11,9 +11,6 @@ from .._forest.types import Array
 # A column is out of doubt if its score is this many times the best that any shadow has had, or
 # if shadows have beaten it so often that a p-value of alpha would give that with this chance.
 _CLEAR_LEAD, _CHANCE_OF_RECOVERY = 1.5, 0.01
-# A shadow that comes this near a column beats it. The shadows' spreads are only estimates, and
-# without this allowance 7% of 700 small tables of noise had a p-value of 0.05.
-_NEARLY = 0.9
 
 
 class Evidence:
@@ -21,29 +18,34 @@ class Evidence:
 
     Importance in impurity favours columns with many values or levels. But it favours a column's
     shadow just as much, so a *score* measures a column against its own shadow: it is their
-    difference, in standard deviations of the shadow.
+    mean difference, in standard deviations of one round's. A column has the higher of its scores
+    if there are two forests, and so has a shadow.
     """
 
     def __init__(self, importances: Sequence[Array]) -> None:
-        """Take the importances as (rounds, 2, columns), with the shadows' last."""
+        """Take the importances as (rounds, 2, forests, columns), with the shadows' last."""
         # Those of noise are skewed as a chi-squared is, and the cube root makes that near normal.
-        columns, shadows = np.cbrt(importances).transpose(1, 0, 2)
-        self.n_rounds = n = len(shadows)
-        mean, variance = shadows.mean(axis=0), shadows.var(axis=0)
-        # A few rounds tell little of one shadow's variance, so that of all has half the say.
-        pooled = variance.mean() or 1.0
-        self.scores = (columns.mean(axis=0) - mean) / np.sqrt((variance + pooled) / 2)
+        columns, shadows = np.cbrt(importances).swapaxes(0, 1)
+        # Importances are shares, so luck counts twice: what one gains, the other loses. Only the
+        # difference shows that for a shadow's luck as it does for the column's.
+        leads = shadows - columns
+        self.n_rounds = n = len(leads)
+        mean, variance = leads.mean(axis=0), leads.var(axis=0)
+        # A few rounds tell little of one column's variance, so that of all has half the say.
+        pooled = variance.mean(axis=1, keepdims=True)
+        pooled[pooled == 0] = 1
+        self.scores = (-mean / np.sqrt((variance + pooled) / 2)).max(axis=0)
         # Like a column, a shadow is measured against rounds that do not include itself.
-        excess = (shadows - mean) * n / (n - 1)
+        excess = (leads - mean) * n / (n - 1)
         of_others = np.maximum(variance * n / (n - 1) - excess**2 / n, 0)
-        self.shadow_scores = excess / np.sqrt((of_others + pooled) / 2)
+        self.shadow_scores = (excess / np.sqrt((of_others + pooled) / 2)).max(axis=1)
 
     @cached_property
     def _defeats(self) -> Array:
         """In how many rounds a column was beaten by its shadow, or by that of a weaker column."""
         rising = self.scores.argsort(kind="stable")
         best_shadows = np.maximum.accumulate(self.shadow_scores[:, rising], axis=1)
-        counts = (best_shadows >= _NEARLY * self.scores[rising]).sum(axis=0)
+        counts = (best_shadows >= self.scores[rising]).sum(axis=0)
         # No column may do better than a stronger one.
         return np.maximum.accumulate(counts[::-1])[::-1][rising.argsort()]
 

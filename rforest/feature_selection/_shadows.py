@@ -1,11 +1,15 @@
 """Grow forests on a table beside its *shadows*: the same columns, with their rows shuffled."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.stats import rankdata
 
 from .._forest.grow.backends import grow_trees
+from .._forest.grow.growing import MAX_SEED
+from .._forest.targets import Targets
 from .._forest.types import Array
 from .._model.fitting import plan_forest
 from .._model.spec import Columns, ForestSpec
@@ -13,6 +17,7 @@ from .._model.training_data import TrainingData
 
 # With fewer trees, the forest's own noise hides weak signals among many columns.
 _ROOTS_PER_COLUMN, _FEWEST_TREES = 25, 30
+_TARGET_BANDS = 5  # of equally many rows, which stand in for classes
 
 
 class ShadowForests:
@@ -22,54 +27,103 @@ class ShadowForests:
         schema, constraints = data.schema, spec.columns.monotonic_cst
         directions = None if constraints is None else schema.directions(constraints)
         columns = Columns(monotonic_cst=None if directions is None else np.tile(directions, 2))
-        self._spec, self._data, self._n_jobs = replace(spec, columns=columns), data, n_jobs
+        self._data, self._n_jobs = data, n_jobs
         self._schema = schema.of_features(2 * list(range(schema.n_features)))
         self._table = data.ranked(data.n_threads, may_stay_raw=spec.growth.splitter == "random")
+        self._typical_weights = _typical_weights(data.weights, data.targets)
+        # Nodes that try many columns find a weak effect beside a strong one, but never choose a
+        # column that the strong one makes redundant. So such a forest gets a second that tries few.
+        own = replace(spec, columns=columns)
+        few = replace(own, growth=replace(own.growth, max_features="sqrt"))
+        self._specs = [own, few] if self._per_node(few) < self._per_node(own) else [own]
 
-    def count_trees(self) -> int:
+    def _per_node(self, spec: ForestSpec) -> int:
+        return spec.growth.count_features(self._schema)[1]
+
+    def _count_trees(self, spec: ForestSpec) -> int:
         """Return enough trees that each column has a fair number of chances at the root."""
-        per_node = self._spec.growth.count_features(self._schema)[1]
-        return max(_ROOTS_PER_COLUMN * self._schema.n_features // per_node, _FEWEST_TREES)
+        n_roots = _ROOTS_PER_COLUMN * self._schema.n_features
+        return max(n_roots // self._per_node(spec), _FEWEST_TREES)
 
-    def importances(self, seeds: Sequence[int], random: np.random.Generator) -> Array:
-        """Return the impurity importances of one forest, as (2, columns): the shadows' are last."""
-        data = self._data
-        rows, weights = self._shuffle(random)
-        features = np.hstack([data.features, data.features[rows]])
-        both = replace(data, schema=self._schema, features=features, weights=weights)
-        table = self._table.beside_rows(rows, features)
-        plan = plan_forest(self._spec, both, data.n_threads, table)
-        trees = grow_trees(plan, seeds, self._n_jobs, verbose=False)
-        shares = sum(tree.importances() for tree in trees) / len(trees)
-        return data.schema.sum_by_column(np.reshape(shares, (2, -1)))
-
-    def _shuffle(self, random: np.random.Generator) -> tuple[Array, Array | None]:
-        """Return for each row the row whose cells its shadows get, and its weight in this round."""
+    def importances(self, n_trees: int | None, random: np.random.Generator) -> Array:
+        """Return a round's impurity importances as (2, forests, columns), the shadows' last."""
         data = self._data
         units = data.copies if data.groups is None else data.groups
         units = np.arange(data.n_rows) if units is None else units
         rows, is_spare = shuffle_units(units, data.weights, random)
-        if data.groups is None:
-            return rows, data.weights
-        # Repeated cells would give a shadow fewer values to split on than its column has.
-        return rows, np.where(is_spare, 0.0, 1.0 if data.weights is None else data.weights)
+        weightings = self._weightings(rows)
+        if data.groups is not None:
+            # Repeated cells would give a shadow fewer values to split on than its column has.
+            weightings = [
+                np.where(is_spare, 0.0, 1.0 if one is None else one) for one in weightings
+            ]
+        columns, shadows = [], []
+        for spec in self._specs:
+            size = math.ceil((n_trees or self._count_trees(spec)) / len(self._specs))
+            seeds = random.integers(MAX_SEED, size=size).tolist()
+            grown = np.array([self._grow(spec, rows, weights, seeds) for weights in weightings])
+            columns.append(grown[0, 0])
+            shadows.append(grown[:, 1].max(axis=0))
+        return np.array([columns, shadows])
+
+    def _weightings(self, rows: Array) -> list[Array | None]:
+        """Return the rows' weights, and if it makes a difference, those of their shadows.
+
+        A column that sorts the heavy rows together fits more by chance. Its shadow can do so only
+        if the weights move with its cells. The part of a weight that goes with the target stays.
+        """
+        weights, typical = self._data.weights, self._typical_weights
+        if weights is None or typical is None:
+            return [None]
+        moved = typical * (weights / typical)[rows]
+        return [weights] if np.allclose(moved, weights, atol=0) else [weights, moved]
+
+    def _grow(
+        self, spec: ForestSpec, rows: Array, weights: Array | None, seeds: Sequence[int]
+    ) -> Array:
+        """Return the importances in one forest, whose shadows have the cells of `rows`."""
+        data = self._data
+        features = np.hstack([data.features, data.features[rows]])
+        both = replace(data, schema=self._schema, features=features, weights=weights)
+        table = self._table.beside_rows(rows, features)
+        plan = plan_forest(spec, both, data.n_threads, table)
+        trees = grow_trees(plan, seeds, self._n_jobs, verbose=False)
+        shares = sum(tree.importances() for tree in trees) / len(trees)
+        return data.schema.sum_by_column(np.reshape(shares, (2, -1)))
+
+
+def _typical_weights(weights: Array | None, targets: Targets) -> Array | None:
+    """Return for each row the mean weight in its class, or among rows with a similar number."""
+    if weights is None:
+        return None
+    counts, typical = weights != 0, np.ones(len(weights))
+    bands = targets.values[counts, 0]
+    if not targets.n_classes:
+        bands = ((rankdata(bands) - 1) * _TARGET_BANDS / len(bands)).astype(int)
+    typical[counts] = np.bincount(bands, abs(weights[counts]))[bands] / np.bincount(bands)[bands]
+    return typical
 
 
 def shuffle_units(
     units: Array, weights: Array | None, random: np.random.Generator
 ) -> tuple[Array, Array]:
-    """Pair each unit (a row, its copies, or a group) with a random one, row by row.
+    """Pair each unit (a row, its copies, or a group) with a random one, row by row in their order.
 
-    So a column that is alike within units has such a shadow, which can fit as much by chance.
+    So a column that is alike or drifts within units has such a shadow, which can fit as much by
+    chance. Half of the partners run backwards, or a trend that all units share would survive.
     Return each row's partner, and flag the spare rows of larger units, whose partners repeat.
-    Rows without weight take no part.
+    The others are a run that starts at random. Rows without weight take no part.
     """
     partners, is_spare = np.arange(len(units)), np.zeros(len(units), bool)
-    rows = random.permutation(partners if weights is None else np.flatnonzero(weights))
+    rows = np.flatnonzero(np.ones(len(units)) if weights is None else weights)
     rows = rows[units[rows].argsort(kind="stable")]
     _, starts, sizes = np.unique(units[rows], return_index=True, return_counts=True)
-    other = random.permutation(len(sizes)).repeat(sizes)
-    place_in_unit = np.arange(len(rows)) - starts.repeat(sizes)
-    partners[rows] = rows[starts[other] + place_in_unit % sizes[other]]
-    is_spare[rows] = place_in_unit >= sizes[other]
+    other = random.permutation(len(sizes))
+    shared = np.minimum(sizes, sizes[other])
+    own_run, other_run = starts + random.integers(sizes - shared + 1), starts[other]
+    other_run += random.integers(sizes[other] - shared + 1)
+    is_reversed, shared = (random.random(len(sizes)) < 0.5).repeat(sizes), shared.repeat(sizes)
+    place = np.arange(len(rows)) - own_run.repeat(sizes)
+    is_spare[rows] = (place < 0) | (place >= shared)
+    partners[rows] = rows[other_run.repeat(sizes) + np.where(is_reversed, ~place, place) % shared]
     return partners, is_spare

@@ -14,14 +14,14 @@ from sklearn.utils import gen_batches
 from .._estimators.parameters import Rules, Seed, draw_seeds, from_parameters
 from .._estimators.transformer import TableTransformer
 from .._forest.grow.backends import count_threads
-from .._forest.stored import require
+from .._forest.stored import is_array, require
 from .._forest.types import Array
 from .._input import labels
 from .._input.containers import Table, TableLike, as_table
 from .._input.parameters import CategoricalFeatures
 from .._input.writing import patched
 from .._model.spec import Columns, Growth
-from .._persist.state import State, reading
+from .._persist.state import State
 from .._sklearn import Between
 from ._filling import Imputation
 from ._rounds import Options, Rounds
@@ -89,6 +89,7 @@ class ForestImputer(OneToOneFeatureMixin, TableTransformer):
 
     __module__ = "rforest.impute"  # which is what pickles name
     _imputation: Imputation
+    oob_errors_: Array
     _rules: ClassVar[Rules] = {
         "max_iter": [Between(Integral, 1, None, "left")],
         "max_samples": [
@@ -196,13 +197,13 @@ class ForestImputer(OneToOneFeatureMixin, TableTransformer):
             state["imputation"] = imputation_to_state(imputation)
         return state
 
-    def __setstate__(self, state: State) -> None:
-        super().__setstate__(state)
-        if "imputation" in state:
-            with reading(state):
-                self._imputation = imputation_from_state(state["imputation"])
-                n_columns = self._imputation.schema.n_columns
-                require(n_columns == self.n_features_in_, "the numbers of columns disagree")
+    def _load_fitted(self, state: State) -> None:
+        self._imputation = imputation = imputation_from_state(state["imputation"])
+        n_columns = self.n_features_in_
+        require(imputation.schema.n_columns == n_columns, "the numbers of columns disagree")
+        require(is_array(self.oob_errors_, "f", n_columns), "the columns' errors are missing")
+        scored = np.flatnonzero(~np.isnan(self.oob_errors_)).tolist()
+        require(imputation.models.keys() >= set(scored), "a column's model is missing")
 
 
 def _refuse_sparse(table: Table) -> Table:

@@ -18,15 +18,15 @@ from .._input.containers import Table
 from .._input.kinds import Categories, Identifiers
 from .._input.schema import Schema
 from .._model.fitting import fit_forest
-from .._model.identifiers import without_identifiers
+from .._model.identifiers import are_identifiers
 from .._model.out_of_bag import OutOfBag
-from .._model.outcomes import Classification, Noise, Outcome, Regression
+from .._model.outcomes import Classification, Outcome, Regression
 from .._model.reducers import Aggregation
 from .._model.samplers import Sampler
 from .._model.spec import ForestSpec, Growth
 from .._model.training_data import TrainingData
 from ._filling import ColumnModel, Donors, Imputation
-from ._values import Values, are_mostly_unique, is_classified
+from ._values import Values, is_classified
 
 # These and the imputer's defaults were chosen on the first three tables of compare_imputation.py.
 _AUTO_SHARE, _AUTO_ROWS = 0.7, 10_000  # the most that a tree draws
@@ -35,6 +35,8 @@ _LEAST_FALL = 0.003  # of a column's error, for a round to count
 
 _LEAST_SHARE_OF_GAPS = 0.05  # from which a forest learns what to do without a column
 _MOST_DONORS = 10_000
+# Names of which a few recur are of no use as fills, and would each be a class.
+_MAY_REPEAT = 0.5
 
 
 class _Grown(NamedTuple):
@@ -77,15 +79,12 @@ class Rounds:
     ) -> None:
         self._weights, self._groups, self._options, self._random = weights, groups, options, random
         self._n_threads = count_threads(options.n_jobs)
-        self.imputation = Imputation(_with_levels_for_gaps(table, schema), {})
+        self.imputation = Imputation(_with_levels_for_gaps(table, schema, weights), {})
         self._features, self._gaps = self.imputation.read(table)
         self.errors, self.n_rounds = np.full(schema.n_columns, np.nan), 0
         for column, places in enumerate(self.imputation.places):
             kind, rows = self.imputation.schema.kind_of(column), self._rows_with(column)
-            is_unique = isinstance(kind, Identifiers) or (
-                column in schema.levels and are_mostly_unique(self._features[rows, column])
-            )
-            if len(rows) and not is_unique:
+            if len(rows) and not isinstance(kind, Identifiers):
                 values = Values.of(kind, table.column(column), self._features[:, places], rows)
                 self.imputation.models[column] = ColumnModel(values, is_classified(kind))
         #: For each column, the out-of-bag predictions of each of its forests.
@@ -100,7 +99,7 @@ class Rounds:
             self.n_rounds += 1
             shown = self._with_progress(columns, f"Round {self.n_rounds}")
             columns = [column for column in shown if self._try_round(column)]
-        # In this order, every forest is grown on the very fills that it will be given.
+        # In this order, each column's last forest is grown on the very fills that it will be given.
         by_rounds = sorted(models, key=lambda column: len(models[column].forests))
         for column in self._with_progress(by_rounds, "Last forests"):
             index = len(models[column].forests) - 1
@@ -199,12 +198,18 @@ class Rounds:
         return np.where(is_hidden, self.imputation.blank, features)
 
 
-def _with_levels_for_gaps(table: Table, schema: Schema) -> Schema:
+def _with_levels_for_gaps(table: Table, schema: Schema, weights: Array | None) -> Schema:
     """Return a schema that tells a gap from a new level, and keeps no levels of identifiers."""
-    if schema.levels:
-        zeros = Targets.of_numbers(np.zeros((table.shape[0], 1)), Criterion.SQUARED_ERROR)
-        data = TrainingData(schema, Noise(), schema.encode(table), zeros, None, table.source)
-        schema = without_identifiers(data, None).schema
+
+    def count_levels(column: int) -> Array:
+        kind = schema.kind_of(column)
+        codes = kind.encode(table.column(column))[slice(None) if weights is None else weights > 0]
+        return np.unique(codes[(codes != kind.read(None)) & ~np.isnan(codes)], return_counts=True)[
+            1
+        ]
+
+    found = [one for one in schema.levels if are_identifiers(count_levels(one), _MAY_REPEAT)]
+    schema = schema.without_levels(found)
     kinds = schema.kinds.items()
     categories = {i: kind.with_missing() for i, kind in kinds if isinstance(kind, Categories)}
     return replace(schema, kinds=schema.kinds | categories)
@@ -235,5 +240,9 @@ def _donors(predictions: Array, fills: Array, weights: Array | None) -> Donors:
     rows = random.permutation(len(fills))[:_MOST_DONORS]
     if weights is not None:
         rows = random.choice(len(fills), len(rows), p=weights / weights.sum())
+    # A row that every tree drew has no prediction. If none has one, all are equally near.
+    if (is_known := ~np.isnan(predictions[rows])).any():
+        rows = rows[is_known]
+    predictions = np.nan_to_num(predictions)
     rows = rows[predictions[rows].argsort(kind="stable")]
     return Donors(predictions[rows], fills[rows])

@@ -1,11 +1,14 @@
 """An imputation as plain values and arrays. docs/model-format.md describes them."""
 
+from dataclasses import fields
+
 import numpy as np
 
 from .._forest.predict.ensemble import Ensemble
 from .._forest.stored import is_array, is_count, is_rising, require
 from .._forest.tree import Shape
-from .._persist.state import State, schema_from_dict, schema_to_dict
+from .._input.cells import Cells
+from .._persist.state import NewerModelError, State, schema_from_dict, schema_to_dict
 from .._persist.trees import trees_from_arrays, trees_to_arrays
 from ._filling import ColumnModel, Donors, Imputation
 from ._values import Values, is_classified
@@ -14,7 +17,7 @@ from ._values import Values, is_classified
 def imputation_to_state(imputation: Imputation) -> State:
     columns = {
         column: {
-            "values": dict(vars(model.values)),
+            "values": {one.name: getattr(model.values, one.name) for one in fields(Values)},
             "forests": [trees_to_arrays(forest.trees) for forest in model.forests],
             "donors": model.donors and model.donors._asdict(),
         }
@@ -24,24 +27,35 @@ def imputation_to_state(imputation: Imputation) -> State:
 
 
 def imputation_from_state(state: State) -> Imputation:
+    _refuse_further_keys(state, "schema", "columns")
     imputation = Imputation(schema_from_dict(**state["schema"]), {})
     for column, stored in state["columns"].items():
         require(is_count(column + 1, imputation.schema.n_columns), "a column does not exist")
+        _refuse_further_keys(stored, "values", "forests", "donors")
         imputation.models[column] = _model_from_state(imputation, column, **stored)
     return imputation
+
+
+def _refuse_further_keys(state: State, *known: str) -> None:
+    if unknown := state.keys() - known:
+        raise NewerModelError(min(unknown))
 
 
 def _model_from_state(
     imputation: Imputation, column: int, values: State, forests: list[State], donors: State | None
 ) -> ColumnModel:
-    own, has_classes = Values(**values), is_classified(imputation.schema.kind_of(column))
+    kind = imputation.schema.kind_of(column)
+    own, has_classes = Values(**values), is_classified(kind)
     n_values, n_features = len(own.cells), len(imputation.places[column])
     require(is_array(own.features, "f", n_values, n_features), "a column's values are missing")
     require(is_rising(own.numbers), "a column's values do not rise")
+    read = kind.encode(Cells(own.cells, zone=own.zone))
+    require(np.allclose(read, own.numbers, atol=0), "a column's cells are not its values")
     require(forests, "a column has no forest")
     shape = Shape(imputation.schema_to_predict(column).n_categories, 1, (n_values,) * has_classes)
     ensembles = tuple(Ensemble(trees_from_arrays(trees, shape)) for trees in forests)
     if donors is not None:
         require(is_array(donors["fills"], "i", len(donors["predictions"])), "donors are missing")
+        require(is_rising(donors["predictions"]), "the donors' predictions do not rise")
         require(np.isin(donors["fills"], range(n_values)).all(), "a donor's value does not exist")
     return ColumnModel(own, has_classes, ensembles, None if donors is None else Donors(**donors))

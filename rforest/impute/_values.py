@@ -4,14 +4,15 @@ So whole numbers stay whole, dates fall on days, and text keeps its spelling, wi
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from .._forest.grow.encodings import FEW_LEVELS
 from .._forest.types import Array
 from .._input.cells import Cells, object_array
-from .._input.kinds import Booleans, Categories, Kind
+from .._input.kinds import Booleans, Categories, Kind, Numbers
+from .._input.levels import as_level, spelled_by
 from .._input.text import spelling
 from .._input.writing import Patch
 
@@ -20,12 +21,6 @@ _MOST_NUMBERS = 10_000  # evenly spaced in rank, these are closer together than 
 
 def is_classified(kind: Kind) -> bool:
     return isinstance(kind, Categories | Booleans)
-
-
-def are_mostly_unique(codes: Array) -> bool:
-    """Tell whether most rows have a level of their own, as with names of which a few recur."""
-    counts = np.unique(codes, return_counts=True)[1]
-    return len(counts) > FEW_LEVELS and 2 * int((counts == 1).sum()) > len(codes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,16 +52,31 @@ class Values:
         return np.where(np.isnan(numbers)[:, None], np.nan, self.features[self.nearest(numbers)])
 
     def patch(self, kind: Kind, rows: Array, fills: Array, column: Cells) -> Patch:
-        """Return fills as cells. A number or a date is text if the column's others are."""
+        """Return fills as cells: text if the column's others are, and typed if those are."""
         patch = Patch(rows, self.cells[fills], self.zone)
-        if isinstance(kind, Categories) or len(rows) == len(column):
+        has_type = not len(column.values) and column.values.dtype.kind != "O"
+        if len(rows) == len(column) and not has_type:
             return patch
-        match _has_text(self.cells[:1]), _has_text(column.values):
-            case True, False:
+        match self._is_text, _has_text(column.values):
+            case True, False if not isinstance(kind, Categories | Numbers):
                 return Patch(rows, kind.decode(self.numbers[fills]))
+            case True, False if self._spelled is not None:
+                return Patch(rows, self._spelled[fills])
             case False, True:
-                return Patch(rows, object_array(list(map(str, patch.objects()))))
+                own = patch.objects()
+                plain = map(as_level, own) if isinstance(kind, Categories) else own
+                return Patch(rows, object_array(list(map(str, plain))))
         return patch
+
+    @cached_property
+    def _is_text(self) -> bool:
+        return _has_text(self.cells)
+
+    @cached_property
+    def _spelled(self) -> Array | None:
+        """The numbers, booleans or dates that the cells spell, if all do."""
+        values = [spelled_by(text) if (text := spelling(one)) else one for one in self.cells]
+        return None if any(one is None for one in values) else object_array(values)
 
 
 def _has_text(cells: Array) -> bool:

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 import scipy.sparse
 import sklearn.ensemble
+from scipy.stats import binom
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -90,41 +91,94 @@ def test_weak_flags_are_found_among_continuous_noise():
 
 def independent_noise(rng):
     X = np.c_[rng.normal(size=(80, 3)), rng.integers(2, size=(80, 2)), rng.poisson(0.1, 80)]
-    return X, rng.normal(size=80), None
+    return X, rng.normal(size=80), None, None
+
+
+def one_column(rng):
+    return rng.normal(size=(100, 1)), rng.normal(size=100), None, None
 
 
 def correlated_noise(rng):
-    return (
-        rng.normal(size=(80, 2)).repeat(3, 1) + rng.normal(0, 0.2, (80, 6)),
-        rng.normal(size=80),
-        None,
-    )
+    X = rng.normal(size=(80, 2)).repeat(3, 1) + rng.normal(0, 0.2, (80, 6))
+    return X, rng.normal(size=80), None, None
 
 
 def copied_rows(rng):
-    return *(part.repeat(3, axis=0) for part in correlated_noise(rng)[:2]), None
+    return *(part.repeat(3, axis=0) for part in correlated_noise(rng)[:2]), None, None
 
 
 def unequal_groups(rng):
     groups = np.arange(24).repeat(rng.choice([1, 3, 20], 24))
     X = np.c_[rng.normal(size=(len(groups), 3)), rng.normal(size=(24, 3))[groups]]
-    return X, rng.normal(size=24)[groups] + 0.5 * rng.normal(size=len(groups)), groups
+    return X, rng.normal(size=24)[groups] + 0.5 * rng.normal(size=len(groups)), None, groups
 
 
-@pytest.mark.parametrize("make", [independent_noise, correlated_noise, copied_rows, unequal_groups])
-def test_false_picks_keep_to_the_stated_rate(make):
-    """At a true rate of 20%, more than 15 of 40 tables come once in 300 runs."""
-    tables = (make(np.random.default_rng(seed)) for seed in range(40))
-    model = selector(n_estimators=8, alpha=0.2, max_iter=9)
-    assert (
-        sum(model.fit(X, y, sample_groups=groups).support_.any() for X, y, groups in tables) <= 15
+def visits(rng):
+    """In each column and in y, every patient has a level and a slope of their own."""
+    groups, time = np.arange(30).repeat(8), np.tile(np.linspace(-2, 2, 8), 30)[:, None]
+    levels, slopes = rng.normal(size=(2, 30, 5))[:, groups]
+    table = levels + slopes * time + 0.3 * rng.normal(size=(240, 5))
+    return table[:, 1:], table[:, 0], None, groups
+
+
+def weights_by_a_column(rng):
+    X = rng.normal(size=(500, 3))
+    return X, rng.normal(size=500), np.exp(1.5 * X[:, 0]), None
+
+
+def weights_by_a_column_and_y(rng):
+    X, y = rng.normal(size=(500, 3)), 1.0 * (rng.random(500) < 0.1)
+    return X, y, np.exp(X[:, 0]) * (1 + 8 * y), None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("make", "n_tables", "max_depth"),
+    [
+        (independent_noise, 60, 3),
+        (one_column, 400, None),
+        (correlated_noise, 60, 3),
+        (copied_rows, 60, 3),
+        (unequal_groups, 60, 3),
+        (visits, 60, 5),
+        (weights_by_a_column, 60, 3),
+        (weights_by_a_column_and_y, 60, 3),
+    ],
+)
+def test_false_picks_keep_to_the_stated_rate(make, n_tables, max_depth):
+    """At a true rate of 5%, the limit is passed less than once in 200 runs."""
+    model = selector(RandomForestRegressor(max_depth=max_depth), n_estimators=30)
+    n_false = sum(
+        model.set_params(random_state=seed).fit(*make(np.random.default_rng(seed))).support_.any()
+        for seed in range(n_tables)
     )
+    assert n_false <= binom.ppf(0.995, n_tables, 0.05)
+
+
+def test_a_trend_that_all_groups_share_is_found():
+    X, y, _, groups = visits(np.random.default_rng(0))
+    visit = np.arange(240) % 8
+    assert selector().fit(np.c_[visit, X], y + visit, sample_groups=groups).support_[0]
+
+
+def test_a_signal_that_also_sets_the_weights_is_found():
+    X, noise, _, _ = weights_by_a_column(np.random.default_rng(0))
+    assert selector().fit(X, X[:, 0] + noise, np.exp(0.7 * X[:, 0])).support_[0]
+
+
+def test_a_strong_signal_hides_neither_its_correlates_nor_a_weak_one():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 10))
+    X[:, 2:4] = X[:, :1] + X[:, 2:4] * [0.6, 1]  # for correlations of 0.86 and 0.71
+    y = 3 * X[:, 0] + 0.5 * X[:, 1] + 0.5 * rng.normal(size=500)
+    assert selector().fit(X, y).support_[:4].all()
 
 
 def test_noise_scores_zero_on_average_in_groups_of_unequal_size():
     tables = (unequal_groups(np.random.default_rng(seed)) for seed in range(20))
-    model = selector(n_estimators=8, alpha=0.2, max_iter=9)
-    scores = np.array([model.fit(X, y, sample_groups=groups).scores_ for X, y, groups in tables])
+    forest = RandomForestRegressor(max_features="sqrt")  # the higher of two scores is not centred
+    model = selector(forest, n_estimators=8, alpha=0.2, max_iter=9)
+    scores = np.array([model.fit(*table).scores_ for table in tables])
     assert abs(scores[:, :3].mean()) < 0.4
     assert abs(scores[:, 3:].mean()) < 0.4
 
@@ -182,6 +236,7 @@ CONTAINERS = {
     "pandas": lambda X: X.set_axis(X.index[::-1]),
     "polars": pl.from_pandas,
     "arrow": lambda X: pa.Table.from_pandas(X).replace_schema_metadata(),
+    "batch": lambda X: pa.RecordBatch.from_pandas(X).replace_schema_metadata(),
     "records": lambda X: X.fillna(0).to_dict("records"),
 }
 
@@ -222,6 +277,24 @@ def test_threads_pickles_and_files_give_the_same_result(problem, fitted):
         np.testing.assert_array_equal(other.scores_, fitted.scores_)
         assert other.transform(problem[0]).equals(problem[0].iloc[:, :5])
     assert repr(loaded) == repr(fitted)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda attributes: attributes.update(support_=np.ones(1, bool)),
+        lambda attributes: attributes.update(support_=np.ones(11, bool)),
+        lambda attributes: attributes.update(support_=~attributes["support_"]),
+        lambda attributes: attributes.pop("support_"),
+        lambda attributes: attributes.pop("n_features_in_"),
+        lambda attributes: attributes.update(shadow_scores_=np.ones(10)),
+    ],
+)
+def test_a_damaged_state_is_refused(fitted, damage):
+    state = fitted.__getstate__()
+    damage(state["attributes"])
+    with pytest.raises(ValueError, match="The model is damaged"):
+        selector().__setstate__(state)
 
 
 def test_the_table_is_ranked_once_and_progress_is_shown(problem, monkeypatch, capsys):

@@ -45,3 +45,13 @@ def test_each_group_is_paired_with_one_other_row_by_row():
     assert sorted(own for own, _ in pairs) == sorted(other for _, other in pairs) == [*range(12)]
     paired = partners[counts & ~is_spare]
     assert len(set(paired)) == len(paired) == len(set(partners[counts]))
+
+
+def test_partners_are_a_run_of_rows_forwards_or_backwards_from_anywhere():
+    rng, groups = np.random.default_rng(0), np.repeat([0, 1], [3, 6])
+    draws = [shuffle_units(groups, None, rng) for _ in range(300)]
+    runs = [[start, start + 1, start + 2] for start in (0, 3, 4, 5, 6)]
+    expected = {tuple(run[::step]) for run in runs for step in (1, -1)}
+    assert {tuple(partners[:3]) for partners, _ in draws} == expected
+    used = {tuple(np.flatnonzero(~is_spare)[3:]) for _, is_spare in draws}
+    assert used == {*map(tuple, runs[1:]), tuple(range(3, 9))}

@@ -218,3 +218,111 @@ def test_sparse_matrices_infinity_and_other_columns_are_refused(bookings):
         model.transform(frame.iloc[:, ::-1])
     with pytest.raises(ValueError, match="fitted without column names"):
         imputer().fit([[1, 2], [3, 4]]).transform([{"a": 1, "b": 2}])
+
+
+def fitted_on(three_values, dtype=object):
+    return imputer().fit(np.array([[key, three_values[key]] for key in KEY.tolist()], dtype))
+
+
+@pytest.mark.parametrize("values", [[0.5, 1.5, 3], ["0.5", "1.5", "3"], PRICES])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_an_array_of_floats_stays_one_after_a_fit_on_objects(values, dtype):
+    filled = fitted_on(values).transform(np.array([[1, np.nan]], dtype))
+    np.testing.assert_array_equal(filled, np.array([[1, float(values[1])]], dtype), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype"), [(DAYS, "M8[ns]"), (DAYS, "M8[D]"), (WAITS, "m8[ns]")]
+)
+def test_so_does_an_array_of_dates_or_durations(values, dtype):
+    model = imputer().fit(np.array([[values[key]] * 2 for key in KEY], object))
+    X = np.array([[values[0], "NaT"], [values[1]] * 2], dtype)
+    np.testing.assert_array_equal(model.transform(X), X[:, [0, 0]], strict=True)
+
+
+def test_an_array_of_only_nan_takes_text_and_one_of_strings_keeps_its_type():
+    model = fitted_on(TOWNS)
+    assert model.transform(np.array([[1, np.nan]])).tolist() == [[1, "Rome"]]
+    filled = model.transform(np.array([["1", ""]], np.dtypes.StringDType()))
+    assert (filled.dtype.kind, filled.tolist()) == ("T", [["1", "Rome"]])
+
+
+def test_a_hard_mask_is_lifted_from_the_fills_of_the_copy():
+    X = np.ma.array([[2, 0]], mask=[[0, 1]], hard_mask=True)
+    filled = fitted_on([0, 150, 300]).transform(X)
+    assert (filled.tolist(), X.tolist()) == ([[2, 300]], [[2, None]])
+    assert filled.hardmask
+
+
+@pytest.mark.parametrize(
+    ("last", "X"),
+    [
+        (300, np.ma.array([[0, 0], [2, 0]], np.int8, mask=[[0, 0], [0, 1]])),
+        (-3, np.ma.array([[0, 0], [2, 0]], np.uint8, mask=[[0, 0], [0, 1]])),
+        (1e6, np.array([[0, 0], [2, np.nan]], np.float16)),
+        (300, pd.DataFrame({"key": [0, 2], "c": pd.array([0, None], "Int8")})),
+        (7, pl.DataFrame({"key": [0, 2], "c": [False, None]})),
+        (7, pa.table({"key": [0, 2], "c": [False, None]})),
+        *(
+            ("3+", container({"key": [0, 1, 2], "c": [0.0, 1.0, None]}))
+            for container in (pd.DataFrame, pl.DataFrame, pa.table)
+        ),
+        ("3+", np.array([[0, 0], [2, np.nan]])),
+    ],
+)
+def test_a_fill_that_its_column_cannot_hold_is_refused_by_name(last, X):
+    values = np.array([0, 1, last])
+    table = pd.DataFrame({"key": KEY, "c": values[KEY]})
+    model = imputer().fit(table.to_numpy(object) if isinstance(X, np.ndarray) else table)
+    with pytest.raises(ValueError, match=r"column (1|'c') has a type that cannot hold"):
+        model.transform(X)
+
+
+def test_a_date_beyond_the_range_of_an_array_is_refused():
+    model = imputer().fit(np.array([[DAYS[key], dt.date(9999, 1, 1 + key)] for key in KEY]))
+    with pytest.raises(ValueError, match=r"column 1 has a type that cannot hold.*9999"):
+        model.transform(np.array([[DAYS[0], "NaT"]], "M8[ns]"))
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_floats_take_the_fill_that_text_spells(container):
+    model = imputer().fit(pd.DataFrame({"key": KEY, "c": np.array(["1", "2", "3+"])[KEY]}))
+    filled = model.transform(container({"key": [0, 1, 0], "c": [1.0, None, 1.0]}))
+    assert np.asarray(filled["c"]).tolist() == [1.0, 2.0, 1.0]
+
+
+@pytest.mark.parametrize(
+    ("texts", "values"), [(["true", "false", "true"], [True, False]), (["1", "2", "7"], [1, 2])]
+)
+def test_after_a_fit_on_text_a_fill_has_the_type_of_its_column(texts, values):
+    model = imputer().fit(pd.DataFrame({"key": KEY, "c": np.array(texts)[KEY]}))
+    records = [{"key": 0, "c": values[0]}, {"key": 1, "c": None}]
+    assert repr([record["c"] for record in model.transform(records)]) == repr(values)
+    assert model.transform(records[1:])[0]["c"] == texts[1]
+    frame = pd.DataFrame({"key": [0, 1], "c": pd.array([values[0], None])})
+    for X in frame, pl.from_pandas(frame):
+        assert repr(model.transform(X)["c"].to_list()) == repr(values)
+        assert repr(model.transform(X[1:])["c"].to_list()) == repr(values[1:])
+
+
+def test_after_a_fit_on_codes_a_column_of_text_gets_text():
+    model = imputer(categorical_features=["c"]).fit(pd.DataFrame({"key": KEY, "c": KEY + 5}))
+    assert model.transform([{"key": 0, "c": "5"}, {"key": 1, "c": None}])[1]["c"] == "6"
+
+
+@pytest.mark.parametrize("fill_value", [0, np.nan])
+def test_a_sparse_column_of_pandas_is_filled(fill_value):
+    whole, gappy = (
+        pd.DataFrame({"key": KEY, "c": np.array(cells, float)}).astype(
+            {"c": pd.SparseDtype(float, fill_value)}
+        )
+        for cells in whole_and_gappy([0, 2.5, 7])
+    )
+    pd.testing.assert_frame_equal(imputer().fit_transform(gappy), whole)
+
+
+def test_a_record_batch_stays_one():
+    whole, gappy = (pa.record_batch({"key": KEY, "c": one}) for one in whole_and_gappy(TOWNS))
+    assert imputer().fit_transform(gappy).equals(whole)
+    filled = imputer().set_output(transform="polars").fit_transform(gappy)
+    assert_frame_equal(filled, pl.DataFrame(whole))

@@ -131,6 +131,14 @@ def test_identifiers_and_empty_columns_are_passed_through(every_kind):
     assert filled.drop(columns=passed).notna().all(axis=None)
     assert X.columns[np.isnan(model.oob_errors_)].tolist() == passed
     assert b"name 17" not in pickle.dumps(model)
+    assert b"@example.org" not in pickle.dumps(model)
+    assert b"@example.org" not in pickle.dumps(model.fit(X[["mail"]]))
+
+
+def test_rows_that_every_tree_drew_are_no_donors_for_the_highest_values():
+    x = np.arange(500.0)
+    model = imputer(n_estimators=2, max_features=None, sample_posterior=True).fit(np.c_[x, x])
+    assert model.transform(np.tile([499, np.nan], (200, 1)))[:, 1].min() > 400
 
 
 def test_declared_categories_are_not_averaged():
@@ -230,12 +238,32 @@ def test_threads_pickles_and_files_give_the_same_table(every_kind, drawn):
         lambda column: column["forests"].clear(),
         lambda column: column["forests"][0]["nodes"]["joined"].fill(2**32 - 1),
         lambda column: column["donors"]["fills"].fill(10**6),
+        lambda column: column["values"]["cells"].fill(np.nan),
+        lambda column: column["values"].update(cells=column["values"]["cells"][::-1]),
+        lambda column: column["donors"].update(predictions=column["donors"]["predictions"][::-1]),
     ],
 )
 def test_a_damaged_state_is_refused(damage):
     state = imputer(n_estimators=2, sample_posterior=True).fit(correlated(50)[1]).__getstate__()
     damage(state["imputation"]["columns"][0])
     with pytest.raises(ValueError, match="The model is damaged"):
+        ForestImputer().__setstate__(state)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda state: state.pop("imputation"), "damaged"),
+        (lambda state: state["imputation"]["columns"].pop(0), "a column's model is missing"),
+        (lambda state: state["attributes"].update(feature_names_in_=["a"]), "names disagree"),
+        (lambda state: state["imputation"].update(later=1), "'later', which comes from a newer"),
+        (lambda state: state["imputation"]["columns"][0].update(later=1), "from a newer"),
+    ],
+)
+def test_a_state_with_too_little_or_too_much_is_refused(damage, message):
+    state = imputer(n_estimators=2).fit(correlated(50)[1]).__getstate__()
+    damage(state)
+    with pytest.raises(ValueError, match=message):
         ForestImputer().__setstate__(state)
 
 
