@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._forest.stored import is_count, require
+from .._forest.types import Array
 from .._input.containers import Table, TableLike, as_table, is_records
 from .._input.schema import Schema
 from .._input.writing import in_library
@@ -28,6 +29,13 @@ class TableTransformer(TransformerMixin, BaseEstimator):
         names = {"feature_names_in_": np.array(schema.names, object)} if schema.names else {}
         self.__dict__ = kept | names | results | {"n_features_in_": schema.n_columns}
 
+    def _check_groups(self, groups: Array | None) -> None:
+        if groups is not None and not groups.any():
+            raise ValueError(
+                f"sample_groups puts all rows in one group, but {type(self).__name__} tests each "
+                "group against the others. Give several groups, or none."
+            )
+
     def _read(self, X: TableLike) -> Table:
         """Return X as a table, once it is known to have the fitted columns."""
         check_is_fitted(self)
@@ -44,7 +52,12 @@ class TableTransformer(TransformerMixin, BaseEstimator):
     def _for_output(self, X: TableLike) -> TableLike:
         """Follow `set_output`. scikit-learn would lose the types of another library's frame."""
         own = vars(self).get("_sklearn_output_config", {})
-        return in_library(X, own.get("transform", sklearn.get_config()["transform_output"]))
+        library = own.get("transform", sklearn.get_config()["transform_output"])
+        if library != "default" and is_records(X):
+            # scikit-learn names the columns by position, whatever the keys' order and number.
+            names = self.get_feature_names_out()
+            return [{name: record[name] for name in names} for record in X]
+        return in_library(X, library)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
+from zoneinfo import ZoneInfo
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -53,15 +54,19 @@ class Patch(NamedTuple):
     def holds_numbers(self) -> bool:
         return Cells(self.values).numbers is not None
 
+    @property
+    def holds_floats(self) -> bool:
+        return all(isinstance(value, float | np.floating) for value in self.values)
+
     def gives_type(self, n_rows: int, kind: str = "f") -> bool:
         """A column of only NaN passes for floats, and one of only NaT for dates without a zone."""
-        is_other = kind == "M" or (kind == "f" and not self.holds_numbers)
+        is_other = kind == "M" or (kind == "f" and not self.holds_floats)
         return is_other and len(self.rows) == n_rows
 
     def objects(self) -> Array:
         """Return the values as Python's own."""
         if self.values.dtype.kind in "mM":
-            return object_array([as_level(value, self.zone) for value in self.values])
+            return object_array([_time_object(value, self.zone) for value in self.values])
         return self.values.astype(object)
 
     def cells(self, whole: bool) -> Array | list[object]:
@@ -77,6 +82,17 @@ class Patch(NamedTuple):
         return positions
 
 
+def _time_object(value: Any, zone: str | None) -> object:
+    """Only pandas has objects for nanoseconds. Without it, they are dropped."""
+    time: Any = as_level(value, zone)
+    if isinstance(time, str) and (pandas := get_pandas()):
+        is_date = isinstance(value, np.datetime64)
+        time = pandas.Timestamp(value, tz=zone and "UTC") if is_date else pandas.Timedelta(value)
+    elif isinstance(time, str):
+        time = as_level(value.astype(f"{value.dtype.char}8[us]"), zone)
+    return time.astimezone(zone_named(zone)) if zone and hasattr(time, "astimezone") else time
+
+
 def take_columns(X: TableLike, table: Table, columns: Sequence[int]) -> TableLike:
     """Return some columns of X, which has been read as `table`."""
     source = table.source
@@ -85,10 +101,11 @@ def take_columns(X: TableLike, table: Table, columns: Sequence[int]) -> TableLik
         return [{name: record[name] for name in names} for record in X]
     if is_pandas_dataframe(source):
         return source.iloc[:, columns]
-    if is_batch(X):
+    if is_batch(X) or is_pyarrow_table(X):
         return X.select(columns)
     if is_frame(source):
-        return nw.from_native(source, eager_only=True)[:, columns].to_native()
+        # Unlike select, this keeps the rows even if no column is left.
+        return source.drop(np.delete(source.columns, columns).tolist())
     return _array_of(X, table)[:, columns]
 
 
@@ -117,8 +134,8 @@ def patched(X: TableLike, table: Table, patches: Mapping[int, Patch]) -> TableLi
         elif isinstance(X, list | tuple) and not all(p.holds_numbers for p in patches.values()):
             array = np.array(X, object)  # the user chose no type
         new = {index: column(index, _patched_numpy, array[:, index]) for index in patches}
-        array = _with_columns(array, new)
-        return np.ma.harden_mask(array) if getattr(X, "hardmask", False) else array
+        filled: Any = _with_columns(array, new)
+        return filled.harden_mask() if getattr(X, "hardmask", False) else filled
     if is_pandas_dataframe(source):
         source = source.copy()
         for index in patches:
@@ -230,11 +247,16 @@ def _patched_pandas(column: "pd.Series", patch: Patch) -> "pd.Series":
 
 def _patched_polars(column: "pl.Series", patch: Patch) -> "pl.Series":
     polars, dtype = get_polars(), column.dtype
+    if (own := patch.values.dtype).kind in "mM":  # polars has no unit above milliseconds
+        unit = np.promote_types(own, f"{own.char}8[ms]")
+        patch = patch._replace(values=patch.values.astype(unit))
     new = polars.Series(column.name, patch.cells(whole=dtype.is_integer()), strict=False)
     if patch.is_zoned:
         new = new.dt.replace_time_zone("UTC")
     if dtype == polars.Null or (dtype.is_float() and patch.gives_type(len(column))):
-        return new
+        # polars knows zones only by name, and not by their offset.
+        is_named = patch.is_zoned and isinstance(zone_named(patch.zone), ZoneInfo)
+        return new.dt.convert_time_zone(patch.zone) if is_named else new
     return polars.concat([column, new.cast(dtype)]).gather(patch.positions(len(column)))
 
 
@@ -242,7 +264,7 @@ def _patched_arrow(column: "pa.ChunkedArray", patch: Patch) -> "pa.ChunkedArray"
     arrow, old = get_pyarrow(), without_views(column)
     new = arrow.array(patch.cells(whole=arrow.types.is_integer(old.type)))
     if patch.is_zoned:
-        new = new.cast(arrow.timestamp(new.type.unit, "UTC"))
+        new = new.cast(arrow.timestamp(new.type.unit, patch.zone))
     is_float = arrow.types.is_floating(old.type)
     if old.type == arrow.null() or (is_float and patch.gives_type(len(column))):
         return arrow.chunked_array([new])

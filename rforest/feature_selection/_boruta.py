@@ -22,7 +22,7 @@ from .._estimators.transformer import TableTransformer
 from .._forest.grow.backends import count_threads, progress
 from .._forest.stored import is_array, require
 from .._forest.types import Array
-from .._input.containers import TableLike
+from .._input.containers import TableLike, as_table
 from .._input.writing import take_columns
 from .._model.fitting import read_training_data
 from .._persist.state import State
@@ -42,7 +42,7 @@ _KINDS_BY_COLUMN = {
 
 
 class BorutaSelector(MetaEstimatorMixin, SelectorMixin, TableTransformer):
-    """Keep every column that says more about the target than shuffled columns do.
+    """Keep the columns that say clearly more about the target than shuffled columns do.
 
     Each round grows a forest on the columns and on their *shadows*, which are copies with the rows
     shuffled, as in Boruta (Kursa and Rudnicki, 2010). A column is scored against its own shadow,
@@ -164,6 +164,7 @@ class BorutaSelector(MetaEstimatorMixin, SelectorMixin, TableTransformer):
         data = read_training_data(spec, X, y, sample_weight, sample_groups, None, n_threads)
         if not isinstance(data.features, np.ndarray):
             raise TypeError("BorutaSelector cannot shuffle sparse input; pass a dense X.")
+        self._check_groups(data.groups)
         forests = ShadowForests(spec, data, n_jobs)
         n_trees = None if self.n_estimators == "auto" else int(self.n_estimators)
         seed = forest.random_state if self.random_state is None else self.random_state
@@ -197,6 +198,30 @@ class BorutaSelector(MetaEstimatorMixin, SelectorMixin, TableTransformer):
             )
         return self._for_output(take_columns(X, table, self.get_support(indices=True).tolist()))
 
+    def inverse_transform(self, X: TableLike) -> Array:
+        """Return an array with the kept columns in their old places, and zeros in the others.
+
+        Parameters
+        ----------
+        X : array, list or data frame of shape (n_samples, n_features_)
+        """
+        kept = self.get_support(indices=True)
+        names = (
+            self.get_feature_names_out().tolist() if hasattr(self, "feature_names_in_") else None
+        )
+        table = as_table(X, names)
+        if table.is_sparse:
+            return super().inverse_transform(X)
+        if table.shape[1] != len(kept):
+            raise ValueError(f"X has {table.shape[1]} columns, but {len(kept)} were kept.")
+        columns = [table.array_of(index) for index in range(len(kept))]
+        are_numbers = all(column.dtype.kind in "biuf" for column in columns)
+        dtype = np.result_type(*columns) if are_numbers else object
+        whole = np.zeros((table.shape[0], self.n_features_in_), dtype)
+        for index, column in zip(kept, columns, strict=True):
+            whole[:, index] = list(column)  # an array's dates would become counts of their unit
+        return whole
+
     def _count_rounds(self) -> int:
         if self.max_iter is None:
             return max(round(3 / self.alpha), _FEWEST_ROUNDS)
@@ -226,11 +251,12 @@ class BorutaSelector(MetaEstimatorMixin, SelectorMixin, TableTransformer):
 
 def _require_supervised(estimator: object) -> Forest:
     if not (isinstance(estimator, Forest) and "oob_score" in estimator.get_params(deep=False)):
-        kind = type(estimator)
+        is_class = isinstance(estimator, type)
+        kind = estimator if isinstance(estimator, type) else type(estimator)
         raise private("InvalidParameterError")(
             "The 'estimator' parameter of BorutaSelector must be one of rforest's random forests "
             f"or extra-trees, with a target. Got {kind.__module__.partition('.')[0]}'s "
-            f"{kind.__name__} instead."
+            f"{kind.__name__} instead." + " That is a class; call it to make a forest." * is_class
         )
     return estimator
 

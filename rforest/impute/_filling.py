@@ -15,6 +15,7 @@ from .._input.schema import Schema
 from ._values import Values
 
 _DONORS_EACH_SIDE = 5
+_FEWEST_ALIKE = 50  # donors, for rows that lack so many partners to have their own
 
 
 class Donors(NamedTuple):
@@ -22,12 +23,30 @@ class Donors(NamedTuple):
 
     predictions: Array
     fills: Array
+    partners: Array  # the columns that go missing with this one
+    n_lacking: Array  # how many of those each row was predicted without
 
-    def draw(self, predictions: Array, random: np.random.Generator) -> Array:
-        """Match predictive means: take the value of a row that was predicted much the same."""
-        first = self.predictions.searchsorted(predictions, "left") - _DONORS_EACH_SIDE
-        end = self.predictions.searchsorted(predictions, "right") + _DONORS_EACH_SIDE
-        return self.fills[random.integers(first.clip(0), end.clip(max=len(self.fills)))]
+    def draw(self, predictions: Array, gaps: Array, random: np.random.Generator) -> Array:
+        """Match predictive means: take the value of a row that was predicted much the same.
+
+        It lacked about as many partners, so that its prediction was about as far off.
+        """
+        sizes = np.bincount(self.n_lacking)
+        counts = np.flatnonzero(sizes >= min(_FEWEST_ALIKE, sizes.max()))
+        nearest = counts[abs(gaps[:, self.partners].sum(axis=1)[:, None] - counts).argmin(axis=1)]
+        fills = np.empty(len(predictions), self.fills.dtype)
+        for count in np.unique(nearest):
+            rows, donors = nearest == count, np.flatnonzero(self.n_lacking == count)
+            first, end = (
+                self.predictions[donors].searchsorted(predictions[rows], "left")
+                - _DONORS_EACH_SIDE,
+                self.predictions[donors].searchsorted(predictions[rows], "right")
+                + _DONORS_EACH_SIDE,
+            )
+            fills[rows] = self.fills[
+                donors[random.integers(first.clip(0), end.clip(max=len(donors)))]
+            ]
+        return fills
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,12 +69,12 @@ class ColumnModel:
 
         return forest.map_rows(X, followed_by(forest.reduction("mean"), choose), n_threads, in_bag)
 
-    def draw(self, X: Array, random: np.random.Generator, n_threads: int) -> Array:
+    def draw(self, X: Array, gaps: Array, random: np.random.Generator, n_threads: int) -> Array:
         """Return a plausible fill for each row, by the last forest."""
         forest = self.forests[-1]
         means = forest.map_rows(X, forest.reduction("mean"), n_threads)
         if self.donors is not None:
-            return self.donors.draw(means[:, 0], random)
+            return self.donors.draw(means[:, 0], gaps, random)
         shares = means.cumsum(axis=1)
         return (shares > random.random((len(X), 1)) * shares[:, -1:]).argmax(axis=1)
 
@@ -129,7 +148,7 @@ class Imputation:
         for column, model in self.models.items():
             if len(rows := np.flatnonzero(gaps[:, column])):
                 seen = self.filled(features[rows], gaps[rows], n_threads, len(model.forests) - 1)
-                fills = model.draw(seen, random, n_threads)
+                fills = model.draw(seen, gaps[rows], random, n_threads)
                 features[np.ix_(rows, self.places[column])] = model.values.features[fills]
                 gaps[rows, column] = False
         return features

@@ -66,10 +66,10 @@ class ForestImputer(OneToOneFeatureMixin, TableTransformer):
     Attributes
     ----------
     oob_errors_ : ndarray of shape (n_features,)
-        Each column's out-of-bag error, for best guesses. For categories and booleans, it is the
-        share of wrong fills. For other columns, it is the root mean squared error over the column's
-        standard deviation, so that filling in the mean gives 1. NaN for a column that is passed
-        through.
+        Each column's out-of-bag error, for best guesses in rows that lack what its gaps' rows did.
+        For categories and booleans, it is the share of wrong fills. For other columns, it is the
+        root mean squared error over the column's standard deviation, so that filling in the mean
+        gives 1. NaN for a column that is passed through.
     n_iter_ : int
         The number of rounds that ran.
     n_features_in_ : int
@@ -150,6 +150,7 @@ class ForestImputer(OneToOneFeatureMixin, TableTransformer):
         if weights is not None and weights.min() < 0:
             raise ValueError("ForestImputer takes no negative weights: it draws rows by them.")
         groups, _ = labels.read_groups(sample_groups, table.shape[0])
+        self._check_groups(groups)
         schema = from_parameters(Columns, self).schema(table, None)
         options = from_parameters(Options, self, growth=from_parameters(Growth, self))
         random = np.random.default_rng(draw_seeds(self.random_state, 1))

@@ -26,6 +26,7 @@ from .._model.samplers import Sampler
 from .._model.spec import ForestSpec, Growth
 from .._model.training_data import TrainingData
 from ._filling import ColumnModel, Donors, Imputation
+from ._patterns import find_partners, make_versions
 from ._values import Values, is_classified
 
 # These and the imputer's defaults were chosen on the first three tables of compare_imputation.py.
@@ -35,14 +36,16 @@ _LEAST_FALL = 0.003  # of a column's error, for a round to count
 
 _LEAST_SHARE_OF_GAPS = 0.05  # from which a forest learns what to do without a column
 _MOST_DONORS = 10_000
-# Names of which a few recur are of no use as fills, and would each be a class.
-_MAY_REPEAT = 0.5
+# Names of which a few recur are of no use as fills. With many levels, each of which would be a
+# class, that holds even if half of the rows repeat one.
+_MAY_REPEAT, _MAY_REPEAT_OF_MANY, _MANY_LEVELS = 0.2, 0.5, 100
 
 
 class _Grown(NamedTuple):
     forest: Ensemble
     predictions: Array  # out of bag
     error: float
+    donors: Donors | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,6 +90,7 @@ class Rounds:
             if len(rows) and not isinstance(kind, Identifiers):
                 values = Values.of(kind, table.column(column), self._features[:, places], rows)
                 self.imputation.models[column] = ColumnModel(values, is_classified(kind))
+        self._partners = {one: find_partners(self._gaps, one) for one in self.imputation.models}
         #: For each column, the out-of-bag predictions of each of its forests.
         self._predictions: dict[int, list[Array]] = {one: [] for one in self.imputation.models}
 
@@ -99,6 +103,8 @@ class Rounds:
             self.n_rounds += 1
             shown = self._with_progress(columns, f"Round {self.n_rounds}")
             columns = [column for column in shown if self._try_round(column)]
+            # A hidden partner would be filled by a forest that has seen it, and be given away.
+            columns = [column for column in columns if not len(self._partners[column])]
         # In this order, each column's last forest is grown on the very fills that it will be given.
         by_rounds = sorted(models, key=lambda column: len(models[column].forests))
         for column in self._with_progress(by_rounds, "Last forests"):
@@ -123,22 +129,33 @@ class Rounds:
         """Grow a column's forest for the round of this index."""
         model, rows = self.imputation.models[column], self._rows_with(column)
         data = self._training_data(column, rows, index)
-        fit = self._fit(data, index, is_light)
+        partners, origins, gaps = self._partners[column], rows, self._gaps[rows]
+        if len(partners):
+            versions = make_versions(self._gaps, column, partners, len(rows), self._random)
+            data = versions.of(
+                data, self.imputation.blank, self.imputation.schema.column_of_feature
+            )
+            origins = rows[versions.origins]
+            gaps = self._gaps[origins] | versions.is_hidden
+        fit = self._fit(data, len(rows), index, is_light)
         # No prediction needs the impurities, which are a fifth of a regressor's size.
         forest = Ensemble([replace(tree, leaf_impurities=np.empty(0)) for tree in fit.forest.trees])
         predictions = model.predict(forest, data.features, self._n_threads, fit.in_bag)
-        error = _error(model, predictions, self._features[rows, column], data.weights)
-        return _Grown(forest, predictions, error)
+        truth, donors = self._features[origins, column], None
+        if self._options.sample_posterior and not model.is_classified:
+            fills = model.values.nearest(truth)
+            donors = _donors(predictions, fills, data.weights, partners, gaps)
+        predictions, weights = predictions[: len(rows)], self._weights_of(rows)
+        error = _error(model, predictions, truth[: len(rows)], weights)
+        return _Grown(forest, predictions, error, donors)
+
+    def _weights_of(self, rows: Array) -> Array | None:
+        return None if self._weights is None else self._weights[rows]
 
     def _keep(self, column: int, index: int, grown: _Grown) -> None:
-        model, donors = self.imputation.models[column], None
-        if self._options.sample_posterior and not model.is_classified:
-            rows = self._rows_with(column)
-            fills = model.values.nearest(self._features[rows, column])
-            weights = None if self._weights is None else self._weights[rows]
-            donors = _donors(grown.predictions, fills, weights)
+        model = self.imputation.models[column]
         forests = (*model.forests[:index], grown.forest)
-        self.imputation.models[column] = replace(model, forests=forests, donors=donors)
+        self.imputation.models[column] = replace(model, forests=forests, donors=grown.donors)
         self._predictions[column][index:] = [grown.predictions]
         self.errors[column] = grown.error
 
@@ -161,21 +178,20 @@ class Rounds:
         features[:, own] = imputation.blank[own]
         features = imputation.filled(features, self._gaps[rows], self._n_threads, n_rounds, known)
         features[:, own] = np.nan
-        weights = None if self._weights is None else self._weights[rows]
-        groups = self._groups
+        weights, groups = self._weights_of(rows), self._groups
         groups = None if groups is None else np.unique(groups[rows], return_inverse=True)[1]
         schema = imputation.schema_to_predict(column)
         return TrainingData(
             schema, outcome, features, targets, weights, features, groups, None, self._n_threads
         )
 
-    def _fit(self, data: TrainingData, index: int, is_light: bool) -> OutOfBag:
+    def _fit(self, data: TrainingData, n_rows: int, index: int, is_light: bool) -> OutOfBag:
         if index == 0:
             # Further gaps would disguise copies, so those are found before, and drawn as groups.
             units = data.copies if data.groups is None else data.groups
             data = replace(data, features=self._with_more_gaps(data.features), groups=units)
         options = self._options
-        n_trees, share = options.n_estimators, options.share_to_draw(data.n_rows)
+        n_trees, share = options.n_estimators, options.share_to_draw(n_rows)
         if is_light:
             n_trees, share = min(n_trees, _LIGHT_TREES), share * _LIGHT_SHARE
         n_units = data.n_rows if data.groups is None else data.groups.max() + 1
@@ -201,15 +217,15 @@ class Rounds:
 def _with_levels_for_gaps(table: Table, schema: Schema, weights: Array | None) -> Schema:
     """Return a schema that tells a gap from a new level, and keeps no levels of identifiers."""
 
-    def count_levels(column: int) -> Array:
+    def identifies(column: int) -> bool:
         kind = schema.kind_of(column)
         codes = kind.encode(table.column(column))[slice(None) if weights is None else weights > 0]
-        return np.unique(codes[(codes != kind.read(None)) & ~np.isnan(codes)], return_counts=True)[
-            1
-        ]
+        codes = codes[(codes != kind.read(None)) & ~np.isnan(codes)]
+        counts = np.unique(codes, return_counts=True)[1]
+        are_many = len(counts) > _MANY_LEVELS
+        return are_identifiers(counts, _MAY_REPEAT_OF_MANY if are_many else _MAY_REPEAT)
 
-    found = [one for one in schema.levels if are_identifiers(count_levels(one), _MAY_REPEAT)]
-    schema = schema.without_levels(found)
+    schema = schema.without_levels(filter(identifies, schema.levels))
     kinds = schema.kinds.items()
     categories = {i: kind.with_missing() for i, kind in kinds if isinstance(kind, Categories)}
     return replace(schema, kinds=schema.kinds | categories)
@@ -234,7 +250,9 @@ def _error(model: ColumnModel, predictions: Array, truth: Array, weights: Array 
     return float(np.sqrt(np.average((fills - truth) ** 2, weights=weights) / (variance or 1)))
 
 
-def _donors(predictions: Array, fills: Array, weights: Array | None) -> Donors:
+def _donors(
+    predictions: Array, fills: Array, weights: Array | None, partners: Array, gaps: Array
+) -> Donors:
     """Keep some rows at random, each as often as its weight says."""
     random = np.random.default_rng(0)
     rows = random.permutation(len(fills))[:_MOST_DONORS]
@@ -245,4 +263,4 @@ def _donors(predictions: Array, fills: Array, weights: Array | None) -> Donors:
         rows = rows[is_known]
     predictions = np.nan_to_num(predictions)
     rows = rows[predictions[rows].argsort(kind="stable")]
-    return Donors(predictions[rows], fills[rows])
+    return Donors(predictions[rows], fills[rows], partners, gaps[rows][:, partners].sum(axis=1))

@@ -56,6 +56,13 @@ def _model_from_state(
     ensembles = tuple(Ensemble(trees_from_arrays(trees, shape)) for trees in forests)
     if donors is not None:
         require(is_array(donors["fills"], "i", len(donors["predictions"])), "donors are missing")
+        partners, n_lacking = donors["partners"], donors["n_lacking"]
+        are_columns = np.isin(partners, range(imputation.schema.n_columns)).all()
+        require(are_columns and partners.dtype.kind == "i", "a partner does not exist")
+        are_counts = np.isin(n_lacking, range(len(partners) + 1)).all()
+        require(
+            are_counts and is_array(n_lacking, "i", len(donors["fills"])), "gaps are miscounted"
+        )
         require(is_rising(donors["predictions"]), "the donors' predictions do not rise")
         require(np.isin(donors["fills"], range(n_values)).all(), "a donor's value does not exist")
     return ColumnModel(own, has_classes, ensembles, None if donors is None else Donors(**donors))

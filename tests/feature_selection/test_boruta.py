@@ -218,6 +218,7 @@ def test_any_forest_with_a_target_serves(forest, target):
         (selector(rforest.DecisionTreeRegressor()), "Got rforest's DecisionTreeRegressor"),
         (selector(sklearn.ensemble.RandomForestRegressor()), "Got sklearn's RandomForestRegressor"),
         (selector(rforest.BoostedForestRegressor()), "Got rforest's BoostedForestRegressor"),
+        (selector(RandomForestRegressor), "RandomForestRegressor instead. That is a class"),
         (selector(max_iter=10), "at least 19 rounds"),
         (selector(RandomForestRegressor(max_depth=0)), "max_depth"),
     ],
@@ -225,6 +226,20 @@ def test_any_forest_with_a_target_serves(forest, target):
 def test_what_cannot_work_is_refused_by_name(model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(np.eye(4), [0, 1, 2, 3])
+
+
+def test_one_group_is_refused():
+    with pytest.raises(ValueError, match="all rows in one group"):
+        selector().fit(np.eye(4), [0, 1, 2, 3], sample_groups=[7] * 4)
+
+
+def test_inverse_transform_takes_gaps_text_and_dates(problem, fitted):
+    whole = fitted.inverse_transform(fitted.transform(problem[0]))
+    kept = problem[0].iloc[:, :5]
+    pd.testing.assert_frame_equal(
+        pd.DataFrame(whole[:, :5], columns=kept.columns).astype(kept.dtypes), kept
+    )
+    assert (whole[:, 5:] == 0).all()
 
 
 def test_sparse_input_is_refused_by_name():
@@ -257,6 +272,7 @@ def test_all_columns_or_none_may_be_kept(convert):
     with pytest.warns(UserWarning, match="No features were selected"):
         nothing = model.fit_transform(convert(X), np.ones(100))
     assert nothing == [{}] * 100 if isinstance(nothing, list) else nothing.shape[1] == 0
+    assert len(nothing) == 100
     assert model.pvalues_.tolist() == [1, 1]
 
 

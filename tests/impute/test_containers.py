@@ -2,6 +2,7 @@
 
 import datetime as dt
 from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -326,3 +327,46 @@ def test_a_record_batch_stays_one():
     assert imputer().fit_transform(gappy).equals(whole)
     filled = imputer().set_output(transform="polars").fit_transform(gappy)
     assert_frame_equal(filled, pl.DataFrame(whole))
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_set_output_matches_records_by_name(library):
+    model = imputer().set_output(transform=library).fit(pd.DataFrame({"key": KEY, "c": 10 * KEY}))
+    filled = model.transform([{"c": None, "note": "late", "key": 2}, {"key": 1, "c": 10}])
+    assert {name: filled[name].to_list() for name in filled.columns} == {
+        "key": [2, 1],
+        "c": [20, 10],
+    }
+
+
+def records_of(X):
+    if isinstance(X, pd.DataFrame):
+        return X.to_dict("records")
+    return X if isinstance(X, list) else pl.DataFrame(X).to_dicts()
+
+
+@pytest.mark.parametrize("gap", [None, np.nan])
+@pytest.mark.parametrize("container", [list, pd.DataFrame, pl.DataFrame, pa.Table.from_pylist])
+@pytest.mark.parametrize(
+    ("values", "dtype"),
+    [
+        ([True, False, True], "boolean"),
+        (LARGE, "Int64"),
+        (MOMENTS, "datetime64[s]"),
+        (WAITS, "timedelta64[s]"),
+        ([one.replace(tzinfo=ZoneInfo("America/New_York")) for one in MOMENTS], None),
+    ],
+)
+def test_a_column_of_only_gaps_gets_the_very_value_and_zone(values, dtype, container, gap):
+    model = imputer().fit(pd.DataFrame({"key": KEY, "c": pd.array(values, dtype)[KEY]}))
+    [record] = records_of(model.transform(container([{"key": 1, "c": gap}])))
+    assert record["c"] == values[1]
+    assert isinstance(record["c"], type(values[1]))
+    assert getattr(record["c"], "hour", None) == getattr(values[1], "hour", None)
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Oslo"])
+def test_records_get_nanoseconds_as_timestamps(zone):
+    moments = pd.DatetimeIndex(MOMENTS, tz=zone) + pd.Timedelta(7, "ns")
+    model = imputer().fit(pd.DataFrame({"key": KEY, "c": moments[KEY]}))
+    assert model.transform([{"key": 1, "c": None}])[0]["c"].isoformat() == moments[1].isoformat()

@@ -141,6 +141,43 @@ def test_rows_that_every_tree_drew_are_no_donors_for_the_highest_values():
     assert model.transform(np.tile([499, np.nan], (200, 1)))[:, 1].min() > 400
 
 
+def missing_together(n_rows, seed, share=0.2):
+    """The last three columns are nearly one, and the first tells them with an error of 0.45."""
+    rng = np.random.default_rng(seed)
+    known, hidden = rng.normal(size=(2, n_rows, 1))
+    whole = np.c_[known, known + 0.5 * hidden + 0.02 * rng.normal(size=(n_rows, 3))]
+    return whole, np.where(rng.random((n_rows, 1)) < [0, share, share, share], np.nan, whole)
+
+
+@pytest.mark.parametrize("share", [0.02, 0.2])
+def test_columns_that_go_missing_together_are_filled_well_and_scored_truly(share):
+    model = imputer().fit(missing_together(1500, 0, share)[1])
+    whole, gappy = missing_together(3000, 1, share=1)
+    errors = np.sqrt(np.mean((model.transform(gappy) - whole) ** 2, axis=0)) / whole.std(axis=0)
+    assert errors.max() < 0.56
+    np.testing.assert_allclose(model.oob_errors_[1:], errors[1:], rtol=0.12)
+    alone = np.where([0, 1, 0, 0], np.nan, whole)
+    assert (model.transform(alone) - whole)[:, 1].std() < 0.2
+
+
+def test_their_draws_keep_their_spread_and_suit_each_other():
+    model = imputer(sample_posterior=True).fit(missing_together(1500, 0)[1])
+    drawn = model.transform(missing_together(3000, 1, share=1)[1])
+    residuals = drawn[:, 1:] - drawn[:, :1]
+    np.testing.assert_allclose(residuals.std(axis=0), 0.5, rtol=0.2)
+    assert np.corrcoef(residuals.T).min() > 0.8
+
+
+def test_a_short_column_with_many_rare_levels_is_no_identifier():
+    homes = [f"home {i}" for i in range(40)] + ["Naboo"] * 30 + [None] * 5
+    assert imputer().fit_transform(pd.DataFrame({"home": homes, "x": 0}))["home"].notna().all()
+
+
+def test_one_group_is_refused():
+    with pytest.raises(ValueError, match="all rows in one group"):
+        imputer().fit(np.eye(4), sample_groups=[7] * 4)
+
+
 def test_declared_categories_are_not_averaged():
     X = np.c_[np.zeros(100), np.repeat([1, 5, 9, np.nan], [50, 5, 40, 5])]
     assert imputer().fit_transform(X)[-1, 1] == 5
@@ -238,6 +275,8 @@ def test_threads_pickles_and_files_give_the_same_table(every_kind, drawn):
         lambda column: column["forests"].clear(),
         lambda column: column["forests"][0]["nodes"]["joined"].fill(2**32 - 1),
         lambda column: column["donors"]["fills"].fill(10**6),
+        lambda column: column["donors"]["n_lacking"].fill(9),
+        lambda column: column["donors"].update(partners=np.array([4])),
         lambda column: column["values"]["cells"].fill(np.nan),
         lambda column: column["values"].update(cells=column["values"]["cells"][::-1]),
         lambda column: column["donors"].update(predictions=column["donors"]["predictions"][::-1]),
