@@ -37,7 +37,7 @@ TUNED = [
     ("modeldata", "concrete", "compressive_strength", []),
     ("modeldata", "credit_data", "Status", []),
 ]
-#: These were first opened after the defaults were fixed. Replace one once it has served in tuning.
+#: No default has been chosen by these. Replace one once it has served in tuning.
 UNTUNED = [
     ("AER", "CreditCard", "card", ["expenditure", "share"]),
     ("AER", "HMDA", "deny", []),

@@ -62,6 +62,8 @@ class Job(NamedTuple):
     direction: Array
     #: Whether categories are encoded by y, which later stages' residuals no longer show.
     encodes_by_y: bool
+    #: A feature, and the row at whose value it is cut for the encodings.
+    contrast: tuple[int, int]
 
 
 class GradientGrower:
@@ -93,7 +95,7 @@ class GradientGrower:
             job.pair_seed, job.side, job.grain, job.direction, self._counts, self._targets
         )
         if plan.level_rows:
-            self._encoded[:] = plan.rows.along(job.direction) if job.encodes_by_y else self._targets
+            self._write_scores_to_encode(job)
         # A tree that cannot spend its budget grows faster without one.
         most_possible = np.count_nonzero(self._counts) // plan.settings.min_samples_leaf
         builder.limit_leaves(job.most_leaves if job.most_leaves < most_possible else 0)
@@ -105,6 +107,19 @@ class GradientGrower:
         gains = arrays.get("gains", _NOTHING) * (self._counts.sum() * job.grain)
         splits = {name: arrays[name] for name in ("nodes", "categories") if name in arrays}
         return plan.unfilled_tree(gains=gains, **splits)
+
+    def _write_scores_to_encode(self, job: Job) -> None:
+        """Negate the scores on one side of a random cut, which changes little if a side is small.
+
+        An encoding then tells how a level's effect differs between the sides, as a person's
+        liking does between kinds of film. So a tree finds that interaction in a few splits.
+        """
+        plan, (feature, row) = self._plan, job.contrast
+        scores = plan.rows.along(job.direction) if job.encodes_by_y else self._targets
+        column = plan.matrix[:, feature, None]
+        is_category = plan.shape.n_categories[feature] >= 0
+        is_negated = column == column[row] if is_category else column <= column[row]
+        np.multiply(scores, 1 - 2 * is_negated.view(np.int8), out=self._encoded)
 
     def _call_check(self) -> None:
         self._check_interrupt()

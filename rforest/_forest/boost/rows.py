@@ -32,10 +32,11 @@ class TrainingRows:
         self.targets = targets if targets.n_classes else self._standardise(targets.values)
 
     def along(self, direction: Array) -> Array:
-        """Return each row's number, or a direction's entry for its class, as (rows, 1)."""
+        """Return each row's number, or a direction's entry for its class: centred, as (rows, 1)."""
         if not self.targets.n_classes:
             return self.targets.values
-        return np.r_[0, direction][-self.targets.n_classes[0] :][self.targets.values]
+        entries = np.r_[0, direction][-self.targets.n_classes[0] :][self.targets.values]
+        return entries - entries.mean()
 
     @cached_property
     def centred_ranks(self) -> Array:

@@ -133,16 +133,30 @@ class Booster:
         return trees
 
     def _make_jobs(self, is_extra: bool) -> list[Job]:
-        random, n_margins, jobs = self._random, self._plan.shape.n_outputs, []
-        most_drawn = _DRAWN_PER_ROOT * math.sqrt(self._plan.table.n_rows)
+        random, shape, n_rows = self._random, self._plan.shape, self._plan.table.n_rows
+        n_trees, n_margins = TREES_PER_STAGE, shape.n_outputs
+        most_drawn = _DRAWN_PER_ROOT * math.sqrt(n_rows)
         grain = max(self._finest_grain, self.margins.importances.sum() / 2 / most_drawn)
-        for budget in self._sizes.budgets():
-            pair_seed, *seeds = random.integers(2**63, size=3).tolist()
-            for side, seed in enumerate(seeds):
-                direction = random.standard_normal(n_margins) if n_margins > 1 else np.ones(1)
-                by_y = random.random() < _SHARE_ENCODED_BY_Y
-                jobs.append(Job(pair_seed, side, seed, is_extra, budget, grain, direction, by_y))
-        return jobs
+        budgets, seeds = self._sizes.budgets(), random.integers(2**63, size=(2, n_trees)).tolist()
+        directions = random.standard_normal((n_trees, n_margins))
+        by_y, features, rows = random.random((3, n_trees)).tolist()
+        return [
+            Job(
+                pair_seed=seeds[0][tree // 2],
+                side=tree % 2,
+                seed=seeds[1][tree],
+                is_extra=is_extra,
+                most_leaves=budgets[tree // 2],
+                grain=grain,
+                direction=directions[tree] if n_margins > 1 else np.ones(1),
+                encodes_by_y=by_y[tree] < _SHARE_ENCODED_BY_Y,
+                contrast=(
+                    shape.usable_features[int(features[tree] * len(shape.usable_features))],
+                    int(rows[tree] * n_rows),
+                ),
+            )
+            for tree in range(n_trees)
+        ]
 
     def _grow(self, jobs: list[Job], grown: Array) -> list[Tree]:
         plan, idle = self._plan, self._idle_growers

@@ -219,6 +219,15 @@ def test_the_effects_of_many_levels_are_learnt():
     assert loss(model.predict(column(np.arange(300))), effects) < 0.16  # 0.09 is the least
 
 
+def test_an_interaction_with_many_levels_is_learnt():
+    """No level has an effect on average."""
+    rng = np.random.default_rng(0)
+    X, tastes = np.c_[rng.integers(0, 200, 4000), rng.integers(0, 2, 4000)], rng.normal(size=200)
+    truth = tastes[X[:, 0]] * (2 * X[:, 1] - 1)
+    model = BoostedForestRegressor(categorical_features=[0], random_state=0)
+    assert loss(model.fit(X, truth + rng.normal(size=4000)).predict(X), truth) < 0.2
+
+
 @pytest.mark.parametrize(("scale", "offset"), [(2.0**-600, 0), (2.0**600, 0), (1, 2.0**30)])
 def test_the_unit_of_y_does_not_matter(scale, offset):
     X, y = friedman()
