@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.stats import rankdata
@@ -17,6 +18,7 @@ from .._model.training_data import TrainingData
 
 # With fewer trees, the forest's own noise hides weak signals among many columns.
 _ROOTS_PER_COLUMN, _FEWEST_TREES = 25, 30
+_FEWEST_GROUPS_TO_FLIP = 10  # with 5, so many flips agree that a strong signal is missed
 _TARGET_BANDS = 5  # of equally many rows, which stand in for classes
 
 
@@ -57,14 +59,27 @@ class ShadowForests:
             weightings = [
                 np.where(is_spare, 0.0, 1.0 if one is None else one) for one in weightings
             ]
+        weights, *moved = weightings
+        pairings = self._pairings(rows, weights, random)
         columns, shadows = [], []
         for spec in self._specs:
             size = math.ceil((n_trees or self._count_trees(spec)) / len(self._specs))
-            seeds = random.integers(MAX_SEED, size=size).tolist()
-            grown = np.array([self._grow(spec, rows, weights, seeds) for weights in weightings])
-            columns.append(grown[0, 0])
-            shadows.append(grown[:, 1].max(axis=0))
+            grow = partial(self._grow, spec, random.integers(MAX_SEED, size=size).tolist())
+            # A column must beat each kind of shadow, so it gets its worst and the shadow its best.
+            own, theirs = np.stack([grow(one, weights) for one in pairings], axis=1)
+            columns.append(own.min(axis=0))
+            shadows.append(np.max([*theirs, *(grow(rows, one)[1] for one in moved)], axis=0))
         return np.array([columns, shadows])
+
+    def _pairings(
+        self, rows: Array, weights: Array | None, random: np.random.Generator
+    ) -> list[Array]:
+        """Return the rows whose cells the shadows get. With groups, there is a second way."""
+        groups, targets = self._data.groups, self._data.targets
+        if groups is None or weights is None or groups.max() + 1 < _FEWEST_GROUPS_TO_FLIP:
+            return [rows]
+        y = targets.values if targets.labels is None else targets.labels  # which ranks times
+        return [rows, flip_groups(rows, np.flatnonzero(weights), groups, y[:, 0], random)]
 
     def _weightings(self, rows: Array) -> list[Array | None]:
         """Return the rows' weights, and if it makes a difference, those of their shadows.
@@ -79,7 +94,7 @@ class ShadowForests:
         return [weights] if np.allclose(moved, weights, atol=0) else [weights, moved]
 
     def _grow(
-        self, spec: ForestSpec, rows: Array, weights: Array | None, seeds: Sequence[int]
+        self, spec: ForestSpec, seeds: Sequence[int], rows: Array, weights: Array | None
     ) -> Array:
         """Return the importances in one forest, whose shadows have the cells of `rows`."""
         data = self._data
@@ -127,3 +142,17 @@ def shuffle_units(
     is_spare[rows] = (place < 0) | (place >= shared)
     partners[rows] = rows[other_run.repeat(sizes) + np.where(is_reversed, ~place, place) % shared]
     return partners, is_spare
+
+
+def flip_groups(
+    partners: Array, rows: Array, groups: Array, y: Array, random: np.random.Generator
+) -> Array:
+    """Pair some rows with the same partners anew: by rising y, or in half of the groups by falling.
+
+    A shadow then follows y within groups as closely as its column does, but in a random direction.
+    That is chance if each group has a slope of its own, in whatever order the rows come.
+    """
+    own, others, flipped = groups[rows], partners[rows], partners.copy()
+    signs = random.choice([-1, 1], groups.max() + 1)[own]
+    flipped[rows[np.lexsort((y[rows], own))]] = others[np.lexsort((signs * y[others], own))]
+    return flipped

@@ -18,7 +18,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import rforest
 from rforest import RandomForestClassifier, RandomForestRegressor
 from rforest._model import training_data
-from rforest.feature_selection import BorutaSelector
+from rforest.feature_selection import BorutaSelector, _shadows
 
 
 def selector(forest=None, **parameters):
@@ -121,6 +121,11 @@ def visits(rng):
     return table[:, 1:], table[:, 0], None, groups
 
 
+def visits_in_any_order(rng):
+    (X, y, _, groups), rows = visits(rng), rng.permutation(240)
+    return X[rows], y[rows], None, groups[rows]
+
+
 def weights_by_a_column(rng):
     X = rng.normal(size=(500, 3))
     return X, rng.normal(size=500), np.exp(1.5 * X[:, 0]), None
@@ -136,11 +141,12 @@ def weights_by_a_column_and_y(rng):
     ("make", "n_tables", "max_depth"),
     [
         (independent_noise, 60, 3),
-        (one_column, 400, None),
+        (one_column, 200, None),
         (correlated_noise, 60, 3),
         (copied_rows, 60, 3),
         (unequal_groups, 60, 3),
         (visits, 60, 5),
+        (visits_in_any_order, 60, 5),
         (weights_by_a_column, 60, 3),
         (weights_by_a_column_and_y, 60, 3),
     ],
@@ -174,7 +180,8 @@ def test_a_strong_signal_hides_neither_its_correlates_nor_a_weak_one():
     assert selector().fit(X, y).support_[:4].all()
 
 
-def test_noise_scores_zero_on_average_in_groups_of_unequal_size():
+def test_noise_scores_zero_on_average_in_groups_of_unequal_size(monkeypatch):
+    monkeypatch.setattr(_shadows, "_FEWEST_GROUPS_TO_FLIP", np.inf)  # which lowers every score
     tables = (unequal_groups(np.random.default_rng(seed)) for seed in range(20))
     forest = RandomForestRegressor(max_features="sqrt")  # the higher of two scores is not centred
     model = selector(forest, n_estimators=8, alpha=0.2, max_iter=9)

@@ -7,7 +7,7 @@ from rforest import ExtraTreesRegressor, RandomForestRegressor
 from rforest._estimators.access import spec_of
 from rforest._forest.grow import table as tables
 from rforest._model.fitting import plan_forest, read_training_data
-from rforest.feature_selection._shadows import shuffle_units
+from rforest.feature_selection._shadows import flip_groups, shuffle_units
 
 
 @pytest.mark.parametrize("kind", [RandomForestRegressor, ExtraTreesRegressor])
@@ -55,3 +55,13 @@ def test_partners_are_a_run_of_rows_forwards_or_backwards_from_anywhere():
     assert {tuple(partners[:3]) for partners, _ in draws} == expected
     used = {tuple(np.flatnonzero(~is_spare)[3:]) for _, is_spare in draws}
     assert used == {*map(tuple, runs[1:]), tuple(range(3, 9))}
+
+
+def test_flipped_partners_rise_or_fall_with_y_in_each_group():
+    rng = np.random.default_rng(0)
+    groups, y = rng.permutation(np.arange(200) % 40), rng.normal(size=200)
+    partners, _ = shuffle_units(groups, None, rng)
+    flipped = flip_groups(partners, np.arange(200), groups, y, rng)
+    np.testing.assert_array_equal(groups[flipped], groups[partners])
+    theirs = y[flipped][np.lexsort((y, groups))].reshape(40, 5)
+    assert {*np.sign(np.diff(theirs)).sum(axis=1)} == {-4, 4}
