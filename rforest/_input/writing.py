@@ -264,7 +264,7 @@ def _patched_arrow(column: "pa.ChunkedArray", patch: Patch) -> "pa.ChunkedArray"
     arrow, old = get_pyarrow(), without_views(column)
     new = arrow.array(patch.cells(whole=arrow.types.is_integer(old.type)))
     if patch.is_zoned:
-        new = new.cast(arrow.timestamp(new.type.unit, patch.zone))
+        new = new.cast(arrow.timestamp(new.type.unit, zone_named(patch.zone)))
     is_float = arrow.types.is_floating(old.type)
     if old.type == arrow.null() or (is_float and patch.gives_type(len(column))):
         return arrow.chunked_array([new])

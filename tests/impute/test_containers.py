@@ -370,3 +370,10 @@ def test_records_get_nanoseconds_as_timestamps(zone):
     moments = pd.DatetimeIndex(MOMENTS, tz=zone) + pd.Timedelta(7, "ns")
     model = imputer().fit(pd.DataFrame({"key": KEY, "c": moments[KEY]}))
     assert model.transform([{"key": 1, "c": None}])[0]["c"].isoformat() == moments[1].isoformat()
+
+
+def test_arrow_gets_a_zone_that_is_only_an_offset():
+    moments = pd.DatetimeIndex(MOMENTS, tz=dt.timezone(dt.timedelta(hours=1)))
+    model = imputer().fit(pd.DataFrame({"key": KEY, "c": moments[KEY]}))
+    [fill] = model.transform(pa.table({"key": [1], "c": [None]}))["c"].to_pylist()
+    assert fill.isoformat() == moments[1].isoformat()
