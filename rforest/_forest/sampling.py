@@ -269,6 +269,7 @@ class Sampling(Stored, name="sampling"):
         require(
             share is None or 0 < share < 1, "the share of rows that grow a tree is out of range"
         )
+        require(share is None or not self.replace, "honest trees are said to draw rows twice")
         flags = self.replace, self.sit_out, self.by_probability, self.subsets_by_numpy
         require(
             all(isinstance(flag, bool | np.bool_) for flag in flags), "a way to draw is unknown"

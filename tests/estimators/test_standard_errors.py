@@ -97,3 +97,25 @@ def test_an_honest_forest_is_explained_and_exported_as_any_other():
 def test_what_has_no_error_says_why(parameters, n_rows, message):
     with pytest.raises(ValueError, match=message):
         honest().set_params(**parameters).fit(X[:n_rows], Y[:n_rows]).predict(X, return_std=True)
+
+
+def test_trees_of_several_training_sets_have_no_standard_error():
+    model = honest(warm_start=True).fit(X[:150], Y[:150])
+    model.set_params(n_estimators=128).fit(X[150:], Y[150:])
+    with pytest.raises(ValueError, match="trees of one training set"):
+        model.predict(X, return_std=True)
+
+
+def test_honest_trees_that_drew_with_replacement_are_refused():
+    state = honest(2).fit(X, Y).__getstate__()
+    state["forest"]["samplings"][0]["replace"] = True
+    with pytest.raises(ValueError, match="draw rows twice"):
+        honest().__setstate__(state)
+
+
+@pytest.mark.parametrize("criterion", ["squared_error", "absolute_error", "poisson"])
+def test_importances_are_those_of_the_rows_that_fill_the_trees(criterion):
+    rng = np.random.default_rng(0)
+    rows = rng.random((300, 4))
+    model = honest(5, criterion=criterion).fit(rows, rows[:, 0] + rng.random(300))
+    assert_allclose(model.feature_importances_, model.to_sklearn().feature_importances_)

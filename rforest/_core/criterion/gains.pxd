@@ -180,7 +180,10 @@ cdef inline vec if_enough_rows(
 
 
 cdef inline bint sides_fit(const Node* node, double left, double left_rows) noexcept nogil:
-    """As `if_sides_fit`, for one cut with this weight and these rows on its left."""
+    """As `if_sides_fit`, for one cut with this weight and these rows on its left.
+
+    It ignores `min_uncounted`, which only effects set. They never take the sweep.
+    """
     cdef double lighter = min(left, node.totals[0] - left)
     return lighter > 0 and (not node.limits.are_set or (
         lighter >= node.limits.min_weight and (

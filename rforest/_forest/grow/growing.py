@@ -10,8 +10,10 @@ import numpy as np
 from ..._core.data.draws import Weigher, builder_seed
 from ..._core.encoding.encoder import Encoder
 from ..._core.grow.builder import MAX_JOBS, Builder
+from ..assembly import feature_gains
 from ..sampling import EACH_ONCE, Draw, Sampling
-from ..settings import Settings
+from ..settings import Criterion, Settings
+from ..statistics import node_statistics
 from ..targets import Targets
 from ..threads import InterruptCheck, allow_signals, map_in_threads
 from ..tree import Shape, Tree
@@ -213,7 +215,7 @@ class Grower:
             builder.build()
         else:
             build_in_threads(builder, self._n_threads, self._check_interrupt)
-        return [
+        trees = [
             Tree(
                 shape=plan.shape,
                 criterion=settings.criterion,
@@ -223,3 +225,8 @@ class Grower:
             )
             for arrays in builder.take_arrays()
         ]
+        # The builder's gains are those of the rows that grew a tree. Effects have no impurity.
+        if jobs[0][0].n_growing and settings.criterion is not Criterion.EFFECT:
+            for tree in trees:
+                tree.gains = feature_gains(tree.branches(), node_statistics(tree, scaled=True))
+        return trees

@@ -27,6 +27,11 @@ class StandardErrors:
     def __init__(self, trees: list[Tree], bags: Sequence[Bag]) -> None:
         if not all(sampling and sampling.growing_share for sampling, _ in bags):
             raise ValueError("Standard errors need honest trees. Fit with honest=True.")
+        if len({sampling and sampling.fingerprint for sampling, _ in bags}) > 1:
+            raise ValueError(
+                "Standard errors need trees of one training set, but a warm start gave this "
+                "forest other data. Fit on all rows at once."
+            )
         blocks = _whole_blocks(bags)
         if blocks.size < FEWEST_TREES:
             raise ValueError(
@@ -51,10 +56,10 @@ class StandardErrors:
 
 def _whole_blocks(bags: Sequence[Bag]) -> Array:
     """Return the numbers of the trees, as (blocks, halves, trees). Users may have removed some."""
-    blocks: dict[object, dict[int, int]] = defaultdict(dict)
-    for tree, (sampling, seed) in enumerate(bags):
+    blocks: dict[int, dict[int, int]] = defaultdict(dict)
+    for tree, (_, seed) in enumerate(bags):
         block, place = divmod(seed or 0, TREES_PER_BLOCK)
-        blocks[sampling and sampling.fingerprint, block][place] = tree  # a warm start may end one
+        blocks[block][place] = tree
     places = np.arange(TREES_PER_BLOCK).reshape(-1, 2).T.tolist()
     whole = (own for own in blocks.values() if len(own) == TREES_PER_BLOCK)
     return np.array([[[own[p] for p in half] for half in places] for own in whole], np.int32)
