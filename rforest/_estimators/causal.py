@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from numbers import Integral
 from typing import ClassVar, Self
 
@@ -12,13 +13,14 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Bunch, Tags
 
 from .._forest.grow.backends import count_threads
+from .._forest.moments import Moment
 from .._forest.predict.errors import FEWEST_TREES
 from .._forest.settings import Gain
 from .._forest.stored import require
 from .._forest.types import Array
 from .._input.containers import TableLike
 from .._input.parameters import CategoricalFeatures, read_coverage
-from .._input.treatment import read_subset
+from .._input.treatment import check_order, index_checksums, read_subset
 from .._model.causal.effects import LocalEffect, Moments, effect_importances
 from .._model.causal.fitting import Given, fit_causal_forest
 from .._model.causal.study import TARGETS, Study
@@ -156,12 +158,18 @@ class CausalForest(Estimator, BaseEstimator):
         Raises
         ------
         ValueError
-            If the treatment has one value, an arm has too few rows, or the overlap is poor.
+            If the treatment has one value, an arm has too few rows, the overlap is poor, or the
+            treatments contradict the propensity.
         """
         spec, n_threads = self._checked_spec(), count_threads(self.n_jobs)
-        data = read_training_data(spec, X, y, sample_weight, sample_groups, n_threads=n_threads)
+        unguarded = replace(spec, columns=replace(spec.columns, guards_categories=False))
+        data = read_training_data(
+            unguarded, X, y, sample_weight, sample_groups, n_threads=n_threads
+        )
         warn_of_column(y)
-        given = Given(treatment, propensity, expected_outcome)
+        given = Given(treatment, propensity, expected_outcome, index_checksums(X))
+        check_order(given.row_order, y=y, sample_weight=sample_weight, sample_groups=sample_groups)
+        check_order(given.row_order, **given._asdict())
         (seed,) = draw_seeds(self.random_state, 1)
         forest = fit_causal_forest(
             spec, data, given, self.n_estimators, seed, self.n_jobs, bool(self.verbose)
@@ -225,6 +233,7 @@ class CausalForest(Estimator, BaseEstimator):
         study, coverage = self._study(), read_coverage(coverage)
         if not (isinstance(target, str) and target in TARGETS):
             raise ValueError(f"target must be one of {TARGETS}. Pass rows as subset=....")
+        check_order(study.index, subset=subset)
         found = study.average_effect(target, read_subset(subset, len(study.units)))
         return Bunch(
             estimate=found.value, standard_error=found.error, interval=found.interval(coverage)
@@ -294,6 +303,8 @@ class CausalForest(Estimator, BaseEstimator):
         forest = self._fitted()
         kinds = type(forest.outcome), type(forest.reducer)
         require(kinds == (Study, LocalEffect), "it is no causal forest")
+        weights = (tree.leaf_values[Moment.WEIGHT :: len(Moment)] for tree in forest.trees)
+        require(all(own.min() > 0 for own in weights), "a leaf has no weight")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

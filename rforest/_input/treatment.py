@@ -1,5 +1,8 @@
 """Check what a causal forest is given for each row, besides X and y."""
 
+import sys
+import zlib
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -8,6 +11,7 @@ from . import containers
 from .cells import is_missing
 
 _LARGEST_DOSE = 1e100
+_FEW_ROWS, _SMALL_SHARE = 10, 0.02
 _FOR_TREATMENTS = " Say which rows were treated, as in treatment=(arm == 'drug')."
 
 
@@ -23,7 +27,49 @@ def read_treatment(treatment: ArrayLike, counts: Array) -> tuple[Array, bool]:
     is_binary = bool(((counted == low) | (counted == high)).all())
     if not (is_binary or 1 / _LARGEST_DOSE < max(-low, high) < _LARGEST_DOSE):
         raise ValueError("The values of treatment are too large or small to square; rescale them.")
+    if not is_binary:
+        _check_dose(treatment, counted)
     return 1.0 * (values == high) if is_binary else values, is_binary
+
+
+def _check_dose(given: ArrayLike, values: Array) -> None:
+    """Refuse the names of several arms, and two arms with a few stray codes."""
+    if getattr(getattr(given, "dtype", None), "ordered", None) is False:
+        raise ValueError(
+            "treatment is a category with more than two arms. Fit each arm against the control, "
+            "or convert it to numbers if it is a dose."
+        )
+    distinct, counts = np.unique(values, return_counts=True)
+    usual = np.sort(distinct[np.argsort(counts, kind="stable")[-2:]])
+    is_stray, squares = ~np.isin(values, usual), np.square(values - values.mean())
+    are_few = is_stray.sum() < min(max(_FEW_ROWS, _SMALL_SHARE * len(values)), np.sort(counts)[-2])
+    if are_few and squares[is_stray].sum() > squares[~is_stray].sum():
+        raise ValueError(
+            f"treatment is {usual[0]:g} or {usual[1]:g} in all but {is_stray.sum()} of the rows. "
+            f"Values such as {values[squares.argmax()]:g} would make it a dose, and decide its "
+            "effect. If they mark missing values, drop those rows."
+        )
+
+
+def index_checksums(given: object) -> Array | None:
+    """Return two checksums of a pandas index: one that ignores its order, and one that does not."""
+    pandas = sys.modules.get("pandas")
+    if pandas is None or not isinstance(given, pandas.Series | pandas.DataFrame):
+        return None
+    hashes = pandas.util.hash_pandas_object(given.index).to_numpy().astype("<u8")
+    return np.array([zlib.crc32(own.data) for own in (np.sort(hashes), hashes)], np.int64)
+
+
+def check_order(of_rows: Array | None, /, **arguments: object) -> None:
+    """Arguments are matched to the rows by position, where pandas would match them by label."""
+    if of_rows is None:
+        return
+    for name, given in arguments.items():
+        if (own := index_checksums(given)) is not None and (own == of_rows).tolist() == [1, 0]:
+            raise ValueError(
+                f"{name} has the index of the training rows, but in another order. Pass "
+                f"{name}.loc[X.index] to match by label, or {name}.to_numpy() to match by position."
+            )
 
 
 def read_row_numbers(given: ArrayLike, name: str, n_rows: int, hint: str = "") -> Array:
@@ -46,6 +92,8 @@ def read_subset(subset: ArrayLike | None, n_rows: int) -> Array:
     flags = _one_per_row(subset, "subset", n_rows)
     if flags.dtype.kind != "b" and not all(isinstance(flag, bool | np.bool_) for flag in flags):
         raise ValueError("subset must be True or False for each training row.")
+    if not flags.any():
+        raise ValueError("subset is False in every row.")
     return flags.astype(bool)
 
 

@@ -1,15 +1,15 @@
 """What X alone says of a row's outcome or treatment, learnt from the other units.
 
-Errors in these two multiply into a bias of every effect. A forest flattens trends, and is noisy
-where there are none. So it is blended with a straight line, by weights that may also stretch both.
+Errors in these two multiply into a bias of every effect. A forest flattens trends and the means of
+levels, and is noisy where there are none. So it is blended with a straight line, by weights that
+may also stretch both.
 """
 
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import nnls
+from scipy import sparse
 
-from ..._forest.explain.mean import dense
 from ..._forest.settings import Criterion
 from ..._forest.targets import Targets
 from ..._forest.types import Array
@@ -19,67 +19,112 @@ from ..reducers import Aggregation
 from ..samplers import Sampler
 from ..spec import ForestSpec, Growth
 from .ratios import root_mean_square
+from .ridge import cross_fit, flags_of, level_penalty
 from .rows import Rows
 
 # On the simulations of bench/compare_causal.py, extra-trees erred 5 to 20% less than others.
 _N_TREES, _LEAF_ROWS = 128, 5
-_N_FOLDS = 10
-_MOST_LINEAR_FEATURES = 256
-_MOST_DEVIATIONS = 4  # from its mean; a value beyond would steer the line
+_SLIGHT_PENALTY = 0.1  # in rows
 
 
 def expected_values(spec: ForestSpec, rows: Rows, values: Array) -> tuple[Array, FittedForest]:
     """Return what to expect in each row, and the forest."""
+    found, forest = _smooth(spec, rows, values[:, None])
+    return found[:, 0], forest
+
+
+def outcome_residuals(
+    spec: ForestSpec, rows: Rows, y: Array, treatment: Array, surprise: Array
+) -> Array:
+    """Return y, less what X says of it. The `surprise` is the treatment, less the propensity.
+
+    What is learnt is y without the overall effect. Otherwise the other rows' treatments would show
+    in a row's residual, which biases the effect if they depend on its own, as in matched pairs.
+    The same smoothing of the treatment tells what the residuals would be under another effect.
+    """
+    instrument = rows.weights * (surprise - np.average(surprise, weights=rows.weights))
+    instrument /= abs(instrument).max()
+    y = y - np.average(y, weights=rows.weights)
+    guess = (instrument * y).sum() / (instrument * treatment).sum()
+    both = np.c_[y - guess * treatment, treatment]
+    left = both - _smooth(spec, rows, both)[0]
+    # Shrunken means of levels would leave part of the confounding, so these are taken out whole.
+    if strata := _strata(rows, treatment):
+        flags = sparse.hstack([flags_of(own) for own in strata], "csc")
+        penalties = np.full(flags.shape[1], _SLIGHT_PENALTY)
+        left -= cross_fit(flags, penalties, left, rows.weights, rows.folds_of_line)
+    more = (instrument * left[:, 0]).sum() / (instrument * left[:, 1]).sum()
+    return left[:, 0] - more * left[:, 1] + (guess + more) * surprise
+
+
+def _strata(rows: Rows, treatment: Array) -> list[Array]:
+    """Return the levels of the columns on which the treatment depends, beyond a straight line."""
+    if not rows.levels:
+        return []
+    values = treatment - np.average(treatment, weights=rows.weights)
+    values /= abs(values).max()
+    values -= _by_numbers(rows, values[:, None])[0][:, 0]
+    return [levels for levels in rows.levels if level_penalty(levels, values, rows.weights)]
+
+
+def _smooth(spec: ForestSpec, rows: Rows, values: Array) -> tuple[Array, FittedForest]:
+    """Predict all columns by the same weights on other rows. The blend suits the first."""
     weights = rows.weights
-    mean = np.average(values, weights=weights)
-    unit = root_mean_square(values - mean, weights) or 1.0
-    values = (values - mean) / unit
+    means = np.average(values, 0, weights)
+    units = np.array([root_mean_square(own, weights) or 1.0 for own in (values - means).T])
+    values = (values - means) / units
     by_forest, forest = _by_forest(spec, rows, values)
-    parts = np.column_stack([by_forest, _by_line(rows, values)])
-    parts -= np.average(parts, 0, weights)
-    # Leaving a row out tilts its estimate against its own value, so no weight may be negative.
-    roots = np.sqrt(weights)
-    blend = nnls(roots[:, None] * parts, roots * values)[0]
-    return mean + unit * (parts * blend).sum(axis=1), forest
+    parts = [part - np.average(part, 0, weights) for part in (by_forest, _by_line(rows, values))]
+    blend = _blend(parts[0][:, 0], parts[1][:, 0], values[:, 0], weights)
+    return means + units * (blend[0] * parts[0] + blend[1] * parts[1]), forest
+
+
+def _blend(first: Array, second: Array, values: Array, weights: Array) -> tuple[float, float]:
+    """Return the two factors, by least squares.
+
+    Leaving a row out tilts its estimate against its own value, so neither may be negative.
+    """
+    aa, ab, bb = ((weights * a * b).sum() for a, b in ([first] * 2, [first, second], [second] * 2))
+    ay, by = (max((weights * part * values).sum(), 0) for part in (first, second))
+    a, b, determinant = ay * bb - by * ab, by * aa - ay * ab, aa * bb - ab * ab
+    if min(a, b, determinant) > 0:
+        return a / determinant, b / determinant
+    a, b = ay / (aa or 1), by / (bb or 1)
+    return (a, 0) if a * ay > b * by else (0, b)
 
 
 def _by_forest(spec: ForestSpec, rows: Rows, values: Array) -> tuple[Array, FittedForest]:
+    # All features left a fifth less bias than 70% of them, but whoever asks for few wants speed.
+    asked = spec.growth.max_features
+    max_features = 1.0 if isinstance(asked, float) and asked > 0.5 else asked
     spec = replace(
         spec,
         sampler=Sampler(bootstrap=True, replace=False, max_samples=0.5),
         targets=Regression,
         reducer=Aggregation(),
-        growth=Growth(
-            splitter="random", min_samples_leaf=_LEAF_ROWS, max_features=spec.growth.max_features
-        ),
+        growth=Growth(splitter="random", min_samples_leaf=_LEAF_ROWS, max_features=max_features),
     )
-    targets = Targets.of_numbers(values[:, None], Criterion.SQUARED_ERROR)
-    grown = rows.grow(spec, Regression(), targets, rows.weights, _N_TREES)
-    return grown.estimates.values[:, 0], grown.forest
+    targets = Targets.of_numbers(values, Criterion.SQUARED_ERROR)
+    grown = rows.grow(spec, Regression(values.shape[1]), targets, rows.weights, _N_TREES)
+    return grown.estimates.values, grown.forest
+
+
+def _by_numbers(rows: Rows, values: Array) -> tuple[Array, Array]:
+    """Return what a line in the numbers predicts, and its penalties."""
+    n_numbers = rows.numbers.shape[1] - 1
+    penalties = np.array([_SLIGHT_PENALTY, *[n_numbers] * n_numbers])
+    return cross_fit(rows.numbers, penalties, values, rows.weights, rows.folds_of_line), penalties
 
 
 def _by_line(rows: Rows, values: Array) -> Array:
-    """Cross-fit a ridge regression on the features that are numbers, unless those are very many."""
-    features = np.flatnonzero(rows.data.schema.n_categories < 0)
-    found = np.zeros(len(values))
-    if not 0 < len(features) <= _MOST_LINEAR_FEATURES:
+    """Fit the numbers, and then also the categories whose levels differ in what those leave."""
+    found, penalties = _by_numbers(rows, values)
+    parts = [rows.numbers]
+    for levels in rows.levels:
+        if penalty := level_penalty(levels, (values - found)[:, 0], rows.weights):
+            parts.append(flags_of(levels))
+            penalties = np.append(penalties, np.full(parts[-1].shape[1], penalty))
+    if len(parts) == 1:
         return found
-    X = np.column_stack([_standardised(rows, feature) for feature in features.tolist()])
-    folds = rows.deal_folds(_N_FOLDS)
-    parts = [np.flatnonzero(folds == fold) for fold in range(_N_FOLDS)]
-    products = np.array([(X[p].T * rows.weights[p]) @ np.c_[X[p], values[p]] for p in parts])
-    penalty = len(features) * np.eye(len(features))
-    for part, others in zip(parts, products.sum(axis=0) - products, strict=True):
-        found[part] = X[part] @ np.linalg.solve(others[:, :-1] + penalty, others[:, -1])
-    return found
-
-
-def _standardised(rows: Rows, feature: int) -> Array:
-    """A missing value becomes the mean."""
-    column = dense(rows.data.features[:, [feature]])[:, 0].astype(np.float64)
-    weights = rows.weights * ~np.isnan(column)
-    if not weights.any():
-        return np.zeros(len(column))
-    column = np.nan_to_num(column - np.average(np.nan_to_num(column), weights=weights))
-    column /= root_mean_square(column, weights) or 1.0
-    return column.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+    X = sparse.hstack(parts, "csc")
+    return cross_fit(X, penalties, values, rows.weights, rows.folds_of_line)

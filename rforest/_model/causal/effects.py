@@ -104,6 +104,7 @@ class LocalEffect(Reducer, name="local effect"):
     def check_for(self, shape: Shape) -> None:
         require(shape.n_outputs == len(Moment), "the leaves hold no moments")
         require(is_number(self.overall) and is_number(self.unit), "the effects have no unit")
+        require(self.unit > 0, "the unit of the effects is not positive")
 
 
 def effect_importances(tree: Tree) -> Array:

@@ -10,14 +10,20 @@ from ..._forest.targets import Targets
 from ..._forest.types import Array
 from ..._input.treatment import read_row_numbers, read_treatment
 from ..fitted import FittedForest
+from ..identifiers import without_identifiers
 from ..spec import ForestSpec
 from ..training_data import TrainingData
-from .centring import expected_values
+from .centring import outcome_residuals
 from .effects import LocalEffect
 from .overlap import check_arms, find_chances, find_doses
 from .ranking import rank_in_turn
+from .ridge import correlation_within, number_levels
 from .rows import Rows, grow_effects
-from .study import Study
+from .study import FEWEST_IN_ARM, Study, count_in_arms
+
+# More rows with one X are a cell of a design, whose effect is best learnt from each other.
+_LARGEST_MATCH = 6
+_CHANCE_DEVIATIONS = 4
 
 
 class Given(NamedTuple):
@@ -26,6 +32,7 @@ class Given(NamedTuple):
     treatment: ArrayLike
     propensity: ArrayLike | None
     expected_outcome: ArrayLike | None
+    row_order: Array | None  # see `index_checksums`
 
 
 def fit_causal_forest(
@@ -37,22 +44,33 @@ def fit_causal_forest(
     n_jobs: int | None,
     verbose: bool,
 ) -> FittedForest:
-    """`data` has y as its targets."""
+    """`data` has y as its targets, and still has the columns that identify rows or groups."""
     weights = np.ones(data.n_rows) if data.weights is None else data.weights
     if weights.min() < 0:
         raise ValueError("A causal forest takes no negative weights.")
     y, weights = data.targets.values[:, 0], weights / weights[weights > 0].mean()
     treatment, is_binary = read_treatment(given.treatment, weights > 0)
-    rows = Rows(data, weights, _units_of(data, treatment), np.random.default_rng(seed), n_jobs)
+    levels = number_levels(data.features, data.schema.n_categories >= 0)
+    data = without_identifiers(data, None)
+    units = _units_of(data, treatment, weights, levels)
+    within = _varies_within(units, treatment, weights) and not _are_balanced(
+        units, treatment, weights
+    )
+    rows = Rows(data, weights, units, levels, within, np.random.default_rng(seed), n_jobs)
     check_arms(rows, treatment, is_binary)
 
     find_propensity = find_chances if is_binary else find_doses
     propensity, variances = find_propensity(spec, rows, treatment, given.propensity)
     if given.expected_outcome is None:
-        residuals = y - expected_values(spec, rows, y)[0]
+        if not is_binary:
+            # An error in the expected outcome counts for more where the dose varies less.
+            precisions = weights * (variances.min() / variances)
+            rows = replace(rows, weights=precisions / precisions[weights > 0].mean())
+        residuals = outcome_residuals(spec, rows, y, treatment, treatment - propensity)
     else:
         residuals = y - read_row_numbers(given.expected_outcome, "expected_outcome", len(y))
 
+    rows = replace(rows, weights=weights, levels=[])  # which frees what the centring has cached
     centred = residuals, treatment - propensity
     ranks, heterogeneity = rank_in_turn(spec, rows, *centred)
     grown = grow_effects(spec, rows, *centred, weights, n_trees, verbose)
@@ -69,14 +87,38 @@ def fit_causal_forest(
         effects=reducer.link(grown.estimates.values)[:, 0],
         ranks=ranks,
         heterogeneity=heterogeneity,
+        index=given.row_order,
     )
     return grown.forest.with_rules(study, reducer)
 
 
-def _units_of(data: TrainingData, treatment: Array) -> Array:
-    """Without groups, rows belong together if they are copies in X, y and the treatment."""
+def _varies_within(groups: Array, treatment: Array, weights: Array) -> bool:
+    """Tell whether enough groups have rows on both sides of the mean treatment."""
+    is_upper = treatment > np.average(treatment, weights=weights)
+    n_groups = np.count_nonzero(np.bincount(groups, weights))
+    return bool(sum(count_in_arms(is_upper, weights, groups)) - n_groups >= FEWEST_IN_ARM)
+
+
+def _are_balanced(blocks: Array, treatment: Array, weights: Array) -> bool:
+    """In a block with a fixed number of treated rows, the others give a row's treatment away."""
+    are_many = np.count_nonzero(np.bincount(blocks, weights)) >= 2 * FEWEST_IN_ARM
+    return bool(
+        are_many and correlation_within(blocks, treatment, weights)[1] < -_CHANCE_DEVIATIONS
+    )
+
+
+def _units_of(data: TrainingData, treatment: Array, weights: Array, levels: list[Array]) -> Array:
+    """Without groups, rows belong together if they are copies, or were matched."""
     if data.groups is not None:
         return data.groups
+    for blocks in levels:
+        if _are_balanced(blocks, treatment, weights):
+            return blocks
     both = Targets((), np.c_[data.targets.values, treatment], None)
     copies = replace(data, targets=both).copies
-    return np.arange(data.n_rows, dtype=np.int32) if copies is None else copies
+    if copies is not None:
+        return copies
+    matches = replace(data, targets=Targets((), np.zeros((data.n_rows, 1)), None)).copies
+    if matches is not None and np.bincount(matches).max() <= _LARGEST_MATCH:
+        return matches
+    return np.arange(data.n_rows, dtype=np.int32)

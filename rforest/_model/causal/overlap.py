@@ -9,16 +9,21 @@ from ..calibration import sigmoid_probabilities
 from ..fitted import FittedForest
 from ..spec import ForestSpec
 from .centring import expected_values
-from .ratios import root_mean_square
+from .ratios import estimate_ratio, root_mean_square
 from .rows import Rows
 from .study import FEWEST_IN_ARM, count_in_arms
 
+_FOR_GROUPS = " If rows were treated together, as the pupils of a class are, pass sample_groups."
 _FEWEST_UNITS = 20
 # The overlap is poor if the rows least likely to be in an arm hold under this share of their due:
 # of what they would hold by lot. They are as many as are due a quarter of the arm's units, within
 # these bounds, and at least this share of all rows. Fewer could lack the arm by chance.
 _LEAST_OF_DUE, _BOUNDS_OF_DUE, _SMALLEST_TAIL = 0.04, (8, 50), 0.02
 _LEAST_UNEXPLAINED = 0.05  # of the variance of a treatment that is a number
+_LEAST_IN_TAIL = 0.01  # of that unexplained variance, in the rows where it is expected to be least
+# A propensity is refused if its error has this share of the unexplained variance, and lies so many
+# standard errors from 0. A model that is roughly right passes, however many rows there are.
+_MOST_ERROR, _CHANCE_DEVIATIONS = 0.02, 5
 # Rows weigh in by the inverse of their treatment's variance, so an estimated one is kept above a
 # share of the usual one.
 _FLOOR_IF_BINARY, _FLOOR_OF_NUMBERS = 0.05, 0.2
@@ -60,8 +65,40 @@ def find_chances(
             f"propensity is {chances[is_wrong.argmax()]:g} in row {is_wrong.argmax()}. It must be "
             "the chance of treatment, above 0 and below 1: drop the rows that had no choice."
         )
+    _check_given(spec, rows, treatment, chances)
     _check_tails(rows, treatment > 0, chances, None)
     return chances, chances * (1 - chances)
+
+
+def _check_given(spec: ForestSpec, rows: Rows, treatment: Array, propensity: Array) -> None:
+    """What a true propensity leaves of the treatment has a mean of 0, whatever X is."""
+    weights, left = rows.weights, treatment - propensity
+    left = left / (root_mean_square(left, weights) or 1.0)
+
+    def is_borne_out(errors: Array) -> bool:
+        found = estimate_ratio(weights * errors * left, weights, rows.units)
+        return found.value > max(_MOST_ERROR, _CHANCE_DEVIATIONS * found.error)
+
+    if is_borne_out(np.full(len(left), mean := np.average(left, weights=weights))):
+        given, seen = (np.average(own, weights=weights) for own in (propensity, treatment))
+        raise ValueError(
+            f"propensity averages {given:.3g}, but the treatment averages {seen:.3g}. With two "
+            "arms, it must be the chance of the higher one, among the rows that you pass."
+        )
+    errors, forest = expected_values(spec, rows, left)
+    if is_borne_out(errors - mean):
+        raise ValueError(
+            "The treatment depends on X in a way that propensity does not show, "
+            f"{_cause(forest)}. Leave out any column that follows from the treatment, or leave "
+            f"propensity to be estimated.{_FOR_GROUPS * (rows.data.groups is None)}"
+        )
+
+
+def _tail(rows: Rows, scores: Array, n_in_arm: int) -> Array:
+    """Flag the rows with the lowest scores."""
+    has_weight = rows.weights > 0
+    share = max(np.clip(n_in_arm / 4, *_BOUNDS_OF_DUE) / n_in_arm, _SMALLEST_TAIL)
+    return has_weight & (scores <= np.quantile(scores[has_weight], share))
 
 
 def _check_tails(rows: Rows, is_treated: Array, scores: Array, forest: FittedForest | None) -> None:
@@ -69,11 +106,12 @@ def _check_tails(rows: Rows, is_treated: Array, scores: Array, forest: FittedFor
     has_weight, counts = rows.weights > 0, count_in_arms(is_treated, rows.weights, rows.units)
     arms = ("untreated", ~is_treated, -scores), ("treated", is_treated, scores)
     for (arm, is_in_arm, leanings), count in zip(arms, counts, strict=True):
-        share = max(np.clip(count / 4, *_BOUNDS_OF_DUE) / count, _SMALLEST_TAIL)
-        tail = is_in_arm[has_weight & (leanings <= np.quantile(leanings[has_weight], share))]
+        tail = is_in_arm[_tail(rows, leanings, count)]
+        if forest is None and tail.sum() >= FEWEST_IN_ARM:
+            continue  # known chances may be low, since they weigh these rows rightly
         if tail.mean() < _LEAST_OF_DUE * is_in_arm[has_weight].mean():
             symptom = f"of the {len(tail):,} rows least likely to be {arm}, {tail.sum():,} were"
-            raise _poor_overlap(symptom, forest)
+            raise _poor_overlap(rows, symptom, forest)
 
 
 def find_doses(
@@ -85,22 +123,31 @@ def find_doses(
         doses, forest = expected_values(spec, rows, treatment)
     else:
         doses = read_row_numbers(given, "propensity", len(treatment))
+        _check_given(spec, rows, treatment, doses)
     overall = root_mean_square(treatment - np.average(treatment, weights=weights), weights)
     residuals = treatment - doses
     left = root_mean_square(residuals - np.average(residuals, weights=weights), weights)
     if (share := (left / overall) ** 2) < _LEAST_UNEXPLAINED:
-        raise _poor_overlap(f"X explains {1 - share:.0%} of the treatment's variance", forest)
-    variances = expected_values(spec, rows, np.square(residuals))[0]
+        raise _poor_overlap(rows, f"X explains {1 - share:.0%} of the treatment's variance", forest)
+    variances, forest = expected_values(spec, rows, np.square(residuals))
+    is_upper = treatment > np.average(treatment, weights=weights)
+    tail = _tail(rows, variances, min(count_in_arms(is_upper, weights, rows.units)))
+    if min(treatment[tail].var(), residuals[tail].var()) < _LEAST_IN_TAIL * left**2:
+        raise _poor_overlap(rows, f"the treatment hardly varies in {tail.sum():,} rows", forest)
     return doses, np.maximum(variances, _FLOOR_OF_NUMBERS * left**2)
 
 
-def _poor_overlap(symptom: str, forest: FittedForest | None) -> ValueError:
-    cause = "according to the propensity that was given"
-    if forest is not None:
-        column = int(forest.importances().argmax())
-        cause = f"mostly because of {forest.schema.column_title(column)}"
+def _cause(forest: FittedForest | None) -> str:
+    if forest is None:
+        return "according to the propensity that was given"
+    return f"mostly because of {forest.schema.column_title(int(forest.importances().argmax()))}"
+
+
+def _poor_overlap(rows: Rows, symptom: str, forest: FittedForest | None) -> ValueError:
     return ValueError(
-        f"The overlap is poor: {symptom}, {cause}. Such rows have none like them with another "
-        "treatment, so their effects cannot be estimated. Fit on the rows whose treatment could "
-        "have differed, and leave out any column that follows from the treatment."
+        f"The overlap is poor: {symptom}, {_cause(forest)}. Such rows have too few like them with "
+        "another treatment, so their effects cannot be estimated. Fit on the rows whose treatment "
+        "could have differed, and leave out any column that follows from the treatment."
+        + _FOR_GROUPS
+        * (rows.data.groups is None)
     )

@@ -2,7 +2,7 @@
 
 Out-of-bag effects will not do. Each row's depends on the other rows, so the products of effects and
 outcomes are correlated; and among rows that are alike, the highest outcome gets the lowest effect.
-Here a fold is ranked by a forest of the folds before it, so what it adds is news to all of those.
+Here a fold is ranked by a forest of the folds before it, which know of it only by the centring.
 """
 
 from dataclasses import replace
@@ -24,7 +24,7 @@ def rank_in_turn(spec: ForestSpec, rows: Rows, y: Array, w: Array) -> tuple[Arra
     The first fold gets NaN. If all effects are equal, the statistic is standard normal. Both y and
     w are centred.
     """
-    folds, ranks = rows.deal_folds(_N_FOLDS), np.full(len(y), np.nan)
+    folds, ranks = rows.deal_folds(_N_FOLDS, rows.units), np.full(len(y), np.nan)
     spec, statistics = _drawing_a_share(spec, rows.n_units), []
     for fold in range(1, _N_FOLDS):
         forest = grow_effects(spec, rows, y, w, rows.weights * (folds < fold), _N_TREES).forest

@@ -1,5 +1,6 @@
 """Ratios of two sums over rows, with standard errors that respect the rows' units."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -19,13 +20,20 @@ class Estimate(NamedTuple):
 
 
 def estimate_ratio(numerators: Array, denominators: Array, units: Array) -> Estimate:
+    return estimate_sum_of_ratios([(numerators, denominators)], units)
+
+
+def estimate_sum_of_ratios(ratios: Iterable[tuple[Array, Array]], units: Array) -> Estimate:
     """The error is the jackknife's, for Kish's effective number of units."""
-    sums, masses = np.bincount(units, numerators), np.bincount(units, denominators)
-    shares, ratio = masses / masses.sum(), sums.sum() / masses.sum()
-    n_units = max(1 / np.square(shares).sum(), 2)
-    changes = (sums / masses.sum() - ratio * shares) / np.maximum(1 - shares, np.finfo(float).eps)
+    total, changes, n_units = 0.0, np.zeros(units.max() + 1), np.inf
+    for numerators, denominators in ratios:
+        sums, masses = np.bincount(units, numerators), np.bincount(units, denominators)
+        shares, ratio = masses / masses.sum(), sums.sum() / masses.sum()
+        total, n_units = total + ratio, min(n_units, max(1 / np.square(shares).sum(), 2))
+        rest = np.maximum(1 - shares, np.finfo(float).eps)
+        changes += (sums / masses.sum() - ratio * shares) / rest
     error = root_mean_square(changes) * np.sqrt(len(changes) * (1 - 1 / n_units))
-    return Estimate(float(ratio), float(error), float(n_units - 1))
+    return Estimate(float(total), float(error), float(n_units - 1))
 
 
 def root_mean_square(values: Array, weights: Array | None = None) -> float:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from ..._forest.grow.growing import MAX_SEED
 from ..._forest.targets import Targets
@@ -14,6 +15,9 @@ from ..outcomes import Outcome
 from ..spec import ForestSpec
 from ..training_data import TrainingData
 from .effects import LocalEffect, Moments
+from .ridge import standardised
+
+_N_FOLDS_OF_LINE = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +25,10 @@ class Rows:
     data: TrainingData
     weights: Array  # with a mean of 1
     units: Array  # numbered from 0; the rows of one are not independent
+    #: From `number_levels`, before any column that names the groups was left out.
+    levels: list[Array]
+    #: Whether the treatment varies freely within units, whose rows the line may then compare.
+    compares_within: bool
     random: np.random.Generator
     n_jobs: int | None
 
@@ -29,11 +37,22 @@ class Rows:
         """The number of those with weight."""
         return int(np.count_nonzero(np.bincount(self.units, self.weights)))
 
-    def deal_folds(self, n_folds: int) -> Array:
+    @cached_property
+    def numbers(self) -> sparse.csc_array:
+        features = np.flatnonzero(self.data.schema.n_categories < 0)
+        return standardised(self.data.features, features, self.weights)
+
+    @cached_property
+    def folds_of_line(self) -> Array:
+        """A column that names the groups can be adjusted for only by a group's other rows."""
+        units = np.arange(len(self.units)) if self.compares_within else self.units
+        return self.deal_folds(_N_FOLDS_OF_LINE, units)
+
+    def deal_folds(self, n_folds: int, units: Array) -> Array:
         """Return each row's fold. Each gets an equal share of the units with weight."""
-        is_idle = np.bincount(self.units, self.weights) == 0
+        is_idle = np.bincount(units, self.weights) == 0
         turns = np.lexsort([self.random.random(len(is_idle)), is_idle])
-        return (turns.argsort() % n_folds)[self.units]
+        return (turns.argsort() % n_folds)[units]
 
     def grow(
         self,

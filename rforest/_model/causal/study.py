@@ -8,7 +8,7 @@ import numpy as np
 from ..._forest.stored import is_array, is_number, require
 from ..._forest.types import Array
 from .effects import Moments
-from .ratios import Estimate, estimate_ratio
+from .ratios import Estimate, estimate_ratio, estimate_sum_of_ratios
 
 FEWEST_IN_ARM = 10  # units
 TARGETS = ("all", "treated", "untreated")
@@ -29,6 +29,7 @@ class Study(Moments, name="study"):
     #: From `ranking.py`: the share of rows that come before this one, or NaN; and a test statistic.
     ranks: Array
     heterogeneity: float
+    index: Array | None = None  # two checksums, if X had a pandas index
 
     def attributes(self) -> dict[str, object]:
         own = {"oob_prediction_": self.effects.copy(), "propensity_": self.propensity.copy()}
@@ -41,10 +42,17 @@ class Study(Moments, name="study"):
             raise ValueError(f"target={target!r} needs a binary treatment, and this is a number.")
         is_upper = treatment > (0 if self.is_binary else self.propensity)
         if (count := min(count_in_arms(is_upper, weights, self.units))) < FEWEST_IN_ARM:
+            hint = " For the effect on the treated rows, pass target='treated'."
             raise ValueError(
-                f"One arm of the subset has only {count} rows or groups, and each needs "
-                f"{FEWEST_IN_ARM}. For the effect on the treated rows, pass target='treated'."
+                f"Each arm of the subset needs {FEWEST_IN_ARM} rows or groups with weight, but one "
+                f"has {count}.{hint * (self.is_binary and not count)}"
             )
+        if not self.is_binary:
+            # A dose's variances are rough. Unless they are rescaled to fit, part of the forest's
+            # error stays in the average, and its standard error does not show it.
+            masses = weights * np.square(treatment - self.propensity) / self.variances
+            ratios = (weights * self.effects, weights), (weights * self._corrections, masses)
+            return estimate_sum_of_ratios(ratios, self.units)
         belongs, chance = {
             "all": (np.ones(len(weights)), 1),
             "treated": (treatment, self.propensity),
@@ -76,8 +84,14 @@ class Study(Moments, name="study"):
         for array in *given, self.variances, self.residuals, self.effects:
             require(is_array(array, "f", n_rows) and np.isfinite(array).all(), "rows are missing")
         require(is_array(self.ranks, "f", n_rows), "the rows have no ranks")
+        require(self.weights[~np.isnan(self.ranks)].any(), "no row has a rank and a weight")
+        require(not ((self.ranks < 0) | (self.ranks > 1)).any(), "a rank is out of range")
+        require(self.index is None or is_array(self.index, "i", 2), "the index has no checksums")
         require(self.weights.min() >= 0 < self.variances.min(), "a weight is negative")
         require(isinstance(self.is_binary, bool), "the kind of treatment is unknown")
+        if self.is_binary:
+            require(np.isin(self.treatment, (0, 1)).all(), "a treatment is not binary")
+            require(abs(self.propensity - 0.5).max() <= 0.5, "a chance is out of range")
         require(is_number(self.heterogeneity), "the test has no result")
 
 

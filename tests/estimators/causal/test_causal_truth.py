@@ -1,5 +1,7 @@
 """What a causal forest reports, against simulated truth and formulas worked by hand."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -46,8 +48,13 @@ def test_effects_are_found_despite_confounding():
     assert curve.gain[-1] == pytest.approx(model.average_effect().estimate)
 
 
-@pytest.mark.parametrize("case", ["plain", "groups", "copies", "weights", "levels", "few values"])
-def test_with_no_effect_every_statistic_is_standard_normal(case):
+CASES = "plain", "groups", "copies", "weights", "levels", "few values", "constant effect"
+
+
+@cache
+def results_of_one_effect(case):
+    """Return three statistics, and the share of rows that are covered, for each seed."""
+    effect = 3 * (case == "constant effect")
     found, n_rows = [], 300
     for seed in range(32):
         rng, options = np.random.default_rng(seed), {}
@@ -65,19 +72,30 @@ def test_with_no_effect_every_statistic_is_standard_normal(case):
         elif case == "few values":
             X = np.sign(X)
         x = X[0].to_numpy()
-        model = fit(X, x + noise, luck + x / 4 > 0, 64, seed, **options)
+        treated = luck + x / 4 > 0
+        model = fit(X, x + noise + effect * treated, treated, 64, seed, **options)
         average, curve = model.average_effect(), model.gain_curve(coverage=0.68)
         advantage, reach = curve.interval[25].mean(), np.ptp(curve.interval[25]) / 2
         statistic = model.heterogeneity_test().statistic
         low, high = model.predict_interval(X[:30]).T
-        covered = np.mean((low < 0) & (high > 0))
-        found.append(
-            [average.estimate / average.standard_error, statistic, advantage / reach, covered]
-        )
-    *statistics, covered = np.transpose(found)
+        covered = np.mean((low < effect) & (high > effect))
+        deviation = (average.estimate - effect) / average.standard_error
+        found.append([deviation, statistic, advantage / reach, covered])
+    return np.transpose(found)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_with_one_effect_for_all_every_statistic_is_standard_normal(case):
+    *statistics, covered = results_of_one_effect(case)
     assert_allclose(np.mean(statistics, axis=1), 0, atol=0.7)
     assert_allclose(np.std(statistics, axis=1), 1, atol=0.5)
     assert covered.mean() > 0.92
+
+
+def test_over_all_cases_the_standard_errors_are_right_to_a_fifth():
+    statistics = np.hstack([results_of_one_effect(case)[:3] for case in CASES])
+    assert_allclose(statistics.mean(axis=1), 0, atol=0.3)
+    assert_allclose(statistics.std(axis=1), 1, atol=0.2)
 
 
 def test_averages_are_the_doubly_robust_ones_of_the_textbooks():
@@ -144,3 +162,56 @@ def test_a_trend_in_the_effect_is_not_flattened():
     effects = X[:, :4].sum(axis=1)
     model = fit(X, effects * (treated - 0.5) + rng.normal(size=1500), treated)
     assert np.polyfit(model.oob_prediction_, effects, 1)[0] == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize("are_groups", [False, True])
+@pytest.mark.parametrize("form", [named, np.asarray, pd.get_dummies])
+def test_sites_are_adjusted_for_in_any_form(form, are_groups):
+    rng = np.random.default_rng(0)
+    sites = rng.integers(100, size=3000)
+    chances = rng.uniform(0.2, 0.8, 100)[sites]
+    treated, X = rng.random(3000) < chances, pd.DataFrame(form(sites)).assign(x=rng.random(3000))
+    y = 5 * chances + treated + rng.normal(size=3000)
+    model = fit(X.rename(columns=str), y, treated, 64, sample_groups=sites if are_groups else None)
+    assert y[treated].mean() - y[~treated].mean() > 1.45
+    assert model.average_effect().estimate == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize("is_named", [False, True])
+def test_matched_pairs_give_the_mean_of_their_differences(is_named):
+    rng, pairs = np.random.default_rng(0), np.arange(600) // 2
+    X = pd.DataFrame({"x": rng.random(300)[pairs], "z": rng.random(300)[pairs]})
+    if is_named:
+        X = X.assign(z=rng.random(600), pair=named(pairs))
+    treated = (rng.integers(2, size=300)[pairs] + np.arange(600)) % 2 > 0
+    y = 3 * rng.normal(size=300)[pairs] + 10 * treated + rng.normal(size=600)
+    differences, found = y[treated] - y[~treated], fit(X, y, treated).average_effect()
+    assert found.estimate == pytest.approx(differences.mean(), abs=0.15)
+    assert found.standard_error == pytest.approx(differences.std() / np.sqrt(300), rel=0.5)
+
+
+def test_a_rough_propensity_does_not_shrink_an_effect():
+    rng = np.random.default_rng(0)
+    X, treated = rng.random((2000, 2)), rng.random(2000) < 0.5
+    model = fit(X, X[:, 0] + 10 * treated + rng.normal(size=2000) / 10, treated, propensity=0.45)
+    assert model.average_effect().estimate == pytest.approx(10, abs=0.02)
+
+
+def test_a_known_chance_may_be_low_if_enough_such_rows_were_treated():
+    rng = np.random.default_rng(0)
+    X = rng.random((10_000, 2))
+    chances = np.where(X[:, 0] < 0.3, 0.01, 0.5)
+    treated = rng.random(10_000) < chances
+    model = fit(X, treated + rng.normal(size=10_000), treated, 64, propensity=chances)
+    assert model.average_effect("treated").estimate == pytest.approx(1, abs=0.1)
+
+
+def test_a_skewed_confounder_and_an_uneven_dose_leave_the_average_standard_normal():
+    found = []
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        X = rng.lognormal(0, 0.6, (500, 2))
+        dose = X[:, 0] * (1 + rng.normal(size=500))
+        average = fit(X, X[:, 0] ** 2 + dose + rng.normal(size=500), dose, 64).average_effect()
+        found.append((average.estimate - 1) / average.standard_error)
+    assert np.sqrt(np.mean(np.square(found))) < 1.4

@@ -4,6 +4,9 @@ import io
 import pickle
 import re
 import sys
+import tracemalloc
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 import dask.array as da
@@ -14,7 +17,7 @@ import pytest
 import scipy.sparse
 import sklearn
 from export_samples import flats
-from isolation import run
+from isolation import run, run_isolated
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from samples import features
 from sklearn.base import clone
@@ -193,6 +196,18 @@ def test_other_tools_refuse_it_by_name(model, tool):
         ({"treatment": W | (X[:, 0] > 0)}, "overlap is poor.* column 0"),
         ({"treatment": X[:, 0] * 2}, "overlap is poor: X explains"),
         ({"propensity": 0.001 + 0.998 * W}, "overlap is poor.* propensity that was given"),
+        (
+            {"treatment": np.where(X[:, 0] > 0, Y, 0)},
+            "overlap is poor: .* hardly varies.* column 0",
+        ),
+        ({"propensity": 0.9}, "propensity averages 0.9, but the treatment averages 0.57"),
+        ({"propensity": 0.001}, "propensity averages 0.001"),
+        ({"treatment": Y, "propensity": 5}, "propensity averages 5"),
+        ({"X": np.c_[X, W], "propensity": 0.5}, f"does not show.* column {X.shape[1]}"),
+        ({"treatment": [99, 99, 99, *W[3:]]}, "0 or 1 in all but 3 of the rows.* 99"),
+        ({"treatment": pd.Categorical(GROUPS % 3)}, "more than two arms"),
+        ({"X": TABLE, "treatment": pd.Series(W)[::-1]}, "treatment has the index .* another order"),
+        ({"X": TABLE, "y": pd.Series(Y)[::-1]}, "y has the index .* another order"),
         ({"propensity": 50}, "propensity is 50 in row 0"),
         ({"expected_outcome": np.nan}, "expected_outcome is missing"),
         ({"y": np.c_[Y, Y]}, "one outcome"),
@@ -211,6 +226,8 @@ def test_a_study_that_cannot_be_fitted_says_why(given, message):
     [
         ({"subset": W}, "pass target='treated'"),
         ({"subset": np.arange(400)}, "True or False"),
+        ({"subset": np.zeros(400, bool)}, "False in every row"),
+        ({"subset": pd.Series(Y > 0)[::-1]}, "subset has the index .* another order"),
         ({"target": W}, "Pass rows as subset"),
         ({"coverage": 95}, "between 0 and 1"),
     ],
@@ -236,6 +253,51 @@ def test_a_damaged_model_is_refused(model, part, name):
     state["forest"][part][name] = np.zeros(3)
     with pytest.raises(ValueError, match="damaged"):
         rforest.CausalForest().__setstate__(state)
+
+
+@pytest.mark.parametrize(
+    ("path", "factor"),
+    [
+        (("reducer", "unit"), -1),
+        (("trees", "leaf_values", "joined"), 0),
+        (("outcome", "treatment"), 7),
+        (("outcome", "propensity"), 9),
+        (("outcome", "ranks"), np.nan),
+        (("outcome", "ranks"), 9),
+        (("outcome", "weights"), 0),
+    ],
+)
+def test_a_model_with_impossible_values_is_refused(model, path, factor):
+    state = pickle.loads(pickle.dumps(model.__getstate__()))
+    part = reduce(getitem, path[:-1], state["forest"])
+    part[path[-1]] = part[path[-1]] * factor
+    with pytest.raises(ValueError, match="damaged"):
+        rforest.CausalForest().__setstate__(state)
+
+
+def test_the_kernels_and_threads_of_blas_change_no_bit():
+    def body():
+        rng = np.random.default_rng(0)
+        rows, treated = rng.random((500, 12)), rng.random(500) < 0.5
+        y = rows[:, 0] + treated * rows[:, 1] + rng.random(500)
+        model = rforest.CausalForest(64, random_state=0).fit(rows, y, treatment=treated)
+        print(model.propensity_.tolist(), model.predict(rows).tolist())
+
+    assert run_isolated(body, OPENBLAS_NUM_THREADS="2") == run_isolated(
+        body, OPENBLAS_NUM_THREADS="1", OPENBLAS_CORETYPE="Nehalem"
+    )
+
+
+def test_sparse_input_is_never_made_dense():
+    rng = np.random.default_rng(0)
+    rows = scipy.sparse.random(10_000, 250, 0.005, "csr", random_state=0)
+    y, treated = rng.normal(size=10_000), rng.random(10_000) < 0.5
+    tracemalloc.start()
+    try:
+        fit(rows, y, treated, {"max_depth": 2, "max_features": 5})
+        assert tracemalloc.get_traced_memory()[1] < 8 * np.prod(rows.shape)
+    finally:
+        tracemalloc.stop()
 
 
 @pytest.mark.slow

@@ -1,0 +1,128 @@
+"""Cross-fitted ridge regression on a table's numbers, and on a flag for each level of a category.
+
+BLAS rounds differently from one processor to the next, so this uses sparse products instead.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+
+from ..._forest.types import Array, Matrix
+from .ratios import root_mean_square
+
+_MOST_DEVIATIONS = 10  # from its mean; a value beyond would steer the line
+_MOST_STEPS, _TOLERANCE = 50, 1e-4
+_CHANCE_DEVIATIONS = 3
+
+
+def standardised(X: Matrix, features: Array, weights: Array) -> sparse.csc_array:
+    """Return a column of ones, the features, and their ranks, by which a line can bend."""
+    rows, cells = [np.arange(len(weights), dtype=np.int32)], [np.ones(len(weights))]
+    total = weights.sum()
+    for own, nonzero in _nonzero_cells(X, features):
+        # A last entry stands for all the zeros.
+        values, has_zeros = np.append(nonzero.astype(np.float64), 0), len(own) < len(weights)
+        shares = np.append(weights[own], max(total - weights[own].sum(), 0) * has_zeros)
+        is_known = ~np.isnan(values)
+        values, shares = np.nan_to_num(values), shares * is_known
+        distinct, places = np.unique(values, return_inverse=True)
+        masses = np.bincount(places, shares)
+        ranks = masses.cumsum() - masses / 2
+        # One value gives no column, and two need no ranks.
+        for form in [distinct, ranks][: max(int(np.count_nonzero(masses)) - 1, 0)]:
+            scores = form - np.average(form, weights=masses)
+            scores /= root_mean_square(scores, masses) or 1.0
+            scores = scores.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)[places] * is_known
+            # Zeros stay zeros. The column of ones makes up for the shift.
+            rows.append(own)
+            cells.append(scores[:-1] - scores[-1] * has_zeros)
+    starts = np.cumsum([0, *map(len, rows)])
+    starts = starts.astype(np.promote_types(np.int32, np.min_scalar_type(-starts[-1] - 1)))
+    shape = len(weights), len(rows)
+    return sparse.csc_array((np.concatenate(cells), np.concatenate(rows), starts), shape)
+
+
+def _nonzero_cells(X: Matrix, features: Array) -> Iterator[tuple[Array, Array]]:
+    X = X if isinstance(X, np.ndarray) else X.tocsc()
+    for feature in features.tolist():
+        if isinstance(X, np.ndarray):
+            rows, values = np.arange(len(X), dtype=np.int32), X[:, feature]
+        else:
+            cells = slice(*X.indptr[feature : feature + 2])
+            rows, values = X.indices[cells], X.data[cells]
+        yield rows[values != 0], values[values != 0]
+
+
+def number_levels(X: Matrix, is_category: Array) -> list[Array]:
+    """Return each row's level, in each category and in each column that may hold codes of one.
+
+    Those are whole numbers, such as the sites of a trial, of which most are not 0.
+    """
+    found, n_rows = [], X.shape[0]
+    for feature, (rows, values) in enumerate(_nonzero_cells(X, np.arange(X.shape[1]))):
+        if is_category[feature] or (2 * len(rows) > n_rows and not (values % 1 > 0).any()):
+            column = np.zeros(n_rows)
+            column[rows] = values
+            distinct, levels = np.unique(column, return_inverse=True)
+            if 2 - is_category[feature] < len(distinct) < n_rows:
+                found.append(levels.astype(np.int32))
+    return found
+
+
+def flags_of(levels: Array) -> sparse.csc_array:
+    return sparse.csc_array((np.ones(len(levels)), (np.arange(len(levels)), levels)))
+
+
+def level_penalty(levels: Array, values: Array, weights: Array) -> float | None:
+    """Return the variance within levels over that between them, unless chance explains the latter.
+
+    This is the penalty under which a ridge gives the best linear estimates of the levels' means.
+    """
+    correlation, deviations = correlation_within(levels, values, weights)
+    return max(1 / correlation - 1, _TOLERANCE) if deviations > _CHANCE_DEVIATIONS else None
+
+
+def correlation_within(levels: Array, values: Array, weights: Array) -> tuple[float, float]:
+    """Return the correlation of two rows of one level, and by how many errors it differs from 0."""
+
+    def over_pairs(terms: Array) -> float:
+        return float(np.square(np.bincount(levels, terms)).sum() - np.square(terms).sum())
+
+    values = values - np.average(values, weights=weights)
+    terms = weights * values / (root_mean_square(values, weights) or 1.0)
+    products, by_chance = over_pairs(terms), np.sqrt(2 * max(over_pairs(np.square(terms)), 1))
+    return products / (over_pairs(weights) or 1), products / by_chance
+
+
+def cross_fit(
+    X: sparse.csc_array, penalties: Array, values: Array, weights: Array, folds: Array
+) -> Array:
+    """Predict each column of `values`, in each fold from the other folds."""
+    found, squares = np.zeros(values.shape), X.power(2).T
+    for fold in range(folds.max() + 1):
+        is_own = folds == fold
+        others = weights * ~is_own
+        diagonal = squares @ others + penalties
+        for column, target in zip(found.T, values.T, strict=True):
+            column[is_own] = (X @ _solve(X, penalties, diagonal, target, others))[is_own]
+    return found
+
+
+def _solve(
+    X: sparse.csc_array, penalties: Array, diagonal: Array, values: Array, weights: Array
+) -> Array:
+    """Return the coefficients, by conjugate gradients that the `diagonal` preconditions."""
+    transposed = X.T
+    found, gradient = np.zeros(len(penalties)), transposed @ (weights * values)
+    direction = gradient / diagonal
+    size = first_size = (gradient * direction).sum()
+    for _ in range(_MOST_STEPS):
+        if size <= _TOLERANCE**2 * first_size:
+            break
+        change = transposed @ (weights * (X @ direction)) + penalties * direction
+        step = size / (direction * change).sum()
+        found, gradient = found + step * direction, gradient - step * change
+        size, before = (gradient * gradient / diagonal).sum(), size
+        direction = gradient / diagonal + size / before * direction
+    return found
