@@ -1,6 +1,7 @@
 """Small models that between them use every part of the format.
 
-Run this file once when the format gets a new version, and commit the folder that it writes.
+Run this file when the format gets a new version or a new model, and commit what it writes. It
+leaves the samples that exist as they are.
 """
 
 import datetime as dt
@@ -35,12 +36,15 @@ MODELS = {
     ),
     "survival": rforest.RandomSurvivalForest(n_estimators=2, **COMMON),
     "boosted": rforest.BoostedForestClassifier(max_iter=2, max_leaf_nodes=4, random_state=0),
+    "honest": rforest.RandomForestRegressor(64, honest=True, random_state=0, max_depth=1),
+    "causal": rforest.CausalForest(64, random_state=0, max_depth=1),
     "copies": rforest.RandomForestClassifier(
         20, calibration="isotonic", warm_start=True, random_state=0, max_depth=2
     ),
 }
 #: The models that are fitted on a frame.
 RAW = {"raw", "calibrated", "copies", "boosted"}
+HONEST = "honest", "causal"
 TRANSFORMERS = {
     "imputer": ForestImputer(2, min_samples_leaf=8, sample_posterior=True, random_state=0),
     "selector": BorutaSelector(rforest.RandomForestRegressor(**COMMON), random_state=0),
@@ -87,6 +91,17 @@ def predictions(model):
     return model.decision_function(X) if is_outlier_detector(model) else outputs(model, X)
 
 
+def summaries(model):
+    """Return what a model of honest trees says besides its predictions."""
+    found = [*model.predict(query_for(model), return_std=True)[1], *model.feature_importances_]
+    if isinstance(model, rforest.CausalForest):
+        found += [*model.average_effect("treated").interval, model.heterogeneity_test().statistic]
+        found += [*model.gain_curve().gain]
+    else:
+        found += [*model.estimators_samples_[1]]
+    return np.array(found)
+
+
 def training_data(name):
     rows = np.arange(400) % (300 if name == "copies" else 400)
     y = rows * 37 % 101 // 34 + rows // 90 + (rows % 5 == 0)
@@ -97,7 +112,8 @@ def training_data(name):
 
 
 def fitted(name):
-    return clone(MODELS[name]).fit(*training_data(name))
+    options = {"treatment": np.arange(400) ** 2 % 23 < 9} if name == "causal" else {}
+    return clone(MODELS[name]).fit(*training_data(name), **options)
 
 
 def with_gaps(rows):
@@ -128,8 +144,13 @@ def write_transformers(folder):
 
 if __name__ == "__main__":
     folder = Path(__file__).parent / "stored" / f"format-{FORMAT_VERSION}"
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
     for name in MODELS:
+        if (folder / f"{name}.rforest").exists():
+            continue
         write(model := fitted(name), folder / name)
         np.savetxt(folder / f"{name}.txt", predictions(model), fmt="%.17g")
-    write_transformers(folder / "transformers")
+        if name in HONEST:
+            np.savetxt(folder / f"{name}-summaries.txt", summaries(model), fmt="%.17g")
+    if not (folder / "transformers").exists():
+        write_transformers(folder / "transformers")

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn.ensemble
-from numpy.testing import assert_array_equal, assert_equal
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from samples import ESTIMATORS, TREES, data_for, outputs, small
-from stored_models import MODELS, fitted, predictions, query, query_for
+from stored_models import HONEST, MODELS, fitted, predictions, query, query_for, summaries
 
 import rforest
 
@@ -160,7 +160,7 @@ def test_no_state_makes_the_walk_leave_its_arrays(name):
             n_refused += 1
             continue
         assert len(predictions(damaged)) == len(X)
-        if name != "boosted":  # which has no methods for single trees
+        if name not in ("boosted", "causal"):  # which have no methods for single trees
             assert len(damaged.apply(X)) == len(X)
             damaged.decision_path(X)
     assert n_refused
@@ -175,3 +175,11 @@ def test_models_from_every_format_version_still_open(file):
         assert vars(type(model)()).keys() <= vars(model).keys()
         for current in model, pickle.loads(pickle.dumps(model)):
             assert_array_equal(predictions(current), expected)
+
+
+@pytest.mark.parametrize("name", HONEST)
+def test_stored_honest_trees_keep_their_errors_bags_and_averages(name):
+    file = STORED / "format-3" / f"{name}.rforest"
+    expected = np.loadtxt(file.with_name(f"{name}-summaries.txt"))
+    for model in rforest.load(file), pickle.loads(file.with_suffix(".pickle").read_bytes()):
+        assert_allclose(summaries(model), expected, rtol=1e-9, atol=1e-12)

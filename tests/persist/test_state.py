@@ -176,9 +176,8 @@ def test_damage_beyond_the_trees_is_refused_or_changes_no_result(name):
                     cause = "newer release" if (last, str(form)) == ("class", "text") else "damaged"
                     assert cause in str(error), (path, last, form)  # noqa: PT017
                     continue
-                is_plausible = (
-                    last in ("offset_", "expected_length", "growing_share") or "weights" in path
-                ) and np.isscalar(form)
+                numbers = "offset_", "expected_length", "growing_share", "overall", "unit"
+                is_plausible = (last in numbers or "weights" in path) and np.isscalar(form)
                 if not is_plausible:
                     assert_equal(found, expected, err_msg=f"{path} {last} {form}")
     assert n_refused
