@@ -22,6 +22,7 @@ import rforest
 N_SEEDS, N_TEST_ROWS = 10, 1000
 N_TRIALS, TRIAL_TREES, AVERAGE_TREES = 200, 256, 128
 SCALING_ROWS, SCALING_TREES = (20_000, 200_000, 2_000_000), 64
+FIRST_FRESH_SEED = 20_000  # no default was chosen on those from here on
 NORMAL_95 = 1.96
 PARTS = "grf", "averages", "trials", "errors", "scaling"
 GRF = """
@@ -108,17 +109,20 @@ def compare(rscript: str | None, keep: Path) -> None:
 
 
 def show_averages(n_trials: int) -> None:
-    print_header("Simulation", "Bias", "Standard error", "Covered, %", "Refused for overlap")
+    print_header(
+        "Simulation", "Bias", "True spread", "Standard error", "Covered, %", "Refused for overlap"
+    )
     for name, design in DESIGNS.items():
         truth, found = design.draw(0, 10**6).effects.mean(), []
-        for seed in range(n_trials):
+        for seed in range(FIRST_FRESH_SEED, FIRST_FRESH_SEED + n_trials):
             study, model = design.draw(seed), rforest.CausalForest(AVERAGE_TREES, random_state=seed)
             with suppress(ValueError):
                 average = model.fit(study.X, study.y, treatment=study.treatment).average_effect()
                 is_covered = average.interval[0] <= truth <= average.interval[1]
                 found.append([average.estimate - truth, average.standard_error, 100 * is_covered])
         bias, error, covered = np.mean(found, axis=0)
-        print_row(name, f"{bias:+.3f}", error, f"{covered:.0f}", n_trials - len(found))
+        spread = np.std(found, axis=0, ddof=1)[0]
+        print_row(name, f"{bias:+.3f}", spread, error, f"{covered:.0f}", n_trials - len(found))
 
 
 def check_trial(kind: str, seed: int, varies: bool) -> list[float]:
@@ -143,9 +147,10 @@ def show_trials(n_trials: int) -> None:
         *("Complication", "No effect: average covered, %", "rows covered", "test rejects"),
         *("gain covered", "Varying effect: average covered", "rows covered", "test rejects"),
     )
+    seeds = range(FIRST_FRESH_SEED, FIRST_FRESH_SEED + n_trials)
     for kind in COMPLICATIONS:
         none, some = (
-            np.mean([check_trial(kind, seed, varies) for seed in range(n_trials)], axis=0)
+            np.mean([check_trial(kind, seed, varies) for seed in seeds], axis=0)
             for varies in (False, True)
         )
         print_row(kind, *(f"{100 * share:.0f}" for share in (*none, *some[:3])))

@@ -106,6 +106,10 @@ def trial(kind: str, seed: int, varies: bool, n_rows: int = 1000) -> Trial:
     elif kind == "few values":
         X = (X > 0).astype(float)
         chances = 0.4 + 0.2 * X.b.to_numpy()
+    elif kind == "sites":  # numbered, each with its own chance of treatment and its own outcomes
+        X["site"] = sites = rng.integers(50, size=n_rows)
+        chances = rng.uniform(0.25, 0.75, 50)[sites]
+        noise += 5 * chances
     elif kind == "rare treatment":
         chances = chances / 5
     treatment = 1.0 * (luck < chances)
@@ -116,4 +120,13 @@ def trial(kind: str, seed: int, varies: bool, n_rows: int = 1000) -> Trial:
     return Trial(X, y, options | {"treatment": treatment}, effects, varies / 2)
 
 
-COMPLICATIONS = ("none", "groups", "weights", "levels", "few values", "rare treatment", "dose")
+COMPLICATIONS = (
+    "none",
+    "groups",
+    "weights",
+    "levels",
+    "few values",
+    "rare treatment",
+    "dose",
+    "sites",
+)
