@@ -69,6 +69,8 @@ def fit_causal_forest(
         residuals = outcome_residuals(spec, rows, y, treatment, treatment - propensity)
     else:
         residuals = y - read_row_numbers(given.expected_outcome, "expected_outcome", len(y))
+        if np.ptp(y) and not residuals.any():
+            raise ValueError("expected_outcome is y itself. It must be predicted from other rows.")
 
     rows = replace(rows, weights=weights, levels=[])  # which frees what the centring has cached
     centred = residuals, treatment - propensity

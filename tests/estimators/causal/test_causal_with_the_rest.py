@@ -210,6 +210,7 @@ def test_other_tools_refuse_it_by_name(model, tool):
         ({"X": TABLE, "y": pd.Series(Y)[::-1]}, "y has the index .* another order"),
         ({"propensity": 50}, "propensity is 50 in row 0"),
         ({"expected_outcome": np.nan}, "expected_outcome is missing"),
+        ({"expected_outcome": Y}, "expected_outcome is y itself"),
         ({"y": np.c_[Y, Y]}, "one outcome"),
         ({"y": np.where(W, "yes", "no")}, "y must hold numbers"),
         ({"sample_weight": WEIGHTS - 0.1}, "no negative weights"),
