@@ -203,7 +203,7 @@ class BorutaSelector(MetaEstimatorMixin, SelectorMixin, TableTransformer):
 
         Parameters
         ----------
-        X : array, list or data frame of shape (n_samples, n_features_)
+        X : array, list or data frame of shape (n_samples, n_kept_features)
         """
         kept = self.get_support(indices=True)
         names = (
