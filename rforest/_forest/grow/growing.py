@@ -98,7 +98,7 @@ class ForestPlan:
         self.weighing = units, table.stored(sampling.factors), table.stored(self.labels_to_balance)
         self.settings = settings
         self.payload = payload
-        self.level_rows = level_rows if level_rows and len(level_rows.plan.encoded) else None
+        self.level_rows = level_rows
         #: Encodings differ between equal rows, which lie in different folds.
         self.sets_to_merge = (
             None
