@@ -22,12 +22,12 @@ from .._forest.explain.mean import TreeMean
 from .._forest.grow.backends import count_threads
 from .._forest.predict.ensemble import Reduction
 from .._forest.predict.paths import decision_paths
-from .._forest.stored import require
+from .._forest.stored import is_number, require
 from .._forest.types import MAX_ROWS, Array, Matrix
 from .._input.containers import Table, TableLike, as_table, is_frame, is_records
 from .._input.kinds import Categories
 from .._model.fitted import FittedForest, KnownLeaves
-from .._model.outcomes import Classification
+from .._model.outcomes import Classification, Outcome
 from .._model.spec import ForestSpec
 from .._sklearn import HAS_CATEGORIES
 from . import pickling
@@ -81,7 +81,14 @@ class Holder:
 
 def watched_attributes(forest: FittedForest, attributes: dict[str, object]) -> dict[str, object]:
     """Return those of the attributes that take effect without a new fit."""
-    return {name: attributes.get(name) for name in (*forest.reducer.parameters, "classes_")}
+    names = *forest.reducer.parameters, "classes_", "decision_threshold"
+    return {name: attributes.get(name) for name in names}
+
+
+def require_two_classes(outcome: Outcome) -> None:
+    if (counts := list(map(len, outcome.classes))) != [2]:
+        found = f"{len(counts)} outputs" if len(counts) > 1 else f"{counts[0]}"
+        raise ValueError(f"decision_threshold is for one output of two classes, and y has {found}.")
 
 
 class Estimator(KnownToSkl2onnx, Base):
@@ -179,7 +186,9 @@ class Estimator(KnownToSkl2onnx, Base):
             forest, outcome = holder.forest, holder.forest.outcome
             if isinstance(outcome, Classification):
                 outcome = outcome.relabelled(self.classes_)
-            holder.forest = forest.with_rules(outcome, forest.reducer.following(vars(self)))
+            if (reducer := forest.reducer.following(vars(self))).threshold is not None:
+                require_two_classes(outcome)
+            holder.forest = forest.with_rules(outcome, reducer)
             holder.watched = watched_attributes(forest, self.__dict__)
 
     def _read_features(
@@ -260,6 +269,10 @@ class Estimator(KnownToSkl2onnx, Base):
         """Raise ValueError unless the attributes that do not follow from the forest are sound."""
         names = vars(self).get("feature_names_in_")
         require(names is None or np.shape(names) == (self.n_features_in_,), "names are missing")
+        forest = self._holder.forest
+        if (threshold := forest.reducer.threshold) is not None:
+            require(is_number(threshold) and 0 <= threshold <= 1, "the threshold is out of range")
+            require(list(map(len, forest.outcome.classes)) == [2], "a threshold needs two classes")
 
     @classmethod
     @cache

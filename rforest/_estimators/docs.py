@@ -118,6 +118,13 @@ _PARAMETERS = {
         "The kind of curve that corrects the probabilities. It is learnt from out-of-bag rows, so "
         "it needs no further data. 'isotonic' suits thousands of rows.",
     ),
+    "decision_threshold": (
+        "float, str, callable, 2 x 2 costs or None",
+        "For two classes, the least probability at which `predict` gives the second. A scorer, its "
+        "name (such as 'f1') or a table of costs, as ``costs[true][predicted]``, chooses it on "
+        "out-of-bag rows. A number can be set without fitting again. None predicts the most likely "
+        "class.",
+    ),
 }
 _OF_ALL = {
     "n_features_in_": ("int", "The number of columns seen in `fit`."),
@@ -163,6 +170,9 @@ _ATTRIBUTES: dict[str, dict[str, tuple[str, str] | None]] = {
             "weighted by `sample_weight`. It exists only if `oob_score` is set.",
         ),
         "oob_prediction_": ("ndarray", f"Those predictions. {_ONLY_IF_SCORED}"),
+    },
+    "decision_threshold": {
+        "decision_threshold_": ("float or None", "The threshold that `predict` uses, if any."),
     },
     "calibration": {
         "oob_prediction_": None,

@@ -31,6 +31,7 @@ from .._model.spec import Columns, ForestSpec, Growth
 from .._persist.state import State, reading
 from . import members
 from .base import TAKING_EDITS, Estimator, column_names, warn_of_column
+from .decisions import Decision
 from .parameters import GAINS, draw_seeds, from_parameters
 from .scoring import out_of_bag_results, refuse_unscorable
 from .trees import DecisionTreeRegressor, TreeEstimator
@@ -94,6 +95,7 @@ class Forest(Estimator):
         warn_of_column(y)
         if spec.sampler.is_scored:
             refuse_unscorable(data.outcome)
+        Decision(self, data.outcome)  # which refuses a bad one before any tree is grown
         seeds = self._draw_seeds()[len(earlier.trees) if earlier else 0 :]
         self._finish_fit(
             spec, fit_forest(spec, data, seeds, self.n_jobs, bool(self.verbose), earlier), earlier
@@ -120,7 +122,7 @@ class Forest(Estimator):
         self, spec: ForestSpec, rows: HeldOut, earlier: FittedForest | None = None
     ) -> None:
         """Wrap a forest that has just been grown, with the trees of any `earlier` one first."""
-        forest, results = rows.forest, self._results(spec, rows)
+        forest, results = Decision(self, rows.forest.outcome).learn(rows), self._results(spec, rows)
         kept = [] if earlier is None else list(self.estimators_)
         if earlier is not None and earlier.schema != forest.schema:
             kept = members.make_members(forest, map(members.describe, kept))
@@ -138,7 +140,9 @@ class Forest(Estimator):
 
     def _results(self, spec: ForestSpec, rows: HeldOut) -> dict[str, object]:
         """Return the attributes that need the training rows."""
-        return out_of_bag_results(self, rows) if spec.sampler.is_scored else {}
+        if not spec.sampler.is_scored:
+            return {}
+        return out_of_bag_results(self, rows, Decision(self, rows.forest.outcome).for_training_rows)
 
     def _wrap(self, forest: FittedForest, results: dict[str, object]) -> None:
         super()._wrap(forest, results)

@@ -14,13 +14,16 @@ from .._input.containers import TableLike
 from .._input.parameters import CategoricalFeatures, Constraints
 from .._model.calibration import Calibrated
 from .._model.spec import ForestSpec
+from .._model.thresholds import decide
 from . import trees
+from .decisions import is_rule
 from .docs import documented
 from .ensemble import Forest
 from .parameters import (
     CLASSIFIER_GAINS,
     REGRESSOR_GAINS,
     ClassWeight,
+    DecisionThreshold,
     OobScore,
     Seed,
     current_criterion,
@@ -63,27 +66,33 @@ class ForestClassifier(Forest):
         max_features_per_tree: float | str | None = None,
         skip_constant_features: bool = False,
         calibration: str | None = None,
+        decision_threshold: DecisionThreshold = None,
     ) -> None:
         self._store_parameters(locals())
 
     def _spec(self) -> ForestSpec:
-        if (method := vars(self).get("calibration")) is None:
-            return super()._spec()
-        if not self.bootstrap:
-            raise ValueError(
-                "calibration is learnt from out-of-bag rows, so it needs bootstrap=True."
-            )
-        return replace(super()._spec(), reducer=Calibrated(self.aggregation, method))
+        spec, method = super()._spec(), vars(self).get("calibration")
+        is_chosen = is_rule(vars(self).get("decision_threshold"))
+        if (method or is_chosen) and not self.bootstrap:
+            name = "calibration" if method else "decision_threshold"
+            raise ValueError(f"{name} is learnt from out-of-bag rows, so it needs bootstrap=True.")
+        reducer = Calibrated(self.aggregation, method) if method else spec.reducer
+        return replace(spec, reducer=reducer, chooses_threshold=is_chosen)
+
+    @property
+    def decision_threshold_(self) -> float | None:
+        """The least probability at which the second class is predicted, if there is a threshold."""
+        return self._fitted().reducer.threshold
 
     def predict(self, X: TableLike) -> Array:
-        """Return the most likely class of each row."""
+        """Return each row's most likely class, or the one that `decision_threshold_` gives."""
         forest = self._fitted()
         outcome, reducer = forest.classification, forest.reducer
         # Choosing chunk by chunk, the probabilities of all rows and classes never exist at once.
         choose = followed_by(
             reducer.reduction(forest.ensemble),
-            lambda found: outcome.most_likely(reducer.link(found)),
-            only_largest=reducer.name == reducer.summed,  # there is no link
+            lambda found: outcome.most_likely(decide(reducer.link(found), reducer.threshold)),
+            only_largest=reducer.predicts_largest_sum,
         )
         return outcome.labels_of(self._map_rows(forest, X, choose))
 

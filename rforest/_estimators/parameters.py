@@ -3,10 +3,11 @@
 import warnings
 from collections.abc import Callable
 from functools import cache
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.metrics import get_scorer_names
 from sklearn.utils import check_random_state
@@ -22,6 +23,7 @@ Seed: TypeAlias = int | np.random.RandomState | None
 Rules: TypeAlias = dict[str, list[object]]
 ClassWeight: TypeAlias = ClassWeights | str | None
 OobScore: TypeAlias = bool | str | Callable[..., float]
+DecisionThreshold: TypeAlias = float | str | Callable[..., float] | ArrayLike | None
 _Value = TypeVar("_Value")
 
 CLASSIFIER_GAINS = {
@@ -46,6 +48,10 @@ _RULES: Rules = {
     "n_jobs": [Integral, None],
     "max_samples": [None, Between(float, 0, None, "neither"), Between(Integral, 1, None, "left")],
     "oob_score": ["boolean", SCORER_NAMES, callable],
+    "decision_threshold": [
+        *(Between(Real, 0, 1, "both"), SCORER_NAMES, callable),
+        *(list, tuple, np.ndarray, None),
+    ],
     "replace": ["boolean"],
     "honest": ["boolean"],
     "max_features_per_tree": [

@@ -17,6 +17,7 @@ from .._input.containers import take_rows
 from .._model.fitted import KnownLeaves
 from .._model.out_of_bag import Estimates, HeldOut
 from .._model.outcomes import Classification, Outcome
+from .._model.thresholds import decide
 from .base import Estimator
 
 #: A scorer's name, ``scorer(estimator, X, y)``, ``metric(y_true, y_pred)``, or None for the score
@@ -36,27 +37,30 @@ class Scorer:
             scoring = own
         self._scorer = None if scoring is None else _read_scoring(model, scoring)
 
+    @property
+    def may_read_labels(self) -> bool:
+        return "predict" in (_response_methods(self._scorer) or ["predict"])
+
     def __call__(self, estimates: Estimates) -> float:
-        values, weights = estimates.values, estimates.weights
-        known = ~np.isnan(values[:, 0]) & (weights is None or weights > 0)
-        if not known.any():
+        if not (known := estimates.known).any():
             return np.nan
         rows = slice(None) if known.all() else np.flatnonzero(known)
-        values, targets = values[rows], estimates.targets.of_rows(rows)
+        decided, targets = estimates.values, estimates.targets.of_rows(rows)
+        if estimates.find_thresholds and self.may_read_labels:
+            decided = decide(decided, estimates.find_thresholds())
+        decided, weights = decided[rows], estimates.weights
         weights = None if weights is None else weights[rows]
         if self._metric is not None:
-            arguments = self.outcome.metric_arguments(values, targets)
+            arguments = self.outcome.metric_arguments(decided, targets)
             return self._metric(*arguments, **weighting(self._metric, weights))
         if self._scorer is None:
-            return self.outcome.score(values, targets, weights)
-        X = (
-            None if _response_methods(self._scorer) else estimates.X
-        )  # only a user's scorer reads it
+            return self.outcome.score(decided, targets, weights)
+        # Only a user's own scorer reads X.
+        X = None if _response_methods(self._scorer) else estimates.X
         X = X if X is None or isinstance(rows, slice) else take_rows(X, rows)
-        replay = _Replay(self, replace(estimates, values=values, targets=targets, X=X), rows)
-        return float(
-            self._scorer(replay, X, self.outcome.as_y(targets), **weighting(self._scorer, weights))
-        )
+        scored = replace(estimates, values=estimates.values[rows], targets=targets, X=X)
+        replay, y = _Replay(self, scored, decided, rows), self.outcome.as_y(targets)
+        return float(self._scorer(replay, X, y, **weighting(self._scorer, weights)))
 
     def sign(self, targets: Targets) -> int:
         """Return -1 for a loss, which perfect predictions make lower than shuffled ones."""
@@ -139,26 +143,30 @@ def _is_metric(scoring: object) -> bool:
 class _Replay:
     """Stands in for a model, and answers for the rows of X with their out-of-bag estimates."""
 
-    def __init__(self, scorer: Scorer, estimates: Estimates, rows: Array | slice) -> None:
+    def __init__(
+        self, scorer: Scorer, estimates: Estimates, decided: Array, rows: Array | slice
+    ) -> None:
         self._model, self._outcome = scorer.model, scorer.outcome
-        self._estimates, self._rows = estimates, rows
+        self._estimates, self._decided, self._rows = estimates, decided, rows
         vars(self).update(self._outcome.attributes())
 
     def __getattr__(self, name: str) -> object:
         found = getattr(self._model, name)
         if name.startswith("predict") and name != "predict_trees":
             return wraps(found)(partial(self._predict, name))
-        if name.startswith(("predict", "apply", "decision", "estimators_")):
+        if name.startswith(("predict", "apply", "decision_path", "decision_func", "estimators_")):
             raise ValueError(f"An out-of-bag score cannot use {name}, which would see every tree.")
         return found
 
     def score(self, X: object, y: object, sample_weight: Array | None = None) -> float:
-        return self._outcome.score(self._values_of(X), self._estimates.targets, sample_weight)
+        self._require_own(X)
+        return self._outcome.score(self._decided, self._estimates.targets, sample_weight)
 
     def _predict(self, method: str, X: object, *arguments: object, **options: object) -> object:
-        values, outcome = self._values_of(X), self._outcome
+        self._require_own(X)
+        values, outcome = self._estimates.values, self._outcome
         if method == "predict" and not (arguments or options):
-            return outcome.predictions(values)
+            return outcome.predictions(self._decided)
         if isinstance(outcome, Classification):
             return outcome.probabilities(values if method == "predict_proba" else np.log(values))
         if self._estimates.find_leaves is None:
@@ -170,13 +178,12 @@ class _Replay:
             KnownLeaves(leaves[:, self._rows].copy()), *arguments, **options
         )
 
-    def _values_of(self, X: object) -> Array:
+    def _require_own(self, X: object) -> None:
         if X is not self._estimates.X:
             raise ValueError(
                 "Out-of-bag predictions exist only for the very X that the scorer is given. "
                 "Predict on that, and then select from the result."
             )
-        return self._estimates.values
 
 
 def refuse_unscorable(outcome: Outcome) -> None:
@@ -187,7 +194,9 @@ def refuse_unscorable(outcome: Outcome) -> None:
         )
 
 
-def out_of_bag_results(model: Estimator, rows: HeldOut) -> dict[str, object]:
+def out_of_bag_results(
+    model: Estimator, rows: HeldOut, with_thresholds: Callable[[Estimates], Estimates]
+) -> dict[str, object]:
     """Return `oob_score_`, and the estimates that it comes from."""
     estimates, outcome = rows.estimates, rows.forest.outcome
     values = rows.forest.reducer.link_for_training_rows(estimates)(estimates.values)
@@ -199,7 +208,7 @@ def out_of_bag_results(model: Estimator, rows: HeldOut) -> dict[str, object]:
             stacklevel=5,
         )
     results: dict[str, object] = {
-        "oob_score_": Scorer(model, outcome)(replace(estimates, values=values))
+        "oob_score_": Scorer(model, outcome)(with_thresholds(replace(estimates, values=values)))
     }
     if not isinstance(outcome, Classification):
         return results | {"oob_prediction_": outcome.predictions(values)}

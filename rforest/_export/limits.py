@@ -15,6 +15,8 @@ def require_exportable(forest: FittedForest, model: object) -> FittedForest:
             f"This {type(model).__name__} cannot be exported, since it predicts by the "
             f"{forest.reducer.description} of its trees. To deploy it, use rforest.save or pickle."
         )
+    if forest.reducer.threshold is not None:
+        raise ExportError("This export would ignore decision_threshold. Set that to None first.")
     for name in "predict", "predict_proba":
         module = getattr(getattr(model, name, None), "__module__", "rforest")
         if module.partition(".")[0] != "rforest":

@@ -18,7 +18,6 @@ from .reducers import Aggregation
 # A sigmoid reads log((share + offset) / (1 - share + offset)). A large offset makes that linear in
 # the share, as scikit-learn has it up to 1.9, and a small one the logit, as it has from 1.10.
 _OFFSETS = (0.01, 0.1, 10.0)
-_N_FOLDS = 10
 _NEWTON_STEPS, _TOLERANCE = 50, 1e-12
 
 
@@ -40,7 +39,7 @@ class Calibrated(Aggregation, name="calibrated"):
     def learnt_from(self, estimates: Estimates, may_use: Array | bool = True) -> Self:
         shares, weights, targets = estimates.values, estimates.weights, estimates.targets
         weights = np.ones(len(shares)) if weights is None else weights
-        known = ~np.isnan(shares[:, 0]) & (weights > 0) & may_use
+        known = estimates.known & may_use
         if not known.any():
             raise ValueError(
                 "calibration is learnt from out-of-bag rows, but every tree drew every row. Set "
@@ -81,9 +80,8 @@ class Calibrated(Aggregation, name="calibrated"):
         self.link(estimates.values[:0])
         if self.method == "sigmoid":
             return self.link
-        folds, weights = _stratified_folds(estimates), estimates.weights
-        known = ~np.isnan(estimates.values[:, 0]) & (weights is None or weights > 0)
-        if not np.ptp(folds[known]):
+        folds = estimates.stratified_folds()
+        if not np.ptp(folds[estimates.known]):
             return self.link
         of_others = {fold: self.learnt_from(estimates, folds != fold) for fold in np.unique(folds)}
 
@@ -107,15 +105,6 @@ class Calibrated(Aggregation, name="calibrated"):
                 is_sound = is_array(curve, "f", 2, None) and is_rising(curve[0])
                 is_sound = is_sound and ((curve[1] > 0) & (curve[1] <= 1)).all()
             require(is_sound, "a calibration curve is malformed")
-
-
-def _stratified_folds(estimates: Estimates) -> Array:
-    """Deal out the units, or else the rows, class by class."""
-    labels = estimates.targets.values[:, 0]
-    units = np.arange(len(labels)) if estimates.units is None else estimates.units
-    _, firsts, units = np.unique(units, return_index=True, return_inverse=True)
-    turns = np.random.default_rng(0).random(len(firsts))
-    return (np.lexsort([turns, labels[firsts]]).argsort() % _N_FOLDS)[units]
 
 
 def _merge_ties(shares: Array, is_class: Array, weights: Array) -> tuple[Array, Array, Array]:

@@ -15,6 +15,7 @@ from .._forest.types import Array, Matrix
 from .._input.schema import Schema
 from .outcomes import Classification, Outcome
 from .reducers import Reducer
+from .thresholds import decide
 
 
 class KnownLeaves(NamedTuple):
@@ -79,6 +80,14 @@ class FittedForest:
         if "ensemble" in vars(self):
             other.ensemble = self.ensemble
         return other
+
+    def with_threshold(self, threshold: float | None) -> "FittedForest":
+        reducer = self.reducer.following({"decision_threshold": threshold})
+        return self.with_rules(self.outcome, reducer)
+
+    def predictions(self, values: Array) -> Array:
+        """Turn values, after the link, into what `predict` returns."""
+        return self.outcome.predictions(decide(values, self.reducer.threshold))
 
     def with_trees(self, trees: Sequence[Tree], bags: Sequence[Bag]) -> "FittedForest":
         """Return the forest with these trees added."""

@@ -1,7 +1,7 @@
 """The training rows, as the trees that held them out see them."""
 
 from collections.abc import Callable, Container
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -15,6 +15,7 @@ from .._forest.targets import Targets
 from .._forest.types import Array
 from .._input.containers import TableLike
 from .fitted import FittedForest
+from .thresholds import Thresholds
 from .training_data import TrainingData
 
 # A score is unfair if rows that hold this share of the weight, of their class or of all rows, are
@@ -24,6 +25,7 @@ _FEWEST_TREES = 5
 # Copies are lost whatever their targets, so the other rows still give a true score.
 _MOST_COPIES_LOST = 0.5
 _ROWS_NAMED = 5
+_N_FOLDS = 10
 
 
 class UnknownBagsError(ValueError):
@@ -41,6 +43,21 @@ class Estimates:
     X: TableLike | None = None  # as the user gave it
     #: Gives a forest and the rows' leaves in it, for scorers that need quantiles or curves.
     find_leaves: Callable[[], tuple[FittedForest, Array]] | None = None
+    #: Gives the thresholds between two classes, for scorers that need labels.
+    find_thresholds: Callable[[], Thresholds] | None = None
+
+    @property
+    def known(self) -> Array:
+        """Flags the rows that have both values and weight."""
+        return ~np.isnan(self.values[:, 0]) & (self.weights is None or self.weights > 0)
+
+    def stratified_folds(self) -> Array:
+        """Deal out the units, or else the rows, class by class."""
+        labels = self.targets.values[:, 0]
+        units = np.arange(len(labels)) if self.units is None else self.units
+        _, firsts, units = np.unique(units, return_index=True, return_inverse=True)
+        turns = np.random.default_rng(0).random(len(firsts))
+        return (np.lexsort([turns, labels[firsts]]).argsort() % _N_FOLDS)[units]
 
 
 class HeldOut:
@@ -52,6 +69,11 @@ class HeldOut:
     def estimates(self) -> Estimates:
         """Every row's values, before the link."""
         raise NotImplementedError
+
+    @property
+    def linked(self) -> Estimates:
+        """The same after the link, as `predict_proba` would give them."""
+        return replace(self.estimates, values=self.forest.reducer.link(self.estimates.values))
 
     def sample(self, reader: Callable[[Ensemble], Reduction], most_rows: int) -> Estimates | None:
         """Reduce the leaves of some random rows with weight; None if no tree holds rows out."""

@@ -82,7 +82,9 @@ class Quantiles(Reducer, name="quantiles"):
         with suppress(UnknownBagsError):  # quantiles need no calibration
             sample = rows.sample(partial(read_quantiles, quantiles=_SPREAD_QUANTILES), _MOST_ROWS)
             if sample is not None and not np.isnan(sample.values).all():
-                return replace(self, n_trees=len(rows.forest.trees), **_calibrate(sample))
+                spreads, multiples = _calibrate(sample)
+                n_trees = len(rows.forest.trees)
+                return replace(self, n_trees=n_trees, least_spreads=spreads, multiples=multiples)
         return self
 
     def intervals(self, ensemble: Ensemble, coverage: float) -> Reduction:
@@ -146,7 +148,7 @@ def check_quantiles(quantiles: ArrayLike, name: str) -> Array:
     return values.astype(np.float64)
 
 
-def _calibrate(sample: Estimates) -> dict[str, Array]:
+def _calibrate(sample: Estimates) -> tuple[Array, Array]:
     known = ~np.isnan(sample.values[:, 0, 0])
     weights = np.ones(len(known)) if sample.weights is None else sample.weights
     quantiles, weights = sample.values[known], (weights / weights.max())[known]
@@ -158,7 +160,7 @@ def _calibrate(sample: Estimates) -> dict[str, Array]:
         errors, np.where(errors > 0, above, -below), out=np.zeros_like(errors), where=errors != 0
     )
     evened = np.column_stack([_without_weights(output, weights) for output in multiples.T])
-    return {"least_spreads": least_spreads, "multiples": evened}
+    return least_spreads, evened
 
 
 def _without_weights(values: Array, weights: Array) -> Array:

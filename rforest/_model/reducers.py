@@ -2,13 +2,13 @@
 
 import copy
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Self, TypeAlias
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, ClassVar, Self, TypeAlias, cast
 
 import numpy as np
 
 from .._forest.predict.ensemble import Ensemble, Reduction
-from .._forest.stored import Stored
+from .._forest.stored import Stored, is_number
 from .._forest.tree import Shape
 from .._forest.types import Array, Matrix
 
@@ -37,6 +37,10 @@ class Reducer(Stored):
     #: Whether the mean of the trees' values means anything before the link.
     has_plain_mean: ClassVar[bool] = True
 
+    #: The second of two classes is predicted where its probability, after the link, is at least
+    #: this. None is for the most likely class.
+    threshold: float | None = field(default=None, kw_only=True)
+
     @property
     def name(self) -> str:
         """How the trees are combined. "mean" and "vote" say that a prediction is such a sum."""
@@ -53,6 +57,11 @@ class Reducer(Stored):
     def summed(self) -> str | None:
         """What the reduction adds up over the trees: "mean" for values, "vote", or nothing."""
         return None
+
+    @property
+    def predicts_largest_sum(self) -> bool:
+        """Whether a row's class is the one to which the trees add most, with no step after that."""
+        return self.threshold is None and self.name in ("mean", "vote")
 
     def prepare(self, X: Matrix) -> Matrix:
         """Return the features of new rows as the trees are to see them."""
@@ -88,11 +97,14 @@ class Reducer(Stored):
         return self.link
 
     def following(self, parameters: Mapping[str, object]) -> Self:
-        """Return a copy with an estimator's values of the `parameters`."""
+        """Return a copy with an estimator's values of the `parameters`, and any given threshold."""
         other = copy.copy(self)
         vars(other).update(
             {name: parameters[name] for name in self.parameters if name in parameters}
         )
+        given = parameters.get("decision_threshold", self.threshold)
+        if given is None or is_number(given):  # a rule needs rows, so it waits for the next fit
+            vars(other)["threshold"] = given if given is None else float(cast(float, given))
         return other
 
     def check_for(self, shape: Shape) -> None:

@@ -106,6 +106,8 @@ class ForestSpec:
     reducer: Reducer
     #: If given, trees are grown in stages on the gradients of a loss, and not side by side on y.
     boosting: Boosting | None = None
+    #: Whether held-out rows choose a threshold between two classes.
+    chooses_threshold: bool = False
 
     columns: Columns = field(default_factory=Columns)
     growth: Growth = field(default_factory=Growth)
@@ -120,7 +122,7 @@ class ForestSpec:
     @property
     def needs_out_of_bag(self) -> bool:
         """Whether the fit relies on every kind of row being out of some bags."""
-        return self.sampler.is_scored or self.reducer.learns_out_of_bag
+        return self.sampler.is_scored or self.reducer.learns_out_of_bag or self.chooses_threshold
 
 
 def count_columns(setting: float | str | None, n_columns: int) -> int:

@@ -13,6 +13,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection import ParameterGrid
 
 from .._estimators.access import finish_fit, seeds_of, spec_of
+from .._estimators.decisions import Decision
 from .._estimators.ensemble import Forest
 from .._estimators.scoring import Scorer, Scoring, refuse_unscorable
 from .._forest.grow.backends import count_threads
@@ -80,7 +81,8 @@ class Candidate:
             lambda: (self._held_out().forest, find_leaves()),
         )
         values = reducer.learnt_from(found).link_for_training_rows(found)(values)
-        return self.sign * self.scorer(replace(found, values=values, weights=self.score_weights))
+        found = Decision(self.model, data.outcome).for_training_rows(replace(found, values=values))
+        return self.sign * self.scorer(replace(found, weights=self.score_weights))
 
     def fitted_model(self) -> Forest:
         """Return the complete candidate."""
@@ -203,7 +205,7 @@ def _scorable_spec(model: Forest) -> ForestSpec:
 def _family_key(model: Forest, spec: ForestSpec, settings: Settings) -> Key:
     """Return what candidates must have in common to share trees."""
     parameters = model.get_params(deep=False) | {"max_features": settings.max_features}
-    del parameters["n_estimators"]
+    parameters |= dict.fromkeys(["n_estimators", "decision_threshold"])
     # A shallower tree's leaves hold the means of a deeper one's nodes, unless other rows fill them.
     is_plain_mean = spec.reducer.summed == "mean" and not (
         spec.payload or spec.sampler.growing_share

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Bunch, check_random_state, check_scalar
 
 from .._estimators.access import out_of_bag_of
+from .._estimators.decisions import Decision
 from .._estimators.ensemble import Forest
 from .._estimators.parameters import Seed
 from .._estimators.scoring import Scorer, Scoring
@@ -139,13 +140,12 @@ class _Score:
     """Scores the trees' values as the fit scored them: calibrated, and by the rows' weights."""
 
     def __init__(self, model: Forest, rows: OutOfBag, scoring: Scoring) -> None:
-        self._forest, self._estimates = rows.forest, rows.estimates
-        self._scorer = Scorer(model, rows.forest.outcome, scoring)
+        self._forest, outcome = rows.forest, rows.forest.outcome
+        self._scorer = Scorer(model, outcome, scoring)
         self._link = rows.forest.reducer.link_for_training_rows(rows.estimates)
-        self.sign = self._scorer.sign(rows.estimates.targets)
-        self.baseline = self._scorer(
-            replace(rows.estimates, values=self._link(rows.estimates.values))
-        )
+        linked = replace(rows.estimates, values=self._link(rows.estimates.values))
+        self._estimates = Decision(model, outcome).for_training_rows(linked)
+        self.sign, self.baseline = self._scorer.sign(linked.targets), self._scorer(self._estimates)
 
     def __call__(self, values: Array, find_leaves: Callable[[], Array]) -> float:
         return self._scorer(

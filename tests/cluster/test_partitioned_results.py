@@ -152,3 +152,15 @@ def test_predictions_are_lazy_arrays_of_the_right_shape_and_type():
         assert_array_equal(lazy.compute(), expected)
     with pytest.raises(ValueError, match="decision_path gives a tuple"):
         rforest.dask.predict(model, da.from_array(X), "decision_path")
+
+
+def test_a_threshold_is_chosen_on_the_rows_of_all_partitions():
+    rng = np.random.default_rng(0)
+    X = rng.random((4000, 2))
+    y = (rng.random(4000) < X[:, 0]).astype(int)
+    model = rforest.RandomForestClassifier(
+        30, min_samples_leaf=50, decision_threshold=[[0, 1], [4, 0]], random_state=0
+    )
+    assert_allclose(fit(model, X[y.argsort()], np.sort(y)).decision_threshold_, 0.2, atol=0.1)
+    expected = model.predict_proba(X)[:, 1] >= model.decision_threshold_
+    assert_array_equal(rforest.dask.predict(model, da.from_array(X, (1000, -1))), expected)
