@@ -5,12 +5,28 @@ import onnx
 import onnxruntime
 import pandas as pd
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_outlier_detector
 
 _TYPES = {"tensor(float)": "f4", "tensor(double)": "f8", "tensor(int64)": "i8", "tensor(bool)": "?"}
 
 
+def in_seconds(X):
+    """Return a table whose dates, times and durations are as a graph takes them."""
+    if not isinstance(X, pd.DataFrame):
+        return X
+    X = X.copy()
+    for name, cells in X.items():
+        if cells.dtype.kind == "M":
+            cells = cells - pd.Timestamp(0, unit="s", tz=cells.dt.tz and "UTC")
+        elif pd.api.types.infer_dtype(cells) == "time":
+            cells = pd.to_timedelta(cells.map(str, na_action="ignore"))
+        if cells.dtype.kind == "m":
+            X[name] = cells.to_numpy() / np.timedelta64(1, "s")
+    return X
+
+
 def run_onnx(exported, X):
+    X = in_seconds(X)
     onnx.checker.check_model(exported, full_check=True)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
@@ -29,6 +45,11 @@ def run_onnx(exported, X):
 
 def assert_predicts_the_same(model, exported, X, tolerance=1e-11):
     found, expected = run_onnx(exported, X), model.predict(X)
+    if is_outlier_detector(model):
+        assert_array_equal(found[0], expected[:, None])
+        for scores, method in zip(found[1:], ["decision_function", "score_samples"], strict=False):
+            assert_allclose(scores, getattr(model, method)(X)[:, None], 0, tolerance)
+        return
     if not is_classifier(model):
         assert_allclose(found[0].reshape(expected.shape), expected, tolerance, tolerance)
         return

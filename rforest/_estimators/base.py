@@ -16,7 +16,6 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._export import sklearn_model
-from .._export.limits import require_exportable
 from .._forest.explain.dependence import Grid, average_by_recursion
 from .._forest.explain.mean import TreeMean
 from .._forest.grow.backends import count_threads
@@ -125,9 +124,10 @@ class Estimator(KnownToSkl2onnx, Base):
     def to_onnx(self) -> ModelProto:
         """Return an ONNX model that predicts the same. This needs the ``onnx`` extra.
 
-        A model whose columns all hold numbers takes one float64 matrix, ``X``. Any other takes one
-        input of shape (rows, 1) per column, under the column's name: text for levels that are text.
-        A regressor gives ``variable``, and a classifier ``label`` and ``probabilities``.
+        A model without text takes one float64 matrix, ``X``. Any other takes one input of shape
+        (rows, 1) per column, under the column's name. Dates are seconds since 1970, and times and
+        durations are seconds. A regressor gives ``variable``, a classifier ``label`` and
+        ``probabilities``, and an isolation forest ``label``, ``scores`` and ``score_samples``.
 
         Returns
         -------
@@ -136,11 +136,11 @@ class Estimator(KnownToSkl2onnx, Base):
         Raises
         ------
         ValueError
-            If ONNX cannot express the model, as with dates or quantiles.
+            If ONNX cannot express the model, as with quantiles.
         """
         from .._export.onnx.standalone import to_onnx
 
-        return to_onnx(require_exportable(self._fitted(), self), type(self).__name__)
+        return to_onnx(self._fitted(), self)
 
     # Fitting
 

@@ -18,11 +18,11 @@ from skl2onnx.common.data_types import (
     SequenceType,
     StringTensorType,
 )
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, OutlierMixin
 
-from .._export.limits import ExportError, require_exportable
+from .._export.limits import ExportError
 from .._export.onnx.graph import TEXT, Graph, Input
-from .._export.onnx.predictions import add_predictions, label_table, output_shapes
+from .._export.onnx.predictions import add_predictions, outputs_of
 from .._input.schema import Schema
 from .access import forest_of
 from .base import Estimator
@@ -59,6 +59,10 @@ def register(kind: type) -> None:
         parser, options = _parse_search, "passthrough"
     elif issubclass(kind, ClassifierMixin):
         parser, options = _parse_classifier, _CLASSIFIER_OPTIONS
+        if hasattr(kind, "decision_function"):  # which meta-estimators prefer to probabilities
+            options = _CLASSIFIER_OPTIONS | {"raw_scores": [True, False]}
+    elif issubclass(kind, OutlierMixin):
+        parser, options = _parse_detector, {"score_samples": [True, False]}
     skl2onnx.update_registered_converter(
         kind, f"Rforest{kind.__name__}", _declare_outputs, _convert, parser=parser, options=options
     )
@@ -87,25 +91,48 @@ def _parse_classifier(
     return outputs
 
 
+def _parse_detector(
+    scope: Scope, model: BaseEstimator, inputs: list[Variable], custom_parsers: object = None
+) -> list[Variable]:
+    """skl2onnx heeds the option `score_samples` only for scikit-learn's own class."""
+    outputs = skl2onnx._parse._parse_sklearn_simple_model(scope, model, inputs, custom_parsers)
+    if scope.get_options(model, {"score_samples": False})["score_samples"]:
+        outputs.append(scope.declare_local_variable("score_samples", type(outputs[-1].type)()))
+    return outputs
+
+
 def _declare_outputs(operator: Operator) -> None:
-    forest = require_exportable(forest_of(operator.raw_operator), operator.raw_operator)
-    for output, shape in zip(operator.outputs, output_shapes(forest), strict=True):
-        output.type.shape = shape
-    if forest.outcome.classes:
-        is_text = label_table(forest.outcome.classes)[0].dtype == TEXT
-        label_type = StringTensorType if is_text else Int64TensorType
-        operator.outputs[0].set_type(label_type(operator.outputs[0].type.shape))
+    model = operator.raw_operator
+    for output, wanted in zip(operator.outputs, outputs_of(forest_of(model), model), strict=False):
+        output.type.shape = wanted.shape
+        if wanted.label_type is not None:
+            label_type = StringTensorType if wanted.label_type == TEXT else Int64TensorType
+            output.set_type(label_type(wanted.shape))
 
 
 def _convert(scope: Scope, operator: Operator, container: ModelComponentContainer) -> None:
-    forest = require_exportable(forest_of(operator.raw_operator), operator.raw_operator)
+    model = operator.raw_operator
+    forest, dtype = forest_of(model), _dtype_of(operator.outputs[-1])
+    if forest.reducer.threshold is not None:
+        _refuse_other_classifiers(scope)
     graph = Graph(container.add_node, scope.get_unique_variable_name, container.target_opset)
     graph.n_bytes = _BYTES_SO_FAR.get(container, 0)
     inputs = _inputs_of(operator.inputs, forest.schema)
-    results = add_predictions(graph, forest, inputs, _dtype_of(operator.outputs[-1]))
+    raw_scores = (container.get_options(model) or {}).get("raw_scores", False)
+    results = add_predictions(graph, forest, model, inputs, dtype, raw_scores)
     _BYTES_SO_FAR[container] = graph.n_bytes
-    for result, output in zip(results, operator.outputs, strict=True):
+    for result, output in zip(results, operator.outputs, strict=False):
         graph.name(result, output.full_name)
+
+
+def _refuse_other_classifiers(scope: Scope) -> None:
+    """skl2onnx's votes and stacks make their labels from their members' probabilities."""
+    for other in (operator.raw_operator for operator in scope.operators.values()):
+        if isinstance(other, ClassifierMixin) and not isinstance(other, Estimator):
+            raise ExportError(
+                f"skl2onnx would ignore a decision_threshold inside a {type(other).__name__}. "
+                "Set it to None, or export the forest alone, in a pipeline or in a search."
+            )
 
 
 def _inputs_of(variables: Sequence[Variable], schema: Schema) -> list[Input]:

@@ -1,23 +1,23 @@
 """What no export can express, and the error that says so."""
 
 from .._model.fitted import FittedForest
-from .._model.reducers import Aggregation
+from .._model.reducers import Aggregation, Reducer
 
 
 class ExportError(ValueError, AttributeError):
     """The export would be another model. As with NotFittedError, `hasattr` then says no."""
 
 
-def require_exportable(forest: FittedForest, model: object) -> FittedForest:
-    """Every export starts here, so a forest that predicts in another way is refused here."""
-    if type(forest.reducer) is not Aggregation:
+def require_exportable(
+    forest: FittedForest, model: object, reducers: tuple[type[Reducer], ...] = (Aggregation,)
+) -> FittedForest:
+    """Every export starts here, with the reducers that it can follow. A subclass is another one."""
+    if type(forest.reducer) not in reducers:
         raise ExportError(
-            f"This {type(model).__name__} cannot be exported, since it predicts by the "
-            f"{forest.reducer.description} of its trees. To deploy it, use rforest.save or pickle."
+            f"This {type(model).__name__} cannot be exported in this form, since it predicts by "
+            f"the {forest.reducer.description} of its trees. rforest.save takes every model."
         )
-    if forest.reducer.threshold is not None:
-        raise ExportError("This export would ignore decision_threshold. Set that to None first.")
-    for name in "predict", "predict_proba":
+    for name in "predict", "predict_proba", "decision_function", "score_samples":
         module = getattr(getattr(model, name, None), "__module__", "rforest")
         if module.partition(".")[0] != "rforest":
             raise ExportError(

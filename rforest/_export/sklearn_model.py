@@ -50,6 +50,11 @@ def to_sklearn(
             "scikit-learn's forests only average; they cannot give "
             f"aggregation={forest.reducer.name!r}."
         )
+    if forest.reducer.threshold is not None:
+        raise ExportError(
+            "scikit-learn's forests have no decision_threshold. Set it to None, and put the copy "
+            f"in a FixedThresholdClassifier with threshold={forest.reducer.threshold}."
+        )
     for column in () if schema.is_numeric else range(schema.n_columns):
         if reason := column_obstacle(schema, column):
             raise ExportError(reason)

@@ -78,7 +78,7 @@ class Schema:
         return Schema(len(kinds), {index: kind for index, kind in enumerate(kinds) if kind})
 
     @cached_property
-    def _dates_with_parts(self) -> list[tuple[int, Dates]]:
+    def dates_with_parts(self) -> list[tuple[int, Dates]]:
         by_column = sorted(self.kinds.items())
         return [
             (index, kind) for index, kind in by_column if isinstance(kind, Dates) and kind.parts
@@ -86,7 +86,7 @@ class Schema:
 
     @cached_property
     def _parts(self) -> list[tuple[int, str]]:
-        return [(index, part) for index, kind in self._dates_with_parts for part in kind.parts]
+        return [(index, part) for index, kind in self.dates_with_parts for part in kind.parts]
 
     @cached_property
     def n_features(self) -> int:
@@ -227,7 +227,7 @@ class Schema:
         features: list[object] = []
         for cells in rows:
             row: list[Any] = list(cells)
-            for index, kind in self._dates_with_parts:
+            for index, kind in self.dates_with_parts:
                 row[index] = kind.read(date := row[index])
                 row += kind.parts_of_one(row[index], date)
             for index, read in self._readers:

@@ -5,6 +5,7 @@ Dates and times count to the microsecond: float64 holds little more.
 
 import calendar
 import datetime as dt
+from bisect import bisect_left
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
@@ -18,8 +19,12 @@ HOUR, DAY = 3600, 86400
 _EPOCH = dt.datetime(1970, 1, 1)
 _UTC_EPOCH = _EPOCH.replace(tzinfo=dt.UTC)
 _DAYS_IN_400_YEARS = 146097  # after which the calendar repeats
+CALENDAR_CYCLE, FIRST_WEEKDAY = _DAYS_IN_400_YEARS * DAY, _EPOCH.weekday()
+# No zone changes its clocks before 1800, and from 2100 on each follows one rule for every year.
+_ZONES_BEGIN, ZONES_SETTLED = -62091 * DAY, 47482 * DAY
+_SHORTEST_OFFSET = 3 * DAY  # every offset in the IANA database lasts longer
 # Zones are looked up only for days that `datetime` can show in any of them.
-_FIRST_SECOND, _LAST_SECOND = -719160 * DAY, 2932894 * DAY
+_FIRST_SECOND, LAST_SECOND = -719160 * DAY, 2932894 * DAY
 
 _Whole = TypeVar("_Whole", int, Array)
 
@@ -47,7 +52,7 @@ def seconds_of_time(time: dt.time) -> float:
 
 
 def date_at(seconds: float, zone: str | None) -> dt.datetime:
-    since = dt.timedelta(seconds=min(max(seconds, _FIRST_SECOND), _LAST_SECOND))
+    since = dt.timedelta(seconds=min(max(seconds, _FIRST_SECOND), LAST_SECOND))
     return _EPOCH + since if zone is None else (_UTC_EPOCH + since).astimezone(zone_named(zone))
 
 
@@ -85,13 +90,29 @@ def offsets_at(seconds: Array, zone: str | None) -> Array:
     return offsets
 
 
+@cache
+def clock_changes(zone: str) -> tuple[Array, Array]:
+    """Return the seconds at which each of a zone's offsets starts, and the offsets.
+
+    The first holds for all earlier times. Those from `ZONES_SETTLED` on repeat with the calendar.
+    """
+    starts, offsets = [_ZONES_BEGIN], [offset_at(_ZONES_BEGIN, zone)]
+    for end in range(_ZONES_BEGIN, ZONES_SETTLED + CALENDAR_CYCLE, _SHORTEST_OFFSET):
+        while offset_at(end, zone) != offsets[-1]:
+            span = range(max(end - _SHORTEST_OFFSET, starts[-1]), end + 1)
+            change = bisect_left(span, True, key=lambda at: offset_at(at, zone) != offsets[-1])
+            starts.append(span[change])
+            offsets.append(offset_at(span[change], zone))
+    return np.array(starts, np.int64), np.array(offsets, np.int64)
+
+
 def offset_of(date: Any) -> int:
     offset = getattr(date, "tzinfo", None) and date.utcoffset()
     return int(offset.total_seconds()) if offset else 0
 
 
 @cache
-def _months_and_days() -> Array:
+def months_and_days() -> Array:
     """Return 100 * month + day for each day from 1970 on. Leap years do not shift this number."""
     days = np.arange(_DAYS_IN_400_YEARS).astype("M8[D]")
     months = days.astype("M8[M]")
@@ -103,7 +124,7 @@ def _hour(local: _Whole) -> _Whole:
 
 
 def _weekday(local: _Whole) -> _Whole:
-    return (local // DAY + _EPOCH.weekday()) % 7
+    return (local // DAY + FIRST_WEEKDAY) % 7
 
 
 def _day_of_month(local: _Whole) -> _Whole:
@@ -111,7 +132,7 @@ def _day_of_month(local: _Whole) -> _Whole:
 
 
 def _day_of_year(local: _Whole) -> _Whole:
-    return _months_and_days()[local // DAY % _DAYS_IN_400_YEARS]
+    return months_and_days()[local // DAY % _DAYS_IN_400_YEARS]
 
 
 def _describe_day_of_year(number: int) -> str:

@@ -28,7 +28,7 @@ NEUTRAL_SCORE = -0.5  # of a row whose paths are as long as expected
 _AUTO_SAMPLES = 256  # the paper's choice
 _DECIMALS = 12  # keeps the rounding of a sum from making an average row an outlier
 # Time goes on, so a date up to this long after the training data is no sign of an outlier.
-_YEARS_AHEAD = 10 * 365.25 * DAY
+YEARS_AHEAD = 10 * 365.25 * DAY
 _CYCLES = {"hour": 24, "weekday": 7}  # the calendar parts in which a value can be rare
 _RARE_SHARE = 1 / 4  # of an even share
 
@@ -154,7 +154,7 @@ class MeanPathLength(Aggregation, name="mean path length"):
     def prepare(self, X: Matrix) -> Matrix:
         for column, median, last in self.date_ranges:
             dates = X[:, column]
-            dates[(last < dates) & (dates <= last + _YEARS_AHEAD)] = median
+            dates[(last < dates) & (dates <= last + YEARS_AHEAD)] = median
         return X
 
     def scores(self, lengths: Array) -> Array:
@@ -174,4 +174,4 @@ class MeanPathLength(Aggregation, name="mean path length"):
 def _median_and_last(dates: Array) -> tuple[float, float]:
     """A placeholder in the far future, such as 9999-12-31, does not count as the last date."""
     median, late = np.nanpercentile(dates, [50, 90])
-    return float(median), float(dates[dates <= late + _YEARS_AHEAD].max())
+    return float(median), float(dates[dates <= late + YEARS_AHEAD].max())

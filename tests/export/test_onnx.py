@@ -127,10 +127,9 @@ def test_what_onnx_cannot_express_is_refused_with_the_reason():
     X, y = visits()
     numbers, bins = X[["price"]], pd.DataFrame({"band": pd.cut(y, 3, ordered=True)})
     refused = {
-        "column 'day'": small(rforest.RandomForestRegressor).fit(X, y),
+        "leaf indicators": rforest.RandomTreesEmbedding(2).fit(numbers),
         "quantiles": small(rforest.RandomForestQuantileRegressor).fit(numbers, y),
         "labels": rforest.DecisionTreeClassifier().fit(numbers, X["day"].to_numpy()),
-        "calibrated": rforest.RandomForestClassifier(calibration="sigmoid").fit(numbers, y > 0),
         "rforest.save": rforest.RandomSurvivalForest(2).fit(
             numbers, pd.DataFrame({"event": y > 0, "time": abs(y)})
         ),

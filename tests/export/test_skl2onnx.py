@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn.ensemble
-from export_samples import fitted, flats, timestamps
+from export_samples import fitted, flats, timestamps, visits
 from isolation import run
-from numpy.testing import assert_array_equal
-from onnx_runs import assert_predicts_the_same, run_onnx
+from numpy.testing import assert_allclose, assert_array_equal
+from onnx_runs import assert_predicts_the_same, in_seconds, run_onnx
 from samples import DROP_INS, data_for, small, with_gaps
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
@@ -28,6 +28,7 @@ from rforest.model_selection import OutOfBagSearch
 skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)
 
 CLASSIFIER, REGRESSOR = small(rforest.RandomForestClassifier), small(rforest.RandomForestRegressor)
+BOOSTED = rforest.BoostedForestClassifier(max_iter=3, random_state=0)
 
 
 def check(model, X, sample=None, **arguments):
@@ -143,10 +144,8 @@ def test_a_search_passes_its_options_on():
 @pytest.mark.parametrize(
     "model",
     [
-        rforest.IsolationForest(n_estimators=2),
         rforest.RandomTreesEmbedding(2),
         rforest.RandomForestQuantileRegressor(2),
-        rforest.RandomForestClassifier(30, calibration="isotonic", random_state=0),
     ],
     ids=lambda model: type(model).__name__,
 )
@@ -156,6 +155,80 @@ def test_models_that_are_more_than_their_leaves_are_refused(model):
     for export in model.to_sklearn, model.to_onnx, lambda: skl2onnx.to_onnx(model, X[:1]):
         with pytest.raises(ValueError, match=r"rforest\.save"):
             export()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    "model",
+    [
+        rforest.IsolationForest(n_estimators=9, random_state=0),
+        rforest.RandomForestClassifier(30, calibration="isotonic", random_state=0),
+        rforest.RandomForestClassifier(30, calibration="sigmoid", random_state=0),
+        rforest.BoostedForestRegressor(max_iter=3, random_state=0),
+        BOOSTED,
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_models_that_are_more_than_a_mean(model, dtype):
+    X, y = data_for(CLASSIFIER)
+    X = X.astype(dtype)
+    check(make_pipeline(clone(model)).fit(X, y), X)
+    check(clone(model).fit(X, y), X, target_opset={"": 11, "ai.onnx.ml": 1})
+
+
+def test_outlier_scores_are_those_of_a_scikit_learn_forest():
+    X = data_for(CLASSIFIER)[0].astype(np.float32)
+    ours, theirs = (
+        one.IsolationForest(n_estimators=2).fit(X) for one in (rforest, sklearn.ensemble)
+    )
+    for options in {}, {"score_samples": True}:
+        arguments = {"options": options, "target_opset": {"": 18, "ai.onnx.ml": 3}}
+        found, expected = (skl2onnx.to_onnx(one, X, **arguments).graph for one in (ours, theirs))
+        assert [one.name for one in found.output] == [one.name for one in expected.output]
+        assert found.output[:2] == expected.output[:2]  # their third declares no shape
+        check(ours, X, **arguments)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_meta_estimators_get_the_log_odds_of_a_boosted_forest(n_classes):
+    X, y = data_for(CLASSIFIER, n_classes=n_classes)
+    X = X.astype(np.float32)
+    for meta in (
+        CalibratedClassifierCV(BOOSTED, cv=2),
+        OneVsRestClassifier(BOOSTED),
+        sklearn.ensemble.StackingClassifier([("forest", BOOSTED)], cv=2),
+    ):
+        check(meta.fit(X, y), X)
+    model = clone(BOOSTED).fit(X, y)
+    _, found = run_onnx(
+        skl2onnx.to_onnx(model, X, options={"raw_scores": True, "zipmap": False}), X
+    )
+    assert_allclose(found[:, 1] if n_classes == 2 else found, model.decision_function(X), 0, 1e-6)
+
+
+def test_a_threshold_decides_the_label_or_is_refused():
+    X, y = data_for(CLASSIFIER, n_classes=2)
+    X, model = X.astype(np.float32), clone(CLASSIFIER).set_params(decision_threshold=0.25)
+    for one in model, make_pipeline(model), GridSearchCV(model, {}, cv=2):
+        assert_array_equal(run_onnx(skl2onnx.to_onnx(one.fit(X, y), X), X)[0], model.predict(X))
+    for meta in (
+        sklearn.ensemble.VotingClassifier([("forest", model)], flatten_transform=False),
+        sklearn.ensemble.StackingClassifier([("forest", CLASSIFIER)], model, cv=2),
+    ):
+        with pytest.raises(ValueError, match=f"decision_threshold inside a {type(meta).__name__}"):
+            skl2onnx.to_onnx(meta.fit(X, y), X)
+    assert (model.predict(X) != model.set_params(decision_threshold=None).predict(X)).any()
+
+
+def test_dates_are_given_in_seconds():
+    X, y = visits()
+    X["day"] = X["day"].dt.tz_localize("Europe/Oslo")
+    model, seconds = clone(REGRESSOR).fit(X, y), in_seconds(X)
+    for sample in seconds, seconds.astype({"day": np.int64}), seconds.to_numpy():
+        check(model, X, sample)
+    for sample in seconds.astype(np.float32), X.astype({"day": str}):
+        with pytest.raises(ValueError, match=r"column 'day'.*seconds.*float64"):
+            skl2onnx.to_onnx(model, sample)
 
 
 def test_options_and_old_opsets():

@@ -7,9 +7,12 @@ from unicodedata import normalize
 import numpy as np
 
 from ..._forest.types import Array
-from ..._input.kinds import Categories, Identifiers, Kind, Numbers, Ordered
+from ..._input.kinds import Categories, Dates, Identifiers, Kind, Numbers, Ordered
 from ..._input.schema import Schema
+from ..._model.fitted import FittedForest
+from ..._model.isolation import YEARS_AHEAD, MeanPathLength
 from ..limits import ExportError
+from .calendar import calendar_parts
 from .graph import ML_DOMAIN, TEXT, TRIMMING_OPSET, Graph, Input
 
 
@@ -24,23 +27,34 @@ def input_type(kind: Kind) -> np.dtype:
 
 
 def read_columns(
-    graph: Graph, inputs: Sequence[Input], schema: Schema, dtype: np.dtype
+    graph: Graph, inputs: Sequence[Input], forest: FittedForest, dtype: np.dtype
 ) -> dict[int, str]:
     """Return matrices that make up the features side by side, each under its first feature.
 
     A category has a matrix to itself, which holds its code plus 1, or 0 in place of NaN.
     """
-    pieces, first = {}, 0
+    schema, pieces, first = forest.schema, {}, 0
     for given in inputs:
         columns = range(first, first + given.n_columns)
         first = columns.stop
         if given.dtype != TEXT and all(isinstance(schema.kind_of(c), Numbers) for c in columns):
-            pieces[columns.start] = graph.cast(given.name, dtype)
+            pieces[columns.start] = given.name
             continue
         for place, column in enumerate(columns):
             cells = graph.take(given.name, [place], axis=1)
-            pieces[column] = graph.cast(_as_numbers(graph, cells, given, schema, column), dtype)
-    return pieces
+            pieces[column] = _as_numbers(graph, cells, given, schema, column)
+    if schema.dates_with_parts:
+        pieces[schema.n_columns] = calendar_parts(graph, pieces, schema)
+    if isinstance(forest.reducer, MeanPathLength):
+        for column, median, last in forest.reducer.date_ranges:
+            pieces[column] = _without_later_dates(graph, pieces[column], median, last)
+    return {feature: graph.cast(piece, dtype) for feature, piece in pieces.items()}
+
+
+def _without_later_dates(graph: Graph, dates: str, median: float, last: float) -> str:
+    """As `MeanPathLength.prepare`."""
+    is_later, is_far = (graph.add("Greater", dates, np.array(last + by)) for by in (0, YEARS_AHEAD))
+    return graph.add("Where", graph.add("Xor", is_later, is_far), np.array(median), dates)
 
 
 def column_types(inputs: Sequence[Input]) -> Iterator[np.dtype]:
@@ -64,14 +78,19 @@ def _as_numbers(graph: Graph, cells: str, given: Input, schema: Schema, column: 
         if not isinstance(kind, Ordered):
             numbers = np.nan_to_num(numbers + 1)
         return _look_up(graph, cells, given.dtype, keys, numbers[:-2], *numbers[-2:].tolist())
-    if not isinstance(kind, Numbers):
-        raise ExportError(
-            f"ONNX has no type for the {kind.holds} in {name}. Turn them into numbers before "
-            "fitting, or list the column in categorical_features."
-        )
     if given.dtype == TEXT:
-        raise ExportError(f"The model takes numbers in {name}, but its ONNX input is text.")
-    return cells
+        unit = "" if isinstance(kind, Numbers) else " Give it their seconds, as float64."
+        raise ExportError(
+            f"The model takes {kind.holds} in {name}, but its ONNX input is text.{unit}"
+        )
+    if not isinstance(kind, Dates):
+        return cells
+    if given.dtype not in (np.float64, np.int64):
+        raise ExportError(
+            f"An ONNX input of {given.dtype} cannot hold each second of the dates in {name}. Give "
+            "it their seconds since 1970 as float64."
+        )
+    return graph.cast(cells, np.float64)
 
 
 def _level_keys(kind: Categories, name: str, dtype: np.dtype) -> tuple[Array, Array]:

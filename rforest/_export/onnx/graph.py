@@ -1,6 +1,6 @@
 """Write an ONNX graph as a chain of calls."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -67,6 +67,25 @@ class Graph:
     def largest(self, value: str, count: int, axis: int) -> str:
         """Return the `count` largest entries along an axis, in falling order."""
         return self.add("TopK", value, np.array([count], np.int64), axis=axis)
+
+    def steps(self, value: str, starts: Sequence[Array], *tables: Sequence[Array]) -> list[str]:
+        """Look a matrix up in step functions, by bisection. Each column has its rising `starts`.
+
+        Return each table's entry for the last start that is at most the value, or for the first.
+        """
+        n_halvings = max(max(map(len, starts)) - 1, 1).bit_length()
+        width = 2**n_halvings
+
+        def flat(table: Sequence[Array]) -> Array:
+            return np.concatenate([np.pad(own, (0, width - len(own)), "edge") for own in table])
+
+        all_starts = self.constant(flat(starts))
+        place = self.constant(width * np.arange(len(starts), dtype=np.int64))
+        for bit in reversed(range(n_halvings)):
+            further = self.add("Add", place, np.array(2**bit, np.int64))
+            is_before = self.add("Less", value, self.add("Gather", all_starts, further))
+            place = self.add("Where", is_before, place, further)
+        return [self.add("Gather", flat(table), place) for table in tables]
 
     def trim(self, column: str) -> str:
         """Drop the spaces around each text. This needs `TRIMMING_OPSET`."""

@@ -6,12 +6,13 @@ from importlib.metadata import version
 
 import numpy as np
 from onnx import ModelProto, NodeProto, ValueInfoProto, helper
+from sklearn.base import BaseEstimator
 
 from ..._input.schema import Schema
 from ..._model.fitted import FittedForest
 from .features import input_type
 from .graph import ML_DOMAIN, TEXT, TRIMMING_OPSET, Graph, Input
-from .predictions import add_predictions, label_table, output_shapes
+from .predictions import add_predictions, outputs_of
 
 # The oldest versions that will do, so that the most runtimes read the file.
 _OPSET, _ML_OPSET = 15, 3
@@ -20,22 +21,18 @@ _FLOAT64 = np.dtype(np.float64)
 _VALID_NAME = re.compile("[^\0\ud800-\udfff]+")
 
 
-def to_onnx(forest: FittedForest, name: str) -> ModelProto:
-    writer = _Writer()
+def to_onnx(forest: FittedForest, model: BaseEstimator) -> ModelProto:
+    writer, wanted = _Writer(), outputs_of(forest, model)
     inputs = _inputs_for(forest.schema, writer)
     opset = TRIMMING_OPSET if any(given.dtype == TEXT for given in inputs) else _OPSET
     graph = Graph(writer.add_node, writer.unique_name, opset)
-    results = add_predictions(graph, forest, inputs, _FLOAT64)
-    types = {"variable": _FLOAT64}
-    if forest.outcome.classes:
-        types = {"label": label_table(forest.outcome.classes)[0].dtype, "probabilities": _FLOAT64}
-    outputs = []
-    for result, wanted, shape in zip(results, types, output_shapes(forest), strict=True):
-        outputs.append(_declare(writer.unique_name(wanted), types[wanted], shape))
+    results, outputs = add_predictions(graph, forest, model, inputs, _FLOAT64), []
+    for result, (name, shape, label_type) in zip(results, wanted, strict=True):
+        outputs.append(_declare(writer.unique_name(name), label_type or _FLOAT64, shape))
         graph.name(result, outputs[-1].name)
     declared = [_declare(given.name, given.dtype, [None, given.n_columns]) for given in inputs]
     return helper.make_model_gen_version(
-        helper.make_graph(writer.nodes, name, declared, outputs),
+        helper.make_graph(writer.nodes, type(model).__name__, declared, outputs),
         opset_imports=[helper.make_opsetid("", opset), helper.make_opsetid(ML_DOMAIN, _ML_OPSET)],
         producer_name="rforest",
         producer_version=version("rforest"),

@@ -30,7 +30,7 @@ class Sums:
         """`dtype` is that of the features."""
         self._trees, self._n_features = forest.ensemble.trees, forest.schema.n_features
         self._dtype, self._precise = dtype, precise
-        self._values_of = _votes if forest.reducer.name == "vote" else leaf_values
+        self._values_of = _votes if forest.reducer.summed == "vote" else leaf_values
         self._is_median = forest.reducer.name == "median"
         self._n_trees = 1 if self._is_median else len(self._trees)  # that add to each sum
         by_tree = np.array([np.abs(self._values_of(tree)).max(axis=0) for tree in self._trees])

@@ -137,10 +137,10 @@ def test_partial_dependence_is_the_mean_prediction(n_classes):
     assert_allclose(curve.average, np.reshape(expected, (3, -1)).T[n_classes == 2 :])
 
 
-def test_a_regressor_goes_to_onnx():
-    X, y = raw_table(0)
-    X = X[["number", "few", "many"]]
-    model = fitted(0, X, y)
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_it_goes_to_onnx(n_classes):
+    X, y = raw_table(n_classes)
+    model = fitted(n_classes, X, y)
     assert_predicts_the_same(model, model.to_onnx(), X)
 
 
@@ -195,7 +195,6 @@ def test_targets_that_would_overflow_are_refused():
 @pytest.mark.parametrize(
     "tool",
     [
-        lambda model, X, y: model.to_onnx(),
         inspection.oob_curve,
         inspection.oob_permutation_importance,
         lambda model, X, y: inspection.proximity(model, X),

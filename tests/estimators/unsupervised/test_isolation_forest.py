@@ -197,9 +197,8 @@ def test_what_has_no_meaning_is_refused_by_name():
     assert not hasattr(model, "feature_importances_")
     with pytest.raises(ValueError, match="IsolationForest has no target"):
         inspection.oob_permutation_importance(model, X, X[:, 0])
-    for export in model.to_sklearn, model.to_onnx:
-        with pytest.raises(ValueError, match="IsolationForest cannot be exported"):
-            export()
+    with pytest.raises(ValueError, match="IsolationForest cannot be exported"):
+        model.to_sklearn()
 
 
 def test_a_refused_fit_leaves_the_model_as_it_was():
