@@ -17,7 +17,7 @@ from .._forest.stored import is_array, require
 from .._forest.types import Array
 from .._input.containers import TableLike
 from .._input.parameters import CategoricalFeatures, Constraints
-from .._model.boosting import Halves, LogOdds, Softmax, fit_boosted_forest, staged_values
+from .._model.boosting import LogOdds, Softmax, StageSampler, fit_boosted_forest, staged_values
 from .._model.fitted import FittedForest
 from .._model.fitting import read_training_data
 from .._model.outcomes import Regression
@@ -99,7 +99,7 @@ class BoostedForest(Estimator):
 
     def _spec(self) -> ForestSpec:
         return ForestSpec(
-            sampler=from_parameters(Halves, self, replace=False),
+            sampler=from_parameters(StageSampler, self, replace=False),
             targets=LogOdds if is_classifier(self) else Regression,
             gain=Gain.QUADRATIC,
             reducer=Softmax() if is_classifier(self) else Aggregation(),

@@ -22,6 +22,12 @@ _SIT_OUT_STREAM = 1
 _FEWEST_HONEST_UNITS = 4
 
 
+def with_mean_one(weights: Array) -> Array:
+    """Scale weights so that those above 0 count as so many rows."""
+    weights = weights / weights.max()  # against overflow
+    return weights / weights[weights > 0].mean()
+
+
 def is_too_heavy(share: float | Array, n_rows: int, n_draws: int) -> np.bool_ | Array:
     """Tell whether a row with this chance in each draw is left out too seldom for an estimate."""
     return share * n_draws > max(n_draws / n_rows, 1) + np.log(_UNFAIR_RATIO)

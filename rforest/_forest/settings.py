@@ -76,6 +76,8 @@ class Settings:
     monotonic: Array | None  # int8, per column
     balance_each_draw: bool = False
     skip_constant_features: bool = False
+    #: If given, trees split only on these usable features (int32).
+    only_features: Array | None = None
     #: Whether levels that a node lacks go to its smaller child, and not to its larger.
     absent_levels_are_rare: bool = False
     #: Benchmarks and tests switch searches off. A node that no other can take still gets `BINS`,

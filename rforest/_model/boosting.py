@@ -28,7 +28,7 @@ from .training_data import TrainingData
 _LARGEST_TARGET = 1e300  # leaves are multiplied by the number of trees
 
 
-class Halves(Sampler):
+class StageSampler(Sampler):
     """Each tree may draw from half of the units. The stages do the drawing, by the gradients."""
 
     def count_draws(self, n_units: int, has_groups: bool, has_negative_weights: bool) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit, log_expit, logit, xlogy
 from sklearn.isotonic import IsotonicRegression
 
+from .._forest.sampling import with_mean_one
 from .._forest.stored import is_array, is_rising, require
 from .._forest.targets import first_classes
 from .._forest.tree import Shape
@@ -46,7 +47,7 @@ class Calibrated(Aggregation, name="calibrated"):
                 "bootstrap=True, grow more trees, or lower max_samples."
             )
         shares, labels, weights = shares[known], targets.values[known], weights[known]
-        weights = weights / weights.mean()  # the priors below count rows
+        weights = with_mean_one(weights)  # the priors below count rows
         fit_curve = _fit_sigmoid if self.method == "sigmoid" else _fit_isotonic
         curves = [
             fit_curve(*_merge_ties(shares[:, label], (labels == label).any(axis=1), weights))

@@ -127,6 +127,7 @@ def fit_forest(
     n_jobs: int | None = None,
     verbose: bool = False,
     earlier: FittedForest | None = None,
+    table: RankedTable | None = None,
 ) -> OutOfBag:
     """Add a tree for each seed to an earlier forest, or to none. The result has the `forest`."""
     n_threads, forest = count_threads(n_jobs), start_forest(spec, data, earlier)
@@ -135,7 +136,7 @@ def fit_forest(
         sampling = spec.sampler.sampling(data, must_be_fair=False)
         plan = _plan_on_drawn_rows(spec, data, sampling, seeds, n_threads) if seeds else None
     else:
-        plan = plan_forest(spec, data, n_threads)
+        plan = plan_forest(spec, data, n_threads, table)
         sampling = plan.sampling
     trees = of_one_width(grow_trees(plan, seeds, n_jobs, verbose)) if plan else []
     forest = forest.with_trees(trees, [Bag(sampling, seed) for seed in seeds])

@@ -57,6 +57,7 @@ class Growth:
     min_impurity_decrease: float = 0.0
     ccp_alpha: float = 0.0
     skip_constant_features: bool = False
+    only_features: Array | None = None  # see `Settings`; no estimator has this parameter
 
     def count_features(self, schema: Schema) -> tuple[int, int]:
         """Return how many features a tree draws, and how many of those a node draws.
@@ -88,6 +89,7 @@ class Growth:
             ccp_alpha=self.ccp_alpha,
             monotonic=_directions(spec.columns.monotonic_cst, schema, shape),
             skip_constant_features=bool(self.skip_constant_features),
+            only_features=self.only_features,
             balance_each_draw=spec.sampler.balances_each_draw,
         )
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.stats import rankdata
 
+from ..sampling import with_mean_one
 from ..settings import Criterion
 from ..targets import Targets
 from ..types import Array
@@ -18,8 +19,7 @@ class TrainingRows:
 
     def __init__(self, targets: Targets, weights: Array | None, unit_of_row: Array | None) -> None:
         n_rows = len(targets.values)
-        self.weights = np.ones(n_rows) if weights is None else weights / weights.max()
-        self.weights /= self.weights[self.weights > 0].mean()
+        self.weights = np.ones(n_rows) if weights is None else with_mean_one(weights)
         self.unit_of_row = np.arange(n_rows, dtype=np.int32) if unit_of_row is None else unit_of_row
         self.by_unit = self.unit_of_row.argsort(kind="stable").astype(np.int32)
         self.unit_starts = np.r_[0, np.bincount(self.unit_of_row).cumsum()].astype(np.int32)

@@ -208,8 +208,10 @@ class Grower:
 
     def _build(self, jobs: list[tuple[Draw, int]], leaf_of_row: Array | None = None) -> list[Tree]:
         plan, settings, builder = self._plan, self._plan.settings, self._builder
+        only = settings.only_features
+        allowed = plan.shape.usable_features if only is None else only
         for draw, seed in jobs:
-            features = draw_features(plan.shape.usable_features, settings.features_per_tree, seed)
+            features = draw_features(allowed, settings.features_per_tree, seed)
             builder.prepare(self._weigher, draw, features, seed, leaf_of_row)
         if self._n_threads == 1:
             builder.build()

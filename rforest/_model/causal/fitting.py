@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..._forest.sampling import with_mean_one
 from ..._forest.targets import Targets
 from ..._forest.types import Array
 from ..._input.treatment import read_row_numbers, read_treatment
@@ -18,7 +19,7 @@ from .effects import LocalEffect
 from .overlap import check_arms, find_chances, find_doses
 from .ranking import rank_in_turn
 from .ridge import correlation_within, number_levels
-from .rows import Rows, grow_effects
+from .rows import Rows, grow_effects, rank_once
 from .study import FEWEST_IN_ARM, Study, count_in_arms
 
 # More rows with one X are a cell of a design, whose effect is best learnt from each other.
@@ -48,7 +49,7 @@ def fit_causal_forest(
     weights = np.ones(data.n_rows) if data.weights is None else data.weights
     if weights.min() < 0:
         raise ValueError("A causal forest takes no negative weights.")
-    y, weights = data.targets.values[:, 0], weights / weights[weights > 0].mean()
+    y, weights = data.targets.values[:, 0], with_mean_one(weights)
     treatment, is_binary = read_treatment(given.treatment, weights > 0)
     levels = number_levels(data.features, data.schema.n_categories >= 0)
     data = without_identifiers(data, None)
@@ -56,7 +57,8 @@ def fit_causal_forest(
     within = _varies_within(units, treatment, weights) and not _are_balanced(
         units, treatment, weights
     )
-    rows = Rows(data, weights, units, levels, within, np.random.default_rng(seed), n_jobs)
+    table, random = rank_once(spec, data), np.random.default_rng(seed)
+    rows = Rows(data, table, weights, units, levels, within, random, n_jobs)
     check_arms(rows, treatment, is_binary)
 
     find_propensity = find_chances if is_binary else find_doses
@@ -64,8 +66,7 @@ def fit_causal_forest(
     if given.expected_outcome is None:
         if not is_binary:
             # An error in the expected outcome counts for more where the dose varies less.
-            precisions = weights * (variances.min() / variances)
-            rows = replace(rows, weights=precisions / precisions[weights > 0].mean())
+            rows = replace(rows, weights=with_mean_one(weights * (variances.min() / variances)))
         residuals = outcome_residuals(spec, rows, y, treatment, treatment - propensity)
     else:
         residuals = y - read_row_numbers(given.expected_outcome, "expected_outcome", len(y))

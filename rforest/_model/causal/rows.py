@@ -7,8 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from ..._forest.grow.growing import MAX_SEED
+from ..._forest.grow.table import RankedTable
 from ..._forest.targets import Targets
 from ..._forest.types import Array
+from ..fitted import shape_of
 from ..fitting import fit_forest
 from ..out_of_bag import OutOfBag
 from ..outcomes import Outcome
@@ -23,6 +25,7 @@ _N_FOLDS_OF_LINE = 10
 @dataclass(frozen=True, eq=False)
 class Rows:
     data: TrainingData
+    table: RankedTable
     weights: Array  # with a mean of 1
     units: Array  # numbered from 0; the rows of one are not independent
     #: From `number_levels`, before any column that names the groups was left out.
@@ -41,6 +44,11 @@ class Rows:
     def numbers(self) -> sparse.csc_array:
         features = np.flatnonzero(self.data.schema.n_categories < 0)
         return standardised(self.data.features, features, self.weights)
+
+    @cached_property
+    def raw_table(self) -> RankedTable:
+        """The table as extra-trees read it fastest."""
+        return self.table.with_raw_columns(self.data.features, self.data.n_threads)
 
     @cached_property
     def folds_of_line(self) -> Array:
@@ -71,7 +79,16 @@ class Rows:
             weights=None if (weights == 1).all() else weights,
             groups=self.units,
         )
-        return fit_forest(spec, data, spec.sampler.arrange(seeds), self.n_jobs, verbose)
+        table = self.raw_table if spec.growth.splitter == "random" else self.table
+        seeds = spec.sampler.arrange(seeds)
+        return fit_forest(spec, data, seeds, self.n_jobs, verbose, table=table)
+
+
+def rank_once(spec: ForestSpec, data: TrainingData) -> RankedTable:
+    """Return the table that all the forests of a fit share."""
+    shape = shape_of(data.schema, data.outcome)
+    settings = spec.growth.settings(spec, data.schema, shape, data.n_rows)
+    return data.table_for_growth(settings, data.n_threads)
 
 
 def grow_effects(
