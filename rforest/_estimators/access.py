@@ -19,7 +19,7 @@ def spec_of(model: Estimator) -> ForestSpec:
 
 
 def seeds_of(model: Forest) -> list[int]:
-    return model._draw_seeds()
+    return model._draw_seeds(model._spec())
 
 
 def finish_fit(model: Forest, spec: ForestSpec, rows: HeldOut) -> None:

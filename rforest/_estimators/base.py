@@ -51,6 +51,8 @@ _RESULTS = {
     "oob_score_",
     "oob_prediction_",
     "oob_decision_function_",
+    "estimators_",
+    "_member_template",
     "_combined_by",
 }
 #: Held while a model takes in edits of its attributes, which several threads may notice at once.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from functools import cached_property
 from typing import ClassVar, Self
 
 from numpy.typing import ArrayLike
@@ -48,6 +49,7 @@ class Forest(Estimator):
     """A subclass describes its kind of forest in `_spec`, and adds its ways to predict."""
 
     _member_class: ClassVar[type[TreeEstimator]] = DecisionTreeRegressor
+    _member_template: State
 
     estimator_params: tuple[str, ...] = (
         *("criterion", "max_depth", "min_samples_split", "min_samples_leaf"),
@@ -96,7 +98,7 @@ class Forest(Estimator):
         if spec.sampler.is_scored:
             refuse_unscorable(data.outcome)
         Decision(self, data.outcome)  # which refuses a bad one before any tree is grown
-        seeds = self._draw_seeds()[len(earlier.trees) if earlier else 0 :]
+        seeds = self._draw_seeds(spec)[len(earlier.trees) if earlier else 0 :]
         self._finish_fit(
             spec, fit_forest(spec, data, seeds, self.n_jobs, bool(self.verbose), earlier), earlier
         )
@@ -114,29 +116,41 @@ class Forest(Estimator):
             warnings.warn(message, stacklevel=3)
         return self._fitted()
 
-    def _draw_seeds(self) -> list[int]:
+    def _draw_seeds(self, spec: ForestSpec) -> list[int]:
         """Return a seed for each tree: the ones that scikit-learn draws."""
-        return self._spec().sampler.arrange(draw_seeds(self.random_state, self.n_estimators))
+        return spec.sampler.arrange(draw_seeds(self.random_state, self.n_estimators))
 
     def _finish_fit(
         self, spec: ForestSpec, rows: HeldOut, earlier: FittedForest | None = None
     ) -> None:
         """Wrap a forest that has just been grown, with the trees of any `earlier` one first."""
         forest, results = Decision(self, rows.forest.outcome).learn(rows), self._results(spec, rows)
-        kept = [] if earlier is None else list(self.estimators_)
-        if earlier is not None and earlier.schema != forest.schema:
+        template = self._make_template(spec, forest)
+        results |= column_names(forest) | {"_member_template": template}
+        if earlier is None:
+            self._wrap(forest, results)
+            return
+        kept = list(self.estimators_)
+        if earlier.schema != forest.schema:
             kept = members.make_members(forest, map(members.describe, kept))
-        template = vars(self.estimator) | {
-            name: value for name, value in vars(self).items() if name in self.estimator_params
+        new = self._new_members(forest, template, len(kept))
+        self._wrap(forest, results | {"estimators_": kept + new})
+
+    def _make_template(self, spec: ForestSpec, forest: FittedForest) -> State:
+        """Return the attributes that the members of this fit share."""
+        given = {name: value for name, value in vars(self).items() if name in self.estimator_params}
+        derived = {
+            "max_features_": spec.growth.count_features(forest.schema)[1],
+            "categorical_features": self._derived_attributes(forest)["is_categorical_"],
         }
-        template["max_features_"] = spec.growth.count_features(forest.schema)[1]
-        template["categorical_features"] = self._derived_attributes(forest)["is_categorical_"]
-        new = (
-            (self._member_class, template | {"random_state": seed})
-            for _, seed in forest.bags[len(kept) :]
-        )
-        trees = kept + members.make_members(forest, new, len(kept))
-        self._wrap(forest, results | column_names(forest) | {"estimators_": trees})
+        return vars(self.estimator) | given | derived
+
+    def _new_members(
+        self, forest: FittedForest, template: State, first: int
+    ) -> list[TreeEstimator]:
+        kind, bags = self._member_class, forest.bags[first:]
+        new = ((kind, template | {"random_state": seed}) for _, seed in bags)
+        return members.make_members(forest, new, first)
 
     def _results(self, spec: ForestSpec, rows: HeldOut) -> dict[str, object]:
         """Return the attributes that need the training rows."""
@@ -147,9 +161,13 @@ class Forest(Estimator):
     def _wrap(self, forest: FittedForest, results: dict[str, object]) -> None:
         super()._wrap(forest, results)
         if "estimators_" in results:
-            self._holder.members = list(self.estimators_)
-            self._holder.last_edit = TreeEstimator.last_edit
-            self._tell_members()
+            self._note_members()
+
+    def _note_members(self) -> None:
+        """Remember that the forest has the trees of `estimators_`, as they are now."""
+        self._holder.members = list(self.estimators_)
+        self._holder.last_edit = TreeEstimator.last_edit
+        self._tell_members()
 
     def _derived_attributes(self, forest: FittedForest) -> dict[str, object]:
         """Other libraries recompute scikit-learn's bootstrap from its private attributes."""
@@ -172,7 +190,7 @@ class Forest(Estimator):
     def _fitted(self) -> FittedForest:
         """Return the forest of the trees that are in `estimators_` now."""
         forest, holder, last_edit = super()._fitted(), self._holder, TreeEstimator.last_edit
-        if holder.members is None:  # this wraps a forest only to predict with it
+        if "estimators_" not in vars(self):
             return forest
         current = self.estimators_ if type(self.estimators_) is list else list(self.estimators_)
         if holder.last_edit is not last_edit or holder.members != current:
@@ -186,6 +204,16 @@ class Forest(Estimator):
         return self._map_rows(forest, X, forest.ensemble.each_tree, rows_last=True).transpose(
             2, 0, 1
         )
+
+    @cached_property
+    def estimators_(self) -> list[TreeEstimator]:
+        """The fitted trees. The forest follows any change to this list, or to its trees."""
+        # Making these takes a tenth of a small fit, which no other thread can share.
+        with TAKING_EDITS:
+            if "estimators_" not in vars(self):
+                self.estimators_ = self._new_members(self._fitted(), self._member_template, 0)
+                self._note_members()
+            return self.estimators_
 
     @property
     def estimator(self) -> TreeEstimator:

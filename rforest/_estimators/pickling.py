@@ -44,7 +44,7 @@ def attributes_of(model: Estimator) -> State:
     """Return all attributes but those that follow from the forest."""
     attributes = dict(model.__dict__)
     if holder := attributes.pop("_holder", None):
-        for name in *model._derived_attributes(holder.forest), "estimators_":
+        for name in *model._derived_attributes(holder.forest), "estimators_", "_member_template":
             attributes.pop(name, None)
     if _REQUESTS in attributes:
         by_method = vars(attributes[_REQUESTS]).items()

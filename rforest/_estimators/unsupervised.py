@@ -22,6 +22,7 @@ from .._model.out_of_bag import HeldOut, OutOfBag
 from .._model.outcomes import Noise
 from .._model.reducers import LeafIndicators
 from .._model.spec import ForestSpec
+from .._persist.state import State
 from .._sklearn import Between, private
 from .base import csr_class
 from .docs import documented
@@ -176,12 +177,12 @@ class IsolationForest(UnsupervisedForest, sklearn.ensemble.IsolationForest):
         assert isinstance(rows, OutOfBag)
         return {"max_samples_": rows.sampling.n_draws, "offset_": self._find_offset(rows)}
 
-    def _finish_fit(
-        self, spec: ForestSpec, rows: HeldOut, earlier: FittedForest | None = None
-    ) -> None:
-        super()._finish_fit(spec, rows, earlier)
-        for tree in self.estimators_[len(earlier.trees) if earlier else 0 :]:
-            tree.max_depth = isolation.balanced_depth(self.max_samples_)
+    def _make_template(self, spec: ForestSpec, forest: FittedForest) -> State:
+        sampling = forest.bags[-1].sampling
+        assert sampling is not None
+        assert sampling.n_draws is not None
+        depth = isolation.balanced_depth(sampling.n_draws)
+        return super()._make_template(spec, forest) | {"max_depth": depth}
 
     def _find_offset(self, rows: OutOfBag) -> float:
         forest, X = rows.forest, rows.data.matrix

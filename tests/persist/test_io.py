@@ -45,7 +45,7 @@ def test_a_file_keeps_everything(kind, path):
     loaded = rforest.load(str(path))
     assert type(loaded) is kind
     assert loaded.random_state.rand() == model.random_state.rand()
-    for name in vars(model).keys() - {"random_state", "estimators_", "_holder"}:
+    for name in vars(model).keys() - {"random_state", "estimators_", "_member_template", "_holder"}:
         assert_equal(getattr(loaded, name), getattr(model, name))
     assert_array_equal(loaded.predict(X), model.predict(X), strict=True)
     assert_array_equal(loaded.feature_importances_, model.feature_importances_)
