@@ -212,10 +212,13 @@ class Times(Kind):
 
 @dataclass(frozen=True)
 class Dates(Kind):
-    """Points in time, in seconds since 1970. Each of `parts` is a further feature."""
+    """Points in time, in seconds since 1970. Each of `parts` is a further feature.
+
+    If all training dates were days, a midnight names its day whether it has a zone or not. So
+    JavaScript's "2016-01-08T00:00:00.000Z" is 2016-01-08. Any other time could mean either of two.
+    """
 
     name = "date"
-    advice = "Give such dates, or ISO text: '2024-03-01T14:30', ending in '+01:00' for a zone"
 
     zone: str | None = None  # whose clocks give the parts
     has_clock: bool = True  # whether any training date was not at midnight
@@ -227,20 +230,47 @@ class Dates(Kind):
     def holds(self) -> str:  # type: ignore[override]
         return f"dates {'with' if self.zone else 'without'} a time zone"
 
+    @property
+    def advice(self) -> str:  # type: ignore[override]
+        if self.takes_any_midnight:
+            return "Those were whole days, so give the day, as in '2024-03-01', or its midnight"
+        return "Give such dates, or ISO text: '2024-03-01T14:30', ending in '+01:00' for a zone"
+
+    @property
+    def takes_any_midnight(self) -> bool:
+        """Offsets alone do not tell when a new day begins."""
+        return not (self.has_clock or self.offsets)
+
     def _parse(self, spelled: str) -> float | None:
         return self._convert(text.parse_date(spelled) or text.parse_named_date(spelled))
 
     def _convert(self, value: object) -> float | None:
         if isinstance(value, dt.date):
-            fits = (getattr(value, "tzinfo", None) is None) == (self.zone is None)
-            return times.seconds_of_date(value) if fits else None
-        if isinstance(value, np.datetime64) and self.zone is None:
-            return float(times.seconds_of_dates(np.asarray(value)))
+            if (getattr(value, "tzinfo", None) is None) == (self.zone is None):
+                return times.seconds_of_date(value)
+            day = times.day_of_midnight(value) if self.takes_any_midnight else None
+            return None if day is None else times.seconds_of_midnight(day, self.zone)
+        if isinstance(value, np.datetime64):
+            if self.zone is None:
+                return float(times.seconds_of_dates(np.asarray(value)))
+            return self._convert(as_level(value))
         return self._convert(value.start_time) if is_pandas(value, "Period") else None
 
     def _convert_all(self, cells: Cells) -> Array | None:
-        fits = cells.values.dtype.kind == "M" and (cells.zone is None) == (self.zone is None)
-        return times.seconds_of_dates(cells.values) if fits else None
+        if cells.values.dtype.kind != "M":
+            return None
+        if (cells.zone is None) == (self.zone is None):
+            return times.seconds_of_dates(cells.values)
+        if self.zone or not self.takes_any_midnight:
+            return None
+        # Read one by one, these dates would be in UTC, and no longer by their own clock.
+        local = times.seconds_of_dates(cells.values)
+        is_known = ~np.isnan(local)
+        local[is_known] += times.offsets_at(local[is_known], cells.zone)
+        if (has_clock := local % times.DAY > 0).any():
+            first = int(has_clock.argmax())
+            raise MisfitError(as_level(cells.values[first], cells.zone), cells.first_row_of(first))
+        return local
 
     def _clock_offset(self, own: int) -> int:
         """Return the offset of the clock that gives the parts of a date, given its own offset."""

@@ -19,7 +19,7 @@ from unicodedata import normalize
 import numpy as np
 from narwhals.dependencies import get_pandas
 
-from . import text
+from . import text, times
 from .cells import is_missing, unreadable
 
 _BELOW_MICROSECONDS = re.compile(r"(?<=\.\d{6})0*[1-9]\d*")
@@ -193,6 +193,24 @@ class LevelNumbers(dict[object, float]):
         spelled = [spelled_by(key) for key in self._by_key if isinstance(key, str)]
         return {family_of(key) for key in (*self._by_key, *spelled) if key is not None}
 
+    @cached_property
+    def _by_day(self) -> dict[Hashable, float]:
+        """The numbers by day, if each level is a different whole day, in any form."""
+        by_day: dict[Hashable, float] = {}
+        for key, number in self._by_key.items():
+            if type(day := spelled_by(key) if isinstance(key, str) else key) is not dt.date:
+                return {}
+            by_day[day] = number
+        return by_day if len(by_day) == len(self._by_key) else {}
+
+    def _number_of_day(self, date: dt.datetime, written: str) -> float:
+        """Text keeps its own clock, so its midnight names a day in any zone, as for `Dates`."""
+        if (day := times.day_of_midnight(date)) is None and date.tzinfo:
+            raise ValueError(
+                f"holds {written!r}, but it was fitted on whole days. Give the day, or its midnight"
+            )
+        return self._by_day.get(day, self._unseen)
+
     def __missing__(self, value: object) -> float:
         """Refuse a value of another type than any level: codes in place of names, say."""
         if (level := as_level(value)) is None:
@@ -200,6 +218,10 @@ class LevelNumbers(dict[object, float]):
         key = key_of(level)
         if key in self._by_key:
             return self._by_key[key] if self._trims or not isinstance(value, str) else np.nan
+        if self._folds and isinstance(value, str) and self._by_day:
+            date = text.parse_date(value.strip())
+            if date and not _BELOW_MICROSECONDS.search(value):
+                return self._number_of_day(date, value)
         aliases = aliases_of(key)
         if isinstance(value, np.datetime64 | np.timedelta64):
             aliases.append(value.item())  # format 1 has counts of nanoseconds as levels

@@ -47,6 +47,18 @@ def seconds_of_date(date: dt.date) -> float:
     return dt.datetime.__sub__(date, _UTC_EPOCH if date.tzinfo else _EPOCH).total_seconds()
 
 
+def day_of_midnight(date: dt.date) -> dt.date | None:
+    """Return the day that a date begins by its own clock, or None if it has another time."""
+    if not isinstance(date, dt.datetime):
+        return date
+    is_midnight = dt.MINYEAR <= date.year <= dt.MAXYEAR and date.time() == dt.time()
+    return date.date() if is_midnight else None
+
+
+def seconds_of_midnight(day: dt.date, zone: str | None) -> float:
+    return seconds_of_date(dt.datetime.combine(day, dt.time(), zone_named(zone) if zone else None))
+
+
 def seconds_of_time(time: dt.time) -> float:
     return time.hour * HOUR + time.minute * 60 + time.second + time.microsecond / 1e6
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._forest.types import Array
 from .._input.cells import Cells, object_array
-from .._input.kinds import Booleans, Categories, Kind, Numbers
+from .._input.kinds import Booleans, Categories, Dates, Kind, Numbers
 from .._input.levels import as_level, spelled_by
 from .._input.text import spelling
 from .._input.writing import Patch
@@ -57,6 +57,15 @@ class Values:
         has_type = not len(column.values) and column.values.dtype.kind != "O"
         if len(rows) == len(column) and not has_type:
             return patch
+        if (
+            isinstance(kind, Dates)
+            and kind.takes_any_midnight
+            and column.values.dtype.kind == "M"
+            and bool(kind.zone) != bool(column.zone)
+        ):
+            days = Cells(kind.decode(self.numbers[fills]))  # which begin by the column's clock
+            seconds = Dates(column.zone, has_clock=False).encode(days)
+            return Patch(rows, Dates().decode(seconds), column.zone)
         match self._is_text, _has_text(column.values):
             case True, False if not isinstance(kind, Categories | Numbers):
                 return Patch(rows, kind.decode(self.numbers[fills]))

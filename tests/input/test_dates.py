@@ -9,12 +9,14 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from onnx_runs import assert_predicts_the_same
 from samples import EXACT
 
 import rforest
 from rforest._estimators.access import features_of, forest_of
 from rforest._input.containers import as_table
 from rforest._input.survey import Survey
+from rforest.impute import ForestImputer
 
 DAYS = pd.date_range("2020-01-01", periods=800)
 
@@ -115,16 +117,75 @@ def test_bad_constraints_are_refused(constraint):
 
 @pytest.mark.parametrize("n_rows", [1, 800])
 def test_what_is_no_such_date_is_refused(n_rows):
+    noons = DAYS + pd.Timedelta("12h")
     zoned = DAYS.tz_localize("Asia/Tokyo")
     for old, new, message in (
-        (DAYS, zoned, "fitted on dates without a time zone"),
-        (zoned, DAYS, "fitted on dates with a time zone"),
+        (noons, zoned, "fitted on dates without a time zone"),
+        (noons.tz_localize("Asia/Tokyo"), DAYS, "fitted on dates with a time zone"),
+        (DAYS, zoned.tz_convert("UTC"), "without a time zone.*whole days"),
+        (DAYS, DAYS.tz_localize("UTC").tz_convert("America/Lima"), "whole days"),
+        (DAYS, DAYS.strftime("%Y-%m-%dT23:00:00.000Z"), "whole days"),
+        (zoned, noons, "with a time zone.*whole days"),
+        (DAYS.strftime("%Y-%m-%dT00:00+01:00"), DAYS, "fitted on dates with a time zone"),
         (DAYS, DAYS.asi8, "holds numbers"),
         (DAYS, DAYS.strftime("%d/%m/%Y"), "holds text"),
         (DAYS.asi8, DAYS, "holds dates.*fitted on numbers"),
     ):
         with pytest.raises(ValueError, match=message):
             fitted(old, max_depth=1).predict(frame(new[:n_rows]))
+
+
+JAVASCRIPT = "%Y-%m-%dT00:00:00.000Z"
+
+
+def in_containers(dates):
+    X = frame(dates).mask(np.arange(len(dates))[:, None] == 1)
+    for rows in X, X[:3]:
+        yield from (rows, rows.to_dict("records"), pl.from_pandas(rows), rows.astype("category"))
+
+
+@pytest.mark.parametrize(
+    "midnights",
+    [
+        DAYS.strftime(JAVASCRIPT),
+        DAYS.strftime("%Y-%m-%dT00:00:00-08:00"),
+        *(DAYS.tz_localize(zone) for zone in ("UTC", "Asia/Tokyo", "America/New_York")),
+    ],
+    ids=lambda midnights: str(midnights[0]),
+)
+def test_a_midnight_in_any_zone_names_its_day(midnights):
+    model = fitted(DAYS, max_depth=1)
+    for X, days in zip(in_containers(midnights), in_containers(DAYS), strict=True):
+        assert_array_equal(features_of(model, X), features_of(model, days))
+
+
+@pytest.mark.parametrize("zone", ["UTC", "America/New_York"])
+def test_a_day_begins_by_the_clocks_of_the_training_dates(zone):
+    midnights = DAYS.tz_localize(zone)
+    model = fitted(midnights, max_depth=1)
+    for days in DAYS, DAYS.strftime("%Y-%m-%d"):
+        for X, expected in zip(in_containers(days), in_containers(midnights), strict=True):
+            assert_array_equal(features_of(model, X), features_of(model, expected))
+
+
+@pytest.mark.parametrize("days", [DAYS[:3], DAYS[:3].astype(str)], ids=["dates", "text"])
+def test_a_midnight_names_a_level_that_is_a_day(days):
+    model = fitted(days.repeat(2), categorical_features=["day"])
+    X = frame(DAYS[:4].strftime(JAVASCRIPT))
+    assert_array_equal(features_of(model, X)[:, 0], [0, 1, 2, np.nan])
+    assert_predicts_the_same(model, model.to_onnx(), X)
+    with pytest.raises(ValueError, match=r"column 'day'.*whole days"):
+        model.predict([{"day": "2020-01-01T23:00:00.000Z"}])
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.from_pandas])
+@pytest.mark.parametrize("zones", [(None, "America/New_York"), ("Asia/Tokyo", None)], ids=str)
+def test_a_filled_day_is_a_midnight_of_its_column(container, zones):
+    old, new = (frame(DAYS[:2].repeat(20).tz_localize(zone)) for zone in zones)
+    old["x"] = new["x"] = np.arange(40) // 20
+    imputer = ForestImputer(random_state=0).fit(container(old))
+    filled = imputer.transform(container(new.assign(day=new["day"].where(new.index % 20 > 0))))
+    assert list(filled["day"]) == list(new["day"])
 
 
 VIENNA = pd.date_range("2023-01-01", "2023-12-31", freq="7h", tz="Europe/Vienna")

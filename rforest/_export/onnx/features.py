@@ -9,6 +9,7 @@ import numpy as np
 from ..._forest.types import Array
 from ..._input.kinds import Categories, Dates, Identifiers, Kind, Numbers, Ordered
 from ..._input.schema import Schema
+from ..._input.text import parse_date
 from ..._model.fitted import FittedForest
 from ..._model.isolation import YEARS_AHEAD, MeanPathLength
 from ..limits import ExportError
@@ -117,6 +118,8 @@ def _level_keys(kind: Categories, name: str, dtype: np.dtype) -> tuple[Array, Ar
 def usual_spellings(text: str) -> list[str]:
     """ONNX cannot ignore letter case or Unicode form, so a graph lists the usual ones."""
     cases = (text, text.lower(), text.upper(), text.title(), text.capitalize())
+    if len(text) == len("2016-01-08") and parse_date(text):
+        return [text, f"{text}T00:00:00.000Z"]  # as JavaScript writes a day
     return [*dict.fromkeys(normalize(form, one) for one in cases for form in ("NFC", "NFD"))]
 
 
