@@ -17,7 +17,14 @@ from .._forest.stored import is_array, require
 from .._forest.types import Array
 from .._input.containers import TableLike
 from .._input.parameters import CategoricalFeatures, Constraints
-from .._model.boosting import LogOdds, Softmax, StageSampler, fit_boosted_forest, staged_values
+from .._model.boosting import (
+    LogOdds,
+    Softmax,
+    StageSampler,
+    fit_boosted_forest,
+    rescaled,
+    staged_values,
+)
 from .._model.fitted import FittedForest
 from .._model.fitting import read_training_data
 from .._model.outcomes import Regression
@@ -25,8 +32,9 @@ from .._model.reducers import Aggregation
 from .._model.spec import Columns, ForestSpec, Growth
 from .._sklearn import Between
 from .base import Estimator, column_names, warn_of_column
+from .decisions import Decision
 from .docs import documented
-from .parameters import ClassWeight, Seed, draw_seeds, from_parameters
+from .parameters import ClassWeight, DecisionThreshold, Seed, draw_seeds, from_parameters
 
 
 class BoostedForest(Estimator):
@@ -131,9 +139,10 @@ class BoostedForest(Estimator):
         data = read_training_data(spec, X, y, sample_weight, sample_groups, n_threads=n_threads)
         warn_of_column(y)
         (seed,) = draw_seeds(self.random_state, 1)
-        forest, losses = fit_boosted_forest(spec, data, seed, n_threads, bool(self.verbose))
+        decision = Decision(self, data.outcome)
+        rows, losses = fit_boosted_forest(spec, data, seed, n_threads, bool(self.verbose))
         results = {"train_loss_": losses[0], "stopping_loss_": losses[1]}
-        self._wrap(forest, results | column_names(forest))
+        self._wrap(decision.learn(rows), results | column_names(rows.forest))
         return self
 
     @property
@@ -143,7 +152,7 @@ class BoostedForest(Estimator):
         total = np.zeros(forest.schema.n_features)
         for tree in forest.trees:
             total[tree.used_features()] += tree.gains
-        return forest.schema.sum_by_column(total / (total.sum() or 1))
+        return forest.shares_by_column(total)
 
     def _derived_attributes(self, forest: FittedForest) -> dict[str, object]:
         n_stages = len(forest.trees) // TREES_PER_STAGE
@@ -155,7 +164,7 @@ class BoostedForest(Estimator):
         require(
             type(forest.outcome) is spec.targets
             and (type(forest.reducer), forest.reducer.summed) == (type(spec.reducer), "mean")
-            and forest.weights == [n_trees] * n_trees
+            and forest.weights == [n_trees] + forest.weights[-1:] * (n_trees - 1)
             and forest.trees[0].n_leaves == 1,
             "it is no boosted forest",
         )
@@ -169,12 +178,12 @@ class BoostedForest(Estimator):
 
     def staged_predict(self, X: TableLike) -> Iterator[Array]:
         """Yield what `predict` would return after each stage."""
-        return map(self._fitted().outcome.predictions, self._staged_values(X))
+        return map(self._fitted().predictions, self._staged_values(X))
 
     def predict(self, X: TableLike) -> Array:
-        """Return each row's number, or its most likely class."""
+        """Return each row's number, or its class: the most likely, or by `decision_threshold_`."""
         forest = self._fitted()
-        return forest.outcome.predictions(self._values(forest, X))
+        return forest.predictions(self._values(forest, X))
 
 
 @documented
@@ -246,11 +255,34 @@ class BoostedForestClassifier(BoostedForest, ClassifierMixin, BaseEstimator):
         categorical_features: CategoricalFeatures = None,
         monotonic_cst: Constraints = None,
         class_weight: ClassWeight = None,
+        decision_threshold: DecisionThreshold = None,
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
         self._store_parameters(locals())
+
+    def calibrate(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Calibrate the probabilities on rows that `fit` has not seen, such as the latest period.
+
+        This scales the log odds and shifts each class's, in place of any earlier calibration. A
+        scorer or costs in `decision_threshold` then choose the threshold on these rows.
+
+        Parameters
+        ----------
+        X : array, list, data frame or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), optional
+        """
+        self._validate_params()
+        rows = rescaled(self._fitted(), self._new_rows(X, y, sample_weight))
+        self._wrap(Decision(self, rows.forest.outcome).learn(rows), self.__dict__)
+        return self
+
+    @property
+    def decision_threshold_(self) -> float | None:
+        """The least probability at which the second class is predicted, if there is a threshold."""
+        return self._fitted().reducer.threshold
 
     def predict_proba(self, X: TableLike) -> Array:
         """Return each class's probability, in the order of `classes_`."""

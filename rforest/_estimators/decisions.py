@@ -77,7 +77,7 @@ class Decision:
     def _choose(self, estimates: Estimates) -> float:
         if not _has_both(estimates):
             raise ValueError(
-                "decision_threshold is chosen on out-of-bag rows of both classes, but a class has "
+                "decision_threshold is chosen on held-out rows of both classes, but a class has "
                 "none with weight. Grow more trees, lower max_samples, or give a number."
             )
         tried, matrices = thresholds.confusions(estimates)

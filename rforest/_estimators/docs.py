@@ -122,7 +122,7 @@ _PARAMETERS = {
         "float, str, callable, 2 x 2 costs or None",
         "For two classes, the least probability at which `predict` gives the second. A scorer, its "
         "name (such as 'f1') or a table of costs, as ``costs[true][predicted]``, chooses it on "
-        "out-of-bag rows. A number can be set without fitting again. None predicts the most likely "
+        "held-out rows. A number can be set without fitting again. None predicts the most likely "
         "class.",
     ),
 }

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partialmethod
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import sklearn.ensemble
+from numpy.typing import ArrayLike
 
 from .._forest.predict.ensemble import followed_by
 from .._forest.types import Array
 from .._input.containers import TableLike
 from .._input.parameters import CategoricalFeatures, Constraints
 from .._model.calibration import Calibrated
+from .._model.new_rows import NewRows
 from .._model.spec import ForestSpec
 from .._model.thresholds import decide
 from . import trees
-from .decisions import is_rule
+from .decisions import Decision, is_rule
 from .docs import documented
 from .ensemble import Forest
 from .parameters import (
@@ -78,6 +80,27 @@ class ForestClassifier(Forest):
             raise ValueError(f"{name} is learnt from out-of-bag rows, so it needs bootstrap=True.")
         reducer = Calibrated(self.aggregation, method) if method else spec.reducer
         return replace(spec, reducer=reducer, chooses_threshold=is_chosen)
+
+    def calibrate(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Calibrate the probabilities on rows that `fit` has not seen, such as the latest period.
+
+        The curves are of the kind that `calibration` names, or else sigmoid, and replace any
+        earlier ones. A scorer or costs in `decision_threshold` then choose the threshold on these
+        rows. The trees stay as they are, and so do `oob_score_` and `oob_decision_function_`.
+
+        Parameters
+        ----------
+        X : array, list, data frame or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        sample_weight : array-like of shape (n_samples,), optional
+        """
+        self._validate_params()
+        forest, data = self._fitted(), self._new_rows(X, y, sample_weight)
+        method = vars(self).get("calibration") or "sigmoid"
+        reducer = Calibrated(self.aggregation, method, is_recalibrated=True)
+        rows = NewRows(forest.with_rules(forest.outcome, reducer), data).learnt()
+        self._wrap(Decision(self, forest.outcome).learn(rows), self.__dict__)
+        return self
 
     @property
     def decision_threshold_(self) -> float | None:

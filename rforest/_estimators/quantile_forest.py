@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from numbers import Real
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
@@ -14,6 +14,7 @@ from sklearn.metrics import r2_score
 from .._forest.types import Array
 from .._input.containers import TableLike
 from .._input.parameters import CategoricalFeatures, Constraints, read_coverage
+from .._model.new_rows import NewRows
 from .._model.quantiles import Quantiles, check_quantiles, is_mean, leaf_samples, read_quantiles
 from .._model.spec import ForestSpec
 from .._sklearn import Between
@@ -107,7 +108,8 @@ class RandomForestQuantileRegressor(
     def predict_interval(self, X: TableLike, coverage: float = 0.9) -> Array:
         """Return intervals that hold the given share of new targets.
 
-        They are calibrated on the out-of-bag rows of the fit, and their width adapts to the row.
+        As many targets fall below them as above. They are calibrated on the out-of-bag rows of the
+        fit, or on those given to `calibrate`, and their width adapts to the row.
 
         Parameters
         ----------
@@ -124,6 +126,21 @@ class RandomForestQuantileRegressor(
         assert isinstance(forest.reducer, Quantiles)
         reduce = forest.reducer.intervals(forest.ensemble, read_coverage(coverage))
         return forest.outcome.predictions(self._map_rows(forest, X, reduce))
+
+    def calibrate(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Calibrate the intervals on rows that `fit` has not seen, such as the latest period.
+
+        This replaces any earlier calibration. The trees, and so `predict`, stay as they are.
+
+        Parameters
+        ----------
+        X : array, list, data frame or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        sample_weight : array-like of shape (n_samples,), optional
+        """
+        rows = NewRows(self._fitted(), self._new_rows(X, y, sample_weight))
+        self._wrap(rows.learnt().forest, self.__dict__)
+        return self
 
     def oob_quantiles(
         self, X: TableLike, y: ArrayLike, quantiles: ArrayLike | None = None

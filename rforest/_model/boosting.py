@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -17,8 +18,11 @@ from .._forest.settings import Terms
 from .._forest.stored import require
 from .._forest.tree import Shape, of_one_width
 from .._forest.types import Array, Matrix
+from .calibration import fit_scaling
 from .fitted import FittedForest
 from .fitting import level_rows_of, start_forest
+from .new_rows import NewRows
+from .out_of_bag import Estimates, HeldOut
 from .outcomes import Classification
 from .reducers import Aggregation
 from .samplers import Sampler
@@ -72,19 +76,47 @@ class Softmax(Aggregation, name="softmax"):
         require(self.aggregation == "mean" and not shape.n_classes, "leaves hold no log odds")
 
 
+@dataclass(eq=False)
+class HeldOutMargins(HeldOut):
+    """A boosted forest's training rows give no true score, but do choose a good threshold."""
+
+    forest: FittedForest
+    data: TrainingData
+    margins: Array
+
+    @cached_property
+    def estimates(self) -> Estimates:
+        return Estimates(self.margins, self.data.targets, self.data.weights, X=self.data.source)
+
+
 def fit_boosted_forest(
     spec: ForestSpec, data: TrainingData, seed: int, n_threads: int, verbose: bool
-) -> tuple[FittedForest, Array]:
+) -> tuple[HeldOut, Array]:
     """Also return the losses by stage, as `Boosted` has them."""
     assert spec.boosting is not None
     _refuse_unboostable(data)
     forest = start_forest(spec, data)
     plan = _plan_boosting(spec, data, forest.shape, n_threads)
     with progress(spec.boosting.max_iter, "Boosting", "stage", verbose) as advance:
-        trees, losses = boost(plan, spec.boosting, seed, n_threads, lambda: advance(1))
+        trees, losses, margins = boost(plan, spec.boosting, seed, n_threads, lambda: advance(1))
     # Forests take the mean of their trees, which with these weights is their sum.
     bags, weights = [Bag(None, None)] * len(trees), [float(len(trees))] * len(trees)
-    return replace(forest, trees=of_one_width(trees), bags=bags, weights=weights), losses
+    forest = replace(forest, trees=of_one_width(trees), bags=bags, weights=weights)
+    return HeldOutMargins(forest, data, margins), losses
+
+
+def rescaled(forest: FittedForest, data: TrainingData) -> HeldOut:
+    """Calibrate a classifier on new rows, by the weight of its stages and by its baseline.
+
+    The result is a boosted forest like any other, so explanations and exports follow it.
+    """
+    (first, *stages), whole = forest.trees, float(len(forest.trees))
+    margins = NewRows(replace(forest, weights=[whole] * len(forest.trees)), data).estimates
+    slope, intercepts = fit_scaling(margins)
+    first = replace(first, leaf_values=slope * first.leaf_values + intercepts)
+    weights = [whole] + [slope * whole] * len(stages)
+    forest = replace(forest, trees=[first, *stages], weights=weights)
+    return HeldOutMargins(forest, data, slope * margins.values + intercepts)
 
 
 def _plan_boosting(
@@ -123,7 +155,8 @@ def _refuse_unboostable(data: TrainingData) -> None:
 def staged_values(forest: FittedForest, X: Matrix, n_threads: int) -> Iterator[Array]:
     """Yield the rows' values after each stage."""
     totals = forest.trees[0].leaf_values
+    factor = TREES_PER_STAGE * (forest.weights[-1] / len(forest.trees))
     for first in range(1, len(forest.trees), TREES_PER_STAGE):
         stage = Ensemble(forest.trees[first : first + TREES_PER_STAGE])
-        totals = totals + TREES_PER_STAGE * stage.map_rows(X, stage.reduction("mean"), n_threads)
+        totals = totals + factor * stage.map_rows(X, stage.reduction("mean"), n_threads)
         yield forest.reducer.link(totals.copy())

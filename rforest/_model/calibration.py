@@ -1,11 +1,12 @@
-"""Turn a forest's class shares into probabilities, by a curve for each class against the rest."""
+"""Turn class shares into probabilities by a curve for each class, and log odds by a line."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import expit, log_expit, logit, xlogy
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit, log_softmax, logit, xlogy
 from sklearn.isotonic import IsotonicRegression
 
 from .._forest.sampling import with_mean_one
@@ -79,7 +80,7 @@ class Calibrated(Aggregation, name="calibrated"):
         On 500 rows of 8 classes, the log loss read 0.11 too low without. A sigmoid's read true.
         """
         self.link(estimates.values[:0])
-        if self.method == "sigmoid":
+        if self.method == "sigmoid" or self.is_recalibrated:
             return self.link
         folds = estimates.stratified_folds()
         if not np.ptp(folds[estimates.known]):
@@ -125,6 +126,33 @@ def _soften(is_class: Array, weights: Array) -> Array:
 def sigmoid_probabilities(shares: Array, is_class: Array, weights: Array) -> Array:
     """Calibrate the out-of-bag shares of one of two classes. The weights have a mean of 1."""
     return expit(_log_odds(_fit_sigmoid(shares, is_class, weights), shares))
+
+
+def fit_scaling(estimates: Estimates) -> tuple[float, Array]:
+    """Return one slope and an intercept for each margin, which make log odds fit the classes.
+
+    For two classes this is Platt's scaling, and for more it is temperature scaling with biases.
+    """
+    known, (n_classes,) = estimates.known, estimates.targets.n_classes
+    margins, labels = estimates.values[known], estimates.targets.codes[known, 0]
+    weights = np.ones(len(labels)) if estimates.weights is None else estimates.weights[known]
+    weights = weights / weights.sum()
+    doubts = 1 / (np.bincount(labels, weights) * len(labels) + 2)[labels, None]  # Platt's priors
+    targets = np.where(labels[:, None] == range(n_classes), 1 - doubts, doubts / (n_classes - 1))
+    centres = np.average(margins, 0, weights)
+    # The first of two classes has a margin of 0.
+    centred = np.pad(margins - centres, [(0, 0), (n_classes - len(centres), 0)])
+
+    def loss_and_gradient(line: Array) -> tuple[float, Array]:
+        logs = log_softmax(line[0] * centred + line[1:], axis=1)
+        excess = weights[:, None] * (np.exp(logs) - targets)
+        loss = -(weights[:, None] * targets * logs).sum()
+        return loss, np.r_[(excess * centred).sum(), excess.sum(axis=0)]
+
+    start, bounds = np.r_[1, np.zeros(n_classes)], [(0, None)] + [(None, None)] * n_classes
+    line = minimize(loss_and_gradient, start, jac=True, bounds=bounds, tol=_TOLERANCE).x
+    intercepts = np.diff(line[1:]) if n_classes == 2 else line[1:]
+    return float(line[0]), intercepts - line[0] * centres
 
 
 def _fit_sigmoid(shares: Array, is_class: Array, weights: Array) -> Array:

@@ -66,7 +66,11 @@ class FittedForest:
         total = np.zeros(self.schema.n_features)
         for tree, weight in zip(self.trees, self.weights, strict=True):
             total += abs(weight) * tree.importances()
-        return self.schema.sum_by_column(total / (total.sum() or 1))
+        return self.shares_by_column(total)
+
+    def shares_by_column(self, gains: Array) -> Array:
+        """Turn the features' gains into the columns' shares of their total."""
+        return self.schema.sum_by_column(gains / (gains.sum() or 1))
 
     @property
     def classification(self) -> Classification:

@@ -61,7 +61,7 @@ class Estimates:
 
 
 class HeldOut:
-    """A grown forest with its training rows, wherever those are kept."""
+    """A grown forest with rows that its trees have held out, wherever those are kept."""
 
     forest: FittedForest
 
@@ -118,9 +118,7 @@ class OutOfBag(HeldOut):
         weights = np.ones(len(rows)) if weights is None else weights
         if (copies := self._copies) is not None:
             rows, weights = np.unique(copies, return_index=True)[1], np.bincount(copies, weights)
-        chosen = np.flatnonzero(weights > 0)
-        if len(chosen) > most_rows:
-            chosen = np.sort(np.random.default_rng(0).choice(chosen, most_rows, False))
+        chosen = some_with_weight(weights, most_rows)
         values = self.map_rows(reader(self.forest.ensemble), rows[chosen])
         return Estimates(values, self.data.targets.of_rows(rows[chosen]), weights[chosen])
 
@@ -187,6 +185,13 @@ class OutOfBag(HeldOut):
                     raise _unfair_error(cause, lost[hit[codes[lost]]], classes[hit])
             if weights[lost].sum() > most * weights.sum():
                 raise _unfair_error(cause, lost)
+
+
+def some_with_weight(weights: Array, most_rows: int) -> Array:
+    rows = np.flatnonzero(weights > 0)
+    if len(rows) <= most_rows:
+        return rows
+    return np.sort(np.random.default_rng(0).choice(rows, most_rows, False))
 
 
 def _is_left_out(in_bag: Array, rows: Array) -> Array:

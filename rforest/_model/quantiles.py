@@ -1,7 +1,7 @@
 """Meinshausen's quantiles, and conformal intervals around the median.
 
-An interval reaches out from the median by a multiple of the row's own spread on each side. The
-multiple is the one that covers the wanted share of the training rows, out of bag.
+An interval reaches out from the median by a multiple of the row's own spread on each side. Each
+end has its own multiple, which leaves half of the misses beyond it among held-out rows.
 """
 
 import math
@@ -54,7 +54,11 @@ class Quantiles(Reducer, name="quantiles"):
     # These calibrate intervals.
     n_trees: int | None = None
     least_spreads: Array | None = None  # per output
-    multiples: Array | None = None  # (rows, outputs), rising: what each row needed to be covered
+    #: As (rows, outputs), rising: how many spreads each row lay above its median, or below it.
+    multiples: Array | None = None
+    #: Per output: 1 if no target was negative, -1 if none was positive, or else 0. Older models
+    #: have None, and multiples without a sign, of which one serves both ends.
+    signs: Array | None = None
 
     @property
     def name(self) -> str:
@@ -82,10 +86,24 @@ class Quantiles(Reducer, name="quantiles"):
         with suppress(UnknownBagsError):  # quantiles need no calibration
             sample = rows.sample(partial(read_quantiles, quantiles=_SPREAD_QUANTILES), _MOST_ROWS)
             if sample is not None and not np.isnan(sample.values).all():
-                spreads, multiples = _calibrate(sample)
-                n_trees = len(rows.forest.trees)
-                return replace(self, n_trees=n_trees, least_spreads=spreads, multiples=multiples)
+                return replace(self._calibrated(sample), n_trees=len(rows.forest.trees))
         return self
+
+    def _calibrated(self, sample: Estimates) -> Self:
+        known = ~np.isnan(sample.values[:, 0, 0])
+        weights = np.ones(len(known)) if sample.weights is None else sample.weights
+        quantiles, weights = sample.values[known], (weights / weights.max())[known]
+        targets = sample.targets.values[known]
+        errors = targets - quantiles[:, :, 1]
+        typical = [np.median(np.abs(e[e != 0])) if e.any() else 0.0 for e in errors.T]
+        least_spreads = _SHARE_OF_TYPICAL_ERROR * np.array(typical)
+        below, above = _spreads(quantiles, least_spreads)
+        multiples = np.divide(
+            errors, np.where(errors > 0, above, below), out=np.zeros_like(errors), where=errors != 0
+        )
+        evened = np.column_stack([_without_weights(output, weights) for output in multiples.T])
+        signs = np.sign(np.sign(targets.min(axis=0)) + np.sign(targets.max(axis=0)))
+        return replace(self, least_spreads=least_spreads, multiples=evened, signs=signs)
 
     def intervals(self, ensemble: Ensemble, coverage: float) -> Reduction:
         """Return the reduction to the ends of intervals, as (rows, outputs, 2)."""
@@ -94,21 +112,19 @@ class Quantiles(Reducer, name="quantiles"):
             raise ValueError(
                 "Intervals are calibrated on out-of-bag rows during fit, and these trees have no "
                 "such calibration. Fit again, with bootstrap=True and rows that trees leave out. "
-                "To add trees on other data, set warm_start=True in every fit."
+                "To add trees on other data, set warm_start=True in every fit. Or call calibrate "
+                "with rows that the trees have not seen."
             )
-        # A new row is as likely to take any rank among the old ones.
-        n_rows = len(multiples)
-        if (rank := math.ceil((n_rows + 1) * coverage * (1 - _SLACK))) > n_rows:
-            raise ValueError(
-                f"coverage={coverage} is more than {n_rows:,} out-of-bag rows can vouch for. Ask "
-                f"for at most {math.floor(1e4 * n_rows / (n_rows + 1)) / 1e4}."
-            )
-        multiple = multiples[rank - 1] * (1 + _SLACK)
+        ends = _multiples_of_ends(multiples, coverage, has_two_tails=self.signs is not None)
+        signs = np.zeros((1, 1)) if self.signs is None else self.signs[:, None]
 
         def reduce(leaves: Array) -> Array:
             quantiles = ensemble.quantiles(leaves, _SPREAD_QUANTILES)
-            medians, (below, above) = quantiles[:, :, 1], _spreads(quantiles, least_spreads)
-            return np.stack([medians - multiple * below, medians + multiple * above], axis=-1)
+            below, above = (side[..., None] for side in _spreads(quantiles, least_spreads))
+            found = quantiles[:, :, 1:2] + ends * np.where(ends > 0, above, below)
+            # An end stops at 0 if neither a held-out target nor this row's quantiles cross it.
+            keeps_sign = (signs * quantiles >= 0).all(axis=-1, keepdims=True)
+            return np.where(keeps_sign & (signs * found < 0), 0, found)
 
         return reduce
 
@@ -119,8 +135,13 @@ class Quantiles(Reducer, name="quantiles"):
             return
         require(is_count(self.n_trees) and is_array(spreads, "f", shape.n_outputs), fault)
         require(is_array(multiples, "f", None, shape.n_outputs), fault)
-        sizes = np.vstack([np.asarray(spreads), np.asarray(multiples)])
-        require((sizes >= 0).all() and (sizes[2:] >= sizes[1:-1]).all(), fault)
+        spreads, multiples = np.asarray(spreads), np.asarray(multiples)
+        require((spreads >= 0).all() and (multiples[1:] >= multiples[:-1]).all(), fault)
+        if self.signs is None:
+            require((multiples >= 0).all(), fault)
+        else:
+            require(is_array(self.signs, "f", shape.n_outputs), fault)
+            require(np.isin(self.signs, (-1, 0, 1)).all(), fault)
 
 
 def is_mean(quantiles: ArrayLike) -> bool:
@@ -148,19 +169,19 @@ def check_quantiles(quantiles: ArrayLike, name: str) -> Array:
     return values.astype(np.float64)
 
 
-def _calibrate(sample: Estimates) -> tuple[Array, Array]:
-    known = ~np.isnan(sample.values[:, 0, 0])
-    weights = np.ones(len(known)) if sample.weights is None else sample.weights
-    quantiles, weights = sample.values[known], (weights / weights.max())[known]
-    errors = sample.targets.values[known] - quantiles[:, :, 1]
-    typical = [np.median(np.abs(e[e != 0])) if e.any() else 0.0 for e in errors.T]
-    least_spreads = _SHARE_OF_TYPICAL_ERROR * np.array(typical)
-    below, above = _spreads(quantiles, least_spreads)
-    multiples = np.divide(
-        errors, np.where(errors > 0, above, -below), out=np.zeros_like(errors), where=errors != 0
-    )
-    evened = np.column_stack([_without_weights(output, weights) for output in multiples.T])
-    return least_spreads, evened
+def _multiples_of_ends(multiples: Array, coverage: float, has_two_tails: bool) -> Array:
+    """Return them as (outputs, 2). A new row is as likely to take any rank among the old ones."""
+    n_rows, n_tails = len(multiples), 1 + has_two_tails
+    n_outside = (n_rows + 1 - math.ceil((n_rows + 1) * coverage * (1 - _SLACK))) // n_tails
+    if n_outside < 1:
+        most = math.floor(1e4 * (n_rows + 1 - n_tails) / (n_rows + 1)) / 1e4
+        raise ValueError(
+            f"coverage={coverage} is more than {n_rows:,} held-out rows can vouch for. Ask for at "
+            f"most {most}."
+        )
+    high = multiples[-n_outside]
+    ends = np.column_stack([multiples[n_outside - 1] if has_two_tails else -high, high])
+    return ends * (1 + _SLACK * np.sign(ends) * [-1, 1])
 
 
 def _without_weights(values: Array, weights: Array) -> Array:

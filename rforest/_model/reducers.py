@@ -40,6 +40,8 @@ class Reducer(Stored):
     #: The second of two classes is predicted where its probability, after the link, is at least
     #: this. None is for the most likely class.
     threshold: float | None = field(default=None, kw_only=True)
+    #: Whether the link and the threshold were learnt from other rows than the training rows.
+    is_recalibrated: bool = field(default=False, kw_only=True)
 
     @property
     def name(self) -> str:

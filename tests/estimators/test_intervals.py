@@ -52,6 +52,36 @@ def test_coverage_is_as_asked_at_any_leaf_size(leaf, n_trees):
     assert_allclose(np.mean(found, axis=0), asked, atol=0.02)
 
 
+def skewed_costs(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-1, 1, (n_rows, 3))
+    return X, rng.lognormal(X[:, 0], 1.5)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_skewed_targets_miss_each_end_equally_and_no_end_crosses_zero(sign):
+    (X, y), (new, truth) = skewed_costs(8000, 0), skewed_costs(8000, 1)
+    interval = forest(50, min_samples_leaf=10).fit(X, sign * y).predict_interval(new)
+    below, above = sign * truth < interval[:, 0], sign * truth > interval[:, 1]
+    assert_allclose([below.mean(), above.mean()], 0.05, atol=0.015)
+    assert (sign * interval >= 0).all()
+
+
+def test_a_stored_model_with_one_multiple_for_both_ends_keeps_its_intervals():
+    X, y = skewed_costs(200, 0)
+    state = forest(20, min_samples_leaf=5).fit(X, y).__getstate__()
+    reducer = state["forest"]["reducer"]
+    del reducer["signs"], reducer["threshold"], reducer["is_recalibrated"]
+    reducer |= {"multiples": np.arange(1.0, 20)[:, None], "least_spreads": np.array([0.5])}
+    model = forest()
+    model.__setstate__(state)
+    low, median, high = model.predict(X, [0.1, 0.5, 0.9]).T
+    below = 0.9 * (median - low) + 0.1 * (high - median) + 0.5
+    above = 0.1 * (median - low) + 0.9 * (high - median) + 0.5
+    expected = np.c_[median - 19 * below, median + 19 * above]
+    assert_allclose(model.predict_interval(X, 0.95), expected, 1e-6)
+
+
 def test_width_adapts_to_the_row():
     model = forest(min_samples_leaf=10).fit(*uneven_noise(3000, 0))
     X, y = uneven_noise(4000, 1)
@@ -101,9 +131,9 @@ def test_saving_threads_and_a_warm_start_change_no_bit(layout, tmp_path):
 def test_intervals_that_cannot_be_vouched_for_are_refused():
     X, y = uneven_noise(19, 0)
     model = forest(40).fit(X, y)
-    assert np.isfinite(model.predict_interval(X, 0.95)).all()
-    with pytest.raises(ValueError, match=r"19 out-of-bag rows.*at most 0\.95"):
-        model.predict_interval(X, 0.96)
+    assert np.isfinite(model.predict_interval(X, 0.9)).all()
+    with pytest.raises(ValueError, match=r"19 held-out rows.*at most 0\.9\."):
+        model.predict_interval(X, 0.91)
     for coverage in 0, 1, 90, np.nan, "0.9", [0.9]:
         with pytest.raises(ValueError, match="between 0 and 1"):
             model.predict_interval(X, coverage)

@@ -75,6 +75,28 @@ def test_costs_on_new_rows_are_near_the_least_possible(options):
     assert_array_equal(model.predict(new), expected)
 
 
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_a_boosted_forest_chooses_on_its_held_out_rows(class_weight, tmp_path):
+    (X, y), (new, truth) = risks(4000), risks(20_000, 1)
+    model = rforest.BoostedForestClassifier(
+        decision_threshold=COSTS, class_weight=class_weight, random_state=0
+    )
+    found, ideal = model.fit(X, y).predict(new), (expit(1.5 * new[:, 0] - 2) > 0.2).astype(int)
+    assert negative_cost(truth, found) > 1.08 * negative_cost(truth, ideal)
+    assert_array_equal(found, model.predict_proba(new)[:, 1] >= model.decision_threshold_)
+    assert_array_equal(found, [*model.staged_predict(new)][-1])
+    rforest.save(model, tmp_path / "model")
+    assert_array_equal(found, rforest.load(tmp_path / "model").predict(new))
+
+
+@pytest.mark.parametrize("rule", [[[0, 1], [9, 0]], "jaccard"], ids=str)
+def test_a_boosted_forest_without_stages_decides_by_the_shares_of_the_classes(rule):
+    X, y = np.zeros((100, 1)), np.arange(100) % 4 == 0
+    model = rforest.BoostedForestClassifier(decision_threshold=rule).fit(X, y)
+    assert model.n_iter_ == 0
+    assert model.predict(X).all()
+
+
 def test_a_number_needs_no_fit_and_no_bootstrap():
     X, y = risks(300)
     labels = np.array(["no", "yes"])

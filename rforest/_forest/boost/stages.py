@@ -60,6 +60,8 @@ class Boosted(NamedTuple):
     trees: list[Tree]
     #: The mean loss of the training rows, and their held-out loss: first, and after each stage.
     losses: Array
+    #: Each row's margins, from the trees that held it out.
+    held_out_margins: Array
 
 
 def boost(
@@ -74,9 +76,11 @@ def boost(
         on_stage()
         if boosting.early_stopping and stopping.is_over():
             break
+    margins = booster.margins.held_out_margins
     if boosting.early_stopping and not stopping.has_signal:
         del trees[1:], losses[1:]
-    return Boosted(trees, np.transpose(losses))
+        margins = np.full_like(margins, plan.rows.baseline)
+    return Boosted(trees, np.transpose(losses), margins)
 
 
 class Booster:
