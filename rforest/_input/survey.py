@@ -104,6 +104,14 @@ def _start_with_nan(numbers: Array) -> list[int]:
     return np.flatnonzero(np.isnan(numbers[0])).tolist() if is_dense else []
 
 
+def require_same_for_warm_start(what: str, is_same: bool) -> None:
+    if not is_same:
+        raise ValueError(
+            f"A warm start needs the same {what} as the first fit, or old and new trees "
+            "would mean different things. Set warm_start=False to start over."
+        )
+
+
 def extend_schema(
     schema: Schema, table: Table, categorical_features: CategoricalFeatures
 ) -> Schema:
@@ -117,11 +125,7 @@ def extend_schema(
         ("feature names", table.names == schema.names),
         ("categorical features", are_categories),
     ):
-        if not is_same:
-            raise ValueError(
-                f"A warm start needs the same {what} as the first fit, or old and new trees "
-                "would mean different things. Set warm_start=False to start over."
-            )
+        require_same_for_warm_start(what, is_same)
     kinds, summaries = dict(schema.kinds), {}
     for index, kind in schema.kinds.items():
         if isinstance(kind, Categories):

@@ -16,6 +16,7 @@ from .._forest.tree import of_one_width
 from .._forest.types import Matrix
 from .._input import labels
 from .._input.containers import TableLike, as_table
+from .._input.survey import require_same_for_warm_start
 from .fitted import FittedForest, shape_of
 from .identifiers import without_identifiers
 from .out_of_bag import OutOfBag
@@ -42,11 +43,7 @@ def read_training_data(
     outcome, targets = spec.targets.read(columns, weights, spec.criterion)
     labels.check_length(len(columns[0]), n_rows)
     for what, before in {} if earlier is None else earlier.outcome.identity().items():
-        if before != outcome.identity()[what]:
-            raise ValueError(
-                f"A warm start needs the same {what} as the first fit, or old and new trees "
-                "would mean different things. Set warm_start=False to start over."
-            )
+        require_same_for_warm_start(what, before == outcome.identity()[what])
     groups = labels.read_groups(sample_groups, n_rows)
     data = TrainingData(
         schema, outcome, schema.encode(table), targets, weights, X, *groups, n_threads
