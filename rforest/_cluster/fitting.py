@@ -8,6 +8,7 @@ from dask.delayed import Delayed
 
 from .._forest.grow.backends import progress
 from .._forest.grow.encodings import EncodingPlan, LevelCounts
+from .._forest.grow.table import rank_table
 from .._forest.sampling import Bag, Sampling, needs_sitting_out, relative_noise
 from .._forest.tree import of_one_width
 from .._forest.types import MAX_ROWS, Array
@@ -17,13 +18,16 @@ from .._model.outcomes import Classification, Regression
 from .._model.quantiles import NEGATIVE_WEIGHTS, leaf_samples
 from .._model.samplers import Sampler
 from .._model.spec import Columns, ForestSpec
+from .._model.summary import TableSummary
 from .data.reading import Dataset
-from .data.rows import Partition
+from .data.rows import Partition, Rows
 from .grow.bags import PartitionedBag, balance, balance_each, deal
 from .grow.plan import ClusterPlan
 from .grow.rounds import grow_rounds, plan_rounds
 from .out_of_bag import HeldOutPartitions
 from .tasks import compute_each
+
+_SUMMARIZED_CELLS, _FEWEST_SUMMARIZED_ROWS = 1 << 20, 1000  # which travel to the client
 
 
 def check_spec(spec: ForestSpec) -> None:
@@ -69,9 +73,21 @@ def fit_forest(
     rounds = plan_rounds(bags, len(data.partitions), plan)
     with progress(len(seeds), "Growing", "tree", verbose) as advance:
         trees = of_one_width(grow_rounds(data.partitions, rounds, plan, advance))
-    forest = FittedForest(data.schema, data.outcome, spec.reducer, [], [], [])
+    forest = FittedForest(data.schema, data.outcome, spec.reducer, [], [], [], _summarize(data))
     forest = forest.with_trees(trees, [Bag(None, seed) for seed in seeds])
     return HeldOutPartitions(forest, data.partitions, rounds, plan).learnt()
+
+
+def _summarize(data: Dataset) -> TableSummary:
+    """Summarize a random sample of the rows, or all of a small table."""
+    n_rows = max(_SUMMARIZED_CELLS // data.schema.n_features, _FEWEST_SUMMARIZED_ROWS)
+    X = Rows.join(compute_each(_sample, data.partitions, n_rows / data.n_rows)).matrix
+    return TableSummary.of(data.schema, X, rank_table(X, data.schema.n_categories, 1).quantiles)
+
+
+def _sample(partition: Partition, share: float) -> Rows:
+    chances = np.random.default_rng(partition.number).random(len(partition.rows))
+    return partition.rows.take(np.flatnonzero(chances < share))
 
 
 def _choose_encodings(data: Dataset, bag: PartitionedBag) -> EncodingPlan:

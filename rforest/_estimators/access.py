@@ -1,13 +1,17 @@
 """All that the rest of the package may ask of an estimator, beyond its public API."""
 
+from dataclasses import replace
+
 from numpy.typing import ArrayLike
 
 from .._forest.grow.backends import count_threads
 from .._forest.types import Matrix
 from .._input.containers import TableLike
+from .._input.schema import Schema
 from .._model.fitted import FittedForest
 from .._model.fitting import reread_training_data
 from .._model.out_of_bag import HeldOut, OutOfBag
+from .._model.reducers import Reducer
 from .._model.spec import ForestSpec
 from .base import Estimator
 from .ensemble import Forest
@@ -41,6 +45,11 @@ def snapshot(model: Estimator) -> Estimator:
 def features_of(model: Estimator, X: TableLike) -> Matrix:
     """Check X as `predict` does, and return it as the trees see it."""
     return model._read_features(model._fitted(), X)
+
+
+def features_by(schema: Schema, model: Estimator, X: TableLike) -> Matrix:
+    """The same as another schema of these columns reads it, with nothing prepared for the trees."""
+    return model._read_features(replace(model._fitted(), schema=schema, reducer=Reducer()), X)
 
 
 def threads_of(model: Estimator, n_rows: int) -> int:

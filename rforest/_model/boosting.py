@@ -19,7 +19,7 @@ from .._forest.stored import require
 from .._forest.tree import Shape, of_one_width
 from .._forest.types import Array, Matrix
 from .calibration import fit_scaling
-from .fitted import FittedForest
+from .fitted import FittedForest, shape_of
 from .fitting import level_rows_of, start_forest
 from .new_rows import NewRows
 from .out_of_bag import Estimates, HeldOut
@@ -95,8 +95,8 @@ def fit_boosted_forest(
     """Also return the losses by stage, as `Boosted` has them."""
     assert spec.boosting is not None
     _refuse_unboostable(data)
-    forest = start_forest(spec, data)
-    plan = _plan_boosting(spec, data, forest.shape, n_threads)
+    plan = _plan_boosting(spec, data, shape_of(data.schema, data.outcome), n_threads)
+    forest = start_forest(spec, data, plan.table)
     with progress(spec.boosting.max_iter, "Boosting", "stage", verbose) as advance:
         trees, losses, margins = boost(plan, spec.boosting, seed, n_threads, lambda: advance(1))
     # Forests take the mean of their trees, which with these weights is their sum.

@@ -15,6 +15,7 @@ from .._forest.types import Array, Matrix
 from .._input.schema import Schema
 from .outcomes import Classification, Outcome
 from .reducers import Reducer
+from .summary import TableSummary
 from .thresholds import decide
 
 
@@ -35,6 +36,8 @@ class FittedForest:
     bags: list[Bag]
     #: The factor on each tree's numbers. The rest of the package sees only `ensemble.trees`.
     weights: list[float]
+    #: Of the table of the latest fit. A model from elsewhere, or from an early release, has none.
+    summary: TableSummary | None = None
 
     @cached_property
     def shape(self) -> Shape:

@@ -13,7 +13,7 @@ from .._forest.grow.growing import ForestPlan
 from .._forest.grow.table import RankedTable
 from .._forest.sampling import Bag, Sampling
 from .._forest.tree import of_one_width
-from .._forest.types import Matrix
+from .._forest.types import Array, Matrix
 from .._input import labels
 from .._input.containers import TableLike, as_table
 from .._input.survey import require_same_for_warm_start
@@ -21,6 +21,7 @@ from .fitted import FittedForest, shape_of
 from .identifiers import without_identifiers
 from .out_of_bag import OutOfBag
 from .spec import ForestSpec
+from .summary import TableSummary
 from .training_data import TrainingData
 
 
@@ -106,15 +107,15 @@ def level_rows_of(
 
 def _plan_on_drawn_rows(
     spec: ForestSpec, data: TrainingData, sampling: Sampling, seeds: Sequence[int], n_threads: int
-) -> ForestPlan:
-    """Rank only the rows that the trees draw. Infinity is then merely a large value."""
+) -> tuple[ForestPlan, Array | slice]:
+    """Rank only the rows that the trees draw, and return them too. Infinity is merely large."""
     assert sampling.n_draws is not None
     rows, draws = gather_rows(sampling, seeds)
     shape = shape_of(data.schema, data.outcome)
     settings = spec.growth.settings(spec, data.schema, shape, sampling.n_draws)
     table = data.table_of_rows(rows, n_threads)
     payload = spec.payload and spec.payload(data)
-    return ForestPlan(table, data.targets.of_rows(rows), draws, settings, payload=payload)
+    return ForestPlan(table, data.targets.of_rows(rows), draws, settings, payload=payload), rows
 
 
 def fit_forest(
@@ -127,24 +128,37 @@ def fit_forest(
     table: RankedTable | None = None,
 ) -> OutOfBag:
     """Add a tree for each seed to an earlier forest, or to none. The result has the `forest`."""
-    n_threads, forest = count_threads(n_jobs), start_forest(spec, data, earlier)
+    n_threads = count_threads(n_jobs)
     plan: ForestPlan | None = None
+    rows: Array | slice = slice(None)
     if spec.sampler.draws_few_rows:
         sampling = spec.sampler.sampling(data, must_be_fair=False)
-        plan = _plan_on_drawn_rows(spec, data, sampling, seeds, n_threads) if seeds else None
+        if seeds:
+            plan, rows = _plan_on_drawn_rows(spec, data, sampling, seeds, n_threads)
     else:
         plan = plan_forest(spec, data, n_threads, table)
         sampling = plan.sampling
     trees = of_one_width(grow_trees(plan, seeds, n_jobs, verbose)) if plan else []
+    forest = start_forest(spec, data, plan.table if plan else None, earlier, rows)
     forest = forest.with_trees(trees, [Bag(sampling, seed) for seed in seeds])
     return OutOfBag(forest, data, {sampling.fingerprint}, n_threads).learnt()
 
 
 def start_forest(
-    spec: ForestSpec, data: TrainingData, earlier: FittedForest | None = None
+    spec: ForestSpec,
+    data: TrainingData,
+    table: RankedTable | None,
+    earlier: FittedForest | None = None,
+    rows: Array | slice = slice(None),
 ) -> FittedForest:
-    """Return a forest for this data, with no trees or with those of an earlier one."""
-    forest = FittedForest(data.schema, data.outcome, spec.reducer, [], [], [])
+    """Return a forest for this data, with no trees or with those of an earlier one.
+
+    Its summary is that of the `rows` that have been ranked as `table`.
+    """
+    summary = earlier.summary if earlier and earlier.schema == data.schema else None
+    if table is not None:
+        summary = TableSummary.of(data.schema, data.features, table.quantiles, data.groups, rows)
+    forest = FittedForest(data.schema, data.outcome, spec.reducer, [], [], [], summary)
     if earlier is None:
         return forest
     trees = earlier.trees

@@ -16,6 +16,7 @@ from .._input.times import CALENDAR_PARTS, DAY, date_at
 from .._model.fitted import FittedForest, shape_of
 from .._model.outcomes import Outcome
 from .._model.reducers import Reducer
+from .._model.summary import TableSummary
 from .migrations import check_version
 from .trees import State, trees_from_arrays, trees_to_arrays
 
@@ -39,6 +40,7 @@ def forest_to_state(forest: FittedForest) -> State:
         "weights": forest.weights,
         "samplings": list(map(_to_dict, samplings)),
         "bags": [[sampling and samplings.index(sampling), seed] for sampling, seed in forest.bags],
+        "summary": _to_dict(forest.summary),
     }
 
 
@@ -55,7 +57,10 @@ def forest_from_state(state: State) -> FittedForest:
     weights = list(state["weights"])
     require(len(trees) == len(bags) == len(weights), "the tree counts disagree")
     require(all(map(is_number, weights)), "a tree's weight is no number")
-    forest = FittedForest(schema, outcome, reducer, trees, bags, weights)
+    if (summary := state.get("summary")) is not None:
+        summary = _from_dict(summary, TableSummary)
+        summary.check_for(schema)
+    forest = FittedForest(schema, outcome, reducer, trees, bags, weights, summary)
     if trees:
         _ = forest.ensemble  # which checks the weights, and would slow the first prediction
     return forest

@@ -25,6 +25,7 @@ from .._forest.tree import of_one_width
 from .._forest.types import Array
 from .._input import labels
 from .._input.containers import TableLike
+from .._model.fitted import shape_of
 from .._model.fitting import plan_forest, read_training_data, start_forest
 from .._model.out_of_bag import Estimates, OutOfBag
 from .._model.spec import ForestSpec, count_columns
@@ -93,12 +94,14 @@ class Candidate:
         return model
 
     def _held_out(self) -> OutOfBag:
-        sampling = self.family.plan(self.rules).sampling
+        plan = self.family.plan(self.rules)
         trees = self.family.trees(self.n_trees, self.rules)
-        bags = [Bag(sampling, seed) for seed in self.family.seeds[: self.n_trees]]
-        forest = start_forest(self.spec, self.data).with_trees(of_one_width(trees), bags)
+        bags = [Bag(plan.sampling, seed) for seed in self.family.seeds[: self.n_trees]]
+        forest = start_forest(self.spec, self.data, plan.table).with_trees(
+            of_one_width(trees), bags
+        )
         n_threads = count_threads(self.family.n_jobs)
-        return OutOfBag(forest, self.data, {sampling.fingerprint}, n_threads).learnt()
+        return OutOfBag(forest, self.data, {plan.sampling.fingerprint}, n_threads).learnt()
 
 
 class _Reading:
@@ -159,7 +162,7 @@ def make_candidates(
         reading = read(spec)
         data = reading.data_for(spec)
         settings = spec.growth.settings(
-            spec, data.schema, start_forest(spec, data).shape, data.n_rows
+            spec, data.schema, shape_of(data.schema, data.outcome), data.n_rows
         )
         if (state := _key([model.random_state, spec.sampler.growing_share])) not in seeds:
             seeds[state] = seeds_of(copy.copy(model).set_params(n_estimators=most_trees))

@@ -19,7 +19,7 @@ SUMS = ("mean", "vote")
 
 def require_forest(model: object, or_tree: bool = False) -> None:
     """A boosted forest is refused too: each of its trees only corrects those before it."""
-    _refuse_wrapper(model)
+    refuse_wrapper(model)
     if not isinstance(model, (Forest, TreeEstimator) if or_tree else Forest):
         raise TypeError(
             f"model must be an rforest {'tree or ' * or_tree}forest of independent trees, "
@@ -27,7 +27,7 @@ def require_forest(model: object, or_tree: bool = False) -> None:
         )
 
 
-def _refuse_wrapper(model: object) -> None:
+def refuse_wrapper(model: object) -> None:
     if isinstance(model, Pipeline):
         raise TypeError(
             "model is a Pipeline. Pass its last step, model[-1], and the rows as that step sees "
@@ -39,7 +39,7 @@ def _refuse_wrapper(model: object) -> None:
 
 def as_ours(model: BaseEstimator) -> Estimator:
     """Return a fitted estimator of ours whose leaves hold something to explain."""
-    _refuse_wrapper(model)
+    refuse_wrapper(model)
     ours = model if isinstance(model, Estimator) else from_sklearn(model)
     if response_of(forest_of(ours)) is None:
         raise TypeError(f"{type(model).__name__} predicts nothing that could be explained.")

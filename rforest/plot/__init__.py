@@ -7,6 +7,7 @@ except ImportError as error:
 
 from ._curves import curves, oob_curve
 from ._dependence import partial_dependence
+from ._drift import drift
 from ._gain import gain_curve
 from ._importances import importances
 from ._selection import selection
@@ -14,6 +15,7 @@ from ._tree import tree
 
 __all__ = [
     "curves",
+    "drift",
     "gain_curve",
     "importances",
     "oob_curve",

@@ -8,10 +8,21 @@ from matplotlib.axes import Axes
 #: Properties of a text that keep it literal, even with a dollar sign in it.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 MOST_MARKED_POINTS = 20  # on a line
+_MOST_LABEL_CHARACTERS = 40
 
 
 def new_axes(height: float = 4.0, width: float = 6.4) -> Axes:
     return plt.subplots(figsize=(width, height), layout="constrained")[1]
+
+
+def check_top(top: int | None) -> None:
+    if top is not None and top < 1:
+        raise ValueError(f"top must be at least 1, or None for all features; got {top}.")
+
+
+def shortened(label: object) -> str:
+    text = str(label)
+    return text if len(text) <= _MOST_LABEL_CHARACTERS else text[: _MOST_LABEL_CHARACTERS - 1] + "…"
 
 
 def legend_label(name: object) -> str:

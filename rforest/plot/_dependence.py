@@ -11,11 +11,10 @@ from matplotlib.lines import Line2D
 from sklearn.utils import Bunch
 
 from .._forest.types import Array
-from ._axes import LITERAL, MOST_MARKED_POINTS, add_legend, legend_label, new_axes
+from ._axes import LITERAL, MOST_MARKED_POINTS, add_legend, legend_label, new_axes, shortened
 
 _MOST_ROWS = 100  # whose own curves are drawn
 _IF_MISSING: dict[str, Any] = {"linestyle": "--", "linewidth": 1}
-_MOST_LABEL_CHARACTERS = 40
 _SECONDS = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
 
 
@@ -119,7 +118,7 @@ def _quantity(result: Bunch, outputs: list[int]) -> str:
 
 def _scale_of(values: Array, name: str, is_categorical: bool) -> _Scale:
     if is_categorical:
-        return _Scale(np.arange(len(values)), name, list(map(_shortened, values)))
+        return _Scale(np.arange(len(values)), name, list(map(shortened, values)))
     if isinstance(values[0], dt.time):
         seconds = [(time.hour * 60 + time.minute) * 60 + time.second for time in values]
         return _Scale(np.array(seconds) / _SECONDS["hours"], f"{name} (hour of the day)")
@@ -131,11 +130,6 @@ def _scale_of(values: Array, name: str, is_categorical: bool) -> _Scale:
         unit = next(fitting, "seconds")
         return _Scale(lengths / _SECONDS[unit], f"{name} ({unit})")
     return _Scale(values, name)
-
-
-def _shortened(level: object) -> str:
-    text = str(level)
-    return text if len(text) <= _MOST_LABEL_CHARACTERS else text[: _MOST_LABEL_CHARACTERS - 1] + "…"
 
 
 def _set_scale(axis: Axis, scale: _Scale) -> None:

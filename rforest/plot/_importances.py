@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from .._forest.types import Array
-from ._axes import LITERAL, new_axes
+from ._axes import LITERAL, check_top, new_axes
 
 Source: TypeAlias = BaseEstimator | Mapping[str, Any] | ArrayLike
 
@@ -52,8 +52,7 @@ def importances(
     names = [f"x{index}" for index in range(values.size)] if names is None else list(names)
     if values.shape != (len(names),):
         raise ValueError(f"There are {len(names)} names for importances of shape {values.shape}.")
-    if top is not None and top < 1:
-        raise ValueError(f"top must be at least 1, or None for all features; got {top}.")
+    check_top(top)
 
     order = np.argsort(-values, kind="stable")[:top][::-1]
     ax = ax or new_axes(height=1.2 + 0.28 * len(order))

@@ -6,7 +6,7 @@ from matplotlib.ticker import FixedLocator
 from sklearn.utils.validation import check_is_fitted
 
 from ..feature_selection import BorutaSelector
-from ._axes import LITERAL, new_axes
+from ._axes import LITERAL, check_top, new_axes
 
 _VERDICTS = {"Kept": "tab:blue", "Tentative": "tab:orange", "Dropped": "tab:gray"}
 _LINEAR_UP_TO = 5  # about what the best shadow reaches; strong columns are far beyond
@@ -31,8 +31,7 @@ def selection(selector: BorutaSelector, *, top: int | None = 30, ax: Axes | None
     if not isinstance(selector, BorutaSelector):
         raise TypeError(f"selection draws a BorutaSelector, not a {type(selector).__name__}.")
     check_is_fitted(selector)
-    if top is not None and top < 1:
-        raise ValueError(f"top must be at least 1, or None for all features; got {top}.")
+    check_top(top)
     scores = selector.scores_
     names = getattr(selector, "feature_names_in_", [f"x{index}" for index in range(len(scores))])
     order = np.argsort(-scores, kind="stable")[:top][::-1]

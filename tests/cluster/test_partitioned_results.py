@@ -25,6 +25,18 @@ def fit(model, X, y, n_partitions=4):
     return rforest.dask.fit(model, da.from_array(X, (len(X) // n_partitions, -1)), y)
 
 
+@pytest.mark.parametrize("n_cells", [1 << 20, 3000])
+def test_drift_is_told_from_a_sample_of_all_partitions(n_cells, monkeypatch):
+    monkeypatch.setattr("rforest._cluster.fitting._SUMMARIZED_CELLS", n_cells)
+    rising = np.sort(np.random.default_rng(0).normal(size=4000))
+    X = pd.DataFrame({"x": rising, "side": np.where(rising > 0, "up", "down"), "y": rising})
+    parts = dd.from_pandas(X, 4)
+    model = rforest.dask.fit(rforest.RandomForestRegressor(1, max_depth=2), parts, parts.y)
+    result = rforest.inspection.drift(model, X.assign(x=X.x + 1))
+    assert result.drifted == ["x"]
+    assert result.n_training_samples == pytest.approx(min(n_cells / 3, 4000), abs=150)
+
+
 @pytest.mark.parametrize("kind", FORESTS)
 def test_rows_sorted_by_target_score_as_in_a_local_fit(kind):
     gains = []

@@ -8,6 +8,7 @@ from libc.string cimport memcpy, memset
 
 from ..base.lanes cimport bit_length, specialised
 from ..base.runtime cimport WorkMeter, address, count_work, scratch
+from .quantiles cimport MOST_QUANTILES, Quantiles, add_zeros, note_by_counting, note_from_items
 from .ranking cimport (
     Ranking, allocate_ranking, assign_codes, assign_precise_codes, cast_loses_information,
     list_distinct, sort_cells, start_ranking, survey,
@@ -22,6 +23,7 @@ COLUMN = np.dtype(
     ],
     align=True,
 )
+N_QUANTILES = MOST_QUANTILES
 
 
 cdef enum:
@@ -74,7 +76,8 @@ cdef class Ranker:
     """Ranks one block of columns after another, in one thread, reusing its memory.
 
     A column's `is_raw` and `has_no_uniques` come in as permissions. Codes are stored in
-    `row_order`, if there is one.
+    `row_order`, if there is one. A column's `place` is the row of `quantiles` and `counts` that
+    describes it, or -1 for none.
     """
 
     cdef list memory
@@ -85,11 +88,17 @@ cdef class Ranker:
     cdef const int32_t* row_order
     cdef uint8_t* store
     cdef Py_ssize_t store_size
+    cdef Py_ssize_t n_rows
+    cdef Quantiles first_quantiles
 
-    def __init__(self, Py_ssize_t n_rows, row_order, check_interrupt):
+    def __init__(self, Py_ssize_t n_rows, row_order, quantiles, counts, check_interrupt):
         cdef Py_ssize_t n = n_rows + 1
         cdef Py_ssize_t n_values = max(n, min(n * MAX_GROUP, BYTES_IN_GROUP // sizeof(double)))
-        self.memory = [row_order, check_interrupt]
+        self.memory = [row_order, quantiles, counts, check_interrupt]
+        self.n_rows = n_rows
+        self.first_quantiles = Quantiles(
+            <float*>address(quantiles), <int32_t*>address(counts), quantiles.shape[1]
+        )
         self.row_order = <const int32_t*>address(row_order)
         self.meter = WorkMeter(<PyObject*>check_interrupt, 0)
         self.values = <double*>scratch(self.memory, n_values, sizeof(double))
@@ -107,7 +116,13 @@ cdef class Ranker:
         array.resize(self.store_size, refcheck=False)
         return array
 
-    def rank_dense(self, const floating[:, :] X, Column[::1] columns, uint32_t[::1] checksums):
+    def rank_dense(
+        self,
+        const floating[:, :] X,
+        Column[::1] columns,
+        uint32_t[::1] checksums,
+        const int32_t[::1] places,
+    ):
         """Return the store of X's columns. Raises OverflowError for a value beyond float32."""
         cdef Py_ssize_t j, n_rows = X.shape[0], most_cells = BYTES_IN_GROUP // sizeof(floating)
         cdef Py_ssize_t size = min(max(most_cells // (n_rows + 1), 1), <Py_ssize_t>MAX_GROUP)
@@ -118,7 +133,7 @@ cdef class Ranker:
                 if j % size == 0:
                     copy_columns(X, j, min(size, X.shape[1] - j), group)
                 start_ranking(&self.ranking, group + j % size * n_rows, n_rows)
-                checksums[j] = self.rank(NULL, &columns[j])
+                checksums[j] = self.rank(NULL, &columns[j], places[j])
         return self.finish_store(array)
 
     def rank_sparse(
@@ -126,12 +141,12 @@ cdef class Ranker:
         const double[::1] values,
         const int32_t[::1] rows,
         const int64_t[::1] starts,
-        Py_ssize_t n_rows,
         Column[::1] columns,
         uint32_t[::1] checksums,
+        const int32_t[::1] places,
     ):
         """The same for compressed columns. One that is well filled is cheaper stored whole."""
-        cdef Py_ssize_t j, i, n_cells
+        cdef Py_ssize_t j, i, n_cells, n_rows = self.n_rows
         sizes = np.diff(starts)
         sizes[sizes * FILL_TO_STORE_WHOLE >= n_rows] = n_rows
         array = self.start_store(sizes.sum(), len(sizes))
@@ -144,17 +159,17 @@ cdef class Ranker:
                     for i in range(starts[j], starts[j + 1]):
                         self.values[rows[i]] = values[i]
                     start_ranking(&self.ranking, self.values, n_rows)
-                    checksums[j] = self.rank(NULL, &columns[j])
+                    checksums[j] = self.rank(NULL, &columns[j], places[j])
                     continue
                 for i in range(n_cells):
                     self.values[i] = values[starts[j] + i]
                     self.rows[i] = rows[starts[j] + i]
                 self.values[n_cells] = 0
                 start_ranking(&self.ranking, self.values, n_cells + 1)
-                checksums[j] = self.rank(self.rows, &columns[j])
+                checksums[j] = self.rank(self.rows, &columns[j], places[j])
         return self.finish_store(array)
 
-    cdef int64_t rank(self, const int32_t* rows, Column* column) except -1 nogil:
+    cdef int64_t rank(self, const int32_t* rows, Column* column, int32_t place) except -1 nogil:
         """Append the column whose ranking has been started to the store. Return its checksum."""
         cdef Ranking* ranking = &self.ranking
         cdef int64_t checksum = survey(ranking, rows)
@@ -166,16 +181,28 @@ cdef class Ranker:
             ranking.has_missing or column.coding.is_sparse
             or (ranking.repeats and ranking.n_listed <= FEW_UNIQUES)
         )
-        if ranking.values or not column.coding.is_raw:
+        cdef bint is_sorted = ranking.values != NULL or not column.coding.is_raw
+        cdef bint has_all_items = is_sorted and not ranking.repeats
+        if place >= 0 and not has_all_items:
+            note_by_counting(ranking, self.quantiles_at(place))
+        if is_sorted:
             count_work(&self.meter, ranking.n_cells)
             sort_cells(ranking)
             column.coding.is_precise = cast_loses_information(ranking)
             column.coding.is_raw &= not column.coding.is_precise
+        if place >= 0 and has_all_items:
+            note_from_items(ranking, self.quantiles_at(place))
+        if place >= 0 and column.coding.is_sparse:
+            add_zeros(self.quantiles_at(place), self.n_rows - ranking.n_cells)
         count_work(&self.meter, ranking.n_cells)
         if not column.coding.is_raw:
             self.store_uniques(column)
         self.store_codes(column)
         return checksum
+
+    cdef inline Quantiles quantiles_at(self, Py_ssize_t place) noexcept nogil:
+        cdef Quantiles first = self.first_quantiles
+        return Quantiles(first.values + place * first.n, first.counts + place * first.n, first.n)
 
     cdef void store_uniques(self, Column* column) noexcept nogil:
         cdef Ranking* ranking = &self.ranking

@@ -4,15 +4,28 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.data.ranks import COLUMN, Ranker
+from ..._core.data.ranks import COLUMN, N_QUANTILES, Ranker
 from ..threads import InterruptCheck, map_in_threads
 from ..types import Array, Matrix, as_floats, sparse_pattern
 
 _FEWEST_CELLS, _MOST_CELLS = 1 << 16, 1 << 21  # in one task
 _CELLS_TO_DROP_LEVELS = 1 << 24  # from here on, their memory matters more than a look into X
+# A wide table gets fewer quantiles for each column, down to the median and the range.
+_QUANTILES_IN_TABLE, _FEWEST_QUANTILES, _ROWS_PER_QUANTILE = 1 << 14, 3, 4
+# A sparse table of more columns gets none for those of fewer cells, which are most of them.
+_MANY_SPARSE_COLUMNS, _FEW_CELLS = 1 << 12, 10
+
+
+class Quantiles(NamedTuple):
+    """Some rising values of some features, from the least to the greatest."""
+
+    features: Array  # int32, rising
+    values: Array  # float32, as (features, quantiles); NaN if all cells are missing
+    counts: Array  # of the cells that are at most each value
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +37,7 @@ class RankedTable:
     n_rows: int
     checksum: int  # of the values as float32, whatever their type and layout
     row_order: Array | None  # the row of X that each stored row is, unless they are the same
+    quantiles: Quantiles
     source: Array | None = None  # X itself, if some column keeps no levels
     # Sparse tables only: where the cells are, by column and by row.
     column_starts: Array | None = None
@@ -108,19 +122,19 @@ def rank_table(
         by_row, X = sparse_pattern(X.tocsr()), X.tocsc()
         starts, cell_rows = sparse_pattern(X)
         pattern = (starts, cell_rows, *by_row)
+    quantiles, places = _room_for_quantiles(n_rows, starts, is_sparse=bool(pattern))
 
     def start_worker(check_interrupt: InterruptCheck) -> Callable[[slice], Array]:
-        ranker = Ranker(n_rows, row_order, check_interrupt)
+        ranker = Ranker(n_rows, row_order, quantiles.values, quantiles.counts, check_interrupt)
 
         def rank_block(block: slice) -> Array:
+            results = columns[block], checksums[block], places[block]
             if cell_rows is None:
-                return ranker.rank_dense(as_floats(X[:, block]), columns[block], checksums[block])
+                return ranker.rank_dense(as_floats(X[:, block]), *results)
             cells = slice(starts[block.start], starts[block.stop])
             values = np.require(X.data[cells], np.float64, ["C", "A"])
             offsets = starts[block.start : block.stop + 1] - cells.start
-            return ranker.rank_sparse(
-                values, cell_rows[cells], offsets, n_rows, columns[block], checksums[block]
-            )
+            return ranker.rank_sparse(values, cell_rows[cells], offsets, *results)
 
         return rank_block
 
@@ -130,8 +144,31 @@ def rank_table(
     checksum = zlib.crc32(checksums.data)
     source = np.asarray(X) if columns["has_no_uniques"].any() else None
     return RankedTable(
-        stores, columns, store_of, n_categories, n_rows, checksum, row_order, source, *pattern
+        stores,
+        columns,
+        store_of,
+        n_categories,
+        n_rows,
+        checksum,
+        row_order,
+        quantiles,
+        source,
+        *pattern,
     )
+
+
+def _room_for_quantiles(n_rows: int, starts: Array, is_sparse: bool) -> tuple[Quantiles, Array]:
+    """Also return each column's place among them, or -1."""
+    features = places = np.arange(len(starts) - 1, dtype=np.int32)
+    if is_sparse and len(features) > _MANY_SPARSE_COLUMNS:
+        features = np.flatnonzero(np.diff(starts) >= _FEW_CELLS).astype(np.int32)
+        places.fill(-1)
+        places[features] = np.arange(len(features))
+    most = min(
+        N_QUANTILES, _QUANTILES_IN_TABLE // (len(features) + 1), n_rows // _ROWS_PER_QUANTILE
+    )
+    shape = len(features), max(most, _FEWEST_QUANTILES)
+    return Quantiles(features, np.empty(shape, np.float32), np.empty(shape, np.int32)), places
 
 
 def _blocks_of_columns(starts: Array, n_threads: int) -> list[slice]:

@@ -1,0 +1,102 @@
+"""What a model keeps of its training table, to compare new rows with: counts, column by column."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from .._forest.grow.table import Quantiles
+from .._forest.stored import Stored, is_count, is_number, require
+from .._forest.types import MAX_ROWS, Array, Matrix
+from .._input.kinds import Categories, Identifiers, Ordered
+from .._input.schema import Schema
+
+
+@dataclass(frozen=True, eq=False)
+class TableSummary(Stored, name="table summary"):
+    """No value in it is tied to a row, or to a value of another column."""
+
+    n_rows: int
+    #: How many rows tell as much as one independent row would. It is 1 without groups.
+    group_size: float
+    # These three are `Quantiles`, without the calendar parts of dates.
+    columns: Array
+    quantiles: Array
+    counts: Array
+    #: The rows of each level but None, for one of the `counted_levels` after another.
+    level_counts: Array
+
+    @classmethod
+    def of(
+        cls,
+        schema: Schema,
+        X: Matrix,
+        quantiles: Quantiles,
+        groups: Array | None = None,
+        rows: Array | slice = slice(None),
+    ) -> "TableSummary":
+        """Summarize some rows of X, whose ranking has found the `quantiles`."""
+        n_rows = X.shape[0] if isinstance(rows, slice) else len(rows)
+        narrow, own = np.min_scalar_type(n_rows), slice(len(quantiles.features))
+        if schema.n_features > schema.n_columns:
+            own = slice(schema.n_columns)
+        by_level = [_count_levels(kind, X[rows, at]) for at, kind in counted_levels(schema).items()]
+        sizes = None if groups is None else np.bincount(groups[rows])
+        return cls(
+            n_rows=n_rows,
+            group_size=1.0 if sizes is None else float((sizes * sizes).sum() / n_rows),
+            columns=quantiles.features[own],
+            quantiles=quantiles.values[own],
+            counts=quantiles.counts[own].astype(narrow),
+            level_counts=np.concatenate(by_level or [np.zeros(0)]).astype(narrow),
+        )
+
+    def by_level(self, schema: Schema) -> dict[int, Array]:
+        """Return each category's part of the `level_counts`."""
+        kinds = counted_levels(schema)
+        ends = np.cumsum(
+            [len(kind.levels) - (None in kind.levels) for kind in kinds.values()], dtype=int
+        )
+        *parts, rest = np.split(self.level_counts.astype(np.int64), ends)
+        require(
+            not len(rest) and ends.max(initial=0) == len(self.level_counts),
+            "levels and their counts disagree",
+        )
+        return dict(zip(kinds, parts, strict=True))
+
+    def check(self) -> None:
+        fits = partial(require, fault="the summary of the training table is malformed")
+        fits(is_count(self.n_rows, MAX_ROWS) and is_number(self.group_size))
+        fits(1 <= self.group_size <= self.n_rows)
+        arrays = self.columns, self.quantiles, self.counts, self.level_counts
+        fits(
+            [(one.dtype.kind, one.ndim) for one in arrays]
+            == [("i", 1), ("f", 2), ("u", 2), ("u", 1)]
+        )
+        fits(self.quantiles.shape == self.counts.shape and len(self.counts) == len(self.columns))
+        fits(self.counts.shape[1] and (self.counts <= self.n_rows).all())
+
+    def check_for(self, schema: Schema) -> None:
+        is_rising = (np.diff(self.columns, prepend=-1, append=schema.n_columns) > 0).all()
+        require(
+            is_rising and np.isin(list(schema.kinds), self.columns).all(),
+            "the summary is of other columns",
+        )
+        totals = [counts.sum() for counts in self.by_level(schema).values()]
+        require(max(totals, default=0) <= self.n_rows, "levels have more rows than the table")
+
+
+def counted_levels(schema: Schema) -> dict[int, Categories]:
+    return {
+        column: kind
+        for column, kind in sorted(schema.kinds.items())
+        if isinstance(kind, Categories) and not isinstance(kind, Identifiers)
+    }
+
+
+def _count_levels(kind: Categories, numbers: Array) -> Array:
+    if isinstance(kind, Ordered):
+        return np.diff(np.sort(numbers).searchsorted(kind.ranks, "right"), prepend=0)
+    n_levels = len(kind.levels)
+    counts = np.bincount(np.fmin(numbers, n_levels).astype(np.intp), minlength=n_levels)[:n_levels]
+    return np.delete(counts, kind.levels.index(None)) if None in kind.levels else counts
