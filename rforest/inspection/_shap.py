@@ -16,7 +16,9 @@ from .._input.cells import Cells, is_missing
 from .._input.containers import TableLike, as_table
 from .._input.kinds import Categories, Numbers
 from .._input.schema import Schema
+from .._model.fitted import FittedForest
 from ._models import SUMS, as_ours, read_finite, tree_mean
+from ._rescaling import as_probabilities
 
 _MISSING = "missing"
 
@@ -35,7 +37,7 @@ def shap_values(
     *,
     background: TableLike | None = None,
     interactions: bool = False,
-    output: Literal["prediction", "mean"] = "prediction",
+    output: Literal["prediction", "probability", "mean"] = "prediction",
 ) -> ShapValues:
     """Return exact SHAP values: how far each column moves each row's prediction from the base.
 
@@ -56,9 +58,12 @@ def shap_values(
     interactions : bool
         Whether to divide each value further, into a matrix. An entry off its diagonal is half of
         the interaction of two columns, and each of its rows adds up to a column's value.
-    output : {"prediction", "mean"}
-        Medians, quantiles and calibrated probabilities are not sums over the trees, and are
-        refused. "mean" explains the plain mean of the trees, whatever the model predicts.
+    output : {"prediction", "probability", "mean"}
+        Medians, quantiles and calibrated probabilities are not sums over the trees, and
+        "prediction" refuses them. "probability" is for two classes: it rescales each row's
+        values, so that they add up to `predict_proba` of a calibrated or boosted model too. They
+        keep their signs, but are no longer exact SHAP values. "mean" explains the plain mean of
+        the trees, whatever the model predicts.
 
     Returns
     -------
@@ -72,24 +77,8 @@ def shap_values(
         - `feature_names`: a list.
     """
     model = as_ours(model)
-    if output not in ("prediction", "mean"):
-        raise ValueError(f"output must be 'prediction' or 'mean', not {output!r}.")
     forest = forest_of(model)
-    if not forest.reducer.has_plain_mean:
-        raise ValueError(
-            f"{type(model).__name__} has no SHAP values: its {forest.reducer.name} is no sum over "
-            "the trees. Use partial_dependence, or explain a forest fitted to its predictions."
-        )
-    combination = (
-        "mean" if output == "mean" or forest.reducer.sums_log_odds else forest.reducer.name
-    )
-    if combination not in SUMS:
-        raise ValueError(
-            f"This model predicts by the {combination} of its trees, which is not a sum, so "
-            "SHAP values would not add up to it. Pass output='mean' to explain the trees' plain "
-            "mean instead."
-        )
-    mean = tree_mean(forest, vote=combination == "vote")
+    mean = tree_mean(forest, vote=_sum_to_explain(type(model).__name__, forest, output) == "vote")
     matrix = read_finite(model, X)
     stand_ins = None if background is None else read_finite(model, background)
     shapley = Shapley(mean, stand_ins, bool(interactions))
@@ -97,7 +86,10 @@ def shap_values(
     with progress(n_rows, "Explaining", "row", bool(getattr(model, "verbose", 0))) as advance:
         values = shapley.values(matrix, threads_of(model, n_rows), advance)
     base_values = np.tile(shapley.base_values, (n_rows, 1))
-    if mean.shape.n_outputs == 1 and not mean.shape.n_classes:
+    if output == "probability" and forest.reducer.name not in SUMS:
+        sums = mean.predict(matrix, threads_of(model, n_rows))
+        values, base_values = as_probabilities(forest.reducer.link, values, base_values, sums)
+    elif mean.shape.n_outputs == 1 and not mean.shape.n_classes:
         values, base_values = values[..., 0], base_values[:, 0]
     return ShapValues(
         values=values,
@@ -105,6 +97,35 @@ def shap_values(
         data=_as_shown(X, matrix, schema),
         feature_names=list(map(schema.feature_name, range(schema.n_columns))),
     )
+
+
+def _sum_to_explain(name: str, forest: FittedForest, output: str) -> str:
+    """Return one of the `SUMS`."""
+    reducer, has_two_classes = forest.reducer, list(map(len, forest.outcome.classes)) == [2]
+    if output not in ("prediction", "probability", "mean"):
+        raise ValueError(f"output must be 'prediction', 'probability' or 'mean', not {output!r}.")
+    if not reducer.has_plain_mean:
+        raise ValueError(
+            f"{name} has no SHAP values: its {reducer.name} is no sum over "
+            "the trees. Use partial_dependence, or explain a forest fitted to its predictions."
+        )
+    if output == "probability" and not has_two_classes:
+        raise ValueError(
+            "output='probability' is for a classifier of two classes and one output, which this "
+            f"{name} is not. Pass output='prediction' or 'mean'."
+        )
+    if output == "mean" or reducer.sums_log_odds:
+        return "mean"
+    combination = reducer.summed if output == "probability" else reducer.name
+    if combination is None or combination not in SUMS:
+        rescaling = "output='probability' to rescale them so that they do, or "
+        raise ValueError(
+            f"This model predicts by the {reducer.name} of its trees, which is not a sum, so "
+            "SHAP values would not add up to it. Pass "
+            f"{rescaling * bool(has_two_classes and reducer.summed)}output='mean' to explain the "
+            "trees' plain mean instead."
+        )
+    return combination
 
 
 def _as_shown(X: TableLike, matrix: Matrix, schema: Schema) -> Matrix:

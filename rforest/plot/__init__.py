@@ -12,6 +12,7 @@ from ._gain import gain_curve
 from ._importances import importances
 from ._selection import selection
 from ._tree import tree
+from ._waterfall import waterfall
 
 __all__ = [
     "curves",
@@ -22,4 +23,5 @@ __all__ = [
     "partial_dependence",
     "selection",
     "tree",
+    "waterfall",
 ]

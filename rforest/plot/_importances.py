@@ -77,16 +77,19 @@ def _bars_of(source: Source) -> _Bars:
     return _Bars(source["importances_mean"], names, "Fall in score when shuffled", errors)
 
 
-def _mean_sizes(explanation: Mapping[str, Any]) -> Array:
+def by_column(explanation: Mapping[str, Any]) -> Array:
+    """Return SHAP values as (rows, columns, classes or outputs), with interactions added up."""
     values, base_values = explanation["values"], explanation["base_values"]
-    if values.ndim == base_values.ndim + 2:  # interactions
-        values = values.sum(axis=2)
-    values = np.atleast_3d(values)
-    counted = _without_mirror_images(values, np.atleast_1d(base_values[0]))
+    return np.atleast_3d(values.sum(axis=2) if values.ndim == base_values.ndim + 2 else values)
+
+
+def _mean_sizes(explanation: Mapping[str, Any]) -> Array:
+    values = by_column(explanation)
+    counted = without_mirror_images(values, np.atleast_1d(explanation["base_values"][0]))
     return np.abs(values).mean(axis=0)[:, counted].sum(axis=1)
 
 
-def _without_mirror_images(values: Array, base_values: Array) -> list[int]:
+def without_mirror_images(values: Array, base_values: Array) -> list[int]:
     """List the places on the last axis, but for the first of two probabilities that add up to 1."""
     counted, place = [], 0
     while place < len(base_values):
