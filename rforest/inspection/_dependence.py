@@ -17,10 +17,12 @@ from .._forest.explain.dependence import Grid, average_over_rows, each_row
 from .._forest.explain.mean import dense
 from .._forest.types import Array, Matrix
 from .._input.containers import TableLike
+from .._input.kinds import Dates
 from .._input.labels import read_weights
 from .._input.schema import Schema, is_too_large
 from .._model.fitted import FittedForest
-from ._grids import default_grid, has_levels, read_resolution
+from ._calendar import NAMED_VIEWS, VIEWS, view_of_dates
+from ._grids import default_grid, has_levels, read_resolution, sample_of_dates
 from ._models import SUMS, as_ours, read_finite, response_of, tree_mean
 
 Column = int | str
@@ -36,6 +38,7 @@ def partial_dependence(
     grid_resolution: int | None = None,
     custom_values: Mapping[Column, ArrayLike] | None = None,
     kind: Literal["average", "individual", "both"] = "average",
+    by: Literal["weekday", "season", "trend", "hour", "day of month"] | None = None,
 ) -> Bunch:
     """Return the mean prediction over the rows of X, as a column takes each value of a grid.
 
@@ -59,6 +62,10 @@ def partial_dependence(
         Grids of your own, by column.
     kind : {"average", "individual", "both"}
         "individual" gives each row's own curve.
+    by : {"weekday", "season", "trend", "hour", "day of month"}, optional
+        For a column of dates, whose plain curve mixes all of these. The curve over the dates of X
+        is averaged by weekday, by month of the year and so on, once the others are taken out of
+        it. `percentiles` do not apply to the dates.
 
     Returns
     -------
@@ -72,6 +79,7 @@ def partial_dependence(
           is one column, and that has missing values in X.
         - `grid_values`, `feature_names`, `is_categorical`: lists, with an entry per column.
         - `output_names`: a list. `response`: what is averaged, such as "probability".
+        - `by`: a list, with the argument for the column of dates and None for the others.
     """
     if kind not in ("average", "individual", "both"):
         raise ValueError(f"kind must be 'average', 'individual' or 'both', not {kind!r}.")
@@ -81,13 +89,16 @@ def partial_dependence(
     forest = forest_of(model)
     matrix, schema = read_finite(model, X), forest.schema
     columns = _read_columns(schema, features)
+    views = _read_views(schema, columns, by)
     resolution = read_resolution(grid_resolution, schema, columns)
-    custom = _read_custom_values(schema, custom_values or {})
+    grids = _read_custom_values(schema, custom_values or {})
     numbers = dense(matrix[:, columns]).astype(np.float64)
-    grid_values = [
-        custom[c] if c in custom else default_grid(schema, c, own, resolution, percentiles)
-        for c, own in zip(columns, numbers.T, strict=True)
-    ]
+    for column, own, view in zip(columns, numbers.T, views, strict=True):
+        if column not in grids and view:
+            grids[column] = sample_of_dates(schema, column, own, grid_resolution)
+        elif column not in grids:
+            grids[column] = default_grid(schema, column, own, resolution, percentiles)
+    grid_values = [grids[column] for column in columns]
     missing = schema.kind_of(columns[0]).read(np.nan)
     has_missing = len(columns) == 1 and bool((np.isnan(numbers) | (numbers == missing)).any())
     grid = _grid_of(schema, columns, grid_values, has_missing)
@@ -104,11 +115,36 @@ def partial_dependence(
         is_categorical=[has_levels(schema, column) for column in columns],
         output_names=list(outputs.values()),
         response=response_of(forest),
+        by=views,
     )
     for name, found in ("average", average), ("individual", individual):
         if kind in (name, "both"):
             on_grid = found[list(outputs), ..., : np.prod(shape)]
             result[name] = on_grid.reshape(*on_grid.shape[:-1], *shape)
+    return _seen_by(result, by, schema, columns[views.index(by)]) if by else result
+
+
+def _read_views(schema: Schema, columns: list[int], by: str | None) -> list[str | None]:
+    if by not in (None, *VIEWS):
+        raise ValueError(f"by must be one of {', '.join(map(repr, VIEWS))}, not {by!r}.")
+    are_dates = [isinstance(schema.kind_of(column), Dates) for column in columns]
+    if by and sum(are_dates) != 1:
+        names = list(map(schema.feature_name, columns))
+        raise ValueError(f"by={by!r} needs one column of dates, and {names} has {sum(are_dates)}.")
+    return [by if is_date else None for is_date in are_dates]
+
+
+def _seen_by(result: Bunch, by: str, schema: Schema, column: int) -> Bunch:
+    """Turn the result's axis of dates into one of weekdays, say."""
+    place, kind = result.by.index(by), schema.kind_of(column)
+    assert isinstance(kind, Dates)
+    seconds = schema.encode_column(column, result.grid_values[place])[:, 0]
+    if np.isnan(seconds).any():
+        raise ValueError(f"With by={by!r}, custom_values must hold no missing date.")
+    view, axis = view_of_dates(kind, seconds, by), place - len(result.by)
+    for name in result.keys() & {"average", "individual"}:
+        result[name] = np.moveaxis(np.moveaxis(result[name], axis, -1) @ view.weights.T, -1, axis)
+    result.grid_values[place], result.is_categorical[place] = view.values, by in NAMED_VIEWS
     return result
 
 

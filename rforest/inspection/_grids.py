@@ -29,13 +29,7 @@ def default_grid(
     schema: Schema, column: int, numbers: Array, resolution: int, percentiles: tuple[float, float]
 ) -> Array:
     """Choose from a column's `numbers`, and return values of the kind that the user gave."""
-    kind = schema.kind_of(column)
-    known = numbers[~np.isnan(numbers) & (numbers != kind.read(math.nan))]
-    if not len(known):
-        raise ValueError(
-            f"Column {schema.feature_name(column)!r} has no value in X that the model knows. "
-            "Give its grid in custom_values."
-        )
+    kind, known = schema.kind_of(column), _known(schema, column, numbers)
     grid, counts = np.unique(known, return_counts=True)
     if len(grid) > resolution and has_levels(schema, column):
         grid = grid[np.sort(np.argsort(-counts, kind="stable")[:resolution])]
@@ -48,3 +42,23 @@ def default_grid(
         grid = np.unique(grid[grid.searchsorted(spread)]) if kind.name == "date" else spread
     is_truth = kind.name == "boolean" and np.isin(grid, (0, 1)).all()
     return grid.astype(bool) if is_truth else schema.decode_column(column, grid)
+
+
+def sample_of_dates(schema: Schema, column: int, numbers: Array, resolution: int | None) -> Array:
+    """Take a random date from each of some equal runs. Even steps could keep to one weekday."""
+    dates = np.unique(_known(schema, column, numbers))
+    starts = np.linspace(
+        0, len(dates), min(resolution or _DATE_RESOLUTION, len(dates)) + 1, dtype=int
+    )
+    chosen = np.random.default_rng(0).integers(starts[:-1], starts[1:])
+    return schema.decode_column(column, dates[chosen])
+
+
+def _known(schema: Schema, column: int, numbers: Array) -> Array:
+    known = numbers[~np.isnan(numbers) & (numbers != schema.kind_of(column).read(math.nan))]
+    if not len(known):
+        raise ValueError(
+            f"Column {schema.feature_name(column)!r} has no value in X that the model knows. "
+            "Give its grid in custom_values."
+        )
+    return known

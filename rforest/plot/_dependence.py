@@ -1,6 +1,7 @@
 """Partial dependence: curves over numbers and dates, dots for levels, and maps of two columns."""
 
 import datetime as dt
+import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ class _Scale(NamedTuple):
     places: Array
     label: str
     levels: list[str] | None = None
+    is_sequence: bool = True  # whether a line joins its places
 
 
 def partial_dependence(result: Bunch, *, output: int | None = None, ax: Axes | None = None) -> Axes:
@@ -49,7 +51,7 @@ def partial_dependence(result: Bunch, *, output: int | None = None, ax: Axes | N
         raise ValueError(f"output must be a position in {names}, not {output!r}.")
     outputs = list(range(len(names))) if output is None else [output]
     columns = (result[key] for key in ("grid_values", "feature_names", "is_categorical"))
-    scales = list(map(_scale_of, *columns))
+    scales = list(map(_scale_of, *columns, result.get("by", itertools.repeat(None))))
     if len(scales) == 1:
         return _draw_lines(result, scales[0], outputs, ax)
     if len(scales) > 2 or "average" not in result:
@@ -61,7 +63,7 @@ def partial_dependence(result: Bunch, *, output: int | None = None, ax: Axes | N
 
 
 def _draw_lines(result: Bunch, scale: _Scale, outputs: list[int], ax: Axes | None) -> Axes:
-    if scale.levels is None:
+    if scale.is_sequence:
         ax = ax or new_axes()
     else:  # levels run down the side, where long names have room
         ax = ax or new_axes(1.4 + 0.25 * len(scale.places))
@@ -69,7 +71,7 @@ def _draw_lines(result: Bunch, scale: _Scale, outputs: list[int], ax: Axes | Non
         ax.grid(axis="y", alpha=0.3)
     for output in outputs:
         _draw_output(result, scale, output, ax)
-    along, across = (ax.xaxis, ax.yaxis) if scale.levels is None else (ax.yaxis, ax.xaxis)
+    along, across = (ax.xaxis, ax.yaxis) if scale.is_sequence else (ax.yaxis, ax.xaxis)
     _set_scale(along, scale)
     across.set_label_text(_quantity(result, outputs), **LITERAL)
     if result["missing"] is not None:
@@ -81,7 +83,7 @@ def _draw_lines(result: Bunch, scale: _Scale, outputs: list[int], ax: Axes | Non
 
 def _draw_output(result: Bunch, scale: _Scale, output: int, ax: Axes) -> None:
     def draw(values: Array, style: str, **properties: Any) -> list[Line2D]:
-        x, y = (scale.places, values) if scale.levels is None else (values, scale.places)
+        x, y = (scale.places, values) if scale.is_sequence else (values, scale.places)
         return ax.plot(x, y, style, **properties)
 
     line_style = "o-" if len(scale.places) <= MOST_MARKED_POINTS else "-"
@@ -89,23 +91,25 @@ def _draw_output(result: Bunch, scale: _Scale, output: int, ax: Axes) -> None:
         result["average"][output] if "average" in result else np.full(len(scale.places), np.nan)
     )
     name = legend_label(result["output_names"][output])
-    color = draw(average, "o" if scale.levels else line_style, label=name, zorder=3)[0].get_color()
+    color = draw(average, line_style if scale.is_sequence else "o", label=name, zorder=3)[
+        0
+    ].get_color()
     if "individual" in result:
         rows = result["individual"][output]
         draw(rows[:: (len(rows) - 1) // _MOST_ROWS + 1].T, "-", color=color, alpha=0.2, lw=0.6)
     if result["missing"] is not None:
-        draw_across = ax.axhline if scale.levels is None else ax.axvline
+        draw_across = ax.axhline if scale.is_sequence else ax.axvline
         draw_across(result["missing"][output], color=color, **_IF_MISSING)
 
 
 def _draw_map(average: Array, label: str, scales: list[_Scale], ax: Axes) -> Axes:
-    if scales[0].levels is not None and scales[1].levels is None:
+    if scales[1].is_sequence and not scales[0].is_sequence:
         average, scales = average.T, scales[::-1]
     mesh = ax.pcolormesh(scales[0].places, scales[1].places, average.T, shading="nearest")
     ax.figure.colorbar(mesh, ax=ax).set_label(label, **LITERAL)
     _set_scale(ax.xaxis, scales[0])
     _set_scale(ax.yaxis, scales[1])
-    if scales[0].levels is not None:
+    if not scales[0].is_sequence:
         ax.tick_params(axis="x", labelrotation=90)
     return ax
 
@@ -116,9 +120,10 @@ def _quantity(result: Bunch, outputs: list[int]) -> str:
     return f"Mean {response} of {name}" if is_named else f"Mean {response}"
 
 
-def _scale_of(values: Array, name: str, is_categorical: bool) -> _Scale:
+def _scale_of(values: Array, name: str, is_categorical: bool, by: str | None) -> _Scale:
+    name = f"{name} ({by})" if by else name
     if is_categorical:
-        return _Scale(np.arange(len(values)), name, list(map(shortened, values)))
+        return _Scale(np.arange(len(values)), name, list(map(shortened, values)), bool(by))
     if isinstance(values[0], dt.time):
         seconds = [(time.hour * 60 + time.minute) * 60 + time.second for time in values]
         return _Scale(np.array(seconds) / _SECONDS["hours"], f"{name} (hour of the day)")

@@ -84,14 +84,11 @@ def _draw_steps(base: float, steps: Array, labels: list[str], ax: Axes) -> Axes:
     size = np.abs(steps).max() or 1
     decimals = max(2 - int(np.floor(np.log10(size))), 0)  # three digits of the largest step
     ax.bar_label(bars, [f"{step:+,.{decimals}f}" for step in steps], padding=3, fontsize="small")
-    ax.vlines(ends[:-1], places[:-1], places[1:], **_GUIDE)
-    for value, name, style, span in (
-        (base, "Base value", ":", (-0.8, 0)),
-        (ends[-1], "Prediction", "--", (places[-1], places[-1] + 0.8)),
-    ):
-        ax.vlines(value, *span, linestyles=style, **_GUIDE)
-        height, side = (span[0], "top") if style == ":" else (span[1], "bottom")
-        ax.text(value, height, f"{name} {value:,.{decimals}f}", ha="center", va=side)
+    ax.vlines(
+        np.r_[base, ends], np.r_[-1, places] + 0.35, np.r_[places, len(steps)] - 0.35, **_GUIDE
+    )
+    ax.text(base, -0.7, f"Base value {base:,.{decimals}f}", ha="center", va="top")
+    ax.text(ends[-1], len(steps) - 0.3, f"Prediction {ends[-1]:,.{decimals}f}", ha="center")
     ax.set_yticks(places, labels, **LITERAL)
     ax.set_ylim(-1.6, len(steps) + 0.6)
     ax.margins(x=0.22)

@@ -1,0 +1,88 @@
+"""Take a curve over dates apart, into its trend and the rhythms of the calendar."""
+
+import calendar
+from typing import NamedTuple
+
+import numpy as np
+
+from .._forest.types import Array
+from .._input.kinds import Dates
+from .._input.times import CALENDAR_PARTS, DAY, offsets_at
+
+_PARTS = {
+    "hour": "hour",
+    "weekday": "weekday",
+    "day of month": "day of month",
+    "season": "day of year",
+}
+VIEWS = (*_PARTS, "trend")
+NAMED_VIEWS = {"weekday": list(calendar.day_abbr), "season": list(calendar.month_abbr)}
+_YEAR = 365.25 * DAY
+_PERIODS_TO_TELL = 1.5  # over less time, a rhythm cannot be told from the trend
+_DATES_PER_LEVEL = 2  # with fewer, a rhythm's levels would follow any curve
+_DAYS_FOR_WEEKS = 56  # over less time, a trend has a point for each day
+
+
+class View(NamedTuple):
+    values: Array
+    weights: Array  # as (values, dates), which turn a curve over the dates into one over the values
+
+
+def view_of_dates(kind: Dates, seconds: Array, by: str) -> View:
+    """Average the dates that share a weekday, say, once the trend and the other rhythms are out.
+
+    Those are fitted to the curve together, by least squares, as effects that add up.
+    """
+    local = np.floor(seconds).astype(np.int64) + offsets_at(seconds, kind.zone)
+    levels = {name: CALENDAR_PARTS[part].of(local) for name, part in _PARTS.items()}
+    levels["season"] = levels["season"] // 100
+    days = np.ptp(local) / DAY
+    told = [
+        name
+        for name, part in _PARTS.items()
+        if days >= _PERIODS_TO_TELL * CALENDAR_PARTS[part].period
+    ]
+    terms = {name: _indicators(levels[name])[1] for name in told}
+    terms = {
+        name: own for name, own in terms.items() if len(local) >= _DATES_PER_LEVEL * own.shape[1]
+    }
+    if by == "trend":
+        levels["trend"] = _stretches(local, by_month="season" in told)
+    values, members = _indicators(levels[by])
+    means = (members / members.sum(axis=0)).T
+    if by == "trend" or by in terms:
+        means_of_others = _means_of_others(means, terms | {"trend": _lines_by_year(local)}, by)
+    else:
+        means_of_others = np.zeros_like(means)
+    if by == "trend":
+        values = kind.decode(np.rint(means @ seconds))
+    elif by in NAMED_VIEWS:
+        values = np.array(NAMED_VIEWS[by], object)[values]
+    return View(values, means - means_of_others)
+
+
+def _indicators(levels: Array) -> tuple[Array, Array]:
+    values = np.unique(levels)
+    return values, 1.0 * (levels[:, None] == values)
+
+
+def _stretches(local: Array, by_month: bool) -> Array:
+    """Number the months, weeks or days of a trend."""
+    if by_month:
+        return local.astype("M8[s]").astype("M8[M]").astype(np.int64)
+    days = local // DAY
+    return days - CALENDAR_PARTS["weekday"].of(local) if np.ptp(days) >= _DAYS_FOR_WEEKS else days
+
+
+def _lines_by_year(local: Array) -> Array:
+    """Return the terms of a line that bends once a year at most, and so holds no season."""
+    knots = np.linspace(local.min(), local.max(), max(int(np.ptp(local) / _YEAR), 1) + 1)
+    return np.column_stack([np.interp(local, knots, peak) for peak in np.eye(len(knots))])
+
+
+def _means_of_others(means: Array, terms: dict[str, Array], kept: str) -> Array:
+    """Return the weights that give each group's mean of all fitted effects but the `kept` one."""
+    design = np.hstack(list(terms.values()))
+    design -= design.mean(axis=0)
+    is_other = np.concatenate([np.full(own.shape[1], name != kept) for name, own in terms.items()])
+    return (means @ design * is_other) @ np.linalg.pinv(design, 1e-10)
