@@ -26,10 +26,8 @@ from .._forest.types import MAX_ROWS, Array, Matrix
 from .._input.containers import Table, TableLike, as_table, is_frame, is_records
 from .._input.kinds import Categories
 from .._model.fitted import FittedForest, KnownLeaves
-from .._model.new_rows import read_new_rows
 from .._model.outcomes import Classification, Outcome
 from .._model.spec import ForestSpec
-from .._model.training_data import TrainingData
 from .._sklearn import HAS_CATEGORIES
 from . import pickling
 from .onnx_parser import KnownToSkl2onnx
@@ -234,14 +232,6 @@ class Estimator(KnownToSkl2onnx, Base):
         return reducer.link(
             self._map_rows(forest, X, reducer.reduction(forest.ensemble), check_names)
         )
-
-    def _new_rows(
-        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None
-    ) -> TrainingData:
-        forest = self._fitted()
-        features = self._read_features(forest, X)
-        n_threads = self._n_threads(features.shape[0])
-        return read_new_rows(forest, features, X, y, sample_weight, n_threads)
 
     def _predict_with_errors(self, forest: FittedForest, X: TableLike) -> tuple[Array, Array]:
         values, errors = self._map_rows(forest, X, forest.with_errors()).transpose(1, 0, 2).copy()

@@ -31,6 +31,7 @@ from .._model.outcomes import Regression
 from .._model.reducers import Aggregation
 from .._model.spec import Columns, ForestSpec, Growth
 from .._sklearn import Between
+from .backtests import Splits, new_rows_of
 from .base import Estimator, column_names, warn_of_column
 from .decisions import Decision
 from .docs import documented
@@ -262,7 +263,14 @@ class BoostedForestClassifier(BoostedForest, ClassifierMixin, BaseEstimator):
     ) -> None:
         self._store_parameters(locals())
 
-    def calibrate(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def calibrate(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        cv: Splits = None,
+    ) -> Self:
         """Calibrate the probabilities on rows that `fit` has not seen, such as the latest period.
 
         This scales the log odds and shifts each class's, in place of any earlier calibration. A
@@ -273,9 +281,11 @@ class BoostedForestClassifier(BoostedForest, ClassifierMixin, BaseEstimator):
         X : array, list, data frame or sparse matrix of shape (n_samples, n_features)
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), optional
+        cv : int, splitter or iterable of splits, optional
+            With this, X may be the training rows. A clone is fitted for each split, as of a
+            ``TimeSeriesSplit``, and their predictions of the test rows calibrate this model.
         """
-        self._validate_params()
-        rows = rescaled(self._fitted(), self._new_rows(X, y, sample_weight))
+        rows = rescaled(new_rows_of(self, X, y, sample_weight, cv))
         self._wrap(Decision(self, rows.forest.outcome).learn(rows), self.__dict__)
         return self
 

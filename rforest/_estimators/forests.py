@@ -14,10 +14,10 @@ from .._forest.types import Array
 from .._input.containers import TableLike
 from .._input.parameters import CategoricalFeatures, Constraints
 from .._model.calibration import Calibrated
-from .._model.new_rows import NewRows
 from .._model.spec import ForestSpec
 from .._model.thresholds import decide
 from . import trees
+from .backtests import Splits, new_rows_of
 from .decisions import Decision, is_rule
 from .docs import documented
 from .ensemble import Forest
@@ -81,7 +81,14 @@ class ForestClassifier(Forest):
         reducer = Calibrated(self.aggregation, method) if method else spec.reducer
         return replace(spec, reducer=reducer, chooses_threshold=is_chosen)
 
-    def calibrate(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def calibrate(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        cv: Splits = None,
+    ) -> Self:
         """Calibrate the probabilities on rows that `fit` has not seen, such as the latest period.
 
         The curves are of the kind that `calibration` names, or else sigmoid, and replace any
@@ -93,13 +100,15 @@ class ForestClassifier(Forest):
         X : array, list, data frame or sparse matrix of shape (n_samples, n_features)
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
         sample_weight : array-like of shape (n_samples,), optional
+        cv : int, splitter or iterable of splits, optional
+            With this, X may be the training rows. A clone is fitted for each split, as of a
+            ``TimeSeriesSplit``, and their predictions of the test rows calibrate this model.
         """
-        self._validate_params()
-        forest, data = self._fitted(), self._new_rows(X, y, sample_weight)
+        rows = new_rows_of(self, X, y, sample_weight, cv)
         method = vars(self).get("calibration") or "sigmoid"
         reducer = Calibrated(self.aggregation, method, is_recalibrated=True)
-        rows = NewRows(forest.with_rules(forest.outcome, reducer), data).learnt()
-        self._wrap(Decision(self, forest.outcome).learn(rows), self.__dict__)
+        rows.forest = rows.forest.with_rules(rows.forest.outcome, reducer)
+        self._wrap(Decision(self, rows.forest.outcome).learn(rows.learnt()), self.__dict__)
         return self
 
     @property

@@ -14,11 +14,11 @@ from sklearn.metrics import r2_score
 from .._forest.types import Array
 from .._input.containers import TableLike
 from .._input.parameters import CategoricalFeatures, Constraints, read_coverage
-from .._model.new_rows import NewRows
 from .._model.quantiles import Quantiles, check_quantiles, is_mean, leaf_samples, read_quantiles
 from .._model.spec import ForestSpec
 from .._sklearn import Between
 from .access import out_of_bag_of
+from .backtests import Splits, new_rows_of
 from .docs import documented
 from .forests import ForestRegressor
 from .parameters import OobScore, Seed, current_criterion
@@ -127,7 +127,14 @@ class RandomForestQuantileRegressor(
         reduce = forest.reducer.intervals(forest.ensemble, read_coverage(coverage))
         return forest.outcome.predictions(self._map_rows(forest, X, reduce))
 
-    def calibrate(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def calibrate(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        cv: Splits = None,
+    ) -> Self:
         """Calibrate the intervals on rows that `fit` has not seen, such as the latest period.
 
         This replaces any earlier calibration. The trees, and so `predict`, stay as they are.
@@ -137,8 +144,11 @@ class RandomForestQuantileRegressor(
         X : array, list, data frame or sparse matrix of shape (n_samples, n_features)
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
         sample_weight : array-like of shape (n_samples,), optional
+        cv : int, splitter or iterable of splits, optional
+            With this, X may be the training rows. A clone is fitted for each split, as of a
+            ``TimeSeriesSplit``, and their predictions of the test rows calibrate this model.
         """
-        rows = NewRows(self._fitted(), self._new_rows(X, y, sample_weight))
+        rows = new_rows_of(self, X, y, sample_weight, cv)
         self._wrap(rows.learnt().forest, self.__dict__)
         return self
 

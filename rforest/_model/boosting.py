@@ -81,12 +81,11 @@ class HeldOutMargins(HeldOut):
     """A boosted forest's training rows give no true score, but do choose a good threshold."""
 
     forest: FittedForest
-    data: TrainingData
-    margins: Array
+    margins: Estimates
 
     @cached_property
     def estimates(self) -> Estimates:
-        return Estimates(self.margins, self.data.targets, self.data.weights, X=self.data.source)
+        return self.margins
 
 
 def fit_boosted_forest(
@@ -99,24 +98,32 @@ def fit_boosted_forest(
     forest = start_forest(spec, data, plan.table)
     with progress(spec.boosting.max_iter, "Boosting", "stage", verbose) as advance:
         trees, losses, margins = boost(plan, spec.boosting, seed, n_threads, lambda: advance(1))
-    # Forests take the mean of their trees, which with these weights is their sum.
-    bags, weights = [Bag(None, None)] * len(trees), [float(len(trees))] * len(trees)
-    forest = replace(forest, trees=of_one_width(trees), bags=bags, weights=weights)
-    return HeldOutMargins(forest, data, margins), losses
+    forest = replace(forest, trees=of_one_width(trees), bags=[Bag(None, None)] * len(trees))
+    forest = _weighted(forest, 1, 1)
+    return HeldOutMargins(
+        forest, Estimates(margins, data.targets, data.weights, X=data.source)
+    ), losses
 
 
-def rescaled(forest: FittedForest, data: TrainingData) -> HeldOut:
+def rescaled(rows: NewRows) -> HeldOut:
     """Calibrate a classifier on new rows, by the weight of its stages and by its baseline.
 
     The result is a boosted forest like any other, so explanations and exports follow it.
     """
-    (first, *stages), whole = forest.trees, float(len(forest.trees))
-    margins = NewRows(replace(forest, weights=[whole] * len(forest.trees)), data).estimates
-    slope, intercepts = fit_scaling(margins)
-    first = replace(first, leaf_values=slope * first.leaf_values + intercepts)
-    weights = [whole] + [slope * whole] * len(stages)
-    forest = replace(forest, trees=[first, *stages], weights=weights)
-    return HeldOutMargins(forest, data, slope * margins.values + intercepts)
+    folds = [fold._replace(forest=_weighted(fold.forest, 0, 1)) for fold in rows.folds]
+    sums = replace(rows, folds=folds).estimates  # of the stages alone, as they were grown
+    slope, intercepts = fit_scaling(sums)
+    first, *stages = rows.forest.trees
+    forest = replace(rows.forest, trees=[replace(first, leaf_values=intercepts), *stages])
+    margins = replace(sums, values=slope * sums.values + intercepts)
+    return HeldOutMargins(_weighted(forest, 1, slope), margins)
+
+
+def _weighted(forest: FittedForest, of_baseline: float, of_stages: float) -> FittedForest:
+    """Forests take the mean of their trees, which these weights turn into a sum."""
+    n_trees = len(forest.trees)
+    factors = [of_baseline] + [of_stages] * (n_trees - 1)
+    return replace(forest, weights=[float(n_trees * factor) for factor in factors])
 
 
 def _plan_boosting(

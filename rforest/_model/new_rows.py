@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,32 +12,66 @@ from .._forest.predict.ensemble import Ensemble, Reduction
 from .._forest.targets import Targets
 from .._forest.types import Array, Matrix
 from .._input import labels
-from .._input.containers import TableLike
+from .._input.containers import TableLike, take_rows
 from .fitted import FittedForest
 from .out_of_bag import Estimates, HeldOut, some_with_weight
 from .training_data import TrainingData
 
 
+class Fold(NamedTuple):
+    """Some of the rows, with a forest that has not seen them."""
+
+    forest: FittedForest
+    features: Matrix
+    rows: Array
+
+
 @dataclass(eq=False)
 class NewRows(HeldOut):
-    """Every tree has a say on every row."""
+    """The folds' forests stand in for the one that learns. A single fold may have that itself."""
 
     forest: FittedForest
     data: TrainingData
+    folds: list[Fold]
+
+    def __post_init__(self) -> None:
+        rows = [fold.rows for fold in self.folds]
+        self._rows = np.concatenate([np.zeros(0, np.intp), *rows])
+        self._starts = np.cumsum([0, *map(len, rows)])
+        weights = self.data.weights
+        self._weights = np.ones(len(self._rows)) if weights is None else weights[self._rows]
+        if not self._weights.any():
+            raise ValueError("cv holds out no rows with weight.")
+        for output, classes in enumerate(self.forest.outcome.classes):
+            codes = self.data.targets.codes[self._rows, output]
+            if lacking := classes[np.bincount(codes, self._weights, len(classes)) == 0].tolist():
+                raise ValueError(
+                    f"calibrate needs held-out rows of every class, and {lacking} have none with "
+                    "weight."
+                )
 
     @cached_property
     def estimates(self) -> Estimates:
-        forest, data = self.forest, self.data
-        reduce = forest.reducer.reduction(forest.ensemble)
-        values = forest.map_rows(data.features, reduce, data.n_threads)
-        return Estimates(values, data.targets, data.weights, X=data.source)
+        data, rows = self.data, self._rows
+        values = self._reduce(self.forest.reducer.reduction, np.arange(len(rows)))
+        is_whole = np.array_equal(rows, np.arange(data.n_rows))
+        X = data.source if is_whole else take_rows(data.source, rows)
+        weights = None if data.weights is None else self._weights
+        return Estimates(values, data.targets.of_rows(rows), weights, X=X)
 
     def sample(self, reader: Callable[[Ensemble], Reduction], most_rows: int) -> Estimates:
-        forest, data = self.forest, self.data
-        weights = np.ones(data.n_rows) if data.weights is None else data.weights
-        rows = some_with_weight(weights, most_rows)
-        values = forest.map_rows(data.features[rows], reader(forest.ensemble), data.n_threads)
-        return Estimates(values, data.targets.of_rows(rows), weights[rows])
+        chosen = some_with_weight(self._weights, most_rows)
+        targets = self.data.targets.of_rows(self._rows[chosen])
+        return Estimates(self._reduce(reader, chosen), targets, self._weights[chosen])
+
+    def _reduce(self, reader: Callable[[Ensemble], Reduction], chosen: Array) -> Array:
+        """The rows are chosen by their rising places among those of all folds."""
+        by_fold, values = np.split(chosen, chosen.searchsorted(self._starts[1:-1])), []
+        for (forest, X, rows), start, own in zip(self.folds, self._starts, by_fold, strict=False):
+            if len(own):
+                X = X if len(own) == len(rows) else X[own - start]
+                values.append(forest.map_rows(X, reader(forest.ensemble), self.data.n_threads))
+        return np.concatenate(values)
 
 
 def read_new_rows(
@@ -58,26 +93,23 @@ def read_new_rows(
     found, targets = outcome.read(columns, weights, forest.ensemble.trees[0].criterion)
     if outcome.classes:
         each = zip(outcome.classes, found.classes, targets.codes.T, strict=True)
-        codes = np.column_stack([_recode(*output, weights) for output in each])
+        codes = np.column_stack([_recode(*output) for output in each])
         targets = Targets.of_classes(codes, tuple(map(len, outcome.classes)))
-    data = TrainingData(forest.schema, outcome, features, targets, weights, X, n_threads=n_threads)
-    fits = {own.fingerprint for own, _ in forest.bags if own and own.n_rows == n_rows}
-    if fits and fits & data.fingerprints(n_threads):
+    return TrainingData(forest.schema, outcome, features, targets, weights, X, n_threads=n_threads)
+
+
+def refuse_training_rows(forest: FittedForest, data: TrainingData) -> None:
+    fits = {own.fingerprint for own, _ in forest.bags if own and own.n_rows == data.n_rows}
+    if fits and fits & data.fingerprints(data.n_threads):
         raise ValueError(
-            "These are the training rows, which the trees know by heart. calibrate needs rows that "
-            "fit has not seen."
+            "These are the training rows, which the trees know by heart. Give calibrate rows "
+            "that fit has not seen, or splits in cv."
         )
-    return data
 
 
-def _recode(classes: Array, found: Array, codes: Array, weights: Array | None) -> Array:
+def _recode(classes: Array, found: Array, codes: Array) -> Array:
     """Turn indices of the labels that were `found` into those of the model's classes."""
     index_of = {label: index for index, label in enumerate(classes.tolist())}
     if unknown := [label for label in found.tolist() if label not in index_of]:
         raise ValueError(f"y has the label {unknown[0]!r}, which is not in classes_.")
-    codes = np.array([index_of[label] for label in found.tolist()], np.int32)[codes]
-    if lacking := classes[np.bincount(codes, weights, len(classes)) == 0].tolist():
-        raise ValueError(
-            f"calibrate needs rows of every class, and {lacking} have none with weight. Give more."
-        )
-    return codes
+    return np.array([index_of[label] for label in found.tolist()], np.int32)[codes]

@@ -12,6 +12,7 @@ from scipy.special import expit, softmax
 from sklearn.base import is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import TimeSeriesSplit
 
 import rforest
 from rforest.inspection import oob_curve, shap_values
@@ -60,6 +61,43 @@ def test_intervals_follow_a_shift_and_the_median_stays(bootstrap):
     assert model.calibrate(*period(12_000, 1, 1)[:2]) is model
     assert_allclose(tails(model, X, y), 0.05, atol=0.015)
     assert_array_equal(model.predict(X), medians)
+
+
+def test_a_backtest_allows_for_a_trend_that_the_trees_cannot_follow():
+    def draw(first, n_periods):
+        X, y, _ = period(2000 * n_periods, first)
+        X[:, 1] = first + np.arange(len(y)) // 2000
+        return X, y + 2 * X[:, 1]
+
+    past, following = draw(0, 5), draw(5, 1)
+    model = quantiles().fit(*past)
+    assert tails(model, *following)[1] > 0.4
+    model.calibrate(*past, cv=TimeSeriesSplit(3, test_size=2000))
+    assert_allclose(tails(model, *following), 0.05, atol=0.02)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_one_split_is_a_fit_on_its_training_rows_and_a_calibration_on_the_others(name):
+    model = MODELS[name]()
+    if is_classifier(model):
+        model.set_params(decision_threshold=lambda own, X, y, **weights: own.score(X, y, **weights))
+    X, y = rows_for(model, 600, 0)
+    X, weights, is_old = pd.DataFrame(X), 1 + np.arange(600) % 3, np.arange(600) % 2 == 0
+    model.fit(X[is_old], y[is_old], weights[is_old])
+    expected = results(model.calibrate(X[~is_old], y[~is_old], weights[~is_old]), X)
+    assert_allclose(results(model.calibrate(X, y, weights, cv=[(is_old, ~is_old)]), X), expected)
+
+
+@pytest.mark.parametrize("name", CLASSIFIERS)
+def test_folds_of_the_training_rows_undo_class_weights(name):
+    X, _, y = period(4000, 0)
+    model = CLASSIFIERS[name](class_weight="balanced").fit(X, y).calibrate(X, y, cv=3)
+    new = period(2000, 1)[0]
+    assert np.abs(model.predict_proba(new)[:, 1] - risk(new, 0)).mean() < 0.05
+    with pytest.raises(ValueError, match="other classes"):
+        forest().fit(X, y).calibrate(X, y, cv=[(y == 0, y == 1)])
+    with pytest.raises(ValueError, match="no rows"):
+        model.calibrate(X, y, cv=[])
 
 
 def test_few_rows_give_the_exact_ranks():
