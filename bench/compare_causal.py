@@ -20,11 +20,12 @@ from timing import print_header, print_row
 import rforest
 
 N_SEEDS, N_TEST_ROWS = 10, 1000
+WEAK_STUDY_ROWS = 500  # so few that the test often misses the variation
 N_TRIALS, TRIAL_TREES, AVERAGE_TREES = 200, 256, 128
 SCALING_ROWS, SCALING_TREES = (20_000, 200_000, 2_000_000), 64
-FIRST_FRESH_SEED = 20_000  # no default was chosen on those from here on
-NORMAL_95 = 1.96
-PARTS = "grf", "averages", "trials", "errors", "scaling"
+FIRST_FRESH_SEED = 30_000  # no default was chosen on those from here on
+NORMAL_90, NORMAL_95 = 1.645, 1.96
+PARTS = "grf", "averages", "trials", "test", "errors", "scaling"
 GRF = """
 files <- commandArgs(TRUE)
 rows <- as.matrix(read.table(files[1]))
@@ -156,6 +157,28 @@ def show_trials(n_trials: int) -> None:
         print_row(kind, *(f"{100 * share:.0f}" for share in (*none, *some[:3])))
 
 
+def show_test(n_trials: int) -> None:
+    """Each study is fitted with two seeds, to see how far the statistic moves between them."""
+    print_header(
+        *("Trees", "No effect: rejects, %", "Varying effect: rejects, %"),
+        "Spread of the statistic between seeds",
+    )
+    seeds = range(FIRST_FRESH_SEED, FIRST_FRESH_SEED + n_trials)
+
+    def statistic(n_trees: int, seed: int, varies: bool, random_state: int) -> float:
+        study = trial("none", seed, varies, WEAK_STUDY_ROWS)
+        model = rforest.CausalForest(n_trees, random_state=seed + random_state)
+        return model.fit(study.X, study.y, **study.options).heterogeneity_test().statistic
+
+    for n_trees in TRIAL_TREES, 2000:
+        none, some, again = (
+            np.array([statistic(n_trees, seed, *run) for seed in seeds])
+            for run in [(False, 0), (True, 0), (True, n_trials)]
+        )
+        rejected = (f"{100 * np.mean(own > NORMAL_90):.0f}" for own in (none, some))
+        print_row(n_trees, *rejected, np.std(some - again) / np.sqrt(2))
+
+
 def show_standard_errors(n_trials: int) -> None:
     print_header("Complication", "Standard error over the true one", "Covered, %")
     for kind in COMPLICATIONS[:5]:
@@ -191,6 +214,8 @@ def main() -> None:
         show_averages(2 * options.trials)
     if "trials" in options.only:
         show_trials(options.trials)
+    if "test" in options.only:
+        show_test(options.trials)
     if "errors" in options.only:
         show_standard_errors(options.trials)
     if "scaling" in options.only:

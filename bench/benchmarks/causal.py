@@ -92,8 +92,9 @@ def trial(kind: str, seed: int, varies: bool, n_rows: int = 1000) -> Trial:
     X = pd.DataFrame(rng.normal(size=(n_rows, 4)), columns=list("abcd"))
     noise, luck = rng.normal(size=n_rows), rng.random(n_rows)
     chances = expit(X.b.to_numpy() / 2)
-    if kind == "groups":  # of unequal sizes, treated whole
-        groups = options["sample_groups"] = (rng.random(n_rows) ** 1.5 * 60).astype(int)
+    if kind in ("groups", "dominant group"):  # of unequal sizes, treated whole
+        power = 1.5 if kind == "groups" else 4.5  # the largest has 7% of the rows, or 40%
+        groups = options["sample_groups"] = (rng.random(n_rows) ** power * 60).astype(int)
         X["b"], X["c"], shocks = rng.normal(size=(3, 60))[:, groups]
         noise, luck, chances = noise + shocks, rng.random(60)[groups], 0.5
     elif kind == "weights":  # rows of high weight are noisier
@@ -115,6 +116,8 @@ def trial(kind: str, seed: int, varies: bool, n_rows: int = 1000) -> Trial:
     treatment = 1.0 * (luck < chances)
     if kind == "dose":
         treatment = X.b.to_numpy() / 2 + rng.normal(size=n_rows) * (0.5 + expit(X.a.to_numpy()))
+    elif kind == "uneven dose":  # whose variance rises a hundredfold with the effect
+        treatment = np.exp(0.6 * X.a.to_numpy()) * (1 + rng.normal(size=n_rows))
     effects = varies * (X.a.to_numpy() if kind == "few values" else expit(2 * X.a.to_numpy()))
     y = (X.b + np.sin(X.c)).to_numpy() + effects * treatment + noise
     return Trial(X, y, options | {"treatment": treatment}, effects, varies / 2)
@@ -128,5 +131,7 @@ COMPLICATIONS = (
     "few values",
     "rare treatment",
     "dose",
+    "uneven dose",
     "sites",
+    "dominant group",
 )

@@ -63,7 +63,7 @@ class CausalForest(Estimator, BaseEstimator):
         "n_estimators": (
             "int",
             f"The number of trees, at least {FEWEST_TREES}. Effects settle with a few hundred, and "
-            "more make their intervals narrower.",
+            "more make their intervals narrower and `heterogeneity_test` steadier.",
         ),
         "min_samples_leaf": (
             "int or float",
@@ -243,13 +243,14 @@ class CausalForest(Estimator, BaseEstimator):
         """Test whether the effect varies with X at all.
 
         The rows are dealt into five folds. Each but the first is predicted by a small forest of the
-        folds before it, and the test asks whether its outcomes bear those predictions out.
+        folds before it, and the test asks whether its outcomes bear those predictions out. The
+        result is averaged over one deal for every 500 trees, and at most four.
 
         Returns
         -------
         Bunch
-            `statistic`, which is standard normal if all rows have one effect, and its one-sided
-            `p_value`. A large p-value does not show that the effect is constant.
+            `statistic`, a z-score, and its one-sided `p_value`. With several deals it errs on the
+            safe side. A large p-value does not show that the effect is constant.
         """
         statistic = self._study().heterogeneity
         return Bunch(statistic=statistic, p_value=float(ndtr(-statistic)))

@@ -18,7 +18,7 @@ from ..outcomes import Regression
 from ..reducers import Aggregation
 from ..samplers import Sampler
 from ..spec import ForestSpec, Growth
-from .ratios import root_mean_square
+from .ratios import centred, root_mean_square
 from .ridge import cross_fit, flags_of, level_penalty
 from .rows import Rows
 
@@ -33,21 +33,34 @@ def expected_values(spec: ForestSpec, rows: Rows, values: Array) -> tuple[Array,
     return found[:, 0], forest
 
 
+def main_features(forest: FittedForest) -> Array:
+    """Return the features whose importance is at least the mean."""
+    usable = forest.shape.usable_features
+    importances = sum(tree.importances()[usable] for tree in forest.trees)
+    return usable[importances >= min(np.mean(importances), np.max(importances))]
+
+
 def outcome_residuals(
-    spec: ForestSpec, rows: Rows, y: Array, treatment: Array, surprise: Array
+    spec: ForestSpec, rows: Rows, y: Array, treatment: Array, surprise: Array, drivers: Array | None
 ) -> Array:
     """Return y, less what X says of it. The `surprise` is the treatment, less the propensity.
 
     What is learnt is y without the overall effect. Otherwise the other rows' treatments would show
     in a row's residual, which biases the effect if they depend on its own, as in matched pairs.
     The same smoothing of the treatment tells what the residuals would be under another effect.
+
+    Only the error that follows the treatment's `drivers` biases an effect. A forest of those
+    features alone sees it more sharply, and takes it out whole.
     """
-    instrument = rows.weights * (surprise - np.average(surprise, weights=rows.weights))
+    instrument = rows.weights * centred(surprise, rows.weights)
     instrument /= abs(instrument).max()
-    y = y - np.average(y, weights=rows.weights)
+    y = centred(y, rows.weights)
     guess = (instrument * y).sum() / (instrument * treatment).sum()
     both = np.c_[y - guess * treatment, treatment]
     left = both - _smooth(spec, rows, both)[0]
+    if drivers is not None:
+        units = _spreads(left, rows.weights)
+        left -= units * centred(_by_forest(spec, rows, left / units, drivers)[0], rows.weights)
     # Shrunken means of levels would leave part of the confounding, so these are taken out whole.
     if strata := _strata(rows, treatment):
         flags = sparse.hstack([flags_of(own) for own in strata], "csc")
@@ -61,7 +74,7 @@ def _strata(rows: Rows, treatment: Array) -> list[Array]:
     """Return the levels of the columns on which the treatment depends, beyond a straight line."""
     if not rows.levels:
         return []
-    values = treatment - np.average(treatment, weights=rows.weights)
+    values = centred(treatment, rows.weights)
     values /= abs(values).max()
     values -= _by_numbers(rows, values[:, None])[0][:, 0]
     return [levels for levels in rows.levels if level_penalty(levels, values, rows.weights)]
@@ -71,12 +84,16 @@ def _smooth(spec: ForestSpec, rows: Rows, values: Array) -> tuple[Array, FittedF
     """Predict all columns by the same weights on other rows. The blend suits the first."""
     weights = rows.weights
     means = np.average(values, 0, weights)
-    units = np.array([root_mean_square(own, weights) or 1.0 for own in (values - means).T])
+    units = _spreads(values - means, weights)
     values = (values - means) / units
     by_forest, forest = _by_forest(spec, rows, values)
-    parts = [part - np.average(part, 0, weights) for part in (by_forest, _by_line(rows, values))]
+    parts = [centred(part, weights) for part in (by_forest, _by_line(rows, values))]
     blend = _blend(parts[0][:, 0], parts[1][:, 0], values[:, 0], weights)
     return means + units * (blend[0] * parts[0] + blend[1] * parts[1]), forest
+
+
+def _spreads(values: Array, weights: Array) -> Array:
+    return np.array([root_mean_square(own, weights) or 1.0 for own in values.T])
 
 
 def _blend(first: Array, second: Array, values: Array, weights: Array) -> tuple[float, float]:
@@ -93,7 +110,9 @@ def _blend(first: Array, second: Array, values: Array, weights: Array) -> tuple[
     return (a, 0) if a * ay > b * by else (0, b)
 
 
-def _by_forest(spec: ForestSpec, rows: Rows, values: Array) -> tuple[Array, FittedForest]:
+def _by_forest(
+    spec: ForestSpec, rows: Rows, values: Array, only: Array | None = None
+) -> tuple[Array, FittedForest]:
     # All features left a fifth less bias than 70% of them, but whoever asks for few wants speed.
     asked = spec.growth.max_features
     max_features = 1.0 if isinstance(asked, float) and asked > 0.5 else asked
@@ -102,7 +121,12 @@ def _by_forest(spec: ForestSpec, rows: Rows, values: Array) -> tuple[Array, Fitt
         sampler=Sampler(bootstrap=True, replace=False, max_samples=0.5),
         targets=Regression,
         reducer=Aggregation(),
-        growth=Growth(splitter="random", min_samples_leaf=_LEAF_ROWS, max_features=max_features),
+        growth=Growth(
+            splitter="random",
+            min_samples_leaf=_LEAF_ROWS,
+            max_features=max_features,
+            only_features=only,
+        ),
     )
     targets = Targets.of_numbers(values, Criterion.SQUARED_ERROR)
     grown = rows.grow(spec, Regression(values.shape[1]), targets, rows.weights, _N_TREES)

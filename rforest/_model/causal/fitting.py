@@ -17,7 +17,7 @@ from ..training_data import TrainingData
 from .centring import outcome_residuals
 from .effects import LocalEffect
 from .overlap import check_arms, find_chances, find_doses
-from .ranking import rank_in_turn
+from .ranking import rank_and_test
 from .ridge import correlation_within, number_levels
 from .rows import Rows, grow_effects, rank_once
 from .study import FEWEST_IN_ARM, Study, count_in_arms
@@ -62,12 +62,10 @@ def fit_causal_forest(
     check_arms(rows, treatment, is_binary)
 
     find_propensity = find_chances if is_binary else find_doses
-    propensity, variances = find_propensity(spec, rows, treatment, given.propensity)
+    propensity, variances, drivers = find_propensity(spec, rows, treatment, given.propensity)
     if given.expected_outcome is None:
-        if not is_binary:
-            # An error in the expected outcome counts for more where the dose varies less.
-            rows = replace(rows, weights=with_mean_one(weights * (variances.min() / variances)))
-        residuals = outcome_residuals(spec, rows, y, treatment, treatment - propensity)
+        rows = rows if is_binary else rows.by_precision(variances)
+        residuals = outcome_residuals(spec, rows, y, treatment, treatment - propensity, drivers)
     else:
         residuals = y - read_row_numbers(given.expected_outcome, "expected_outcome", len(y))
         if np.ptp(y) and not residuals.any():
@@ -75,7 +73,7 @@ def fit_causal_forest(
 
     rows = replace(rows, weights=weights, levels=[])  # which frees what the centring has cached
     centred = residuals, treatment - propensity
-    ranks, heterogeneity = rank_in_turn(spec, rows, *centred)
+    ranks, heterogeneity = rank_and_test(spec, rows, *centred, n_trees)
     grown = grow_effects(spec, rows, *centred, weights, n_trees, verbose)
     assert isinstance(grown.forest.reducer, LocalEffect)
     reducer = grown.forest.reducer.stretched(grown.estimates)

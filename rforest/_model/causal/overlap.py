@@ -1,15 +1,18 @@
 """The treatment that each row could expect, and whether enough is left to chance to compare."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import boxcox, inv_boxcox
 
 from ..._forest.types import Array
 from ..._input.treatment import read_row_numbers
 from ..calibration import sigmoid_probabilities
 from ..fitted import FittedForest
 from ..spec import ForestSpec
-from .centring import expected_values
-from .ratios import estimate_ratio, root_mean_square
+from .centring import expected_values, main_features
+from .ratios import centred, estimate_ratio, root_mean_square
 from .rows import Rows
 from .study import FEWEST_IN_ARM, count_in_arms
 
@@ -26,7 +29,16 @@ _LEAST_IN_TAIL = 0.01  # of that unexplained variance, in the rows where it is e
 _MOST_ERROR, _CHANCE_DEVIATIONS = 0.02, 5
 # Rows weigh in by the inverse of their treatment's variance, so an estimated one is kept above a
 # share of the usual one.
-_FLOOR_IF_BINARY, _FLOOR_OF_NUMBERS = 0.05, 0.2
+_FLOOR_IF_BINARY, _FLOOR_OF_NUMBERS = 0.05, 0.01
+_MOST_RATIO = 20  # of a square to its variance; a higher one would steer its neighbours'
+
+
+class Assignment(NamedTuple):
+    """How the treatment was assigned."""
+
+    propensity: Array
+    variances: Array
+    drivers: Array | None  # the features that an estimated propensity mostly follows
 
 
 def check_arms(rows: Rows, treatment: Array, is_binary: bool) -> None:
@@ -50,7 +62,7 @@ def check_arms(rows: Rows, treatment: Array, is_binary: bool) -> None:
 
 def find_chances(
     spec: ForestSpec, rows: Rows, treatment: Array, given: ArrayLike | None
-) -> tuple[Array, Array]:
+) -> Assignment:
     """Return each row's chance of a binary treatment, and the variance that follows."""
     if given is None:
         shares, forest = expected_values(spec, rows, treatment)
@@ -58,7 +70,9 @@ def find_chances(
         chances = sigmoid_probabilities(shares.clip(0, 1), treatment > 0, rows.weights)
         overall = np.average(treatment, weights=rows.weights)
         floor = _FLOOR_IF_BINARY * overall * (1 - overall)
-        return chances, np.maximum(chances * (1 - chances), floor)
+        return Assignment(
+            chances, np.maximum(chances * (1 - chances), floor), main_features(forest)
+        )
     chances = read_row_numbers(given, "propensity", len(treatment))
     if (is_wrong := (chances <= 0) | (chances >= 1)).any():
         raise ValueError(
@@ -67,7 +81,7 @@ def find_chances(
         )
     _check_given(spec, rows, treatment, chances)
     _check_tails(rows, treatment > 0, chances, None)
-    return chances, chances * (1 - chances)
+    return Assignment(chances, chances * (1 - chances), None)
 
 
 def _check_given(spec: ForestSpec, rows: Rows, treatment: Array, propensity: Array) -> None:
@@ -116,25 +130,55 @@ def _check_tails(rows: Rows, is_treated: Array, scores: Array, forest: FittedFor
 
 def find_doses(
     spec: ForestSpec, rows: Rows, treatment: Array, given: ArrayLike | None
-) -> tuple[Array, Array]:
-    """Return each row's expected value of a treatment that is a number, and its variance."""
+) -> Assignment:
+    """Return each row's expected value of a treatment that is a number, and its variance.
+
+    Rows count by the inverse of that, so a small variance must be as right as a large one, in
+    proportion. That is why logarithms are smoothed.
+    """
     forest, weights = None, rows.weights
     if given is None:
         doses, forest = expected_values(spec, rows, treatment)
     else:
         doses = read_row_numbers(given, "propensity", len(treatment))
         _check_given(spec, rows, treatment, doses)
-    overall = root_mean_square(treatment - np.average(treatment, weights=weights), weights)
     residuals = treatment - doses
-    left = root_mean_square(residuals - np.average(residuals, weights=weights), weights)
-    if (share := (left / overall) ** 2) < _LEAST_UNEXPLAINED:
+    left = root_mean_square(centred(residuals, weights), weights)
+    share = (left / root_mean_square(centred(treatment, weights), weights)) ** 2
+    if share < _LEAST_UNEXPLAINED:
         raise _poor_overlap(rows, f"X explains {1 - share:.0%} of the treatment's variance", forest)
-    variances, forest = expected_values(spec, rows, np.square(residuals))
-    is_upper = treatment > np.average(treatment, weights=weights)
-    tail = _tail(rows, variances, min(count_in_arms(is_upper, weights, rows.units)))
+
+    squares = np.square(residuals / left)
+    logs, forest = expected_values(spec, rows, _log(squares + _FLOOR_OF_NUMBERS))
+    tail = _tail(
+        rows, logs, min(count_in_arms(centred(treatment, weights) > 0, weights, rows.units))
+    )
     if min(treatment[tail].var(), residuals[tail].var()) < _LEAST_IN_TAIL * left**2:
         raise _poor_overlap(rows, f"the treatment hardly varies in {tail.sum():,} rows", forest)
-    return doses, np.maximum(variances, _FLOOR_OF_NUMBERS * left**2)
+    rough, drivers = _scaled_to_fit(logs, squares, weights), None
+    if given is None:
+        doses, forest = expected_values(spec, rows.by_precision(rough), treatment)
+        squares, drivers = np.square((treatment - doses) / left), main_features(forest)
+    # The mean of logarithms is noisy, and depends on the dose's shape. One step of Fisher's scoring
+    # leads from it to the logarithm of the mean.
+    logs, _ = expected_values(spec, rows, _log(rough) + np.minimum(squares / rough, _MOST_RATIO))
+    return Assignment(doses, _scaled_to_fit(logs, squares, weights) * left**2, drivers)
+
+
+def _scaled_to_fit(logs: Array, squares: Array, weights: Array) -> Array:
+    """Return variances with these logarithms, but for a constant. The squares' mean is about 1."""
+    variances = _exp(centred(logs, weights))
+    variances *= np.average(squares / variances, weights=weights)
+    return np.maximum(variances, _FLOOR_OF_NUMBERS)
+
+
+def _log(values: Array) -> Array:
+    """This and `_exp` are the C library's. The bits of NumPy's depend on the instruction set."""
+    return boxcox(values, 0)
+
+
+def _exp(values: Array) -> Array:
+    return inv_boxcox(values, 0)
 
 
 def _cause(forest: FittedForest | None) -> str:

@@ -16,9 +16,29 @@ from .ratios import root_mean_square
 from .rows import Rows, grow_effects
 
 _N_FOLDS, _N_TREES = 5, 96
+# A forest that has seen more rows finds more, so later folds count for more in the test.
+_FACTORS = np.sqrt(np.arange(1, _N_FOLDS) / np.arange(1, _N_FOLDS).sum())
+# The folds are dealt once for so many of the model's trees, which keeps their share of the time.
+_TREES_PER_DEAL, _MOST_DEALS = 500, 4
 
 
-def rank_in_turn(spec: ForestSpec, rows: Rows, y: Array, w: Array) -> tuple[Array, float]:
+def rank_and_test(
+    spec: ForestSpec, rows: Rows, y: Array, w: Array, n_trees: int
+) -> tuple[Array, float]:
+    """Return the ranks of one deal of the folds, and a statistic from the mean of several.
+
+    Ranks from several deals would let each row's outcome into the others' ranks, and theirs into
+    its own. The statistics differ by the luck of the deal, and share what the data show. That is
+    most if each fold has a fifth of the evidence for one pattern, and the mean is scaled for that.
+    """
+    n_deals = min(max(n_trees // _TREES_PER_DEAL, 1), _MOST_DEALS)
+    ranks, first = _rank_in_turn(spec, rows, y, w)
+    others = sum(_rank_in_turn(spec, rows, y, w)[1] for _ in range(1, n_deals))
+    shared = _FACTORS.sum() ** 2 / _N_FOLDS
+    return ranks, float((first + others) / n_deals / np.sqrt(shared + (1 - shared) / n_deals))
+
+
+def _rank_in_turn(spec: ForestSpec, rows: Rows, y: Array, w: Array) -> tuple[Array, float]:
     """Return the share of each row's fold that has higher effects, and a test statistic.
 
     The first fold gets NaN. If all effects are equal, the statistic is standard normal. Both y and
@@ -35,9 +55,7 @@ def rank_in_turn(spec: ForestSpec, rows: Rows, y: Array, w: Array) -> tuple[Arra
         order = np.argsort(-effects, kind="stable")
         ranks[own[order]] = (weights[order].cumsum() - weights[order] / 2) / weights.sum()
         statistics.append(_score_test(effects, y[own], w[own], weights, rows.units[own]))
-    # A forest that has seen more rows finds more.
-    shares = np.arange(1, _N_FOLDS) / np.arange(1, _N_FOLDS).sum()
-    return ranks, float((np.sqrt(shares) * statistics).sum())
+    return ranks, float((_FACTORS * statistics).sum())
 
 
 def _drawing_a_share(spec: ForestSpec, n_units: int) -> ForestSpec:

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 
 from ..._forest.grow.growing import MAX_SEED
 from ..._forest.grow.table import RankedTable
+from ..._forest.sampling import with_mean_one
 from ..._forest.targets import Targets
 from ..._forest.types import Array
 from ..fitted import shape_of
@@ -55,6 +57,10 @@ class Rows:
         """A column that names the groups can be adjusted for only by a group's other rows."""
         units = np.arange(len(self.units)) if self.compares_within else self.units
         return self.deal_folds(_N_FOLDS_OF_LINE, units)
+
+    def by_precision(self, variances: Array) -> Self:
+        """Return the rows with more weight where a dose varies less. Errors count more there."""
+        return replace(self, weights=with_mean_one(self.weights * (variances.min() / variances)))
 
     def deal_folds(self, n_folds: int, units: Array) -> Array:
         """Return each row's fold. Each gets an equal share of the units with weight."""

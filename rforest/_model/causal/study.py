@@ -52,14 +52,15 @@ class Study(Moments, name="study"):
             # error stays in the average, and its standard error does not show it.
             masses = weights * np.square(treatment - self.propensity) / self.variances
             ratios = (weights * self.effects, weights), (weights * self._corrections, masses)
-            return estimate_sum_of_ratios(ratios, self.units)
+            return estimate_sum_of_ratios(ratios, self.units, self._arms(weights))
         belongs, chance = {
             "all": (np.ones(len(weights)), 1),
             "treated": (treatment, self.propensity),
             "untreated": (1 - treatment, 1 - self.propensity),
         }[target]
         scores = belongs * self.effects + chance * self._corrections
-        return estimate_ratio(weights * scores, weights * belongs, self.units)
+        ratio = weights * scores, weights * belongs
+        return estimate_sum_of_ratios([ratio], self.units, self._arms(weights * chance))
 
     def advantage(self, share: float) -> Estimate:
         """Return the gain per row from treating this share by rank, over doing so at random."""
@@ -70,6 +71,11 @@ class Study(Moments, name="study"):
             is_chosen - np.average(is_chosen, weights=weights)
         )
         return estimate_ratio(weights * terms, weights, self.units[is_ranked])
+
+    def _arms(self, weights: Array) -> list[Array]:
+        """Return how much each row's outcome counts, below the expected treatment and above."""
+        factors = weights * (self.treatment - self.propensity) / self.variances
+        return [np.maximum(-factors, 0), np.maximum(factors, 0)]
 
     @cached_property
     def _corrections(self) -> Array:
@@ -85,7 +91,8 @@ class Study(Moments, name="study"):
             require(is_array(array, "f", n_rows) and np.isfinite(array).all(), "rows are missing")
         require(is_array(self.ranks, "f", n_rows), "the rows have no ranks")
         require(self.weights[~np.isnan(self.ranks)].any(), "no row has a rank and a weight")
-        require(not ((self.ranks < 0) | (self.ranks > 1)).any(), "a rank is out of range")
+        # Rounding can put a last row without weight just above 1.
+        require(not (abs(self.ranks - 0.5) > 0.5 + 1e-6).any(), "a rank is out of range")
         require(self.index is None or is_array(self.index, "i", 2), "the index has no checksums")
         require(self.weights.min() >= 0 < self.variances.min(), "a weight is negative")
         require(isinstance(self.is_binary, bool), "the kind of treatment is unknown")

@@ -12,8 +12,8 @@ from scipy.stats import t as student
 import rforest
 
 
-def fit(X, y, treatment, n_estimators=128, seed=0, **options):
-    model = rforest.CausalForest(n_estimators, random_state=seed)
+def fit(X, y, treatment, n_estimators=128, seed=0, max_depth=None, **options):
+    model = rforest.CausalForest(n_estimators, max_depth=max_depth, random_state=seed)
     return model.fit(X, y, treatment=treatment, **options)
 
 
@@ -106,9 +106,14 @@ def test_averages_are_the_doubly_robust_ones_of_the_textbooks():
     scores = treated - untreated + w * (y - treated) / e - ~w * (y - untreated) / (1 - e)
     for subset in np.ones(500, bool), X[:, 0] > 0:
         found, own = model.average_effect(subset=subset, coverage=0.9), scores[subset]
-        error = own.std(ddof=1) / np.sqrt(len(own))
+        # Each row is corrected for its leverage in its arm, and the smaller arm sets the freedom.
+        arms = [(arm / arm.sum())[subset] for arm in (subset * w / e, subset * ~w / (1 - e))]
+        n_units = min(1 / (shares @ shares) for shares in arms)
+        changes = (own - own.mean()) / len(own) / (1 - np.maximum(sum(arms), 1 / len(own)))
+        error = np.sqrt(changes @ changes * (1 - 1 / n_units))
+        assert error == pytest.approx(own.std(ddof=1) / np.sqrt(len(own)), rel=0.05)
         assert_allclose([found.estimate, found.standard_error], [own.mean(), error])
-        assert_allclose(found.interval, student.interval(0.9, len(own) - 1, own.mean(), error))
+        assert_allclose(found.interval, student.interval(0.9, n_units - 1, own.mean(), error))
     on_treated = (w - ~w * e / (1 - e)) @ (y - untreated) / w.sum()
     on_others = (w * (1 - e) / e - ~w) @ (y - treated) / (~w).sum()
     assert model.average_effect("treated").estimate == pytest.approx(on_treated)
@@ -215,3 +220,48 @@ def test_a_skewed_confounder_and_an_uneven_dose_leave_the_average_standard_norma
         average = fit(X, X[:, 0] ** 2 + dose + rng.normal(size=500), dose, 64).average_effect()
         found.append((average.estimate - 1) / average.standard_error)
     assert np.sqrt(np.mean(np.square(found))) < 1.4
+
+
+def test_an_effect_that_rises_with_the_variance_of_the_dose_is_averaged_evenly():
+    errors = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(0, 0.6, (2000, 2))
+        dose, effects = np.exp(X[:, 0]) * rng.normal(size=2000), X[:, 0]
+        model = fit(X, effects * dose + rng.normal(size=2000), dose, 64, max_depth=1)
+        errors.append(model.average_effect().estimate - effects.mean())
+    assert np.mean(errors) == pytest.approx(0, abs=0.05)
+
+
+def test_a_confounder_that_no_line_follows_leaves_little_bias():
+    errors = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        X = rng.random((1000, 12))
+        wave = np.sin(np.pi * X[:, 0] * X[:, 1]).clip(0.1, 0.9)
+        y = wave + 2 * X[:, 2:5].sum(axis=1)
+        errors.append(fit(X, y, rng.random(1000) < wave, 64).average_effect().estimate)
+    assert np.mean(errors) == pytest.approx(0, abs=0.02)
+
+
+def test_a_group_that_fills_most_of_an_arm_widens_the_interval():
+    covered = []
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        groups = rng.integers(-40, 40, size=300).clip(0)
+        treated = (rng.permutation(40) % 2 > 0)[groups]
+        y = rng.normal(size=40)[groups] + rng.normal(size=300) / 2
+        model = fit(rng.random((300, 1)), y, treated, 64, sample_groups=groups)
+        covered.append(np.prod(model.average_effect().interval) < 0)
+    assert np.mean(covered) >= 0.95
+
+
+def test_more_trees_steady_the_test():
+    rng = np.random.default_rng(0)
+    X, treated = rng.random((200, 3)), rng.random(200) < 0.5
+    y = X[:, 0] * treated + rng.normal(size=200)
+    few, many = (
+        np.std([fit(X, y, treated, n, seed).heterogeneity_test().statistic for seed in range(24)])
+        for n in (64, 2000)
+    )
+    assert many < 0.8 * few
