@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from numbers import Integral, Real
-from typing import ClassVar, Self
+from typing import ClassVar, Never, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -35,7 +35,14 @@ from .backtests import Splits, new_rows_of
 from .base import Estimator, column_names, warn_of_column
 from .decisions import Decision
 from .docs import documented
-from .parameters import ClassWeight, DecisionThreshold, Seed, draw_seeds, from_parameters
+from .parameters import (
+    ClassWeight,
+    DecisionThreshold,
+    Seed,
+    draw_seeds,
+    from_parameters,
+    refuse_misnamed,
+)
 
 
 class BoostedForest(Estimator):
@@ -123,6 +130,7 @@ class BoostedForest(Estimator):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         sample_groups: ArrayLike | None = None,
+        **misnamed: Never,
     ) -> Self:
         """Grow the stages. If this fails or is interrupted, the estimator stays as it was.
 
@@ -136,6 +144,7 @@ class BoostedForest(Estimator):
             A label per row. Trees then hold out whole groups, so the fit stops by its loss on
             groups that they have not seen.
         """
+        refuse_misnamed(self, misnamed)
         spec, n_threads = self._checked_spec(), count_threads(self.n_jobs)
         data = read_training_data(spec, X, y, sample_weight, sample_groups, n_threads=n_threads)
         warn_of_column(y)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from numbers import Integral
-from typing import ClassVar, Self
+from typing import ClassVar, Never, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,7 +30,7 @@ from .._model.spec import Columns, ForestSpec, Growth
 from .._sklearn import Between
 from .base import Estimator, column_names, warn_of_column
 from .docs import documented
-from .parameters import Seed, draw_seeds, from_parameters
+from .parameters import Seed, draw_seeds, from_parameters, refuse_misnamed
 
 _POINTS_ON_CURVE = 51
 # A forest smooths the effects, which no standard error shows. Intervals are wider by this factor,
@@ -130,6 +130,7 @@ class CausalForest(Estimator, BaseEstimator):
         expected_outcome: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         sample_groups: ArrayLike | None = None,
+        **misnamed: Never,
     ) -> Self:
         """Grow the forest. If this fails or is interrupted, the estimator stays as it was.
 
@@ -161,6 +162,7 @@ class CausalForest(Estimator, BaseEstimator):
             If the treatment has one value, an arm has too few rows, the overlap is poor, or the
             treatments contradict the propensity.
         """
+        refuse_misnamed(self, misnamed)
         spec, n_threads = self._checked_spec(), count_threads(self.n_jobs)
         unguarded = replace(spec, columns=replace(spec.columns, guards_categories=False))
         data = read_training_data(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import ClassVar, Never, Self
 
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, csr_matrix
@@ -33,7 +33,7 @@ from .._persist.state import State, reading
 from . import members
 from .base import TAKING_EDITS, Estimator, column_names, warn_of_column
 from .decisions import Decision
-from .parameters import GAINS, draw_seeds, from_parameters
+from .parameters import GAINS, draw_seeds, from_parameters, refuse_misnamed
 from .scoring import out_of_bag_results, refuse_unscorable
 from .trees import DecisionTreeRegressor, TreeEstimator
 
@@ -76,6 +76,7 @@ class Forest(Estimator):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         sample_groups: ArrayLike | None = None,
+        **misnamed: Never,
     ) -> Self:
         """Grow the forest. If this fails or is interrupted, the estimator stays as it was.
 
@@ -89,6 +90,7 @@ class Forest(Estimator):
         sample_groups : array-like of shape (n_samples,), optional
             A label per row. Each tree then draws whole groups, and `max_samples` counts groups.
         """
+        refuse_misnamed(self, misnamed)
         spec = self._checked_spec()
         is_warm = self.warm_start and len(getattr(self, "estimators_", ())) > 0
         earlier = self._forest_to_extend() if is_warm else None

@@ -1,7 +1,7 @@
 """The types of the estimators' parameters, and the values that they allow."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from numbers import Integral, Real
 from typing import Any, TypeAlias, TypeVar
@@ -88,6 +88,16 @@ def from_parameters(kind: type[_Value], model: object, **others: object) -> _Val
     given = vars(model) | others
     names = kind.__dataclass_fields__  # type: ignore[attr-defined]
     return kind(**{name: given[name] for name in names if name in given})
+
+
+def refuse_misnamed(model: object, arguments: Mapping[str, object]) -> None:
+    """Raise Python's own error for unknown arguments of `fit`, with a hint for a likely one."""
+    if arguments:
+        name = "groups" if "groups" in arguments else min(arguments)
+        hint = " Pass each row's group as sample_groups." if name == "groups" else ""
+        raise TypeError(
+            f"{type(model).__name__}.fit() got an unexpected keyword argument {name!r}.{hint}"
+        )
 
 
 def current_criterion(criterion: str) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar, Self
+from typing import ClassVar, Never, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,7 +22,7 @@ from .._model.spec import ForestSpec
 from .._model.survival import MeanRisk, Survival, check_weights, leaf_risks, read_events, read_times
 from .docs import documented
 from .ensemble import Forest
-from .parameters import OobScore, Seed
+from .parameters import OobScore, Seed, refuse_misnamed
 
 
 @documented
@@ -88,6 +88,7 @@ class RandomSurvivalForest(Forest, BaseEnsemble):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         sample_groups: ArrayLike | None = None,
+        **misnamed: Never,
     ) -> Self:
         """Grow the forest. If this fails or is interrupted, the estimator stays as it was.
 
@@ -99,6 +100,7 @@ class RandomSurvivalForest(Forest, BaseEnsemble):
         sample_weight, sample_groups : array-like of shape (n_samples,), optional
             As for `RandomForestRegressor`.
         """
+        refuse_misnamed(self, misnamed)
         return super().fit(X, y, sample_weight, sample_groups)
 
     def predict(self, X: TableLike) -> Array:

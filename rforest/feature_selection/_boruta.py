@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from numbers import Integral, Real
-from typing import ClassVar, Self
+from typing import ClassVar, Never, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._estimators.access import spec_of
 from .._estimators.ensemble import Forest
-from .._estimators.parameters import Rules, Seed, draw_seeds
+from .._estimators.parameters import Rules, Seed, draw_seeds, refuse_misnamed
 from .._estimators.transformer import TableTransformer
 from .._forest.grow.backends import count_threads, progress
 from .._forest.stored import is_array, require
@@ -142,6 +142,7 @@ class BorutaSelector(MetaEstimatorMixin, SelectorMixin, TableTransformer):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         sample_groups: ArrayLike | None = None,
+        **misnamed: Never,
     ) -> Self:
         """Choose the columns. If this fails or is interrupted, the selector stays as it was.
 
@@ -157,6 +158,7 @@ class BorutaSelector(MetaEstimatorMixin, SelectorMixin, TableTransformer):
             draw whole groups, and shadows are shuffled by group. Keep each group's rows in the
             order of time, if they have one.
         """
+        refuse_misnamed(self, misnamed)
         self._validate_params()
         forest, max_iter = _require_supervised(self.estimator), self._count_rounds()
         n_jobs = forest.n_jobs if self.n_jobs is None else self.n_jobs

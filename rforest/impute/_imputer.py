@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import zlib
 from numbers import Integral
-from typing import ClassVar, Self
+from typing import ClassVar, Never, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils import gen_batches
 
-from .._estimators.parameters import Rules, Seed, draw_seeds, from_parameters
+from .._estimators.parameters import Rules, Seed, draw_seeds, from_parameters, refuse_misnamed
 from .._estimators.transformer import TableTransformer
 from .._forest.grow.backends import count_threads
 from .._forest.stored import is_array, require
@@ -132,6 +132,7 @@ class ForestImputer(OneToOneFeatureMixin, TableTransformer):
         y: object = None,
         sample_weight: ArrayLike | None = None,
         sample_groups: ArrayLike | None = None,
+        **misnamed: Never,
     ) -> Self:
         """Grow the forests. If this fails or is interrupted, the imputer stays as it was.
 
@@ -144,6 +145,7 @@ class ForestImputer(OneToOneFeatureMixin, TableTransformer):
         sample_groups : array-like of shape (n_samples,), optional
             A label per row. Trees then draw whole groups, so the errors are those in new groups.
         """
+        refuse_misnamed(self, misnamed)
         self._validate_params()
         table = _refuse_sparse(as_table(X))
         weights = labels.read_weights(sample_weight, table.shape[0])
