@@ -109,7 +109,8 @@ def clock_changes(zone: str) -> tuple[Array, Array]:
     The first holds for all earlier times. Those from `ZONES_SETTLED` on repeat with the calendar.
     """
     starts, offsets = [_ZONES_BEGIN], [offset_at(_ZONES_BEGIN, zone)]
-    for end in range(_ZONES_BEGIN, ZONES_SETTLED + CALENDAR_CYCLE, _SHORTEST_OFFSET):
+    last = ZONES_SETTLED + CALENDAR_CYCLE
+    for end in range(_ZONES_BEGIN, last + _SHORTEST_OFFSET, _SHORTEST_OFFSET):
         while offset_at(end, zone) != offsets[-1]:
             span = range(max(end - _SHORTEST_OFFSET, starts[-1]), end + 1)
             change = bisect_left(span, True, key=lambda at: offset_at(at, zone) != offsets[-1])

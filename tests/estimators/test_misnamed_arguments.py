@@ -26,7 +26,9 @@ from rforest.impute import ForestImputer
 def test_the_error_for_groups_points_to_sample_groups(kind):
     X, y = np.eye(8), np.arange(8) % 2
     others = {"treatment": y} if kind is rforest.CausalForest else {}
-    with pytest.raises(TypeError, match=rf"{type(kind()).__name__}\.fit.*'groups'.*as sample_groups"):
+    with pytest.raises(
+        TypeError, match=rf"{type(kind()).__name__}\.fit.*'groups'.*as sample_groups"
+    ):
         kind().fit(X, y, groups=y, **others)
     with pytest.raises(TypeError, match=r"unexpected keyword argument 'weights'\.$"):
         kind().fit(X, y, weights=y, **others)

@@ -6,6 +6,7 @@ from export_samples import fitted, flats, timestamps
 from numpy.testing import assert_array_equal
 from onnx_runs import assert_predicts_the_same, run_onnx
 from samples import data_for, with_gaps
+from sklearn.base import clone
 
 import rforest
 
@@ -49,6 +50,26 @@ def test_the_label_follows_the_decision_threshold(calibration, rule):
     model.set_params(random_state=0).fit(X, np.where(y > 5, "dear", "cheap"))
     query = flats(seed=1)[0]
     assert_array_equal(run_onnx(model.to_onnx(), query)[0], model.predict(query))
+
+
+@pytest.mark.parametrize("is_reversed", [False, True])
+@pytest.mark.parametrize(
+    "model",
+    [
+        rforest.ExtraTreesClassifier(20),
+        rforest.RandomForestClassifier(30, calibration="isotonic"),
+        rforest.BoostedForestClassifier(max_iter=4),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_a_calibration_and_a_threshold_from_later_rows(model, is_reversed):
+    (X, y), (later, later_y), query = flats(), flats(seed=1), flats(seed=2)[0]
+    model = clone(model).set_params(random_state=0).fit(X, y > 4)
+    model.set_params(decision_threshold=[[0, 1], [4, 0]])
+    model.calibrate(later, (later_y > 5) != is_reversed)
+    labels, probabilities = run_onnx(model.to_onnx(), query)
+    assert_array_equal(labels, model.predict(query))
+    assert probabilities == pytest.approx(model.predict_proba(query), abs=1e-9)
 
 
 def test_a_share_just_on_the_threshold_gives_the_second_class():

@@ -87,7 +87,9 @@ class Sums:
         for source, own in groupby(order, sources.__getitem__):
             ranks = np.column_stack([tables[table][1] for table in own])
             levels = graph.reshape(graph.cast(pieces[source], np.int64), -1)
-            matrices.append(graph.cast(graph.add("Gather", ranks, levels, axis=0), self._dtype))
+            # A runtime casts the table once, where it would cast the result for every batch.
+            table = graph.cast(graph.constant(ranks), self._dtype)
+            matrices.append(graph.add("Gather", table, levels, axis=0))
         further = self._n_features + order.argsort()
         return graph.join(matrices, axis=1), np.r_[: self._n_features, further]
 
