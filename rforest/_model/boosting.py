@@ -131,7 +131,8 @@ def _plan_boosting(
 ) -> BoostingPlan:
     sampling = spec.sampler.sampling(data, must_be_fair=True)
     outputs = replace(shape, n_outputs=1, n_classes=data.targets.n_classes)
-    least = spec.growth.min_samples_leaf or (1 if data.n_rows < FEW_ROWS else 2)
+    rows = TrainingRows(data.targets, sampling.weights, sampling.unit_of_row)
+    least = spec.growth.min_samples_leaf or (1 if len(rows.with_weight) < FEW_ROWS else 2)
     settings = replace(spec.growth, min_samples_leaf=least).settings(
         spec, data.schema, outputs, data.n_rows
     )
@@ -140,7 +141,7 @@ def _plan_boosting(
         table=table,
         raw_table=table.with_raw_columns(data.features, n_threads),
         matrix=data.features if isinstance(data.features, np.ndarray) else data.matrix,
-        rows=TrainingRows(data.targets, sampling.weights, sampling.unit_of_row),
+        rows=rows,
         shape=shape,
         settings=replace(settings, max_leaf_nodes=settings.max_leaf_nodes or data.n_rows),
         level_rows=level_rows_of(spec, data, sampling, table, n_threads),

@@ -20,6 +20,7 @@ class TrainingRows:
     def __init__(self, targets: Targets, weights: Array | None, unit_of_row: Array | None) -> None:
         n_rows = len(targets.values)
         self.weights = np.ones(n_rows) if weights is None else with_mean_one(weights)
+        self.with_weight = np.flatnonzero(self.weights)
         self.unit_of_row = np.arange(n_rows, dtype=np.int32) if unit_of_row is None else unit_of_row
         self.by_unit = self.unit_of_row.argsort(kind="stable").astype(np.int32)
         self.unit_starts = np.r_[0, np.bincount(self.unit_of_row).cumsum()].astype(np.int32)
@@ -36,12 +37,12 @@ class TrainingRows:
         if not self.targets.n_classes:
             return self.targets.values
         entries = np.r_[0, direction][-self.targets.n_classes[0] :][self.targets.values]
-        return entries - entries.mean()
+        return entries - np.average(entries[:, 0], weights=self.weights)
 
     @cached_property
     def centred_ranks(self) -> Array:
         """Per row and margin: the rank of its number, or a flag for its class, less the mean."""
-        counts, values = self.weights > 0, self.targets.values
+        counts, values = self.with_weight, self.targets.values
         if self.targets.n_classes:
             ranks = values[counts] == np.arange(self.targets.n_classes[0])[-len(self.baseline) :]
         else:

@@ -59,7 +59,7 @@ class EarlyStopping:
         self._rows, self._margins = rows, margins
         # One very heavy row would decide alone. As in truncated importance sampling, no weight
         # counts for more than the square root of the rows.
-        capped = np.minimum(rows.weights, math.sqrt(np.count_nonzero(rows.weights)))
+        capped = np.minimum(rows.weights, math.sqrt(len(rows.with_weight)))
         whole, part = (np.bincount(rows.unit_of_row, own) for own in (rows.weights, capped))
         self._shares = part / np.where(whole > 0, whole, 1)
         self._first_losses = self._shares * margins.held_out_losses
@@ -84,7 +84,7 @@ class EarlyStopping:
         """
         rows = self._rows
         moves = self._margins.held_out_margins - rows.baseline
-        limit = np.quantile(np.abs(moves[rows.weights > 0]), _UNCLIPPED_SHARE)
+        limit = np.quantile(np.abs(moves[rows.with_weight]), _UNCLIPPED_SHARE)
         products = (rows.centred_ranks * moves.clip(-limit, limit)).sum(axis=1)
         return np.bincount(rows.unit_of_row, products)
 

@@ -89,7 +89,7 @@ class Booster:
     def __init__(self, plan: BoostingPlan, boosting: Boosting, seed: int, n_threads: int) -> None:
         n_classes, given = sum(plan.rows.targets.n_classes), boosting.l2_regularization
         usual = _PENALTY_OF_CLASSES / n_classes if n_classes else _PENALTY_OF_NUMBERS
-        usual *= min(np.count_nonzero(plan.rows.weights) / FEW_ROWS, 1)
+        usual *= min(len(plan.rows.with_weight) / FEW_ROWS, 1)
         penalty = usual if given is None else max(given, _LEAST_PENALTY)
         self.margins = Margins(plan.rows, boosting.learning_rate, penalty)
         self._penalty, self._learning_rate = penalty, boosting.learning_rate
@@ -104,7 +104,7 @@ class Booster:
         rows, n_features = self._plan.rows, self._plan.shape.n_features
         return replace(
             self._plan.unfilled_tree(nodes=layout.pack(np.zeros(1, layout.BRANCH), n_features)),
-            leaf_rows=layout.narrowest(np.array([np.count_nonzero(rows.weights)], np.int64)),
+            leaf_rows=layout.narrowest(np.array([len(rows.with_weight)], np.int64)),
             leaf_weights=np.array([rows.weights.sum()]),
             leaf_values=rows.baseline + rows.offset,
         )
@@ -137,9 +137,9 @@ class Booster:
         return trees
 
     def _make_jobs(self, is_extra: bool) -> list[Job]:
-        random, shape, n_rows = self._random, self._plan.shape, self._plan.table.n_rows
+        random, shape, counted = self._random, self._plan.shape, self._plan.rows.with_weight
         n_trees, n_margins = TREES_PER_STAGE, shape.n_outputs
-        most_drawn = _DRAWN_PER_ROOT * math.sqrt(n_rows)
+        most_drawn = _DRAWN_PER_ROOT * math.sqrt(len(counted))
         grain = max(self._finest_grain, self.margins.importances.sum() / 2 / most_drawn)
         budgets, seeds = self._sizes.budgets(), random.integers(2**63, size=(2, n_trees)).tolist()
         directions = random.standard_normal((n_trees, n_margins))
@@ -156,7 +156,7 @@ class Booster:
                 encodes_by_y=by_y[tree] < _SHARE_ENCODED_BY_Y,
                 contrast=(
                     shape.usable_features[int(features[tree] * len(shape.usable_features))],
-                    int(rows[tree] * n_rows),
+                    counted[int(rows[tree] * len(counted))],
                 ),
             )
             for tree in range(n_trees)

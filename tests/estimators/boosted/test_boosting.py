@@ -249,10 +249,18 @@ def test_only_the_ratios_of_weights_matter(kind):
 @pytest.mark.parametrize("n_classes", [0, 3])
 def test_the_targets_of_rows_without_weight_do_not_matter(n_classes):
     X, y = friedman(n_classes)
-    weights = np.arange(len(y)) % 2
-    other = np.where(weights, y, y[::-1] if n_classes else 1e200)
-    first, second = (model_for(n_classes, max_iter=8).fit(X, own, weights) for own in (y, other))
+    X[:, 3], weights = (X[:, 3] * 40).round(), np.arange(len(y)) % 2
+    other = np.where(weights, y, 0 if n_classes else 1e200)
+    model = model_for(n_classes, max_iter=8, categorical_features=[3])
+    first, second = (clone(model).fit(X, own, weights) for own in (y, other))
     assert_array_equal(outputs(first, X), outputs(second, X))
+
+
+def test_a_table_is_small_if_few_of_its_rows_have_weight():
+    X, y = friedman()
+    model, weights = model_for(0, max_iter=8), np.arange(len(y)) < 100
+    default = outputs(model.fit(X, y, weights), X)
+    assert_array_equal(outputs(model.set_params(min_samples_leaf=1).fit(X, y, weights), X), default)
 
 
 def test_class_weights_are_weights_of_rows():
