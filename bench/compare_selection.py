@@ -16,7 +16,8 @@ import rforest
 from rforest.feature_selection import BorutaSelector
 
 MAX_DEPTH = 5  # as BorutaPy advises
-TIMED = "weak signals", "signals of every kind", "correlated noise", "bank_marketing"
+TIMED = "weak signals", "signals of every kind", "correlated noise"
+REAL_TABLES = "bank_marketing", "tables/hotel_rates"
 
 
 class Problem(NamedTuple):
@@ -96,6 +97,19 @@ def visits(rng: np.random.Generator) -> Problem:
     return Problem(side_by_side(table[:, 1:]), table[:, 0] + table[:, 1], 1, groups)
 
 
+def unordered_visits(rng: np.random.Generator) -> Problem:
+    """The same with two classes, and with rows in random order."""
+    (X, y, n_signals, groups, _), rows = visits(rng), rng.permutation(240)
+    return Problem(X.iloc[rows], y[rows] > 0, n_signals, groups[rows])
+
+
+def numbered_copies(rng: np.random.Generator) -> Problem:
+    """Each row comes one to four times, as after a join. A row number tells the copies apart."""
+    X, rows = rng.normal(size=(200, 5)), np.arange(200).repeat(rng.integers(1, 5, 200))
+    y = X[:, 0] + rng.normal(size=200) > 0
+    return Problem(side_by_side(X[rows], np.arange(len(rows))), y[rows], 1)
+
+
 def survey_weights(rng: np.random.Generator) -> Problem:
     X = rng.normal(size=(500, 4))
     y = 0.5 * X[:, 0] + rng.normal(size=500)
@@ -173,7 +187,7 @@ def check_p_values(n_tables: int = 600) -> None:
 
 def compare_times(problems: dict[str, tuple[Callable, int]]) -> None:
     print_header("problem", "s", "BorutaPy around scikit-learn, s", "ratio")
-    for name in [name for name in TIMED if name in problems]:
+    for name in [name for name in TIMED + REAL_TABLES if name in problems]:
         make, _ = problems[name]
         problem = make(np.random.default_rng([0, 1]))
         ours, theirs = (processor_timed(one, problem, 0)[0] for one in (select, boruta_py))
@@ -208,9 +222,11 @@ def main() -> None:
         "grouped rows": (grouped_rows, 100),
         "correlated signals": (correlated_signals, 20),
         "visits": (visits, 60),
+        "unordered visits": (unordered_visits, 60),
+        "numbered copies": (numbered_copies, 60),
         "survey weights": (survey_weights, 60),
     }
-    for name in ("bank_marketing", "tables/hotel_rates") if arguments.data else ():
+    for name in REAL_TABLES if arguments.data else ():
         problems[name] = with_shuffled_copies(arguments.data, name), 12
     if "rates" in arguments.only:
         compare_rates(problems)

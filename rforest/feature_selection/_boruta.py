@@ -167,17 +167,17 @@ class BorutaSelector(MetaEstimatorMixin, SelectorMixin, TableTransformer):
         if not isinstance(data.features, np.ndarray):
             raise TypeError("BorutaSelector cannot shuffle sparse input; pass a dense X.")
         self._check_groups(data.groups)
-        forests = ShadowForests(spec, data, n_jobs)
         n_trees = None if self.n_estimators == "auto" else int(self.n_estimators)
         seed = forest.random_state if self.random_state is None else self.random_state
-        random = np.random.default_rng(draw_seeds(seed, 1))
+        forests = ShadowForests(spec, data, n_jobs, np.random.default_rng(draw_seeds(seed, 1)))
 
         rounds: list[Array] = []
         with progress(max_iter, "Selecting", "round", bool(self.verbose)) as advance:
             while len(rounds) < max_iter:
-                rounds.append(forests.importances(n_trees, random))
+                rounds.append(forests.importances(n_trees))
                 advance(1)
-                if len(rounds) >= _FEWEST_ROUNDS and Evidence(rounds).is_settled(self.alpha):
+                may_stop = len(rounds) >= _FEWEST_ROUNDS
+                if may_stop and Evidence(rounds).is_settled(self.alpha, max_iter):
                     break
             advance(max_iter - len(rounds))
         self._become_fitted(data.schema, **_results(Evidence(rounds), self.alpha))

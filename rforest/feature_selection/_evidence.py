@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy.stats import binom
+from scipy.stats import binom, gumbel_r
 
 from .._forest.types import Array
 
-# A column is out of doubt if its score is this many times the best that any shadow has had, or
-# if shadows have beaten it so often that a p-value of alpha would give that with this chance.
-_CLEAR_LEAD, _CHANCE_OF_RECOVERY = 1.5, 0.01
+_CHANCE_OF_REVERSAL = 0.05  # below which a kept column needs no further rounds
+_LEAST_SCALE = 1e-9  # shadows that no tree uses all score 0
 
 
 class Evidence:
@@ -41,20 +40,34 @@ class Evidence:
         self.shadow_scores = (excess / np.sqrt((of_others + pooled) / 2)).max(axis=1)
 
     @cached_property
-    def _defeats(self) -> Array:
-        """In how many rounds a column was beaten by its shadow, or by that of a weaker column."""
+    def _rivals(self) -> Array:
+        """Per round and column: the best score of its shadow and those of weaker columns."""
         rising = self.scores.argsort(kind="stable")
-        best_shadows = np.maximum.accumulate(self.shadow_scores[:, rising], axis=1)
-        counts = (best_shadows >= self.scores[rising]).sum(axis=0)
-        # No column may do better than a stronger one.
-        return np.maximum.accumulate(counts[::-1])[::-1][rising.argsort()]
+        return np.maximum.accumulate(self.shadow_scores[:, rising], axis=1)[:, rising.argsort()]
+
+    @cached_property
+    def _defeats(self) -> Array:
+        """In how many rounds a column was beaten. None may do better than a stronger one."""
+        falling = self.scores.argsort(kind="stable")[::-1]
+        counts = (self._rivals >= self.scores).sum(axis=0)
+        return np.maximum.accumulate(counts[falling])[falling.argsort()]
 
     @property
     def p_values(self) -> Array:
         return (self._defeats + 1) / (self.n_rounds + 1)
 
-    def is_settled(self, alpha: float) -> bool:
-        """Tell whether further rounds would be unlikely to change any column's verdict."""
-        is_ahead = self.scores > _CLEAR_LEAD * self.shadow_scores.max()
-        is_behind = binom.sf(self._defeats - 1, self.n_rounds, alpha) < _CHANCE_OF_RECOVERY
-        return bool((is_ahead & (self.p_values <= alpha) | is_behind).all())
+    def is_settled(self, alpha: float, max_iter: int) -> bool:
+        """Tell whether the rounds up to `max_iter` would be unlikely to change any verdict.
+
+        A column is out once it has more defeats than even all rounds would allow. For the others,
+        the chance of a defeat comes from Gumbel's distribution, which is that of a maximum.
+        """
+        n_allowed = np.count_nonzero(np.arange(1, max_iter + 2) / (max_iter + 1) <= alpha) - 1
+        is_in = self._defeats <= n_allowed
+        if (self.p_values[is_in] > alpha).any():
+            return False
+        rivals = self._rivals[:, is_in]
+        scale = np.maximum(rivals.std(axis=0, ddof=1) / gumbel_r.std(), _LEAST_SCALE)
+        chances = gumbel_r.sf((self.scores[is_in] - rivals.mean(axis=0)) / scale + gumbel_r.mean())
+        reversals = binom.sf(n_allowed - self._defeats[is_in], max_iter - self.n_rounds, chances)
+        return bool((reversals < _CHANCE_OF_REVERSAL).all())

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.stats import rankdata
@@ -15,6 +15,7 @@ from .._forest.types import Array
 from .._model.fitting import plan_forest
 from .._model.spec import Columns, ForestSpec
 from .._model.training_data import TrainingData
+from ._shuffles import find_relabelled_copies, flip_groups, rank_in_groups, shuffle_units
 
 # With fewer trees, the forest's own noise hides weak signals among many columns.
 _ROOTS_PER_COLUMN, _FEWEST_TREES = 25, 30
@@ -25,14 +26,18 @@ _TARGET_BANDS = 5  # of equally many rows, which stand in for classes
 class ShadowForests:
     """The table is read and ranked once, for all rounds."""
 
-    def __init__(self, spec: ForestSpec, data: TrainingData, n_jobs: int | None) -> None:
+    def __init__(
+        self, spec: ForestSpec, data: TrainingData, n_jobs: int | None, random: np.random.Generator
+    ) -> None:
         schema, constraints = data.schema, spec.columns.monotonic_cst
         directions = None if constraints is None else schema.directions(constraints)
         columns = Columns(monotonic_cst=None if directions is None else np.tile(directions, 2))
-        self._data, self._n_jobs = data, n_jobs
+        self._data, self._n_jobs, self._random = data, n_jobs, random
         self._schema = schema.of_features(2 * list(range(schema.n_features)))
         self._table = data.ranked(data.n_threads, may_stay_raw=spec.growth.splitter == "random")
         self._typical_weights = _typical_weights(data.weights, data.targets)
+        #: Units whose rows may differ, which plain copies do not.
+        self._groups = find_relabelled_copies(data) if data.groups is None else data.groups
         # Nodes that try many columns find a weak effect beside a strong one, but never choose a
         # column that the strong one makes redundant. So such a forest gets a second that tries few.
         own = replace(spec, columns=columns)
@@ -47,20 +52,20 @@ class ShadowForests:
         n_roots = _ROOTS_PER_COLUMN * self._schema.n_features
         return max(n_roots // self._per_node(spec), _FEWEST_TREES)
 
-    def importances(self, n_trees: int | None, random: np.random.Generator) -> Array:
+    def importances(self, n_trees: int | None) -> Array:
         """Return a round's impurity importances as (2, forests, columns), the shadows' last."""
-        data = self._data
-        units = data.copies if data.groups is None else data.groups
+        data, random = self._data, self._random
+        units = data.copies if self._groups is None else self._groups
         units = np.arange(data.n_rows) if units is None else units
         rows, is_spare = shuffle_units(units, data.weights, random)
         weightings = self._weightings(rows)
-        if data.groups is not None:
+        if self._groups is not None:
             # Repeated cells would give a shadow fewer values to split on than its column has.
             weightings = [
                 np.where(is_spare, 0.0, 1.0 if one is None else one) for one in weightings
             ]
         weights, *moved = weightings
-        pairings = self._pairings(rows, weights, random)
+        pairings = self._pairings(rows, weights)
         columns, shadows = [], []
         for spec in self._specs:
             size = math.ceil((n_trees or self._count_trees(spec)) / len(self._specs))
@@ -71,15 +76,25 @@ class ShadowForests:
             shadows.append(np.max([*theirs, *(grow(rows, one)[1] for one in moved)], axis=0))
         return np.array([columns, shadows])
 
-    def _pairings(
-        self, rows: Array, weights: Array | None, random: np.random.Generator
-    ) -> list[Array]:
+    def _pairings(self, rows: Array, weights: Array | None) -> list[Array]:
         """Return the rows whose cells the shadows get. With groups, there is a second way."""
-        groups, targets = self._data.groups, self._data.targets
+        groups = self._data.groups
         if groups is None or weights is None or groups.max() + 1 < _FEWEST_GROUPS_TO_FLIP:
             return [rows]
+        return [rows, flip_groups(rows, np.flatnonzero(weights), groups, self._ranks, self._random)]
+
+    @cached_property
+    def _ranks(self) -> Array:
+        """The order by which groups are flipped. Rows without weight have no say in it."""
+        data, targets = self._data, self._data.targets
+        assert data.groups is not None
         y = targets.values if targets.labels is None else targets.labels  # which ranks times
-        return [rows, flip_groups(rows, np.flatnonzero(weights), groups, y[:, 0], random)]
+        rows = slice(None) if data.weights is None else np.flatnonzero(data.weights)
+        ranks = np.zeros(data.n_rows, np.intp)
+        ranks[rows] = rank_in_groups(
+            np.asarray(data.features)[rows], y[rows, 0], data.groups[rows], self._random
+        )
+        return ranks
 
     def _weightings(self, rows: Array) -> list[Array | None]:
         """Return the rows' weights, and if it makes a difference, those of their shadows.
@@ -117,42 +132,3 @@ def _typical_weights(weights: Array | None, targets: Targets) -> Array | None:
         bands = ((rankdata(bands) - 1) * _TARGET_BANDS / len(bands)).astype(int)
     typical[counts] = np.bincount(bands, abs(weights[counts]))[bands] / np.bincount(bands)[bands]
     return typical
-
-
-def shuffle_units(
-    units: Array, weights: Array | None, random: np.random.Generator
-) -> tuple[Array, Array]:
-    """Pair each unit (a row, its copies, or a group) with a random one, row by row in their order.
-
-    So a column that is alike or drifts within units has such a shadow, which can fit as much by
-    chance. Half of the partners run backwards, or a trend that all units share would survive.
-    Return each row's partner, and flag the spare rows of larger units, whose partners repeat.
-    The others are a run that starts at random. Rows without weight take no part.
-    """
-    partners, is_spare = np.arange(len(units)), np.zeros(len(units), bool)
-    rows = np.flatnonzero(np.ones(len(units)) if weights is None else weights)
-    rows = rows[units[rows].argsort(kind="stable")]
-    _, starts, sizes = np.unique(units[rows], return_index=True, return_counts=True)
-    other = random.permutation(len(sizes))
-    shared = np.minimum(sizes, sizes[other])
-    own_run, other_run = starts + random.integers(sizes - shared + 1), starts[other]
-    other_run += random.integers(sizes[other] - shared + 1)
-    is_reversed, shared = (random.random(len(sizes)) < 0.5).repeat(sizes), shared.repeat(sizes)
-    place = np.arange(len(rows)) - own_run.repeat(sizes)
-    is_spare[rows] = (place < 0) | (place >= shared)
-    partners[rows] = rows[other_run.repeat(sizes) + np.where(is_reversed, ~place, place) % shared]
-    return partners, is_spare
-
-
-def flip_groups(
-    partners: Array, rows: Array, groups: Array, y: Array, random: np.random.Generator
-) -> Array:
-    """Pair some rows with the same partners anew: by rising y, or in half of the groups by falling.
-
-    A shadow then follows y within groups as closely as its column does, but in a random direction.
-    That is chance if each group has a slope of its own, in whatever order the rows come.
-    """
-    own, others, flipped = groups[rows], partners[rows], partners.copy()
-    signs = random.choice([-1, 1], groups.max() + 1)[own]
-    flipped[rows[np.lexsort((y[rows], own))]] = others[np.lexsort((signs * y[others], own))]
-    return flipped

@@ -11,7 +11,8 @@ import pyarrow as pa
 import pytest
 import scipy.sparse
 import sklearn.ensemble
-from scipy.stats import binom
+from samples import FRAME_CHECKS
+from scipy.stats import binom, norm
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -19,6 +20,7 @@ import rforest
 from rforest import RandomForestClassifier, RandomForestRegressor
 from rforest._model import training_data
 from rforest.feature_selection import BorutaSelector, _shadows
+from rforest.feature_selection._evidence import Evidence
 
 
 def selector(forest=None, **parameters):
@@ -69,6 +71,14 @@ def test_estimator_checks(estimator, check):
     check(estimator)
 
 
+@pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
+@pytest.mark.parametrize("check", FRAME_CHECKS)
+def test_checks_of_frames(check):
+    """Their tables are noise, so only a high alpha keeps columns to check."""
+    model = selector(RandomForestClassifier(), n_estimators=3, alpha=0.99, max_iter=20)
+    check("BorutaSelector", model)
+
+
 def test_signals_of_every_kind_are_kept_and_noise_is_not(problem, fitted):
     assert fitted.get_feature_names_out().tolist() == problem[0].columns[:5].tolist()
     assert fitted.n_features_ == 5
@@ -107,6 +117,12 @@ def copied_rows(rng):
     return *(part.repeat(3, axis=0) for part in correlated_noise(rng)[:2]), None, None
 
 
+def copied_rows_with_a_row_number(rng):
+    rows = np.arange(80).repeat(rng.integers(1, 5, 80))
+    X, y = (part[rows] for part in correlated_noise(rng)[:2])
+    return np.c_[np.arange(len(y)), X], y, None, None
+
+
 def unequal_groups(rng):
     groups = np.arange(24).repeat(rng.choice([1, 3, 20], 24))
     X = np.c_[rng.normal(size=(len(groups), 3)), rng.normal(size=(24, 3))[groups]]
@@ -124,6 +140,11 @@ def visits(rng):
 def visits_in_any_order(rng):
     (X, y, _, groups), rows = visits(rng), rng.permutation(240)
     return X[rows], y[rows], None, groups[rows]
+
+
+def classes_of_visits_in_any_order(rng):
+    X, y, _, groups = visits_in_any_order(rng)
+    return X, 1.0 * (y > 0), None, groups
 
 
 def weights_by_a_column(rng):
@@ -144,9 +165,11 @@ def weights_by_a_column_and_y(rng):
         (one_column, 200, None),
         (correlated_noise, 60, 3),
         (copied_rows, 60, 3),
+        (copied_rows_with_a_row_number, 30, 3),
         (unequal_groups, 60, 3),
         (visits, 60, 5),
         (visits_in_any_order, 60, 5),
+        (classes_of_visits_in_any_order, 60, 5),
         (weights_by_a_column, 60, 3),
         (weights_by_a_column_and_y, 60, 3),
     ],
@@ -165,6 +188,20 @@ def test_a_trend_that_all_groups_share_is_found():
     X, y, _, groups = visits(np.random.default_rng(0))
     visit = np.arange(240) % 8
     assert selector().fit(np.c_[visit, X], y + visit, sample_groups=groups).support_[0]
+
+
+def test_a_signal_is_found_in_copied_rows_with_a_row_number():
+    X, noise, _, _ = copied_rows_with_a_row_number(np.random.default_rng(0))
+    assert selector().fit(X, 2 * X[:, 1] + noise).support_[1]
+
+
+@pytest.mark.parametrize(("lead", "expected"), [(8, True), (2.15, False), (0, True)])
+def test_rounds_go_on_only_for_a_column_whose_verdict_could_change(lead, expected):
+    """With the middle lead, no shadow has won yet, but three may in 40 further rounds."""
+    importances = np.ones((20, 2, 1, 1))
+    importances[:, 1, 0, 0] = (20 - lead + norm.ppf((np.arange(20) + 0.5) / 20)) ** 3
+    importances[:, 0] = 20**3
+    assert Evidence(importances).is_settled(0.05, 60) == expected
 
 
 def test_a_signal_that_also_sets_the_weights_is_found():

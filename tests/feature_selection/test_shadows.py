@@ -7,7 +7,7 @@ from rforest import ExtraTreesRegressor, RandomForestRegressor
 from rforest._estimators.access import spec_of
 from rforest._forest.grow import table as tables
 from rforest._model.fitting import plan_forest, read_training_data
-from rforest.feature_selection._shadows import flip_groups, shuffle_units
+from rforest.feature_selection._shuffles import flip_groups, rank_in_groups, shuffle_units
 
 
 @pytest.mark.parametrize("kind", [RandomForestRegressor, ExtraTreesRegressor])
@@ -65,3 +65,14 @@ def test_flipped_partners_rise_or_fall_with_y_in_each_group():
     np.testing.assert_array_equal(groups[flipped], groups[partners])
     theirs = y[flipped][np.lexsort((y, groups))].reshape(40, 5)
     assert {*np.sign(np.diff(theirs)).sum(axis=1)} == {-4, 4}
+
+
+def test_rows_of_one_class_are_ranked_along_their_groups_hidden_time():
+    rng = np.random.default_rng(0)
+    groups, time = np.arange(200) % 20, rng.normal(size=200)
+    X, y = rng.normal(size=(20, 3))[groups] * time[:, None], (time > 0) & (groups > 5)
+    ranks = rank_in_groups(X, y, groups, rng)
+    assert ranks[y].min() > ranks[~y].max()
+    for group in range(20):
+        times = time[groups == group][ranks[groups == group].argsort()]
+        assert len({*np.sign(np.diff(times))}) == 1
