@@ -12,7 +12,7 @@ from .._forest.stored import is_count, require
 from .._forest.types import Array
 from .._input.containers import Table, TableLike, as_table, is_records
 from .._input.schema import Schema
-from .._input.writing import in_library
+from .._input.writing import in_library, renamed
 from .._persist.state import State, reading
 from . import pickling
 from .base import check_columns
@@ -51,6 +51,8 @@ class TableTransformer(TransformerMixin, BaseEstimator):
 
     def _for_output(self, X: TableLike) -> TableLike:
         """Follow `set_output`. scikit-learn would lose the types of another library's frame."""
+        if "feature_names_in_" not in vars(self):
+            X = renamed(X, self.get_feature_names_out().tolist())
         own = vars(self).get("_sklearn_output_config", {})
         library = own.get("transform", sklearn.get_config()["transform_output"])
         if library != "default" and is_records(X):

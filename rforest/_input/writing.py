@@ -157,6 +157,16 @@ def in_library(X: Any, library: str) -> TableLike:
     return frame.to_pandas() if library == "pandas" else frame.to_polars()
 
 
+def renamed(X: Any, names: list[str]) -> TableLike:
+    """Give the columns of a frame other names, if they have any. Leave anything else as it is."""
+    if not (is_frame(X) or is_batch(X)) or not names or not wrap(X).names:
+        return X
+    if is_batch(X):
+        return X.rename_columns(names)
+    frame = nw.from_native(X, eager_only=True)
+    return frame.rename(dict(zip(frame.columns, names, strict=True))).to_native()
+
+
 def _array_of(X: TableLike, table: Table) -> Any:
     """A masked array keeps its mask, and a list of rows becomes an array."""
     if table.is_sparse:

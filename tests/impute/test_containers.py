@@ -377,3 +377,12 @@ def test_arrow_gets_a_zone_that_is_only_an_offset():
     model = imputer().fit(pd.DataFrame({"key": KEY, "c": moments[KEY]}))
     [fill] = model.transform(pa.table({"key": [1], "c": [None]}))["c"].to_pylist()
     assert fill.isoformat() == moments[1].isoformat()
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame, pa.table, pa.record_batch])
+def test_a_frame_gets_the_names_of_a_fit_that_had_none(container):
+    model = imputer().fit(np.c_[KEY, KEY])
+    with pytest.warns(UserWarning, match="fitted without feature names"):
+        filled = model.transform(container({"a": [1, 2], "b": [1, None]}))
+    expected = container({"x0": [1, 2], "x1": [1, 2.0 if container is pd.DataFrame else 2]})
+    assert filled.equals(expected)

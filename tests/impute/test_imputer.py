@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from samples import FRAME_CHECKS
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -45,6 +46,12 @@ def every_kind():
 @parametrize_with_checks([ForestImputer(4, random_state=0)])
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
+@pytest.mark.parametrize("check", FRAME_CHECKS)
+def test_checks_of_frames(check):
+    check("ForestImputer", ForestImputer(4, random_state=0))
 
 
 def test_fills_come_close_to_the_best_possible():
