@@ -15,7 +15,7 @@ from ..threads import InterruptCheck, allow_signals, count_worth_starting, map_i
 from ..tree import Tree, common_shape
 from ..types import Array, Matrix
 from .router import Router
-from .visits import Visits
+from .visits import Visits, are_out_of_bag
 
 #: From the leaves of some rows, with shape (trees, rows), to a result per row.
 #: A negative leaf means that the tree has no say on the row.
@@ -28,6 +28,7 @@ _LEAVES_PER_CHUNK = 1 << 22
 _SUMMED_LEAVES_PER_CHUNK = 1 << 24  # most of these never need a table
 _CELLS_PER_CHUNK = 1 << 24
 _LEAVES_PER_THREAD = 1 << 15  # any fewer take less time than starting a thread
+_LOW_SHARE_IN_BAG = 0.55  # below this, walking all rows in lanes beats picking out the others
 
 
 @dataclass(slots=True)
@@ -82,16 +83,19 @@ class Ensemble:
         Raises OverflowError for a value beyond float32.
         """
         n_rows, n_columns = X.shape
-        if in_bag is None:
-            if n_rows > 1:
-                self.router.expect(X)
-            if n_rows * (len(self.trees) + n_columns) <= _LEAVES_PER_THREAD:
-                return self._reduce_rows(X, reduce, allow_signals)
+        walks_all = in_bag is None or np.unpackbits(in_bag[0]).mean() < _LOW_SHARE_IN_BAG
+        if walks_all and n_rows > 1:
+            self.router.expect(X)
+        if in_bag is None and n_rows * (len(self.trees) + n_columns) <= _LEAVES_PER_THREAD:
+            return self._reduce_rows(X, reduce, allow_signals)
 
         def reduce_chunk(rows: slice, check_interrupt: InterruptCheck) -> Array:
             chunk = X if rows == slice(0, n_rows) else X[rows]  # slicing copies sparse rows
             if in_bag is None:
                 return self._reduce_rows(chunk, reduce, check_interrupt)
+            if walks_all:
+                leaves = self.router.find_leaves(chunk, check_interrupt)
+                return reduce(np.where(are_out_of_bag(in_bag, rows), leaves, -1))
             visits = Visits.out_of_bag(in_bag, rows)
             table = np.full((len(self.trees), rows.stop - rows.start), -1, np.int32)
             leaves = self.router.find_leaves(chunk, check_interrupt, visits)

@@ -23,9 +23,7 @@ class Visits:
     @classmethod
     def out_of_bag(cls, in_bag: Array, rows: slice) -> "Visits":
         """Pair rows, counted from a start at a multiple of 8, with trees that did not draw them."""
-        size, bits = rows.stop - rows.start, in_bag[:, rows.start // 8 : (rows.stop + 7) // 8]
-        left_out = np.unpackbits(~bits, axis=1, count=size).view(bool)
-        found = [np.flatnonzero(row).astype(np.int32) for row in left_out]
+        found = [np.flatnonzero(row).astype(np.int32) for row in are_out_of_bag(in_bag, rows)]
         starts = np.cumsum([0, *map(len, found)], dtype=np.int64)
         return cls(starts, np.concatenate(found), np.zeros(starts[-1], np.int32))
 
@@ -42,6 +40,12 @@ class Visits:
         for tree, row in enumerate(table):
             row[self.rows[self.of_tree(tree)]] = leaves[self.of_tree(tree)]
         return table
+
+
+def are_out_of_bag(in_bag: Array, rows: slice) -> Array:
+    """Return a flag for each tree and each of some rows, which start at a multiple of 8."""
+    bits = in_bag[:, rows.start // 8 : (rows.stop + 7) // 8]
+    return np.unpackbits(~bits, axis=1, count=rows.stop - rows.start).view(bool)
 
 
 def in_bag_bits(
