@@ -20,7 +20,7 @@ from .._input import labels
 from .._input.containers import Table, TableLike, as_table
 from .._input.parameters import CategoricalFeatures
 from .._input.writing import patched
-from .._model.spec import Columns, Growth
+from .._model.spec import Columns
 from .._persist.state import State
 from .._sklearn import Between
 from ._filling import Imputation
@@ -40,17 +40,18 @@ class ForestImputer(OneToOneFeatureMixin, TableTransformer):
 
     Parameters
     ----------
-    n_estimators : int, default=70
-        The trees in each column's last forest. Those of earlier rounds have at most 16.
+    n_estimators : int, default=40
+        The trees in each column's last forest. Earlier rounds have at most 16 extra-trees.
     max_features : int, float, "sqrt", "log2" or None, default=0.5
-        How many columns a node tries, as in a forest.
-    min_samples_leaf : int or float, default=2
-        The fewest rows in a leaf. Larger values give a smaller imputer.
+        How many columns a node tries, as in a forest. An extra-tree tries twice as many.
+    min_samples_leaf : int, float or None, default=None
+        The fewest rows in a leaf. Larger values give a smaller imputer. None is 2, and up to 8 in
+        the last forest of a column that the others explain poorly.
     max_samples : int, float, "auto" or None, default="auto"
         The most rows that a tree draws, or their share. "auto" is 70%, and at most 10,000, which
         bounds the size of the imputer however long the table. None draws as many as there are.
     max_iter : int, default=4
-        The most rounds. A column stops sooner, once its out-of-bag error no longer falls.
+        The most rounds. A column stops sooner, once its out-of-bag error falls by under 2%.
     sample_posterior : bool, default=False
         Whether to draw a plausible value in place of the best guess, for multiple imputation.
         Draws keep the columns' spread, which best guesses shrink.
@@ -92,6 +93,11 @@ class ForestImputer(OneToOneFeatureMixin, TableTransformer):
     oob_errors_: Array
     _rules: ClassVar[Rules] = {
         "max_iter": [Between(Integral, 1, None, "left")],
+        "min_samples_leaf": [
+            Between(Integral, 1, None, "left"),
+            Between(float, 0, 1, "neither"),
+            None,
+        ],
         "max_samples": [
             Between(Integral, 1, None, "left"),
             Between(float, 0, 1, "right"),
@@ -103,10 +109,10 @@ class ForestImputer(OneToOneFeatureMixin, TableTransformer):
 
     def __init__(
         self,
-        n_estimators: int = 70,
+        n_estimators: int = 40,
         *,
         max_features: float | str | None = 0.5,
-        min_samples_leaf: float = 2,
+        min_samples_leaf: float | None = None,
         max_samples: float | str | None = "auto",
         max_iter: int = 4,
         sample_posterior: bool = False,
@@ -154,7 +160,7 @@ class ForestImputer(OneToOneFeatureMixin, TableTransformer):
         groups, _ = labels.read_groups(sample_groups, table.shape[0])
         self._check_groups(groups)
         schema = from_parameters(Columns, self).schema(table, None)
-        options = from_parameters(Options, self, growth=from_parameters(Growth, self))
+        options = from_parameters(Options, self)
         random = np.random.default_rng(draw_seeds(self.random_state, 1))
         rounds = Rounds(table, schema, weights, groups, options, random)
         rounds.run()

@@ -32,7 +32,11 @@ from ._values import Values, is_classified
 # These and the imputer's defaults were chosen on the first three tables of compare_imputation.py.
 _AUTO_SHARE, _AUTO_ROWS = 0.7, 10_000  # the most that a tree draws
 _LIGHT_TREES, _LIGHT_SHARE = 16, 0.5  # of the rows that a tree would draw
-_LEAST_FALL = 0.003  # of a column's error, for a round to count
+_MORE_RANDOM_CUTS = 2  # an extra-tree tries one cut per feature, so it draws more features
+# Of a column's error: for a round to count, and for another to be tried.
+_LEAST_FALL, _PROMISING_FALL = 0.003, 0.02
+# A last forest's leaves get up to so many more rows, but at most one for every so many in all.
+_SMALL_LEAF, _MORE_FOR_NOISE, _ROWS_PER_ROW_IN_LEAF = 2, 6, 250
 
 _LEAST_SHARE_OF_GAPS = 0.05  # from which a forest learns what to do without a column
 _MOST_DONORS = 10_000
@@ -53,12 +57,13 @@ class Options:
     """The imputer's parameters of the same names."""
 
     n_estimators: int
+    max_features: float | str | None
+    min_samples_leaf: float | None
     max_samples: float | str | None
     max_iter: int
     sample_posterior: bool
     n_jobs: int | None
     verbose: int
-    growth: Growth
 
     def share_to_draw(self, n_rows: int) -> float:
         if isinstance(self.max_samples, str):
@@ -118,12 +123,12 @@ class Rounds:
                 advance(1)
 
     def _try_round(self, column: int) -> bool:
-        """Give a column a further forest, unless that does no better."""
-        index = len(self.imputation.models[column].forests)
+        """Give a column a further forest, unless that does no better. Tell whether to go on."""
+        index, before = len(self.imputation.models[column].forests), self.errors[column]
         grown = self._grow(column, index, is_light=True)
-        if is_better := not index or grown.error < (1 - _LEAST_FALL) * self.errors[column]:
+        if not index or grown.error < (1 - _LEAST_FALL) * before:
             self._keep(column, index, grown)
-        return is_better
+        return not index or grown.error < (1 - _PROMISING_FALL) * before
 
     def _grow(self, column: int, index: int, is_light: bool) -> _Grown:
         """Grow a column's forest for the round of this index."""
@@ -137,7 +142,8 @@ class Rounds:
             )
             origins = rows[versions.origins]
             gaps = self._gaps[origins] | versions.is_hidden
-        fit = self._fit(data, len(rows), index, is_light)
+        growth = self._growth(column, data, is_light)
+        fit = self._fit(data, growth, len(rows), index, is_light)
         # No prediction needs the impurities, which are a fifth of a regressor's size.
         forest = Ensemble([replace(tree, leaf_impurities=np.empty(0)) for tree in fit.forest.trees])
         predictions = model.predict(forest, data.features, self._n_threads, fit.in_bag)
@@ -185,7 +191,21 @@ class Rounds:
             schema, outcome, features, targets, weights, features, groups, None, self._n_threads
         )
 
-    def _fit(self, data: TrainingData, n_rows: int, index: int, is_light: bool) -> OutOfBag:
+    def _growth(self, column: int, data: TrainingData, is_light: bool) -> Growth:
+        """Light forests have extra-trees, of which a few give smoother fills, and sooner."""
+        options = self._options
+        leaf = _SMALL_LEAF if is_light else _leaf_size(self.errors[column], data)
+        growth = Growth(
+            max_features=options.max_features, min_samples_leaf=options.min_samples_leaf or leaf
+        )
+        if not is_light:
+            return growth
+        n_features = _MORE_RANDOM_CUTS * growth.count_features(data.schema)[1]
+        return replace(growth, splitter="random", max_features=n_features)
+
+    def _fit(
+        self, data: TrainingData, growth: Growth, n_rows: int, index: int, is_light: bool
+    ) -> OutOfBag:
         if index == 0:
             # Further gaps would disguise copies, so those are found before, and drawn as groups.
             units = data.copies if data.groups is None else data.groups
@@ -200,7 +220,7 @@ class Rounds:
             targets=type(data.outcome),
             gain=Gain.QUADRATIC,
             reducer=Aggregation(),
-            growth=options.growth,
+            growth=growth,
         )
         seeds = self._random.integers(MAX_SEED, size=n_trees).tolist()
         return fit_forest(spec, data, seeds, options.n_jobs)
@@ -248,6 +268,16 @@ def _error(model: ColumnModel, predictions: Array, truth: Array, weights: Array 
         return float(np.average(fills != truth, weights=weights))
     variance = np.average((truth - np.average(truth, weights=weights)) ** 2, weights=weights)
     return float(np.sqrt(np.average((fills - truth) ** 2, weights=weights) / (variance or 1)))
+
+
+def _leaf_size(error: float, data: TrainingData) -> int:
+    """The less of a column the others explain, the more rows a leaf should average."""
+    unexplained = error**2
+    if data.targets.n_classes:
+        totals = np.bincount(data.targets.values[:, 0], data.weights)
+        unexplained = error / (1 - totals.max() / totals.sum() or 1)
+    more = round(_MORE_FOR_NOISE * np.fmin(unexplained, 1) ** 2)
+    return _SMALL_LEAF + min(more, data.n_rows // _ROWS_PER_ROW_IN_LEAF)
 
 
 def _donors(

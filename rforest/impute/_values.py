@@ -45,7 +45,7 @@ class Values:
         return self.features[:, 0]
 
     def nearest(self, numbers: Array) -> Array:
-        return (self.numbers[:-1] + np.diff(self.numbers) / 2).searchsorted(numbers)
+        return self._borders.searchsorted(numbers)
 
     def features_near(self, numbers: Array) -> Array:
         """Return the features of the nearest values. NaN stays NaN."""
@@ -76,6 +76,10 @@ class Values:
                 plain = map(as_level, own) if isinstance(kind, Categories) else own
                 return Patch(rows, object_array(list(map(str, plain))))
         return patch
+
+    @cached_property
+    def _borders(self) -> Array:
+        return self.numbers[:-1] + np.diff(self.numbers) / 2
 
     @cached_property
     def _is_text(self) -> bool:

@@ -87,6 +87,14 @@ def test_later_rounds_lower_the_true_error_of_close_columns():
     assert often.mean() < 0.9 * once.mean()
 
 
+def test_a_column_of_noise_gets_larger_leaves_and_better_fills():
+    whole, gappy = correlated(2000, n_columns=3, noise=10)
+    models = [imputer(min_samples_leaf=size).fit(gappy) for size in (None, 2)]
+    own, small = (true_errors(whole, gappy, one.transform(gappy)).mean() for one in models)
+    assert own < small
+    assert len(pickle.dumps(models[0])) < 0.6 * len(pickle.dumps(models[1]))
+
+
 def test_rounds_stop_when_the_error_does_not_fall():
     gappy = correlated(300)[1][:, :1]
     assert imputer(max_iter=50).fit(gappy).n_iter_ < 8
