@@ -3,7 +3,6 @@
 import numpy as np
 from oracle import CLASSIFIER_CRITERIA
 from sklearn.base import is_classifier
-from sklearn.utils import estimator_checks
 
 import rforest
 
@@ -25,14 +24,14 @@ ESTIMATORS = [*DROP_INS, rforest.RandomForestQuantileRegressor]
 
 #: scikit-learn's checks of transformers that `parametrize_with_checks` leaves out.
 FRAME_CHECKS = [
-    estimator_checks.check_set_output_transform,
-    estimator_checks.check_set_output_transform_pandas,
-    estimator_checks.check_set_output_transform_polars,
-    estimator_checks.check_global_output_transform_pandas,
-    estimator_checks.check_global_set_output_transform_polars,
-    estimator_checks.check_transformer_get_feature_names_out,
-    estimator_checks.check_transformer_get_feature_names_out_pandas,
-    estimator_checks.check_dataframe_column_names_consistency,
+    "check_set_output_transform",
+    "check_set_output_transform_pandas",
+    "check_set_output_transform_polars",
+    "check_global_output_transform_pandas",
+    "check_global_set_output_transform_polars",
+    "check_transformer_get_feature_names_out",
+    "check_transformer_get_feature_names_out_pandas",
+    "check_dataframe_column_names_consistency",
 ]
 
 #: Every tree sees every row and every feature, so answers can be worked out by hand.

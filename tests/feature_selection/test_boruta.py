@@ -14,7 +14,7 @@ import sklearn.ensemble
 from samples import FRAME_CHECKS
 from scipy.stats import binom, norm
 from sklearn.pipeline import make_pipeline
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils import estimator_checks
 
 import rforest
 from rforest import RandomForestClassifier, RandomForestRegressor
@@ -61,7 +61,7 @@ def fitted(problem):
 
 
 @pytest.mark.filterwarnings("ignore:No features were selected")
-@parametrize_with_checks(
+@estimator_checks.parametrize_with_checks(
     [selector(RandomForestClassifier(), n_estimators=3, alpha=0.4, max_iter=4)],
     expected_failed_checks=lambda _: {
         "check_sample_weight_equivalence_on_dense_data": "weighted draws are not repeated rows"
@@ -76,7 +76,7 @@ def test_estimator_checks(estimator, check):
 def test_checks_of_frames(check):
     """Their tables are noise, so only a high alpha keeps columns to check."""
     model = selector(RandomForestClassifier(), n_estimators=3, alpha=0.99, max_iter=20)
-    check("BorutaSelector", model)
+    getattr(estimator_checks, check)("BorutaSelector", model)
 
 
 def test_signals_of_every_kind_are_kept_and_noise_is_not(problem, fitted):

@@ -9,7 +9,7 @@ import pytest
 from samples import FRAME_CHECKS
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils import estimator_checks
 from stored_models import frame
 
 import rforest
@@ -43,7 +43,7 @@ def every_kind():
     return whole.mask(np.random.default_rng(0).random(whole.shape) < 0.1)
 
 
-@parametrize_with_checks([ForestImputer(4, random_state=0)])
+@estimator_checks.parametrize_with_checks([ForestImputer(4, random_state=0)])
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -51,7 +51,7 @@ def test_estimator_checks(estimator, check):
 @pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
 @pytest.mark.parametrize("check", FRAME_CHECKS)
 def test_checks_of_frames(check):
-    check("ForestImputer", ForestImputer(4, random_state=0))
+    getattr(estimator_checks, check)("ForestImputer", ForestImputer(4, random_state=0))
 
 
 def test_fills_come_close_to_the_best_possible():
