@@ -1,17 +1,24 @@
-"""Drift on real tables: its false alarms, its power beside SciPy's tests, and its time."""
+"""Drift on real tables: false alarms, power, time, and what the summary costs a fit."""
 
+import os
 import pickle
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import scipy.stats
 from command import make_parser
+from sklearn.datasets import load_digits, load_iris
+from sklearn.feature_extraction.text import TfidfVectorizer
 from timing import print_header, print_row, processor_timed
 
 import rforest
+from rforest._estimators.access import features_of, forest_of
+from rforest._forest.grow import table
+from rforest._model.summary import TableSummary
 from rforest.inspection import drift
 
 TABLES = [
@@ -118,7 +125,58 @@ def times(folder: Path) -> None:
         print_row(name, *(1e3 * min(run()[0] for _ in range(3)) for run in runs), size)
 
 
-PARTS = {"false_alarms": false_alarms, "power": power, "times": times}
+def evidently(folder: Path) -> None:
+    """Its default report on fresh rows, given 3,000 training rows."""
+    os.environ["DO_NOT_TRACK"] = "1"
+    from evidently import Report
+    from evidently.presets import DataDriftPreset
+
+    print_header("Table", "New rows", "Evidently, ms", "Columns listed", "rforest, ms", "Listed")
+    for name in "adult", "higgs_7500":
+        X = read(folder, name).sample(frac=1, random_state=0, ignore_index=True)
+        old, model = X[:3000], fitted(X[:3000])
+        for new in X[3000:3100], X[3000:7000]:
+            seconds, report = processor_timed(Report([DataDriftPreset()]).run, new, old)
+            ours, result = processor_timed(drift, model, new)
+            theirs = int(report.dict()["metrics"][0]["value"]["count"])
+            print_row(name, len(new), 1e3 * seconds, theirs, 1e3 * ours, len(result.drifted))
+
+
+def cost(folder: Path) -> None:
+    """Time the steps that make the summary: the difference of two whole fits would be noise."""
+    cases = {"iris": load_iris(return_X_y=True), "digits": load_digits(return_X_y=True)}
+    for name in "tables/titanic", "adult", "gene_lung", "sms_spam_text":
+        frame = pd.read_parquet(folder / f"{name}.parquet")
+        X = frame.drop(columns="target")
+        cases[name] = (
+            TfidfVectorizer().fit_transform(X.squeeze()) if X.shape[1] == 1 else X,
+            frame.target,
+        )
+    print_header("Table", "Shape", "Fit, ms", "Summary, ms", "%")
+    for name, (X, y) in cases.items():
+        model = rforest.RandomForestClassifier(n_jobs=1)
+        fit = min(processor_timed(model.fit, X, y)[0] for _ in range(3))
+        extra = summary_seconds(model, X)
+        print_row(name, "{:,} x {:,}".format(*X.shape), 1e3 * fit, 1e3 * extra, 100 * extra / fit)
+
+
+def summary_seconds(model: rforest.RandomForestClassifier, X: object) -> float:
+    schema, features = forest_of(model).schema, features_of(model, X)
+    rank = partial(table.rank_table, features, schema.n_categories, 1)
+    no_room = (
+        table.Quantiles(*np.zeros((3, 0, 3), np.int32)),
+        np.full(schema.n_features, -1, np.int32),
+    )
+    differences = []
+    for _ in range(41):
+        with patch.object(table, "_room_for_quantiles", lambda *_, **__: no_room):
+            without = processor_timed(rank)[0]
+        seconds = processor_timed(lambda: TableSummary.of(schema, features, rank().quantiles))[0]
+        differences.append(seconds - without)
+    return float(np.median(differences))
+
+
+PARTS = {part.__name__: part for part in (false_alarms, power, times, evidently, cost)}
 
 if __name__ == "__main__":
     parser = make_parser(__doc__, list(PARTS))

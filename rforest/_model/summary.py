@@ -37,9 +37,8 @@ class TableSummary(Stored, name="table summary"):
     ) -> "TableSummary":
         """Summarize some rows of X, whose ranking has found the `quantiles`."""
         n_rows = X.shape[0] if isinstance(rows, slice) else len(rows)
-        narrow, own = np.min_scalar_type(n_rows), slice(len(quantiles.features))
-        if schema.n_features > schema.n_columns:
-            own = slice(schema.n_columns)
+        narrow = np.min_scalar_type(n_rows)
+        own = slice(quantiles.features.searchsorted(np.int32(schema.n_columns)))
         by_level = [_count_levels(kind, X[rows, at]) for at, kind in counted_levels(schema).items()]
         sizes = None if groups is None else np.bincount(groups[rows])
         return cls(
@@ -77,11 +76,8 @@ class TableSummary(Stored, name="table summary"):
         fits(self.counts.shape[1] and (self.counts <= self.n_rows).all())
 
     def check_for(self, schema: Schema) -> None:
-        is_rising = (np.diff(self.columns, prepend=-1, append=schema.n_columns) > 0).all()
-        require(
-            is_rising and np.isin(list(schema.kinds), self.columns).all(),
-            "the summary is of other columns",
-        )
+        steps = np.diff(self.columns, prepend=-1, append=schema.n_columns)
+        require((steps > 0).all(), "the summary is of other columns")
         totals = [counts.sum() for counts in self.by_level(schema).values()]
         require(max(totals, default=0) <= self.n_rows, "levels have more rows than the table")
 

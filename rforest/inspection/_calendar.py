@@ -21,6 +21,7 @@ _YEAR = 365.25 * DAY
 _PERIODS_TO_TELL = 1.5  # over less time, a rhythm cannot be told from the trend
 _DATES_PER_LEVEL = 2  # with fewer, a rhythm's levels would follow any curve
 _DAYS_FOR_WEEKS = 56  # over less time, a trend has a point for each day
+_MONTHS_FOR_QUARTERS = 96  # over more time, a month has too few of the 1,000 dates
 
 
 class View(NamedTuple):
@@ -67,9 +68,10 @@ def _indicators(levels: Array) -> tuple[Array, Array]:
 
 
 def _stretches(local: Array, by_month: bool) -> Array:
-    """Number the months, weeks or days of a trend."""
+    """Number the quarters, months, weeks or days of a trend."""
     if by_month:
-        return local.astype("M8[s]").astype("M8[M]").astype(np.int64)
+        months = local.astype("M8[s]").astype("M8[M]").astype(np.int64)
+        return months // 3 if np.ptp(months) >= _MONTHS_FOR_QUARTERS else months
     days = local // DAY
     return days - CALENDAR_PARTS["weekday"].of(local) if np.ptp(days) >= _DAYS_FOR_WEEKS else days
 

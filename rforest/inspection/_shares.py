@@ -9,7 +9,7 @@ from scipy.special import rel_entr
 from .._forest.types import Array, Matrix
 from .._input.kinds import Categories, Dates, Empty, Identifiers, Kind, Numbers
 from .._input.schema import Schema
-from .._model.summary import TableSummary, counted_levels
+from .._model.summary import TableSummary
 
 _FALSE_ALARMS = 1e-3  # per batch, over all its columns
 # A count that leaves out the levels of one row moves in steps of two, which doubles its variance.
@@ -28,7 +28,7 @@ class Shares:
     describe: Callable[[int, int], str]  # a set but the first, given its row and place here
     #: The share of each column's values that training did not have, under its name in a result.
     novel: dict[str, Array]
-    variances: Array | float = 1.0  # of each set's count, over that of a plain one
+    variances: Array | float = 1.0  # of each set's training count, over that of a plain one
     n_causes: int = 1  # a change in these first sets changes the others too, so it is named first
 
     def figures(self) -> dict[str, Array]:
@@ -38,7 +38,7 @@ class Shares:
 
     def changes(self, min_shift: float, n_columns: int) -> Iterator[tuple[int, str]]:
         """Yield each row here that has drifted, with its clearest change in words."""
-        n_tests = 2 * n_columns * self.found.shape[1]  # a share can rise or fall
+        n_tests = 2 * max(n_columns, 1) * self.found.shape[1]  # a share can rise or fall
         is_large = np.abs(self.found - self.expected) >= min_shift
         evidence = self._log_likelihood_ratios() * is_large
         is_sure = evidence > np.log(n_tests / _FALSE_ALARMS)
@@ -55,13 +55,13 @@ class Shares:
         New rows are taken to come in groups as large as those of the training table.
         """
         size = self.summary.group_size
-        n_old, n_new = self.summary.n_rows / size, max(self.n_new / size, 1)
+        n_old, n_new = self.summary.n_rows / size / self.variances, max(self.n_new / size, 1)
         pairs = (self.expected, self.found), (1 - self.expected, 1 - self.found)
         ratios = np.zeros(self.found.shape)
         for old, new in pairs:
             pooled = (n_old * old + n_new * new) / (n_old + n_new)
             ratios += n_old * rel_entr(old, pooled) + n_new * rel_entr(new, pooled)
-        return ratios / self.variances
+        return ratios
 
 
 def schema_for_counting(schema: Schema, is_sparse: bool) -> Schema:
@@ -79,15 +79,15 @@ def schema_for_counting(schema: Schema, is_sparse: bool) -> Schema:
 
 def count_shares(schema: Schema, summary: TableSummary, X: Matrix) -> Iterator[Shares]:
     """X has been read by the `schema_for_counting`."""
-    kinds, counts = counted_levels(schema), summary.by_level(schema)
-    for column, kind in kinds.items():
-        yield _of_levels(summary, column, kind, counts[column], X[:, column])
-    blind = [
-        column for column, kind in schema.kinds.items() if isinstance(kind, Identifiers | Empty)
-    ]
-    for column in blind:
-        yield _of_gaps(summary, column, schema.kinds[column], X)
-    yield _of_numbers(schema, summary, ~np.isin(summary.columns, [*kinds, *blind]), X)
+    counts, holds_numbers = summary.by_level(schema), np.ones(len(summary.columns), bool)
+    for place, column in enumerate(summary.columns.tolist()):
+        kind = schema.kind_of(column)
+        holds_numbers[place] = not isinstance(kind, Categories | Empty)
+        if isinstance(kind, Identifiers | Empty):
+            yield _of_gaps(summary, column, kind, X)
+        elif isinstance(kind, Categories):
+            yield _of_levels(summary, column, kind, counts[column], X[:, column])
+    yield _of_numbers(schema, summary, holds_numbers, X)
 
 
 def _named_levels(kind: Categories) -> list[object]:

@@ -168,6 +168,16 @@ def test_a_wide_sparse_table_keeps_only_its_filled_columns():
     assert_array_equal(result.shift, drift(model, widened(new).toarray()).shift)
 
 
+def test_a_wide_frame_of_dummies_is_summarized_as_a_sparse_table():
+    X = pd.DataFrame(np.eye(60, 4200, dtype=bool)).add_prefix("is_")
+    X["day"] = pd.date_range("2024-01-01", periods=60)
+    X["size"] = pd.Series(["S"] * 59 + ["M"], dtype=SIZES)
+    model = pickle.loads(pickle.dumps(fitted(X)))
+    assert drift(model, X).feature_names == ["day"]
+    nothing = scipy.sparse.csr_array(np.eye(60, 4200))
+    assert repr(drift(fitted(nothing), nothing)).startswith("0 of 0 columns")
+
+
 @pytest.mark.parametrize("kind", [*KINDS, OutOfBagSearch])
 def test_every_kind_keeps_its_summary_in_files_and_pickles(kind, tmp_path):
     X, new = customers(600, 0), customers(300, 1)
