@@ -29,7 +29,7 @@ from ._filling import ColumnModel, Donors, Imputation
 from ._patterns import find_partners, make_versions
 from ._values import Values, is_classified
 
-# These and the imputer's defaults were chosen on the first three tables of compare_imputation.py.
+# These and the imputer's defaults were chosen on the tables that docs/benchmarks.md names.
 _AUTO_SHARE, _AUTO_ROWS = 0.7, 10_000  # the most that a tree draws
 _LIGHT_TREES, _LIGHT_SHARE = 16, 0.5  # of the rows that a tree would draw
 _MORE_RANDOM_CUTS = 2  # an extra-tree tries one cut per feature, so it draws more features
