@@ -76,6 +76,14 @@ def test_intervals(tmp_path):
     assert figures(r"hold ([\d.]+)%", example("intervals", tmp_path)) == [pytest.approx(90, abs=5)]
 
 
+def test_forecasting(tmp_path):
+    dates = pd.date_range("2010-01-01", periods=3700)
+    demand = np.arange(3700) / 200 + np.random.default_rng(0).normal(size=3700)
+    printed = example("forecasting", tmp_path, pd.DataFrame({"date": dates, "demand": demand}))
+    out_of_bag, calibrated = figures(r"hold ([\d.]+)%", printed)
+    assert out_of_bag + 5 < calibrated == pytest.approx(90, abs=5)
+
+
 def test_gene_variants(tmp_path):
     ids = np.arange(90)
     variants = pd.DataFrame(
