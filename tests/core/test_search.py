@@ -134,6 +134,24 @@ def test_tiny_subtrees_have_the_best_splits(allow, splitter, n_copies):
     assert Search.TINY in used()
 
 
+@pytest.mark.parametrize("min_samples_leaf", [1, 3])  # which gives terms of one word, and of two
+@pytest.mark.parametrize("n_values", [2, 9, 256, 257, 700])
+def test_bins_that_are_filled_from_the_table_give_the_tree_of_sorting(
+    allow, n_values, min_samples_leaf
+):
+    rng = np.random.default_rng(n_values)
+    for n_features in 1, 2, 5, 7:  # which gives groups of every size
+        X = rng.permuted(np.tile(np.arange(2001) % n_values, (n_features, 1)), axis=1).T
+        y = np.abs(X - n_values / 3).sum(axis=1) + rng.normal(size=len(X))
+        w = rng.integers(1, 3, len(X))
+        trees = []
+        for search in Search.BINS, Search.NETWORK:
+            allow(search)
+            model = tree_for("squared_error", min_samples_leaf=min_samples_leaf, random_state=0)
+            trees.append(nodes_of(model.fit(X, y, w)))
+        assert_array_equal(*trees)
+
+
 def test_a_heavy_root_leaves_its_tiny_subtree_precise():
     X = np.c_[np.eye(20, 2), np.arange(20) == 19]
     for seed in range(20):

@@ -96,7 +96,7 @@ cdef inline specialised write_one_output(
     while at < n:
         if n_words == 1 or tags:
             first = long_load_ints(tags + at) & long_splat(MAX_COUNT)
-            weight = unpack(weight_field, first)
+            weight = from_bits(first | bits_of(splat(2.0 ** 52))) - splat(2.0 ** 52)
         else:
             weight = load(weights + at)
             first = to_units(weight_field, weight)

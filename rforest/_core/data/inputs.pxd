@@ -2,9 +2,14 @@
 from libc.stdint cimport int32_t, int64_t, int8_t, uint8_t
 from libc.string cimport memset
 
-from ..base.floats cimport double_key
+from ..base.lanes cimport (
+    INT_LANES, count_bits, greater_bits, int_lane_numbers, int_load, int_min, int_pack, int_splat,
+    int_store, ivec,
+)
 from ..base.runtime cimport address, scratch
-from .settings cimport COUNT_BITS, Criterion, Settings, Targets, direction_of, rescale_impurity
+from .settings cimport (
+    COUNT_BITS, MAX_COUNT, Criterion, Settings, Targets, direction_of, rescale_impurity,
+)
 from .table cimport NO_COARSE_CODES, Coding, Column, Feature, RawCells, Table, coarse_shift_of
 
 
@@ -112,17 +117,37 @@ cdef inline int read_table(Table* out, list memory, table, const Settings* setti
     return 0
 
 
+cdef inline void tag_rows(const Targets* targets, Py_ssize_t n_rows, int32_t* tags) noexcept nogil:
+    """Unless weights are whole, a tag only tells whether its row has any."""
+    cdef const double* weights = targets.weights
+    cdef const int32_t* labels = targets.labels
+    cdef Py_ssize_t row
+    if targets.tags_hold_classes:
+        for row in range(n_rows):
+            tags[row] = <int32_t>weights[row] | labels[row] << COUNT_BITS
+    elif targets.whole_weights:
+        for row in range(n_rows):
+            tags[row] = <int32_t>weights[row]
+    else:
+        for row in range(n_rows):
+            tags[row] = weights[row] != 0
+
+
 cdef inline int32_t list_rows(
     const Targets* targets, Py_ssize_t n_rows, int32_t* rows, int32_t* tags
 ) noexcept nogil:
     """List the rows that have weight, with their tags, and return their number."""
-    cdef const double* weights = targets.weights
-    cdef const int32_t* labels = targets.labels if targets.tags_hold_classes else NULL
-    cdef bint has_tags = targets.whole_weights
-    cdef int32_t row, n = 0
-    for row in range(n_rows):
-        rows[n] = row
-        if has_tags:
-            tags[n] = <int32_t>weights[row] | (labels[row] << COUNT_BITS if labels else 0)
-        n += double_key(weights[row]) != 0
+    cdef ivec tagged, ids = int_lane_numbers(), last = int_splat(n_rows - 1)
+    cdef Py_ssize_t at = 0, n = 0
+    cdef unsigned int have_weight
+    tag_rows(targets, n_rows, tags)
+    int_store(tags + n_rows, int_splat(0))
+    while at < n_rows:
+        tagged = int_load(tags + at)
+        have_weight = greater_bits(tagged & int_splat(MAX_COUNT), int_splat(0))
+        int_store(rows + n, int_pack(int_min(ids, last), have_weight))  # spare lanes hold rows too
+        int_store(tags + n, int_pack(tagged, have_weight))
+        n += count_bits(have_weight)
+        ids += int_splat(INT_LANES)
+        at += INT_LANES
     return n

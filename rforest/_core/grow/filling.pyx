@@ -6,17 +6,18 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from ..base.lanes cimport prefetch
+from ..base.lanes cimport prefetch, prepare_packing
 from ..base.runtime cimport allocate_block, count_work, expect, extend, give_to_array, scratch
 from ..data.inputs cimport list_rows, read_directions, read_targets
-from ..data.settings cimport ABSOLUTE, direction_of, set_weights
+from ..data.settings cimport ABSOLUTE, COUNT_BITS, MAX_COUNT, direction_of, set_weights
 from ..tree.monotonic cimport any_value, clip, divide_range
 from ..tree.nodes cimport Branch
 from ..tree.packing cimport amount, give_nodes, narrowest_size, pack_nodes, write_narrowed
 from .leaves cimport (
     allocate_summary, constrained_value, find_shares, loss_of, set_positive_share, start_summary,
-    store_shares, summarise_if_pure, value_of,
+    store_shares, value_of, weight_if_pure,
 )
+prepare_packing()
 
 cdef list NAMES = [
     "nodes", "categories", "gains", "leaf_rows", "leaf_weights", "leaf_values", "leaf_impurities",
@@ -114,15 +115,6 @@ cdef inline int append_word(Record* record, int array, uint32_t value) except -1
     return 0
 
 
-cdef inline int record_size(Record* record, const Summary* summary) except -1 nogil:
-    cdef Py_ssize_t i
-    if record.leaf_of_row:
-        for i in range(summary.rows.n):
-            record.leaf_of_row[summary.rows.ids[i]] = record.arrays[<int>LEAF_ROWS].size
-    append_word(record, LEAF_ROWS, summary.rows.n)
-    return append(record, LEAF_WEIGHTS, summary.weight)
-
-
 cdef inline int record_numbers(
     Record* record, Summary* summary, bint is_leaf, Range allowed
 ) except -1 nogil:
@@ -157,24 +149,22 @@ cdef inline int record_bounded_share(
     return record_shares(record, summary)
 
 
-cdef inline int record_node(
-    Record* record, Rows rows, bint is_leaf, Range allowed
+cdef int record_node(
+    Record* record, Rows rows, Py_ssize_t node, bint is_leaf, WorkMeter* meter
 ) except -1 nogil:
     cdef Summary* summary = &record.summary
+    cdef Range allowed = record.ranges[node] if record.ranges else any_value()
     cdef Py_ssize_t output
-    if summary.targets.tags_hold_classes and not record.ranges and summarise_if_pure(summary, rows):
-        record_shares(record, summary)
+    start_summary(summary, rows_within(rows, record.spans[node]))
+    if summary.targets.numbers:
+        record_numbers(record, summary, is_leaf, allowed)
+    elif record.ranges:
+        record_bounded_share(record, summary, is_leaf, allowed)
     else:
-        start_summary(summary, rows)
-        if summary.targets.numbers:
-            record_numbers(record, summary, is_leaf, allowed)
-        elif record.ranges:
-            record_bounded_share(record, summary, is_leaf, allowed)
-        else:
-            for output in range(summary.targets.n_outputs):
-                find_shares(summary, output)
-                record_shares(record, summary)
-    return record_size(record, summary) if is_leaf else 0
+        for output in range(summary.targets.n_outputs):
+            find_shares(summary, output)
+            record_shares(record, summary)
+    return count_work(meter, summary.rows.n * summary.targets.n_outputs)
 
 
 cdef double constrained_value_of(Summary* summary, Rows rows) noexcept nogil:
@@ -200,39 +190,73 @@ cdef void find_ranges(
             )
 
 
+cdef void bound_nodes(Record* record, Rows rows) noexcept nogil:
+    cdef const Branch* branches = <const Branch*>record.arrays[<int>BRANCHES].data
+    cdef Py_ssize_t child, node, left, n_nodes = record.arrays[<int>BRANCHES].size
+    for node in range(n_nodes):
+        left = branches[node].left
+        if left and direction_of(record.settings, branches[node].feature):
+            for child in range(left, left + 2):
+                record.values[child] = constrained_value_of(
+                    &record.summary, rows_within(rows, record.spans[child])
+                )
+    find_ranges(branches, n_nodes, record.settings, record.values, record.ranges)
+
+
+cdef int record_listed_leaves(
+    Record* record, Rows rows, Py_ssize_t n_leaves, WorkMeter* meter
+) except -1 nogil:
+    """Most leaves have one row of one number, or rows of one class, and need no summary."""
+    cdef const Targets* targets = record.summary.targets
+    cdef uint32_t* sizes = <uint32_t*>extend(record.arrays + <int>LEAF_ROWS, n_leaves, 4)
+    cdef double* weights = <double*>extend(record.arrays + <int>LEAF_WEIGHTS, n_leaves, 8)
+    cdef bint is_plain = targets.whole_weights and targets.n_outputs == 1 and not record.ranges
+    cdef bint has_classes = is_plain and targets.tags_hold_classes
+    cdef const double* numbers = targets.numbers if is_plain else NULL
+    cdef const int64_t* pure_run = record.share_table.pure_run
+    cdef const int32_t* leaves = record.leaves
+    cdef const Span* spans = record.spans
+    cdef Py_ssize_t leaf, start, weight = 0
+    for leaf in range(n_leaves):
+        start = spans[leaves[leaf]].start
+        sizes[leaf] = spans[leaves[leaf]].stop - start
+        if numbers:
+            prefetch(numbers + rows.ids[spans[leaves[leaf + LEAVES_AHEAD]].start])
+        if numbers and sizes[leaf] == 1:
+            weights[leaf] = rows.tags[start] & MAX_COUNT
+            append(record, LEAF_VALUES, numbers[rows.ids[start]])
+        elif (
+            has_classes and pure_run[rows.tags[start] >> COUNT_BITS] >= 0
+            and (weight := weight_if_pure(rows.tags + start, sizes[leaf]))
+        ):
+            weights[leaf] = weight
+            append_word(record, LEAF_RUNS, pure_run[rows.tags[start] >> COUNT_BITS])
+        else:
+            record_node(record, rows, leaves[leaf], True, meter)
+            weights[leaf] = record.summary.weight
+    return 0
+
+
 cdef int record_leaves(Record* record, Rows rows, WorkMeter* meter) except -1 nogil:
     """Complete a record that has its branches, and each node's span of the rows."""
     cdef const Branch* branches = <const Branch*>record.arrays[<int>BRANCHES].data
-    cdef const Targets* targets = record.summary.targets
-    cdef Py_ssize_t i, node, left, ahead, n_leaves = 0
-    cdef Py_ssize_t n_nodes = record.arrays[<int>BRANCHES].size
-    cdef bint all_nodes = record.ranges != NULL or record.summary.gain == ABSOLUTE
-    cdef Rows own
-    memset(record.share_table.pure_run, -1, targets.n_classes * sizeof(int64_t))
+    cdef int32_t* leaves = record.leaves
+    cdef Py_ssize_t i, leaf, node, n_leaves = 0, n_nodes = record.arrays[<int>BRANCHES].size
+    memset(record.share_table.pure_run, -1, record.summary.targets.n_classes * sizeof(int64_t))
     if record.ranges:
-        for node in range(n_nodes):
-            left = branches[node].left
-            if left and direction_of(record.settings, branches[node].feature):
-                for i in range(left, left + 2):
-                    own = rows_within(rows, record.spans[i])
-                    record.values[i] = constrained_value_of(&record.summary, own)
-        find_ranges(branches, n_nodes, record.settings, record.values, record.ranges)
+        bound_nodes(record, rows)
+    for node in range(n_nodes if record.ranges or record.summary.gain == ABSOLUTE else 0):
+        if branches[node].left:
+            record_node(record, rows, node, False, meter)
     # Listing the leaves first saves a branch that could not be predicted.
     for node in range(n_nodes):
-        record.leaves[n_leaves] = node
+        leaves[n_leaves] = node
         n_leaves += branches[node].left == 0
-    for i in range(n_nodes if all_nodes else n_leaves):
-        node = i if all_nodes else record.leaves[i]
-        if targets.numbers and i + LEAVES_AHEAD < n_leaves:
-            ahead = rows.ids[record.spans[record.leaves[i + LEAVES_AHEAD]].start]
-            prefetch(targets.numbers + ahead * targets.n_outputs)
-        own = rows_within(rows, record.spans[node])
-        record_node(
-            record, own, not all_nodes or branches[node].left == 0,
-            record.ranges[node] if record.ranges else any_value(),
-        )
-        count_work(meter, own.n * targets.n_outputs)
-    return 0
+    memset(leaves + n_leaves, 0, LEAVES_AHEAD * sizeof(int32_t))
+    for leaf in range(n_leaves if record.leaf_of_row else 0):
+        for i in range(record.spans[leaves[leaf]].start, record.spans[leaves[leaf]].stop):
+            record.leaf_of_row[rows.ids[i]] = leaf
+    return record_listed_leaves(record, rows, n_leaves, meter)
 
 
 cdef inline Rows rows_within(Rows rows, Span span) noexcept nogil:
@@ -276,9 +300,10 @@ def fill_leaves(
     cdef Py_ssize_t n_rows = weights.shape[0], n_nodes = branches.shape[0]
     cdef WorkMeter meter = WorkMeter(<PyObject*>check_interrupt, 0)
     cdef list memory = []
-    cdef int32_t* listed = <int32_t*>scratch(memory, 2 * n_rows, sizeof(int32_t))
+    cdef int32_t* listed = <int32_t*>scratch(memory, n_rows, sizeof(int32_t))
+    cdef int32_t* tags = <int32_t*>scratch(memory, n_rows, sizeof(int32_t))
     cdef int32_t* grouped = <int32_t*>scratch(memory, 2 * n_rows, sizeof(int32_t))
-    cdef Rows rows = Rows(listed, listed + n_rows, 0)
+    cdef Rows rows = Rows(listed, tags, 0)
     cdef Settings settings
     cdef Targets own
     cdef Record record
@@ -289,7 +314,7 @@ def fill_leaves(
     try:
         with nogil:
             set_weights(&own, &weights[0], n_rows)
-            rows.n = list_rows(&own, n_rows, listed, listed + n_rows)
+            rows.n = list_rows(&own, n_rows, listed, tags)
             group_rows(branches, &node_of_row[0], rows, grouped, grouped + n_rows, record.spans)
             memcpy(
                 extend(record.arrays + <int>BRANCHES, n_nodes, sizeof(Branch)), &branches[0],

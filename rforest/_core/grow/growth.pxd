@@ -97,6 +97,17 @@ cdef inline int find_split(Growth* growth, const OpenNode* node, Split* split) e
     )
 
 
+cdef inline specialised link_split(
+    Growth* growth, const OpenNode* node, int32_t number
+) noexcept nogil:
+    cdef const Split* split = growth.splits + number
+    expect(0 < number < growth.table.n_rows, "a split's number is out of range")
+    expect(0 <= split.feature < growth.table.n_features, "a split's feature does not exist")
+    expect(node.span.start < split.middle < node.span.stop, "a split has an empty side")
+    expect(not growth.splits[node.link >> 1].children[node.link & 1], "a node is split twice")
+    growth.splits[node.link >> 1].children[node.link & 1] = number
+
+
 cdef inline specialised make_split(
     Growth* growth, const OpenNode* node, int32_t number, OpenNode* left, OpenNode* right
 ) noexcept nogil:
@@ -104,11 +115,7 @@ cdef inline specialised make_split(
     cdef const Split* split = growth.splits + number
     cdef int32_t start = node.span.start, stop = node.span.stop, depth = node.depth + 1
     cdef uint64_t seed = node.seed
-    expect(0 < number < growth.table.n_rows, "a split's number is out of range")
-    expect(0 <= split.feature < growth.table.n_features, "a split's feature does not exist")
-    expect(start < split.middle < stop, "a split has an empty side")
-    expect(not growth.splits[node.link >> 1].children[node.link & 1], "a node is split twice")
-    growth.splits[node.link >> 1].children[node.link & 1] = number
+    link_split(growth, node, number)
     if growth.settings.is_monotonic:
         left.allowed = right.allowed = node.allowed
         if growth.table.features[split.feature].direction:

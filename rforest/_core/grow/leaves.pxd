@@ -11,9 +11,7 @@ from ..base.lanes cimport (
 from ..base.runtime cimport Buffer, extend, scratch
 from ..base.sorting cimport index_of, item_of, sort_items
 from ..criterion.gains cimport divergence
-from ..data.settings cimport (
-    ABSOLUTE, COUNT_BITS, LOGARITHMIC, MAX_COUNT, Gain, Rows, Targets, label_at,
-)
+from ..data.settings cimport ABSOLUTE, LOGARITHMIC, MAX_COUNT, Gain, Rows, Targets, label_at
 
 
 cdef struct Summary:
@@ -77,20 +75,17 @@ cdef inline void set_pure(Summary* summary, int32_t label) noexcept nogil:
     summary.shares[label] = 1
 
 
-cdef inline bint summarise_if_pure(Summary* summary, Rows rows) noexcept nogil:
-    """Summarise a leaf of one class from its tags. Return False if it has several."""
-    cdef ivec tags, within, weight = int_splat(0), differing = weight
-    cdef Py_ssize_t at = 0
-    while at < rows.n:
-        within = minus_one_if_within(at, rows.n)
-        tags = int_load(rows.tags + at)
-        weight += tags & int_splat(MAX_COUNT) & within
-        differing |= (tags ^ int_splat(rows.tags[0])) & within
+cdef inline int32_t weight_if_pure(const int32_t* tags, int32_t n_rows) noexcept nogil:
+    """Return the weight of rows whose tags hold classes, or 0 if those differ."""
+    cdef ivec own, within, weight = int_splat(0), differing = weight
+    cdef int32_t at = 0
+    while True:
+        own, within = int_load(tags + at), minus_one_if_within(at, n_rows)
+        weight += own & int_splat(MAX_COUNT) & within
+        differing |= (own ^ int_splat(tags[0])) & within
         at += INT_LANES
-    summary.rows = rows
-    summary.weight = int_sum(weight)
-    set_pure(summary, rows.tags[0] >> COUNT_BITS)
-    return not greater_bits(differing, int_splat(MAX_COUNT))
+        if at >= n_rows:
+            return 0 if greater_bits(differing, int_splat(MAX_COUNT)) else int_sum(weight)
 
 
 cdef inline double number_at(

@@ -5,16 +5,16 @@ from libc.string cimport memset
 from ..base.lanes cimport prefetch
 from ..base.runtime cimport extend, scratch
 from ..base.sorting cimport item_of, key_of, sort_items
-from ..data.table cimport Table
-from ..split.branches cimport Neighbours, set_categories, set_threshold, values_around
-from ..tree.nodes cimport Branch
+from ..data.table cimport Feature, Table
+from ..split.branches cimport set_categories, set_threshold, values_around
+from ..tree.nodes cimport CATEGORY_BITS, Branch
 from ..tree.structure cimport SPLITS_AHEAD, Span, Split, Structure
 from .filling cimport BRANCHES, CATEGORIES, GAINS, Record
 from .growth cimport Growth
 
 
 cdef enum:
-    READ_AHEAD = 32
+    SPLITS_AT_ONCE = 64
 
 
 cdef struct FeatureGains:
@@ -40,51 +40,43 @@ cdef inline int allocate_gains(FeatureGains* totals, list memory, Py_ssize_t n_f
     return 0
 
 
+cdef inline bint missing_goes_right(const Split* split, Span span, bint are_rare) noexcept nogil:
+    """Where a node has no missing values, they go with the larger side, unless they are rare."""
+    if split.has_missing:
+        return split.missing_right
+    return (split.middle - span.start <= span.stop - split.middle) != are_rare
+
+
 cdef inline int record_categories(
-    Record* record, Growth* growth, Branch* branch, Span span, int32_t middle
+    Record* record, Growth* growth, Branch* branch, const Split* split, Span span
 ) except -1 nogil:
-    cdef Span listed = Span(span.start, middle) if branch.missing_right else Span(middle, span.stop)
+    branch.missing_right = missing_goes_right(split, span, growth.settings.absent_levels_are_rare)
+    cdef Span listed = (
+        Span(span.start, split.middle) if branch.missing_right else Span(split.middle, span.stop)
+    )
     return set_categories(
         branch, &growth.splitter.finder.reader, growth.splitter.rows + listed.start,
         listed.stop - listed.start, record.arrays + <int>CATEGORIES,
     )
 
 
-cdef inline bint missing_goes_right(
-    const Growth* growth, const Split* split, Span span
+cdef inline void set_thresholds(
+    const Table* table, Split* splits, const int32_t* numbers, Py_ssize_t n, bint at_random
 ) noexcept nogil:
-    """Where a node has no missing values, they go with the larger side, as a rule."""
-    if split.has_missing:
-        return split.missing_right
-    return (split.middle - span.start <= span.stop - split.middle) != (
-        growth.settings.absent_levels_are_rare
-        and growth.table.features[split.feature].n_categories >= 0
-    )
+    """Uniques lie far apart in memory. In a short loop of their own, their reads overlap."""
+    cdef const Feature* features = table.features
+    cdef Split* split
+    cdef Py_ssize_t i
+    for i in range(n):
+        split = splits + numbers[i]
+        split.kind = CATEGORY_BITS
+        if features[split.feature].n_categories < 0:
+            set_threshold(split, values_around(table, features + split.feature, split), at_random)
 
 
-cdef inline int record_branch(
-    Record* record, Growth* growth, const Split* split, int32_t left, Neighbours neighbours
-) except -1 nogil:
-    """Write a split's node, and its children as leaves until their own splits come."""
-    cdef Branch* branches = <Branch*>record.arrays[<int>BRANCHES].data
-    cdef Branch* branch = branches + split.node
-    cdef Span span = record.spans[split.node]
-    record.spans[left] = Span(span.start, split.middle)
-    record.spans[left + 1] = Span(split.middle, span.stop)
-    memset(branches + left, 0, 2 * sizeof(Branch))
-    branch.threshold = split.random_threshold
-    branch.feature = split.feature
-    branch.left = left
-    branch.missing_right = missing_goes_right(growth, split, span)
-    if growth.table.features[split.feature].n_categories >= 0:
-        return record_categories(record, growth, branch, span, split.middle)
-    set_threshold(branch, neighbours, growth.settings.random_thresholds)
-    return 0
-
-
-cdef inline void prefetch_uniques(const Table* table, const Split* split) noexcept nogil:
+cdef inline void prefetch_uniques(const Feature* features, const Split* split) noexcept nogil:
     """The addresses are right for the usual feature, and harmless for any other."""
-    cdef const float* uniques = <const float*>table.features[split.feature].uniques
+    cdef const float* uniques = <const float*>features[split.feature].uniques
     prefetch(uniques + split.gap.below)
     prefetch(uniques + split.gap.above)
 
@@ -111,30 +103,51 @@ cdef inline int record_gains(Record* record, FeatureGains* totals) except -1 nog
     return 0
 
 
+cdef inline int record_branches(
+    Record* record, FeatureGains* gains, Growth* growth, const Structure* tree, Py_ssize_t first,
+    Py_ssize_t stop,
+) except -1 nogil:
+    """Write some splits' nodes, and their children as leaves until their own splits come."""
+    cdef Branch* branches = <Branch*>record.arrays[<int>BRANCHES].data
+    cdef const Feature* features = growth.table.features
+    cdef Span* spans = record.spans
+    cdef Split* splits = tree.splits
+    cdef const int32_t* order = tree.order
+    cdef const Split* split
+    cdef Branch* branch
+    cdef Span span
+    cdef Py_ssize_t i, left, last = tree.n_splits - 1
+    for i in range(first, stop):
+        prefetch(splits + i + SPLITS_AHEAD)
+        prefetch_uniques(features, splits + order[min(i + SPLITS_AT_ONCE, last)])
+        split, left = splits + order[i], 2 * i + 1
+        branch, span = branches + split.node, spans[split.node]
+        splits[split.children[0]].node, splits[split.children[1]].node = left, left + 1
+        spans[left], spans[left + 1] = Span(span.start, split.middle), Span(split.middle, span.stop)
+        memset(branches + left, 0, 2 * sizeof(Branch))
+        branch.threshold, branch.kind = split.threshold, split.kind
+        branch.feature, branch.left = split.feature, left
+        branch.missing_right = missing_goes_right(split, span, False)
+        if split.kind == CATEGORY_BITS:
+            record_categories(record, growth, branch, split, span)
+        add_gain(gains, split)
+    return 0
+
+
 cdef inline int record_splits(
     Record* record, FeatureGains* totals, Growth* growth, Structure* tree, Span root
 ) except -1 nogil:
-    """Write the branches, each node's span and the features' gains, in one pass over the splits."""
-    cdef const Table* table = growth.table
-    cdef Split* splits = tree.splits
-    cdef const Split* split
-    cdef Neighbours neighbours[READ_AHEAD]
-    cdef Py_ssize_t i, k, n_nodes = 2 * tree.n_splits + 1
+    """Write the branches, each node's span and the features' gains."""
+    cdef Py_ssize_t stop, first = 0, n_nodes = 2 * tree.n_splits + 1
     memset(extend(record.arrays + <int>BRANCHES, n_nodes, sizeof(Branch)), 0, sizeof(Branch))
     record.spans[0] = root
-    splits[splits[0].children[0]].node = 0
-    for i in range(tree.n_splits):
-        # Uniques lie far apart in memory. In a short loop of their own, their reads overlap.
-        if i % READ_AHEAD == 0:
-            for k in range(min(tree.n_splits - i, <Py_ssize_t>READ_AHEAD)):
-                split = splits + tree.order[i + k]
-                if table.features[split.feature].n_categories < 0:
-                    neighbours[k] = values_around(table, split)
-        prefetch(splits + i + SPLITS_AHEAD)
-        prefetch_uniques(table, splits + tree.order[min(i + READ_AHEAD, tree.n_splits - 1)])
-        split = splits + tree.order[i]
-        splits[split.children[0]].node = 2 * i + 1
-        splits[split.children[1]].node = 2 * i + 2
-        record_branch(record, growth, split, 2 * i + 1, neighbours[i % READ_AHEAD])
-        add_gain(totals, split)
+    tree.splits[tree.splits[0].children[0]].node = 0
+    while first < tree.n_splits:
+        stop = min(first + SPLITS_AT_ONCE, tree.n_splits)
+        set_thresholds(
+            growth.table, tree.splits, tree.order + first, stop - first,
+            growth.settings.random_thresholds,
+        )
+        record_branches(record, totals, growth, tree, first, stop)
+        first = stop
     return record_gains(record, totals)

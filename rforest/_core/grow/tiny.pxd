@@ -6,7 +6,7 @@ from ..search.row_sets cimport MAX_TINY_ROWS, Members, take_place
 from ..split.tiny cimport LEAF, SPLIT, UNDECIDED, Outcome, split_members
 from ..split.tiny_subtree cimport follow_split, start_subtree
 from ..tree.structure cimport Split
-from .growth cimport Growth, OpenNode, enqueue, make_split, may_split
+from .growth cimport Growth, OpenNode, enqueue, link_split, make_split, may_split
 
 
 cdef enum:
@@ -57,14 +57,17 @@ cdef inline Outcome split_tiny_node(
     # This is all that a child of one row needs.
     place_row(growth, lowest_bit(left.bits), node.span.start)
     place_row(growth, lowest_bit(right_bits), split.middle)
+    growth.next_split += 1
+    if node.span.stop - node.span.start == 2:
+        link_split(growth, node, growth.next_split - 1)
+        return SPLIT
     cdef TinyNode* right = add_node(
         queues, right_bits, members.narrow_total - left.narrow_total, members.total - left.total
     )
     make_split(
-        growth, node, growth.next_split,
+        growth, node, growth.next_split - 1,
         &add_node(queues, left.bits, left.narrow_total, left.total).node, &right.node,
     )
-    growth.next_split += 1
     follow_split(&growth.tiny, &growth.splitter.finder, left.bits, right_bits)
     return SPLIT
 

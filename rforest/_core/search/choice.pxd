@@ -22,6 +22,7 @@ from .output_sweep cimport MAX_GROUPED_KEYS
 from .row_sets cimport MAX_TINY_ORDERS, MAX_TINY_ROWS
 from .scanner cimport MAX_KEPT_ROWS
 from .sorted cimport batch_size
+from .stored_bins cimport MAX_STORED_WORDS
 
 
 cdef enum:
@@ -169,6 +170,19 @@ cdef inline Search search_for_counts(
 
 
 # Nodes with terms
+
+
+cdef inline int32_t most_stored_codes(const Settings* settings, const Node* node) noexcept nogil:
+    """A plain feature with no more has a bin for each, which is filled straight from the table."""
+    cdef Py_ssize_t n = node.rows.n
+    if (
+        n < MIN_ROWS_FOR_BINS or not is_on(settings, BINS) or settings.random_thresholds
+        or node.layout.n_words > 2 or node.terms.slots or node.needs_sweep or not node.rows.tags
+    ):
+        return 0
+    return min(
+        n, KEYS_PER_WIDE_BIN * count_wide_bins(settings, n), MAX_STORED_WORDS // node.layout.n_words
+    )
 
 
 cdef inline Py_ssize_t orders_per_network(

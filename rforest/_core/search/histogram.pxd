@@ -97,16 +97,18 @@ cdef inline void add_rows(const Order* order, Histogram bins, bint has_copies) n
         add_in_copies(order, bins, False, 4, has_copies)
 
 
-cdef inline void merge_copies(int64_t* words, Py_ssize_t n_words) noexcept nogil:
+cdef inline specialised merge_copies(
+    int64_t* words, Py_ssize_t n_words, int n_copies, Py_ssize_t stride
+) noexcept nogil:
     cdef Py_ssize_t vector, copy
     cdef int64_t* at
     cdef lvec total
     for vector in range(n_vectors(n_words)):
         at = words + vector * LANES
         total = long_load(at)
-        for copy in range(1, COPIES):
-            total += long_load(at + copy * COPY_STRIDE)
-            long_store(at + copy * COPY_STRIDE, long_splat(0))
+        for copy in range(1, n_copies):
+            total += long_load(at + copy * stride)
+            long_store(at + copy * stride, long_splat(0))
         long_store(at, total)
 
 
@@ -146,18 +148,12 @@ cdef inline void write_ids(
         ids += long_splat(<int64_t>LANES << bins.shift)
 
 
-cdef inline void cut_after_bins(
-    const Order* order, Histogram bins, Py_ssize_t n_cuts, CutList* cuts
+cdef inline specialised list_bins(
+    Histogram bins, Py_ssize_t n_cuts, int64_t first_id, CutList* cuts
 ) noexcept nogil:
-    """Append the cut after each of the first `n_cuts` bins."""
-    cdef Py_ssize_t j, n_words = bins.n_bins * bins.width
+    """Append the cut after each of the first `n_cuts` bins, and empty all bins."""
     cdef int64_t* out = cuts.words + cuts.n
-    cdef bint has_copies = ROWS_PER_COPIED_WORD * n_words <= order.keys.n and n_words <= (
-        MAX_COPIED_WIDE_WORDS if bins.shift else MAX_COPIED_WORDS
-    )
-    add_rows(order, bins, has_copies)
-    if has_copies:
-        merge_copies(bins.words, n_words)
+    cdef Py_ssize_t j
     if bins.width == 1:
         accumulate(bins.words, 1, 0, n_cuts, out)
     elif bins.width == 2:
@@ -166,6 +162,20 @@ cdef inline void cut_after_bins(
     else:
         for j in range(<Py_ssize_t>bins.width):
             accumulate(bins.words, bins.width, j, n_cuts, out + j * cuts.stride)
-    memset(bins.words, 0, n_words * sizeof(int64_t))
-    write_ids(bins, n_cuts, order.first_id, cuts.ids + cuts.n)
+    memset(bins.words, 0, bins.n_bins * bins.width * sizeof(int64_t))
+    write_ids(bins, n_cuts, first_id, cuts.ids + cuts.n)
     cuts.n += n_cuts
+
+
+cdef inline void cut_after_bins(
+    const Order* order, Histogram bins, Py_ssize_t n_cuts, CutList* cuts
+) noexcept nogil:
+    """Fill the bins with an order's rows, and list them."""
+    cdef Py_ssize_t n_words = bins.n_bins * bins.width
+    cdef bint has_copies = ROWS_PER_COPIED_WORD * n_words <= order.keys.n and n_words <= (
+        MAX_COPIED_WIDE_WORDS if bins.shift else MAX_COPIED_WORDS
+    )
+    add_rows(order, bins, has_copies)
+    if has_copies:
+        merge_copies(bins.words, n_words, COPIES, COPY_STRIDE)
+    list_bins(bins, n_cuts, order.first_id, cuts)

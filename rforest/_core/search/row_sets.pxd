@@ -27,6 +27,7 @@ cdef enum:
     N_CELLS = (MAX_TINY_ORDERS + PADDING) * MAX_TINY_ROWS + 16  # one more line, for the cache sets
     MISSING_ON_RIGHT = 0x7FFFFFFF  # their key there; on the left it is their code, 0
     NOT_DRAWN = -1
+    CUTS_AT_ONCE = 4  # whose sums and sets just fit the registers
 
 
 cdef struct Members:
@@ -100,9 +101,9 @@ cdef inline specialised sum_up_to(
     TinyOrders* orders, size_t first, uint32_t members, const ivec* last_keys, const size_t* places,
     int n_cuts,
 ) noexcept nogil:
-    """Write the left sides of one or two cuts in each of a vector of orders."""
-    cdef ivec left[2]
-    cdef ivec left_set[2]
+    """Write the left sides of up to CUTS_AT_ONCE cuts in each of a vector of orders."""
+    cdef ivec left[CUTS_AT_ONCE]
+    cdef ivec left_set[CUTS_AT_ONCE]
     cdef ivec keys, term, bit, goes_right
     cdef size_t place
     cdef int cut
@@ -123,20 +124,19 @@ cdef inline specialised sum_up_to(
 
 
 cdef inline void sum_left_sides(TinyOrders* orders, uint32_t members) noexcept nogil:
-    cdef ivec last_keys[2]
-    cdef size_t places[2]
+    cdef ivec last_keys[CUTS_AT_ONCE]
+    cdef size_t places[CUTS_AT_ONCE]
     cdef size_t first
     cdef uint32_t bits
-    cdef Py_ssize_t vector
+    cdef Py_ssize_t vector, cut
     for vector in range(n_int_vectors(orders.n)):
         first, bits = cell_of(vector * INT_LANES, 0), members
         while bits:
-            places[0] = take_place(&bits)
-            places[1] = lowest_bit(bits | 1ULL << 32) if bits else places[0]
-            bits &= bits - 1
-            last_keys[0] = int_load(orders.keys + first + places[0] * INT_LANES)
-            last_keys[1] = int_load(orders.keys + first + places[1] * INT_LANES)
-            sum_up_to(orders, first, members, last_keys, places, 2)
+            for cut in range(CUTS_AT_ONCE):
+                places[cut] = lowest_bit(bits or members)  # the last group repeats the first cut
+                bits &= bits - 1
+                last_keys[cut] = int_load(orders.keys + first + places[cut] * INT_LANES)
+            sum_up_to(orders, first, members, last_keys, places, CUTS_AT_ONCE)
 
 
 cdef inline void part_sums(TinyOrders* orders, uint32_t fewer, uint32_t more) noexcept nogil:
@@ -297,6 +297,8 @@ cdef inline bint find_cuts_of_two(TinyOrders* orders, uint32_t members) noexcept
     for vector in range(n_int_vectors(orders.n)):
         a = int_load(orders.keys + cell_of(vector * INT_LANES, first))
         b = int_load(orders.keys + cell_of(vector * INT_LANES, second))
+        int_store(orders.left_sets + cell_of(vector * INT_LANES, first), int_splat(1U << first))
+        int_store(orders.left_sets + cell_of(vector * INT_LANES, second), int_splat(1U << second))
         best = int_if_greater(a, b, int_splat(second), int_splat(first))
         best |= minus_one_if_equal(a, b) | minus_one_if_not_drawn(orders, vector)
         int_store(orders.best + vector * INT_LANES, best)

@@ -34,31 +34,33 @@ cdef inline double value_beside(const Table* table, int32_t feature, int32_t sid
     return unique_at(table.features + feature, side)
 
 
-cdef inline Neighbours values_around(const Table* table, const Split* split) noexcept nogil:
+cdef inline Neighbours values_around(
+    const Table* table, const Feature* feature, const Split* split
+) noexcept nogil:
+    if feature.is_plain and not feature.coding.has_no_uniques:
+        return Neighbours(unique_at(feature, split.gap.below), unique_at(feature, split.gap.above))
     return Neighbours(
         value_beside(table, split.feature, split.gap.below),
         value_beside(table, split.feature, split.gap.above),
     )
 
 
-cdef inline void set_threshold(
-    Branch* branch, Neighbours neighbours, bint at_random
-) noexcept nogil:
+cdef inline void set_threshold(Split* split, Neighbours neighbours, bint at_random) noexcept nogil:
     """Cut halfway between the two neighbours, or near where chance put `threshold`."""
-    cdef double low = neighbours.low, high = neighbours.high, between = branch.threshold
-    branch.kind = FLOAT32_THRESHOLD
+    cdef double low = neighbours.low, high = neighbours.high, between = split.threshold
+    split.kind = FLOAT32_THRESHOLD
     if high != high:
-        branch.threshold = <float>between if at_random else FLT_MAX
+        split.threshold = <float>between if at_random else FLT_MAX
     elif <float>low == <float>high:
-        branch.kind = FLOAT64_THRESHOLD
+        split.kind = FLOAT64_THRESHOLD
         between = between if at_random else (low + high) / 2
-        branch.threshold = between if between < high else low
+        split.threshold = between if between < high else low
     else:
         low = <float>low
         high = <float>high
         if not (at_random and low <= between < high):
             between = (low + high) / 2
-        branch.threshold = round_down(between)
+        split.threshold = round_down(between)
 
 
 cdef inline int set_categories(

@@ -4,13 +4,14 @@ from libc.stdint cimport int32_t, int64_t
 from ..base.network cimport Keys, copy_keys, fits_grid
 from ..base.runtime cimport count_work
 from ..criterion.node cimport Node
-from ..data.settings cimport NETWORK
+from ..data.settings cimport BINS, NETWORK
 from ..data.table cimport Feature, read_dense
 from ..search.bounded cimport MAX_PENDING, Pending, take_most_promising
-from ..search.choice cimport fewest_network_keys, orders_per_network
+from ..search.choice cimport fewest_network_keys, most_stored_codes, orders_per_network
 from ..search.cuts cimport Order, first_id_of, priority_of, score_waiting
 from ..search.searcher cimport Searcher, open_order, search_batch, search_given_cut, search_order
 from ..search.sorted cimport Batch
+from ..search.stored_bins cimport FEATURE_STRIDE, FEATURES_IN_GROUP, fill_group, list_stored_bins
 from ..search.sweep cimport sweeps_terms
 from .draws cimport MAX_CANDIDATES, Candidate, note_variation
 from .finder cimport Finder, arrange_codes, feature_at, order_again, start_reading
@@ -139,6 +140,44 @@ cdef inline void search_together(
         limit_pending(finder)
 
 
+cdef inline void search_stored_group(Finder* finder, const Candidate* group, int n) noexcept nogil:
+    cdef const Feature* features[FEATURES_IN_GROUP]
+    cdef Searcher* searcher = &finder.searcher
+    cdef int j
+    for j in range(n):
+        features[j] = feature_at(finder, group[j].feature)
+    fill_group(searcher.histogram, &finder.node, features, n)
+    for j in range(n):
+        note_variation(&finder.draws, group[j].feature, list_stored_bins(
+            &searcher.scorer, searcher.histogram + j * FEATURE_STRIDE, features[j],
+            first_id_of(2 * group[j].draw),
+        ))
+    finder.n_uses[<int>BINS] += n
+
+
+cdef inline Py_ssize_t search_stored(
+    Finder* finder, Py_ssize_t n, int32_t most_codes, int code_size
+) noexcept nogil:
+    """Search the features of few codes of this size. Leave the others, and return their number."""
+    cdef Candidate* candidates = finder.draws.candidates
+    cdef Candidate chosen[MAX_CANDIDATES]
+    cdef const Feature* feature
+    cdef Py_ssize_t i, size, n_chosen = 0
+    for i in range(n):
+        feature = feature_at(finder, candidates[i].feature)
+        chosen[n_chosen] = candidates[i - n_chosen] = candidates[i]
+        n_chosen += (
+            feature.is_plain & (feature.coding.code_size == code_size)
+            & (feature.coding.n_uniques <= most_codes)
+        )
+    i = 0
+    while i < n_chosen:
+        size = 3 if n_chosen - i in (5, 6) else min(n_chosen - i, <Py_ssize_t>FEATURES_IN_GROUP)
+        search_stored_group(finder, chosen + i, size)
+        i += size
+    return n - n_chosen
+
+
 cdef inline int search_by_terms(Finder* finder, Py_ssize_t n) except -1 nogil:
     """Search the first `n` candidates. Their cuts may still be waiting or pending afterwards."""
     cdef Candidate plain[MAX_CANDIDATES]
@@ -146,6 +185,11 @@ cdef inline int search_by_terms(Finder* finder, Py_ssize_t n) except -1 nogil:
     cdef Py_ssize_t n_together = orders_per_network(
         finder.settings, &finder.searcher.scorer, n_rows
     )
+    cdef int32_t most_codes = most_stored_codes(finder.settings, &finder.node)
+    if most_codes:
+        n = search_stored(finder, n, most_codes, 1)
+    if most_codes > 256:
+        n = search_stored(finder, n, most_codes, 2)
     for i in range(n if finder.reader.table.cell_rows else 0):
         prefetch_column(finder.reader.table, finder.draws.candidates[i].feature)
     if n_together and n <= finder.reader.n_cached:

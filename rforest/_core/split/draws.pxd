@@ -5,6 +5,7 @@ Each node has its own random stream and undoes its draws, so no node's draws dep
 from libc.stdint cimport int32_t, uint64_t, uint8_t
 from libc.string cimport memcpy, memset
 
+from ..base.lanes cimport INT_LANES, int_load, int_store, n_int_vectors, specialised
 from ..base.random cimport random_below
 from ..base.runtime cimport scratch
 from ..tree.structure cimport Span
@@ -13,7 +14,7 @@ from ..tree.structure cimport Span
 cdef enum:
     MAX_CANDIDATES = 32
     COPIES_PER_SWAP = 16  # of features in the list, for the same time
-    SWAPS_PER_CALL = 16
+    FEATURES_ALWAYS_COPIED = 32
 
 
 cdef struct Candidate:
@@ -38,7 +39,7 @@ cdef struct DrawnFeature:
 
 cdef struct Draws:
     int32_t* features  # those that the tree may use
-    const int32_t* unshuffled  # the same
+    int32_t* unshuffled  # the same
     Py_ssize_t n_features
     const Variants* variants  # per feature, or NULL
     const int32_t* searchable  # by a small node: those features, or their variants in their place
@@ -63,6 +64,7 @@ cdef inline bint contains(const Span* span, int32_t start, int32_t stop) noexcep
 
 cdef inline int allocate_draws(Draws* draws, list memory, Py_ssize_t n_features) except -1:
     draws.features = <int32_t*>scratch(memory, n_features, sizeof(int32_t))
+    draws.unshuffled = <int32_t*>scratch(memory, n_features, sizeof(int32_t))
     draws.with_variants = <int32_t*>scratch(memory, n_features, sizeof(int32_t))
     draws.drawn = <DrawnFeature*>scratch(memory, n_features, sizeof(DrawnFeature))
     draws.constant_in = <Span*>scratch(memory, n_features + 1, sizeof(Span)) + 1
@@ -86,10 +88,11 @@ cdef inline void offer_features(
 ) noexcept nogil:
     """Start on a new tree. The caller keeps its features alive."""
     draws.n_features = draws.n_searchable = n
-    draws.searchable = draws.unshuffled = features
+    draws.searchable = features
     if draws.variants:
         list_variants(draws, features)
     memcpy(draws.features, features, n * sizeof(int32_t))
+    memcpy(draws.unshuffled, features, n * sizeof(int32_t))
     memset(draws.constant_in, 0, n_in_table * sizeof(Span))
 
 
@@ -138,15 +141,13 @@ cdef inline int32_t draw_feature(Draws* draws) noexcept nogil:
     return swap_in(draws.features, draws.n_features, draws.n_drawn - 1, &draws.state, draws.drawn)
 
 
-cdef inline Py_ssize_t draw_candidates(
-    Draws* draws, Py_ssize_t n_wanted, Py_ssize_t most_draws
+cdef inline specialised draw_in_turn(
+    Draws* draws, Py_ssize_t n_wanted, Py_ssize_t most_draws, const uint8_t* marks,
+    const Variants* variants, Py_ssize_t* n_found,
 ) noexcept nogil:
-    """Draw until there are `n_wanted` candidates, or `most_draws` in all. Return their number."""
     cdef int32_t* features = draws.features
     cdef DrawnFeature* drawn = draws.drawn
     cdef const Span* constant_in = draws.constant_in
-    cdef const Variants* variants = draws.variants
-    cdef const uint8_t* marks = draws.marks
     cdef uint8_t mark = draws.mark
     cdef Py_ssize_t n = 0, draw = draws.n_drawn, n_features = draws.n_features
     cdef uint64_t state = draws.state
@@ -154,24 +155,36 @@ cdef inline Py_ssize_t draw_candidates(
     while (draw < most_draws) & (n < n_wanted):
         feature = swap_in(features, n_features, draw, &state, drawn)
         draw += 1
-        if marks and marks[feature] != mark:  # only sparse tables have marks, and no variants
+        if marks and marks[feature] != mark:
             continue
         if variants and variants[feature].n:
             feature = draw_variant(variants + feature, stop - start, &state)
         drawn[draw - 1].feature, drawn[draw - 1].reading = feature, 0
         draws.candidates[n] = Candidate(feature, draw - 1)
         n += not contains(constant_in + feature, start, stop)
-    draws.state = state
-    draws.n_drawn = draw
+    draws.state, draws.n_drawn, n_found[0] = state, draw, n
+
+
+cdef inline Py_ssize_t draw_candidates(
+    Draws* draws, Py_ssize_t n_wanted, Py_ssize_t most_draws
+) noexcept nogil:
+    """Draw until there are `n_wanted` candidates, or `most_draws` in all. Return their number."""
+    cdef Py_ssize_t n
+    if draws.marks or draws.variants:
+        draw_in_turn(draws, n_wanted, most_draws, draws.marks, draws.variants, &n)
+    else:  # the loop then fits the registers
+        draw_in_turn(draws, n_wanted, most_draws, NULL, NULL, &n)
     return n
 
 
 cdef inline void undo_draws(Draws* draws) noexcept nogil:
     cdef int32_t* features = draws.features
+    cdef const int32_t* unshuffled = draws.unshuffled
     cdef const DrawnFeature* drawn = draws.drawn
-    cdef Py_ssize_t draw
-    if draws.n_drawn > SWAPS_PER_CALL + draws.n_features // COPIES_PER_SWAP:
-        memcpy(features, draws.unshuffled, draws.n_features * sizeof(int32_t))
+    cdef Py_ssize_t i
+    if draws.n_features <= FEATURES_ALWAYS_COPIED + COPIES_PER_SWAP * draws.n_drawn:
+        for i in range(n_int_vectors(draws.n_features)):
+            int_store(features + i * INT_LANES, int_load(unshuffled + i * INT_LANES))
         return
-    for draw in range(draws.n_drawn - 1, -1, -1):
-        features[draw], features[drawn[draw].source] = features[drawn[draw].source], features[draw]
+    for i in range(draws.n_drawn):
+        features[i], features[drawn[i].source] = unshuffled[i], unshuffled[drawn[i].source]

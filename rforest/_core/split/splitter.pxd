@@ -140,7 +140,7 @@ cdef inline int32_t arrange_for_cut(
     cdef RandomCut cut
     if finder.settings.random_thresholds and feature.n_categories < 0:
         cut = draw_cut(&finder.reader, split.feature, &order.keys)
-        split.random_threshold = cut.threshold
+        split.threshold = cut.threshold
         split.missing_right = cut.missing_right
         return cut.code
     arrange_codes(finder, split.feature, order, True)

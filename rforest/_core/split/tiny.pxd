@@ -1,6 +1,6 @@
 """Split one node of a tiny subtree (see search/row_sets.pxd). The finder's node is its root."""
 from libc.math cimport NAN, isnan
-from libc.stdint cimport INT32_MAX, INT64_MAX, UINT64_MAX, int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, INT64_MAX, INT64_MIN, int32_t, int64_t, uint32_t, uint64_t
 
 from ..base.lanes cimport INT_LANES, count_bits, int_load, int_store, ivec, n_int_vectors
 from ..criterion.gains cimport ILLEGAL, gain_of_word
@@ -9,9 +9,9 @@ from ..data.settings cimport TINY, Settings
 from ..data.table cimport Feature
 from ..search.cuts cimport Best
 from ..search.row_sets cimport (
-    MAX_TINY_ORDERS, MAX_TINY_ROWS, MISSING_ON_RIGHT, NOT_DRAWN, Members, TinyOrders, best_cell,
-    cell_of, find_best_cuts, find_cuts_of_two, find_key_ranges, first_tied, has_second_order,
-    sum_left_sides, sum_up_to, take_place, tied_in,
+    MAX_TINY_ORDERS, MAX_TINY_ROWS, MISSING_ON_RIGHT, NOT_DRAWN, TINY_PLACE_BITS, Members,
+    TinyOrders, best_cell, cell_of, find_best_cuts, find_cuts_of_two, find_key_ranges, first_tied,
+    has_second_order, sum_left_sides, sum_up_to, take_place, tied_in,
 )
 from ..tree.structure cimport Gap, Span, Split
 from .best_cut cimport Rounds, draw_round, plan_rounds
@@ -119,6 +119,37 @@ cdef inline size_t first_drawn(const TinyOrders* orders) noexcept nogil:
     return <uint32_t>first
 
 
+cdef inline int64_t item_at(const int32_t* keys, size_t place) noexcept nogil:
+    """Return a number that sorts as the key at this place does, and ends in the place."""
+    return <int64_t>keys[place * INT_LANES] * MAX_TINY_ROWS + place
+
+
+cdef inline void write_special_split(
+    const TinyOrders* orders, const Finder* finder, const int32_t* keys, uint32_t members,
+    uint32_t left, uint64_t seed, size_t above, Split* split,
+) noexcept nogil:
+    """Complete a split whose feature is not plain, or keeps no uniques."""
+    cdef const Feature* feature = feature_at(finder, split.feature)
+    cdef int32_t low = INT32_MAX, high = -INT32_MAX, key
+    cdef int64_t item = INT64_MIN
+    while members:
+        key = keys[take_place(&members) * INT_LANES]
+        low, high = min(low, key), max(high, key)
+    while left:
+        item = max(item, item_at(keys, take_place(&left)))
+    cdef size_t below = item & MAX_TINY_ROWS - 1
+    if finder.settings.random_thresholds:
+        split.threshold = random_cut(finder, split.feature, seed, low, high).threshold
+    split.gap.below = keys[below * INT_LANES]
+    if feature.coding.has_no_uniques:
+        split.gap = Gap(orders.rows[below], orders.rows[above])
+    split.missing_right = low != 0
+    note_missing(
+        split, feature.coding.has_missing and (low == 0 or high == MISSING_ON_RIGHT),
+        keys[above * INT_LANES] == MISSING_ON_RIGHT,
+    )
+
+
 cdef inline double write_split(
     const TinySubtree* subtree, const Finder* finder, const Members* members, uint64_t seed,
     size_t order, Split* split, Members* left,
@@ -128,40 +159,22 @@ cdef inline double write_split(
     cdef const Feature* feature = feature_at(finder, orders.features[order])
     cdef const int32_t* keys = orders.keys + cell_of(order, 0)
     cdef const int64_t* terms = finder.node.terms.values
-    cdef int64_t past_cut, total = 0
-    cdef uint64_t item, below = 0, above = UINT64_MAX
-    cdef int32_t key, low = INT32_MAX, high = -INT32_MAX
-    cdef int32_t last_key = orders.keys[best_cell(orders, order)]
-    cdef uint32_t left_bits = 0, bits = members.bits
-    cdef size_t place
-    cdef RandomCut cut
-    split.feature = orders.features[order]
-    if finder.settings.random_thresholds or feature.coding.has_missing:
-        while bits:
-            key = keys[take_place(&bits) * INT_LANES]
-            low, high = min(low, key), max(high, key)
-        bits = members.bits
-    if finder.settings.random_thresholds:
-        cut = random_cut(finder, split.feature, seed, low, high)
-        split.random_threshold, last_key = cut.threshold, cut.code
-    while bits:
-        place = take_place(&bits)
-        past_cut = <int64_t>keys[place * INT_LANES] - last_key - 1
-        item = <uint64_t>past_cut * MAX_TINY_ROWS + place  # on the left, it wraps around to the top
-        below, above = max(below, item), min(above, item)
-        left_bits |= 1U << place & past_cut >> 63
-        total += terms[place] & past_cut >> 63
-    below, above = below % MAX_TINY_ROWS, above % MAX_TINY_ROWS
-    left[0] = Members(left_bits, orders.lefts[best_cell(orders, order)], total)
+    cdef size_t place, cell = best_cell(orders, order)
+    cdef uint32_t left_bits = orders.left_sets[cell] & members.bits
+    cdef uint32_t right = members.bits ^ left_bits
+    cdef int64_t above = INT64_MAX, total = members.total
+    while right:
+        place = take_place(&right)
+        above = min(above, item_at(keys, place))
+        total -= terms[place]
+    left[0] = Members(left_bits, orders.lefts[cell], total)
+    split.feature, split.has_missing = orders.features[order], False
     split.children[0] = split.children[1] = 0
-    split.gap = Gap(keys[below * INT_LANES], keys[above * INT_LANES])
-    if feature.coding.has_no_uniques:
-        split.gap = Gap(orders.rows[below], orders.rows[above])
-    split.missing_right = low != 0
-    note_missing(
-        split, feature.coding.has_missing and (low == 0 or high == MISSING_ON_RIGHT),
-        keys[above * INT_LANES] == MISSING_ON_RIGHT,
-    )
+    split.gap = Gap(orders.keys[cell], above >> TINY_PLACE_BITS)
+    if feature.coding.has_no_uniques or not feature.is_plain:
+        write_special_split(
+            orders, finder, keys, members.bits, left_bits, seed, above & MAX_TINY_ROWS - 1, split
+        )
     return gain_of_word(orders.root, members.total, total)
 
 

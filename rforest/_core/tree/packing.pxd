@@ -7,12 +7,13 @@ from ..base.floats cimport last_rounding_to
 from ..base.runtime cimport Block, allocate_block, give_to_array
 from .nodes cimport (
     CATEGORY_ORDER, FLOAT32_THRESHOLD, FLOAT64_THRESHOLD, KIND_BITS, Branch, category_operand,
-    feature_bits, infinite_key, key_for, packed_kind, splits_levels, word,
+    feature_bits, infinite_key, key_for, packed_kind, word,
 )
 
 
 cdef enum:
     MAX_NARROW_LEAVES = 1 << 23
+    NODES_AT_ONCE = 256
 
 
 ctypedef fused amount:
@@ -21,35 +22,52 @@ ctypedef fused amount:
     double
 
 
+cdef inline uint64_t write_split(
+    const Branch* branch, Py_ssize_t node, int n_feature_bits, word* out
+) noexcept nogil:
+    """Write a split's two words. Return some bits unless narrow ones hold it."""
+    cdef uint64_t beyond_halves = 0xFFFF0000FFFF0000ULL  # of a narrow operand, in a wide one
+    cdef uint64_t link = <uint64_t>(branch.left - node) << 1 | branch.missing_right
+    cdef uint64_t excess = 0
+    link = (link << n_feature_bits | branch.feature) << KIND_BITS
+    if branch.kind == FLOAT32_THRESHOLD:
+        out[0] = key_for(
+            branch.threshold if word is uint32_t else last_rounding_to(branch.threshold), out
+        )
+    elif branch.kind == FLOAT64_THRESHOLD:
+        out[0], excess = key_for(branch.threshold, out), 1
+    else:
+        out[0] = category_operand(branch, out)
+        link |= packed_kind(branch)
+        if branch.kind == CATEGORY_ORDER:
+            excess = category_operand(branch, <uint64_t*>NULL) & beyond_halves
+    out[1] = link
+    return excess | link >> 32
+
+
 cdef inline bint write_nodes(
     const Branch* branches, Py_ssize_t n_nodes, Py_ssize_t n_features, word* nodes
 ) noexcept nogil:
-    """Write two words for each node, and tell whether the tree fits narrow ones."""
-    cdef uint64_t beyond_halves = 0xFFFF0000FFFF0000ULL  # of a narrow operand, in a wide one
-    cdef Py_ssize_t node, n_leaves = 0
+    """Write two words for each node, and tell whether the tree fits narrow ones.
+
+    Each is first written as a leaf, since a branch on what it is could not be predicted.
+    """
+    cdef int32_t splits[NODES_AT_ONCE]
+    cdef Py_ssize_t i, node, n_splits, start = 0, n_earlier_splits = 0
     cdef int n_bits = feature_bits(n_features)
-    cdef const Branch* branch
-    cdef uint64_t link, is_split, excess = 0
-    cdef word operand
-    for node in range(n_nodes):
-        branch = &branches[node]
-        is_split = -<uint64_t>(branch.left != 0)  # a mask, since a branch could not be predicted
-        link = <uint64_t>(branch.left - node) << 1 | branch.missing_right
-        link = (link << n_bits | branch.feature) << KIND_BITS
-        if splits_levels(branch):
-            operand = category_operand(branch, nodes)
-            link |= packed_kind(branch)
-            if branch.kind == CATEGORY_ORDER:
-                excess |= category_operand(branch, <uint64_t*>NULL) & beyond_halves
-        elif word is uint64_t and branch.kind == FLOAT32_THRESHOLD:
-            operand = key_for(last_rounding_to(branch.threshold), nodes)
-        else:
-            operand = key_for(branch.threshold, nodes)
-        excess |= (link >> 32 | (branch.kind == FLOAT64_THRESHOLD)) & is_split
-        nodes[2 * node] = operand & is_split | (infinite_key(nodes) + n_leaves) & ~is_split
-        nodes[2 * node + 1] = link & is_split
-        n_leaves += 1 + is_split
-    return not excess and n_leaves <= MAX_NARROW_LEAVES
+    cdef uint64_t excess = 0
+    while start < n_nodes:
+        n_splits = 0
+        for node in range(start, min(start + NODES_AT_ONCE, n_nodes)):
+            nodes[2 * node] = infinite_key(nodes) + (node - n_earlier_splits - n_splits)
+            nodes[2 * node + 1] = 0
+            splits[n_splits] = node
+            n_splits += branches[node].left != 0
+        for i in range(n_splits):
+            excess |= write_split(branches + splits[i], splits[i], n_bits, nodes + 2 * splits[i])
+        start += NODES_AT_ONCE
+        n_earlier_splits += n_splits
+    return not excess and n_nodes - n_earlier_splits <= MAX_NARROW_LEAVES
 
 
 cdef inline int pack_nodes(

@@ -25,7 +25,7 @@ cdef struct Gap:
 
 cdef struct Split:
     double gain
-    double random_threshold
+    double threshold  # at first only a random one
     Gap gap  # its codes; or, for a feature that keeps no uniques, rows that have them
     int32_t feature
     int32_t middle  # where the right child's rows start
@@ -33,6 +33,7 @@ cdef struct Split:
     int32_t node  # its place in the finished tree
     uint8_t has_missing  # among the node's rows
     uint8_t missing_right  # if so
+    uint8_t kind  # as in nodes.pxd, once the threshold is final
 
 
 cdef struct Structure:
