@@ -155,7 +155,7 @@ def cost(folder: Path) -> None:
     print_header("Table", "Shape", "Fit, ms", "Summary, ms", "%")
     for name, (X, y) in cases.items():
         model = rforest.RandomForestClassifier(n_jobs=1)
-        fit = min(processor_timed(model.fit, X, y)[0] for _ in range(3))
+        fit = min(processor_timed(model.fit, X, y)[0] for _ in range(5))
         extra = summary_seconds(model, X)
         print_row(name, "{:,} x {:,}".format(*X.shape), 1e3 * fit, 1e3 * extra, 100 * extra / fit)
 
@@ -167,13 +167,18 @@ def summary_seconds(model: rforest.RandomForestClassifier, X: object) -> float:
         table.Quantiles(*np.zeros((3, 0, 3), np.int32)),
         np.full(schema.n_features, -1, np.int32),
     )
-    differences = []
-    for _ in range(41):
-        with patch.object(table, "_room_for_quantiles", lambda *_, **__: no_room):
-            without = processor_timed(rank)[0]
-        seconds = processor_timed(lambda: TableSummary.of(schema, features, rank().quantiles))[0]
-        differences.append(seconds - without)
-    return float(np.median(differences))
+
+    def seconds(room: Callable[..., object], work: Callable[[], object]) -> float:
+        with patch.object(table, "_room_for_quantiles", room):
+            return processor_timed(work)[0]
+
+    with_summary = (
+        table._room_for_quantiles,
+        lambda: TableSummary.of(schema, features, rank().quantiles),
+    )
+    without = (lambda *_, **__: no_room), rank
+    best = np.min([(seconds(*with_summary), seconds(*without)) for _ in range(100)], axis=0)
+    return float(best[0] - best[1])
 
 
 PARTS = {part.__name__: part for part in (false_alarms, power, times, evidently, cost)}

@@ -93,6 +93,7 @@ def counted_levels(schema: Schema) -> dict[int, Categories]:
 def _count_levels(kind: Categories, numbers: Array) -> Array:
     if isinstance(kind, Ordered):
         return np.diff(np.sort(numbers).searchsorted(kind.ranks, "right"), prepend=0)
-    n_levels = len(kind.levels)
-    counts = np.bincount(np.fmin(numbers, n_levels).astype(np.intp), minlength=n_levels)[:n_levels]
+    if np.isnan(numbers.max()):  # the gaps of a model from before None was a level
+        numbers = numbers[~np.isnan(numbers)]
+    counts = np.bincount(numbers.astype(np.intp), minlength=len(kind.levels))
     return np.delete(counts, kind.levels.index(None)) if None in kind.levels else counts
