@@ -107,6 +107,7 @@ USES = {
         for tool in (inspection.oob_permutation_importance, inspection.oob_curve)
     ],
     "`calibration`": lambda case: case.set(calibration="sigmoid"),
+    "`calibrate()`": lambda case: case.fit().calibrate(X + 0.1, case.y),
     "`decision_threshold`": lambda case: case.set(decision_threshold=0.3),
     "`predict_interval`": lambda case: case.fit().predict_interval(X[:2]),
     "`feature_importances_`": lambda case: case.fit().feature_importances_,
