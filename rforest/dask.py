@@ -51,7 +51,7 @@ def fit(
     y: Collection | ArrayLike,
     sample_weight: Collection | ArrayLike | None = None,
 ) -> _Model:
-    """Fit a forest in place, with every tree resting on all the rows.
+    """Fit a forest in place on Dask collections. Every tree draws from all the rows.
 
     The parameters mean what they mean in a local fit, and the result is an ordinary model. If the
     fit fails or is interrupted, the estimator stays as it was.
@@ -64,7 +64,7 @@ def fit(
         A task holds about as many rows as a partition has on average.
     y : Dask collection or array-like of shape (n_samples,) or (n_samples, n_outputs)
         Its rows are paired with those of X by the index if both have the same distinct labels,
-        and otherwise by position. Where neither is sure, as after a shuffle, the fit refuses.
+        and otherwise by position. If neither is reliable, as after a shuffle, an error is raised.
     sample_weight : Dask collection or array-like of shape (n_samples,), or a number, optional
         As in the model's own `fit`, and paired as `y` is.
 
@@ -96,8 +96,9 @@ def predict(
     model : a fitted rforest estimator
     X : Dask array or data frame of shape (n_samples, n_features)
     method : str
-        Any method that gives one array with a row per row, such as "predict_proba" or
-        "predict_interval"; or "shap_values", for the `values` of `inspection.shap_values`.
+        The name of any method that returns one dense array with a row for each row of X, such as
+        "predict_proba" or "predict_interval". "shap_values" gives the `values` of
+        `inspection.shap_values`.
     **arguments
         Passed on to the method, such as `quantiles`, `coverage` or `background`.
 

@@ -68,7 +68,7 @@ def load(path: _Path | BinaryIO) -> Model:
     Raises
     ------
     ValueError
-        For a truncated, damaged, foreign or newer file, naming the cause.
+        If the file is truncated or damaged, is not an rforest model, or has a newer format.
     """
     if isinstance(path, str | bytes | os.PathLike):
         with open(path, "rb") as opened:

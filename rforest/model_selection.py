@@ -40,8 +40,8 @@ def _forest_has(method: str) -> Callable[[OutOfBagSearch], bool]:
 class OutOfBagSearch(KnownToSkl2onnx, MetaEstimatorMixin, BaseEstimator):
     """Search a grid of a forest's parameters by out-of-bag scores, with no folds and no refit.
 
-    It follows `sklearn.model_selection.GridSearchCV`. The table is read and ranked once, candidates
-    share trees where they can, and those that are clearly behind get no more.
+    It follows `sklearn.model_selection.GridSearchCV`. The data is prepared only once, candidates
+    share trees where they can, and those that are clearly worse are stopped early.
 
     Parameters
     ----------
@@ -53,9 +53,9 @@ class OutOfBagSearch(KnownToSkl2onnx, MetaEstimatorMixin, BaseEstimator):
     scoring : str, callable or None, default=None
         A scorer, its name, or a ``metric(y_true, y_pred)``. Higher must be better. None is the
         score that the forest's `oob_score` names, or else that of its `score` method. If
-        `oob_score` is a loss, its sign is turned.
+        `oob_score` is a loss, it is negated.
     n_jobs : int or None, default=None
-        How many threads to use; None takes the estimator's. No result changes.
+        The number of threads; None takes the estimator's. Results do not depend on it.
     verbose : int, default=0
         If nonzero, fit shows a progress bar.
 
@@ -64,11 +64,11 @@ class OutOfBagSearch(KnownToSkl2onnx, MetaEstimatorMixin, BaseEstimator):
     best_estimator_ : forest
         The best candidate, with the trees that were scored.
     best_params_ : dict
-        Its point of the grid.
+        Its parameters.
     best_score_ : float
         Its out-of-bag score.
     best_index_ : int
-        Its place in `cv_results_`.
+        Its index in `cv_results_`.
     cv_results_ : dict
         Per candidate: `params`, `param_<name>`, `mean_test_score`, `std_test_score` (0, as for one
         split), `rank_test_score`, whether it `stopped_early`, and the `n_trees` that its score is
@@ -125,12 +125,13 @@ class OutOfBagSearch(KnownToSkl2onnx, MetaEstimatorMixin, BaseEstimator):
         X : array, list, data frame or sparse matrix of shape (n_samples, n_features)
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
         sample_weight : array-like of shape (n_samples,), optional
-            They weigh both the fit and the scores.
+            The weights apply to both the fits and the scores.
         groups, sample_groups : array-like of shape (n_samples,), optional
-            A label per row. Trees then draw whole groups, so that none scores a group that it saw.
-            These are GridSearchCV's name and the forest's for the same thing.
+            A group label for each row. Trees then draw whole groups, so that none scores a group
+            that it saw. The two names mean the same, so give only one.
         **params : array-like
-            With metadata routing, the same under the aliases that forest or scorer ask for.
+            With metadata routing, weights and groups under the aliases that the forest or the
+            scorer requests.
         """
         self._validate_params()
         forest = _require_bags(self.estimator)

@@ -106,8 +106,8 @@ class Estimator(KnownToSkl2onnx, Base):
     def categories_(self) -> dict[str | int, list[Hashable]]:
         """The levels of each categorical column, by its name, or else its position.
 
-        Ordered levels are in their order. Others are sorted, but a warm start adds to the end.
-        A forest keeps none for an identifier, in which no level repeats.
+        Ordered levels keep their order. Others are sorted, except that a warm start appends new
+        ones. A forest stores no levels for an identifier, which is a column where none repeats.
         """
         schema = self._fitted().schema
         return {

@@ -80,14 +80,14 @@ class BoostedForest(Estimator):
         ),
         "max_features": (
             "int, float, {'sqrt', 'log2'} or None",
-            "How many columns each node draws to look for its split. A float is a share of the "
+            "How many columns each node draws to look for its split. A float is a fraction of the "
             "columns. Every other stage has extra-trees, which draw 2.5 times as many.",
         ),
         "early_stopping": (
             "bool",
             "Whether to choose the number of stages by `stopping_loss_`, which needs no validation "
             "set. If no stage does better than chance, none is kept, and the model predicts the "
-            "mean of `y` or the shares of its classes.",
+            "mean of `y` or the frequencies of its classes.",
         ),
         "class_weight": (
             "dict, 'balanced' or None",
@@ -103,8 +103,9 @@ class BoostedForest(Estimator):
         ),
         "stopping_loss_": (
             "ndarray of shape (n_stages + 1,)",
-            "The same from the trees that held each row out. It is higher than the loss on new "
-            "rows, and turns up too early, so it is no score: use cross-validation for that.",
+            "The same loss, with each row predicted by the trees that held it out. It is higher "
+            "than the loss on new rows, and starts to rise too early. So do not report it as a "
+            "score: use cross-validation for that.",
         ),
         "feature_importances_": (
             "ndarray of shape (n_features,)",
@@ -141,8 +142,8 @@ class BoostedForest(Estimator):
         sample_weight : array-like of shape (n_samples,), optional
             Each row's weight in the loss. Only their ratios matter.
         sample_groups : array-like of shape (n_samples,), optional
-            A label per row. Trees then hold out whole groups, so the fit stops by its loss on
-            groups that they have not seen.
+            A group label for each row. Trees then hold out whole groups, so early stopping uses the
+            loss on groups that they have not seen.
         """
         refuse_misnamed(self, misnamed)
         spec, n_threads = self._checked_spec(), count_threads(self.n_jobs)
@@ -191,7 +192,7 @@ class BoostedForest(Estimator):
         return map(self._fitted().predictions, self._staged_values(X))
 
     def predict(self, X: TableLike) -> Array:
-        """Return each row's number, or its class: the most likely, or by `decision_threshold_`."""
+        """Return the predicted values or classes. Classes follow any `decision_threshold_`."""
         forest = self._fitted()
         return forest.predictions(self._values(forest, X))
 
@@ -282,8 +283,9 @@ class BoostedForestClassifier(BoostedForest, ClassifierMixin, BaseEstimator):
     ) -> Self:
         """Calibrate the probabilities on rows that `fit` has not seen, such as the latest period.
 
-        This scales the log odds and shifts each class's, in place of any earlier calibration. A
-        scorer or costs in `decision_threshold` then choose the threshold on these rows.
+        This multiplies the log odds by one factor and adds an intercept for each class. It replaces
+        any earlier calibration. If `decision_threshold` is a scorer or a table of costs, the
+        threshold is tuned again on these rows.
 
         Parameters
         ----------
@@ -291,8 +293,9 @@ class BoostedForestClassifier(BoostedForest, ClassifierMixin, BaseEstimator):
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), optional
         cv : int, splitter or iterable of splits, optional
-            With this, X may be the training rows. A clone is fitted for each split, as of a
-            ``TimeSeriesSplit``, and their predictions of the test rows calibrate this model.
+            A cross-validation splitter, such as ``TimeSeriesSplit``. A clone is fitted on each
+            split, and the clones' test predictions calibrate this model. X may then be the
+            training data.
         """
         rows = rescaled(new_rows_of(self, X, y, sample_weight, cv))
         self._wrap(Decision(self, rows.forest.outcome).learn(rows), self.__dict__)
@@ -300,7 +303,7 @@ class BoostedForestClassifier(BoostedForest, ClassifierMixin, BaseEstimator):
 
     @property
     def decision_threshold_(self) -> float | None:
-        """The least probability at which the second class is predicted, if there is a threshold."""
+        """The probability at or above which the second class is predicted, or None."""
         return self._fitted().reducer.threshold
 
     def predict_proba(self, X: TableLike) -> Array:
@@ -308,9 +311,9 @@ class BoostedForestClassifier(BoostedForest, ClassifierMixin, BaseEstimator):
         return self._values(self._fitted(), X)
 
     def decision_function(self, X: TableLike) -> Array:
-        """Return the log odds of the second of two classes, or a column for each of more.
+        """Return the raw scores. For two classes, they are the log odds of the second.
 
-        With more classes, the probabilities are the softmax of these columns.
+        With more classes there is a column for each, and the probabilities are their softmax.
         """
         forest = self._fitted()
         margins = self._map_rows(forest, X, forest.reducer.reduction(forest.ensemble))

@@ -67,8 +67,9 @@ class CausalForest(Estimator, BaseEstimator):
         ),
         "min_samples_leaf": (
             "int or float",
-            "The fewest rows of each arm in a leaf, among the quarter of the rows that choose a "
-            "tree's splits. Larger values give smoother effects. A float is a share of all rows.",
+            "The fewest treated rows, and the fewest untreated ones, in a leaf. It counts only the "
+            "quarter of the rows that choose a tree's splits. Larger values give smoother effects. "
+            "A float is a fraction of all rows.",
         ),
         "max_samples": (
             "int, float or None",
@@ -81,8 +82,8 @@ class CausalForest(Estimator, BaseEstimator):
         ),
         "propensity_": (
             "ndarray of shape (n_samples,)",
-            "Each training row's chance of a binary treatment, or its expected value of any other: "
-            "as it was given, or else estimated from the other rows.",
+            "Each training row's probability of a binary treatment, or the expected value of any "
+            "other treatment. Unless you gave it, it is estimated from the other rows.",
         ),
         "feature_importances_": (
             "ndarray of shape (n_features,)",
@@ -144,8 +145,9 @@ class CausalForest(Estimator, BaseEstimator):
             With two values, an effect is the change in y from the lower to the higher. With more,
             it is the change in y for one unit more.
         propensity : float or array-like of shape (n_samples,), optional
-            The chance of the higher of two values, or else the expected treatment, given X. Pass it
-            if you know it, as in an experiment. Otherwise it is estimated out of bag.
+            The probability of the higher of two treatment values, given X. For a treatment with
+            more values, its expected value. Pass it if you know it, as in an experiment.
+            Otherwise it is estimated out of bag.
         expected_outcome : float or array-like of shape (n_samples,), optional
             The expected y, given X but not the treatment. By default it is estimated out of bag.
             Your own must come from models that did not see the row, as by `cross_val_predict`.
@@ -159,8 +161,8 @@ class CausalForest(Estimator, BaseEstimator):
         Raises
         ------
         ValueError
-            If the treatment has one value, an arm has too few rows, the overlap is poor, or the
-            treatments contradict the propensity.
+            If the treatment has one value, too few rows are treated or untreated, the overlap is
+            poor, or the treatments contradict the propensity.
         """
         refuse_misnamed(self, misnamed)
         spec, n_threads = self._checked_spec(), count_threads(self.n_jobs)
@@ -220,12 +222,12 @@ class CausalForest(Estimator, BaseEstimator):
         Parameters
         ----------
         target : {"all", "treated", "untreated"}
-            Whose effect. The last two need a binary treatment.
+            The rows to average over. The last two need a binary treatment.
         subset : array-like of bool, of shape (n_samples,), optional
             The training rows to include. Choose them by what was known before the treatment, and
             not by y or by this model's effects.
         coverage : float
-            That of the interval, between 0 and 1.
+            The confidence level of the interval, between 0 and 1.
 
         Returns
         -------
@@ -244,15 +246,16 @@ class CausalForest(Estimator, BaseEstimator):
     def heterogeneity_test(self) -> Bunch:
         """Test whether the effect varies with X at all.
 
-        The rows are dealt into five folds. Each but the first is predicted by a small forest of the
-        folds before it, and the test asks whether its outcomes bear those predictions out. The
-        result is averaged over one deal for every 500 trees, and at most four.
+        The rows are split into five folds at random. For each fold but the first, a small forest
+        that is fitted on the earlier folds predicts the effects, and the test asks whether the
+        fold's outcomes agree. This is repeated once for every 500 trees, at most four times, and
+        the results are averaged.
 
         Returns
         -------
         Bunch
-            `statistic`, a z-score, and its one-sided `p_value`. With several deals it errs on the
-            safe side. A large p-value does not show that the effect is constant.
+            `statistic`, a z-score, and its one-sided `p_value`. With several repeats the test is
+            conservative. A large p-value does not show that the effect is constant.
         """
         statistic = self._study().heterogeneity
         return Bunch(statistic=statistic, p_value=float(ndtr(-statistic)))
@@ -266,14 +269,14 @@ class CausalForest(Estimator, BaseEstimator):
         Parameters
         ----------
         coverage : float
-            That of the interval at each share, between 0 and 1.
+            The confidence level of the interval at each point of the curve, between 0 and 1.
 
         Returns
         -------
         Bunch
             `rforest.plot.gain_curve` draws it.
 
-            - `shares`: of the rows that are treated, from 0 to 1.
+            - `shares`: the fraction of the rows that are treated, from 0 to 1.
             - `gain`: the rise in the mean y of all rows, over treating none.
             - `at_random`: the same if the rows are chosen at random.
             - `interval`: (n_shares, 2), for the difference between the two.

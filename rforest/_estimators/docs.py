@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 Class = TypeVar("Class", bound=type)
 
-_ROWS = "An int is a number of distinct rows, and a float is a share of all rows."
+_ROWS = "An int is a number of distinct rows, and a float is a fraction of all rows."
 #: A type and a meaning for each parameter. A class's `_docs` add to these, or replace them.
 _PARAMETERS = {
     "n_estimators": ("int", "The number of trees."),
@@ -27,11 +27,11 @@ _PARAMETERS = {
     ),
     "min_weight_fraction_leaf": (
         "float",
-        "The least share of a tree's weight that a leaf may have.",
+        "The smallest fraction of a tree's total sample weight that a leaf may have.",
     ),
     "max_features": (
         "int, float, {'sqrt', 'log2'} or None",
-        "How many columns each node draws to look for its split. A float is a share of the "
+        "How many columns each node draws to look for its split. A float is a fraction of the "
         "columns, and None is all of them.",
     ),
     "max_leaf_nodes": (
@@ -50,7 +50,10 @@ _PARAMETERS = {
         "score on new rows. True gives accuracy or R^2. For another score, give a scorer, its name "
         "(such as 'roc_auc'), or a ``metric(y_true, y_pred)``.",
     ),
-    "n_jobs": ("int or None", "How many threads to use; -1 is all cores. No result changes."),
+    "n_jobs": (
+        "int or None",
+        "The number of threads; -1 uses all cores. Results do not depend on it.",
+    ),
     "random_state": (
         "int, RandomState or None",
         "Seeds the draws of rows, columns and thresholds.",
@@ -69,8 +72,8 @@ _PARAMETERS = {
     ),
     "max_samples": (
         "int, float or None",
-        "How many rows each tree draws. A float is a share of the rows, whatever their weights. "
-        "None is as many as there are.",
+        "How many rows each tree draws. A float is a fraction of the rows, whatever their "
+        "weights. None draws as many rows as X has.",
     ),
     "monotonic_cst": (
         "array-like of {-1, 0, 1}, dict or None",
@@ -80,7 +83,7 @@ _PARAMETERS = {
     "categorical_features": (
         "array-like of bool, int or str, 'from_dtype' or None",
         "The columns that hold categories, such as numeric codes. Text, and category types whose "
-        "values are not numbers, need no mention.",
+        "values are not numbers, are categories without being listed.",
     ),
     "aggregation": (
         "str",
@@ -115,24 +118,24 @@ _PARAMETERS = {
     ),
     "calibration": (
         "{'sigmoid', 'isotonic'} or None",
-        "The kind of curve that corrects the probabilities. It is learnt from out-of-bag rows, so "
-        "it needs no further data. 'isotonic' suits thousands of rows.",
+        "The method that calibrates the probabilities, as in `CalibratedClassifierCV`. It is "
+        "fitted on out-of-bag rows, and needs no further data. 'isotonic' suits thousands of rows.",
     ),
     "decision_threshold": (
         "float, str, callable, 2 x 2 costs or None",
-        "For two classes, the least probability at which `predict` gives the second. A scorer, its "
-        "name (such as 'f1') or a table of costs, as ``costs[true][predicted]``, chooses it on "
-        "held-out rows. A number can be set without fitting again. None predicts the most likely "
-        "class.",
+        "For two classes, `predict` returns the second class if its probability is at least this. "
+        "Given a scorer, its name (such as 'f1') or a table of costs, as "
+        "``costs[true][predicted]``, `fit` tunes the threshold on held-out rows. A number can be "
+        "set without fitting again. None predicts the most likely class.",
     ),
 }
 _OF_ALL = {
     "n_features_in_": ("int", "The number of columns seen in `fit`."),
-    "feature_names_in_": ("ndarray of str", "Their names, if they all were text."),
+    "feature_names_in_": ("ndarray of str", "The names of those columns, if all are strings."),
     "n_outputs_": ("int", "The number of columns of `y`, or 1 if there is none."),
     "is_categorical_": (
         "ndarray of bool, or None",
-        "Whether each column is an unordered category; None if no column has levels.",
+        "Whether each column is an unordered category; None if no column is categorical.",
     ),
     "categories_": ("dict", "The levels of each categorical column, by its name or position."),
     "feature_importances_": (
@@ -149,7 +152,7 @@ _ATTRIBUTES: dict[str, dict[str, tuple[str, str] | None]] = {
             "list of trees",
             "The fitted trees. Predictions follow edits of this list.",
         ),
-        "estimator_": ("tree", "An unfitted tree of their class."),
+        "estimator_": ("tree", "An unfitted tree of the class that the forest grows."),
         "estimators_samples_": ("list of ndarray", "The rows that each tree drew."),
     },
     "splitter": {
@@ -169,14 +172,17 @@ _ATTRIBUTES: dict[str, dict[str, tuple[str, str] | None]] = {
             "The score of the training rows, each predicted by the trees that did not draw it and "
             "weighted by `sample_weight`. It exists only if `oob_score` is set.",
         ),
-        "oob_prediction_": ("ndarray", f"Those predictions. {_ONLY_IF_SCORED}"),
+        "oob_prediction_": ("ndarray", f"The out-of-bag predictions. {_ONLY_IF_SCORED}"),
     },
     "decision_threshold": {
         "decision_threshold_": ("float or None", "The threshold that `predict` uses, if any."),
     },
     "calibration": {
         "oob_prediction_": None,
-        "oob_decision_function_": ("ndarray", f"Those rows' probabilities. {_ONLY_IF_SCORED}"),
+        "oob_decision_function_": (
+            "ndarray",
+            f"The out-of-bag class probabilities. {_ONLY_IF_SCORED}",
+        ),
     },
 }
 

@@ -85,10 +85,12 @@ class Forest(Estimator):
         X : array, list, data frame or sparse matrix of shape (n_samples, n_features)
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
         sample_weight : array-like of shape (n_samples,), optional
-            In a plain bootstrap, a row is drawn with a probability in proportion to its weight.
-            Otherwise this is its weight in the tree. Out-of-bag scores are weighted by it.
+            In an ordinary bootstrap, a row is drawn with a probability in proportion to its weight.
+            Otherwise the weights apply to the impurity and the leaf values. Out-of-bag scores are
+            weighted too.
         sample_groups : array-like of shape (n_samples,), optional
-            A label per row. Each tree then draws whole groups, and `max_samples` counts groups.
+            A group label for each row, such as a patient's id. Each tree then draws whole groups,
+            and `max_samples` counts groups.
         """
         refuse_misnamed(self, misnamed)
         spec = self._checked_spec()
@@ -243,7 +245,7 @@ class Forest(Estimator):
         return self._apply(X).T
 
     def decision_path(self, X: TableLike) -> tuple[csr_matrix | csr_array, Array]:
-        """Return a sparse matrix of the nodes that rows pass, and each tree's first column."""
+        """Return a sparse indicator of the nodes that rows pass, and each tree's offset in it."""
         return self._decision_paths(X)
 
     def to_sklearn(self) -> BaseEstimator:

@@ -91,9 +91,9 @@ class ForestClassifier(Forest):
     ) -> Self:
         """Calibrate the probabilities on rows that `fit` has not seen, such as the latest period.
 
-        The curves are of the kind that `calibration` names, or else sigmoid, and replace any
-        earlier ones. A scorer or costs in `decision_threshold` then choose the threshold on these
-        rows. The trees stay as they are, and so do `oob_score_` and `oob_decision_function_`.
+        This uses the method in `calibration`, or else 'sigmoid', and replaces any earlier
+        calibration. If `decision_threshold` is a scorer or a table of costs, the threshold is tuned
+        again on these rows. The trees, `oob_score_` and `oob_decision_function_` do not change.
 
         Parameters
         ----------
@@ -101,8 +101,9 @@ class ForestClassifier(Forest):
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
         sample_weight : array-like of shape (n_samples,), optional
         cv : int, splitter or iterable of splits, optional
-            With this, X may be the training rows. A clone is fitted for each split, as of a
-            ``TimeSeriesSplit``, and their predictions of the test rows calibrate this model.
+            A cross-validation splitter, such as ``TimeSeriesSplit``. A clone is fitted on each
+            split, and the clones' test predictions calibrate this model. X may then be the
+            training data.
         """
         rows = new_rows_of(self, X, y, sample_weight, cv)
         method = vars(self).get("calibration") or "sigmoid"
@@ -113,7 +114,7 @@ class ForestClassifier(Forest):
 
     @property
     def decision_threshold_(self) -> float | None:
-        """The least probability at which the second class is predicted, if there is a threshold."""
+        """The probability at or above which the second class is predicted, or None."""
         return self._fitted().reducer.threshold
 
     def predict(self, X: TableLike) -> Array:
@@ -131,7 +132,8 @@ class ForestClassifier(Forest):
     def predict_proba(self, X: TableLike) -> Array | list[Array]:
         """Return each class's probability; a list of such arrays if multi-output.
 
-        That is its mean share of the leaves, or its share of the votes, after any calibration.
+        That is the class's fraction of the row's leaf, averaged over the trees. With
+        ``aggregation="vote"``, it is the fraction of the votes. Any calibration is then applied.
         """
         forest = self._fitted()
         return forest.classification.probabilities(self._values(forest, X))

@@ -31,8 +31,9 @@ class RandomForestQuantileRegressor(
 ):
     """A random forest that predicts quantiles of the target, and calibrated intervals.
 
-    A training row weighs in by its share of the leaf that it has in common with the new row,
-    averaged over the trees. A quantile is the least target at which those weights reach it.
+    This is Meinshausen's quantile regression forest. In each tree, the training rows in the new
+    row's leaf share a weight of 1. These weights are averaged over the trees, and the prediction is
+    a weighted quantile of the training targets, without interpolation.
 
     Examples
     --------
@@ -106,7 +107,7 @@ class RandomForestQuantileRegressor(
         return forest.outcome.predictions(self._map_rows(forest, X, reduce))
 
     def predict_interval(self, X: TableLike, coverage: float = 0.9) -> Array:
-        """Return intervals that hold the given share of new targets.
+        """Return prediction intervals that contain the given fraction of new targets.
 
         As many targets fall below them as above. They are calibrated on the out-of-bag rows of the
         fit, or on those given to `calibrate`, and their width adapts to the row.
@@ -145,8 +146,9 @@ class RandomForestQuantileRegressor(
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
         sample_weight : array-like of shape (n_samples,), optional
         cv : int, splitter or iterable of splits, optional
-            With this, X may be the training rows. A clone is fitted for each split, as of a
-            ``TimeSeriesSplit``, and their predictions of the test rows calibrate this model.
+            A cross-validation splitter, such as ``TimeSeriesSplit``. A clone is fitted on each
+            split, and the clones' test predictions calibrate this model. X may then be the
+            training data.
         """
         rows = new_rows_of(self, X, y, sample_weight, cv)
         self._wrap(rows.learnt().forest, self.__dict__)
@@ -155,12 +157,12 @@ class RandomForestQuantileRegressor(
     def oob_quantiles(
         self, X: TableLike, y: ArrayLike, quantiles: ArrayLike | None = None
     ) -> Array:
-        """Return what `predict` does for the training data, from trees that did not see the row."""
+        """Return quantiles for the training data, each from the trees that did not draw its row."""
         rows = out_of_bag_of(self, X, y)
         asked = self.default_quantiles if quantiles is None else quantiles
         found = rows.map_rows(read_quantiles(rows.forest.ensemble, asked))
         return rows.forest.outcome.predictions(found)
 
     def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Return the R^2 of `predict`; of the median if `default_quantiles` is a list."""
+        """Return the R^2 of `predict`, or of the median if `default_quantiles` is a list."""
         return r2_score(y, super().predict(X), sample_weight=sample_weight)

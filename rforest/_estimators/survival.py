@@ -49,8 +49,11 @@ class RandomSurvivalForest(Forest, BaseEnsemble):
             "Whether to score each training row by the trees that did not draw it: by concordance, "
             "or by a ``metric(y_true, risks)``.",
         ),
-        "low_memory": ("bool", "Whether leaves keep only their risk, which gives no curves."),
-        "unique_times_": ("ndarray", "The distinct times in `y`, rising."),
+        "low_memory": (
+            "bool",
+            "Whether to store only risk scores. The model then cannot predict curves.",
+        ),
+        "unique_times_": ("ndarray", "The distinct times in `y`, sorted."),
         "is_event_time_": ("ndarray of bool", "Whether an event happened at each of those times."),
     }
 
@@ -116,15 +119,15 @@ class RandomSurvivalForest(Forest, BaseEnsemble):
         ----------
         X : array, list, data frame or sparse matrix of shape (n_samples, n_features)
         return_array : bool
-            Whether to return the values at `unique_times_`, and no functions.
+            Whether to return an array of the values at `unique_times_` in place of functions.
         times : float or array-like of float, optional
             Return an array of the values at these times instead.
 
         Returns
         -------
         ndarray
-            Numbers, as (n_samples, n_times). Or else a function of time for each row, whose
-            attributes `x` and `y` hold the times and the values of its steps.
+            With `times` or `return_array`, probabilities of shape (n_samples, n_times). Otherwise
+            a step function for each row, whose attributes `x` and `y` hold its times and values.
         """
         return self._curves(X, return_array, times, of_survival=True)
 
@@ -135,10 +138,10 @@ class RandomSurvivalForest(Forest, BaseEnsemble):
         return self._curves(X, return_array, times, of_survival=False)
 
     def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Return Harrell's concordance: the share of comparable pairs that risks put in order.
+        """Return Harrell's concordance index: the fraction of comparable pairs ranked correctly.
 
         A pair is comparable if one row's event is known to come first. Equal risks count half, and
-        a pair weighs the product of its rows' weights.
+        a pair's weight is the product of its rows' weights.
         """
         risks = self.predict(X)
         targets = Targets.of_survival(*read_events(labels.target_columns(y)))

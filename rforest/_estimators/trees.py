@@ -199,7 +199,7 @@ class DecisionTreeClassifier(TreeEstimator, sklearn.tree.DecisionTreeClassifier)
         return forest.classification.labels_of(self._leaf_predictions(forest, X, check_input))
 
     def predict_proba(self, X: TableLike, check_input: bool = True) -> Array | list[Array]:
-        """Return each class's share of the row's leaf; a list of such arrays if multi-output."""
+        """Return the class fractions in each row's leaf; a list of such arrays if multi-output."""
         forest = self._fitted()
         return forest.classification.probabilities(self._values(forest, X, check_input))
 

@@ -90,7 +90,7 @@ class IsolationForest(UnsupervisedForest, sklearn.ensemble.IsolationForest):
     _docs: ClassVar = {
         "max_samples": (
             "'auto', int or float",
-            "How many rows each tree draws. A float is a share of the rows, and 'auto' is 256.",
+            "How many rows each tree draws. A float is a fraction of the rows, and 'auto' is 256.",
         ),
         "estimators_features_": ("list of ndarray", "For each tree, all the columns."),
         "contamination": (
@@ -102,7 +102,7 @@ class IsolationForest(UnsupervisedForest, sklearn.ensemble.IsolationForest):
         ),
         "max_features": (
             "int or float",
-            "The size of each tree's own random subset of columns; a float is a share.",
+            "The size of each tree's own random subset of columns; a float is a fraction.",
         ),
         "bootstrap": ("bool", "Whether rows are drawn with replacement."),
         "max_samples_": ("int", "The number of rows that each tree drew."),
@@ -148,7 +148,7 @@ class IsolationForest(UnsupervisedForest, sklearn.ensemble.IsolationForest):
         return self._scores(forest, self._read_features(forest, X))
 
     def decision_function(self, X: TableLike) -> Array:
-        """Return each row's score less `offset_`, which is negative for outliers."""
+        """Return each row's score minus `offset_`, which is negative for outliers."""
         return self.score_samples(X) - self.offset_
 
     def predict(self, X: TableLike) -> Array:
@@ -226,7 +226,7 @@ class RandomTreesEmbedding(UnsupervisedForest, sklearn.ensemble.RandomTreesEmbed
 
     _docs: ClassVar = {
         "sparse_output": ("bool", "Whether transform gives a CSR matrix, or a dense array."),
-        "one_hot_encoder_": ("OneHotEncoder", "What would turn `apply(X)` into `transform(X)`."),
+        "one_hot_encoder_": ("OneHotEncoder", "Encodes `apply(X)` as `transform(X)` does."),
     }
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Choose the columns that say something about the target."""
+"""Select the columns that carry information about the target."""
 
 from ._boruta import BorutaSelector
 

@@ -59,12 +59,12 @@ class BorutaSelector(MetaEstimatorMixin, SelectorMixin, TableTransformer):
         is tried at the roots of 25, and at least 30. If the estimator's nodes try more columns than
         "sqrt", a second forest that tries so few takes half of this work.
     alpha : float, default=0.05
-        The chance of keeping any column at all that is unrelated to the target.
+        The probability of keeping one or more columns that are unrelated to the target.
     max_iter : int or None, default=None
         The most rounds; None is ``3 / alpha``. At least ``1 / alpha - 1`` are needed. The fit ends
         sooner if no column is in doubt.
     n_jobs : int or None, default=None
-        How many threads to use; None takes the estimator's. No result changes.
+        The number of threads; None takes the estimator's. Results do not depend on it.
     random_state : int, RandomState or None, default=None
         Seeds the shuffles and the trees; None takes the estimator's.
     verbose : int, default=0
@@ -79,7 +79,7 @@ class BorutaSelector(MetaEstimatorMixin, SelectorMixin, TableTransformer):
     ranking_ : ndarray of int, shape (n_features,)
         1 for kept columns, 2 for tentative ones, and from 3 on for the others, by falling score.
     pvalues_ : ndarray of shape (n_features,)
-        Adjusted for the number of columns. None is below ``1 / (n_iter_ + 1)``.
+        The p-values, adjusted for the number of columns. They are at least ``1 / (n_iter_ + 1)``.
     scores_ : ndarray of shape (n_features,)
         How far each column's importance is above its shadow's, in standard deviations.
     shadow_scores_ : ndarray of shape (n_rounds, n_features)
@@ -154,7 +154,7 @@ class BorutaSelector(MetaEstimatorMixin, SelectorMixin, TableTransformer):
         sample_weight : array-like of shape (n_samples,), optional
             As the estimator takes them.
         sample_groups : array-like of shape (n_samples,), optional
-            A label per row, if rows belong together, as the visits of one patient do. Trees then
+            A group label for each row, such as a patient's id for each visit. Trees then
             draw whole groups, and shadows are shuffled by group. Keep each group's rows in the
             order of time, if they have one.
         """
@@ -184,7 +184,7 @@ class BorutaSelector(MetaEstimatorMixin, SelectorMixin, TableTransformer):
         return self
 
     def transform(self, X: TableLike) -> TableLike:
-        """Return the columns that are kept, in X's own container and types.
+        """Return the columns that are kept, with X's type and dtypes.
 
         Parameters
         ----------

@@ -1,4 +1,4 @@
-"""Fill the gaps of a table."""
+"""Impute the missing values of a table."""
 
 from ._imputer import ForestImputer
 

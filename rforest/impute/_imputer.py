@@ -31,12 +31,12 @@ _ROWS_PER_DRAW = 1 << 13  # each takes memory for the probability of every level
 
 
 class ForestImputer(OneToOneFeatureMixin, TableTransformer):
-    """Fill each gap of a table with what a forest predicts from the row's other cells.
+    """Impute each missing value with a forest's prediction from the row's other columns.
 
     This follows missForest (Stekhoven and Bühlmann, 2012). Each column gets a classifier or a
-    regressor. The first round predicts from the other columns with their gaps, and later rounds
-    from what the round before has filled in. A fill is always a value that the column had in
-    training. Identifiers and empty columns are passed through.
+    regressor. In the first round, the other columns still have their missing values. Later rounds
+    use the values that the round before imputed. An imputed value is always one that the column had
+    in training. Identifiers and empty columns are passed through.
 
     Parameters
     ----------
@@ -53,12 +53,12 @@ class ForestImputer(OneToOneFeatureMixin, TableTransformer):
     max_iter : int, default=4
         The most rounds. A column stops sooner, once its out-of-bag error falls by under 2%.
     sample_posterior : bool, default=False
-        Whether to draw a plausible value in place of the best guess, for multiple imputation.
-        Draws keep the columns' spread, which best guesses shrink.
+        Whether to draw a plausible value at random in place of the best prediction, for multiple
+        imputation. Draws preserve a column's variance, which best predictions reduce.
     categorical_features : array-like, "from_dtype" or None, default=None
         Further columns to read as categories, such as numeric codes, as in a forest.
     n_jobs : int or None, default=None
-        How many threads to use. No result changes.
+        The number of threads. Results do not depend on it.
     random_state : int, RandomState or None, default=None
         Seeds the forests, and the draws of `transform`.
     verbose : int, default=0
@@ -67,10 +67,11 @@ class ForestImputer(OneToOneFeatureMixin, TableTransformer):
     Attributes
     ----------
     oob_errors_ : ndarray of shape (n_features,)
-        Each column's out-of-bag error, for best guesses in rows that lack what its gaps' rows did.
-        For categories and booleans, it is the share of wrong fills. For other columns, it is the
-        root mean squared error over the column's standard deviation, so that filling in the mean
-        gives 1. NaN for a column that is passed through.
+        Each column's out-of-bag imputation error, without `sample_posterior`. Columns that tend to
+        be missing together with it are hidden for this estimate, as they would be in practice.
+        For categories and booleans, it is the fraction of wrong values. For other columns, it is
+        the root mean squared error divided by the column's standard deviation, so imputing the
+        mean gives 1. It is NaN for a column that is passed through.
     n_iter_ : int
         The number of rounds that ran.
     n_features_in_ : int
@@ -147,9 +148,10 @@ class ForestImputer(OneToOneFeatureMixin, TableTransformer):
         X : array, list or data frame of shape (n_samples, n_features)
         y : ignored
         sample_weight : array-like of shape (n_samples,), optional
-            They weigh the forests, the draws and the errors.
+            The weights apply to the forests, the random draws and `oob_errors_`.
         sample_groups : array-like of shape (n_samples,), optional
-            A label per row. Trees then draw whole groups, so the errors are those in new groups.
+            A group label for each row. Trees then draw whole groups, so `oob_errors_` estimates the
+            error in new groups.
         """
         refuse_misnamed(self, misnamed)
         self._validate_params()
@@ -169,7 +171,7 @@ class ForestImputer(OneToOneFeatureMixin, TableTransformer):
         return self
 
     def transform(self, X: TableLike) -> TableLike:
-        """Return a copy of X with its gaps filled, in its own container, types and index.
+        """Return a copy of X with missing values imputed. It keeps X's type, dtypes and index.
 
         Parameters
         ----------

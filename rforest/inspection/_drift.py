@@ -64,8 +64,8 @@ def drift(model: BaseEstimator, X: TableLike, *, min_shift: float = 0.02) -> Dri
 
     The model keeps a small summary of that table, so the table itself is not needed. A column has
     drifted if some share of its rows has changed by at least `min_shift`, and by more than chance
-    explains. Independent rows from the training source list any column in fewer than one batch
-    in 1,000, whatever the numbers of rows and columns.
+    explains. If the rows are independent and come from the training distribution, fewer than one
+    batch in 1,000 gives a false alarm, whatever the numbers of rows and columns.
 
     Parameters
     ----------
@@ -84,16 +84,16 @@ def drift(model: BaseEstimator, X: TableLike, *, min_shift: float = 0.02) -> Dri
         - `feature_names`: a list. Of a sparse table with over 4,096 columns, it lacks those that
           had fewer than 10 stored cells. The arrays below have an entry for each name.
         - `shift`: from 0 to 1, the largest change in a share of the rows: of those up to some
-          value, with some levels, or with a gap.
-        - `missing`, `training_missing`: the shares of gaps in X and in training.
-        - `unknown`: the share of rows whose level no training row had; NaN but for categories.
+          value, with certain levels, or with a missing value.
+        - `missing`, `training_missing`: the fractions of missing values in X and in training.
+        - `unknown`: the share of rows whose level no training row had; NaN unless categorical.
         - `out_of_range`: the share of rows beyond all training values; NaN for categories.
         - `n_samples`, `n_training_samples`: the numbers of rows compared.
 
     Raises
     ------
     ValueError
-        If the model has no summary, as one that an earlier release stored.
+        If the model has no summary of its training data, because an earlier release saved it.
     """
     check_scalar(min_shift, "min_shift", Real)
     if not 0 <= min_shift <= 1:

@@ -15,7 +15,7 @@ _LINEAR_UP_TO = 5  # about what the best shadow reaches; strong columns are far 
 def selection(selector: BorutaSelector, *, top: int | None = 30, ax: Axes | None = None) -> Axes:
     """Draw each column's score as a bar, the highest at the top, in the colour of its verdict.
 
-    A band shows the range of the rounds' best shadows. Beyond 5, the axis is logarithmic.
+    A band shows the range of each round's best shadow score. Beyond 5, the axis is logarithmic.
 
     Parameters
     ----------
