@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._core.tree import layout
+from .gains import feature_gains
 from .settings import Criterion
 from .statistics import NodeStatistics
 from .targets import first_classes
@@ -52,22 +53,6 @@ def tree_from_statistics(
         leaf_weights=layout.narrowest(statistics.weights[is_leaf]),
         **arrays,
     )
-
-
-def split_gains(lefts: Array, statistics: NodeStatistics) -> Array:
-    """Return by how much each node's split lowers the impurity of the whole tree; 0 for a leaf."""
-    risks = statistics.impurities * (statistics.weights / statistics.weights[0])
-    splits, gains = np.flatnonzero(lefts), np.zeros(len(lefts))
-    gains[splits] = risks[splits] - risks[lefts[splits]] - risks[lefts[splits] + 1]
-    return np.maximum(gains, 0)
-
-
-def feature_gains(branches: Array, statistics: NodeStatistics) -> Array:
-    """Return a tree's `gains`."""
-    splits = np.flatnonzero(branches["left"])
-    features = branches["feature"][splits]
-    gains = np.bincount(features, split_gains(branches["left"], statistics)[splits])
-    return gains[np.bincount(features) > 0].astype(np.float64)
 
 
 def _runs(values: Array, n_classes: tuple[int, ...]) -> dict[str, Array]:

@@ -69,7 +69,7 @@ class Tree:
     nodes: Array
     #: The pool of category sets and tables of ranks.
     categories: Array = field(default_factory=_no_words)
-    #: Per feature that is used, in rising order of feature.
+    #: Per feature that is used, in rising order of feature. If none are kept, the leaves give them.
     gains: Array = field(default_factory=_no_floats)
     leaf_rows: Array  # distinct rows; this and `leaf_weights` take the narrowest exact type
     leaf_weights: Array
@@ -166,12 +166,6 @@ class Tree:
     def used_features(self) -> Array:
         branches = self.branches()
         return np.flatnonzero(np.bincount(branches["feature"][branches["left"] != 0]))
-
-    def importances(self) -> Array:
-        """Return each feature's share of the decrease in impurity."""
-        shares = np.zeros(self.shape.n_features)
-        shares[self.used_features()] = self.gains / (self.gains.sum() or 1)
-        return shares
 
 
 def common_shape(trees: list[Tree]) -> Shape:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._forest.gains import importances_of
 from .._forest.predict.ensemble import Ensemble, Reduction
 from .._forest.predict.errors import StandardErrors
 from .._forest.sampling import Bag
@@ -68,7 +69,7 @@ class FittedForest:
         """Return each column's share of the decrease in impurity, averaged over the trees."""
         total = np.zeros(self.schema.n_features)
         for tree, weight in zip(self.trees, self.weights, strict=True):
-            total += abs(weight) * tree.importances()
+            total += abs(weight) * importances_of(tree)
         return self.shares_by_column(total)
 
     def shares_by_column(self, gains: Array) -> Array:

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.stats import rankdata
 
+from .._forest.gains import importances_of
 from .._forest.grow.backends import grow_trees
 from .._forest.grow.growing import MAX_SEED
 from .._forest.targets import Targets
@@ -118,7 +119,7 @@ class ShadowForests:
         table = self._table.beside_rows(rows, features)
         plan = plan_forest(spec, both, data.n_threads, table)
         trees = grow_trees(plan, seeds, self._n_jobs, verbose=False)
-        shares = sum(tree.importances() for tree in trees) / len(trees)
+        shares = sum(map(importances_of, trees)) / len(trees)
         return data.schema.sum_by_column(np.reshape(shares, (2, -1)))
 
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from ..._core.grow.filling import clip_values
 from ..._core.tree.topology import least_gain, select_splits
-from ..._forest.assembly import split_gains, tree_from_statistics
+from ..._forest.assembly import tree_from_statistics
+from ..._forest.gains import split_gains
 from ..._forest.grow.encodings import Encodings
 from ..._forest.grow.samples import LeafSamples
 from ..._forest.statistics import NodeStatistics, with_complement

@@ -10,10 +10,8 @@ import numpy as np
 from ..._core.data.draws import Weigher, builder_seed
 from ..._core.encoding.encoder import Encoder
 from ..._core.grow.builder import MAX_JOBS, Builder
-from ..assembly import feature_gains
 from ..sampling import EACH_ONCE, Draw, Sampling
 from ..settings import Criterion, Settings
-from ..statistics import node_statistics
 from ..targets import Targets
 from ..threads import InterruptCheck, allow_signals, map_in_threads
 from ..tree import Shape, Tree
@@ -217,7 +215,13 @@ class Grower:
             builder.build()
         else:
             build_in_threads(builder, self._n_threads, self._check_interrupt)
-        trees = [
+        built = builder.take_arrays()
+        # An honest tree's gains are those of the rows that fill it, and follow from its leaves.
+        # Effects have no impurity, so they keep those of the rows that grew the tree.
+        if jobs[0][0].n_growing and settings.criterion is not Criterion.EFFECT:
+            for arrays in built:
+                arrays.pop("gains", None)
+        return [
             Tree(
                 shape=plan.shape,
                 criterion=settings.criterion,
@@ -225,10 +229,5 @@ class Grower:
                 preorder=not settings.max_leaf_nodes or settings.ccp_alpha > 0,
                 **arrays,
             )
-            for arrays in builder.take_arrays()
+            for arrays in built
         ]
-        # The builder's gains are those of the rows that grew a tree. Effects have no impurity.
-        if jobs[0][0].n_growing and settings.criterion is not Criterion.EFFECT:
-            for tree in trees:
-                tree.gains = feature_gains(tree.branches(), node_statistics(tree, scaled=True))
-        return trees
