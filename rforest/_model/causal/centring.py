@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
+from ..._forest.gains import importances_of
 from ..._forest.settings import Criterion
 from ..._forest.targets import Targets
 from ..._forest.types import Array
@@ -36,7 +37,7 @@ def expected_values(spec: ForestSpec, rows: Rows, values: Array) -> tuple[Array,
 def main_features(forest: FittedForest) -> Array:
     """Return the features whose importance is at least the mean."""
     usable = forest.shape.usable_features
-    importances = sum(tree.importances()[usable] for tree in forest.trees)
+    importances = sum(importances_of(tree)[usable] for tree in forest.trees)
     return usable[importances >= min(np.mean(importances), np.max(importances))]
 
 
