@@ -34,8 +34,6 @@ c_args = cc.get_supported_arguments(
   '-fno-tree-slp-vectorize',
   # Scratch memory is reused as more than one type.
   '-fno-strict-aliasing',
-  # Sums and sets of bits are packed into signed words, and use the sign bit too.
-  '-fwrapv',
 )
 c_args += '-DRFOREST_ASSERTIONS=@0@'.format(get_option('assertions').to_int())
 if cc.get_id() == 'gcc'
@@ -63,7 +61,10 @@ has_vectors = not get_option('one_lane') and cc.links(
   args: probe_args,
   include_directories: primitives,
 )
-if not has_vectors
+if has_vectors
+  # Spare lanes compute on any bits. One lane goes without the flag, as MSVC must.
+  c_args += '-fwrapv'
+else
   c_args += '-DRFOREST_ONE_LANE'
 endif
 

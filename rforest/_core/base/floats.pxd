@@ -3,6 +3,8 @@ from libc.float cimport DBL_MAX, FLT_MAX
 from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t
 from libc.string cimport memcpy
 
+from .lanes cimport wrapping_add, wrapping_sub
+
 
 cdef enum:
     INFINITE_FLOAT_KEY = 0x7F800000  # NaN lies beyond it, on either side
@@ -47,14 +49,15 @@ cdef inline int64_t double_key(double x) noexcept nogil:
 
 
 cdef inline float key_float(int32_t key) noexcept nogil:
-    cdef int32_t bits = max(key, -key) | key & ~INT32_MAX
+    cdef int32_t negated = wrapping_sub(0, key), bits = max(key, negated) | key & ~INT32_MAX
     cdef float x = 0
     memcpy(&x, &bits, sizeof(x))
     return x
 
 
 cdef inline double key_double(int64_t key) noexcept nogil:
-    return bits_double(max(key, -key) | key & ~INT64_MAX)
+    cdef int64_t negated = wrapping_sub(0, key)
+    return bits_double(max(key, negated) | key & ~INT64_MAX)
 
 
 cdef inline float round_down(double x) noexcept nogil:
@@ -67,7 +70,7 @@ cdef inline double last_rounding_to(float x) noexcept nogil:
     """Return the largest float64 whose cast to float32 is not above `x`."""
     if x >= FLT_MAX:
         return DBL_MAX
-    cdef double halfway = (<double>x + key_float(float_key(x) + 1)) / 2
+    cdef double halfway = (<double>x + key_float(wrapping_add(float_key(x), 1))) / 2
     return key_double(double_key(halfway) - (<float>halfway > x))
 
 

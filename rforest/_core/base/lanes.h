@@ -51,6 +51,24 @@
 #define PRIMITIVE static inline
 #endif
 
+/* Arithmetic that wraps around, for scalars and for vectors, in the width of the plain operator.
+ *
+ * Builds with vectors have -fwrapv, since their spare lanes compute on any bits. One lane has none
+ * to spare, and serves compilers that lack the flag.
+ */
+
+#if LANES > 1
+#define WRAPPING(a, op, b) ((a) op (b))
+#else
+#define WRAPPING(a, op, b) _Generic((a) op (b), \
+    int32_t: (int32_t)((uint32_t)(a) op (uint32_t)(b)), \
+    default: (int64_t)((uint64_t)(a) op (uint64_t)(b)))
+#endif
+#define wrapping_add(a, b) WRAPPING(a, +, b)
+#define wrapping_sub(a, b) WRAPPING(a, -, b)
+#define wrapping_mul(a, b) WRAPPING(a, *, b)
+#define wrapping_shift(a, distance) WRAPPING(a, <<, distance)
+
 /* Types, and lane-wise operations */
 
 #if LANES > 1
@@ -183,7 +201,7 @@ PRIMITIVE lvec long_if_greater(lvec a, lvec b, lvec x, lvec y) {
     return SELECT((lvec)(a > b), x, y);
 }
 PRIMITIVE lvec add_unless_greater(lvec a, lvec b, lvec total, lvec x) {
-    return total + long_if_greater(a, b, long_splat(0), x);
+    return wrapping_add(total, long_if_greater(a, b, long_splat(0), x));
 }
 PRIMITIVE ivec int_if_greater(ivec a, ivec b, ivec x, ivec y) { return SELECT(a > b, x, y); }
 PRIMITIVE lvec long_min(lvec a, lvec b) { return long_if_greater(a, b, b, a); }
@@ -266,7 +284,8 @@ PRIMITIVE ivec dot_halves(ivec a, ivec b) {
 #elif LANES == 2 && defined(__SSE2__)
     return (ivec)_mm_madd_epi16((__m128i)a, (__m128i)b);
 #else
-    return (a >> 16) * (b >> 16) + ((a << 16) >> 16) * ((b << 16) >> 16);
+    ivec low_a = wrapping_shift(a, 16) >> 16, low_b = wrapping_shift(b, 16) >> 16;
+    return wrapping_add((a >> 16) * (b >> 16), low_a * low_b);
 #endif
 }
 
@@ -287,7 +306,7 @@ PRIMITIVE vec if_shares_bits(const uint64_t *words, uint64_t bits, vec x, vec y)
 
 PRIMITIVE vec split_exponent(vec a, vec *exponent) {
     const int64_t root_half = 0x3FE6A09E667F3BCD, one = 0x3FF0000000000000;
-    lvec shifted = bits_of(a) + (one - root_half);
+    lvec shifted = wrapping_add(bits_of(a), one - root_half);
     *exponent = from_bits((shifted >> 52) | 0x4330000000000000) - (4503599627370496.0 + 1023);
     return from_bits((shifted & 0x000FFFFFFFFFFFFF) + root_half);
 }
@@ -300,7 +319,7 @@ PRIMITIVE void add_words(int64_t *to, const int64_t *from, int n) {
     if (n & 2) *(two_words *)to += *(const two_words *)from;
     if (n & 1) to[n - 1] += from[n - 1];
 #else
-    for (int j = 0; j < n; j++) to[j] += from[j];
+    for (int j = 0; j < n; j++) to[j] = wrapping_add(to[j], from[j]);
 #endif
 }
 

@@ -16,6 +16,12 @@ cdef extern from "lanes.h" nogil:
         LANES
         INT_LANES
 
+    # These macros take scalars or vectors, of 32 or 64 bits, and give what the operator would.
+    int64_t wrapping_add(int64_t a, int64_t b)
+    int64_t wrapping_sub(int64_t a, int64_t b)
+    int64_t wrapping_mul(int64_t a, int64_t b)
+    int64_t wrapping_shift(int64_t a, int64_t distance)  # to the left
+
     vec splat(double x)
     vec load(const double* source)
     void store(double* target, vec a)

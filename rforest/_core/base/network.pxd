@@ -10,7 +10,7 @@ from libc.string cimport memcpy
 from .lanes cimport (
     INT_LANES, bit_length, int_if_greater, int_lane_numbers, int_largest, int_load, int_max,
     int_min, int_min_or_max, int_shuffle, int_smallest, int_splat, int_store, int_swap_lanes, ivec,
-    n_int_vectors, specialised,
+    n_int_vectors, specialised, wrapping_shift, wrapping_sub,
 )
 from .runtime cimport scratch
 from .sorting cimport index_of, item_of, key_of, sort_items
@@ -174,7 +174,9 @@ cdef inline specialised sort_each(
         low = int_splat(arrays[i].low)
         for k in range(height):
             place = int_lane_numbers() + int_splat(k * INT_LANES)
-            items[k] = (int_load(arrays[i].values + k * INT_LANES) - low) << place_bits
+            items[k] = wrapping_shift(
+                wrapping_sub(int_load(arrays[i].values + k * INT_LANES), low), place_bits
+            )
             items[k] = int_if_greater(int_splat(n), place, items[k] | place, padding)
         run_network(items, height, 1 if height % 3 else 3)
         for k in range(height):

@@ -8,7 +8,7 @@ from libc.string cimport memset
 from ..base.lanes cimport (
     INT_LANES, LANES, int_if_greater, int_lane_numbers, int_load, int_shuffle, int_splat, int_store,
     int_sum, ivec, long_if_greater, long_lane_numbers, long_load_ints, long_splat, long_union,
-    lowest_bit, lvec, minus_one_if_within, specialised,
+    lowest_bit, lvec, minus_one_if_within, specialised, wrapping_mul, wrapping_shift,
 )
 from ..base.runtime cimport scratch
 from ..data.settings cimport (
@@ -95,12 +95,13 @@ cdef inline bint describe_pair(Node* node, int32_t second) noexcept nogil:
 
 cdef inline Py_ssize_t list_tagged_classes(Node* node) noexcept nogil:
     cdef const int32_t* tags = node.rows.tags
-    cdef lvec bits = long_splat(0)
+    cdef lvec ones, bits = long_splat(0)
     cdef Py_ssize_t at = 0, n = 0
     while at < node.rows.n:
-        bits |= long_if_greater(
+        ones = long_if_greater(
             long_splat(node.rows.n - at), long_lane_numbers(), long_splat(1), long_splat(0)
-        ) << (long_load_ints(tags + at) >> COUNT_BITS & long_splat(63))
+        )
+        bits |= wrapping_shift(ones, long_load_ints(tags + at) >> COUNT_BITS & long_splat(63))
         at += LANES
     cdef uint64_t present = long_union(bits)
     while present:
@@ -219,7 +220,9 @@ cdef inline void write_one_word(Node* node, const ClassScratch* work) noexcept n
     cdef int64_t one_row = count_term(&node.layout)
     cdef Py_ssize_t i
     for i in range(node.rows.n):
-        terms[i] = (tags[i] & MAX_COUNT) * (unit_terms[tags[i] >> COUNT_BITS] + 1) + one_row
+        terms[i] = one_row + wrapping_mul(
+            tags[i] & MAX_COUNT, unit_terms[tags[i] >> COUNT_BITS] + 1
+        )
 
 
 cdef inline void write_dense(Node* node, const ClassScratch* work) noexcept nogil:
@@ -235,7 +238,7 @@ cdef inline void write_dense(Node* node, const ClassScratch* work) noexcept nogi
     if targets.tags_hold_classes and layout.n_words == 2 and not layout.counts_rows:
         for i in range(rows.n):
             label, weight = rows.tags[i] >> COUNT_BITS, rows.tags[i] & MAX_COUNT
-            added = weight * work.unit_terms[label]
+            added = wrapping_mul(weight, work.unit_terms[label])
             second = added & -work.word_of[label]
             terms[2 * i], terms[2 * i + 1] = weight + added - second, second
         return
@@ -246,11 +249,11 @@ cdef inline void write_dense(Node* node, const ClassScratch* work) noexcept nogi
         if classes.are_pairs:  # outputs that are pure have no sum, and are not read
             for s in range(1, layout.n_sums + 1):
                 added = weight * (label_at(&targets, rows, i, output_of[s]) == classes.class_of[s])
-                terms[layout.fields[s].word] += added << layout.fields[s].shift
+                terms[layout.fields[s].word] += wrapping_shift(added, layout.fields[s].shift)
         else:
             for output in range(targets.n_outputs):
                 label = label_at(&targets, rows, i, output)
-                terms[work.word_of[label]] += weight * work.unit_terms[label]
+                terms[work.word_of[label]] += wrapping_mul(weight, work.unit_terms[label])
         terms += layout.n_words
 
 
@@ -268,14 +271,14 @@ cdef inline void write_slots(Node* node, const ClassScratch* work) noexcept nogi
     if targets.tags_hold_classes and not layout.counts_rows:
         for i in range(rows.n):
             label = rows.tags[i] >> COUNT_BITS
-            terms[i] = (rows.tags[i] & MAX_COUNT) * of_class.unit_terms[label]
+            terms[i] = wrapping_mul(rows.tags[i] & MAX_COUNT, of_class.unit_terms[label])
             of_class.slots[i] = of_class.word_of[label]
         return
     for i in range(rows.n):
         weight = to_term(layout.fields, weight_at(node, i))
         for output in range(targets.n_outputs):
             label = label_at(&targets, rows, i, output)
-            terms[at] = weight * of_class.unit_terms[label]
+            terms[at] = wrapping_mul(weight, of_class.unit_terms[label])
             of_class.slots[at] = of_class.word_of[label]
             at += 1
         if layout.counts_rows:

@@ -9,7 +9,8 @@ from libc.string cimport memset
 
 from ..base.lanes cimport (
     INT_LANES, count_bits, int_blend, int_load, int_splat, int_store, int_sum, ivec,
-    minus_one_if_equal, minus_one_if_within, sign_bits, specialised,
+    minus_one_if_equal, minus_one_if_within, sign_bits, specialised, wrapping_add, wrapping_mul,
+    wrapping_shift,
 )
 from ..data.settings cimport COUNT_BITS, MAX_COUNT, Rows
 
@@ -75,7 +76,7 @@ cdef inline bint count_two_classes(Counts* counts, Rows rows) noexcept nogil:
         is_first = minus_one_if_equal(tags >> COUNT_BITS, first) & within
         is_other |= ~(is_first | minus_one_if_equal(tags >> COUNT_BITS, last)) & within
         weights = tags & int_splat(MAX_COUNT) & within
-        int_store(terms + at, int_blend(is_first, weights, weights << HALF_BITS))
+        int_store(terms + at, int_blend(is_first, weights, wrapping_shift(weights, HALF_BITS)))
         total += weights
         of_first += weights & is_first
         n_first += count_bits(sign_bits(is_first))
@@ -111,7 +112,7 @@ cdef inline specialised count_class(
         is_member = minus_one_if_equal(tags >> COUNT_BITS, label) & minus_one_if_within(i, rows.n)
         weights = tags & int_splat(MAX_COUNT) & is_member
         total += weights
-        int_store(terms + i, weights << shift)
+        int_store(terms + i, wrapping_shift(weights, shift))
         n_members = count_bits(sign_bits(is_member))
         if n_members < INT_LANES:
             break
@@ -129,10 +130,10 @@ cdef inline bint count_many_classes(Counts* counts, Rows rows) noexcept nogil:
         start = at
         count_class(rows, counts.rows.terms, (number & 1) * HALF_BITS, &at, &weight)
         largest = max(largest, at - start << HALF_BITS | start)
-        word = word + (weight << HALF_BITS) if number & 1 else weight
+        word = wrapping_add(word, wrapping_shift(weight, HALF_BITS)) if number & 1 else weight
         counts.totals[number >> 1], counts.rows.ends[number >> 1] = word, at
         total += weight
-        squares += weight * weight
+        squares = wrapping_add(squares, wrapping_mul(weight, weight))  # only if it is too heavy
         number += 1
     counts.form, counts.n_words = MANY_CLASSES, (number + 1) >> 1
     counts.weight, counts.squares, counts.rows.n = total, squares, rows.n

@@ -9,6 +9,7 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t
 from ..base.lanes cimport (
     dot_halves, float_bits, float_from_bits, float_splat, float_sqrt, fvec, int_blend, int_max,
     int_min, int_splat, ivec, minus_one_if_equal, minus_one_if_less, specialised, to_floats,
+    wrapping_shift,
 )
 from ..data.settings cimport MAX_COUNT
 from .counts cimport HALF_BITS, MANY_CLASSES, TWO_CLASSES, Counts, Form
@@ -45,7 +46,9 @@ cdef inline specialised spread_totals(
     totals.least_weight = int_splat(counts.least_weight)
     totals.most_weight = totals.weight - totals.least_weight
     if form == TWO_CLASSES:  # its dot product with a side's word is that side's contrast
-        totals.of_classes = int_splat(word << HALF_BITS | -(word >> HALF_BITS) & MAX_COUNT)
+        totals.of_classes = int_splat(
+            wrapping_shift(word, HALF_BITS) | -(word >> HALF_BITS) & MAX_COUNT
+        )
     elif form == MANY_CLASSES:  # twice the node's weighted impurity
         totals.of_classes = float_bits(
             float_splat(<float>(2 * (weight * weight - counts.squares)) / weight)

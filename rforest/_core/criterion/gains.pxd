@@ -6,7 +6,7 @@ give it.
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
-from ..base.lanes cimport if_greater, splat, split_exponent, vabs, vec, vmax, vmin
+from ..base.lanes cimport if_greater, splat, split_exponent, vabs, vec, vmax, vmin, wrapping_sub
 from ..data.settings cimport LOGARITHMIC, MAJORITY, QUADRATIC
 from .entropy cimport entropy_gain
 from .node cimport Limits, Node
@@ -45,7 +45,7 @@ cdef inline bint has_one_quadratic_sum(const Node* node) noexcept nogil:
 cdef inline double gain_of_word(const Node* node, int64_t total, int64_t left) noexcept nogil:
     """Return the `quadratic_gain` of one cut through some of the rows of a node of one word."""
     cdef const Field* fields = node.layout.fields
-    cdef int64_t right = total - left
+    cdef int64_t right = wrapping_sub(total, left)
     cdef double left_weight = left & fields[0].mask, right_weight = right & fields[0].mask
     cdef double contrast = (
         value_in(fields + 1, &left) * right_weight - value_in(fields + 1, &right) * left_weight

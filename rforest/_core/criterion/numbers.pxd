@@ -11,7 +11,7 @@ from ..base.floats cimport unit_scale
 from ..base.lanes cimport (
     LANES, bits_of, first_lanes, from_bits, largest, load, long_gather, long_if_greater,
     long_lane_numbers, long_load_ints, long_splat, long_store, long_sum, lvec, n_vectors, smallest,
-    specialised, splat, store, store_in_pairs, vec, vmax, vmin,
+    specialised, splat, store, store_in_pairs, vec, vmax, vmin, wrapping_add, wrapping_shift,
 )
 from ..data.settings cimport (
     ABSOLUTE, EFFECTS, MAX_COUNT, MIXED, QUADRATIC, SWEEP, Rows, Settings, is_on, sweeps_only,
@@ -102,9 +102,9 @@ cdef inline specialised write_one_output(
             first = to_units(weight_field, weight)
         last = to_units(field, weight * ((load(values + at) - origin) * scale))
         if n_words == 1:
-            first += last << field.shift
+            first += wrapping_shift(last, field.shift)
         first = first_lanes(first + one_row, n - at)
-        first_total += first
+        first_total = wrapping_add(first_total, first)
         if n_words == 1:
             long_store(terms + at, first)
         else:

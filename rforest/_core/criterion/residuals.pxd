@@ -9,7 +9,7 @@ from ..base.floats cimport bits_float, float_as_bits
 from ..base.lanes cimport (
     LANES, bit_length, bits_of, float_bits, float_splat, fvec, int_splat, ivec, long_load,
     long_splat, long_store_ints, lvec, minus_one_if_less, n_vectors, specialised, splat, to_floats,
-    vec,
+    vec, wrapping_shift,
 )
 from .gains cimport has_one_quadratic_sum
 from .node cimport Node, least_whole_weight
@@ -67,8 +67,8 @@ cdef inline NarrowLayout write_narrow_terms(
         words = long_load(node.terms.values + i * LANES)
         residuals = (unpack(total, words) - splat(mean) * unpack(weight, words)) * splat(scale)
         long_store_ints(out + i * LANES, (
-            (bits_of(residuals + splat(1.5 * 2.0 ** 52)) << layout.residual_shift) + one_row
-            + (words & long_splat(weight.mask))
+            wrapping_shift(bits_of(residuals + splat(1.5 * 2.0 ** 52)), layout.residual_shift)
+            + one_row + (words & long_splat(weight.mask))
         ))
     return layout
 

@@ -5,7 +5,8 @@ rows if leaves have a least size. Each is a *field* of a word, in a fixed-point 
 chooses. A row's *terms* are the words that it adds. Most nodes need one word.
 
 Adding integers is exact. So no gain depends on the order of the rows, the search or the vector
-width, and `total - left` never cancels.
+width, and `total - left` never cancels. A word's last field may reach its sign bit, so sums and
+differences of words wrap around.
 """
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
@@ -13,7 +14,7 @@ from libc.string cimport memset
 from ..base.floats cimport bits_double, double_bits, power_of_two
 from ..base.lanes cimport (
     LANES, bits_of, from_bits, long_if_greater, long_lane_numbers, long_load, long_splat,
-    long_store, long_sum, lvec, n_vectors, splat, vec,
+    long_store, long_sum, lvec, n_vectors, specialised, splat, vec, wrapping_add, wrapping_shift,
 )
 
 
@@ -70,7 +71,7 @@ cdef inline Field add_field(Layout* layout, int n_bits, int unit_exponent) noexc
 
 cdef inline int64_t to_term(const Field* field, double value) noexcept nogil:
     """Round a value to the field's unit, and put it in place."""
-    return (double_bits(value + field.bias) - double_bits(field.bias)) * (1LL << field.shift)
+    return wrapping_shift(double_bits(value + field.bias) - double_bits(field.bias), field.shift)
 
 
 cdef inline lvec to_units(Field field, vec values) noexcept nogil:
@@ -105,14 +106,18 @@ cdef inline void end_terms(Terms terms, Py_ssize_t n_rows) noexcept nogil:
         memset(terms.values + n_rows * terms.width, 0, N_EMPTY_ROWS * terms.width * sizeof(int64_t))
 
 
+cdef inline specialised add_term(int64_t* word, int64_t term) noexcept nogil:
+    word[0] = wrapping_add(word[0], term)
+
+
 cdef inline void add_row(Terms terms, size_t row, int64_t* words) noexcept nogil:
     cdef size_t j, start = row * terms.width
     if terms.slots:
         for j in range(<size_t>terms.width):
-            words[terms.slots[start + j]] += terms.values[start + j]
+            add_term(words + terms.slots[start + j], terms.values[start + j])
     else:
         for j in range(<size_t>terms.width):
-            words[j] += terms.values[start + j]
+            add_term(words + j, terms.values[start + j])
 
 
 cdef inline void add_up(
@@ -124,7 +129,7 @@ cdef inline void add_up(
     cdef lvec totals = long_splat(0)
     if n_words <= min(2, LANES) and not (places or terms.slots):
         for i in range(n_vectors(n_rows * n_words)):
-            totals += long_load(terms.values + i * LANES)
+            totals = wrapping_add(totals, long_load(terms.values + i * LANES))
         for j in range(n_words):
             words[j] = long_sum(long_if_greater(
                 long_lane_numbers() & long_splat(n_words - 1) ^ long_splat(j), long_splat(0),
@@ -134,18 +139,20 @@ cdef inline void add_up(
         for j in range(n_vectors(n_words)):
             totals = long_splat(0)
             for i in range(n_rows):
-                totals += long_load(
+                totals = wrapping_add(totals, long_load(
                     terms.values + (places[i] if places else i) * n_words + j * LANES
-                )
+                ))
             long_store(words + j * LANES, totals)
     elif n_words <= MAX_COPIED_WORDS and terms.width == 1 and n_rows >= MIN_ROWS_FOR_COPIES:
         # In copies, so that neighbouring rows of one slot do not wait for each other.
         memset(copies, 0, sizeof(copies))
         for i in range(n_rows):
             j = places[i] if places else i
-            copies[terms.slots[j]][i & 3] += terms.values[j]
+            add_term(&copies[terms.slots[j]][i & 3], terms.values[j])
         for j in range(n_words):
-            words[j] = copies[j][0] + copies[j][1] + copies[j][2] + copies[j][3]
+            words[j] = wrapping_add(
+                wrapping_add(copies[j][0], copies[j][1]), wrapping_add(copies[j][2], copies[j][3])
+            )
     else:
         memset(words, 0, n_words * sizeof(int64_t))
         for i in range(n_rows):

@@ -1,7 +1,7 @@
 """Grow a whole tiny subtree (see search/row_sets.pxd), and put its rows in order once."""
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from ..base.lanes cimport count_bits, lowest_bit, specialised
+from ..base.lanes cimport count_bits, lowest_bit, specialised, wrapping_sub
 from ..search.row_sets cimport MAX_TINY_ROWS, Members, take_place
 from ..split.tiny cimport LEAF, SPLIT, UNDECIDED, Outcome, split_members
 from ..split.tiny_subtree cimport follow_split, start_subtree
@@ -62,7 +62,8 @@ cdef inline Outcome split_tiny_node(
         link_split(growth, node, growth.next_split - 1)
         return SPLIT
     cdef TinyNode* right = add_node(
-        queues, right_bits, members.narrow_total - left.narrow_total, members.total - left.total
+        queues, right_bits, members.narrow_total - left.narrow_total,
+        wrapping_sub(members.total, left.total),
     )
     make_split(
         growth, node, growth.next_split - 1,

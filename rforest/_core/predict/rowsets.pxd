@@ -15,7 +15,7 @@ from libc.string cimport memset
 from ..base.floats cimport INFINITE_FLOAT_KEY
 from ..base.lanes cimport (
     INT_LANES, int_blend, int_gather, int_load, int_permute, int_splat, int_store, ivec, lowest_bit,
-    minus_one_if_less, specialised,
+    minus_one_if_less, specialised, wrapping_shift,
 )
 from ..base.runtime cimport expect
 from .cells cimport Cells, signed_keys, sizes_of
@@ -264,7 +264,7 @@ cdef inline void transpose(ivec* planes) noexcept nogil:
                 differing = planes[plane] >> distance ^ planes[plane + distance]
                 differing &= int_splat(masks[layer])
                 planes[plane + distance] ^= differing
-                planes[plane] ^= differing << distance
+                planes[plane] ^= wrapping_shift(differing, distance)
 
 
 cdef inline void number_exits(

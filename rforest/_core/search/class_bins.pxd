@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t, uint32_t, uint8_t
 
 from ..base.lanes cimport (
     INT_LANES, PADDING, dot_halves, int_lane_numbers, int_last, int_load, int_running_sums,
-    int_splat, int_store, ivec, minus_one_if_less, n_int_vectors, specialised,
+    int_splat, int_store, ivec, minus_one_if_less, n_int_vectors, specialised, wrapping_add,
 )
 from ..base.runtime cimport scratch
 from ..criterion.counts cimport MANY_CLASSES, MAX_COUNTED_WORDS, Counts, words_of
@@ -151,8 +151,8 @@ cdef inline specialised take_cells(
     inside[0] = int_load(cells)
     int_store(cells, int_splat(0))
     cdef ivec added = int_running_sums(inside[0])
-    left[0] = before[0] + added
-    before[0] += int_last(added)
+    left[0] = wrapping_add(before[0], added)
+    before[0] = wrapping_add(before[0], int_last(added))
 
 
 cdef inline specialised list_edges(ClassBins* bins, Counting job) noexcept nogil:
@@ -169,7 +169,7 @@ cdef inline specialised list_edges(ClassBins* bins, Counting job) noexcept nogil
     cdef ivec* before = <ivec*>bins.carries if job.form == MANY_CLASSES else in_registers
     cdef Sides sides
     for word in range(n_words):
-        before[word] = int_splat(job.rows.below[word] + counts.totals[word])
+        before[word] = int_splat(wrapping_add(job.rows.below[word], counts.totals[word]))
     while at < length:
         sides.weight = sides.left = sides.right = squares = filled = int_splat(0)
         for word in range(n_words):

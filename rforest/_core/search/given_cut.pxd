@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t, int64_t
 
 from ..base.lanes cimport (
     LANES, add_unless_greater, long_lane_numbers, long_load, long_load_ints, long_shuffle,
-    long_splat, long_store, long_sum, lvec, n_vectors,
+    long_splat, long_store, long_sum, lvec, n_vectors, wrapping_add, wrapping_sub,
 )
 from ..base.picks cimport find_within
 from ..criterion.sums cimport add_up
@@ -46,7 +46,7 @@ cdef inline void two_words_up_to(
     long_store(sums + LANES, second)
     words[0] = words[1] = 0
     for i in range(2 * LANES):
-        words[i % 2] += sums[i]
+        words[i % 2] = wrapping_add(words[i % 2], sums[i])
 
 
 cdef inline void words_up_to(
@@ -63,7 +63,7 @@ cdef inline void words_up_to(
         return
     add_up(order.terms, places, n_right, n_words, words)
     for j in range(n_words):
-        words[j] = scorer.node.total_words[j] - words[j]
+        words[j] = wrapping_sub(scorer.node.total_words[j], words[j])
 
 
 cdef inline void list_given_cut(

@@ -5,8 +5,9 @@ from libc.string cimport memset
 from ..base.lanes cimport (
     LANES, add_words, int_lane_numbers, int_store, long_gather, long_lane_numbers, long_last,
     long_load, long_shuffle, long_splat, long_store, lvec, n_vectors, running_sums, specialised,
+    wrapping_add, wrapping_sub,
 )
-from ..criterion.sums cimport Terms
+from ..criterion.sums cimport Terms, add_term
 from .cuts cimport CutList, Order
 
 
@@ -29,7 +30,7 @@ cdef struct Histogram:
 
 
 cdef inline int64_t* bin_of(const Histogram* bins, int32_t key) noexcept nogil:
-    return bins.words + (<uint32_t>(key - bins.low) >> bins.shift) * bins.width
+    return bins.words + (<uint32_t>wrapping_sub(key, bins.low) >> bins.shift) * bins.width
 
 
 cdef inline specialised add_to_bin(
@@ -38,7 +39,7 @@ cdef inline specialised add_to_bin(
     cdef size_t j, start = row * terms.width
     if has_slots:
         for j in range(<size_t>terms.width):
-            words[terms.slots[start + j]] += terms.values[start + j]
+            add_term(words + terms.slots[start + j], terms.values[start + j])
     else:
         add_words(words, terms.values + start, terms.width)
 
@@ -107,7 +108,7 @@ cdef inline specialised merge_copies(
         at = words + vector * LANES
         total = long_load(at)
         for copy in range(1, n_copies):
-            total += long_load(at + copy * stride)
+            total = wrapping_add(total, long_load(at + copy * stride))
             long_store(at + copy * stride, long_splat(0))
         long_store(at, total)
 
@@ -131,8 +132,8 @@ cdef inline specialised accumulate(
         else:
             added = long_gather(words + j, width * sizeof(int64_t), lanes, LANES)
         added = running_sums(added)
-        long_store(out + vector * LANES, before + added)
-        before += long_last(added)
+        long_store(out + vector * LANES, wrapping_add(before, added))
+        before = wrapping_add(before, long_last(added))
         words += LANES * width
 
 

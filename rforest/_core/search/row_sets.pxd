@@ -9,7 +9,7 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint8_t
 from ..base.lanes cimport (
     INT_LANES, PADDING, count_bits, greater_bits, int_if_greater, int_largest, int_load, int_max,
     int_min, int_splat, int_store, ivec, lowest_bit, minus_one_if_equal, minus_one_if_less,
-    n_int_vectors, sign_bits, specialised,
+    n_int_vectors, sign_bits, specialised, wrapping_add,
 )
 from ..criterion.gains cimport ILLEGAL, gain_of_word
 from ..criterion.node cimport Node
@@ -255,7 +255,7 @@ cdef inline void keep_exact_best(
     cdef double gain, highest = ILLEGAL
     cdef uint32_t bits, left_set
     cdef int64_t left
-    cdef size_t at, place, order, n = orders.n
+    cdef size_t at, place, member, order, n = orders.n
     for order in range(n):
         gains[order], bits = ILLEGAL, cuts * (orders.best[order] >= orders.bar)
         while bits:
@@ -265,7 +265,8 @@ cdef inline void keep_exact_best(
                 continue
             left_set = orders.left_sets[at] & members.bits
             while left_set:
-                left += orders.root.terms.values[take_place(&left_set)]
+                member = take_place(&left_set)
+                left = wrapping_add(left, orders.root.terms.values[member])
             gain = gain_of_word(orders.root, members.total, left)
             if gain > gains[order] or (
                 gain == gains[order] and orders.keys[at] < orders.keys[best_cell(orders, order)]

@@ -7,7 +7,7 @@ from libc.stdint cimport int32_t, int64_t
 from ..base.lanes cimport (
     INT_LANES, PADDING, greater_bits, int_gather, int_lane_numbers, int_largest, int_last, int_load,
     int_max, int_running_sums, int_splat, int_store, ivec, lowest_bit, minus_one_if_less,
-    n_int_vectors,
+    n_int_vectors, wrapping_add,
 )
 from ..criterion.node cimport Node
 from ..criterion.residuals cimport (
@@ -107,7 +107,7 @@ cdef inline void list_finalists(
             last = at + lowest_bit(reach)
             reach &= reach - 1
             while i <= last:
-                total += scanner.terms[order.items[i] & MAX_KEPT_ROWS - 1]
+                total = wrapping_add(total, scanner.terms[order.items[i] & MAX_KEPT_ROWS - 1])
                 i += 1
             left = total  # a pointer to `total` would keep it out of a register
             make_room(scorer, 1, 0)

@@ -3,7 +3,8 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from ..base.lanes cimport (
     INT_LANES, LANES, long_gather, long_if_greater, long_last, long_load, long_load_ints,
-    long_look_up, long_splat, long_store, lvec, running_sums, specialised,
+    long_look_up, long_splat, long_store, lvec, running_sums, specialised, wrapping_add,
+    wrapping_sub,
 )
 from ..base.network cimport Grid, Keys, grid_height, sort_into_grids
 from ..criterion.sums cimport Terms
@@ -37,7 +38,7 @@ cdef inline specialised add_along_grids(
     cdef const int32_t* keys = grid.keys
     cdef const int32_t* places = grid.places
     cdef Py_ssize_t i, group, row, at, size = height * INT_LANES
-    cdef lvec key, down_lane, lane_ends, before, earlier_groups, first_id
+    cdef lvec key, added, down_lane, lane_ends, before, earlier_groups, first_id
     for i in range(batch.n):
         earlier_groups = long_splat(0)
         first_id = long_splat(batch.first_ids[i] + batch.keys[i].low)
@@ -46,19 +47,20 @@ cdef inline specialised add_along_grids(
             for row in range(height):
                 at = row * INT_LANES + group * LANES
                 if width == 1:
-                    down_lane += long_look_up(terms, size, places + at, -1)
+                    added = long_look_up(terms, size, places + at, -1)
                 else:
-                    down_lane += long_gather(terms, width * sizeof(int64_t), places + at, LANES)
+                    added = long_gather(terms, width * sizeof(int64_t), places + at, LANES)
+                down_lane = wrapping_add(down_lane, added)
                 long_store(out + i * size + at, down_lane)
-            lane_ends = running_sums(down_lane) + earlier_groups
-            before = lane_ends - down_lane
+            lane_ends = wrapping_add(running_sums(down_lane), earlier_groups)
+            before = wrapping_sub(lane_ends, down_lane)
             earlier_groups = long_last(lane_ends)
             for row in range(height):
                 at = row * INT_LANES + group * LANES
                 key = long_load_ints(keys + at)
                 long_store(out + i * size + at, long_if_greater(
                     long_load_ints(keys + at + INT_LANES), key,
-                    long_load(out + i * size + at) + before, long_splat(0),
+                    wrapping_add(long_load(out + i * size + at), before), long_splat(0),
                 ))
                 if ids:
                     long_store(ids + i * size + at, key + first_id)

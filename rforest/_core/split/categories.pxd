@@ -13,7 +13,7 @@ from ..base.random cimport next_random
 from ..base.runtime cimport scratch
 from ..base.sorting cimport index_of, item_of, sort_by_value
 from ..criterion.node cimport Node, most_words, weight_at
-from ..criterion.sums cimport Terms, add_row, end_terms, value_in
+from ..criterion.sums cimport Terms, add_row, add_term, end_terms, value_in
 from ..data.settings cimport label_at
 from ..search.cuts cimport Order
 
@@ -89,18 +89,17 @@ cdef inline void merge_in_copies(const Order* order, Py_ssize_t n, int64_t* merg
     """Add up terms of one word. In copies, neighbouring rows do not wait for each other."""
     cdef const int32_t* numbers = order.keys.values
     cdef const int64_t* terms = order.terms.values
-    cdef Py_ssize_t i, copy, n_rows = order.keys.n
+    cdef Py_ssize_t i, copy, row, n_rows = order.keys.n
     memset(merged, 0, MAX_MERGED_WORDS * n * sizeof(int64_t))
     for i in range(n_rows // MAX_MERGED_WORDS):
         for copy in range(MAX_MERGED_WORDS):
-            merged[copy * n + numbers[i * MAX_MERGED_WORDS + copy]] += (
-                terms[i * MAX_MERGED_WORDS + copy]
-            )
+            row = i * MAX_MERGED_WORDS + copy
+            add_term(merged + copy * n + numbers[row], terms[row])
     for i in range(n_rows - n_rows % MAX_MERGED_WORDS, n_rows):
-        merged[numbers[i]] += terms[i]
+        add_term(merged + numbers[i], terms[i])
     for copy in range(1, MAX_MERGED_WORDS):
         for i in range(n):
-            merged[i] += merged[copy * n + i]
+            add_term(merged + i, merged[copy * n + i])
 
 
 cdef inline void merge_by_level(Categories* categories, Order* order) noexcept nogil:

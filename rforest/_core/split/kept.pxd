@@ -9,7 +9,7 @@ from libc.string cimport memset
 
 from ..base.lanes cimport (
     INT_LANES, count_bits, int_load, int_pack, int_permute, int_splat, int_store, ivec,
-    minus_one_if_within, sign_bits,
+    minus_one_if_within, sign_bits, wrapping_shift,
 )
 from ..base.network cimport Grid, Keys, sort_into_grids
 from ..base.runtime cimport scratch
@@ -61,11 +61,13 @@ cdef inline void add_segment(KeptOrders* kept, Grid* grid, const Keys* keys) noe
     """Sort the keys, and write the grid's lanes one after another. The last ones overrun."""
     cdef int32_t* items = kept.items + kept.n_segments * keys.n
     cdef int32_t line[INT_LANES]
+    cdef ivec keys_in_row
     sort_into_grids(grid, keys, 1)
     cdef Py_ssize_t row, lane, height = grid.height
     for row in range(height):
+        keys_in_row = int_load(grid.keys + row * INT_LANES) + int_splat(keys.low)
         int_store(line, (
-            int_load(grid.keys + row * INT_LANES) + int_splat(keys.low) << KEPT_PLACE_BITS
+            wrapping_shift(keys_in_row, KEPT_PLACE_BITS)
             | int_load(grid.places + row * INT_LANES) & int_splat(MAX_KEPT_ROWS - 1)
         ))
         for lane in range(INT_LANES):
@@ -124,7 +126,7 @@ cdef inline void partition_orders(
         item = int_load(items + at)
         place = item & int_splat(MAX_KEPT_ROWS - 1)
         sides = int_permute(<int32_t*>right_places, MAX_KEPT_ROWS >> 5, place >> 5)
-        goes_right = sign_bits(sides << (place & int_splat(31)))
+        goes_right = sign_bits(wrapping_shift(sides, place & int_splat(31)))
         if at + INT_LANES > n_items:  # what follows goes right, and so stays where it is
             goes_right |= sign_bits(~minus_one_if_within(at, n_items))
         int_store(items + at - n_right, int_pack(item, goes_right ^ (1 << INT_LANES) - 1))

@@ -4,7 +4,7 @@ from libc.stdint cimport INT32_MAX, int32_t, uint32_t
 from ..base.lanes cimport (
     INT_LANES, count_bits, greater_bits, int_blend, int_largest, int_load, int_max, int_min,
     int_pack, int_partition, int_smallest, int_splat, int_store, ivec, minus_one_if_less,
-    minus_one_if_within, sign_bits, specialised,
+    minus_one_if_within, sign_bits, specialised, wrapping_add, wrapping_sub,
 )
 from ..base.network cimport Keys
 from ..base.runtime cimport scratch
@@ -26,15 +26,15 @@ cdef inline Gap find_gap(Keys keys, int32_t last_key) noexcept nogil:
     """Rotate the integers, so that the key above the cut is lowest and that below it highest."""
     cdef int32_t turn = <int32_t>(<uint32_t>INT32_MAX - <uint32_t>last_key)
     cdef Py_ssize_t at = (keys.n - 1) // INT_LANES * INT_LANES
-    cdef ivec turned = int_splat(turn) + int_blend(
+    cdef ivec turned = wrapping_add(int_splat(turn), int_blend(
         minus_one_if_within(at, keys.n), int_load(keys.values + at), int_splat(keys.values[0])
-    )
+    ))
     cdef ivec below = turned, above = turned
     while at:
         at -= INT_LANES
-        turned = int_load(keys.values + at) + int_splat(turn)
+        turned = wrapping_add(int_load(keys.values + at), int_splat(turn))
         below, above = int_max(below, turned), int_min(above, turned)
-    return Gap(int_largest(below) - turn, int_smallest(above) - turn)
+    return Gap(wrapping_sub(int_largest(below), turn), wrapping_sub(int_smallest(above), turn))
 
 
 cdef inline specialised send_vector(

@@ -6,8 +6,8 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memset
 
 from ..base.lanes cimport (
-    INT_LANES, count_bits, int_gather, int_lane_numbers, int_pack, int_splat, int_store,
-    ivec, minus_one_if_within, prefetch, sign_bits, specialised,
+    INT_LANES, count_bits, int_gather, int_lane_numbers, int_pack, int_splat, int_store, ivec,
+    minus_one_if_within, prefetch, sign_bits, specialised, wrapping_sub,
 )
 from ..base.network cimport Keys, find_range
 from ..base.runtime cimport scratch
@@ -202,14 +202,14 @@ cdef inline void add_zeros(SparseReader* reader, const Node* node, Order* order)
     add_up(node.terms, reader.places, n, n_words, reader.words)
     if not terms.slots:
         for j in range(n_words):
-            terms.values[n * n_words + j] = node.total_words[j] - reader.words[j]
+            terms.values[n * n_words + j] = wrapping_sub(node.total_words[j], reader.words[j])
         order.keys.n += 1
         return
     memset(terms.values + n * terms.width, 0, n_words * terms.width * sizeof(int64_t))
     memset(terms.slots + n * terms.width, 0, n_words * terms.width * sizeof(int32_t))
     for j in range(n_words):
         at = (n + j) * terms.width
-        terms.values[at] = node.total_words[j] - reader.words[j]
+        terms.values[at] = wrapping_sub(node.total_words[j], reader.words[j])
         terms.slots[at] = j
         order.keys.values[n + j] = order.keys.values[n]
     order.keys.n += n_words

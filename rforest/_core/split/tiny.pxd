@@ -2,7 +2,9 @@
 from libc.math cimport NAN, isnan
 from libc.stdint cimport INT32_MAX, INT64_MAX, INT64_MIN, int32_t, int64_t, uint32_t, uint64_t
 
-from ..base.lanes cimport INT_LANES, count_bits, int_load, int_store, ivec, n_int_vectors
+from ..base.lanes cimport (
+    INT_LANES, count_bits, int_load, int_store, ivec, n_int_vectors, wrapping_sub,
+)
 from ..criterion.gains cimport ILLEGAL, gain_of_word
 from ..criterion.node cimport Node, feature_seed
 from ..data.settings cimport TINY, Settings
@@ -166,7 +168,7 @@ cdef inline double write_split(
     while right:
         place = take_place(&right)
         above = min(above, item_at(keys, place))
-        total -= terms[place]
+        total = wrapping_sub(total, terms[place])
     left[0] = Members(left_bits, orders.lefts[cell], total)
     split.feature, split.has_missing = orders.features[order], False
     split.children[0] = split.children[1] = 0
