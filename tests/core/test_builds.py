@@ -1,5 +1,6 @@
 """Every instruction-set build grows and predicts the same bits."""
 
+import platform
 import sys
 from pathlib import Path
 
@@ -96,6 +97,26 @@ def test_the_other_builds_pass_the_oracle(build):
     search = Path(__file__).with_name("test_search.py")
     printed = run([sys.executable, "-P", "-m", "pytest", "-q", search], RFOREST_BUILD=build)
     assert " passed" in printed
+
+
+@pytest.mark.skipif("avx512" not in rforest.available_builds(), reason="needs AVX-512")
+@pytest.mark.parametrize(
+    ("system", "release", "is_safe"),
+    [
+        ("darwin", "19.6.0", False),
+        ("darwin", "21.2.0", False),
+        ("darwin", "21.3.0", True),
+        ("darwin", "22.1.0", True),
+        ("linux", "6.1.0-18-amd64", True),
+    ],
+)
+def test_old_macos_gets_no_avx512(monkeypatch, system, release, is_safe):
+    builds = rforest.available_builds()
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", system)
+        patch.setattr(platform, "release", lambda: release)
+        found = rforest.available_builds()
+    assert found == (builds if is_safe else builds[:-1])
 
 
 def test_an_unknown_build_is_refused():

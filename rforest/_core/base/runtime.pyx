@@ -1,5 +1,7 @@
 """The parts of runtime.pxd that are compiled once, and the builds that this processor can run."""
 import mmap
+import platform
+import sys
 
 import numpy as np
 
@@ -21,9 +23,18 @@ cdef extern from "builds.h":  # meson.build writes it
 cdef size_t LEAST_MAPPED_BYTES = 1 << 22  # threads queue for each call of mmap, so there are few
 
 
+cdef bint corrupts_mask_registers():
+    """macOS before 12.2, or Darwin 21.3, does not always restore AVX-512's masks after a signal.
+
+    The kernel is asked, since a Python that was built with an old SDK reports macOS 10.16.
+    """
+    return sys.platform == "darwin" and [int(n) for n in platform.release().split(".")] < [21, 3]
+
+
 def available_builds():
     """Return the builds that this installation can run here, fastest last."""
-    runs = {"baseline": True, "avx2": RUNS_AVX2, "avx512": RUNS_AVX512}
+    runs_avx512 = RUNS_AVX512 and not corrupts_mask_registers()
+    runs = {"baseline": True, "avx2": RUNS_AVX2, "avx512": runs_avx512}
     return [name for name in runs if runs[name] and name in COMPILED_BUILDS.decode().split()]
 
 
