@@ -83,6 +83,10 @@ class HeldOutMargins(HeldOut):
     forest: FittedForest
     margins: Estimates
 
+    def __post_init__(self) -> None:
+        reducer = self.forest.reducer.with_mean_of(self.margins)
+        self.forest = self.forest.with_rules(self.forest.outcome, reducer)
+
     @cached_property
     def estimates(self) -> Estimates:
         return self.margins

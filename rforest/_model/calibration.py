@@ -56,7 +56,7 @@ class Calibrated(Aggregation, name="calibrated"):
         ]
         return replace(
             self, learnt_for=self.aggregation, n_classes=targets.n_classes, curves=curves
-        )
+        ).with_mean_of(estimates)
 
     def link(self, values: Array) -> Array:
         """Return probabilities, which sum to one for each output."""

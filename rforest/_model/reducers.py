@@ -2,13 +2,13 @@
 
 import copy
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, ClassVar, Self, TypeAlias, cast
 
 import numpy as np
 
 from .._forest.predict.ensemble import Ensemble, Reduction
-from .._forest.stored import Stored, is_number
+from .._forest.stored import Stored, is_number, require
 from .._forest.tree import Shape
 from .._forest.types import Array, Matrix
 
@@ -42,6 +42,8 @@ class Reducer(Stored):
     threshold: float | None = field(default=None, kw_only=True)
     #: Whether the link and the threshold were learnt from other rows than the training rows.
     is_recalibrated: bool = field(default=False, kw_only=True)
+    #: The held-out rows' mean probability of the second of two classes, if a link gives it.
+    mean_probability: float | None = field(default=None, kw_only=True)
 
     @property
     def name(self) -> str:
@@ -94,6 +96,15 @@ class Reducer(Stored):
         """Return the reducer whose link is learnt from the rows' out-of-bag values."""
         return self
 
+    def with_mean_of(self, estimates: "Estimates") -> Self:
+        """Return the reducer that knows the `mean_probability` of these rows."""
+        if estimates.targets.n_classes != (2,):
+            return self
+        known = estimates.known
+        weights = None if estimates.weights is None else estimates.weights[known]
+        mean = np.average(self.link(estimates.values[known])[:, 1], weights=weights)
+        return replace(self, mean_probability=float(mean))
+
     def link_for_training_rows(self, estimates: "Estimates") -> Callable[[Array], Array]:
         """Return a link that does not flatter the rows from which it was learnt."""
         return self.link
@@ -108,6 +119,10 @@ class Reducer(Stored):
         if given is None or is_number(given):  # a rule needs rows, so it waits for the next fit
             vars(other)["threshold"] = given if given is None else float(cast(float, given))
         return other
+
+    def check(self) -> None:
+        mean = self.mean_probability
+        require(mean is None or (is_number(mean) and 0 <= mean <= 1), "a mean probability is wrong")
 
     def check_for(self, shape: Shape) -> None:
         """Raise ValueError unless this reducer, as it was loaded, suits trees of this shape."""

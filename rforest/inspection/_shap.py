@@ -61,9 +61,9 @@ def shap_values(
     output : {"prediction", "probability", "mean"}
         Medians, quantiles and calibrated probabilities are not sums over the trees, and
         "prediction" refuses them. "probability" is for two classes: it rescales each row's
-        values, so that they add up to `predict_proba` of a calibrated or boosted model too. They
-        keep their signs, but are no longer exact SHAP values. "mean" explains the plain mean of
-        the trees, whatever the model predicts.
+        values, so that they add up to `predict_proba` of a calibrated or boosted model too, from
+        the mean probability. They are then no longer exact SHAP values. "mean" explains the plain
+        mean of the trees, whatever the model predicts.
 
     Returns
     -------
@@ -87,8 +87,11 @@ def shap_values(
         values = shapley.values(matrix, threads_of(model, n_rows), advance)
     base_values = np.tile(shapley.base_values, (n_rows, 1))
     if output == "probability" and forest.reducer.name not in SUMS:
-        sums = mean.predict(matrix, threads_of(model, n_rows))
-        values, base_values = as_probabilities(forest.reducer.link, values, base_values, sums)
+        sums, link = mean.predict(matrix, threads_of(model, n_rows)), forest.reducer.link
+        usual = forest.reducer.mean_probability
+        if stand_ins is not None:
+            usual = link(mean.predict(stand_ins, 1))[:, 1].mean()
+        values, base_values = as_probabilities(link, values, base_values, sums, usual)
     elif mean.shape.n_outputs == 1 and not mean.shape.n_classes:
         values, base_values = values[..., 0], base_values[:, 0]
     return ShapValues(
@@ -133,7 +136,7 @@ def _as_shown(X: TableLike, matrix: Matrix, schema: Schema) -> Matrix:
     if schema.is_numeric:
         return matrix
     table = as_table(X, schema.names)
-    shown = np.empty(table.shape, object)
+    shown, matrix = np.empty(table.shape, object), schema.encode(table)  # before any `prepare`
     for column in range(schema.n_columns):
         kind = schema.kind_of(column)
         if isinstance(kind, Numbers):

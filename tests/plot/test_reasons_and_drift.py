@@ -62,3 +62,10 @@ def test_weekdays_run_along_the_bottom(fitted):
     assert ax.get_xlabel() == "day (weekday)"
     both = partial_dependence(*fitted, ["town", "day"], by="weekday")
     assert labels(rforest.plot.partial_dependence(both)) == ["Ayr", "Bath"]
+
+
+def test_an_isolation_forest_shows_the_date_that_was_given():
+    X = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=50)})
+    later = X + pd.Timedelta(days=60)
+    result = shap_values(rforest.IsolationForest(n_estimators=3).fit(X), later)
+    assert labels(rforest.plot.waterfall(result)) == ["day = 2024-03-01"]
