@@ -73,21 +73,24 @@ def fit_forest(
     rounds = plan_rounds(bags, len(data.partitions), plan)
     with progress(len(seeds), "Growing", "tree", verbose) as advance:
         trees = of_one_width(grow_rounds(data.partitions, rounds, plan, advance))
-    forest = FittedForest(data.schema, data.outcome, spec.reducer, [], [], [], _summarize(data))
+    summary = _summarize(data, bags[0].n_weighted)
+    forest = FittedForest(data.schema, data.outcome, spec.reducer, [], [], [], summary)
     forest = forest.with_trees(trees, [Bag(None, seed) for seed in seeds])
     return HeldOutPartitions(forest, data.partitions, rounds, plan).learnt()
 
 
-def _summarize(data: Dataset) -> TableSummary:
-    """Summarize a random sample of the rows, or all of a small table."""
+def _summarize(data: Dataset, n_weighted: int) -> TableSummary | None:
+    """Summarize a random sample of the rows with weight, or all of a small table."""
     n_rows = max(_SUMMARIZED_CELLS // data.schema.n_features, _FEWEST_SUMMARIZED_ROWS)
-    X = Rows.join(compute_each(_sample, data.partitions, n_rows / data.n_rows)).matrix
+    X = Rows.join(compute_each(_sample, data.partitions, n_rows / n_weighted)).matrix
     return TableSummary.of(data.schema, X, rank_table(X, data.schema.n_categories, 1).quantiles)
 
 
 def _sample(partition: Partition, share: float) -> Rows:
     chances = np.random.default_rng(partition.number).random(len(partition.rows))
-    return partition.rows.take(np.flatnonzero(chances < share))
+    return partition.rows.take(
+        np.flatnonzero((chances < share) & (partition.rows.all_weights(None) != 0))
+    )
 
 
 def _choose_encodings(data: Dataset, bag: PartitionedBag) -> EncodingPlan:

@@ -127,7 +127,10 @@ def fit_forest(
     earlier: FittedForest | None = None,
     table: RankedTable | None = None,
 ) -> OutOfBag:
-    """Add a tree for each seed to an earlier forest, or to none. The result has the `forest`."""
+    """Add a tree for each seed to an earlier forest, or to none. The result has the `forest`.
+
+    Forests that share a `table` get no summary of it.
+    """
     n_threads = count_threads(n_jobs)
     plan: ForestPlan | None = None
     rows: Array | slice = slice(None)
@@ -139,9 +142,19 @@ def fit_forest(
         plan = plan_forest(spec, data, n_threads, table)
         sampling = plan.sampling
     trees = of_one_width(grow_trees(plan, seeds, n_jobs, verbose)) if plan else []
-    forest = start_forest(spec, data, plan.table if plan else None, earlier, rows)
+    forest = start_forest(spec, data, plan.table if plan and table is None else None, earlier, rows)
     forest = forest.with_trees(trees, [Bag(sampling, seed) for seed in seeds])
     return OutOfBag(forest, data, {sampling.fingerprint}, n_threads).learnt()
+
+
+def summarize(
+    data: TrainingData, table: RankedTable, rows: Array | slice = slice(None)
+) -> TableSummary | None:
+    """The `rows` have been ranked as `table`. Those without weight are left out."""
+    if data.weights is not None and not data.weights[rows].all():
+        rows = np.arange(data.n_rows)[rows][data.weights[rows] != 0]
+        table = data.table_of_rows(rows, data.n_threads)
+    return TableSummary.of(data.schema, data.features, table.quantiles, data.groups, rows)
 
 
 def start_forest(
@@ -157,7 +170,7 @@ def start_forest(
     """
     summary = earlier.summary if earlier and earlier.schema == data.schema else None
     if table is not None:
-        summary = TableSummary.of(data.schema, data.features, table.quantiles, data.groups, rows)
+        summary = summarize(data, table, rows)
     forest = FittedForest(data.schema, data.outcome, spec.reducer, [], [], [], summary)
     if earlier is None:
         return forest

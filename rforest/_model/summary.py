@@ -5,11 +5,15 @@ from functools import partial
 
 import numpy as np
 
+from .._forest.grow.categories import lie_in_one_unit
 from .._forest.grow.table import Quantiles
-from .._forest.stored import Stored, is_count, is_number, require
+from .._forest.stored import Stored, is_array, is_count, is_number, require
 from .._forest.types import MAX_ROWS, Array, Matrix
 from .._input.kinds import Categories, Identifiers, Ordered
 from .._input.schema import Schema
+
+#: The quantiles of fewer rows would be much of the table itself, and of three rows all of it.
+FEWEST_ROWS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +29,8 @@ class TableSummary(Stored, name="table summary"):
     counts: Array
     #: The rows of each level but None, for one of the `counted_levels` after another.
     level_counts: Array
+    #: With groups: for the same levels, 1 if one group has all their rows.
+    lone_levels: Array | None = None
 
     @classmethod
     def of(
@@ -34,33 +40,39 @@ class TableSummary(Stored, name="table summary"):
         quantiles: Quantiles,
         groups: Array | None = None,
         rows: Array | slice = slice(None),
-    ) -> "TableSummary":
+    ) -> "TableSummary | None":
         """Summarize some rows of X, whose ranking has found the `quantiles`."""
         n_rows = X.shape[0] if isinstance(rows, slice) else len(rows)
+        if n_rows < FEWEST_ROWS:
+            return None
         narrow = np.min_scalar_type(n_rows)
         own = slice(quantiles.features.searchsorted(np.int32(schema.n_columns)))
-        by_level = [_count_levels(kind, X[rows, at]) for at, kind in counted_levels(schema).items()]
-        sizes = None if groups is None else np.bincount(groups[rows])
+        kinds = counted_levels(schema).items()
+        by_level = [_count_levels(kind, X[rows, at]) for at, kind in kinds]
+        group_size, lone = 1.0, []
+        if groups is not None:
+            group_size = float((np.bincount(groups[rows]) ** 2).sum() / n_rows)
+            lone = [_find_lone_levels(kind, X[rows, at], groups[rows]) for at, kind in kinds]
         return cls(
             n_rows=n_rows,
-            group_size=1.0 if sizes is None else float((sizes * sizes).sum() / n_rows),
+            group_size=group_size,
             columns=quantiles.features[own],
             quantiles=quantiles.values[own],
             counts=quantiles.counts[own].astype(narrow),
             level_counts=np.concatenate(by_level or [np.zeros(0)]).astype(narrow),
+            lone_levels=np.concatenate(lone).astype(np.uint8) if lone else None,
         )
 
     def by_level(self, schema: Schema) -> dict[int, Array]:
-        """Return each category's part of the `level_counts`."""
+        """Return each category's `level_counts`, and below them those of its lone levels alone."""
         kinds = counted_levels(schema)
         ends = np.cumsum(
             [len(kind.levels) - (None in kind.levels) for kind in kinds.values()], dtype=int
         )
-        *parts, rest = np.split(self.level_counts.astype(np.int64), ends)
-        require(
-            not len(rest) and ends.max(initial=0) == len(self.level_counts),
-            "levels and their counts disagree",
-        )
+        counts = self.level_counts.astype(np.int64)
+        require(ends.max(initial=0) == len(counts), "levels and their counts disagree")
+        are_lone = counts == 1 if self.lone_levels is None else self.lone_levels > 0
+        parts = np.split(np.stack([counts, counts * are_lone]), ends, axis=1)[:-1]
         return dict(zip(kinds, parts, strict=True))
 
     def check(self) -> None:
@@ -74,11 +86,14 @@ class TableSummary(Stored, name="table summary"):
         )
         fits(self.quantiles.shape == self.counts.shape and len(self.counts) == len(self.columns))
         fits(self.counts.shape[1] and (self.counts <= self.n_rows).all())
+        fits((self.level_counts <= self.n_rows).all())
+        fits(not any((one[:, 1:] < one[:, :-1]).any() for one in (self.quantiles, self.counts)))
+        fits(self.lone_levels is None or is_array(self.lone_levels, "u", len(self.level_counts)))
 
     def check_for(self, schema: Schema) -> None:
         steps = np.diff(self.columns, prepend=-1, append=schema.n_columns)
         require((steps > 0).all(), "the summary is of other columns")
-        totals = [counts.sum() for counts in self.by_level(schema).values()]
+        totals = [counts.sum() for counts, _ in self.by_level(schema).values()]
         require(max(totals, default=0) <= self.n_rows, "levels have more rows than the table")
 
 
@@ -97,3 +112,13 @@ def _count_levels(kind: Categories, numbers: Array) -> Array:
         numbers = numbers[~np.isnan(numbers)]
     counts = np.bincount(numbers.astype(np.intp), minlength=len(kind.levels))
     return np.delete(counts, kind.levels.index(None)) if None in kind.levels else counts
+
+
+def _find_lone_levels(kind: Categories, numbers: Array, groups: Array) -> Array:
+    """Sorted by their numbers, the rows of the counted levels follow each other."""
+    counts, order = _count_levels(kind, numbers), numbers.argsort()
+    if not isinstance(kind, Ordered) and None in kind.levels:
+        order = order[numbers[order] != kind.levels.index(None)]
+    levels = np.arange(len(counts)).repeat(counts)
+    are_lone = lie_in_one_unit(levels, groups[order[: len(levels)]])
+    return np.pad(are_lone, (0, len(counts) + 1))[: len(counts)]

@@ -12,6 +12,7 @@ from sklearn.utils import Bunch, check_scalar
 from .._estimators.access import features_by, forest_of
 from .._estimators.base import Estimator
 from .._input.containers import TableLike
+from .._model.summary import FEWEST_ROWS
 from ._models import refuse_wrapper
 from ._shares import count_shares, schema_for_counting
 
@@ -108,7 +109,8 @@ def drift(model: BaseEstimator, X: TableLike, *, min_shift: float = 0.02) -> Dri
     if summary is None:
         raise ValueError(
             "This model has no summary of its training table: it was stored by an earlier release, "
-            "converted from scikit-learn, or is one tree of a forest. Fit it again to get one."
+            f"converted from scikit-learn, fitted on fewer than {FEWEST_ROWS} rows, or is one tree "
+            "of a forest. Fit it again to get one."
         )
     matrix = features_by(schema_for_counting(schema, scipy.sparse.issparse(X)), model, X)
     names = list(map(schema.feature_name, summary.columns.tolist()))

@@ -14,6 +14,7 @@ from .._model.summary import TableSummary
 _FALSE_ALARMS = 1e-3  # per batch, over all its columns
 # A count that leaves out the levels of one row moves in steps of two, which doubles its variance.
 _VARIANCE_LEFT_OUT = 2
+_LARGEST = np.finfo(np.float32).max
 
 
 @dataclass(frozen=True)
@@ -95,20 +96,22 @@ def _named_levels(kind: Categories) -> list[object]:
 
 
 def _of_levels(
-    summary: TableSummary, column: int, kind: Categories, counts: Array, codes: Array
+    summary: TableSummary, column: int, kind: Categories, by_level: Array, codes: Array
 ) -> Shares:
     """The sets are the gaps, unknown levels, the levels up to each, and each level.
 
-    New rows have an unknown level about as often as training rows have one that no other has (Good
-    and Turing). Rows that repeat the training table have none, so any share between is expected.
+    New rows have an unknown level about as often as training rows have one that no other row
+    or group has (Good and Turing). Rows that repeat the training table have none, so any share
+    between is expected.
     """
+    counts, lone = by_level
     levels, n_levels, n_old = _named_levels(kind), len(counts), summary.n_rows
     by_code = np.bincount(np.fmin(codes, n_levels + 1).astype(np.intp), minlength=n_levels + 2)
     known, n_gaps = by_code[:n_levels] * (counts > 0), by_code[n_levels]
     n_unknown, old_gaps = len(codes) - n_gaps - known.sum(), n_old - counts.sum()
     found = np.r_[n_gaps, n_unknown, known.cumsum(), by_code[:n_levels]] / len(codes)
-    least = np.r_[old_gaps, 0, (counts * (counts > 1)).cumsum(), counts] / n_old
-    most = np.r_[old_gaps, (counts == 1).sum(), counts.cumsum(), counts] / n_old
+    least = np.r_[old_gaps, 0, (counts - lone).cumsum(), counts] / n_old
+    most = np.r_[old_gaps, lone.sum(), counts.cumsum(), counts] / n_old
 
     def describe(_: int, place: int) -> str:
         if place == 1:
@@ -180,6 +183,6 @@ def _count_up_to(X: Matrix, columns: Array, edges: Array) -> Array:
     with np.errstate(over="ignore"):
         for row, own in enumerate(cells):
             rising = own.astype(np.float32)
-            rising.sort()
+            rising.clip(-_LARGEST, _LARGEST, out=rising).sort()  # as the ranker saw infinity
             counts[row] += rising.searchsorted(edges[row], "right")
     return counts

@@ -176,3 +176,10 @@ def test_a_threshold_is_chosen_on_the_rows_of_all_partitions():
     assert_allclose(fit(model, X[y.argsort()], np.sort(y)).decision_threshold_, 0.2, atol=0.1)
     expected = model.predict_proba(X)[:, 1] >= model.decision_threshold_
     assert_array_equal(rforest.dask.predict(model, da.from_array(X, (1000, -1))), expected)
+
+
+def test_rows_without_weight_are_not_summarized():
+    X = pd.DataFrame({"x": np.arange(400.0), "weight": np.arange(400) // 300})
+    parts, model = dd.from_pandas(X, 2), rforest.RandomForestRegressor(1, max_depth=2)
+    rforest.dask.fit(model, parts, parts.x, sample_weight=parts.weight)
+    assert not rforest.inspection.drift(model, X[300:]).shift.any()

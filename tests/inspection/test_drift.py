@@ -92,7 +92,7 @@ def test_the_figures_are_those_of_the_two_tables(model):
     assert result.drifted == ["income", "size"]
 
 
-@pytest.mark.parametrize("n_old", [3, 30, 2000])
+@pytest.mark.parametrize("n_old", [12, 30, 2000])
 def test_fresh_rows_list_nothing_at_any_size(n_old):
     model, fresh = fitted(customers(n_old, 0)), customers(20_000, 1)
     for n_new in 1, 2, 10, 300, 20_000:
@@ -151,6 +151,44 @@ def test_a_group_counts_as_one_row():
     grouped = fitted(old, sample_groups=np.arange(1500) // 50)
     assert drift(grouped, new).drifted == []
     assert len(drift(grouped, new + 5).drifted) == 5
+
+
+def test_new_groups_may_bring_levels_of_their_own():
+    old, new = (customers(400, seed).iloc[np.arange(3200) // 8] for seed in (0, 1))
+    model = fitted(old, sample_groups=old.index)
+    assert drift(pickle.loads(pickle.dumps(model)), new).drifted == []
+    assert drift(model, new.replace({"Cork": "Derry"})).drifted == ["town"]
+    forest = forest_of(model)
+    for name in "town", "job", "size":
+        is_lone = old.reset_index().groupby(name)["index"].transform("nunique") == 1
+        _, lone = forest.summary.by_level(forest.schema)[list(old).index(name)]
+        assert lone.sum() == is_lone.sum()
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        (rforest.RandomForestRegressor(1), {}),
+        (rforest.BoostedForestRegressor(max_iter=1), {}),
+        (rforest.CausalForest(64), {"treatment": np.arange(400) % 2, "propensity": 0.5}),
+    ],
+)
+def test_rows_without_weight_are_not_in_the_summary(model, options):
+    X = np.random.default_rng(0).normal(size=(400, 2))
+    X[200:] += 10
+    model.set_params(random_state=0).fit(X, X[:, 0], sample_weight=np.arange(400) < 200, **options)
+    assert_array_equal(drift(model, X[:200]).shift, 0)
+    assert_array_equal(drift(model, X[200:]).out_of_range, 1)
+
+
+def test_the_quantiles_of_a_periodic_column_are_spread():
+    weekdays = np.arange(33 * 28.0)[:, None] % 7
+    assert drift(fitted(weekdays), np.minimum(weekdays, 1)).drifted == ["x0"]
+
+
+def test_infinity_that_training_had_is_in_range():
+    X = np.tile([-np.inf, 0, 1, np.inf], 50)[:, None]
+    assert_array_equal(drift(rforest.IsolationForest(n_estimators=1).fit(X), X).shift, 0)
 
 
 def test_a_wide_sparse_table_keeps_only_its_filled_columns():
@@ -232,6 +270,7 @@ def test_what_has_no_summary_says_so(model):
     for lacking in (
         pickle.loads(pickle.dumps(old)),
         model.estimators_[0],
+        fitted(X),
         rforest.from_sklearn(theirs),
     ):
         with pytest.raises(ValueError, match="no summary of its training table"):
@@ -254,6 +293,8 @@ def test_what_has_no_summary_says_so(model):
         {"columns": np.arange(1, 10)},
         {"quantiles": np.zeros((9, 2))},
         {"level_counts": np.ones(3, np.uint8)},
+        {"lone_levels": np.ones(3, np.uint8)},
+        {"counts": np.tile(np.arange(17, 0, -1, np.uint8), (9, 1))},
     ],
 )
 def test_a_damaged_summary_is_refused(model, damage):

@@ -3,9 +3,10 @@
 The first is the least value, and the last the greatest. Missing cells are in no count.
 """
 from libc.math cimport NAN
-from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t
+from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, uint64_t
 
 from ..base.floats cimport INFINITE_FLOAT_KEY, key_float
+from ..base.random cimport random_below
 from ..base.sorting cimport key_of
 from .ranking cimport Ranking
 
@@ -59,12 +60,18 @@ cdef inline int32_t count_up_to(const int32_t* keys, Py_ssize_t n, int32_t most)
 cdef inline Py_ssize_t sort_sample(
     const int32_t* keys, Py_ssize_t n_cells, Py_ssize_t most, int32_t* sample
 ) noexcept nogil:
-    """Take the first value of each of some equal runs of cells. Return how many there are."""
-    cdef Py_ssize_t i, at, start = 0, n = 0, run = (n_cells + most - 1) // most
+    """Take a value from each of some equal runs of cells. Return how many there are.
+
+    Its place is random, since even steps could keep to one weekday.
+    """
+    cdef Py_ssize_t i, at, first, start = 0, n = 0, run = (n_cells + most - 1) // most
+    cdef uint64_t state = 0
     cdef int32_t key
     while start < n_cells:
-        for i in range(start, min(start + run, n_cells)):
-            key = keys[i]
+        run = min(run, n_cells - start)
+        first = random_below(&state, run)
+        for i in range(first, first + run):
+            key = keys[start + (i if i < run else i - run)]
             if not is_missing(key):
                 for at in range(n):  # an insertion without a branch
                     sample[at], key = min(sample[at], key), max(sample[at], key)

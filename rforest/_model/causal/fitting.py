@@ -11,6 +11,7 @@ from ..._forest.targets import Targets
 from ..._forest.types import Array
 from ..._input.treatment import read_row_numbers, read_treatment
 from ..fitted import FittedForest
+from ..fitting import summarize
 from ..identifiers import without_identifiers
 from ..spec import ForestSpec
 from ..training_data import TrainingData
@@ -90,7 +91,8 @@ def fit_causal_forest(
         heterogeneity=heterogeneity,
         index=given.row_order,
     )
-    return grown.forest.with_rules(study, reducer)
+    summary = summarize(replace(data, groups=units), table)
+    return replace(grown.forest, summary=summary).with_rules(study, reducer)
 
 
 def _varies_within(groups: Array, treatment: Array, weights: Array) -> bool:
