@@ -25,7 +25,8 @@ def read_treatment(treatment: ArrayLike, counts: Array) -> tuple[Array, bool]:
             f"treatment is {low:g} in every row with weight, so there is nothing to compare."
         )
     is_binary = bool(((counted == low) | (counted == high)).all())
-    if not (is_binary or 1 / _LARGEST_DOSE < max(-low, high) < _LARGEST_DOSE):
+    can_square = max(-low, high) > 1 / _LARGEST_DOSE and abs(values).max() < _LARGEST_DOSE
+    if not (is_binary or can_square):
         raise ValueError("The values of treatment are too large or small to square; rescale them.")
     if not is_binary:
         _check_dose(treatment, counted)

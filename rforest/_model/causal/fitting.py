@@ -64,18 +64,20 @@ def fit_causal_forest(
 
     find_propensity = find_chances if is_binary else find_doses
     propensity, variances, drivers = find_propensity(spec, rows, treatment, given.propensity)
+    # A slope leans to the rows whose dose varies most, and these weights undo that.
+    rows = rows if is_binary else rows.by_precision(variances)
     if given.expected_outcome is None:
-        rows = rows if is_binary else rows.by_precision(variances)
         residuals = outcome_residuals(spec, rows, y, treatment, treatment - propensity, drivers)
     else:
         residuals = y - read_row_numbers(given.expected_outcome, "expected_outcome", len(y))
         if np.ptp(y) and not residuals.any():
             raise ValueError("expected_outcome is y itself. It must be predicted from other rows.")
 
+    in_slopes = rows.weights
     rows = replace(rows, weights=weights, levels=[])  # which frees what the centring has cached
     centred = residuals, treatment - propensity
     ranks, heterogeneity = rank_and_test(spec, rows, *centred, n_trees)
-    grown = grow_effects(spec, rows, *centred, weights, n_trees, verbose)
+    grown = grow_effects(spec, rows, *centred, in_slopes, n_trees, verbose)
     assert isinstance(grown.forest.reducer, LocalEffect)
     reducer = grown.forest.reducer.stretched(grown.estimates)
     study = Study(

@@ -25,17 +25,16 @@ _TREES_PER_DEAL, _MOST_DEALS = 500, 4
 def rank_and_test(
     spec: ForestSpec, rows: Rows, y: Array, w: Array, n_trees: int
 ) -> tuple[Array, float]:
-    """Return the ranks of one deal of the folds, and a statistic from the mean of several.
+    """Return the ranks of one deal of the folds, and the mean statistic of several.
 
     Ranks from several deals would let each row's outcome into the others' ranks, and theirs into
-    its own. The statistics differ by the luck of the deal, and share what the data show. That is
-    most if each fold has a fifth of the evidence for one pattern, and the mean is scaled for that.
+    its own. The mean of the statistics varies less than one does, but it is skewed: scaled up by
+    the spread that it lost, it would reject too often.
     """
     n_deals = min(max(n_trees // _TREES_PER_DEAL, 1), _MOST_DEALS)
     ranks, first = _rank_in_turn(spec, rows, y, w)
     others = sum(_rank_in_turn(spec, rows, y, w)[1] for _ in range(1, n_deals))
-    shared = _FACTORS.sum() ** 2 / _N_FOLDS
-    return ranks, float((first + others) / n_deals / np.sqrt(shared + (1 - shared) / n_deals))
+    return ranks, (first + others) / n_deals
 
 
 def _rank_in_turn(spec: ForestSpec, rows: Rows, y: Array, w: Array) -> tuple[Array, float]:

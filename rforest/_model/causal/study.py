@@ -41,7 +41,8 @@ class Study(Moments, name="study"):
         if target != "all" and not self.is_binary:
             raise ValueError(f"target={target!r} needs a binary treatment, and this is a number.")
         is_upper = treatment > (0 if self.is_binary else self.propensity)
-        if (count := min(count_in_arms(is_upper, weights, self.units))) < FEWEST_IN_ARM:
+        count = min(count_in_arms(is_upper, weights, self.units))
+        if count < FEWEST_IN_ARM and not subset.all():  # the fit has checked the whole study
             hint = " For the effect on the treated rows, pass target='treated'."
             raise ValueError(
                 f"Each arm of the subset needs {FEWEST_IN_ARM} rows or groups with weight, but one "

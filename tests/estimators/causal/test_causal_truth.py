@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import expit
+from scipy.special import expit, ndtr
 from scipy.stats import t as student
 
 import rforest
+from rforest._model.causal import ranking
 
 
 def fit(X, y, treatment, n_estimators=128, seed=0, max_depth=None, **options):
@@ -244,16 +245,54 @@ def test_a_confounder_that_no_line_follows_leaves_little_bias():
     assert np.mean(errors) == pytest.approx(0, abs=0.02)
 
 
-def test_a_group_that_fills_most_of_an_arm_widens_the_interval():
-    covered = []
-    for seed in range(40):
+@pytest.mark.parametrize("is_one_row", [False, True])
+def test_a_unit_that_fills_most_of_an_arm_has_its_luck_in_the_standard_error(is_one_row):
+    covered, ratios = [], []
+    for seed in range(24):
         rng = np.random.default_rng(seed)
         groups = rng.integers(-40, 40, size=300).clip(0)
-        treated = (rng.permutation(40) % 2 > 0)[groups]
-        y = rng.normal(size=40)[groups] + rng.normal(size=300) / 2
-        model = fit(rng.random((300, 1)), y, treated, 64, sample_groups=groups)
+        sizes, arms = np.bincount(groups, minlength=40), rng.permutation(40) % 2 > 0
+        X, y = rng.random((300, 1)), rng.normal(size=40)
+        if is_one_row:
+            model = fit(X[:40], y, arms, 64, sample_weight=sizes)
+        else:
+            model = fit(X, y[groups], arms[groups], 64, sample_groups=groups)
+        # This is the spread of the difference between the arms' means.
+        truth = np.sqrt(
+            sum(np.square(own / own.sum()).sum() for own in (sizes[arms], sizes[~arms]))
+        )
         covered.append(np.prod(model.average_effect().interval) < 0)
+        ratios.append(model.average_effect().standard_error / truth)
     assert np.mean(covered) >= 0.95
+    assert np.median(ratios) == pytest.approx(1.1, abs=0.3)
+
+
+def test_rows_whose_dose_varies_little_do_not_get_the_effect_of_the_others():
+    errors = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X = rng.random((2000, 2))
+        dose, effects = np.exp(3 * X[:, 0]) * rng.normal(size=2000), X[:, 0]
+        model = rforest.CausalForest(64, min_samples_leaf=0.2, random_state=seed)
+        model.fit(X, effects * dose + rng.normal(size=2000), treatment=dose)
+        errors.append(np.mean(model.predict(X) - effects))
+    assert np.mean(errors) == pytest.approx(0, abs=0.08)
+
+
+def test_the_mean_of_several_deals_rejects_no_more_often_than_it_says(monkeypatch):
+    """With one binary column, a fold's forest finds the sign of the evidence before it."""
+    rng = np.random.default_rng(0)
+    in_study, factors = rng.normal(size=100_000), np.sqrt([0.1, 0.2, 0.3, 0.4])
+
+    def deal():
+        luck = rng.normal(size=(5, len(in_study)))
+        in_folds = luck - luck.mean(axis=0) + in_study / np.sqrt(5)
+        return factors @ (np.sign(in_folds.cumsum(axis=0)[:-1]) * in_folds[1:])
+
+    monkeypatch.setattr(ranking, "_rank_in_turn", lambda *_: (None, deal()))
+    _, statistics = ranking.rank_and_test(None, None, None, None, 2000)
+    for level in 0.05, 0.01:
+        assert level / 2 < np.mean(ndtr(-statistics) < level) < level
 
 
 def test_more_trees_steady_the_test():

@@ -122,8 +122,11 @@ def test_data_without_noise_gives_no_nan(rows, y, effect):
     assert 0 <= found.heterogeneity_test().p_value <= 1
 
 
-def test_the_smallest_study_gives_no_nan():
-    found = fit(X[:20], Y[:20], np.arange(20) % 2)
+@pytest.mark.parametrize(
+    ("treatment", "propensity"), [(np.arange(20) % 2, None), (np.arange(20), 8.5)]
+)
+def test_the_smallest_study_gives_no_nan(treatment, propensity):
+    found = fit(X[:20], Y[:20], treatment, propensity=propensity)
     assert np.isfinite([*found.predict_interval(X), *found.gain_curve().interval]).all()
 
 
@@ -191,6 +194,7 @@ def test_other_tools_refuse_it_by_name(model, tool):
         ({"treatment": np.where(W, "drug", "placebo")}, "Say which rows were treated"),
         ({"treatment": [*W[1:], None]}, "treatment is missing or infinite in row 399"),
         ({"treatment": 1e200 * Y}, "rescale them"),
+        ({"treatment": np.where(WEIGHTS, Y, 1e200), "sample_weight": WEIGHTS}, "rescale them"),
         ({"treatment": W[1:]}, "one value for each of the 400"),
         ({"treatment": X[:, 1] > 0}, "overlap is poor.* column 1"),
         ({"treatment": W | (X[:, 0] > 0)}, "overlap is poor.* column 0"),
