@@ -19,7 +19,7 @@ VIEWS = (*_PARTS, "trend")
 NAMED_VIEWS = {"weekday": list(calendar.day_abbr), "season": list(calendar.month_abbr)}
 _YEAR = 365.25 * DAY
 _PERIODS_TO_TELL = 1.5  # over less time, a rhythm cannot be told from the trend
-_DATES_PER_LEVEL = 2  # with fewer, a rhythm's levels would follow any curve
+_DATES_PER_TERM = 3  # with fewer in all, the effects grow wild to follow the curve
 _DAYS_FOR_WEEKS = 56  # over less time, a trend has a point for each day
 _MONTHS_FOR_QUARTERS = 96  # over more time, a month has too few of the 1,000 dates
 
@@ -43,18 +43,17 @@ def view_of_dates(kind: Dates, seconds: Array, by: str) -> View:
         for name, part in _PARTS.items()
         if days >= _PERIODS_TO_TELL * CALENDAR_PARTS[part].period
     ]
-    terms = {name: _indicators(levels[name])[1] for name in told}
-    terms = {
-        name: own for name, own in terms.items() if len(local) >= _DATES_PER_LEVEL * own.shape[1]
-    }
     if by == "trend":
         levels["trend"] = _stretches(local, by_month="season" in told)
     values, members = _indicators(levels[by])
     means = (members / members.sum(axis=0)).T
-    if by == "trend" or by in terms:
-        means_of_others = _means_of_others(means, terms | {"trend": _lines_by_year(local)}, by)
-    else:
-        means_of_others = np.zeros_like(means)
+    terms = {by: members} | {"trend": _lines_by_year(local)}
+    terms |= {name: _indicators(levels[name])[1] for name in told if name != by}
+    kept = {by}
+    if by not in (*told, "trend"):  # it keeps the trend, and so a month's own slope
+        kept.add("trend")
+        terms = {name: own for name, own in terms.items() if name != "day of month" or name == by}
+    means_of_others = _means_of_others(means, _affordable(terms), kept)
     if by == "trend":
         values = kind.decode(np.rint(means @ seconds))
     elif by in NAMED_VIEWS:
@@ -82,9 +81,21 @@ def _lines_by_year(local: Array) -> Array:
     return np.column_stack([np.interp(local, knots, peak) for peak in np.eye(len(knots))])
 
 
-def _means_of_others(means: Array, terms: dict[str, Array], kept: str) -> Array:
-    """Return the weights that give each group's mean of all fitted effects but the `kept` one."""
+def _affordable(terms: dict[str, Array]) -> dict[str, Array]:
+    """Keep the first effect, and in turn each other for which there are enough dates."""
+    kept: dict[str, Array] = {}
+    for name, own in terms.items():
+        n_terms = sum(other.shape[1] for other in (own, *kept.values()))
+        if not kept or _DATES_PER_TERM * n_terms <= len(own):
+            kept[name] = own
+    return kept
+
+
+def _means_of_others(means: Array, terms: dict[str, Array], kept: set[str]) -> Array:
+    """Return the weights that give each group's mean of all fitted effects but the `kept` ones."""
     design = np.hstack(list(terms.values()))
     design -= design.mean(axis=0)
-    is_other = np.concatenate([np.full(own.shape[1], name != kept) for name, own in terms.items()])
+    is_other = np.concatenate(
+        [np.full(own.shape[1], name not in kept) for name, own in terms.items()]
+    )
     return (means @ design * is_other) @ np.linalg.pinv(design, 1e-10)

@@ -22,7 +22,14 @@ from .._input.labels import read_weights
 from .._input.schema import Schema, is_too_large
 from .._model.fitted import FittedForest
 from ._calendar import NAMED_VIEWS, VIEWS, view_of_dates
-from ._grids import default_grid, has_levels, read_resolution, sample_of_dates
+from ._grids import (
+    DATE_RESOLUTION,
+    DATES_OF_A_FAST_VIEW,
+    default_grid,
+    has_levels,
+    read_resolution,
+    sample_of_dates,
+)
 from ._models import SUMS, as_ours, read_finite, response_of, tree_mean
 
 Column = int | str
@@ -56,8 +63,8 @@ def partial_dependence(
     percentiles : pair of floats in [0, 1]
         The ends of the grid, for a column with more values than `grid_resolution`.
     grid_resolution : int, optional
-        The most values in a column's grid: by default 100, or 1,000 for a date alone. Of more
-        levels than that, the most frequent are taken.
+        The most values in a column's grid: by default 100, or 1,000 for a date alone, and up to
+        10,000 with `by`. Of more levels than that, the most frequent are taken.
     custom_values : dict, optional
         Grids of your own, by column.
     kind : {"average", "individual", "both"}
@@ -93,9 +100,11 @@ def partial_dependence(
     resolution = read_resolution(grid_resolution, schema, columns)
     grids = _read_custom_values(schema, custom_values or {})
     numbers = dense(matrix[:, columns]).astype(np.float64)
+    is_fast = forest.reducer.name in SUMS and kind == "average" and len(columns) == 1
+    n_dates = grid_resolution or (DATES_OF_A_FAST_VIEW if is_fast else DATE_RESOLUTION)
     for column, own, view in zip(columns, numbers.T, views, strict=True):
         if column not in grids and view:
-            grids[column] = sample_of_dates(schema, column, own, grid_resolution)
+            grids[column] = sample_of_dates(schema, column, own, n_dates)
         elif column not in grids:
             grids[column] = default_grid(schema, column, own, resolution, percentiles)
     grid_values = [grids[column] for column in columns]

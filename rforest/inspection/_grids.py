@@ -11,7 +11,9 @@ from .._input.kinds import Booleans, Categories
 from .._input.schema import Schema
 
 _RESOLUTION = 100
-_DATE_RESOLUTION = 1000  # a coarser grid would show a weekly rhythm as noise
+DATE_RESOLUTION = 1000  # a coarser grid would show a weekly rhythm as noise
+#: Where a curve is found in one walk of the trees, so many dates cost little more.
+DATES_OF_A_FAST_VIEW = 10_000
 
 
 def has_levels(schema: Schema, column: int) -> bool:
@@ -22,7 +24,7 @@ def read_resolution(given: int | None, schema: Schema, columns: list[int]) -> in
     if given is not None:
         return check_scalar(given, "grid_resolution", Integral, min_val=2)
     is_one_date = [schema.kind_of(column).name for column in columns] == ["date"]
-    return _DATE_RESOLUTION if is_one_date else _RESOLUTION
+    return DATE_RESOLUTION if is_one_date else _RESOLUTION
 
 
 def default_grid(
@@ -44,12 +46,10 @@ def default_grid(
     return grid.astype(bool) if is_truth else schema.decode_column(column, grid)
 
 
-def sample_of_dates(schema: Schema, column: int, numbers: Array, resolution: int | None) -> Array:
+def sample_of_dates(schema: Schema, column: int, numbers: Array, resolution: int) -> Array:
     """Take a random date from each of some equal runs. Even steps could keep to one weekday."""
     dates = np.unique(_known(schema, column, numbers))
-    starts = np.linspace(
-        0, len(dates), min(resolution or _DATE_RESOLUTION, len(dates)) + 1, dtype=int
-    )
+    starts = np.linspace(0, len(dates), min(resolution, len(dates)) + 1, dtype=int)
     chosen = np.random.default_rng(0).integers(starts[:-1], starts[1:])
     return schema.decode_column(column, dates[chosen])
 

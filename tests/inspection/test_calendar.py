@@ -36,11 +36,33 @@ def test_each_part_is_recovered_without_the_others(n_days, zone):
     assert week.average.mean() == pytest.approx(y.mean(), rel=0.01)
 
 
-def test_less_than_a_year_gives_plain_means_by_month_and_a_trend_by_week():
+def test_less_than_a_year_leaves_the_trend_in_the_months_and_gives_it_by_week():
     model, X, y = demand(pd.date_range("2024-01-01", periods=140))
     year = partial_dependence(model, X, "day", by="season")
-    assert_allclose(year.average[0], y.groupby(X.day.dt.month).mean())
+    without_week = (y - WEEK[X.day.dt.day_of_week] + WEEK.mean()).groupby(X.day.dt.month).mean()
+    assert_allclose(year.average[0], without_week, atol=0.05)
     assert partial_dependence(model, X, "day", by="trend").average.shape == (1, 20)
+
+
+@pytest.mark.parametrize("n_rows", [20, 50, 80])
+def test_few_dates_give_a_rough_curve_and_no_wild_one(n_rows):
+    days = pd.date_range("2010-01-01", periods=3000)
+    X = pd.DataFrame({"day": days})
+    y = WEEK[days.day_of_week] + np.random.default_rng(0).normal(size=len(days))
+    model = rforest.DecisionTreeRegressor(random_state=0).fit(X, y)
+    for seed in range(20):
+        rows = X.sample(n_rows, random_state=seed)
+        for by in "weekday", "season":
+            curve = partial_dependence(model, rows, "day", by=by).average
+            assert y.min() < curve.min() <= curve.max() < y.max()
+
+
+@pytest.mark.parametrize("grid_resolution", [None, 1000])
+def test_the_hours_of_one_year_make_up_no_season(grid_resolution):
+    X = pd.DataFrame({"at": pd.date_range("2023-01-01", periods=8760, freq="h")})
+    model = rforest.DecisionTreeRegressor().fit(X, X["at"].dt.hour)
+    year = partial_dependence(model, X, "at", by="season", grid_resolution=grid_resolution)
+    assert np.ptp(year.average) < 1e-6
 
 
 def test_hours_follow_the_local_clock():
