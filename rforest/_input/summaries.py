@@ -164,7 +164,7 @@ class Tally:
             if self._are_slips(is_word, look):
                 cell, row = self._first(is_word)
                 remedy = f"If {cell!r} marks a missing value among {look.what}, read the file with "
-                return Ambiguity(cell, row, f"{remedy}na_values={cell!r}")
+                return Ambiguity(cell, row, f"{remedy}na_values={cell!r} (null_values in polars)")
             if is_word.mean() <= look.share_of_others:
                 return Ambiguity(*self._first(~is_word), look.remedy)
         return None

@@ -75,6 +75,8 @@ def check_order(of_rows: Array | None, /, **arguments: object) -> None:
 
 def read_row_numbers(given: ArrayLike, name: str, n_rows: int, hint: str = "") -> Array:
     """Return a finite number for each row. One number stands for all."""
+    if isinstance(given, str):
+        raise ValueError(f"{name} takes a column's values, not its name: pass table[{given!r}].")
     values = _one_per_row(np.full(n_rows, given) if np.isscalar(given) else given, name, n_rows)
     if values.dtype.kind == "O":
         values = np.array([np.nan if is_missing(value) else value for value in values])

@@ -15,7 +15,8 @@ def gain_curve(curve: Bunch, *, ax: Axes | None = None) -> Axes:
     ax = ax or new_axes()
     [line] = ax.plot(curve.shares, curve.gain, label="Highest effects first")
     ends = curve.at_random + curve.interval.T
-    ax.fill_between(curve.shares, *ends, color=line.get_color(), alpha=0.2, linewidth=0)
+    label = "Interval of the lead over random"
+    ax.fill_between(curve.shares, *ends, color=line.get_color(), alpha=0.2, lw=0, label=label)
     ax.plot(curve.shares, curve.at_random, "--", color="grey", label="At random")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.set(xlabel="Share of the rows treated", ylabel="Change in the mean outcome", xlim=(0, 1))

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
+from .._estimators.causal import CausalForest
 from .._forest.types import Array
 from ._axes import LITERAL, check_top, new_axes
 
@@ -68,7 +69,10 @@ def _bars_of(source: Source) -> _Bars:
     if hasattr(source, "fit"):
         model = cast(BaseEstimator, source)
         names = getattr(model, "feature_names_in_", None)
-        return _Bars(model.feature_importances_, names, "Share of the decrease in impurity")
+        gain = (
+            "differences in effect" if isinstance(model, CausalForest) else "decrease in impurity"
+        )
+        return _Bars(model.feature_importances_, names, f"Share of the {gain}")
     if not isinstance(source, Mapping):
         return _Bars(source, getattr(source, "keys", lambda: None)(), "Importance")
     if "base_values" in source:

@@ -48,6 +48,8 @@ def selection(selector: BorutaSelector, *, top: int | None = 30, ax: Axes | None
     ax.xaxis.set_major_locator(FixedLocator([-5, -2, 0, 2, 5, 10, 20, 50, 100, 200, 500]))
     ax.xaxis.set_major_formatter("{x:g}")
     shown = f" (top {len(order)} of {len(scores)})" if len(order) < len(scores) else ""
-    ax.set_xlabel(f"Standard deviations above the column's shadow{shown}")
+    ax.set_xlabel(
+        f"Standard deviations above the column's shadow{shown}\n(log scale beyond {_LINEAR_UP_TO})"
+    )
     ax.legend(loc="lower right")
     return ax

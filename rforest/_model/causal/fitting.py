@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..._forest.explain.mean import dense
 from ..._forest.sampling import with_mean_one
 from ..._forest.targets import Targets
 from ..._forest.types import Array
@@ -52,6 +53,7 @@ def fit_causal_forest(
         raise ValueError("A causal forest takes no negative weights.")
     y, weights = data.targets.values[:, 0], with_mean_one(weights)
     treatment, is_binary = read_treatment(given.treatment, weights > 0)
+    _refuse_outcome_in_features(data, y)
     levels = number_levels(data.features, data.schema.n_categories >= 0)
     data = without_identifiers(data, None)
     units = _units_of(data, treatment, weights, levels)
@@ -95,6 +97,16 @@ def fit_causal_forest(
     )
     summary = summarize(replace(data, groups=units), table)
     return replace(grown.forest, summary=summary).with_rules(study, reducer)
+
+
+def _refuse_outcome_in_features(data: TrainingData, y: Array) -> None:
+    """The centring would explain all of y, and leave an effect of 0 with a narrow interval."""
+    X, y = data.features, y.astype(np.float32)
+    first = dense(X[:1]).astype(np.float32)[0]
+    for feature in np.flatnonzero(first == y[0]) if np.ptp(y) else ():
+        if np.array_equal(dense(X[:, [feature]]).astype(np.float32)[:, 0], y):
+            column = data.schema.column_title(int(data.schema.column_of_feature[feature]))
+            raise ValueError(f"X holds the outcome itself, as {column}. Leave it out of X.")
 
 
 def _varies_within(groups: Array, treatment: Array, weights: Array) -> bool:

@@ -22,6 +22,9 @@ _FEWEST_UNITS = 20
 # of what they would hold by lot. They are as many as are due a quarter of the arm's units, within
 # these bounds, and at least this share of all rows. Fewer could lack the arm by chance.
 _LEAST_OF_DUE, _BOUNDS_OF_DUE, _SMALLEST_TAIL = 0.04, (8, 50), 0.02
+# A few stray units must not hide a large region without the arm. So twice as many rows, or half of
+# all, must hold this share of their due, or else enough units to compare.
+_LEAST_OF_WIDE_DUE = 0.1
 _LEAST_UNEXPLAINED = 0.05  # of the variance of a treatment that is a number
 _LEAST_IN_TAIL = 0.01  # of that unexplained variance, in the rows where it is expected to be least
 # A propensity is refused if its error has this share of the unexplained variance, and lies so many
@@ -108,10 +111,11 @@ def _check_given(spec: ForestSpec, rows: Rows, treatment: Array, propensity: Arr
         )
 
 
-def _tail(rows: Rows, scores: Array, n_in_arm: int) -> Array:
+def _tail(rows: Rows, scores: Array, n_in_arm: int, is_wide: bool = False) -> Array:
     """Flag the rows with the lowest scores."""
     has_weight = rows.weights > 0
     share = max(np.clip(n_in_arm / 4, *_BOUNDS_OF_DUE) / n_in_arm, _SMALLEST_TAIL)
+    share = min(2 * share, max(share, 0.5)) if is_wide else share
     return has_weight & (scores <= np.quantile(scores[has_weight], share))
 
 
@@ -120,12 +124,13 @@ def _check_tails(rows: Rows, is_treated: Array, scores: Array, forest: FittedFor
     has_weight, counts = rows.weights > 0, count_in_arms(is_treated, rows.weights, rows.units)
     arms = ("untreated", ~is_treated, -scores), ("treated", is_treated, scores)
     for (arm, is_in_arm, leanings), count in zip(arms, counts, strict=True):
-        tail = is_in_arm[_tail(rows, leanings, count)]
-        if forest is None and tail.sum() >= FEWEST_IN_ARM:
-            continue  # known chances may be low, since they weigh these rows rightly
-        if tail.mean() < _LEAST_OF_DUE * is_in_arm[has_weight].mean():
-            symptom = f"of the {len(tail):,} rows least likely to be {arm}, {tail.sum():,} were"
-            raise _poor_overlap(rows, symptom, forest)
+        for is_wide, least in (False, _LEAST_OF_DUE), (True, _LEAST_OF_WIDE_DUE):
+            tail = is_in_arm[_tail(rows, leanings, count, is_wide)]
+            # Known chances may be low, since they weigh these rows rightly.
+            has_enough = (is_wide or forest is None) and tail.sum() >= FEWEST_IN_ARM
+            if tail.mean() < least * is_in_arm[has_weight].mean() and not has_enough:
+                symptom = f"the {len(tail):,} rows least likely to be {arm} hold {tail.sum():,} "
+                raise _poor_overlap(rows, symptom + f"of the {arm}", forest)
 
 
 def find_doses(

@@ -215,6 +215,8 @@ def test_other_tools_refuse_it_by_name(model, tool):
         ({"propensity": 50}, "propensity is 50 in row 0"),
         ({"expected_outcome": np.nan}, "expected_outcome is missing"),
         ({"expected_outcome": Y}, "expected_outcome is y itself"),
+        ({"X": np.c_[X, Y]}, f"holds the outcome itself, as column {X.shape[1]}"),
+        ({"treatment": "drug"}, r"not its name: pass table\['drug'\]"),
         ({"y": np.c_[Y, Y]}, "one outcome"),
         ({"y": np.where(W, "yes", "no")}, "y must hold numbers"),
         ({"sample_weight": WEIGHTS - 0.1}, "no negative weights"),
@@ -224,6 +226,16 @@ def test_other_tools_refuse_it_by_name(model, tool):
 def test_a_study_that_cannot_be_fitted_says_why(given, message):
     with pytest.raises(ValueError, match=message):
         fit(**given)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_stray_treated_rows_do_not_hide_a_large_region_without_overlap(seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.random((2000, 2))
+    is_treated = (rows[:, 0] > 0.8) & (rng.random(2000) < 0.5)
+    is_treated[np.argsort(rows[:, 0])[np.arange(7) * 200]] = True
+    with pytest.raises(ValueError, match="overlap is poor"):
+        rforest.CausalForest(64, random_state=seed).fit(rows, rows[:, 0] ** 2, treatment=is_treated)
 
 
 @pytest.mark.parametrize(
