@@ -1,15 +1,19 @@
 """The rows that `calibrate` is given, as the model or its clones predict them."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from numbers import Integral
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone, is_classifier
-from sklearn.model_selection import BaseCrossValidator, check_cv
+from sklearn.model_selection import BaseCrossValidator, GroupKFold, StratifiedGroupKFold, check_cv
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._forest.types import Array
 from .._input.containers import TableLike, take_rows
+from .._input.labels import read_groups
 from .._model.new_rows import Fold, NewRows, read_new_rows, refuse_training_rows
 from .._model.training_data import TrainingData
 from .base import Estimator
@@ -18,24 +22,63 @@ Splits: TypeAlias = int | BaseCrossValidator | Iterable[tuple[Array, Array]] | N
 
 
 def new_rows_of(
-    model: Estimator, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None, cv: Splits
+    model: Estimator,
+    X: TableLike,
+    y: ArrayLike,
+    sample_weight: ArrayLike | None,
+    sample_groups: ArrayLike | None,
+    cv: Splits,
 ) -> NewRows:
     model._validate_params()
     forest = model._fitted()
     features = model._read_features(forest, X)
     data = read_new_rows(forest, features, X, y, sample_weight, model._n_threads(features.shape[0]))
-    if cv is not None:
-        return NewRows(forest, data, list(_fit_folds(model, data, cv)))
-    refuse_training_rows(forest, data)
-    return NewRows(forest, data, [Fold(forest, features, np.arange(data.n_rows))])
+    if cv is None:
+        if sample_groups is not None:
+            raise ValueError("calibrate takes sample_groups only with cv, for the clones' fits.")
+        refuse_training_rows(forest, data)
+        return NewRows(forest, data, [Fold(forest, features, np.arange(data.n_rows))])
+    if sample_groups is None and forest.summary and forest.summary.group_size > 1:
+        raise ValueError(
+            "The model was fitted with sample_groups, and its clones must be too. Pass "
+            "sample_groups to calibrate."
+        )
+    data = replace(data, groups=read_groups(sample_groups, data.n_rows)[0])
+    return NewRows(forest, data, list(_fit_folds(model, data, cv)))
 
 
 def _fit_folds(model: Estimator, data: TrainingData, cv: Splits) -> Iterator[Fold]:
-    X, y, rows = data.source, data.outcome.as_y(data.targets), np.arange(data.n_rows)
-    for train, test in check_cv(cv, y, classifier=is_classifier(model)).split(rows, y):
-        weights = None if data.weights is None else data.weights[train]
-        twin = clone(model).fit(take_rows(X, rows[train]), y[train], weights)
+    X, y = data.source, data.outcome.as_y(data.targets)
+    for train, test in _split(cv, y, data.groups, is_classifier(model)):
+        is_later = bool(train.max(initial=-1) < test.min(initial=data.n_rows))
+        if not is_later:  # a forecast may well be for the same groups
+            _refuse_shared(train, test, data.groups)
+        of_rows = (None if own is None else own[train] for own in (data.weights, data.groups))
+        twin = clone(model).fit(take_rows(X, train), y[train], *of_rows)
         forest = twin._fitted()
         if forest.outcome.identity() != data.outcome.identity():
             raise ValueError("The training rows of a split in cv have other classes than classes_.")
-        yield Fold(forest, twin._read_features(forest, take_rows(X, rows[test])), rows[test])
+        yield Fold(forest, twin._read_features(forest, take_rows(X, test)), test, is_later)
+
+
+def _split(
+    cv: Splits, y: Array, groups: Array | None, has_classes: bool
+) -> Iterator[tuple[Array, Array]]:
+    """Yield the indices of each split's training rows and test rows."""
+    rows = np.arange(len(y))
+    if groups is not None and isinstance(cv, Integral):
+        cv = (StratifiedGroupKFold if has_classes and y.ndim == 1 else GroupKFold)(cv)
+    splitter = check_cv(cv, y, classifier=has_classes)
+    takes_groups = get_routing_for_object(splitter).consumes("split", ["groups"])
+    for train, test in splitter.split(rows, y, groups if takes_groups else None):
+        yield rows[train], rows[test]
+
+
+def _refuse_shared(train: Array, test: Array, groups: Array | None) -> None:
+    if np.isin(test, train).any():
+        raise ValueError("A split in cv has training rows among its test rows.")
+    if groups is not None and np.isin(groups[test], groups[train]).any():
+        raise ValueError(
+            "A split in cv has a group among both its training rows and its test rows. Give cv a "
+            "number of folds, a splitter of groups, or a TimeSeriesSplit."
+        )

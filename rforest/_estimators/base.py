@@ -86,6 +86,12 @@ def watched_attributes(forest: FittedForest, attributes: dict[str, object]) -> d
     return {name: attributes.get(name) for name in names}
 
 
+def refuse_bool_threshold(model: object) -> None:
+    """scikit-learn's checks take True for the number 1."""
+    if isinstance(vars(model).get("decision_threshold"), bool):
+        raise ValueError("decision_threshold takes a number, a scorer or costs, and no bool.")
+
+
 def require_two_classes(outcome: Outcome) -> None:
     if (counts := list(map(len, outcome.classes))) != [2]:
         found = f"{len(counts)} outputs" if len(counts) > 1 else f"{counts[0]}"
@@ -184,6 +190,7 @@ class Estimator(KnownToSkl2onnx, Base):
 
     def _take_in_edits(self, holder: Holder) -> None:
         self._validate_params()
+        refuse_bool_threshold(self)
         with TAKING_EDITS:
             forest, outcome = holder.forest, holder.forest.outcome
             if isinstance(outcome, Classification):

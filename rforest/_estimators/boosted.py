@@ -120,6 +120,7 @@ class BoostedForest(Estimator):
             targets=LogOdds if is_classifier(self) else Regression,
             gain=Gain.QUADRATIC,
             reducer=Softmax() if is_classifier(self) else Aggregation(),
+            tags_rows=is_classifier(self),
             boosting=from_parameters(Boosting, self),
             columns=from_parameters(Columns, self),
             growth=from_parameters(Growth, self),
@@ -278,6 +279,7 @@ class BoostedForestClassifier(BoostedForest, ClassifierMixin, BaseEstimator):
         X: TableLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
+        sample_groups: ArrayLike | None = None,
         *,
         cv: Splits = None,
     ) -> Self:
@@ -292,12 +294,14 @@ class BoostedForestClassifier(BoostedForest, ClassifierMixin, BaseEstimator):
         X : array, list, data frame or sparse matrix of shape (n_samples, n_features)
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), optional
+        sample_groups : array-like of shape (n_samples,), optional
+            With `cv`, each row's group: for the splits and the clones, as `fit` was given them.
         cv : int, splitter or iterable of splits, optional
             A cross-validation splitter, such as ``TimeSeriesSplit``. A clone is fitted on each
             split, and the clones' test predictions calibrate this model. X may then be the
             training data.
         """
-        rows = rescaled(new_rows_of(self, X, y, sample_weight, cv))
+        rows = rescaled(new_rows_of(self, X, y, sample_weight, sample_groups, cv))
         self._wrap(Decision(self, rows.forest.outcome).learn(rows), self.__dict__)
         return self
 

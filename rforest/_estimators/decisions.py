@@ -13,7 +13,7 @@ from .._model.fitted import FittedForest
 from .._model.out_of_bag import Estimates, HeldOut
 from .._model.outcomes import Outcome
 from .._model.thresholds import Formula, Thresholds
-from .base import Estimator, require_two_classes
+from .base import Estimator, refuse_bool_threshold, require_two_classes
 from .scoring import Scorer
 
 _MOST_TRIED = 100  # thresholds for a scorer without a formula, as in scikit-learn's tuner
@@ -36,8 +36,7 @@ class Decision:
         self._setting = setting = vars(model).get("decision_threshold")
         self._outcome = outcome
         self._formula: Formula | None = None
-        if isinstance(setting, bool):
-            raise ValueError("decision_threshold takes a number, a scorer or costs, and no bool.")
+        refuse_bool_threshold(model)
         if setting is not None:
             require_two_classes(outcome)
         if isinstance(setting, str) or callable(setting):

@@ -79,13 +79,14 @@ class ForestClassifier(Forest):
             name = "calibration" if method else "decision_threshold"
             raise ValueError(f"{name} is learnt from out-of-bag rows, so it needs bootstrap=True.")
         reducer = Calibrated(self.aggregation, method) if method else spec.reducer
-        return replace(spec, reducer=reducer, chooses_threshold=is_chosen)
+        return replace(spec, reducer=reducer, chooses_threshold=is_chosen, tags_rows=True)
 
     def calibrate(
         self,
         X: TableLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
+        sample_groups: ArrayLike | None = None,
         *,
         cv: Splits = None,
     ) -> Self:
@@ -100,12 +101,14 @@ class ForestClassifier(Forest):
         X : array, list, data frame or sparse matrix of shape (n_samples, n_features)
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
         sample_weight : array-like of shape (n_samples,), optional
+        sample_groups : array-like of shape (n_samples,), optional
+            With `cv`, each row's group: for the splits and the clones, as `fit` was given them.
         cv : int, splitter or iterable of splits, optional
             A cross-validation splitter, such as ``TimeSeriesSplit``. A clone is fitted on each
             split, and the clones' test predictions calibrate this model. X may then be the
             training data.
         """
-        rows = new_rows_of(self, X, y, sample_weight, cv)
+        rows = new_rows_of(self, X, y, sample_weight, sample_groups, cv)
         method = vars(self).get("calibration") or "sigmoid"
         reducer = Calibrated(self.aggregation, method, is_recalibrated=True)
         rows.forest = rows.forest.with_rules(rows.forest.outcome, reducer)

@@ -86,7 +86,7 @@ class RandomForestQuantileRegressor(
         if not is_mean(self.default_quantiles):
             check_quantiles(self.default_quantiles, "default_quantiles")
         reducer = Quantiles(self.default_quantiles)
-        return replace(super()._spec(), payload=leaf_samples, reducer=reducer)
+        return replace(super()._spec(), payload=leaf_samples, reducer=reducer, tags_rows=True)
 
     def predict(self, X: TableLike, quantiles: ArrayLike | None = None) -> Array:
         """Return quantiles of each row's target.
@@ -133,6 +133,7 @@ class RandomForestQuantileRegressor(
         X: TableLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
+        sample_groups: ArrayLike | None = None,
         *,
         cv: Splits = None,
     ) -> Self:
@@ -145,12 +146,14 @@ class RandomForestQuantileRegressor(
         X : array, list, data frame or sparse matrix of shape (n_samples, n_features)
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
         sample_weight : array-like of shape (n_samples,), optional
+        sample_groups : array-like of shape (n_samples,), optional
+            With `cv`, each row's group: for the splits and the clones, as `fit` was given them.
         cv : int, splitter or iterable of splits, optional
             A cross-validation splitter, such as ``TimeSeriesSplit``. A clone is fitted on each
             split, and the clones' test predictions calibrate this model. X may then be the
             training data.
         """
-        rows = new_rows_of(self, X, y, sample_weight, cv)
+        rows = new_rows_of(self, X, y, sample_weight, sample_groups, cv)
         self._wrap(rows.learnt().forest, self.__dict__)
         return self
 

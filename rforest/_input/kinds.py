@@ -214,8 +214,9 @@ class Times(Kind):
 class Dates(Kind):
     """Points in time, in seconds since 1970. Each of `parts` is a further feature.
 
-    If all training dates were days, a midnight names its day whether it has a zone or not. So
+    If all training dates were days, a midnight names its day even if only one side has a zone. So
     JavaScript's "2016-01-08T00:00:00.000Z" is 2016-01-08. Any other time could mean either of two.
+    If both sides have a zone, a date is an instant, which is read by the training zone's clock.
     """
 
     name = "date"

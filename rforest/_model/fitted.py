@@ -16,6 +16,7 @@ from .._forest.types import Array, Matrix
 from .._input.schema import Schema
 from .outcomes import Classification, Outcome
 from .reducers import Reducer
+from .seen_rows import SeenRows
 from .summary import TableSummary
 from .thresholds import decide
 
@@ -39,6 +40,8 @@ class FittedForest:
     weights: list[float]
     #: Of the table of the latest fit. A model from elsewhere, or from an early release, has none.
     summary: TableSummary | None = None
+    #: Of the same table, in a model that can be calibrated on other rows.
+    seen_rows: SeenRows | None = None
 
     @cached_property
     def shape(self) -> Shape:

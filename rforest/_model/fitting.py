@@ -20,6 +20,7 @@ from .._input.survey import require_same_for_warm_start
 from .fitted import FittedForest, shape_of
 from .identifiers import without_identifiers
 from .out_of_bag import OutOfBag
+from .seen_rows import SeenRows
 from .spec import ForestSpec
 from .summary import TableSummary
 from .training_data import TrainingData
@@ -171,7 +172,8 @@ def start_forest(
     summary = earlier.summary if earlier and earlier.schema == data.schema else None
     if table is not None:
         summary = summarize(data, table, rows)
-    forest = FittedForest(data.schema, data.outcome, spec.reducer, [], [], [], summary)
+    seen_rows = SeenRows.of(data) if spec.tags_rows else None
+    forest = FittedForest(data.schema, data.outcome, spec.reducer, [], [], [], summary, seen_rows)
     if earlier is None:
         return forest
     trees = earlier.trees

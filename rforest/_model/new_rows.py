@@ -24,6 +24,7 @@ class Fold(NamedTuple):
     forest: FittedForest
     features: Matrix
     rows: Array
+    is_later: bool = False  # whether these rows come after all that the forest has seen
 
 
 @dataclass(eq=False)
@@ -62,12 +63,17 @@ class NewRows(HeldOut):
     def sample(self, reader: Callable[[Ensemble], Reduction], most_rows: int) -> Estimates:
         chosen = some_with_weight(self._weights, most_rows)
         targets = self.data.targets.of_rows(self._rows[chosen])
-        return Estimates(self._reduce(reader, chosen), targets, self._weights[chosen])
+        is_backtest = all(fold.is_later for fold in self.folds)
+        periods = self._starts.searchsorted(chosen, "right") if is_backtest else None
+        values = self._reduce(reader, chosen)
+        return Estimates(values, targets, self._weights[chosen], periods=periods)
 
     def _reduce(self, reader: Callable[[Ensemble], Reduction], chosen: Array) -> Array:
         """The rows are chosen by their rising places among those of all folds."""
         by_fold, values = np.split(chosen, chosen.searchsorted(self._starts[1:-1])), []
-        for (forest, X, rows), start, own in zip(self.folds, self._starts, by_fold, strict=False):
+        for (forest, X, rows, _), start, own in zip(
+            self.folds, self._starts, by_fold, strict=False
+        ):
             if len(own):
                 X = X if len(own) == len(rows) else X[own - start]
                 values.append(forest.map_rows(X, reader(forest.ensemble), self.data.n_threads))
@@ -99,11 +105,13 @@ def read_new_rows(
 
 
 def refuse_training_rows(forest: FittedForest, data: TrainingData) -> None:
+    """A fingerprint also knows a table whose rows all repeat, or one of an earlier warm start."""
     fits = {own.fingerprint for own, _ in forest.bags if own and own.n_rows == data.n_rows}
-    if fits and fits & data.fingerprints(data.n_threads):
+    has_some = forest.seen_rows and forest.seen_rows.are_among(data)
+    if has_some or (fits and fits & data.fingerprints(data.n_threads)):
         raise ValueError(
-            "These are the training rows, which the trees know by heart. Give calibrate rows "
-            "that fit has not seen, or splits in cv."
+            "X has training rows, which the trees know by heart. Give calibrate only rows that fit "
+            "has not seen, or splits in cv."
         )
 
 

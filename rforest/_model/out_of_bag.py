@@ -45,6 +45,7 @@ class Estimates:
     find_leaves: Callable[[], tuple[FittedForest, Array]] | None = None
     #: Gives the thresholds between two classes, for scorers that need labels.
     find_thresholds: Callable[[], Thresholds] | None = None
+    periods: Array | None = None  # in a backtest, the number of each row's split
 
     @property
     def known(self) -> Array:

@@ -110,6 +110,8 @@ class ForestSpec:
     boosting: Boosting | None = None
     #: Whether held-out rows choose a threshold between two classes.
     chooses_threshold: bool = False
+    #: Whether the forest keeps `SeenRows`, which only `calibrate` needs.
+    tags_rows: bool = False
 
     columns: Columns = field(default_factory=Columns)
     growth: Growth = field(default_factory=Growth)

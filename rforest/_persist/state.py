@@ -16,6 +16,7 @@ from .._input.times import CALENDAR_PARTS, DAY, date_at
 from .._model.fitted import FittedForest, shape_of
 from .._model.outcomes import Outcome
 from .._model.reducers import Reducer
+from .._model.seen_rows import SeenRows
 from .._model.summary import TableSummary
 from .migrations import check_version
 from .trees import State, trees_from_arrays, trees_to_arrays
@@ -41,6 +42,7 @@ def forest_to_state(forest: FittedForest) -> State:
         "samplings": list(map(_to_dict, samplings)),
         "bags": [[sampling and samplings.index(sampling), seed] for sampling, seed in forest.bags],
         "summary": _to_dict(forest.summary),
+        "seen_rows": _to_dict(forest.seen_rows),
     }
 
 
@@ -60,7 +62,9 @@ def forest_from_state(state: State) -> FittedForest:
     if (summary := state.get("summary")) is not None:
         summary = _from_dict(summary, TableSummary)
         summary.check_for(schema)
-    forest = FittedForest(schema, outcome, reducer, trees, bags, weights, summary)
+    if (seen_rows := state.get("seen_rows")) is not None:
+        seen_rows = _from_dict(seen_rows, SeenRows)
+    forest = FittedForest(schema, outcome, reducer, trees, bags, weights, summary, seen_rows)
     if trees:
         _ = forest.ensemble  # which checks the weights, and would slow the first prediction
     return forest

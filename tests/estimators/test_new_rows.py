@@ -12,7 +12,7 @@ from scipy.special import expit, softmax
 from sklearn.base import is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import TimeSeriesSplit
+from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
 
 import rforest
 from rforest.inspection import oob_curve, shap_values
@@ -76,6 +76,20 @@ def test_a_backtest_allows_for_a_trend_that_the_trees_cannot_follow():
     assert_allclose(tails(model, *following), 0.05, atol=0.02)
 
 
+def test_a_backtest_allows_for_a_next_period_unlike_its_few():
+    """Every model here has the same quantiles, so the ends follow from the periods' targets."""
+    noise = np.linspace(-1, 1, 2000)
+    periods = noise + np.array([[0], [0], [1], [-2]])
+    X, y, rows = np.zeros((8000, 1)), periods.ravel(), np.arange(8000).reshape(4, -1)
+    model, splits = quantiles(bootstrap=False).fit(X[:2000], noise), [(0, 1), (0, 2), (0, 3)]
+    pooled = np.quantile(periods[1:], [0.05, 0.95])
+    model.calibrate(X, y, cv=rows[splits,].tolist())
+    error = np.std([0, 1, -2], ddof=1) / np.sqrt(3)
+    assert_allclose(model.predict_interval(X[:1])[0], pooled + np.r_[-error, error], atol=0.01)
+    model.calibrate(X, y[::-1], cv=(7999 - rows[splits,]).tolist())  # which is no backtest
+    assert_allclose(model.predict_interval(X[:1])[0], pooled, atol=0.01)
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_one_split_is_a_fit_on_its_training_rows_and_a_calibration_on_the_others(name):
     model = MODELS[name]()
@@ -98,6 +112,62 @@ def test_folds_of_the_training_rows_undo_class_weights(name):
         forest().fit(X, y).calibrate(X, y, cv=[(y == 0, y == 1)])
     with pytest.raises(ValueError, match="no rows"):
         model.calibrate(X, y, cv=[])
+    with pytest.raises(ValueError, match="training rows among its test rows"):
+        model.calibrate(X, y, cv=[(np.arange(3000), np.arange(2000, 4000))])
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_clones_are_fitted_with_the_groups_and_tested_on_others(name):
+    model, groups = MODELS[name](), np.arange(900) % 300
+    X, y = (own[groups] for own in rows_for(model, 300, 0))
+    X, is_old = X + np.random.default_rng(1).normal(0, 0.01, X.shape), groups < 150
+    model.fit(X[is_old], y[is_old], sample_groups=groups[is_old])
+    expected = results(model.calibrate(X[~is_old], y[~is_old]), X)
+    calibrate = partial(model.calibrate, X, y, sample_groups=groups)
+    assert_allclose(results(calibrate(cv=[(is_old, ~is_old)]), X), expected)
+    for cv in 2, GroupKFold(2), TimeSeriesSplit(2):
+        assert not np.allclose(results(calibrate(cv=cv), X), expected)
+    with pytest.raises(ValueError, match="a group among both"):
+        calibrate(cv=KFold(2))
+    with pytest.raises(ValueError, match="Pass sample_groups"):
+        model.calibrate(X, y, cv=2)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_part_of_the_training_rows_is_known_again(name, tmp_path):
+    model = MODELS[name]()
+    (X, y), (new, truth) = rows_for(model, 3000, 0), rows_for(model, 1000, 1)
+    rforest.save(model.fit(X, y, np.arange(3000) >= 500), tmp_path / "model")
+    model = rforest.load(tmp_path / "model")
+    mixed = np.r_[new, X[-200:]], np.r_[truth, y[-200:]]
+    for rows in (X[-100:], y[-100:]), (scipy.sparse.csr_array(X[::-7]), y[::-7]), mixed:
+        with pytest.raises(ValueError, match="training rows"):
+            model.calibrate(*rows)
+    model.calibrate(*mixed, np.arange(1200) < 1000).calibrate(X[:500], y[:500])
+
+
+@pytest.mark.parametrize("density", [0.01, 0.9])
+def test_wide_sparse_training_rows_are_known_when_they_are_dense(density):
+    X, y = scipy.sparse.random(200, 1000, density, "csc", random_state=0), np.arange(200) % 2
+    model = forest().fit(X[:150], y[:150]).calibrate(X[150:], y[150:])
+    with pytest.raises(ValueError, match="training rows"):
+        model.calibrate(X[:40].toarray(), y[:40])
+
+
+@pytest.mark.parametrize("n_values", [3, 30, 100, 300])
+def test_rows_that_are_equal_by_chance_are_taken_for_new(n_values):
+    X = np.random.default_rng(0).integers(n_values, size=(6000, 2))
+    y = X[:, 0] > X[:, 1]
+    model = forest().fit(X[:3000], y[:3000])
+    for n_rows in 100, 3000:
+        assert model.calibrate(X[-n_rows:], y[-n_rows:]).score(X, y) > 0.9
+
+
+def test_the_same_units_may_come_with_new_targets():
+    X, _, y = period(2000, 0)
+    later = np.random.default_rng(1).random(2000) < risk(X, 1)
+    found = forest().fit(X, y).calibrate(X, later.astype(int)).predict_proba(X)[:, 1]
+    assert_allclose(found.mean(), later.mean(), atol=0.01)
 
 
 def test_few_rows_give_the_exact_ranks():
@@ -211,11 +281,11 @@ def test_unusable_rows_are_refused_and_change_nothing(name):
         ((X, np.c_[y, y]), "2 outputs"),
         ((X, np.r_[np.nan, y[1:]]), "NaN"),
         ((X, y, np.r_[-1, np.ones(199)]), "negative"),
+        (training, "training rows"),
+        ((X, y, None, y), "only with cv"),
     ]
     if is_classifier(model):
         cases += [((X, 2 * y), "label 2"), ((X, 0 * y), "every class"), ((X, y, y), "every class")]
-    if name != "boosted":
-        cases.append((training, "training rows"))
     for arguments, message in cases:
         with pytest.raises(ValueError, match=message):
             model.calibrate(*arguments)

@@ -107,6 +107,8 @@ def test_a_number_needs_no_fit_and_no_bootstrap():
         assert_array_equal(model.predict(X), labels[(shares >= threshold).astype(int)])
     assert model.set_params(decision_threshold=None).decision_threshold_ is None
     assert_array_equal(model.predict(X), labels[(shares > 0.5).astype(int)])
+    with pytest.raises(ValueError, match="no bool"):
+        model.set_params(decision_threshold=True).predict(X)
 
 
 @pytest.mark.parametrize("rule", ["f1", COSTS, np.array(COSTS), 0.25], ids=str)
