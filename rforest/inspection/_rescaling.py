@@ -21,7 +21,7 @@ def as_probabilities(
 
     The link of the base is not the `mean` probability, least of all with balanced classes. So the
     values share the difference by their sizes. On two real tables, that took their error against
-    the exact SHAP values of the probability from 29% to 18%.
+    the exact SHAP values of the probability from 28% to 18%.
     """
     n_entries, second = sums.shape[1], values[..., -1]
     by_column = second.sum(axis=2) if second.ndim == 3 else second
