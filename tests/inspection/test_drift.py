@@ -176,7 +176,7 @@ def test_new_groups_may_bring_levels_of_their_own():
 def test_rows_without_weight_are_not_in_the_summary(model, options):
     X = np.random.default_rng(0).normal(size=(400, 2))
     X[200:] += 10
-    model.set_params(random_state=0).fit(X, X[:, 0], sample_weight=np.arange(400) < 200, **options)
+    model.set_params(random_state=0).fit(X, X.sum(1), sample_weight=np.arange(400) < 200, **options)
     assert_array_equal(drift(model, X[:200]).shift, 0)
     assert_array_equal(drift(model, X[200:]).out_of_range, 1)
 
