@@ -1,5 +1,6 @@
 """The rows that `calibrate` is given, as the model or its clones predict them."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from numbers import Integral
@@ -8,17 +9,26 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone, is_classifier
-from sklearn.model_selection import BaseCrossValidator, GroupKFold, StratifiedGroupKFold, check_cv
+from sklearn.model_selection import (
+    BaseCrossValidator,
+    GroupKFold,
+    StratifiedGroupKFold,
+    TimeSeriesSplit,
+    check_cv,
+)
 from sklearn.utils.metadata_routing import get_routing_for_object
 
+from .._forest.explain.mean import dense
 from .._forest.types import Array
 from .._input.containers import TableLike, take_rows
+from .._input.kinds import Dates
 from .._input.labels import read_groups
 from .._model.new_rows import Fold, NewRows, read_new_rows, refuse_training_rows
 from .._model.training_data import TrainingData
 from .base import Estimator
 
 Splits: TypeAlias = int | BaseCrossValidator | Iterable[tuple[Array, Array]] | None
+_PERIODS = 4  # of rows, whose usual dates must follow each other
 
 
 def new_rows_of(
@@ -44,7 +54,29 @@ def new_rows_of(
             "sample_groups to calibrate."
         )
     data = replace(data, groups=read_groups(sample_groups, data.n_rows)[0])
+    if isinstance(cv, TimeSeriesSplit):
+        _warn_of_unsorted_dates(data)
     return NewRows(forest, data, list(_fit_folds(model, data, cv)))
+
+
+def _warn_of_unsorted_dates(data: TrainingData) -> None:
+    """This is no error, since the rows may be in the order of a time that X does not hold."""
+    columns = [column for column, kind in data.schema.kinds.items() if isinstance(kind, Dates)]
+    for column in columns:
+        dates = dense(data.features[:, [column]])[:, 0]
+        dates = dates[~np.isnan(dates)]
+        if len(dates) < _PERIODS:
+            return
+        quartiles = [np.quantile(own, [0.25, 0.75]) for own in np.array_split(dates, _PERIODS)]
+        if (np.diff(np.ravel(quartiles)) >= 0).all():
+            return
+    if columns:
+        titles = " or ".join(map(data.schema.column_title, columns))
+        warnings.warn(
+            f"TimeSeriesSplit takes the rows to be in order of time, but they are not in that of "
+            f"{titles}. Sort them, oldest first, or the backtest says nothing about the future.",
+            stacklevel=4,
+        )
 
 
 def _fit_folds(model: Estimator, data: TrainingData, cv: Splits) -> Iterator[Fold]:

@@ -75,6 +75,7 @@ class Holder:
     # For an ensemble: its `estimators_`, and the last change to any tree, as the forest has them.
     members: list[Any] | None = None
     last_edit: object = None
+    awaits_threshold = False  # `decision_threshold` has become a rule that no rows have served
 
     def __init__(self, forest: FittedForest, watched: dict[str, object]) -> None:
         self.forest, self.watched = forest, watched
@@ -84,6 +85,11 @@ def watched_attributes(forest: FittedForest, attributes: dict[str, object]) -> d
     """Return those of the attributes that take effect without a new fit."""
     names = *forest.reducer.parameters, "classes_", "decision_threshold"
     return {name: attributes.get(name) for name in names}
+
+
+def is_rule(setting: object) -> bool:
+    """Tell a scorer or a table of costs from a number or None."""
+    return setting is not None and not is_number(setting)
 
 
 def refuse_bool_threshold(model: object) -> None:
@@ -148,7 +154,7 @@ class Estimator(KnownToSkl2onnx, Base):
         """
         from .._export.onnx.standalone import to_onnx
 
-        return to_onnx(self._fitted(), self)
+        return to_onnx(self._fitted_to_decide(), self)
 
     # Fitting
 
@@ -198,7 +204,20 @@ class Estimator(KnownToSkl2onnx, Base):
             if (reducer := forest.reducer.following(vars(self))).threshold is not None:
                 require_two_classes(outcome)
             holder.forest = forest.with_rules(outcome, reducer)
+            given = vars(self).get("decision_threshold")
+            if repr(given) != repr(holder.watched["decision_threshold"]):
+                holder.awaits_threshold = is_rule(given)
             holder.watched = watched_attributes(forest, self.__dict__)
+
+    def _fitted_to_decide(self) -> FittedForest:
+        """Return the forest, unless its threshold is not the one that the parameters ask for."""
+        forest = self._fitted()
+        if self._holder.awaits_threshold:
+            raise ValueError(
+                "decision_threshold has changed since the fit, and only rows can turn a scorer or "
+                "costs into a threshold. Call fit or calibrate, or give a number."
+            )
+        return forest
 
     def _read_features(
         self, forest: FittedForest, X: TableLike, check_names: bool = True, sort: bool = True

@@ -194,7 +194,7 @@ class BoostedForest(Estimator):
 
     def predict(self, X: TableLike) -> Array:
         """Return the predicted values or classes. Classes follow any `decision_threshold_`."""
-        forest = self._fitted()
+        forest = self._fitted_to_decide()
         return forest.predictions(self._values(forest, X))
 
 
@@ -308,7 +308,7 @@ class BoostedForestClassifier(BoostedForest, ClassifierMixin, BaseEstimator):
     @property
     def decision_threshold_(self) -> float | None:
         """The probability at or above which the second class is predicted, or None."""
-        return self._fitted().reducer.threshold
+        return self._fitted_to_decide().reducer.threshold
 
     def predict_proba(self, X: TableLike) -> Array:
         """Return each class's probability, in the order of `classes_`."""

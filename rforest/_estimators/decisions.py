@@ -13,7 +13,7 @@ from .._model.fitted import FittedForest
 from .._model.out_of_bag import Estimates, HeldOut
 from .._model.outcomes import Outcome
 from .._model.thresholds import Formula, Thresholds
-from .base import Estimator, refuse_bool_threshold, require_two_classes
+from .base import Estimator, is_rule, refuse_bool_threshold, require_two_classes
 from .scoring import Scorer
 
 _MOST_TRIED = 100  # thresholds for a scorer without a formula, as in scikit-learn's tuner
@@ -22,11 +22,6 @@ _FORMULAS: dict[object, Formula] = {
     metrics.balanced_accuracy_score: thresholds.balanced_accuracy,
     metrics.matthews_corrcoef: thresholds.matthews_correlation,
 }
-
-
-def is_rule(setting: object) -> bool:
-    """Tell a scorer or a table of costs from a number or None."""
-    return setting is not None and not is_number(setting)
 
 
 class Decision:

@@ -18,7 +18,8 @@ from .._model.spec import ForestSpec
 from .._model.thresholds import decide
 from . import trees
 from .backtests import Splits, new_rows_of
-from .decisions import Decision, is_rule
+from .base import is_rule
+from .decisions import Decision
 from .docs import documented
 from .ensemble import Forest
 from .parameters import (
@@ -118,11 +119,11 @@ class ForestClassifier(Forest):
     @property
     def decision_threshold_(self) -> float | None:
         """The probability at or above which the second class is predicted, or None."""
-        return self._fitted().reducer.threshold
+        return self._fitted_to_decide().reducer.threshold
 
     def predict(self, X: TableLike) -> Array:
         """Return each row's most likely class, or the one that `decision_threshold_` gives."""
-        forest = self._fitted()
+        forest = self._fitted_to_decide()
         outcome, reducer = forest.classification, forest.reducer
         # Choosing chunk by chunk, the probabilities of all rows and classes never exist at once.
         choose = followed_by(

@@ -12,6 +12,7 @@ from .._input.schema import Schema
 from .._model.summary import TableSummary
 
 _FALSE_ALARMS = 1e-3  # per batch, over all its columns
+_MOST_NAMED = 4  # levels, in the words for a change
 # A count that leaves out the levels of one row moves in steps of two, which doubles its variance.
 _VARIANCE_LEFT_OUT = 2
 _LARGEST = np.finfo(np.float32).max
@@ -117,7 +118,11 @@ def _of_levels(
         if place == 1:
             return "unknown levels"
         is_alone, at = divmod(place - 2, n_levels)
-        return f"level {levels[at]!r}" if is_alone else f"levels {levels[0]!r} to {levels[at]!r}"
+        if is_alone or at == 0:
+            return f"level {levels[at]!r}"
+        if at < _MOST_NAMED:
+            return f"levels {', '.join(map(repr, levels[: at + 1]))}"
+        return f"the {at + 1} levels from {levels[0]!r} to {levels[at]!r} in categories_"
 
     return Shares(
         summary,

@@ -290,3 +290,15 @@ def test_unusable_rows_are_refused_and_change_nothing(name):
         with pytest.raises(ValueError, match=message):
             model.calibrate(*arguments)
     assert_array_equal(results(model, X), before)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_backtest_notices_rows_that_are_not_in_order_of_time():
+    days = pd.date_range("2020-01-01", periods=200).repeat(2)
+    table = pd.DataFrame({"day": days, "shop": ["a", "b"] * 200})
+    sales = pd.Series(np.random.default_rng(0).random(400))
+    model = rforest.RandomForestQuantileRegressor(20, random_state=0).fit(table, sales)
+    model.calibrate(table, sales, cv=TimeSeriesSplit(2))
+    for rows in table[::-1], table.sort_values(["shop", "day"]):
+        with pytest.warns(UserWarning, match="not in that of column 'day'"):
+            model.calibrate(rows, sales[rows.index], cv=TimeSeriesSplit(2))

@@ -207,3 +207,17 @@ def test_data_that_gives_no_threshold_is_refused():
 def test_scikit_learns_forest_cannot_hold_a_threshold():
     with pytest.raises(ValueError, match="decision_threshold"):
         forest(0.3).fit(*risks(100)).to_sklearn()
+
+
+@pytest.mark.parametrize("kind", [rforest.RandomForestClassifier, rforest.BoostedForestClassifier])
+def test_new_costs_on_a_fitted_model_wait_for_rows(kind):
+    rng = np.random.default_rng(0)
+    rows = rng.random((1200, 2))
+    labels = rng.random(1200) < rows[:, 0]
+    model = kind(decision_threshold=COSTS, random_state=0).fit(rows[:600], labels[:600])
+    before = model.set_params(decision_threshold=[[0, 1], [4, 0]]).decision_threshold_
+    model.set_params(decision_threshold=[[0, 4], [1, 0]]).predict_proba(rows)
+    for use in lambda: model.predict(rows), lambda: model.decision_threshold_, model.to_onnx:
+        with pytest.raises(ValueError, match="Call fit or calibrate"):
+            use()
+    assert before < 0.5 < model.calibrate(rows[600:], labels[600:]).decision_threshold_

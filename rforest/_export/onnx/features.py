@@ -81,6 +81,7 @@ def _as_numbers(graph: Graph, cells: str, given: Input, schema: Schema, column: 
         return _look_up(graph, cells, given.dtype, keys, numbers[:-2], *numbers[-2:].tolist())
     if given.dtype == TEXT:
         unit = "" if isinstance(kind, Numbers) else " Give it their seconds, as float64."
+        unit += " One step of a pipeline cannot pass on both text and numbers: leave that step out."
         raise ExportError(
             f"The model takes {kind.holds} in {name}, but its ONNX input is text.{unit}"
         )
