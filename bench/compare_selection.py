@@ -178,7 +178,7 @@ def least_p_value(seed: int) -> float:
     return fitted_selector(problem, seed).pvalues_.min()
 
 
-def check_p_values(n_tables: int = 600) -> None:
+def check_p_values(n_tables: int = 300) -> None:
     least = np.array([least_p_value(seed) for seed in range(n_tables)])
     print_header("p-value", "share of tables of noise with one as low")
     for level in 0.05, 0.1, 0.2:

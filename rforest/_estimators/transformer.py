@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._forest.stored import is_count, require
 from .._forest.types import Array
 from .._input.containers import Table, TableLike, as_table, is_records
+from .._input.labels import count_groups
 from .._input.schema import Schema
 from .._input.writing import in_library, renamed
 from .._persist.state import State, reading
@@ -29,11 +30,11 @@ class TableTransformer(TransformerMixin, BaseEstimator):
         names = {"feature_names_in_": np.array(schema.names, object)} if schema.names else {}
         self.__dict__ = kept | names | results | {"n_features_in_": schema.n_columns}
 
-    def _check_groups(self, groups: Array | None) -> None:
-        if groups is not None and not groups.any():
+    def _check_groups(self, groups: Array | None, weights: Array | None) -> None:
+        if groups is not None and count_groups(groups, weights) == 1:
             raise ValueError(
-                f"sample_groups puts all rows in one group, but {type(self).__name__} tests each "
-                "group against the others. Give several groups, or none."
+                f"sample_groups puts all rows that count in one group, but {type(self).__name__} "
+                "tests each group against the others. Give several groups, or none."
             )
 
     def _read(self, X: TableLike) -> Table:

@@ -118,6 +118,11 @@ def encode_labels(column: Array, name: str) -> tuple[Array, Array]:
     return labels, np.argsort(order)[indices] if column.dtype.kind == "O" else indices
 
 
+def count_groups(groups: Array, weights: Array | None) -> int:
+    """Return how many groups have a row with weight."""
+    return len(np.unique(groups if weights is None else groups[weights != 0]))
+
+
 def read_groups(groups: ArrayLike | None, n_rows: int) -> tuple[Array | None, Array | None]:
     """Return each row's group, numbered from 0, and the groups' labels."""
     if groups is None:

@@ -9,6 +9,7 @@ from typing import ClassVar, Never, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import eye
 from scipy.stats import rankdata
 from sklearn.base import MetaEstimatorMixin
 from sklearn.feature_selection import SelectorMixin
@@ -22,7 +23,7 @@ from .._estimators.transformer import TableTransformer
 from .._forest.grow.backends import count_threads, progress
 from .._forest.stored import is_array, require
 from .._forest.types import Array
-from .._input.containers import TableLike, as_table
+from .._input.containers import TableLike, as_table, wrap
 from .._input.writing import take_columns
 from .._model.fitting import read_training_data
 from .._persist.state import State
@@ -53,7 +54,8 @@ class BorutaSelector(MetaEstimatorMixin, SelectorMixin, TableTransformer):
     ----------
     estimator : forest
         An rforest forest with a target: for classes, numbers, quantiles or survival. Its parameters
-        say how columns are read and trees are grown. It is not changed.
+        say how columns are read and trees are grown, but for `max_features_per_tree`. It is not
+        changed.
     n_estimators : int or "auto", default="auto"
         The trees in each round, in place of the estimator's. "auto" takes enough that each column
         is tried at the roots of 25, and at least 30. If the estimator's nodes try more columns than
@@ -166,7 +168,7 @@ class BorutaSelector(MetaEstimatorMixin, SelectorMixin, TableTransformer):
         data = read_training_data(spec, X, y, sample_weight, sample_groups, None, n_threads)
         if not isinstance(data.features, np.ndarray):
             raise TypeError("BorutaSelector cannot shuffle sparse input; pass a dense X.")
-        self._check_groups(data.groups)
+        self._check_groups(data.groups, data.weights)
         n_trees = None if self.n_estimators == "auto" else int(self.n_estimators)
         seed = forest.random_state if self.random_state is None else self.random_state
         forests = ShadowForests(spec, data, n_jobs, np.random.default_rng(draw_seeds(seed, 1)))
@@ -211,14 +213,16 @@ class BorutaSelector(MetaEstimatorMixin, SelectorMixin, TableTransformer):
         names = (
             self.get_feature_names_out().tolist() if hasattr(self, "feature_names_in_") else None
         )
-        table = as_table(X, names)
+        table = as_table(X, names) if len(kept) else wrap(X)
+        if table.shape[1:] != (len(kept),):
+            raise ValueError(f"X has the shape {table.shape}, but {len(kept)} columns were kept.")
+        if names and table.names and list(table.names) != names:
+            raise ValueError(f"X has the columns {list(table.names)}, but {names} were kept.")
         if table.is_sparse:
-            return super().inverse_transform(X)
-        if table.shape[1] != len(kept):
-            raise ValueError(f"X has {table.shape[1]} columns, but {len(kept)} were kept.")
+            return table.source @ eye(self.n_features_in_, dtype=bool, format="csr")[kept]
         columns = [table.array_of(index) for index in range(len(kept))]
         are_numbers = all(column.dtype.kind in "biuf" for column in columns)
-        dtype = np.result_type(*columns) if are_numbers else object
+        dtype = np.result_type(*columns or [float]) if are_numbers else object
         whole = np.zeros((table.shape[0], self.n_features_in_), dtype)
         for index, column in zip(kept, columns, strict=True):
             whole[:, index] = list(column)  # an array's dates would become counts of their unit

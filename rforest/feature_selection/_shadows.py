@@ -13,6 +13,7 @@ from .._forest.grow.backends import grow_trees
 from .._forest.grow.growing import MAX_SEED
 from .._forest.targets import Targets
 from .._forest.types import Array
+from .._input.labels import count_groups
 from .._model.fitting import plan_forest
 from .._model.spec import Columns, ForestSpec
 from .._model.training_data import TrainingData
@@ -39,9 +40,12 @@ class ShadowForests:
         self._typical_weights = _typical_weights(data.weights, data.targets)
         #: Units whose rows may differ, which plain copies do not.
         self._groups = find_relabelled_copies(data) if data.groups is None else data.groups
+        # Importances are shares of a tree's, so noise would look good in a tree without a signal.
+        own = replace(
+            spec, columns=columns, growth=replace(spec.growth, max_features_per_tree=None)
+        )
         # Nodes that try many columns find a weak effect beside a strong one, but never choose a
         # column that the strong one makes redundant. So such a forest gets a second that tries few.
-        own = replace(spec, columns=columns)
         few = replace(own, growth=replace(own.growth, max_features="sqrt"))
         self._specs = [own, few] if self._per_node(few) < self._per_node(own) else [own]
 
@@ -80,7 +84,11 @@ class ShadowForests:
     def _pairings(self, rows: Array, weights: Array | None) -> list[Array]:
         """Return the rows whose cells the shadows get. With groups, there is a second way."""
         groups = self._data.groups
-        if groups is None or weights is None or groups.max() + 1 < _FEWEST_GROUPS_TO_FLIP:
+        if (
+            groups is None
+            or weights is None
+            or count_groups(groups, self._data.weights) < _FEWEST_GROUPS_TO_FLIP
+        ):
             return [rows]
         return [rows, flip_groups(rows, np.flatnonzero(weights), groups, self._ranks, self._random)]
 

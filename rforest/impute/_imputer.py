@@ -160,7 +160,7 @@ class ForestImputer(OneToOneFeatureMixin, TableTransformer):
         if weights is not None and weights.min() < 0:
             raise ValueError("ForestImputer takes no negative weights: it draws rows by them.")
         groups, _ = labels.read_groups(sample_groups, table.shape[0])
-        self._check_groups(groups)
+        self._check_groups(groups, weights)
         schema = from_parameters(Columns, self).schema(table, None)
         options = from_parameters(Options, self)
         random = np.random.default_rng(draw_seeds(self.random_state, 1))

@@ -272,9 +272,26 @@ def test_what_cannot_work_is_refused_by_name(model, message):
         model.fit(np.eye(4), [0, 1, 2, 3])
 
 
-def test_one_group_is_refused():
-    with pytest.raises(ValueError, match="all rows in one group"):
-        selector().fit(np.eye(4), [0, 1, 2, 3], sample_groups=[7] * 4)
+@pytest.mark.parametrize(("weights", "groups"), [(None, [7] * 4), ([1, 1, 0, 0], [7, 7, 8, 9])])
+def test_one_group_is_refused(weights, groups):
+    with pytest.raises(ValueError, match="in one group"):
+        selector().fit(np.eye(4), [0, 1, 2, 3], weights, groups)
+
+
+def test_groups_without_weight_do_not_hide_a_signal():
+    """Three groups are too few to flip, however many others there are."""
+    rng, groups = np.random.default_rng(0), np.arange(400) // 40
+    X = rng.normal(size=(400, 3))
+    y, counts = X[:, 0] + 0.8 * rng.normal(size=400), groups < 3
+    model = selector(RandomForestRegressor(max_depth=3, max_features="sqrt"), n_estimators=10)
+    alone = model.fit(X[counts], y[counts], None, groups[counts]).scores_[0]
+    assert model.fit(X, y, counts, groups).scores_[0] > 0.6 * alone > 1
+
+
+def test_a_signal_is_found_by_a_forest_whose_trees_get_few_columns():
+    X = np.random.default_rng(0).normal(size=(200, 12))
+    forest = RandomForestRegressor(max_features_per_tree=2, max_depth=4)
+    assert selector(forest, n_estimators=20).fit(X, X[:, 0]).support_[0]
 
 
 def test_inverse_transform_takes_gaps_text_and_dates(problem, fitted):
@@ -284,6 +301,24 @@ def test_inverse_transform_takes_gaps_text_and_dates(problem, fitted):
         pd.DataFrame(whole[:, :5], columns=kept.columns).astype(kept.dtypes), kept
     )
     assert (whole[:, 5:] == 0).all()
+
+
+def test_inverse_transform_refuses_other_columns(problem, fitted):
+    kept = fitted.transform(problem[0])
+    with pytest.raises(ValueError, match=r"X has the columns \['day', 'many',"):
+        fitted.inverse_transform(kept.iloc[:, ::-1])
+    with pytest.raises(ValueError, match="but 5 columns were kept"):
+        fitted.inverse_transform(problem[0])
+
+
+@pytest.mark.filterwarnings("ignore:No features were selected")
+@pytest.mark.parametrize("slope", [0, 1])
+@pytest.mark.parametrize("kind", [np.array, scipy.sparse.csr_array, scipy.sparse.csc_matrix])
+def test_inverse_transform_keeps_a_matrix_dense_or_sparse(kind, slope):
+    X = np.c_[np.ones(50), np.arange(50)]
+    model = selector(n_estimators=2).fit(X, slope * X[:, 1])
+    whole = model.inverse_transform(model.transform(kind(X)))
+    np.testing.assert_array_equal(whole if kind is np.array else whole.toarray(), X * [0, slope])
 
 
 def test_sparse_input_is_refused_by_name():
@@ -318,6 +353,7 @@ def test_all_columns_or_none_may_be_kept(convert):
     assert nothing == [{}] * 100 if isinstance(nothing, list) else nothing.shape[1] == 0
     assert len(nothing) == 100
     assert model.pvalues_.tolist() == [1, 1]
+    np.testing.assert_array_equal(model.inverse_transform(nothing), np.zeros((100, 2)), strict=True)
 
 
 def test_in_a_pipeline_with_set_output(problem):

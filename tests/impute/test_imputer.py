@@ -188,9 +188,10 @@ def test_a_short_column_with_many_rare_levels_is_no_identifier():
     assert imputer().fit_transform(pd.DataFrame({"home": homes, "x": 0}))["home"].notna().all()
 
 
-def test_one_group_is_refused():
-    with pytest.raises(ValueError, match="all rows in one group"):
-        imputer().fit(np.eye(4), sample_groups=[7] * 4)
+@pytest.mark.parametrize(("weights", "groups"), [(None, [7] * 4), ([1, 1, 0, 0], [7, 7, 8, 9])])
+def test_one_group_is_refused(weights, groups):
+    with pytest.raises(ValueError, match="in one group"):
+        imputer().fit(np.eye(4), None, weights, groups)
 
 
 def test_declared_categories_are_not_averaged():
