@@ -222,7 +222,7 @@ class BorutaSelector(MetaEstimatorMixin, SelectorMixin, TableTransformer):
             return table.source @ eye(self.n_features_in_, dtype=bool, format="csr")[kept]
         columns = [table.array_of(index) for index in range(len(kept))]
         are_numbers = all(column.dtype.kind in "biuf" for column in columns)
-        dtype = np.result_type(*columns or [float]) if are_numbers else object
+        dtype = (np.result_type(*columns) if columns else float) if are_numbers else object
         whole = np.zeros((table.shape[0], self.n_features_in_), dtype)
         for index, column in zip(kept, columns, strict=True):
             whole[:, index] = list(column)  # an array's dates would become counts of their unit

@@ -48,8 +48,9 @@ class ForestImputer(OneToOneFeatureMixin, TableTransformer):
         The fewest rows in a leaf. Larger values give a smaller imputer. None is 2, and up to 8 in
         the last forest of a column that the others explain poorly.
     max_samples : int, float, "auto" or None, default="auto"
-        The most rows that a tree draws, or their share. "auto" is 70%, and at most 10,000, which
-        bounds the size of the imputer however long the table. None draws as many as there are.
+        The most rows that a tree draws, or their share. "auto" is at most 10,000, which bounds
+        the size of the imputer however long the table, and with `sample_posterior` at most 70%.
+        None draws as many as there are.
     max_iter : int, default=4
         The most rounds. A column stops sooner, once its out-of-bag error falls by under 2%.
     sample_posterior : bool, default=False
@@ -71,7 +72,8 @@ class ForestImputer(OneToOneFeatureMixin, TableTransformer):
         be missing together with it are hidden for this estimate, as they would be in practice.
         For categories and booleans, it is the fraction of wrong values. For other columns, it is
         the root mean squared error divided by the column's standard deviation, so imputing the
-        mean gives 1. It is NaN for a column that is passed through.
+        mean gives 1. It is NaN for a column that is passed through, or that has values in only one
+        row or group.
     n_iter_ : int
         The number of rounds that ran.
     n_features_in_ : int

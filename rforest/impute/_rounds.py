@@ -30,8 +30,10 @@ from ._patterns import find_partners, make_versions
 from ._values import Values, is_classified
 
 # These and the imputer's defaults were chosen on the tables that docs/benchmarks.md names.
-_AUTO_SHARE, _AUTO_ROWS = 0.7, 10_000  # the most that a tree draws
-_LIGHT_TREES, _LIGHT_SHARE = 16, 0.5  # of the rows that a tree would draw
+_AUTO_ROWS = 10_000  # the most that a tree draws
+_SHARE_FOR_DRAWS = 0.7  # more rows make the predictions rougher, which spreads the draws too wide
+# A light tree draws a share of the rows that another would, and at most a share of them all.
+_LIGHT_TREES, _LIGHT_SHARE, _MOST_LIGHT_SHARE = 16, 0.5, 0.35
 _MORE_RANDOM_CUTS = 2  # an extra-tree tries one cut per feature, so it draws more features
 # Of a column's error: for a round to count, and for another to be tried.
 _LEAST_FALL, _PROMISING_FALL = 0.003, 0.02
@@ -67,7 +69,7 @@ class Options:
 
     def share_to_draw(self, n_rows: int) -> float:
         if isinstance(self.max_samples, str):
-            return min(_AUTO_SHARE, _AUTO_ROWS / n_rows)
+            return min(_SHARE_FOR_DRAWS if self.sample_posterior else 1.0, _AUTO_ROWS / n_rows)
         if isinstance(self.max_samples, Integral):
             return min(self.max_samples / n_rows, 1.0)
         return self.max_samples or 1.0
@@ -213,7 +215,8 @@ class Rounds:
         options = self._options
         n_trees, share = options.n_estimators, options.share_to_draw(n_rows)
         if is_light:
-            n_trees, share = min(n_trees, _LIGHT_TREES), share * _LIGHT_SHARE
+            n_trees = min(n_trees, _LIGHT_TREES)
+            share = min(share * _LIGHT_SHARE, _MOST_LIGHT_SHARE)
         n_units = data.n_rows if data.groups is None else data.groups.max() + 1
         spec = ForestSpec(
             sampler=Sampler(bootstrap=True, max_samples=math.ceil(share * n_units), is_scored=True),
@@ -266,6 +269,8 @@ def _error(model: ColumnModel, predictions: Array, truth: Array, weights: Array 
     weights = None if weights is None else weights[is_known] / weights.max()
     if model.is_classified:
         return float(np.average(fills != truth, weights=weights))
+    unit = np.ptp(truth) or 1  # the squares of tiny numbers would be 0
+    fills, truth = fills / unit, truth / unit
     variance = np.average((truth - np.average(truth, weights=weights)) ** 2, weights=weights)
     return float(np.sqrt(np.average((fills - truth) ** 2, weights=weights) / (variance or 1)))
 

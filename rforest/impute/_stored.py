@@ -56,6 +56,8 @@ def _model_from_state(
     ensembles = tuple(Ensemble(trees_from_arrays(trees, shape)) for trees in forests)
     if donors is not None:
         require(is_array(donors["fills"], "i", len(donors["predictions"])), "donors are missing")
+        alone = {"partners": np.empty(0, int), "n_lacking": np.zeros_like(donors["fills"])}
+        donors = alone | donors
         partners, n_lacking = donors["partners"], donors["n_lacking"]
         are_columns = np.isin(partners, range(imputation.schema.n_columns)).all()
         require(are_columns and partners.dtype.kind == "i", "a partner does not exist")

@@ -13,7 +13,7 @@ from sklearn.utils import estimator_checks
 from stored_models import frame
 
 import rforest
-from rforest.impute import ForestImputer, _values
+from rforest.impute import ForestImputer, _rounds, _values
 
 
 def imputer(**parameters):
@@ -93,6 +93,31 @@ def test_a_column_of_noise_gets_larger_leaves_and_better_fills():
     own, small = (true_errors(whole, gappy, one.transform(gappy)).mean() for one in models)
     assert own < small
     assert len(pickle.dumps(models[0])) < 0.6 * len(pickle.dumps(models[1]))
+
+
+@pytest.mark.parametrize(("most_rows", "same"), [(100, 100), (1000, None)])
+def test_a_tree_draws_as_many_rows_as_there_are_up_to_a_bound(most_rows, same, monkeypatch):
+    monkeypatch.setattr(_rounds, "_AUTO_ROWS", most_rows)
+    gappy = correlated(300)[1]
+    auto, given, fewer = (imputer(max_samples=n).fit(gappy).oob_errors_ for n in ("auto", same, 70))
+    np.testing.assert_array_equal(auto, given)
+    assert (auto != fewer).all()
+
+
+def test_the_errors_do_not_depend_on_the_unit():
+    gappy = correlated(200)[1]
+    usual, tiny = (imputer().fit(gappy * unit).oob_errors_ for unit in (1, 2.0**-600))
+    np.testing.assert_allclose(tiny, usual, rtol=0.1)
+
+
+def test_donors_that_were_stored_without_partners_draw_as_before():
+    gappy = correlated(100)[1]
+    model, loaded = imputer(n_estimators=4, sample_posterior=True).fit(gappy), ForestImputer()
+    state = model.__getstate__()
+    for column in state["imputation"]["columns"].values():
+        del column["donors"]["partners"], column["donors"]["n_lacking"]
+    loaded.__setstate__(state)
+    np.testing.assert_array_equal(loaded.transform(gappy), model.transform(gappy))
 
 
 def test_rounds_stop_when_the_error_does_not_fall():
