@@ -5,7 +5,6 @@ The numbers are where one search became cheaper than another, on the benchmark s
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t
 
-from ..base.lanes cimport INT_LANES
 from ..base.network cimport fits_grid
 from ..criterion.bounds cimport bounded_width
 from ..criterion.counts cimport MANY_CLASSES, Form
@@ -47,8 +46,10 @@ cdef enum:
     MAX_TINY_ROWS_IF_DRAWN = 16
     MAX_DRAWN_BY_TINY_NODES = 64
 
-    # Other nodes.
-    MAX_NETWORK_ROWS = 128 + 8 * INT_LANES
+    # Other nodes. Where weights span all the digits of a double, rounding decides which bins are
+    # opened. So for all builds to agree, no switch point here depends on the number of lanes.
+    MAX_NETWORK_ROWS = 192
+    MIN_NETWORK_KEYS = 8  # where terms have many words
     MIN_ROWS_FOR_BINS = 33
     MIN_WORDS_FOR_BINS = 4  # of fewer rows, whose words a bin adds at once
     MIN_ROWS_TO_GROUP = 8  # by key, where many outputs are swept
@@ -205,7 +206,8 @@ cdef inline int32_t fewest_network_keys(
         return 2
     if n_rows >= MIN_ROWS_FOR_BINS:
         return n_rows
-    return max(n_rows, INT_LANES) if node.layout.n_words >= MIN_WORDS_FOR_BINS else 2
+    cdef bint has_many_words = node.layout.n_words >= MIN_WORDS_FOR_BINS
+    return max(n_rows, <Py_ssize_t>MIN_NETWORK_KEYS) if has_many_words else 2
 
 
 cdef inline Search search_for_terms(
