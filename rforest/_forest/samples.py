@@ -1,9 +1,9 @@
 """The training targets of a tree's leaves, as lists of entries of a table that trees share."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from .._core.reduce import sample_lists
+from .threads import pinned_property
 from .types import Array
 
 
@@ -21,7 +21,7 @@ class Samples:
     starts: Array  # uint32: where each list starts in the stream, and the last ends
     stream: Array  # uint8
 
-    @cached_property
+    @pinned_property
     def checkpoints(self) -> Array:
         return sample_lists.find_checkpoints(self)
 

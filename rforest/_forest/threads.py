@@ -4,7 +4,8 @@ import _thread
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Generic, TypeAlias, TypeVar
+from functools import cached_property
+from typing import Any, Generic, TypeAlias, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -18,6 +19,19 @@ _LEAST_SHARED_LENGTH = 1 << 15
 
 class _Cancelled(Exception):
     """Another thread has failed."""
+
+
+class pinned_property(cached_property):
+    """A cached property that is never replaced, so that kernels may keep pointers into it.
+
+    From Python 3.12 on, each of several threads that compute a `cached_property` at once
+    overwrites it, and so frees what another may be reading.
+    """
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        if instance is None:
+            return self
+        return instance.__dict__.setdefault(self.attrname, self.func(instance))
 
 
 def allow_signals() -> None:

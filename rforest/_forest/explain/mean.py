@@ -1,13 +1,13 @@
 """What the kernels need to know of a mean over trees (see _core/explain/trees.pxd)."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from ..._core.explain.shapley import used_features
 from ..predict.ensemble import Ensemble
 from ..targets import first_classes
+from ..threads import pinned_property
 from ..tree import Shape, Tree, of_one_width
 from ..types import Array, Matrix, as_floats
 
@@ -20,7 +20,7 @@ class TreeMean:
     vote: bool
     column_of_feature: Array
 
-    @cached_property
+    @pinned_property
     def trees(self) -> list[Tree]:
         return of_one_width(self.ensemble.trees)
 
@@ -28,17 +28,17 @@ class TreeMean:
     def shape(self) -> Shape:
         return self.ensemble.shape
 
-    @cached_property
+    @pinned_property
     def features(self) -> Array:
         """Those that the trees use, which in a wide table are few. The kernels see no others."""
         return used_features(self.trees, self.shape.n_features)
 
-    @cached_property
+    @pinned_property
     def columns(self) -> Array:
         """Each player's column."""
         return np.unique(self.column_of_feature[self.features])
 
-    @cached_property
+    @pinned_property
     def player_of(self) -> Array:
         """For each feature; it means nothing for those that are not used."""
         return self.columns.searchsorted(self.column_of_feature).astype(np.int32)
@@ -46,7 +46,7 @@ class TreeMean:
     def cells_of(self, X: Matrix, rows: Array) -> Array:
         return dense(X[np.ix_(rows, self.features)])
 
-    @cached_property
+    @pinned_property
     def first_classes(self) -> Array | None:
         n_classes = self.shape.n_classes
         return first_classes(n_classes).astype(np.int32) if n_classes else None
@@ -55,7 +55,7 @@ class TreeMean:
         reduction = self.ensemble.reduction("vote" if self.vote else "mean")
         return self.ensemble.map_rows(X, reduction, n_threads)
 
-    @cached_property
+    @pinned_property
     def scale(self) -> float:
         """A power of two that keeps a sum over the trees of differences of leaves finite."""
         return 0.25 ** len(self.trees).bit_length()

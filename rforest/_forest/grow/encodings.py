@@ -10,13 +10,13 @@ The tuning numbers were chosen by test scores, on the tables of bench/accuracy.p
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ..._core.encoding.encoder import FOLDS, split_levels_in_order
 from ..structure import Structure
+from ..threads import pinned_property
 from ..types import MAX_ROWS, Array
 
 FEW_LEVELS = 8  # the subsets of so few fit little noise, however few the rows
@@ -83,17 +83,17 @@ class EncodingPlan:
             ),
         )
 
-    @cached_property
+    @pinned_property
     def sources(self) -> Array:
         """The feature of each encoding: the target encodings, and then the random ones."""
         return np.tile(self.encoded, 2)
 
-    @cached_property
+    @pinned_property
     def starts(self) -> Array:
         """Where each encoding's levels start, and where the last one's end."""
         return np.cumsum([0, *self.n_categories[self.sources] + 1], dtype=np.int64)
 
-    @cached_property
+    @pinned_property
     def variants(self) -> Array:
         """For each encoded feature, the two to choose between in a small node, and in a large."""
         target = len(self.n_categories) + np.arange(len(self.encoded))
