@@ -354,9 +354,15 @@ def check_columns(model: Base, table: Table, check_names: bool = True) -> None:
     names = model.__dict__.get("feature_names_in_")
     has_same_names = not table.names if names is None else table.labels == names.tolist()
     if (check_names and not has_same_names) or table.shape[1] != model.n_features_in_:
-        named = table.source if table.names else np.broadcast_to(0, table.shape)
+        # Older scikit-learn does not see the names of every kind of frame.
+        if table.names and names is None:
+            kind = type(model).__name__
+            message = f"X has feature names, but {kind} was fitted without feature names"
+            warnings.warn(message, stacklevel=2)
+        both_have_names = table.names and names is not None
+        named = table.source if both_have_names else np.broadcast_to(0, table.shape)
         validate_data(model, named, reset=False, skip_check_array=True)
-        if table.names and names is not None:  # older scikit-learn does not see all names
+        if table.names and names is not None:
             raise ValueError(f"The feature names should be {list(names)}, not {table.labels}.")
 
 

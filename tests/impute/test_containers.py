@@ -241,10 +241,13 @@ def test_so_does_an_array_of_dates_or_durations(values, dtype):
     np.testing.assert_array_equal(model.transform(X), X[:, [0, 0]], strict=True)
 
 
-def test_an_array_of_only_nan_takes_text_and_one_of_strings_keeps_its_type():
-    model = fitted_on(TOWNS)
-    assert model.transform(np.array([[1, np.nan]])).tolist() == [[1, "Rome"]]
-    filled = model.transform(np.array([["1", ""]], np.dtypes.StringDType()))
+def test_an_array_of_only_nan_takes_text():
+    assert fitted_on(TOWNS).transform(np.array([[1, np.nan]])).tolist() == [[1, "Rome"]]
+
+
+@pytest.mark.skipif(not hasattr(np.dtypes, "StringDType"), reason="needs NumPy 2")
+def test_an_array_of_strings_keeps_its_type():
+    filled = fitted_on(TOWNS).transform(np.array([["1", ""]], np.dtypes.StringDType()))
     assert (filled.dtype.kind, filled.tolist()) == ("T", [["1", "Rome"]])
 
 

@@ -111,7 +111,8 @@ def test_scikit_learn_agrees_on_its_own_model():
     found = partial_dependence(theirs, X, [1, 3], kind="both")
     assert found.output_names == ["class 1"]
     for name in "average", "individual":
-        assert_allclose(found[name], expected[name], atol=1e-12, strict=True)
+        assert (found[name].shape, found[name].dtype) == (expected[name].shape, np.float64)
+        assert_allclose(found[name], expected[name], atol=1e-12)
 
 
 def test_threads_chunks_and_sparse_input_change_nothing(monkeypatch):
