@@ -47,7 +47,7 @@ class Case:
 
     @property
     def y(self):
-        y = X[:, 0] if self.n_outputs == 1 else X[:, : self.n_outputs]
+        y = 2 * (X[:, 0] if self.n_outputs == 1 else X[:, : self.n_outputs])
         if self.kind is rforest.RandomSurvivalForest:
             return np.c_[ROWS % 4 > 0, np.exp(y)]
         return y > 0 if is_classifier(self.kind()) else y

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import features, targets, with_gaps
 
 from rforest._core.data.draws import TREES_PER_BLOCK, Weigher, builder_seed
+from rforest._forest.gains import importances_of
 from rforest._forest.grow.categories import read_level_rows
 from rforest._forest.grow.growing import ForestPlan, Grower
 from rforest._forest.grow.table import rank_table
@@ -88,12 +89,15 @@ def assert_describes_filling_rows(criterion, plan, X, Y):
     check_tree(tree)
     passes, nodes = rows_by_node(tree, X, w), node_statistics(tree)
     assert tree.n_leaves > 10
-    assert len(tree.gains) == len(tree.used_features())
     assert nodes.n_rows.min() > 0
     assert_array_equal(nodes.n_rows, passes.sum(axis=1))
     assert_allclose(nodes.weights, passes @ w)
     losses = [oracle.loss(criterion, Y[rows], w[rows]) for rows in passes]
     assert_allclose(nodes.impurities * nodes.weights, losses, atol=1e-10)
+    gains = np.zeros(X.shape[1])
+    for loss, (left, feature) in zip(losses, tree.branches()[["left", "feature"]], strict=True):
+        gains[feature] += left and loss - losses[left] - losses[left + 1]
+    assert_allclose(importances_of(tree), gains / gains.sum(), atol=1e-9)
     for values, rows in zip(nodes.values, passes, strict=True):
         if plan.targets.n_classes:
             expected = [np.bincount(y, w[rows], 3) / w[rows].sum() for y in Y[rows].T]
