@@ -81,9 +81,15 @@ class Decision:
         def score_at(threshold: Thresholds) -> float:
             return self._scorer(replace(estimates, find_thresholds=lambda: threshold))
 
-        never_if_first = np.where(estimates.targets.codes[:, 0], 0, np.inf)
-        if score_at(never_if_first) <= score_at(np.where(never_if_first, 0, np.inf)):
+        is_second = estimates.targets.codes[:, 0]
+        perfect = score_at(np.where(is_second, 0, np.inf))
+        if perfect <= score_at(np.where(is_second, np.inf, 0)):
             raise _no_gain_error(self._setting)
+        if perfect <= max(score_at(0), score_at(np.inf)):
+            raise ValueError(
+                f"decision_threshold={self._setting!r} gets its best score by always predicting "
+                "one class. Give a score that counts both kinds of error, such as 'f1', or costs."
+            )
         tried = tried[_spread_evenly(matrices)]
         return thresholds.best_of(tried, np.array(list(map(score_at, tried))))
 

@@ -262,7 +262,6 @@ class Forest(Estimator):
     def __setstate__(self, state: State) -> None:
         super().__setstate__(state)
         if self.__sklearn_is_fitted__():
-            forest = self._holder.forest
             with reading(state):
-                trees = members.import_members(state["members"], forest)
-            self._wrap(forest, vars(self) | {"estimators_": trees})
+                self.estimators_ = members.import_members(state["members"], self._holder.forest)
+            self._note_members()

@@ -21,6 +21,8 @@ def state_of(model: Estimator) -> State:
     state = {"format_version": FORMAT_VERSION, "parameters": parameters, "attributes": attributes}
     if "_holder" in vars(model):
         state["forest"] = forest_to_state(model._fitted())
+        if model._holder.awaits_threshold:
+            state["awaits_threshold"] = True
     return state
 
 
@@ -37,6 +39,7 @@ def restore(model: Estimator, state: State) -> None:
             forest = forest_from_state(state["forest"])
             reducer = forest.reducer.following(model.__dict__)
             model._wrap(forest.with_rules(forest.outcome, reducer), dict(model.__dict__))
+            model._holder.awaits_threshold = "awaits_threshold" in state
             model._check_loaded()
 
 

@@ -26,7 +26,8 @@ def waterfall(
 ) -> Axes:
     """Draw the reasons for one row's prediction, the largest at the top.
 
-    The bars lead from the base value, at the bottom, to the prediction. Red ones raise it.
+    The bars lead from the base value, at the bottom, to the model's output. Red ones raise it.
+    That output is what `shap_values` explained: for a boosted classifier, by default its log odds.
 
     Parameters
     ----------
@@ -88,7 +89,7 @@ def _draw_steps(base: float, steps: Array, labels: list[str], ax: Axes) -> Axes:
         np.r_[base, ends], np.r_[-1, places] + 0.35, np.r_[places, len(steps)] - 0.35, **_GUIDE
     )
     ax.text(base, -0.7, f"Base value {base:,.{decimals}f}", ha="center", va="top")
-    ax.text(ends[-1], len(steps) - 0.3, f"Prediction {ends[-1]:,.{decimals}f}", ha="center")
+    ax.text(ends[-1], len(steps) - 0.3, f"Model output {ends[-1]:,.{decimals}f}", ha="center")
     ax.set_yticks(places, labels, **LITERAL)
     ax.set_ylim(-1.6, len(steps) + 0.6)
     ax.margins(x=0.22)

@@ -177,6 +177,7 @@ def test_a_scorer_of_ones_own_may_read_the_rows():
         ("best", "decision_threshold"),
         ("roc_auc", "score of predicted classes"),
         (metrics.zero_one_loss, "higher is better"),
+        ("recall", "always predicting one class"),
         ([1, 5], "2 x 2"),
         ([[0, 1], [np.nan, 0]], "2 x 2"),
         ([[0, 1], [5]], "2 x 2"),
@@ -210,14 +211,21 @@ def test_scikit_learns_forest_cannot_hold_a_threshold():
 
 
 @pytest.mark.parametrize("kind", [rforest.RandomForestClassifier, rforest.BoostedForestClassifier])
-def test_new_costs_on_a_fitted_model_wait_for_rows(kind):
+def test_new_costs_on_a_fitted_model_wait_for_rows(kind, tmp_path):
     rng = np.random.default_rng(0)
     rows = rng.random((1200, 2))
     labels = rng.random(1200) < rows[:, 0]
     model = kind(decision_threshold=COSTS, random_state=0).fit(rows[:600], labels[:600])
     before = model.set_params(decision_threshold=[[0, 1], [4, 0]]).decision_threshold_
     model.set_params(decision_threshold=[[0, 4], [1, 0]]).predict_proba(rows)
-    for use in lambda: model.predict(rows), lambda: model.decision_threshold_, model.to_onnx:
+    rforest.save(model, tmp_path / "model")
+    for use in (
+        lambda: model.predict(rows),
+        lambda: model.decision_threshold_,
+        model.to_onnx,
+        lambda: rforest.load(tmp_path / "model").predict(rows),
+        lambda: pickle.loads(pickle.dumps(model)).predict(rows),
+    ):
         with pytest.raises(ValueError, match="Call fit or calibrate"):
             use()
     assert before < 0.5 < model.calibrate(rows[600:], labels[600:]).decision_threshold_
