@@ -152,7 +152,7 @@ class BoostedForest(Estimator):
         warn_of_column(y)
         (seed,) = draw_seeds(self.random_state, 1)
         decision = Decision(self, data.outcome)
-        rows, losses = fit_boosted_forest(spec, data, seed, n_threads, bool(self.verbose))
+        rows, losses = fit_boosted_forest(spec, data, seed, bool(self.verbose))
         results = {"train_loss_": losses[0], "stopping_loss_": losses[1]}
         self._wrap(decision.learn(rows), results | column_names(rows.forest))
         return self

@@ -78,7 +78,7 @@ class TreeEstimator(Estimator):
         """
         spec, n_threads = self._checked_spec(), count_threads(self.n_jobs)
         data = read_training_data(spec, X, y, sample_weight, n_threads=n_threads)
-        plan = plan_forest(spec, data, n_threads)
+        plan = plan_forest(spec, data)
         tree = plan.grow_alone(draw_seeds(self.random_state, 1)[0], n_threads)
         forest = start_forest(spec, data, plan.table).with_trees([tree], [Bag(None, None)])
         self._wrap(forest, column_names(forest) | {"max_features_": plan.settings.max_features})

@@ -93,15 +93,17 @@ class HeldOutMargins(HeldOut):
 
 
 def fit_boosted_forest(
-    spec: ForestSpec, data: TrainingData, seed: int, n_threads: int, verbose: bool
+    spec: ForestSpec, data: TrainingData, seed: int, verbose: bool
 ) -> tuple[HeldOut, Array]:
     """Also return the losses by stage, as `Boosted` has them."""
     assert spec.boosting is not None
     _refuse_unboostable(data)
-    plan = _plan_boosting(spec, data, shape_of(data.schema, data.outcome), n_threads)
+    plan = _plan_boosting(spec, data, shape_of(data.schema, data.outcome))
     forest = start_forest(spec, data, plan.table)
     with progress(spec.boosting.max_iter, "Boosting", "stage", verbose) as advance:
-        trees, losses, margins = boost(plan, spec.boosting, seed, n_threads, lambda: advance(1))
+        trees, losses, margins = boost(
+            plan, spec.boosting, seed, data.n_threads, lambda: advance(1)
+        )
     forest = replace(forest, trees=of_one_width(trees), bags=[Bag(None, None)] * len(trees))
     forest = _weighted(forest, 1, 1)
     return HeldOutMargins(
@@ -130,9 +132,7 @@ def _weighted(forest: FittedForest, of_baseline: float, of_stages: float) -> Fit
     return replace(forest, weights=[float(n_trees * factor) for factor in factors])
 
 
-def _plan_boosting(
-    spec: ForestSpec, data: TrainingData, shape: Shape, n_threads: int
-) -> BoostingPlan:
+def _plan_boosting(spec: ForestSpec, data: TrainingData, shape: Shape) -> BoostingPlan:
     sampling = spec.sampler.sampling(data, must_be_fair=True)
     outputs = replace(shape, n_outputs=1, n_classes=data.targets.n_classes)
     rows = TrainingRows(data.targets, sampling.weights, sampling.unit_of_row)
@@ -140,15 +140,15 @@ def _plan_boosting(
     settings = replace(spec.growth, min_samples_leaf=least).settings(
         spec, data.schema, outputs, data.n_rows
     )
-    table = data.ranked(n_threads)
+    table = data.ranked()
     return BoostingPlan(
         table=table,
-        raw_table=table.with_raw_columns(data.features, n_threads),
+        raw_table=table.with_raw_columns(data.features, data.n_threads),
         matrix=data.features if isinstance(data.features, np.ndarray) else data.matrix,
         rows=rows,
         shape=shape,
         settings=replace(settings, max_leaf_nodes=settings.max_leaf_nodes or data.n_rows),
-        level_rows=level_rows_of(spec, data, sampling, table, n_threads),
+        level_rows=level_rows_of(spec, data, sampling, table),
     )
 
 

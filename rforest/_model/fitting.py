@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._forest.grow.backends import count_threads, grow_trees
+from .._forest.grow.backends import grow_trees
 from .._forest.grow.categories import LevelRows, read_level_rows
 from .._forest.grow.gathering import gather_rows
 from .._forest.grow.growing import ForestPlan
@@ -62,8 +62,10 @@ def reread_training_data(
     outcome, targets = forest.outcome.read(columns, None, forest.ensemble.trees[0].criterion)
     if outcome.classes and outcome.identity() != forest.outcome.identity():
         raise ValueError("y is not the training data: it has other classes.")
-    data = TrainingData(forest.schema, forest.outcome, features, targets, None, X)
-    rows = OutOfBag(forest, data, data.fingerprints(n_threads), n_threads)
+    data = TrainingData(
+        forest.schema, forest.outcome, features, targets, None, X, n_threads=n_threads
+    )
+    rows = OutOfBag(forest, data, data.fingerprints())
     if np.unpackbits(np.bitwise_and.reduce(rows.in_bag), count=data.n_rows).all():
         raise ValueError(
             "Every tree drew every row, so none is out of bag. Fit with a lower max_samples."
@@ -72,14 +74,14 @@ def reread_training_data(
 
 
 def plan_forest(
-    spec: ForestSpec, data: TrainingData, n_threads: int, table: RankedTable | None = None
+    spec: ForestSpec, data: TrainingData, table: RankedTable | None = None
 ) -> ForestPlan:
     """Return all that trees are grown from. X is ranked, unless it comes as `table` already."""
     sampling = spec.sampler.sampling(data, spec.needs_out_of_bag)
     settings = spec.growth.settings(
         spec, data.schema, shape_of(data.schema, data.outcome), data.n_rows
     )
-    table = table or data.table_for_growth(settings, n_threads)
+    table = table or data.table_for_growth(settings)
     sampling = replace(sampling, fingerprint=data.fingerprint(table))
     return ForestPlan(
         table,
@@ -87,12 +89,12 @@ def plan_forest(
         sampling,
         settings,
         payload=spec.payload and spec.payload(data),
-        level_rows=level_rows_of(spec, data, sampling, table, n_threads),
+        level_rows=level_rows_of(spec, data, sampling, table),
     )
 
 
 def level_rows_of(
-    spec: ForestSpec, data: TrainingData, sampling: Sampling, table: RankedTable, n_threads: int
+    spec: ForestSpec, data: TrainingData, sampling: Sampling, table: RankedTable
 ) -> LevelRows | None:
     """Return what the trees' encodings of categories are learnt from, if they have any."""
     is_guarded = data.schema.levels and spec.columns.guards_categories
@@ -101,20 +103,20 @@ def level_rows_of(
         return None
     X, copies = data.features, data.copies
     rows = read_level_rows(
-        X, table.n_categories, targets, sampling, copies, table.row_order, n_threads
+        X, table.n_categories, targets, sampling, copies, table.row_order, data.n_threads
     )
     return rows if len(rows.plan.encoded) else None
 
 
 def _plan_on_drawn_rows(
-    spec: ForestSpec, data: TrainingData, sampling: Sampling, seeds: Sequence[int], n_threads: int
+    spec: ForestSpec, data: TrainingData, sampling: Sampling, seeds: Sequence[int]
 ) -> tuple[ForestPlan, Array | slice]:
     """Rank only the rows that the trees draw, and return them too. Infinity is merely large."""
     assert sampling.n_draws is not None
     rows, draws = gather_rows(sampling, seeds)
     shape = shape_of(data.schema, data.outcome)
     settings = spec.growth.settings(spec, data.schema, shape, sampling.n_draws)
-    table = data.table_of_rows(rows, n_threads)
+    table = data.table_of_rows(rows)
     payload = spec.payload and spec.payload(data)
     return ForestPlan(table, data.targets.of_rows(rows), draws, settings, payload=payload), rows
 
@@ -132,20 +134,19 @@ def fit_forest(
 
     Forests that share a `table` get no summary of it.
     """
-    n_threads = count_threads(n_jobs)
     plan: ForestPlan | None = None
     rows: Array | slice = slice(None)
     if spec.sampler.draws_few_rows:
         sampling = spec.sampler.sampling(data, must_be_fair=False)
         if seeds:
-            plan, rows = _plan_on_drawn_rows(spec, data, sampling, seeds, n_threads)
+            plan, rows = _plan_on_drawn_rows(spec, data, sampling, seeds)
     else:
-        plan = plan_forest(spec, data, n_threads, table)
+        plan = plan_forest(spec, data, table)
         sampling = plan.sampling
     trees = of_one_width(grow_trees(plan, seeds, n_jobs, verbose)) if plan else []
     forest = start_forest(spec, data, plan.table if plan and table is None else None, earlier, rows)
     forest = forest.with_trees(trees, [Bag(sampling, seed) for seed in seeds])
-    return OutOfBag(forest, data, {sampling.fingerprint}, n_threads).learnt()
+    return OutOfBag(forest, data, {sampling.fingerprint}).learnt()
 
 
 def summarize(
@@ -154,7 +155,7 @@ def summarize(
     """The `rows` have been ranked as `table`. Those without weight are left out."""
     if data.weights is not None and not data.weights[rows].all():
         rows = np.arange(data.n_rows)[rows][data.weights[rows] != 0]
-        table = data.table_of_rows(rows, data.n_threads)
+        table = data.table_of_rows(rows)
     return TableSummary.of(data.schema, data.features, table.quantiles, data.groups, rows)
 
 

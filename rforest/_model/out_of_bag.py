@@ -90,9 +90,9 @@ class OutOfBag(HeldOut):
     """A tree has a say on the rows that it is known to lack. Bags are drawn when first needed."""
 
     def __init__(
-        self, forest: FittedForest, data: TrainingData, fingerprints: Container[int], n_threads: int
+        self, forest: FittedForest, data: TrainingData, fingerprints: Container[int]
     ) -> None:
-        self.forest, self.data, self.n_threads = forest, data, n_threads
+        self.forest, self.data = forest, data
         self._samplings = [*dict.fromkeys(bag.sampling for bag in forest.bags if bag.sampling)]
         self._own = [
             one
@@ -128,7 +128,7 @@ class OutOfBag(HeldOut):
         matrix, in_bag = self.data.matrix, self.in_bag
         if rows is not None:
             matrix, in_bag = matrix[rows], np.packbits(~_is_left_out(in_bag, rows), axis=1)
-        return self.forest.ensemble.map_rows(matrix, reduce, self.n_threads, in_bag)
+        return self.forest.ensemble.map_rows(matrix, reduce, self.data.n_threads, in_bag)
 
     @cached_property
     def in_bag(self) -> Array:
@@ -148,7 +148,7 @@ class OutOfBag(HeldOut):
                 "these rows, so out-of-bag results would be false. Fit from the start, or set "
                 "warm_start=True in every fit, with any sample_groups: trees then know their rows."
             )
-        in_bag = in_bag_bits(bags, self.data.n_rows, self.n_threads, self._units, places)
+        in_bag = in_bag_bits(bags, self.data.n_rows, self.data.n_threads, self._units, places)
         for sampling in self._own:
             self._refuse_if_unfair(sampling, in_bag)
         return in_bag

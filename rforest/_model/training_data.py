@@ -33,7 +33,7 @@ class TrainingData:
     source: TableLike  # X as the user gave it
     groups: Array | None = None  # numbered from 0
     group_labels: Array | None = None
-    n_threads: int = 1  # for what is worked out on demand
+    n_threads: int = 1  # for all work on these rows
 
     @property
     def n_rows(self) -> int:
@@ -75,22 +75,22 @@ class TrainingData:
         units = np.arange(self.n_rows) if self.copies is None else self.copies
         return lie_in_one_unit(levels, units)[levels] & (levels < len(ranks))
 
-    def table_for_growth(self, settings: Settings, n_threads: int) -> RankedTable:
+    def table_for_growth(self, settings: Settings) -> RankedTable:
         with self._naming_overflow():
-            n_categories = self.schema.n_categories
-            return table_for_growth(self.features, n_categories, self.targets, settings, n_threads)
+            X, n_categories = self.features, self.schema.n_categories
+            return table_for_growth(X, n_categories, self.targets, settings, self.n_threads)
 
-    def ranked(self, n_threads: int, may_stay_raw: bool = False) -> RankedTable:
+    def ranked(self, may_stay_raw: bool = False) -> RankedTable:
         """Rank the features, with the rows in their own order."""
         with self._naming_overflow():
-            return rank_table(self.features, self.schema.n_categories, n_threads, may_stay_raw)
+            return rank_table(self.features, self.schema.n_categories, self.n_threads, may_stay_raw)
 
-    def table_of_rows(self, rows: Array | slice, n_threads: int) -> RankedTable:
+    def table_of_rows(self, rows: Array | slice) -> RankedTable:
         """Rank some rows for random splits, with infinity as the largest float32."""
         rank = partial(
             rank_table,
             n_categories=self.schema.n_categories,
-            n_threads=n_threads,
+            n_threads=self.n_threads,
             may_stay_raw=True,
         )
         try:
@@ -103,9 +103,9 @@ class TrainingData:
         precise = self._checksum_of(np.flatnonzero(table.columns["is_precise"]))
         return (precise | 1) << 64 | table.checksum << 32 | self.targets.checksum()
 
-    def fingerprints(self, n_threads: int) -> set[int]:
+    def fingerprints(self) -> set[int]:
         """Return every fingerprint that a fit on this data can have left."""
-        fingerprint = self.fingerprint(self.ranked(n_threads, may_stay_raw=True))
+        fingerprint = self.fingerprint(self.ranked(may_stay_raw=True))
         return {fingerprint, fingerprint % 2**64}  # format 1 has only the lower bits
 
     def _checksum_of(self, features: Array) -> int:

@@ -100,8 +100,7 @@ class Candidate:
         forest = start_forest(self.spec, self.data, plan.table).with_trees(
             of_one_width(trees), bags
         )
-        n_threads = count_threads(self.family.n_jobs)
-        return OutOfBag(forest, self.data, {plan.sampling.fingerprint}, n_threads).learnt()
+        return OutOfBag(forest, self.data, {plan.sampling.fingerprint}).learnt()
 
 
 class _Reading:
@@ -125,11 +124,11 @@ class _Reading:
             self._by_criterion[spec.criterion] = replace(self.data, targets=targets)
         return self._by_criterion[spec.criterion]
 
-    def plan(self, spec: ForestSpec, n_jobs: int | None, rules: StoppingRules) -> ForestPlan:
+    def plan(self, spec: ForestSpec, rules: StoppingRules) -> ForestPlan:
         growth = replace(spec.growth, **rules._asdict())
         sampler = replace(spec.sampler, is_scored=True)
         spec = replace(spec, growth=growth, sampler=sampler)
-        plan = plan_forest(spec, self.data_for(spec), count_threads(n_jobs), self._table)
+        plan = plan_forest(spec, self.data_for(spec), self._table)
         self._table = plan.table
         return plan
 
@@ -167,9 +166,7 @@ def make_candidates(
         if (state := _key([model.random_state, spec.sampler.growing_share])) not in seeds:
             seeds[state] = seeds_of(copy.copy(model).set_params(n_estimators=most_trees))
         if (key := _family_key(model, spec, settings)) not in families:
-            families[key] = Family(
-                data.matrix, seeds[state], partial(reading.plan, spec, n_jobs), n_jobs
-            )
+            families[key] = Family(data.matrix, seeds[state], partial(reading.plan, spec), n_jobs)
         rules = StoppingRules(settings.max_depth, settings.min_samples_split)
         scorer = Scorer(model, data.outcome, scoring)
         scoring_parts = scorer, scorer.sign(data.targets), reading.score_weights

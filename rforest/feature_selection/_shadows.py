@@ -36,7 +36,7 @@ class ShadowForests:
         columns = Columns(monotonic_cst=None if directions is None else np.tile(directions, 2))
         self._data, self._n_jobs, self._random = data, n_jobs, random
         self._schema = schema.of_features(2 * list(range(schema.n_features)))
-        self._table = data.ranked(data.n_threads, may_stay_raw=spec.growth.splitter == "random")
+        self._table = data.ranked(may_stay_raw=spec.growth.splitter == "random")
         self._typical_weights = _typical_weights(data.weights, data.targets)
         #: Units whose rows may differ, which plain copies do not.
         self._groups = find_relabelled_copies(data) if data.groups is None else data.groups
@@ -125,7 +125,7 @@ class ShadowForests:
         features = np.hstack([data.features, data.features[rows]])
         both = replace(data, schema=self._schema, features=features, weights=weights)
         table = self._table.beside_rows(rows, features)
-        plan = plan_forest(spec, both, data.n_threads, table)
+        plan = plan_forest(spec, both, table)
         trees = grow_trees(plan, seeds, self._n_jobs, verbose=False)
         shares = sum(map(importances_of, trees)) / len(trees)
         return data.schema.sum_by_column(np.reshape(shares, (2, -1)))

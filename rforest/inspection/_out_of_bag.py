@@ -93,7 +93,7 @@ def oob_permutation_importance(
     importances = np.zeros((len(features_by_group), n_repeats))
     tested = set(revisits.used_features)
     if used := [g for g, features in enumerate(features_by_group) if tested.intersection(features)]:
-        importances[used] = map_in_threads(start_worker, used, out_of_bag.n_threads)
+        importances[used] = map_in_threads(start_worker, used, out_of_bag.data.n_threads)
     return Bunch(
         importances_mean=importances.mean(axis=1),
         importances_std=importances.std(axis=1),

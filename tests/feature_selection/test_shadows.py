@@ -28,7 +28,7 @@ def test_shuffled_ranks_grow_the_tree_that_ranking_anew_does(kind, keeps_uniques
         )
 
     found, expected = (
-        plan_forest(spec, data, 1, table).grow([0], 1)[0]
+        plan_forest(spec, data, table).grow([0], 1)[0]
         for table in (rank(X).beside_rows(rows, both), rank(both))
     )
     assert expected.used_features().max() > 2

@@ -94,7 +94,7 @@ def rank_once(spec: ForestSpec, data: TrainingData) -> RankedTable:
     """Return the table that all the forests of a fit share."""
     shape = shape_of(data.schema, data.outcome)
     settings = spec.growth.settings(spec, data.schema, shape, data.n_rows)
-    return data.table_for_growth(settings, data.n_threads)
+    return data.table_for_growth(settings)
 
 
 def grow_effects(
