@@ -19,7 +19,7 @@ from .._forest.stored import require
 from .._forest.tree import Shape, of_one_width
 from .._forest.types import Array, Matrix
 from .calibration import fit_scaling
-from .fitted import FittedForest, shape_of
+from .fitted import FittedForest
 from .fitting import level_rows_of, start_forest
 from .new_rows import NewRows
 from .out_of_bag import Estimates, HeldOut
@@ -98,7 +98,7 @@ def fit_boosted_forest(
     """Also return the losses by stage, as `Boosted` has them."""
     assert spec.boosting is not None
     _refuse_unboostable(data)
-    plan = _plan_boosting(spec, data, shape_of(data.schema, data.outcome))
+    plan = _plan_boosting(spec, data)
     forest = start_forest(spec, data, plan.table)
     with progress(spec.boosting.max_iter, "Boosting", "stage", verbose) as advance:
         trees, losses, margins = boost(
@@ -132,9 +132,9 @@ def _weighted(forest: FittedForest, of_baseline: float, of_stages: float) -> Fit
     return replace(forest, weights=[float(n_trees * factor) for factor in factors])
 
 
-def _plan_boosting(spec: ForestSpec, data: TrainingData, shape: Shape) -> BoostingPlan:
+def _plan_boosting(spec: ForestSpec, data: TrainingData) -> BoostingPlan:
     sampling = spec.sampler.sampling(data, must_be_fair=True)
-    outputs = replace(shape, n_outputs=1, n_classes=data.targets.n_classes)
+    outputs = replace(data.shape, n_outputs=1, n_classes=data.targets.n_classes)
     rows = TrainingRows(data.targets, sampling.weights, sampling.unit_of_row)
     least = spec.growth.min_samples_leaf or (1 if len(rows.with_weight) < FEW_ROWS else 2)
     settings = replace(spec.growth, min_samples_leaf=least).settings(
@@ -146,7 +146,7 @@ def _plan_boosting(spec: ForestSpec, data: TrainingData, shape: Shape) -> Boosti
         raw_table=table.with_raw_columns(data.features, data.n_threads),
         matrix=data.features if isinstance(data.features, np.ndarray) else data.matrix,
         rows=rows,
-        shape=shape,
+        shape=data.shape,
         settings=replace(settings, max_leaf_nodes=settings.max_leaf_nodes or data.n_rows),
         level_rows=level_rows_of(spec, data, sampling, table),
     )

@@ -10,11 +10,11 @@ import numpy as np
 from .._forest.gains import importances_of
 from .._forest.predict.ensemble import Ensemble, Reduction
 from .._forest.predict.errors import StandardErrors
-from .._forest.sampling import Bag
+from .._forest.sampling import Bag, Sampling
 from .._forest.tree import Shape, Tree
 from .._forest.types import Array, Matrix
 from .._input.schema import Schema
-from .outcomes import Classification, Outcome
+from .outcomes import Classification, Outcome, shape_of
 from .reducers import Reducer
 from .seen_rows import SeenRows
 from .summary import TableSummary
@@ -52,6 +52,11 @@ class FittedForest:
         if not self.trees:
             raise ValueError("estimators_ is empty, so there is nothing to predict with.")
         return Ensemble(list(map(Tree.times, self.trees, self.weights)))
+
+    @property
+    def samplings(self) -> list[Sampling]:
+        """The distinct ones of the bags, from the oldest to the newest."""
+        return [*dict.fromkeys(bag.sampling for bag in self.bags if bag.sampling)]
 
     @cached_property
     def _standard_errors(self) -> StandardErrors:
@@ -115,7 +120,3 @@ class FittedForest:
 
     def __reduce__(self) -> tuple[type["FittedForest"], tuple[Any, ...]]:
         return FittedForest, tuple(getattr(self, field.name) for field in fields(self))
-
-
-def shape_of(schema: Schema, outcome: Outcome) -> Shape:
-    return Shape(schema.n_categories, *outcome.leaf_layout)

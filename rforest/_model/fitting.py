@@ -17,7 +17,7 @@ from .._forest.types import Array, Matrix
 from .._input import labels
 from .._input.containers import TableLike, as_table
 from .._input.survey import require_same_for_warm_start
-from .fitted import FittedForest, shape_of
+from .fitted import FittedForest
 from .identifiers import without_identifiers
 from .out_of_bag import OutOfBag
 from .seen_rows import SeenRows
@@ -78,9 +78,7 @@ def plan_forest(
 ) -> ForestPlan:
     """Return all that trees are grown from. X is ranked, unless it comes as `table` already."""
     sampling = spec.sampler.sampling(data, spec.needs_out_of_bag)
-    settings = spec.growth.settings(
-        spec, data.schema, shape_of(data.schema, data.outcome), data.n_rows
-    )
+    settings = spec.settings(data)
     table = table or data.table_for_growth(settings)
     sampling = replace(sampling, fingerprint=data.fingerprint(table))
     return ForestPlan(
@@ -114,8 +112,7 @@ def _plan_on_drawn_rows(
     """Rank only the rows that the trees draw, and return them too. Infinity is merely large."""
     assert sampling.n_draws is not None
     rows, draws = gather_rows(sampling, seeds)
-    shape = shape_of(data.schema, data.outcome)
-    settings = spec.growth.settings(spec, data.schema, shape, sampling.n_draws)
+    settings = spec.growth.settings(spec, data.schema, data.shape, sampling.n_draws)
     table = data.table_of_rows(rows)
     payload = spec.payload and spec.payload(data)
     return ForestPlan(table, data.targets.of_rows(rows), draws, settings, payload=payload), rows

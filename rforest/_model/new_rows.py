@@ -106,7 +106,7 @@ def read_new_rows(
 
 def refuse_training_rows(forest: FittedForest, data: TrainingData) -> None:
     """A fingerprint also knows a table whose rows all repeat, or one of an earlier warm start."""
-    fits = {own.fingerprint for own, _ in forest.bags if own and own.n_rows == data.n_rows}
+    fits = {own.fingerprint for own in forest.samplings if own.n_rows == data.n_rows}
     has_some = forest.seen_rows and forest.seen_rows.are_among(data)
     if has_some or (fits and fits & data.fingerprints()):
         raise ValueError(

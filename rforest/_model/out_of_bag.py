@@ -93,10 +93,9 @@ class OutOfBag(HeldOut):
         self, forest: FittedForest, data: TrainingData, fingerprints: Container[int]
     ) -> None:
         self.forest, self.data = forest, data
-        self._samplings = [*dict.fromkeys(bag.sampling for bag in forest.bags if bag.sampling)]
         self._own = [
             one
-            for one in self._samplings
+            for one in forest.samplings
             if one.fingerprint in fingerprints and one.n_rows == data.n_rows
         ]
 
@@ -136,7 +135,7 @@ class OutOfBag(HeldOut):
         # The tools are not given the groups again.
         tags = self.sampling.row_tags
         places: dict[Sampling, Array] = {}
-        for other in self._samplings:
+        for other in self.forest.samplings:
             if other.row_tags is not None and other not in self._own:
                 found = find_rows(self.data.row_tags if tags is None else tags, other.row_tags)
                 places |= {} if found is None else {other: found}

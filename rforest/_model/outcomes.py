@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike
 from .._forest.settings import Criterion, Terms
 from .._forest.stored import Stored, is_count, require
 from .._forest.targets import Targets, first_classes
+from .._forest.tree import Shape
 from .._forest.types import MAX_CLASSES, Array
 from .._input import labels
+from .._input.schema import Schema
 
 _FEW_SHARES = 256  # up to here, one call of argmax is the fastest
 
@@ -195,3 +197,7 @@ class Classification(Outcome, name="classification"):
     @cached_property
     def _first_classes(self) -> Array:
         return first_classes(tuple(map(len, self.labels)))
+
+
+def shape_of(schema: Schema, outcome: Outcome) -> Shape:
+    return Shape(schema.n_categories, *outcome.leaf_layout)

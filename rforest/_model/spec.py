@@ -128,6 +128,10 @@ class ForestSpec:
         """Whether the fit relies on every kind of row being out of some bags."""
         return self.sampler.is_scored or self.reducer.learns_out_of_bag or self.chooses_threshold
 
+    def settings(self, data: "TrainingData") -> Settings:
+        """Return the limits for trees that grow on this data."""
+        return self.growth.settings(self, data.schema, data.shape, data.n_rows)
+
 
 def count_columns(setting: float | str | None, n_columns: int) -> int:
     """Read a parameter such as `max_features`."""

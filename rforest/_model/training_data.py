@@ -15,12 +15,13 @@ from .._forest.grow.table import RankedTable, rank_table
 from .._forest.row_tags import tag_rows
 from .._forest.settings import Settings
 from .._forest.targets import Targets
+from .._forest.tree import Shape
 from .._forest.types import Array, Matrix, within_float32
 from .._input.containers import TableLike
 from .._input.kinds import Ordered
 from .._input.levels import as_level, key_of
 from .._input.schema import Schema
-from .outcomes import Outcome
+from .outcomes import Outcome, shape_of
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,15 @@ class TrainingData:
     @property
     def n_rows(self) -> int:
         return self.features.shape[0]
+
+    @property
+    def shape(self) -> Shape:
+        return shape_of(self.schema, self.outcome)
+
+    @property
+    def units(self) -> Array | None:
+        """A number for each row, which its group or its copies share."""
+        return self.copies if self.groups is None else self.groups
 
     @cached_property
     def copies(self) -> Array | None:

@@ -13,8 +13,8 @@ from .._forest.types import MAX_COLUMNS
 from .._input.kinds import KINDS, Categories, Dates, Ordered
 from .._input.schema import Schema
 from .._input.times import CALENDAR_PARTS, DAY, date_at
-from .._model.fitted import FittedForest, shape_of
-from .._model.outcomes import Outcome
+from .._model.fitted import FittedForest
+from .._model.outcomes import Outcome, shape_of
 from .._model.reducers import Reducer
 from .._model.seen_rows import SeenRows
 from .._model.summary import TableSummary
@@ -32,7 +32,7 @@ class NewerModelError(Exception):
 
 def forest_to_state(forest: FittedForest) -> State:
     """Each sampling is stored once, however many trees share it."""
-    samplings = [*dict.fromkeys(bag.sampling for bag in forest.bags if bag.sampling)]
+    samplings = forest.samplings
     return {
         "schema": schema_to_dict(forest.schema),
         "outcome": _to_dict(forest.outcome),

@@ -25,7 +25,6 @@ from .._forest.tree import of_one_width
 from .._forest.types import Array
 from .._input import labels
 from .._input.containers import TableLike
-from .._model.fitted import shape_of
 from .._model.fitting import plan_forest, read_training_data, start_forest
 from .._model.out_of_bag import Estimates, OutOfBag
 from .._model.spec import ForestSpec, count_columns
@@ -72,12 +71,11 @@ class Candidate:
     def score_of(self, values: Array, find_leaves: Callable[[], Array]) -> float:
         """Return the score of the out-of-bag values from some of the trees."""
         data, reducer = self.data, self.spec.reducer
-        units = data.copies if data.groups is None else data.groups
         found = Estimates(
             values,
             data.targets,
             data.weights,
-            units,
+            data.units,
             data.source,
             lambda: (self._held_out().forest, find_leaves()),
         )
@@ -160,9 +158,7 @@ def make_candidates(
     for point, model, spec in zip(points, models, specs, strict=True):
         reading = read(spec)
         data = reading.data_for(spec)
-        settings = spec.growth.settings(
-            spec, data.schema, shape_of(data.schema, data.outcome), data.n_rows
-        )
+        settings = spec.settings(data)
         if (state := _key([model.random_state, spec.sampler.growing_share])) not in seeds:
             seeds[state] = seeds_of(copy.copy(model).set_params(n_estimators=most_trees))
         if (key := _family_key(model, spec, settings)) not in families:

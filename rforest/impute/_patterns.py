@@ -27,13 +27,12 @@ class Versions(NamedTuple):
         """Return the versions as data. A tree draws those of one row together."""
         rows = self.origins
         features = np.where(self.is_hidden[:, column_of_feature], blank, data.features[rows])
-        units = data.copies if data.groups is None else data.groups
         return replace(
             data,
             features=features,
             targets=data.targets.of_rows(rows),
             weights=None if data.weights is None else data.weights[rows],
-            groups=rows if units is None else units[rows],
+            groups=rows if data.units is None else data.units[rows],
         )
 
 

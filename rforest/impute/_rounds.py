@@ -210,8 +210,7 @@ class Rounds:
     ) -> OutOfBag:
         if index == 0:
             # Further gaps would disguise copies, so those are found before, and drawn as groups.
-            units = data.copies if data.groups is None else data.groups
-            data = replace(data, features=self._with_more_gaps(data.features), groups=units)
+            data = replace(data, features=self._with_more_gaps(data.features), groups=data.units)
         options = self._options
         n_trees, share = options.n_estimators, options.share_to_draw(n_rows)
         if is_light:

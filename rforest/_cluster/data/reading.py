@@ -17,9 +17,8 @@ from ..._input.parameters import CategoricalFeatures
 from ..._input.schema import Schema
 from ..._input.summaries import Tally
 from ..._input.survey import Survey
-from ..._model.fitted import shape_of
 from ..._model.identifiers import are_identifiers
-from ..._model.outcomes import Classification, Outcome, Regression
+from ..._model.outcomes import Classification, Outcome, Regression, shape_of
 from ..._model.spec import ForestSpec
 from ..tasks import combine_all, on_each, shared
 from .copies import has_copies, with_copies_marked

@@ -21,7 +21,7 @@ from .effects import LocalEffect
 from .overlap import check_arms, find_chances, find_doses
 from .ranking import rank_and_test
 from .ridge import correlation_within, number_levels
-from .rows import Rows, grow_effects, rank_once
+from .rows import Rows, grow_effects
 from .study import FEWEST_IN_ARM, Study, count_in_arms
 
 # More rows with one X are a cell of a design, whose effect is best learnt from each other.
@@ -60,7 +60,7 @@ def fit_causal_forest(
     within = _varies_within(units, treatment, weights) and not _are_balanced(
         units, treatment, weights
     )
-    table, random = rank_once(spec, data), np.random.default_rng(seed)
+    table, random = data.table_for_growth(spec.settings(data)), np.random.default_rng(seed)
     rows = Rows(data, table, weights, units, levels, within, random, n_jobs)
     check_arms(rows, treatment, is_binary)
 

@@ -12,7 +12,6 @@ from ..._forest.grow.table import RankedTable
 from ..._forest.sampling import with_mean_one
 from ..._forest.targets import Targets
 from ..._forest.types import Array
-from ..fitted import shape_of
 from ..fitting import fit_forest
 from ..out_of_bag import OutOfBag
 from ..outcomes import Outcome
@@ -27,7 +26,7 @@ _N_FOLDS_OF_LINE = 10
 @dataclass(frozen=True, eq=False)
 class Rows:
     data: TrainingData
-    table: RankedTable
+    table: RankedTable  # which all the forests share
     weights: Array  # with a mean of 1
     units: Array  # numbered from 0; the rows of one are not independent
     #: From `number_levels`, before any column that names the groups was left out.
@@ -88,13 +87,6 @@ class Rows:
         table = self.raw_table if spec.growth.splitter == "random" else self.table
         seeds = spec.sampler.arrange(seeds)
         return fit_forest(spec, data, seeds, self.n_jobs, verbose, table=table)
-
-
-def rank_once(spec: ForestSpec, data: TrainingData) -> RankedTable:
-    """Return the table that all the forests of a fit share."""
-    shape = shape_of(data.schema, data.outcome)
-    settings = spec.growth.settings(spec, data.schema, shape, data.n_rows)
-    return data.table_for_growth(settings)
 
 
 def grow_effects(
