@@ -18,8 +18,7 @@ from sklearn.model_selection import (
 )
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from .._forest.explain.mean import dense
-from .._forest.types import Array
+from .._forest.types import Array, dense
 from .._input.containers import TableLike, take_rows
 from .._input.kinds import Dates
 from .._input.labels import read_groups

@@ -7,10 +7,10 @@ from .._forest.assembly import tree_from_statistics
 from .._forest.settings import Criterion
 from .._forest.statistics import NodeStatistics
 from .._forest.tree import CATEGORY_BITS, Shape, Tree
-from .._forest.types import Array
+from .._forest.types import FLOAT32_MAX, Array
 from .._persist.trees import check_tree
 from .._sklearn import HAS_CATEGORIES
-from .sklearn_nodes import FLOAT32_MAX, HASH_KIND, TREE_LEAF, SklearnTree, bitset_of, value_slots
+from .sklearn_nodes import HASH_KIND, TREE_LEAF, SklearnTree, bitset_of, value_slots
 
 
 def from_sklearn_tree(

@@ -13,7 +13,6 @@ MOST_CATEGORIES = 255
 #: Its encoder gives unseen levels NaN. Ours gives missing values this code, which no level has.
 MISSING_CODE = MOST_CATEGORIES
 LEAF_KIND, BITSET_KIND, HASH_KIND = -1, 1, 2
-FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 def value_slots(shape: Shape) -> Array:

@@ -8,14 +8,13 @@ import numpy as np
 from .._core.tree.topology import depths
 from .._forest.statistics import node_statistics
 from .._forest.tree import CATEGORY_KINDS, FLOAT64_THRESHOLD, Tree
-from .._forest.types import Array
+from .._forest.types import FLOAT32_MAX, Array
 from .._input.kinds import Numbers
 from .._input.schema import Schema
 from .._sklearn import HAS_CATEGORIES, private
 from .limits import ExportError
 from .sklearn_nodes import (
     BITSET_KIND,
-    FLOAT32_MAX,
     LEAF_KIND,
     MISSING_CODE,
     MOST_CATEGORIES,

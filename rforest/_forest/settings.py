@@ -85,3 +85,8 @@ class Settings:
     searches: Search = ~Search(0)
     #: Tests make the bins of an order so few that they must be opened. 0 chooses by its size.
     most_bins: int = 0
+
+    @property
+    def preorder(self) -> bool:
+        """Whether scikit-learn would number such a tree's nodes depth first."""
+        return not self.max_leaf_nodes or self.ccp_alpha > 0

@@ -1,5 +1,6 @@
 """The arrays that the kernels take, and their size limits."""
 
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,6 +17,7 @@ MAX_COLUMNS = 2**28
 MAX_CLASSES = 2**24
 MAX_CATEGORIES = 2**24 - 1
 MAX_DRAWS = 2**31 - 1
+FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
@@ -28,8 +30,25 @@ def as_floats(X: Array) -> Array:
         return X.astype(np.float32 if X.itemsize <= 2 else np.float64)
 
 
+def dense(X: Matrix) -> Array:
+    return as_floats(X if isinstance(X, np.ndarray) else X.toarray())
+
+
+def nonzero_cells(X: Matrix, features: Array) -> Iterator[tuple[Array, Array]]:
+    """Yield each feature's rows that do not hold 0, and their values, which may be NaN."""
+    if len(features) and not isinstance(X, np.ndarray):
+        X = X.tocsc()
+    for feature in features.tolist():
+        if isinstance(X, np.ndarray):
+            rows, values = np.arange(len(X), dtype=np.int32), X[:, feature]
+        else:
+            cells = slice(*X.indptr[feature : feature + 2])
+            rows, values = X.indices[cells], X.data[cells]
+        yield rows[values != 0], values[values != 0]
+
+
 def within_float32(X: Array) -> Array:
-    largest = np.finfo(np.float32).max
+    largest = np.float32(FLOAT32_MAX)  # which widens float16, as a plain float would not
     return np.clip(X, -largest, largest)
 
 

@@ -89,6 +89,13 @@ def is_missing(value: object) -> bool:
         return True
 
 
+def with_nan_for_missing(values: Array) -> Array:
+    """Give an array of objects the type that its values have. Leave any other as it is."""
+    if values.dtype.kind != "O":
+        return values
+    return np.array([np.nan if is_missing(value) else value for value in values])
+
+
 def factorize(values: Array) -> tuple[list[Any], Array]:
     """Return the distinct values, missing ones too, and each value's index among them.
 

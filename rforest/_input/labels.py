@@ -14,7 +14,7 @@ from .._forest.settings import Criterion
 from .._forest.targets import Targets
 from .._forest.types import MAX_CLASSES, Array
 from . import containers
-from .cells import factorize, is_missing
+from .cells import factorize, is_missing, with_nan_for_missing
 
 ClassWeights: TypeAlias = Mapping[Hashable, float] | list[Mapping[Hashable, float]]
 
@@ -70,8 +70,7 @@ def finite_numbers(column: Array) -> Array:
     if column.dtype.kind in "mMc":
         what = "Complex data" if column.dtype.kind == "c" else "Dates and durations are"
         raise ValueError(f"{what} not supported as y; convert it to real numbers.")
-    if column.dtype.kind == "O":
-        column = np.array([np.nan if is_missing(value) else value for value in column])
+    column = with_nan_for_missing(column)
     try:
         numbers = column.astype(np.float64, copy=False)
     except ValueError as error:
@@ -120,7 +119,7 @@ def encode_labels(column: Array, name: str) -> tuple[Array, Array]:
 
 def count_groups(groups: Array, weights: Array | None) -> int:
     """Return how many groups have a row with weight."""
-    return len(np.unique(groups if weights is None else groups[weights != 0]))
+    return int(np.count_nonzero(np.bincount(groups, None if weights is None else weights != 0)))
 
 
 def read_groups(groups: ArrayLike | None, n_rows: int) -> tuple[Array | None, Array | None]:

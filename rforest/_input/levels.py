@@ -19,13 +19,13 @@ from unicodedata import normalize
 import numpy as np
 from narwhals.dependencies import get_pandas
 
+from .._forest.types import FLOAT32_MAX
 from . import text, times
 from .cells import is_missing, unreadable
 
 _BELOW_MICROSECONDS = re.compile(r"(?<=\.\d{6})0*[1-9]\d*")
 _PLAIN_LEVEL = str | int | float | Decimal | None
 _LONGEST_DURATION = dt.timedelta.max.total_seconds()
-_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
 def is_pandas(value: object, *class_names: str) -> TypeGuard[Any]:
@@ -123,7 +123,7 @@ def aliases_of(key: Hashable) -> list[Hashable]:
         if spelled is None or (_BELOW_MICROSECONDS.search(key) and not isinstance(spelled, float)):
             return []
         return [spelled, *aliases_of(spelled)]
-    if isinstance(key, float) and abs(key) < _LARGEST_FLOAT32:
+    if isinstance(key, float) and abs(key) < FLOAT32_MAX:
         rounded = float(np.float32(key))
         return [] if rounded == key or rounded.is_integer() else [rounded]
     return []

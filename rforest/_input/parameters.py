@@ -67,7 +67,12 @@ def read_directions(setting: Constraints, names: Sequence[str] | None, n_columns
     if isinstance(setting, Mapping):
         directions = np.zeros(n_columns, object)
         for label, direction in setting.items():
-            directions[_index_of(label, names, n_columns)] = direction
+            if (column := find_column(label, names, n_columns)) is None:
+                known = f"the columns are {list(names)}" if names else "X has no column names"
+                raise ValueError(
+                    f"monotonic_cst has the key {label!r}, which is not a column: {known}."
+                )
+            directions[column] = direction
     else:
         directions = np.asarray(setting)
     if directions.shape != (n_columns,):
@@ -83,13 +88,11 @@ def read_directions(setting: Constraints, names: Sequence[str] | None, n_columns
     return directions.astype(np.int8)
 
 
-def _index_of(label: str | int, names: Sequence[str] | None, n_columns: int) -> int:
+def find_column(label: object, names: Sequence[str] | None, n_columns: int) -> int | None:
+    """Return the position of a column that is given by its position or its name, if it exists."""
     if isinstance(label, Integral) and 0 <= int(label) < n_columns:
         return int(label)
-    if names is not None and label in names:
-        return names.index(label)
-    known = f"the columns are {list(names)}" if names else "X has no column names"
-    raise ValueError(f"monotonic_cst has the key {label!r}, which is not a column: {known}.")
+    return names.index(label) if names and isinstance(label, str) and label in names else None
 
 
 def read_coverage(coverage: float) -> float:

@@ -1,14 +1,14 @@
 """Check what a causal forest is given for each row, besides X and y."""
 
-import sys
 import zlib
 
 import numpy as np
+from narwhals.dependencies import get_pandas
 from numpy.typing import ArrayLike
 
 from .._forest.types import Array
 from . import containers
-from .cells import is_missing
+from .cells import with_nan_for_missing
 
 _LARGEST_DOSE = 1e100
 _FEW_ROWS, _SMALL_SHARE = 10, 0.02
@@ -54,7 +54,7 @@ def _check_dose(given: ArrayLike, values: Array) -> None:
 
 def index_checksums(given: object) -> Array | None:
     """Return two checksums of a pandas index: one that ignores its order, and one that does not."""
-    pandas = sys.modules.get("pandas")
+    pandas = get_pandas()
     if pandas is None or not isinstance(given, pandas.Series | pandas.DataFrame):
         return None
     hashes = pandas.util.hash_pandas_object(given.index).to_numpy().astype("<u8")
@@ -78,8 +78,7 @@ def read_row_numbers(given: ArrayLike, name: str, n_rows: int, hint: str = "") -
     if isinstance(given, str):
         raise ValueError(f"{name} takes a column's values, not its name: pass table[{given!r}].")
     values = _one_per_row(np.full(n_rows, given) if np.isscalar(given) else given, name, n_rows)
-    if values.dtype.kind == "O":
-        values = np.array([np.nan if is_missing(value) else value for value in values])
+    values = with_nan_for_missing(values)
     if values.dtype.kind not in "bfiu":
         raise ValueError(f"{name} must hold numbers, not values such as {str(values[0])!r}.{hint}")
     numbers = values.astype(np.float64)

@@ -13,7 +13,7 @@ from .._forest.survival import concordance, events_by_time, log_rank_scores, tim
 from .._forest.targets import Targets
 from .._forest.types import Array
 from .._input import containers
-from .._input.cells import is_missing
+from .._input.cells import with_nan_for_missing
 from .._input.labels import check_length
 from .outcomes import Outcome
 from .reducers import Aggregation
@@ -122,8 +122,7 @@ def read_times(times: ArrayLike) -> Array:
 
 
 def _numbers(column: Array, what: str) -> Array:
-    if column.dtype.kind == "O":
-        column = np.array([np.nan if is_missing(value) else value for value in column])
+    column = with_nan_for_missing(column)
     if column.dtype.kind not in "bfiu":
         raise ValueError(
             f"y must be {_FORMS}, but its {what} has type {column.dtype}. Convert it: "

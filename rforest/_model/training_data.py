@@ -16,7 +16,7 @@ from .._forest.row_tags import tag_rows
 from .._forest.settings import Settings
 from .._forest.targets import Targets
 from .._forest.tree import Shape
-from .._forest.types import Array, Matrix, within_float32
+from .._forest.types import Array, Matrix, nonzero_cells, within_float32
 from .._input.containers import TableLike
 from .._input.kinds import Ordered
 from .._input.levels import as_level, key_of
@@ -120,15 +120,8 @@ class TrainingData:
 
     def _checksum_of(self, features: Array) -> int:
         """The ranks' own checksum rounds to float32. This one is the same for dense and sparse."""
-        X, checksum = self.features, 0
-        if len(features) and not isinstance(X, np.ndarray):
-            X = X.tocsc()
-        for feature in features.tolist():
-            if isinstance(X, np.ndarray):
-                rows, values = np.arange(len(X)), X[:, feature]
-            else:
-                cells = slice(*X.indptr[feature : feature + 2])
-                rows, values = X.indices[cells], X.data[cells]
+        checksum = 0
+        for rows, values in nonzero_cells(self.features, features):
             counts = np.abs(values) > 0  # the ranks' checksum tells NaN from zero
             for part in rows[counts], values[counts]:
                 checksum = zlib.crc32(part.astype("<f8").data, checksum)

@@ -1,6 +1,6 @@
 """A fitted forest as plain values and arrays. docs/model-format.md describes them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields
 from typing import Any, TypeVar
@@ -70,10 +70,20 @@ def forest_from_state(state: State) -> FittedForest:
     return forest
 
 
+def fields_of(value: Any) -> State:
+    """Unlike `dataclasses.asdict`, this copies nothing."""
+    return {one.name: getattr(value, one.name) for one in fields(value)}
+
+
+def refuse_unknown(names: Iterable[str], known: Iterable[str]) -> None:
+    if unknown := set(names).difference(known):
+        raise NewerModelError(min(unknown))
+
+
 def _to_dict(value: Any) -> Any:
     if (name := Stored.names.get(type(value))) is None:
         return value
-    return {"class": name} | {one.name: getattr(value, one.name) for one in fields(value)}
+    return {"class": name} | fields_of(value)
 
 
 def _from_dict(stored: State, base: type[_Value]) -> _Value:
@@ -89,17 +99,13 @@ def _from_dict(stored: State, base: type[_Value]) -> _Value:
 
 
 def _make(classes: Mapping[str, Any], name: str, given: State) -> Any:
-    kind = classes.get(name)
-    if unknown := {name} if kind is None else given.keys() - {one.name for one in fields(kind)}:
-        raise NewerModelError(min(unknown))
+    refuse_unknown([name], classes)
+    refuse_unknown(given, (one.name for one in fields(classes[name])))
     return classes[name](**given)
 
 
 def schema_to_dict(schema: Schema) -> State:
-    kinds = {
-        column: {"name": kind.name} | {one.name: getattr(kind, one.name) for one in fields(kind)}
-        for column, kind in schema.kinds.items()
-    }
+    kinds = {column: {"name": kind.name} | fields_of(kind) for column, kind in schema.kinds.items()}
     names = None if schema.names is None else list(schema.names)
     return {"n_columns": schema.n_columns, "names": names, "kinds": kinds, "casts": schema.casts}
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._forest.predict.ensemble import Ensemble, followed_by
-from .._forest.types import Array
+from .._forest.types import Array, dense
 from .._input.containers import Table
 from .._input.kinds import Identifiers
 from .._input.schema import Schema
@@ -101,8 +101,7 @@ class Imputation:
 
     def read(self, table: Table) -> tuple[Array, Array]:
         """Return a new matrix of a table's features, and a flag for each of its gaps."""
-        matrix = self.schema.encode(table)
-        matrix = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+        matrix = dense(self.schema.encode(table))
         features = self.schema.refuse_too_large(np.array(matrix, np.float64, order="C"))
         own, blank = features[:, : table.shape[1]], self.blank[: table.shape[1]]
         return features, np.where(np.isnan(blank), np.isnan(own), own == blank)

@@ -1,14 +1,12 @@
 """An imputation as plain values and arrays. docs/model-format.md describes them."""
 
-from dataclasses import fields
-
 import numpy as np
 
 from .._forest.predict.ensemble import Ensemble
 from .._forest.stored import is_array, is_count, is_rising, require
 from .._forest.tree import Shape
 from .._input.cells import Cells
-from .._persist.state import NewerModelError, State, schema_from_dict, schema_to_dict
+from .._persist.state import State, fields_of, refuse_unknown, schema_from_dict, schema_to_dict
 from .._persist.trees import trees_from_arrays, trees_to_arrays
 from ._filling import ColumnModel, Donors, Imputation
 from ._values import Values, is_classified
@@ -17,7 +15,7 @@ from ._values import Values, is_classified
 def imputation_to_state(imputation: Imputation) -> State:
     columns = {
         column: {
-            "values": {one.name: getattr(model.values, one.name) for one in fields(Values)},
+            "values": fields_of(model.values),
             "forests": [trees_to_arrays(forest.trees) for forest in model.forests],
             "donors": model.donors and model.donors._asdict(),
         }
@@ -27,18 +25,13 @@ def imputation_to_state(imputation: Imputation) -> State:
 
 
 def imputation_from_state(state: State) -> Imputation:
-    _refuse_further_keys(state, "schema", "columns")
+    refuse_unknown(state.keys(), ["schema", "columns"])
     imputation = Imputation(schema_from_dict(**state["schema"]), {})
     for column, stored in state["columns"].items():
         require(is_count(column + 1, imputation.schema.n_columns), "a column does not exist")
-        _refuse_further_keys(stored, "values", "forests", "donors")
+        refuse_unknown(stored.keys(), ["values", "forests", "donors"])
         imputation.models[column] = _model_from_state(imputation, column, **stored)
     return imputation
-
-
-def _refuse_further_keys(state: State, *known: str) -> None:
-    if unknown := state.keys() - known:
-        raise NewerModelError(min(unknown))
 
 
 def _model_from_state(

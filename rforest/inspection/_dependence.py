@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from typing import Literal
 
 import numpy as np
@@ -14,11 +13,11 @@ from sklearn.utils.extmath import cartesian
 
 from .._estimators.access import forest_of, threads_of
 from .._forest.explain.dependence import Grid, average_over_rows, each_row
-from .._forest.explain.mean import dense
-from .._forest.types import Array, Matrix
+from .._forest.types import Array, Matrix, dense
 from .._input.containers import TableLike
 from .._input.kinds import Dates
 from .._input.labels import read_weights
+from .._input.parameters import find_column
 from .._input.schema import Schema, is_too_large
 from .._model.fitted import FittedForest
 from ._calendar import NAMED_VIEWS, VIEWS, view_of_dates
@@ -158,10 +157,8 @@ def _seen_by(result: Bunch, by: str, schema: Schema, column: int) -> Bunch:
 
 
 def _position(schema: Schema, column: Column) -> int:
-    if isinstance(column, str) and column in (schema.names or ()):
-        return (schema.names or ()).index(column)
-    if isinstance(column, Integral) and 0 <= column < schema.n_columns:
-        return int(column)
+    if (position := find_column(column, schema.names, schema.n_columns)) is not None:
+        return position
     names = f", or one of the names {list(schema.names)}" if schema.names else ""
     raise ValueError(
         f"There is no column {column!r}. Give a position below {schema.n_columns}{names}."

@@ -70,7 +70,7 @@ def _assemble(
         shape=plan.shape,
         criterion=settings.criterion,
         scale=plan.scale,
-        preorder=not settings.max_leaf_nodes or settings.ccp_alpha > 0,
+        preorder=settings.preorder,
         clipped=settings.monotonic is not None,
         categories=structure.categories,
     )

@@ -9,8 +9,8 @@ import numpy as np
 from ..._core.explain.dependence import GridAverager
 from ..statistics import node_statistics
 from ..threads import InterruptCheck, map_in_threads
-from ..types import Array, Matrix
-from .mean import TreeMean, dense
+from ..types import Array, Matrix, dense
+from .mean import TreeMean
 
 _CELLS_PER_CHUNK = 1 << 21
 _TREES_PER_TASK = 4  # fixed, so that the order of a sum does not depend on the threads

@@ -9,7 +9,7 @@ from ..predict.ensemble import Ensemble
 from ..targets import first_classes
 from ..threads import pinned_property
 from ..tree import Shape, Tree, of_one_width
-from ..types import Array, Matrix, as_floats
+from ..types import Array, Matrix, dense
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,3 @@ class TreeMean:
 def sum_in_order(array: Array, axis: int) -> Array | int:
     """NumPy's own order of adding depends on the shape, and so on the rows in a chunk."""
     return sum(np.moveaxis(array, axis, 0))
-
-
-def dense(X: Matrix) -> Array:
-    return as_floats(X if isinstance(X, np.ndarray) else X.toarray())

@@ -226,7 +226,7 @@ class Grower:
                 shape=plan.shape,
                 criterion=settings.criterion,
                 scale=plan.targets.scale,
-                preorder=not settings.max_leaf_nodes or settings.ccp_alpha > 0,
+                preorder=settings.preorder,
                 **arrays,
             )
             for arrays in built

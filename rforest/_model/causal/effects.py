@@ -18,7 +18,7 @@ from ..._input.treatment import read_row_numbers
 from ..out_of_bag import Estimates
 from ..outcomes import Outcome
 from ..reducers import ErrorsOfMeans, Reducer
-from .ratios import estimate_ratio, root_mean_square
+from .ratios import centred, estimate_ratio, root_mean_square
 
 
 @dataclass(frozen=True)
@@ -60,11 +60,11 @@ class LocalEffect(Reducer, name="local effect"):
     @classmethod
     def with_targets(cls, y: Array, w: Array, weights: Array) -> tuple[Self, Targets]:
         """Standardise centred values, and take their overall slope out, so that no sum cancels."""
-        w = w - np.average(w, weights=weights)
+        w = centred(w, weights)
         w_unit = root_mean_square(w, weights) or 1.0
         w = w / w_unit
         slope = float(np.average(y * w, weights=weights))
-        y = y - np.average(y, weights=weights) - slope * w
+        y = centred(y, weights) - slope * w
         y_unit = root_mean_square(y, weights) or 1.0
         targets = Targets.of_numbers(moments_of(y / y_unit, w, weights), Criterion.EFFECT)
         return cls(slope / w_unit, y_unit / w_unit), targets

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._forest.explain.mean import dense
 from ..._forest.sampling import with_mean_one
 from ..._forest.targets import Targets
-from ..._forest.types import Array
+from ..._forest.types import Array, dense
+from ..._input.labels import count_groups
 from ..._input.treatment import read_row_numbers, read_treatment
 from ..fitted import FittedForest
 from ..fitting import summarize
@@ -112,13 +112,13 @@ def _refuse_outcome_in_features(data: TrainingData, y: Array) -> None:
 def _varies_within(groups: Array, treatment: Array, weights: Array) -> bool:
     """Tell whether enough groups have rows on both sides of the mean treatment."""
     is_upper = treatment > np.average(treatment, weights=weights)
-    n_groups = np.count_nonzero(np.bincount(groups, weights))
+    n_groups = count_groups(groups, weights)
     return bool(sum(count_in_arms(is_upper, weights, groups)) - n_groups >= FEWEST_IN_ARM)
 
 
 def _are_balanced(blocks: Array, treatment: Array, weights: Array) -> bool:
     """In a block with a fixed number of treated rows, the others give a row's treatment away."""
-    are_many = np.count_nonzero(np.bincount(blocks, weights)) >= 2 * FEWEST_IN_ARM
+    are_many = count_groups(blocks, weights) >= 2 * FEWEST_IN_ARM
     return bool(
         are_many and correlation_within(blocks, treatment, weights)[1] < -_CHANCE_DEVIATIONS
     )

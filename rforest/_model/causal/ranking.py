@@ -12,7 +12,7 @@ import numpy as np
 
 from ..._forest.types import Array
 from ..spec import ForestSpec
-from .ratios import root_mean_square
+from .ratios import centred, root_mean_square
 from .rows import Rows, grow_effects
 
 _N_FOLDS, _N_TREES = 5, 96
@@ -71,7 +71,7 @@ def _score_test(effects: Array, y: Array, w: Array, weights: Array, units: Array
     if not (information := weights * w * w).any() or not np.ptp(effects):
         return 0.0
     slope = (weights * w * y).sum() / information.sum()
-    contrast = effects - np.average(effects, weights=information)
+    contrast = centred(effects, information)
     contrast /= abs(contrast).max()
     scores = np.bincount(units, weights * contrast * w * (y - slope * w))
     spread = root_mean_square(scores) * np.sqrt(len(scores))

@@ -3,13 +3,11 @@
 BLAS rounds differently from one processor to the next, so this uses sparse products instead.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 from scipy import sparse
 
-from ..._forest.types import Array, Matrix
-from .ratios import root_mean_square
+from ..._forest.types import Array, Matrix, nonzero_cells
+from .ratios import centred, root_mean_square
 
 _MOST_DEVIATIONS = 10  # from its mean; a value beyond would steer the line
 _MOST_STEPS, _TOLERANCE = 50, 1e-4
@@ -20,7 +18,7 @@ def standardised(X: Matrix, features: Array, weights: Array) -> sparse.csc_array
     """Return a column of ones, the features, and their ranks, by which a line can bend."""
     rows, cells = [np.arange(len(weights), dtype=np.int32)], [np.ones(len(weights))]
     total = weights.sum()
-    for own, nonzero in _nonzero_cells(X, features):
+    for own, nonzero in nonzero_cells(X, features):
         # A last entry stands for all the zeros.
         values, has_zeros = np.append(nonzero.astype(np.float64), 0), len(own) < len(weights)
         shares = np.append(weights[own], max(total - weights[own].sum(), 0) * has_zeros)
@@ -43,24 +41,13 @@ def standardised(X: Matrix, features: Array, weights: Array) -> sparse.csc_array
     return sparse.csc_array((np.concatenate(cells), np.concatenate(rows), starts), shape)
 
 
-def _nonzero_cells(X: Matrix, features: Array) -> Iterator[tuple[Array, Array]]:
-    X = X if isinstance(X, np.ndarray) else X.tocsc()
-    for feature in features.tolist():
-        if isinstance(X, np.ndarray):
-            rows, values = np.arange(len(X), dtype=np.int32), X[:, feature]
-        else:
-            cells = slice(*X.indptr[feature : feature + 2])
-            rows, values = X.indices[cells], X.data[cells]
-        yield rows[values != 0], values[values != 0]
-
-
 def number_levels(X: Matrix, is_category: Array) -> list[Array]:
     """Return each row's level, in each category and in each column that may hold codes of one.
 
     Those are whole numbers, such as the sites of a trial, of which most are not 0.
     """
     found, n_rows = [], X.shape[0]
-    for feature, (rows, values) in enumerate(_nonzero_cells(X, np.arange(X.shape[1]))):
+    for feature, (rows, values) in enumerate(nonzero_cells(X, np.arange(X.shape[1]))):
         if is_category[feature] or (2 * len(rows) > n_rows and not (values % 1 > 0).any()):
             column = np.zeros(n_rows)
             column[rows] = values
@@ -89,7 +76,7 @@ def correlation_within(levels: Array, values: Array, weights: Array) -> tuple[fl
     def over_pairs(terms: Array) -> float:
         return float(np.square(np.bincount(levels, terms)).sum() - np.square(terms).sum())
 
-    values = values - np.average(values, weights=weights)
+    values = centred(values, weights)
     terms = weights * values / (root_mean_square(values, weights) or 1.0)
     products, by_chance = over_pairs(terms), np.sqrt(2 * max(over_pairs(np.square(terms)), 1))
     return products / (over_pairs(weights) or 1), products / by_chance

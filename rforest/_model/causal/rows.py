@@ -12,6 +12,7 @@ from ..._forest.grow.table import RankedTable
 from ..._forest.sampling import with_mean_one
 from ..._forest.targets import Targets
 from ..._forest.types import Array
+from ..._input.labels import count_groups
 from ..fitting import fit_forest
 from ..out_of_bag import OutOfBag
 from ..outcomes import Outcome
@@ -39,7 +40,7 @@ class Rows:
     @cached_property
     def n_units(self) -> int:
         """The number of those with weight."""
-        return int(np.count_nonzero(np.bincount(self.units, self.weights)))
+        return count_groups(self.units, self.weights)
 
     @cached_property
     def numbers(self) -> sparse.csc_array:

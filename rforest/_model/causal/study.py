@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._forest.stored import is_array, is_number, require
 from ..._forest.types import Array
+from ..._input.labels import count_groups
 from .effects import Moments
 from .ratios import Estimate, estimate_ratio, estimate_sum_of_ratios
 
@@ -105,5 +106,4 @@ class Study(Moments, name="study"):
 
 def count_in_arms(is_upper: Array, weights: Array, units: Array) -> list[int]:
     """Return how many units have weight in the lower arm, and in the upper."""
-    totals = (np.bincount(units, weights * arm) for arm in (~is_upper, is_upper))
-    return [int(np.count_nonzero(total)) for total in totals]
+    return [count_groups(units, weights * arm) for arm in (~is_upper, is_upper)]
