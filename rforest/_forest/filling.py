@@ -18,7 +18,6 @@ def fill(
     weights: Array,
     shape: Shape,
     criterion: Criterion,
-    monotonic: Array | None = None,
 ) -> Tree:
     """Return a tree without gains, filled as the builder fills one. Each leaf needs a row."""
     if not len(node_of_row) == len(targets.values) == len(weights):
@@ -31,7 +30,7 @@ def fill(
         weights,
         shape.n_features,
         criterion,
-        monotonic,
+        None,
         allow_signals,
     )
     return Tree(

@@ -168,11 +168,6 @@ class Tree:
         return np.flatnonzero(np.bincount(branches["feature"][branches["left"] != 0]))
 
 
-def common_shape(trees: list[Tree]) -> Shape:
-    """Return the shape that knows all levels: a warm start may have added some."""
-    return max({tree.shape for tree in trees}, key=lambda shape: shape.n_categories.sum())
-
-
 def of_one_width(trees: list[Tree]) -> list[Tree]:
     return [tree.widened() for tree in trees] if any(tree.is_wide for tree in trees) else trees
 

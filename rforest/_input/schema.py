@@ -106,15 +106,14 @@ class Schema:
         parts = [self.n_columns + k for k, (index, _) in enumerate(self._parts) if index == column]
         return np.array([column, *parts])
 
-    def sum_by_column(self, values: Array, axis: int = -1) -> Array:
-        """Turn numbers per feature into numbers per column."""
+    def sum_by_column(self, values: Array) -> Array:
+        """Turn numbers per feature, on the last axis, into numbers per column."""
         if not self._parts:
             return values
-        by_feature = np.moveaxis(values, axis, 0)
-        sums = by_feature[: self.n_columns].copy()
+        sums = values[..., : self.n_columns].copy()
         for feature, (index, _) in enumerate(self._parts, self.n_columns):
-            sums[index] += by_feature[feature]
-        return np.moveaxis(sums, 0, axis)
+            sums[..., index] += values[..., feature]
+        return sums
 
     def directions(self, monotonic_cst: Constraints) -> Array | None:
         """Return each feature's monotonic constraint as int8, or None if there is none."""

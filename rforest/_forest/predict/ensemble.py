@@ -12,7 +12,7 @@ from ..._core.predict.paths import look_up_ids
 from ..._core.reduce.quantiles import QuantileReader, running_middles
 from ..statistics import leaf_predictions
 from ..threads import InterruptCheck, allow_signals, count_worth_starting, map_in_threads
-from ..tree import Tree, common_shape
+from ..tree import Tree
 from ..types import Array, Matrix
 from .router import Router
 from .visits import Visits, are_out_of_bag
@@ -66,7 +66,7 @@ class Ensemble:
 
     def __init__(self, trees: list[Tree]) -> None:
         self.trees = trees
-        self.shape = common_shape(trees)
+        self.shape = trees[0].shape
         self.router = Router(trees, self.shape)
         self._means = _Means(self.router, False), _Means(self.router, True)
 
@@ -148,9 +148,6 @@ class Ensemble:
         n_chunks += -n_chunks % n_threads
         size = -(-n_rows // (8 * n_chunks)) * 8
         return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
-
-    def add_up(self, totals: Array, leaves: Array, vote: bool, visits: Visits) -> None:
-        self.router.walker.add_up_visits(leaves, totals, vote, visits)
 
     # Reductions
 

@@ -29,7 +29,7 @@ class Revisits:
         self, ensemble: Ensemble, X: Matrix, in_bag: Array, vote: bool, reduce: Reduction | None
     ) -> None:
         self._ensemble, self._X, self._vote, self._reduce = ensemble, X, vote, reduce
-        self._n_rows = X.shape[0]
+        self._walker, self._n_rows = ensemble.router.walker, X.shape[0]
         self._visits = Visits.out_of_bag(in_bag, slice(0, self._n_rows))
         self._leaves = ensemble.router.find_leaves(X, allow_signals, self._visits)
         self._counts = np.bincount(self._visits.rows, minlength=self._n_rows)
@@ -61,7 +61,7 @@ class Revisits:
             own = self._visits.of_tree(tree)
             visits = self._visits.subset(np.arange(own.start, own.stop), self._visits.nodes)
             counts[visits.rows] += 1
-            self._ensemble.add_up(totals, self._leaves[own], self._vote, visits)
+            self._walker.add_up_visits(self._leaves[own], totals, self._vote, visits)
             yield self._ensemble.router.average(totals, counts)
 
     def _running_medians(self, reduce_running: Reduction) -> Iterator[Array]:
@@ -95,7 +95,7 @@ class Revisits:
         if self._reduce is None:
             unchanged, rest = np.flatnonzero(starts < 0), self._no_totals()
             others = self._visits.subset(unchanged, starts)
-            self._ensemble.add_up(rest, self._leaves[unchanged], self._vote, others)
+            self._walker.add_up_visits(self._leaves[unchanged], rest, self._vote, others)
         for block in blocks:
             check_interrupt()
             replacement = replaced, np.ascontiguousarray(block, np.float64)
@@ -105,7 +105,7 @@ class Revisits:
             find_table = partial(self._table_with, visits, leaves)
             if self._reduce is None:
                 totals = rest.copy()
-                self._ensemble.add_up(totals, leaves, self._vote, visits)
+                self._walker.add_up_visits(leaves, totals, self._vote, visits)
                 yield self._ensemble.router.average(totals, self._counts), find_table
             else:
                 yield self._reduce(find_table()), find_table
