@@ -23,7 +23,7 @@ from ._estimators.ensemble import Forest
 from ._estimators.onnx_parser import KnownToSkl2onnx
 from ._estimators.parameters import SCORER_NAMES, LazyConstraints, Rules
 from ._estimators.scoring import Scoring, weighting
-from ._forest.grow.backends import progress
+from ._forest.progress import progress
 from ._forest.types import Array
 from ._input.containers import TableLike
 from ._sklearn import private

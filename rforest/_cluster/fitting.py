@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 from dask.delayed import Delayed
 
-from .._forest.grow.backends import progress
 from .._forest.grow.encodings import EncodingPlan, LevelCounts
 from .._forest.grow.table import rank_table
+from .._forest.progress import progress
 from .._forest.sampling import Bag, Sampling, needs_sitting_out, relative_noise
 from .._forest.tree import of_one_width
 from .._forest.types import MAX_ROWS, Array

@@ -23,8 +23,9 @@ from .._forest.predict.ensemble import Reduction
 from .._forest.predict.paths import decision_paths
 from .._forest.stored import is_number, require
 from .._forest.types import MAX_ROWS, Array, Matrix
-from .._input.containers import Table, TableLike, as_table, is_frame, is_records
+from .._input.containers import TableLike, as_table, is_frame, is_records
 from .._input.kinds import Categories
+from .._input.table import Table
 from .._model.fitted import FittedForest, KnownLeaves
 from .._model.outcomes import Classification, Outcome
 from .._model.spec import ForestSpec

@@ -18,8 +18,9 @@ from .._forest.targets import Targets
 from .._forest.types import Array
 from .._input import labels
 from .._input.containers import TableLike
+from .._input.events import check_weights, read_events, read_times
 from .._model.spec import ForestSpec
-from .._model.survival import MeanRisk, Survival, check_weights, leaf_risks, read_events, read_times
+from .._model.survival import MeanRisk, Survival, leaf_risks
 from .docs import documented
 from .ensemble import Forest
 from .parameters import OobScore, Seed, refuse_misnamed

@@ -10,9 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._forest.stored import is_count, require
 from .._forest.types import Array
-from .._input.containers import Table, TableLike, as_table, is_records
+from .._input.containers import TableLike, as_table, is_records
 from .._input.labels import count_groups
 from .._input.schema import Schema
+from .._input.table import Table
 from .._input.writing import in_library, renamed
 from .._persist.state import State, reading
 from . import pickling

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._forest.types import Array
-from .containers import Table, as_array
+from .containers import as_array
+from .table import Table
 
 CategoricalFeatures: TypeAlias = ArrayLike | None
 Constraints: TypeAlias = ArrayLike | Mapping[str, int] | Mapping[int, int] | None

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from .._core.data.hashes import has_duplicates
 from .._forest.types import Array, Matrix, sparse_pattern
 from .cells import Cells
-from .containers import Table, as_table, cells_of
+from .containers import as_table, cells_of
 from .kinds import (
     CAST_NUMBERS,
     NUMBERS,
@@ -29,6 +29,7 @@ from .kinds import (
 )
 from .levels import as_level, family_of, key_of
 from .parameters import Constraints, read_directions
+from .table import Table
 from .times import CALENDAR_PARTS
 
 # Up to here, reading cell by cell takes less time than the calls that fetch a frame's columns.

@@ -7,11 +7,11 @@ from functools import reduce
 import numpy as np
 
 from .._forest.types import Array
-from .containers import Table
 from .kinds import NUMBERS, Categories, Dates, Kind
 from .parameters import CategoricalFeatures, Constraints, declared_categories, read_directions
 from .schema import Schema, column_title, naming_errors, refuse_sparse
 from .summaries import Ambiguity, Measured, Summary, Tally, merge_summaries, summarize
+from .table import Table
 
 _NUMERIC = Measured("number")
 

@@ -17,17 +17,17 @@ from narwhals.dependencies import (
 from .._forest.types import Array
 from .cells import Cells, object_array
 from .containers import (
-    Table,
     TableLike,
     cells_of,
     is_batch,
     is_frame,
     is_records,
-    without_views,
     wrap,
 )
+from .frames import without_views
 from .levels import as_level
 from .schema import column_title
+from .table import Table
 from .times import zone_named
 
 if TYPE_CHECKING:

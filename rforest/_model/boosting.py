@@ -11,8 +11,8 @@ from .._core.grow.newton import probabilities_of
 from .._forest.boost.growers import BoostingPlan
 from .._forest.boost.rows import TrainingRows
 from .._forest.boost.stages import FEW_ROWS, TREES_PER_STAGE, boost
-from .._forest.grow.backends import progress
 from .._forest.predict.ensemble import Ensemble
+from .._forest.progress import progress
 from .._forest.sampling import Bag
 from .._forest.settings import Terms
 from .._forest.stored import require

@@ -14,9 +14,10 @@ from .._forest.settings import Settings
 from .._forest.stored import is_count, is_number, require
 from .._forest.tree import Shape
 from .._forest.types import Array, Matrix
-from .._input.containers import Table, as_table, is_frame
+from .._input.containers import as_table, is_frame
 from .._input.kinds import Dates, Kind, Ordered
 from .._input.schema import Schema
+from .._input.table import Table
 from .._input.times import DAY
 from .out_of_bag import HeldOut, OutOfBag
 from .reducers import Aggregation

@@ -11,10 +11,10 @@ from .._forest.grow.growing import LeafPayload
 from .._forest.settings import Criterion, Gain, Settings
 from .._forest.tree import Shape
 from .._forest.types import MAX_ROWS, Array
-from .._input.containers import Table
 from .._input.parameters import CategoricalFeatures, Constraints
 from .._input.schema import Schema
 from .._input.survey import Survey, extend_schema
+from .._input.table import Table
 from .outcomes import Outcome
 from .reducers import Reducer
 from .samplers import Sampler

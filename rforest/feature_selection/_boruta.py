@@ -20,7 +20,8 @@ from .._estimators.access import spec_of
 from .._estimators.ensemble import Forest
 from .._estimators.parameters import Rules, Seed, draw_seeds, refuse_misnamed
 from .._estimators.transformer import TableTransformer
-from .._forest.grow.backends import count_threads, progress
+from .._forest.grow.backends import count_threads
+from .._forest.progress import progress
 from .._forest.stored import is_array, require
 from .._forest.types import Array
 from .._input.containers import TableLike, as_table, wrap

@@ -9,9 +9,9 @@ import numpy as np
 
 from .._forest.predict.ensemble import Ensemble, followed_by
 from .._forest.types import Array, dense
-from .._input.containers import Table
 from .._input.kinds import Identifiers
 from .._input.schema import Schema
+from .._input.table import Table
 from ._values import Values
 
 _DONORS_EACH_SIDE = 5

@@ -17,8 +17,9 @@ from .._forest.grow.backends import count_threads
 from .._forest.stored import is_array, require
 from .._forest.types import Array
 from .._input import labels
-from .._input.containers import Table, TableLike, as_table
+from .._input.containers import TableLike, as_table
 from .._input.parameters import CategoricalFeatures
+from .._input.table import Table
 from .._input.writing import patched
 from .._model.spec import Columns
 from .._persist.state import State

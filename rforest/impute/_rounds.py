@@ -8,15 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._forest.grow.backends import count_threads, progress
+from .._forest.grow.backends import count_threads
 from .._forest.grow.growing import MAX_SEED
 from .._forest.predict.ensemble import Ensemble
+from .._forest.progress import progress
 from .._forest.settings import Criterion, Gain
 from .._forest.targets import Targets
 from .._forest.types import Array
-from .._input.containers import Table
 from .._input.kinds import Categories, Identifiers
 from .._input.schema import Schema
+from .._input.table import Table
 from .._model.fitting import fit_forest
 from .._model.identifiers import are_identifiers
 from .._model.out_of_bag import OutOfBag

@@ -10,7 +10,7 @@ from sklearn.utils import Bunch
 
 from .._estimators.access import forest_of, threads_of
 from .._forest.explain.shapley import Shapley
-from .._forest.grow.backends import progress
+from .._forest.progress import progress
 from .._forest.types import Array, Matrix
 from .._input.cells import Cells, is_missing
 from .._input.containers import TableLike, as_table

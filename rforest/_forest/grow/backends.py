@@ -1,8 +1,7 @@
 """Follow joblib's configuration: how many threads, and whether trees grow in other processes."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
 
 import joblib
 import numpy as np
@@ -12,8 +11,8 @@ from joblib.parallel import (
     ThreadingBackend,
     get_active_backend,
 )
-from tqdm.auto import tqdm
 
+from ..progress import progress
 from ..tree import Tree
 from .growing import ForestPlan
 
@@ -29,25 +28,6 @@ def count_threads(n_jobs: int | None) -> int:
         return 1
     n_jobs = n_jobs or configured or 1
     return n_jobs if n_jobs > 0 else max(joblib.cpu_count() + 1 + n_jobs, 1)
-
-
-class _Bar(tqdm):
-    monitor_interval = 0  # tqdm would start a thread that outlives the call
-
-
-@contextmanager
-def progress(total: int, task: str, unit: str, shown: bool) -> Iterator[Callable[[int], None]]:
-    """Yield a function that advances a progress bar, from any thread."""
-    if not shown:
-        yield lambda _: None
-        return
-    with _Bar(total=total, desc=task, unit=unit, miniters=1) as bar:
-
-        def advance(n_units: int) -> None:
-            with bar.get_lock():
-                bar.update(n_units)
-
-        yield advance
 
 
 def grow_trees(
