@@ -83,7 +83,10 @@ def read_row_numbers(given: ArrayLike, name: str, n_rows: int, hint: str = "") -
         raise ValueError(f"{name} must hold numbers, not values such as {str(values[0])!r}.{hint}")
     numbers = values.astype(np.float64)
     if not (is_finite := np.isfinite(numbers)).all():
-        raise ValueError(f"{name} is missing or infinite in row {is_finite.argmin()}.")
+        raise ValueError(
+            f"{name} is missing or infinite in row {is_finite.argmin()}, and in "
+            f"{np.count_nonzero(~is_finite):,} of {n_rows:,} rows in all. Leave those rows out."
+        )
     return numbers
 
 

@@ -46,6 +46,8 @@ def view_of_dates(kind: Dates, seconds: Array, by: str) -> View:
     if by == "trend":
         levels["trend"] = _stretches(local, by_month="season" in told)
     values, members = _indicators(levels[by])
+    if len(values) == 1 and by != "trend":
+        raise ValueError(f"by={by!r} has nothing to compare: the dates all have the same {by}.")
     means = (members / members.sum(axis=0)).T
     terms = {by: members} | {"trend": _lines_by_year(local)}
     terms |= {name: _indicators(levels[name])[1] for name in told if name != by}

@@ -91,5 +91,7 @@ def test_by_needs_one_column_of_dates():
         partial_dependence(model, X, "shop", by="weekday")
     with pytest.raises(ValueError, match="by must be one of"):
         partial_dependence(model, X, "day", by="month")
+    with pytest.raises(ValueError, match="all have the same hour"):
+        partial_dependence(model, X, "day", by="hour")
     with pytest.raises(ValueError, match="no missing date"):
         partial_dependence(model, X, "day", by="trend", custom_values={"day": [None]})
