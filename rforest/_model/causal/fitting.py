@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..._forest.sampling import with_mean_one
 from ..._forest.targets import Targets
-from ..._forest.types import Array, dense
+from ..._forest.types import Array, dense, within_float32
 from ..._input.labels import count_groups
 from ..._input.treatment import read_row_numbers, read_treatment
 from ..fitted import FittedForest
@@ -101,9 +101,9 @@ def fit_causal_forest(
 
 def _refuse_outcome_in_features(data: TrainingData, y: Array) -> None:
     """The centring would explain all of y, and leave an effect of 0 with a narrow interval."""
-    X, y = data.features, y.astype(np.float32)
+    X, y = data.features, within_float32(y).astype(np.float32)
     first = dense(X[:1]).astype(np.float32)[0]
-    for feature in np.flatnonzero(first == y[0]) if np.ptp(y) else ():
+    for feature in np.flatnonzero(first == y[0]) if y.min() < y.max() else ():
         if np.array_equal(dense(X[:, [feature]]).astype(np.float32)[:, 0], y):
             column = data.schema.column_title(int(data.schema.column_of_feature[feature]))
             raise ValueError(f"X holds the outcome itself, as {column}. Leave it out of X.")

@@ -95,6 +95,7 @@ def test_any_two_values_are_a_binary_treatment(treatment):
     assert_array_equal(fit(treatment=treatment).oob_prediction_, fit().oob_prediction_)
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("unit", [2.0**-600, 2.0**600])
 def test_the_units_of_y_and_of_the_weights_do_not_matter(unit):
     found, plain = fit(y=Y * unit, sample_weight=WEIGHTS * unit), fit(sample_weight=WEIGHTS)
