@@ -137,7 +137,8 @@ def run_all(name: str, data: Data, cache: Path | None) -> list[Result]:
     return [Result(*known[name]) if run is cat_boost else run(data) for run in MODELS.values()]
 
 
-def compare(tables: Iterator[tuple[str, Data]], cache: Path | None) -> None:
+def compare(tables: Iterator[tuple[str, Data]], cache: Path | None) -> dict[str, list[float]]:
+    """Return each model's mean skill, and the geometric mean of its times."""
     print_header("skill", "rows", *MODELS, "fit, s", "times faster than CatBoost")
     rows = []
     for name, data in tables:
@@ -148,15 +149,20 @@ def compare(tables: Iterator[tuple[str, Data]], cache: Path | None) -> None:
     print_header("over these tables", *MODELS)
     print_row("mean skill", *(f"{cell:.3f}" for cell in skills.mean(axis=1)))
     print_row("mean log loss of classes", *(f"{cell:.3f}" for cell in np.nanmean(losses, axis=1)))
-    print_row("times faster than CatBoost", *np.exp(np.log(seconds[1] / seconds).mean(axis=1)))
+    usual_seconds = np.exp(np.log(seconds).mean(axis=1))
+    print_row("times faster than CatBoost", *usual_seconds[1] / usual_seconds)
+    return dict(zip(MODELS, np.c_[skills.mean(axis=1), usual_seconds].tolist(), strict=True))
 
 
 if __name__ == "__main__":
     parser = make_parser(__doc__, ["untuned", "tuned", "large"])
     parser.add_argument("--cache", type=Path, help="a JSON file that keeps CatBoost's results")
+    parser.add_argument("--json", type=Path, help="receives the untuned means, for chart.py")
     arguments = parser.parse_args()
     if "untuned" in arguments.only:
-        compare(packaged(UNTUNED, MOST_ROWS), arguments.cache)
+        means = compare(packaged(UNTUNED, MOST_ROWS), arguments.cache)
+        if arguments.json:
+            arguments.json.write_text(json.dumps(means, indent=1), "utf-8")
     if "tuned" in arguments.only:
         compare(packaged(TUNED), arguments.cache)
     if "large" in arguments.only:
