@@ -7,7 +7,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, cast
 
 from .._persist.migrations import FORMAT_VERSION, migrate
-from .._persist.state import NewerModelError, State, forest_from_state, forest_to_state, reading
+from .._persist.state import State, forest_from_state, forest_to_state, reading, refuse_unknown
 
 if TYPE_CHECKING:
     from .base import Estimator
@@ -31,9 +31,8 @@ def restore(model: Estimator, state: State) -> None:
     with reading(state):
         migrate(state, _defaults(kind).keys(), {base.__name__ for base in kind.__mro__})
         # What became of a subclass's parameters is its author's concern.
-        unknown = state["parameters"].keys() - _defaults(kind).keys()
-        if unknown and kind.__module__.partition(".")[0] == "rforest":
-            raise NewerModelError(min(unknown))
+        if kind.__module__.partition(".")[0] == "rforest":
+            refuse_unknown(state["parameters"], _defaults(kind))
         set_attributes(model, state["parameters"] | state["attributes"])
         if "forest" in state:
             forest = forest_from_state(state["forest"])

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import rel_entr
 
-from .._forest.types import Array, Matrix
+from .._forest.types import FLOAT32_MAX, Array, Matrix
 from .._input.kinds import Categories, Dates, Empty, Identifiers, Kind, Numbers
 from .._input.schema import Schema
 from .._model.summary import TableSummary
@@ -15,7 +15,6 @@ _FALSE_ALARMS = 1e-3  # per batch, over all its columns
 _MOST_NAMED = 4  # levels, in the words for a change
 # A count that leaves out the levels of one row moves in steps of two, which doubles its variance.
 _VARIANCE_LEFT_OUT = 2
-_LARGEST = np.finfo(np.float32).max
 
 
 @dataclass(frozen=True)
@@ -188,6 +187,6 @@ def _count_up_to(X: Matrix, columns: Array, edges: Array) -> Array:
     with np.errstate(over="ignore"):
         for row, own in enumerate(cells):
             rising = own.astype(np.float32)
-            rising.clip(-_LARGEST, _LARGEST, out=rising).sort()  # as the ranker saw infinity
+            rising.clip(-FLOAT32_MAX, FLOAT32_MAX, out=rising).sort()  # as the ranker saw infinity
             counts[row] += rising.searchsorted(edges[row], "right")
     return counts

@@ -12,10 +12,10 @@ from .._estimators.access import forest_of
 from .._estimators.base import Estimator
 from .._forest.statistics import node_statistics
 from .._forest.tree import CATEGORY_KINDS
-from .._forest.types import Array
+from .._forest.types import FLOAT32_MAX, Array
 from ._models import require_forest, response_of
 
-_ALL_NUMBERS = np.finfo(np.float32).max  # the threshold that parts only the missing values
+_ALL_NUMBERS = FLOAT32_MAX  # the threshold that parts only the missing values
 #: For each feature that is tested above a node, whether missing values and each level get there.
 _Arrivals = dict[int, Array]
 
