@@ -190,7 +190,7 @@ class BoostedForest(Estimator):
 
     def staged_predict(self, X: TableLike) -> Iterator[Array]:
         """Yield what `predict` would return after each stage."""
-        return map(self._fitted().predictions, self._staged_values(X))
+        return map(self._fitted_to_decide().predictions, self._staged_values(X))
 
     def predict(self, X: TableLike) -> Array:
         """Return the predicted values or classes. Classes follow any `decision_threshold_`."""

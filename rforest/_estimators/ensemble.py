@@ -250,7 +250,7 @@ class Forest(Estimator):
 
     def to_sklearn(self) -> BaseEstimator:
         """Return a plain scikit-learn forest that predicts the same, or raise ValueError."""
-        forest = self._fitted()
+        forest = self._fitted_to_decide()
         own = members.make_members(forest, map(members.describe, self.estimators_))
         return sklearn_model.to_sklearn(self, forest, own)
 

@@ -112,7 +112,7 @@ def _declare_outputs(operator: Operator) -> None:
 
 def _convert(scope: Scope, operator: Operator, container: ModelComponentContainer) -> None:
     model = operator.raw_operator
-    forest, dtype = forest_of(model), _dtype_of(operator.outputs[-1])
+    forest, dtype = model._fitted_to_decide(), _dtype_of(operator.outputs[-1])
     if forest.reducer.threshold is not None:
         _refuse_other_classifiers(scope)
     graph = Graph(container.add_node, scope.get_unique_variable_name, container.target_opset)

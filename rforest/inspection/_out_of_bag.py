@@ -146,7 +146,8 @@ class _Score:
         linked = replace(rows.estimates, values=self._link(rows.estimates.values))
         self._estimates = Decision(model, outcome).for_training_rows(linked)
         if rows.forest.reducer.is_recalibrated:
-            self._estimates = replace(linked, find_thresholds=lambda: rows.forest.reducer.threshold)
+            threshold = getattr(model, "decision_threshold_", None)
+            self._estimates = replace(linked, find_thresholds=lambda: threshold)
         self.sign, self.baseline = self._scorer.sign(linked.targets), self._scorer(self._estimates)
 
     def __call__(self, values: Array, find_leaves: Callable[[], Array]) -> float:

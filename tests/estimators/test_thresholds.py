@@ -223,6 +223,7 @@ def test_new_costs_on_a_fitted_model_wait_for_rows(kind, tmp_path):
         lambda: model.predict(rows),
         lambda: model.decision_threshold_,
         model.to_onnx,
+        getattr(model, "to_sklearn", lambda: model.staged_predict(rows)),
         lambda: rforest.load(tmp_path / "model").predict(rows),
         lambda: pickle.loads(pickle.dumps(model)).predict(rows),
     ):

@@ -218,6 +218,8 @@ def test_a_threshold_decides_the_label_or_is_refused():
         with pytest.raises(ValueError, match=f"decision_threshold inside a {type(meta).__name__}"):
             skl2onnx.to_onnx(meta.fit(X, y), X)
     assert (model.predict(X) != model.set_params(decision_threshold=None).predict(X)).any()
+    with pytest.raises(ValueError, match="Call fit or calibrate"):
+        skl2onnx.to_onnx(model.set_params(decision_threshold="f1"), X[:1])
 
 
 def test_dates_are_given_in_seconds():
