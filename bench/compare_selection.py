@@ -16,7 +16,7 @@ import rforest
 from rforest.feature_selection import BorutaSelector
 
 MAX_DEPTH = 5  # as BorutaPy advises
-TIMED = "weak signals", "signals of every kind", "correlated noise"
+TIMED = "weak signals", "signals of every kind", "noisy flag", "correlated noise"
 REAL_TABLES = "bank_marketing", "tables/hotel_rates"
 
 
@@ -26,6 +26,7 @@ class Problem(NamedTuple):
     n_signals: int  # the first columns; no other is related to y
     groups: np.ndarray | None = None
     weights: np.ndarray | None = None
+    max_depth: int | None = MAX_DEPTH  # of both selectors' forests
 
 
 def every_kind(rng: np.random.Generator, n_rows: int) -> pd.DataFrame:
@@ -60,6 +61,13 @@ def signals_of_every_kind(rng: np.random.Generator) -> Problem:
             effect = rng.normal(size=50)[effect.astype(int)]
         y += 0.37 * effect / effect.std()
     return Problem(side_by_side(*blocks), y, 7)
+
+
+def noisy_flag(rng: np.random.Generator) -> Problem:
+    """A flag raises a risk from 3% to 8%. The forests are fully grown, as by default."""
+    flag = rng.random(5000) < 0.5
+    y = rng.random(5000) < np.where(flag, 0.08, 0.03)
+    return Problem(side_by_side(flag, rng.normal(size=(5000, 4))), y, 1, max_depth=None)
 
 
 def pure_noise(rng: np.random.Generator) -> Problem:
@@ -99,7 +107,7 @@ def visits(rng: np.random.Generator) -> Problem:
 
 def unordered_visits(rng: np.random.Generator) -> Problem:
     """The same with two classes, and with rows in random order."""
-    (X, y, n_signals, groups, _), rows = visits(rng), rng.permutation(240)
+    (X, y, n_signals, groups, *_), rows = visits(rng), rng.permutation(240)
     return Problem(X.iloc[rows], y[rows] > 0, n_signals, groups[rows])
 
 
@@ -128,13 +136,13 @@ def with_shuffled_copies(folder: Path, name: str) -> Callable[[np.random.Generat
     return make
 
 
-def forest_for(problem: Problem, package: object, **parameters: object) -> object:
+def forest_for(problem: Problem, package: object) -> object:
     kind = "Regressor" if problem.y.dtype.kind == "f" else "Classifier"
-    return getattr(package, f"RandomForest{kind}")(**parameters)
+    return getattr(package, f"RandomForest{kind}")(max_depth=problem.max_depth)
 
 
 def fitted_selector(problem: Problem, seed: int) -> BorutaSelector:
-    selector = BorutaSelector(forest_for(problem, rforest, max_depth=MAX_DEPTH), random_state=seed)
+    selector = BorutaSelector(forest_for(problem, rforest), random_state=seed)
     return selector.fit(problem.X, problem.y, problem.weights, problem.groups)
 
 
@@ -145,7 +153,7 @@ def select(problem: Problem, seed: int) -> np.ndarray:
 def boruta_py(problem: Problem, seed: int, package: object = sklearn.ensemble) -> np.ndarray:
     from boruta import BorutaPy
 
-    peer = BorutaPy(forest_for(problem, package, max_depth=MAX_DEPTH), "auto", random_state=seed)
+    peer = BorutaPy(forest_for(problem, package), "auto", random_state=seed)
     return peer.fit(as_numbers(problem.X), problem.y).support_
 
 
@@ -170,6 +178,16 @@ def compare_rates(problems: dict[str, tuple[Callable, int]]) -> None:
         theirs = rates(make, boruta_py_around_rforest, n_tables // 4)
         found, false_picks = zip(rates(make, select, n_tables), theirs, strict=True)
         print_row(name, *found, *false_picks)
+
+
+def fully_grown(make: Callable) -> Callable[[np.random.Generator], Problem]:
+    return lambda rng: make(rng)._replace(max_depth=None)
+
+
+def check_default_forests(problems: dict[str, tuple[Callable, int]]) -> None:
+    print_header("problem", "signals found", "tables with a false pick")
+    for name, (make, n_tables) in problems.items():
+        print_row(name, *rates(fully_grown(make), select, n_tables // 2))
 
 
 def least_p_value(seed: int) -> float:
@@ -213,10 +231,12 @@ def compare_balanced(folder: Path) -> None:
 
 
 def main() -> None:
-    arguments = make_parser(__doc__, ["rates", "p-values", "times", "balanced"]).parse_args()
+    parts = ["rates", "default-forests", "p-values", "times", "balanced"]
+    arguments = make_parser(__doc__, parts).parse_args()
     problems = {
         "weak signals": (weak_signals, 12),
         "signals of every kind": (signals_of_every_kind, 20),
+        "noisy flag": (noisy_flag, 20),
         "pure noise": (pure_noise, 100),
         "correlated noise": (correlated_noise, 100),
         "grouped rows": (grouped_rows, 100),
@@ -230,6 +250,8 @@ def main() -> None:
         problems[name] = with_shuffled_copies(arguments.data, name), 12
     if "rates" in arguments.only:
         compare_rates(problems)
+    if "default-forests" in arguments.only:
+        check_default_forests(problems)
     if "p-values" in arguments.only:
         check_p_values()
     if "times" in arguments.only:

@@ -59,8 +59,8 @@ class BorutaSelector(MetaEstimatorMixin, SelectorMixin, TableTransformer):
         changed.
     n_estimators : int or "auto", default="auto"
         The trees in each round, in place of the estimator's. "auto" takes enough that each column
-        is tried at the roots of 25, and at least 30. If the estimator's nodes try more columns than
-        "sqrt", a second forest that tries so few takes half of this work.
+        is tried at the roots of 25, and at least 30. A second forest, with ``max_depth=5`` and
+        ``max_features="sqrt"``, takes half of this work, unless the estimator is just that.
     alpha : float, default=0.05
         The probability of keeping one or more columns that are unrelated to the target.
     max_iter : int or None, default=None

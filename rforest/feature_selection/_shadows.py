@@ -21,6 +21,7 @@ from ._shuffles import find_relabelled_copies, flip_groups, rank_in_groups, shuf
 
 # With fewer trees, the forest's own noise hides weak signals among many columns.
 _ROOTS_PER_COLUMN, _FEWEST_TREES = 25, 30
+_DEPTH = 5  # of the second forest; of 2 to 5, this gave signals of most kinds their best score
 _FEWEST_GROUPS_TO_FLIP = 10  # with 5, so many flips agree that a strong signal is missed
 _TARGET_BANDS = 5  # of equally many rows, which stand in for classes
 
@@ -44,10 +45,16 @@ class ShadowForests:
         own = replace(
             spec, columns=columns, growth=replace(spec.growth, max_features_per_tree=None)
         )
-        # Nodes that try many columns find a weak effect beside a strong one, but never choose a
-        # column that the strong one makes redundant. So such a forest gets a second that tries few.
-        few = replace(own, growth=replace(own.growth, max_features="sqrt"))
-        self._specs = [own, few] if self._per_node(few) < self._per_node(own) else [own]
+        # Deep trees and nodes that try many columns find a weak effect beside a strong one. But
+        # such nodes never choose a column that a strong one makes redundant. And a flag that is
+        # used up at the root gains no more there than its shadow does by chance in the many small
+        # nodes below. So any other forest gets a second one, which has neither fault.
+        growth = replace(own.growth, max_features="sqrt", max_depth=_DEPTH, max_leaf_nodes=None)
+        second = replace(own, growth=growth)
+        self._specs = [own] if self._limits(own) == self._limits(second) else [own, second]
+
+    def _limits(self, spec: ForestSpec) -> tuple[int | None, ...]:
+        return self._per_node(spec), spec.growth.max_depth, spec.growth.max_leaf_nodes
 
     def _per_node(self, spec: ForestSpec) -> int:
         return spec.growth.count_features(self._schema)[1]
@@ -128,7 +135,10 @@ class ShadowForests:
         plan = plan_forest(spec, both, table)
         trees = grow_trees(plan, seeds, self._n_jobs, verbose=False)
         shares = sum(map(importances_of, trees)) / len(trees)
-        return data.schema.sum_by_column(np.reshape(shares, (2, -1)))
+        # A date counts as its best part. In a sum, the others' noise would drown that one.
+        best = np.zeros((data.schema.n_columns, 2))
+        np.maximum.at(best, data.schema.column_of_feature, np.reshape(shares, (2, -1)).T)
+        return best.T
 
 
 def _typical_weights(weights: Array | None, targets: Targets) -> Array | None:

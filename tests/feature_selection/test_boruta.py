@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import scipy.signal
 import scipy.sparse
 import sklearn.ensemble
 from samples import FRAME_CHECKS
@@ -72,10 +73,11 @@ def test_estimator_checks(estimator, check):
 
 
 @pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
+@pytest.mark.filterwarnings("error:No features were selected")
 @pytest.mark.parametrize("check", FRAME_CHECKS)
 def test_checks_of_frames(check):
     """Their tables are noise, so only a high alpha keeps columns to check."""
-    model = selector(RandomForestClassifier(), n_estimators=3, alpha=0.99, max_iter=20)
+    model = selector(RandomForestClassifier(max_depth=5), n_estimators=3, alpha=0.99, max_iter=20)
     getattr(estimator_checks, check)("BorutaSelector", model)
 
 
@@ -99,9 +101,51 @@ def test_weak_flags_are_found_among_continuous_noise():
     assert selector(RandomForestClassifier(), n_estimators=30).fit(X, y).support_[:4].all()
 
 
+@pytest.mark.parametrize(
+    "forest",
+    [
+        RandomForestClassifier(),
+        RandomForestClassifier(max_depth=20),
+        RandomForestRegressor(),
+        rforest.ExtraTreesClassifier(),
+    ],
+    ids=repr,
+)
+def test_a_flag_is_found_by_deep_trees_on_a_noisy_target(forest):
+    """It raises a risk from 4% to 10%. Its shadow gains as much by chance, in small nodes."""
+    flag, place = np.divmod(np.arange(4000), 2000)
+    X = np.c_[flag, np.random.default_rng(0).normal(size=(4000, 3))]
+    y = 1 * (place < np.where(flag, 200, 80))
+    assert selector(forest, n_estimators=30).fit(X, y).support_[0]
+
+
+@pytest.mark.parametrize("limit", [{"max_depth": 1}, {"max_leaf_nodes": 2}], ids=repr)
+def test_stumps_do_not_hide_the_weakest_signal(limit):
+    X = np.random.default_rng(0).normal(size=(1000, 16))
+    X[:, 1:15] = X[:, :1] + 0.3 * X[:, 1:15]  # so that nearly every root has a stronger column
+    y = X[:, 0] + 0.4 * X[:, 15] > 0
+    assert selector(RandomForestClassifier(**limit), n_estimators=60).fit(X, y).support_[15]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_weak_trend_in_a_date_is_found(seed):
+    """Its correlation is 0.13. The date's calendar parts add only noise."""
+    rng, days = np.random.default_rng(seed), np.arange(2000)
+    X = pd.DataFrame(rng.normal(size=(2000, 3)), columns=[*"abc"])
+    X.insert(0, "day", np.datetime64("2010-01-01") + 3 * days)
+    noise = scipy.signal.detrend(rng.normal(size=2000))
+    y = 0.13 * days / days.std() + noise / noise.std()
+    model = selector(RandomForestRegressor(max_features="sqrt"), n_estimators=80)
+    assert model.fit(X, y).support_[0]
+
+
 def independent_noise(rng):
     X = np.c_[rng.normal(size=(80, 3)), rng.integers(2, size=(80, 2)), rng.poisson(0.1, 80)]
     return X, rng.normal(size=80), None, None
+
+
+def noise_of_every_kind(rng):
+    return every_kind(rng, 100), rng.normal(size=100), None, None
 
 
 def one_column(rng):
@@ -163,6 +207,7 @@ def weights_by_a_column_and_y(rng):
     [
         (independent_noise, 60, 3),
         (one_column, 200, None),
+        (noise_of_every_kind, 40, None),
         (correlated_noise, 60, 3),
         (copied_rows, 60, 3),
         (copied_rows_with_a_row_number, 30, 3),
