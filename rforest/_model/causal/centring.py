@@ -19,6 +19,7 @@ from ..outcomes import Regression
 from ..reducers import Aggregation
 from ..samplers import Sampler
 from ..spec import ForestSpec, Growth
+from .design import differ_across_units
 from .ratios import centred, root_mean_square
 from .ridge import cross_fit, flags_of, level_penalty
 from .rows import Rows
@@ -78,7 +79,11 @@ def _strata(rows: Rows, treatment: Array) -> list[Array]:
     values = centred(treatment, rows.weights)
     values /= abs(values).max()
     values -= _by_numbers(rows, values[:, None])[0][:, 0]
-    return [levels for levels in rows.levels if level_penalty(levels, values, rows.weights)]
+    found = [levels for levels in rows.levels if level_penalty(levels, values, rows.weights)]
+    if not rows.design.has_blocks:
+        return found
+    # Any trait of groups that were treated whole seems to matter, and taking it out adds noise.
+    return [own for own in found if differ_across_units(own, rows.units, values, rows.weights)]
 
 
 def _smooth(spec: ForestSpec, rows: Rows, values: Array) -> tuple[Array, FittedForest]:
@@ -122,6 +127,7 @@ def _by_forest(
         sampler=Sampler(bootstrap=True, replace=False, max_samples=0.5),
         targets=Regression,
         reducer=Aggregation(),
+        columns=replace(spec.columns, guards_categories=rows.design.may_encode),
         growth=Growth(
             splitter="random",
             min_samples_leaf=_LEAF_ROWS,

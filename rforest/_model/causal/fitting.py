@@ -7,9 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._forest.sampling import with_mean_one
-from ..._forest.targets import Targets
 from ..._forest.types import Array, dense, within_float32
-from ..._input.labels import count_groups
 from ..._input.treatment import read_row_numbers, read_treatment
 from ..fitted import FittedForest
 from ..fitting import summarize
@@ -17,16 +15,13 @@ from ..identifiers import without_identifiers
 from ..spec import ForestSpec
 from ..training_data import TrainingData
 from .centring import outcome_residuals
+from .design import find_design
 from .effects import LocalEffect
 from .overlap import check_arms, find_chances, find_doses
 from .ranking import rank_and_test
-from .ridge import correlation_within, number_levels
+from .ridge import number_levels
 from .rows import Rows, grow_effects
-from .study import FEWEST_IN_ARM, Study, count_in_arms
-
-# More rows with one X are a cell of a design, whose effect is best learnt from each other.
-_LARGEST_MATCH = 6
-_CHANCE_DEVIATIONS = 4
+from .study import Study
 
 
 class Given(NamedTuple):
@@ -56,12 +51,9 @@ def fit_causal_forest(
     _refuse_outcome_in_features(data, y)
     levels = number_levels(data.features, data.schema.n_categories >= 0)
     data = without_identifiers(data, None)
-    units = _units_of(data, treatment, weights, levels)
-    within = _varies_within(units, treatment, weights) and not _are_balanced(
-        units, treatment, weights
-    )
+    design = find_design(data, treatment, weights, levels)
     table, random = data.table_for_growth(spec.settings(data)), np.random.default_rng(seed)
-    rows = Rows(data, table, weights, units, levels, within, random, n_jobs)
+    rows = Rows(data, table, weights, design, levels, random, n_jobs)
     check_arms(rows, treatment, is_binary)
 
     find_propensity = find_chances if is_binary else find_doses
@@ -95,7 +87,7 @@ def fit_causal_forest(
         heterogeneity=heterogeneity,
         index=given.row_order,
     )
-    summary = summarize(replace(data, groups=units), table)
+    summary = summarize(replace(data, groups=rows.units), table)
     return replace(grown.forest, summary=summary).with_rules(study, reducer)
 
 
@@ -107,35 +99,3 @@ def _refuse_outcome_in_features(data: TrainingData, y: Array) -> None:
         if np.array_equal(dense(X[:, [feature]]).astype(np.float32)[:, 0], y):
             column = data.schema.column_title(int(data.schema.column_of_feature[feature]))
             raise ValueError(f"X holds the outcome itself, as {column}. Leave it out of X.")
-
-
-def _varies_within(groups: Array, treatment: Array, weights: Array) -> bool:
-    """Tell whether enough groups have rows on both sides of the mean treatment."""
-    is_upper = treatment > np.average(treatment, weights=weights)
-    n_groups = count_groups(groups, weights)
-    return bool(sum(count_in_arms(is_upper, weights, groups)) - n_groups >= FEWEST_IN_ARM)
-
-
-def _are_balanced(blocks: Array, treatment: Array, weights: Array) -> bool:
-    """In a block with a fixed number of treated rows, the others give a row's treatment away."""
-    are_many = count_groups(blocks, weights) >= 2 * FEWEST_IN_ARM
-    return bool(
-        are_many and correlation_within(blocks, treatment, weights)[1] < -_CHANCE_DEVIATIONS
-    )
-
-
-def _units_of(data: TrainingData, treatment: Array, weights: Array, levels: list[Array]) -> Array:
-    """Without groups, rows belong together if they are copies, or were matched."""
-    if data.groups is not None:
-        return data.groups
-    for blocks in levels:
-        if _are_balanced(blocks, treatment, weights):
-            return blocks
-    both = Targets((), np.c_[data.targets.values, treatment], None)
-    copies = replace(data, targets=both).copies
-    if copies is not None:
-        return copies
-    matches = replace(data, targets=Targets((), np.zeros((data.n_rows, 1)), None)).copies
-    if matches is not None and np.bincount(matches).max() <= _LARGEST_MATCH:
-        return matches
-    return np.arange(data.n_rows, dtype=np.int32)

@@ -1,18 +1,20 @@
 """The treatment that each row could expect, and whether enough is left to chance to compare."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import boxcox, inv_boxcox
 
+from ..._forest.sampling import with_mean_one
 from ..._forest.types import Array
 from ..._input.treatment import read_row_numbers
 from ..calibration import sigmoid_probabilities
 from ..fitted import FittedForest
 from ..spec import ForestSpec
 from .centring import expected_values, main_features
-from .ratios import centred, estimate_ratio, root_mean_square
+from .ratios import centred, estimate_ratio, means_within, root_mean_square
 from .rows import Rows
 from .study import FEWEST_IN_ARM, count_in_arms
 
@@ -70,12 +72,10 @@ def find_chances(
     if given is None:
         shares, forest = expected_values(spec, rows, treatment)
         _check_tails(rows, treatment > 0, shares, forest)
-        chances = sigmoid_probabilities(shares.clip(0, 1), treatment > 0, rows.weights)
-        overall = np.average(treatment, weights=rows.weights)
-        floor = _FLOOR_IF_BINARY * overall * (1 - overall)
-        return Assignment(
-            chances, np.maximum(chances * (1 - chances), floor), main_features(forest)
-        )
+        if rows.design.has_blocks:
+            return _chances_in_blocks(spec, rows, treatment)
+        chances = _calibrated(shares, treatment, rows.weights)
+        return Assignment(chances, _variances(rows, treatment, chances), main_features(forest))
     chances = read_row_numbers(given, "propensity", len(treatment))
     if (is_wrong := (chances <= 0) | (chances >= 1)).any():
         raise ValueError(
@@ -85,6 +85,43 @@ def find_chances(
     _check_given(spec, rows, treatment, chances)
     _check_tails(rows, treatment > 0, chances, None)
     return Assignment(chances, chances * (1 - chances), None)
+
+
+def _chances_in_blocks(spec: ForestSpec, rows: Rows, treatment: Array) -> Assignment:
+    """A block with one arm compares nothing, so the others count for more."""
+    shares, forest = _expected_in_blocks(spec, rows, treatment)
+    had_choice = _vary_in_blocks(rows, treatment)
+    chances = _calibrated(shares, treatment, with_mean_one(rows.weights * had_choice))
+    chances = np.where(had_choice, chances, treatment)
+    variances = _variances(rows, treatment, chances) * np.average(had_choice, weights=rows.weights)
+    return Assignment(chances, variances, main_features(forest))
+
+
+def _calibrated(shares: Array, treatment: Array, weights: Array) -> Array:
+    return sigmoid_probabilities(shares.clip(0, 1), treatment > 0, weights)
+
+
+def _variances(rows: Rows, treatment: Array, chances: Array) -> Array:
+    overall = np.average(treatment, weights=rows.weights)
+    return np.maximum(chances * (1 - chances), _FLOOR_IF_BINARY * overall * (1 - overall))
+
+
+def _block_means(rows: Rows, values: Array) -> Array:
+    return means_within(rows.units, values, rows.weights > 0)[rows.units]
+
+
+def _vary_in_blocks(rows: Rows, treatment: Array) -> Array:
+    return _block_means(rows, treatment != _block_means(rows, treatment)) > 0
+
+
+def _expected_in_blocks(
+    spec: ForestSpec, rows: Rows, treatment: Array
+) -> tuple[Array, FittedForest]:
+    """The design fixed each block's mean treatment. X can only say who got more than that."""
+    means, varies = _block_means(rows, treatment), _vary_in_blocks(rows, treatment)
+    rows = replace(rows, weights=with_mean_one(rows.weights * varies))
+    excess, forest = expected_values(spec, rows, treatment - means)
+    return means + varies * excess, forest
 
 
 def _check_given(spec: ForestSpec, rows: Rows, treatment: Array, propensity: Array) -> None:
@@ -111,6 +148,12 @@ def _check_given(spec: ForestSpec, rows: Rows, treatment: Array, propensity: Arr
         )
 
 
+def _count_draws(rows: Rows, is_upper: Array) -> list[int]:
+    """Count each arm's groups, and not their blocks, which would make the tails too wide."""
+    groups = rows.units if rows.data.groups is None else rows.data.groups
+    return count_in_arms(is_upper, rows.weights, groups)
+
+
 def _tail(rows: Rows, scores: Array, n_in_arm: int, is_wide: bool = False) -> Array:
     """Flag the rows with the lowest scores."""
     has_weight = rows.weights > 0
@@ -121,7 +164,7 @@ def _tail(rows: Rows, scores: Array, n_in_arm: int, is_wide: bool = False) -> Ar
 
 def _check_tails(rows: Rows, is_treated: Array, scores: Array, forest: FittedForest | None) -> None:
     """Count the treatments that were given, since estimated chances never get as low as 0."""
-    has_weight, counts = rows.weights > 0, count_in_arms(is_treated, rows.weights, rows.units)
+    has_weight, counts = rows.weights > 0, _count_draws(rows, is_treated)
     arms = ("untreated", ~is_treated, -scores), ("treated", is_treated, scores)
     for (arm, is_in_arm, leanings), count in zip(arms, counts, strict=True):
         for is_wide, least in (False, _LEAST_OF_DUE), (True, _LEAST_OF_WIDE_DUE):
@@ -155,14 +198,13 @@ def find_doses(
 
     squares = np.square(residuals / left)
     logs, forest = expected_values(spec, rows, _log(squares + _FLOOR_OF_NUMBERS))
-    tail = _tail(
-        rows, logs, min(count_in_arms(centred(treatment, weights) > 0, weights, rows.units))
-    )
+    tail = _tail(rows, logs, min(_count_draws(rows, centred(treatment, weights) > 0)))
     if min(treatment[tail].var(), residuals[tail].var()) < _LEAST_IN_TAIL * left**2:
         raise _poor_overlap(rows, f"the treatment hardly varies in {tail.sum():,} rows", forest)
     rough, drivers = _scaled_to_fit(logs, squares, weights), None
     if given is None:
-        doses, forest = expected_values(spec, rows.by_precision(rough), treatment)
+        expect = _expected_in_blocks if rows.design.has_blocks else expected_values
+        doses, forest = expect(spec, rows.by_precision(rough), treatment)
         squares, drivers = np.square((treatment - doses) / left), main_features(forest)
     # The mean of logarithms is noisy, and depends on the dose's shape. One step of Fisher's scoring
     # leads from it to the logarithm of the mean.

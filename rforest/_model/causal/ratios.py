@@ -83,6 +83,12 @@ def centred(values: Array, weights: Array) -> Array:
     return values - np.average(values, 0, weights)
 
 
+def means_within(groups: Array, values: Array, weights: Array) -> Array:
+    """Return each group's mean, or 0 if it has no weight."""
+    masses = np.bincount(groups, weights)
+    return np.bincount(groups, weights * values) / np.where(masses > 0, masses, 1)
+
+
 def root_mean_square(values: Array, weights: Array | None = None) -> float:
     largest = abs(values).max() or 1.0  # against overflow
     return float(largest * np.sqrt(np.average(np.square(values / largest), weights=weights)))

@@ -18,6 +18,7 @@ from ..out_of_bag import OutOfBag
 from ..outcomes import Outcome
 from ..spec import ForestSpec
 from ..training_data import TrainingData
+from .design import Design
 from .effects import LocalEffect, Moments
 from .ridge import standardised
 
@@ -29,13 +30,15 @@ class Rows:
     data: TrainingData
     table: RankedTable  # which all the forests share
     weights: Array  # with a mean of 1
-    units: Array  # numbered from 0; the rows of one are not independent
+    design: Design
     #: From `number_levels`, before any column that names the groups was left out.
     levels: list[Array]
-    #: Whether the treatment varies freely within units, whose rows the line may then compare.
-    compares_within: bool
     random: np.random.Generator
     n_jobs: int | None
+
+    @property
+    def units(self) -> Array:
+        return self.design.units
 
     @cached_property
     def n_units(self) -> int:
@@ -55,7 +58,7 @@ class Rows:
     @cached_property
     def folds_of_line(self) -> Array:
         """A column that names the groups can be adjusted for only by a group's other rows."""
-        units = np.arange(len(self.units)) if self.compares_within else self.units
+        units = np.arange(len(self.units)) if self.design.compares_within else self.units
         return self.deal_folds(_N_FOLDS_OF_LINE, units)
 
     def by_precision(self, variances: Array) -> Self:

@@ -1,0 +1,130 @@
+"""Experiments that deal a fixed set of treatments out in each block, against fixed effects."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+
+import rforest
+
+
+class Experiment(NamedTuple):
+    X: pd.DataFrame
+    y: np.ndarray
+    treatment: np.ndarray
+    schools: np.ndarray
+    classes: np.ndarray | None
+
+    def fit(self, **options):
+        options |= {"treatment": self.treatment, "sample_groups": self.classes}
+        return rforest.CausalForest(64, random_state=0).fit(self.X, self.y, **options)
+
+    def school_means(self, values):
+        return pd.Series(values).groupby(self.schools).transform("mean").to_numpy()
+
+    def fixed_effects(self):
+        """Return the slope within schools, and its error with schools as clusters."""
+        w, y = (own - self.school_means(own) for own in (self.treatment, self.y))
+        slope = w @ y / (w @ w)
+        return slope, np.linalg.norm(np.bincount(self.schools, w * (y - slope * w))) / (w @ w)
+
+
+def named(level):
+    return f"no. {level}"
+
+
+def experiment(plans, class_size=4, form=named, seed=0):
+    """A school deals its line of `plans` to its classes. The effect is 1, and schools confound."""
+    rng, plans = np.random.default_rng(seed), np.array(plans, float)
+    classes = np.arange(plans.size).repeat(class_size)
+    schools, treatment = classes // plans.shape[1], rng.permuted(plans, axis=1).ravel()[classes]
+    X = pd.DataFrame({"school": map(form, schools), "x": rng.random(len(classes))})
+    y = (8 * plans.mean(axis=1) + rng.normal(size=len(plans)))[schools] + treatment
+    y += rng.normal(size=plans.size)[classes] / 2 + rng.normal(size=len(y))
+    return Experiment(X, y, treatment, schools, classes if class_size > 1 else None)
+
+
+def assert_is_like_fixed_effects(model, study):
+    found, (slope, error) = model.average_effect(), study.fixed_effects()
+    assert found.estimate == pytest.approx(slope, abs=error / 2)
+    assert found.standard_error == pytest.approx(error, rel=0.15)
+
+
+@pytest.mark.parametrize("is_known", [False, True])
+@pytest.mark.parametrize("form", [named, int])
+@pytest.mark.parametrize("plan", [[0, 1], [0, 0, 1, 1], [0, 1, 2]])
+def test_classes_that_were_drawn_within_schools_are_compared_within_them(plan, form, is_known):
+    study = experiment([plan] * 80, form=form)
+    model = study.fit(propensity=np.mean(plan) if is_known else None)
+    assert np.abs(model.propensity_ - np.mean(plan)).mean() < 0.05
+    assert_is_like_fixed_effects(model, study)
+
+
+@pytest.mark.parametrize("plan", [[0, 0, 1, 1], [0, 1, 2, 3]])
+def test_a_few_blocks_do_not_give_their_treatments_away(plan):
+    for seed in range(3):
+        study = experiment([plan] * 19, 10, seed=seed)
+        errors = study.fit().propensity_ - np.mean(plan)
+        assert np.mean(errors * study.treatment) < 0.03 * np.var(plan)
+
+
+@pytest.mark.parametrize("class_size", [1, 4])
+@pytest.mark.parametrize("plans", [[[0, 0, 0, 1], [0, 0, 1, 1]], [[0, 1, 2], [0, 2, 2]]])
+def test_blocks_with_other_plans_and_outcomes_do_not_confound(plans, class_size):
+    study = experiment(plans * 100, class_size)
+    model = study.fit()
+    assert np.abs(model.propensity_ - study.school_means(study.treatment)).mean() < 0.05
+    assert_is_like_fixed_effects(model, study)
+
+
+def test_a_trait_of_classes_with_many_levels_is_not_taken_for_a_confounder():
+    ratios = []
+    for seed in range(6):
+        study = experiment([[0, 1]] * 60, 15, seed=seed)
+        study.X["teacher's age"] = np.random.default_rng(seed).integers(25, 65, 120)[study.classes]
+        study = study._replace(y=study.y - study.school_means(study.y))
+        ratios.append(study.fit().average_effect().standard_error / study.fixed_effects()[1])
+    assert np.mean(ratios) == pytest.approx(1, abs=0.1)
+
+
+def test_pairs_that_lost_a_row_add_nothing_to_the_average_or_its_certainty():
+    whole, kept = experiment([[0, 1]] * 600, 1), np.random.default_rng(0).random(1200) < 0.7
+    study = Experiment(*(own[kept] for own in whole[:4]), None)
+    model, is_alone = study.fit(), np.bincount(study.schools)[study.schools] == 1
+    assert_allclose(model.propensity_[is_alone], study.treatment[is_alone])
+    assert_is_like_fixed_effects(model, study)
+
+
+def test_the_other_class_of_a_pair_does_not_leak_its_luck_into_the_effects():
+    study = experiment([[0, 1]] * 400, 10)
+    luck = study.school_means((study.treatment - 0.5) * study.y)
+    assert abs(np.corrcoef(study.fit().oob_prediction_, luck)[0, 1]) < 0.15
+
+
+def test_a_column_that_decides_within_pairs_is_in_the_propensity():
+    rng, pairs = np.random.default_rng(0), np.arange(2000) // 2
+    x = rng.normal(size=2000)
+    scores = x + rng.gumbel(size=2000)
+    X = pd.DataFrame({"pair": map(named, pairs), "x": x})
+    treated = scores == np.maximum(scores[::2], scores[1::2])[pairs]
+    model = Experiment(X, x + treated, treated, pairs, None).fit()
+    assert np.abs(model.propensity_ - expit(x[:, None] - x).mean(axis=1)).mean() < 0.04
+
+
+def test_a_kind_of_school_that_treats_no_class_is_refused():
+    study = experiment([[0, 0, 1, 1]] * 255 + [[0] * 4] * 45)
+    study.X["is_private"] = study.schools >= 255
+    with pytest.raises(ValueError, match=r"overlap is poor.* 'is_private'"):
+        study.fit()
+
+
+def test_levels_that_are_never_treated_are_refused():
+    rng = np.random.default_rng(0)
+    shops = rng.integers(50, size=2000)
+    X = pd.DataFrame({"shop": map(named, shops), "x": rng.random(2000)})
+    treated = (rng.random(2000) < 0.5) & (shops >= 10)
+    with pytest.raises(ValueError, match=r"overlap is poor.* 'shop'"):
+        Experiment(X, rng.random(2000), treated, shops, None).fit()
