@@ -249,7 +249,8 @@ def _patched_pandas(column: "pd.Series", patch: Patch) -> "pd.Series":
     if isinstance(dtype, np.dtype) and patch.gives_type(len(column), dtype.kind):
         return new
     if dtype == "category":
-        column = column.cat.add_categories(new[~new.isin(dtype.categories)].unique())
+        unseen = pandas.Index(new).difference(dtype.categories, sort=False)
+        column = column.cat.add_categories(unseen)
     column = column.copy()
     column.iloc[patch.rows] = patch.objects() if dtype == "O" else new.astype(column.dtype).array
     return column
