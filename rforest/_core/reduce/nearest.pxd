@@ -26,7 +26,8 @@ cdef struct Nearest:
     uint32_t* bits
     int64_t* best  # a heap of scores, the worst first
     Py_ssize_t n_best
-    Py_ssize_t n_compared
+    Py_ssize_t n_compared  # rows and nodes
+    double most_compared  # after which the search gives up
 
 
 cdef inline int64_t score_of(int32_t n_shared, int32_t row) noexcept nogil:
@@ -71,9 +72,12 @@ cdef inline void scan_bucket(
 
 
 cdef inline void visit(const LeafIndex* index, Nearest* search, Py_ssize_t node) noexcept nogil:
+    if search.n_compared > search.most_compared:
+        return
     if node >= index.n_buckets:
         scan_bucket(index, search, node - index.n_buckets)
         return
+    search.n_compared += 2
     cdef int64_t left = bound(index, search, 2 * node), right = bound(index, search, 2 * node + 1)
     if max(left, right) > search.best[0]:
         visit(index, search, 2 * node + (right > left))

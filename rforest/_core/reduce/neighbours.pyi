@@ -3,7 +3,7 @@ from ..._forest.threads import InterruptCheck
 from ..._forest.types import Array
 
 def find_nearest(
-    others: LeafIndex, leaves: Array, out: Array, check_interrupt: InterruptCheck
+    others: LeafIndex, leaves: Array, budgets: Array, out: Array, check_interrupt: InterruptCheck
 ) -> None: ...
 def count_shared_leaves(
     leaves: Array,

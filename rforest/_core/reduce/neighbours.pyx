@@ -103,10 +103,14 @@ def count_shared_leaves(
         free(counts.data)
 
 
-def find_nearest(others, const int32_t[:, ::1] leaves, int64_t[:, ::1] out, check_interrupt):
+def find_nearest(
+    others, const int32_t[:, ::1] leaves, const double[::1] budgets, int64_t[:, ::1] out,
+    check_interrupt,
+):
     """For each row of `leaves`, fill a row of `out` with the best scores, in no order.
 
-    A place that no row with a shared leaf takes gets a score of no leaves.
+    A place that no row with a shared leaf takes gets a score of no leaves. So do all places of a
+    row that needs more comparisons than its budget.
     """
     cdef LeafIndex index = LeafIndex(
         <const int32_t*>address(others.leaves), <const int32_t*>address(others.rows),
@@ -120,10 +124,12 @@ def find_nearest(others, const int32_t[:, ::1] leaves, int64_t[:, ::1] out, chec
     cdef Nearest search
     with nogil:
         for row in range(leaves.shape[0]):
-            search = Nearest(&leaves[row, 0], bits, &out[row, 0], out.shape[1], 1)
+            search = Nearest(&leaves[row, 0], bits, &out[row, 0], out.shape[1], 1, budgets[row])
             for i in range(index.n_trees):
                 bits[i] = 1U << (leaves[row, i] & 31)
             for i in range(search.n_best):
                 search.best[i] = score_of(0, 0)
             visit(&index, &search, 1)
+            if search.n_compared > search.most_compared:
+                memset(search.best, 0, search.n_best * sizeof(int64_t))
             count_work(&meter, search.n_compared * (index.n_trees // 16 + 1))
