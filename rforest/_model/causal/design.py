@@ -5,6 +5,7 @@ rows give a row's treatment away, and a forest that learns from them is not out 
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -35,12 +36,13 @@ class Design(NamedTuple):
 
 
 def find_design(
-    data: TrainingData, treatment: Array, weights: Array, levels: list[Array]
+    data: TrainingData, treatment: Array, weights: Array, levels: list[Array], missing: list[Array]
 ) -> Design:
     """Blocks that a column names become the units, if there are enough, of whole groups each."""
     rows = np.arange(data.n_rows, dtype=np.int32)
     groups = rows if data.groups is None else data.groups
-    named = [own for own in levels if _are_blocks(own, groups, treatment, weights)]
+    completed = map(partial(_as_blocks, groups), levels, missing)
+    named = [own for own in completed if _are_blocks(own, groups, treatment, weights)]
     units = max(named, key=np.max) if named else _units_of(data, treatment)
     has_blocks = bool(named) or _are_blocks(units, rows, treatment, weights)
     return Design(
@@ -49,6 +51,16 @@ def find_design(
         compares_within=not has_blocks and _varies_within(units, treatment, weights),
         may_encode=bool(data.schema.levels) and _may_encode(levels, units, treatment, weights),
     )
+
+
+def _as_blocks(groups: Array, levels: Array, missing: Array) -> Array:
+    """Give a row without a level that of its group. A group without any is a block of its own."""
+    if not len(missing):
+        return levels
+    of_group, blocks = levels.max() + 1 + np.arange(groups.max() + 1), levels.astype(np.int64)
+    np.minimum.at(of_group, np.delete(groups, missing), np.delete(levels, missing))
+    blocks[missing] = of_group[groups[missing]]
+    return np.unique(blocks, return_inverse=True)[1].astype(np.int32)
 
 
 def _likeness(levels: Array, units: Array, treatment: Array, weights: Array) -> float:

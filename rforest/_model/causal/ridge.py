@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ..._forest.types import Array, Matrix, nonzero_cells
+from ..._input.schema import Schema
 from .ratios import centred, root_mean_square
 
 _MOST_DEVIATIONS = 10  # from its mean; a value beyond would steer the line
@@ -41,12 +42,13 @@ def standardised(X: Matrix, features: Array, weights: Array) -> sparse.csc_array
     return sparse.csc_array((np.concatenate(cells), np.concatenate(rows), starts), shape)
 
 
-def number_levels(X: Matrix, is_category: Array) -> list[Array]:
+def number_levels(X: Matrix, schema: Schema) -> tuple[list[Array], list[Array]]:
     """Return each row's level, in each category and in each column that may hold codes of one.
 
-    Those are whole numbers, such as the sites of a trial, of which most are not 0.
+    Those are whole numbers, such as the sites of a trial, of which most are not 0. Missing values
+    are a level too, and the second list has their rows.
     """
-    found, n_rows = [], X.shape[0]
+    found, missing, n_rows, is_category = [], [], X.shape[0], schema.n_categories >= 0
     for feature, (rows, values) in enumerate(nonzero_cells(X, np.arange(X.shape[1]))):
         if is_category[feature] or (2 * len(rows) > n_rows and not (values % 1 > 0).any()):
             column = np.zeros(n_rows)
@@ -54,7 +56,9 @@ def number_levels(X: Matrix, is_category: Array) -> list[Array]:
             distinct, levels = np.unique(column, return_inverse=True)
             if 2 - is_category[feature] < len(distinct) < n_rows:
                 found.append(levels.astype(np.int32))
-    return found
+                code = schema.kind_of(feature).read(np.nan) if is_category[feature] else np.nan
+                missing.append(np.flatnonzero(np.isnan(column) | (column == code)))
+    return found, missing
 
 
 def flags_of(levels: Array) -> sparse.csc_array:

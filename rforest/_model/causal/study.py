@@ -42,12 +42,14 @@ class Study(Moments, name="study"):
         if target != "all" and not self.is_binary:
             raise ValueError(f"target={target!r} needs a binary treatment, and this is a number.")
         is_upper = treatment > (0 if self.is_binary else self.propensity)
-        count = min(count_in_arms(is_upper, weights, self.units))
+        had_choice = treatment != self.propensity  # unlike the rows of a block with one arm
+        count = min(count_in_arms(is_upper, weights * had_choice, self.units))
         if count < FEWEST_IN_ARM and not subset.all():  # the fit has checked the whole study
             hint = " For the effect on the treated rows, pass target='treated'."
             raise ValueError(
                 f"Each arm of the subset needs {FEWEST_IN_ARM} rows or groups with weight, but one "
-                f"has {count}.{hint * (self.is_binary and not count)}"
+                f"has {count}{', outside blocks of one arm' * (not had_choice.all())}."
+                f"{hint * (self.is_binary and not count)}"
             )
         if not self.is_binary:
             # A dose's variances are rough. Unless they are rescaled to fit, part of the forest's
@@ -60,7 +62,9 @@ class Study(Moments, name="study"):
             "treated": (treatment, self.propensity),
             "untreated": (1 - treatment, 1 - self.propensity),
         }[target]
-        scores = belongs * self.effects + chance * self._corrections
+        # The variances let the rows that had a choice stand for the whole study, not this subset.
+        scale = np.average(had_choice, weights=self.weights) / np.average(had_choice, None, weights)
+        scores = belongs * self.effects + scale * chance * self._corrections
         ratio = weights * scores, weights * belongs
         return estimate_sum_of_ratios([ratio], self.units, self._arms(weights * chance))
 

@@ -128,3 +128,28 @@ def test_levels_that_are_never_treated_are_refused():
     treated = (rng.random(2000) < 0.5) & (shops >= 10)
     with pytest.raises(ValueError, match=r"overlap is poor.* 'shop'"):
         Experiment(X, rng.random(2000), treated, shops, None).fit()
+
+
+@pytest.mark.parametrize("form", [named, int])
+def test_rows_whose_block_is_missing_leave_the_others_their_blocks(form):
+    study = experiment([[0, 0, 0, 1], [0, 0, 1, 1]] * 150, 1, form)
+    is_known = np.random.default_rng(1).random(len(study.y)) > 0.15
+    model = study._replace(X=study.X.assign(school=study.X["school"].where(is_known))).fit()
+    slope, error = Experiment(*(own[is_known] for own in study[:4]), None).fixed_effects()
+    assert model.average_effect().estimate == pytest.approx(slope, abs=1.5 * error)
+    assert np.isin(model.propensity_[~is_known], [0, 1]).all()
+
+
+def test_a_row_whose_block_is_missing_takes_that_of_its_group():
+    study = experiment([[0, 1]] * 80)
+    X = study.X.assign(school=study.X["school"].where(study.X.index != 5))
+    assert_is_like_fixed_effects(study._replace(X=X).fit(), study)
+
+
+def test_a_subset_is_judged_by_its_blocks_that_have_both_arms():
+    study = experiment([[0, 1]] * 400 + [[0, 0], [1, 1]] * 100, 1)
+    model, has_both = study.fit(), study.schools < 400
+    error = study.fixed_effects()[1]
+    assert model.average_effect(subset=has_both).standard_error == pytest.approx(error, rel=0.15)
+    with pytest.raises(ValueError, match="has 0, outside blocks of one arm"):
+        model.average_effect(subset=~has_both)
