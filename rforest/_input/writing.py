@@ -248,9 +248,12 @@ def _patched_pandas(column: "pd.Series", patch: Patch) -> "pd.Series":
         new = new.dt.tz_localize("UTC").dt.tz_convert(zone_named(patch.zone))
     if isinstance(dtype, np.dtype) and patch.gives_type(len(column), dtype.kind):
         return new
-    if dtype == "category":
-        unseen = pandas.Index(new).difference(dtype.categories, sort=False)
-        column = column.cat.add_categories(unseen)
+    if dtype == "category" and len(unseen := pandas.Index(new).difference(dtype.categories, False)):
+        if dtype.ordered:
+            raise ValueError(f"its ordered categories have no place for {unseen[0]!r}")
+        # add_categories would join unsigned and signed integers as floats.
+        levels = pandas.Index([*dtype.categories, *unseen], tupleize_cols=False)
+        column = column.cat.set_categories(levels)
     column = column.copy()
     column.iloc[patch.rows] = patch.objects() if dtype == "O" else new.astype(column.dtype).array
     return column

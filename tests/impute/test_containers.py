@@ -170,6 +170,19 @@ def test_a_category_type_gains_a_level_that_it_lacked_and_a_new_level_stays(book
     assert model.transform(X)["town"].tolist() == ["Baku", "Rome"]
 
 
+@pytest.mark.parametrize(("first", "dtype"), [(2**60, "uint64"), (1, "int8"), (1, "float32")])
+def test_a_category_keeps_its_levels_and_their_type(first, dtype):
+    levels, codes = pd.Index([first, first + 1, first + 2], dtype), np.arange(60) % 3
+    X = pd.DataFrame({"level": pd.Categorical.from_codes(codes, levels), "x": 1.0 * codes})
+    model, new = ForestImputer(random_state=0).fit(X), X[:3].copy()
+    new.iloc[0, 0] = np.nan
+    pd.testing.assert_frame_equal(model.transform(new), X[:3])
+    new["level"] = new["level"].cat.remove_unused_categories()
+    assert model.transform(new)["level"].tolist() == levels.tolist()
+    with pytest.raises(ValueError, match="ordered categories have no place"):
+        model.transform(new.assign(level=new["level"].cat.as_ordered()))
+
+
 def test_a_type_that_cannot_hold_the_fill_is_named(bookings):
     frame, model = bookings
     X = pl.from_pandas(frame[:2]).with_columns(
