@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse
 import sklearn
 from numpy.typing import ArrayLike
-from sklearn.exceptions import DataConversionWarning
+from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -206,7 +206,8 @@ class Estimator(KnownToSkl2onnx, Base):
                 require_two_classes(outcome)
             holder.forest = forest.with_rules(outcome, reducer)
             given = vars(self).get("decision_threshold")
-            if repr(given) != repr(holder.watched["decision_threshold"]):
+            earlier = holder.watched["decision_threshold"]
+            if not np.array_equal(np.array(given, object), np.array(earlier, object)):
                 holder.awaits_threshold = is_rule(given)
             holder.watched = watched_attributes(forest, self.__dict__)
 
@@ -214,7 +215,7 @@ class Estimator(KnownToSkl2onnx, Base):
         """Return the forest, unless its threshold is not the one that the parameters ask for."""
         forest = self._fitted()
         if self._holder.awaits_threshold:
-            raise ValueError(
+            raise NotFittedError(
                 "decision_threshold has changed since the fit, and only rows can turn a scorer or "
                 "costs into a threshold. Call fit or calibrate, or give a number."
             )

@@ -230,3 +230,13 @@ def test_new_costs_on_a_fitted_model_wait_for_rows(kind, tmp_path):
         with pytest.raises(ValueError, match="Call fit or calibrate"):
             use()
     assert before < 0.5 < model.calibrate(rows[600:], labels[600:]).decision_threshold_
+
+
+def test_a_rule_changes_by_its_value_and_not_by_how_it_prints():
+    X, y = risks(200)
+    model = forest(COSTS).fit(X, y)
+    assert hasattr(model.set_params(decision_threshold=np.array(COSTS)), "decision_threshold_")
+    first, second = (metrics.make_scorer(lambda y, found: np.mean(y == found)) for _ in range(2))
+    model = forest(first).fit(X, y).set_params(decision_threshold=second)
+    assert not hasattr(model, "decision_threshold_")
+    assert "RandomForestClassifier" in model._repr_html_()
