@@ -35,6 +35,11 @@ def forest_of(model: Estimator) -> FittedForest:
     return model._fitted()
 
 
+def threshold_of(model: Estimator) -> float | None:
+    """Return the threshold that `predict` follows, if any. Raise if it is out of date."""
+    return model._fitted_to_decide().reducer.threshold
+
+
 def snapshot(model: Estimator) -> Estimator:
     """Return a shallow copy, which a later fit leaves alone. `copy.copy` would copy the trees."""
     twin = object.__new__(type(model))

@@ -24,7 +24,7 @@ from .._export.limits import ExportError
 from .._export.onnx.graph import TEXT, Graph, Input
 from .._export.onnx.predictions import add_predictions, outputs_of
 from .._input.schema import Schema
-from .access import forest_of
+from .access import forest_of, threshold_of
 from .base import Estimator
 
 if TYPE_CHECKING:
@@ -112,8 +112,8 @@ def _declare_outputs(operator: Operator) -> None:
 
 def _convert(scope: Scope, operator: Operator, container: ModelComponentContainer) -> None:
     model = operator.raw_operator
-    forest, dtype = model._fitted_to_decide(), _dtype_of(operator.outputs[-1])
-    if forest.reducer.threshold is not None:
+    forest, dtype = forest_of(model), _dtype_of(operator.outputs[-1])
+    if threshold_of(model) is not None:
         _refuse_other_classifiers(scope)
     graph = Graph(container.add_node, scope.get_unique_variable_name, container.target_opset)
     graph.n_bytes = _BYTES_SO_FAR.get(container, 0)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Bunch, check_random_state, check_scalar
 
-from .._estimators.access import out_of_bag_of
+from .._estimators.access import out_of_bag_of, threshold_of
 from .._estimators.decisions import Decision
 from .._estimators.ensemble import Forest
 from .._estimators.parameters import Seed
@@ -146,7 +146,7 @@ class _Score:
         linked = replace(rows.estimates, values=self._link(rows.estimates.values))
         self._estimates = Decision(model, outcome).for_training_rows(linked)
         if rows.forest.reducer.is_recalibrated:
-            threshold = getattr(model, "decision_threshold_", None)
+            threshold = threshold_of(model)
             self._estimates = replace(linked, find_thresholds=lambda: threshold)
         self.sign, self.baseline = self._scorer.sign(linked.targets), self._scorer(self._estimates)
 

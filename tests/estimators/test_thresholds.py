@@ -240,3 +240,11 @@ def test_a_rule_changes_by_its_value_and_not_by_how_it_prints():
     model = forest(first).fit(X, y).set_params(decision_threshold=second)
     assert not hasattr(model, "decision_threshold_")
     assert "RandomForestClassifier" in model._repr_html_()
+
+
+def test_the_out_of_bag_tools_do_not_drop_a_calibrated_threshold_that_is_out_of_date():
+    X, y = risks(300)
+    model = forest(COSTS).fit(X, y).calibrate(*risks(300, seed=1))
+    assert np.isfinite(oob_curve(model, X, y)[-1])
+    with pytest.raises(ValueError, match="Call fit or calibrate"):
+        oob_curve(model.set_params(decision_threshold="f1"), X, y)
