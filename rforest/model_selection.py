@@ -19,6 +19,7 @@ from sklearn.utils.metadata_routing import (
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from ._estimators.access import scores_out_of_bag
 from ._estimators.ensemble import Forest
 from ._estimators.onnx_parser import KnownToSkl2onnx
 from ._estimators.parameters import SCORER_NAMES, LazyConstraints, Rules
@@ -255,7 +256,7 @@ class OutOfBagSearch(KnownToSkl2onnx, MetaEstimatorMixin, BaseEstimator):
 
 
 def _require_bags(estimator: object) -> Forest:
-    if not (isinstance(estimator, Forest) and "oob_score" in estimator.get_params(deep=False)):
+    if not scores_out_of_bag(estimator):
         kind = type(estimator)
         raise private("InvalidParameterError")(
             "OutOfBagSearch needs an rforest forest that scores itself on out-of-bag rows, not "

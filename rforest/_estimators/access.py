@@ -1,6 +1,7 @@
 """All that the rest of the package may ask of an estimator, beyond its public API."""
 
 from dataclasses import replace
+from typing import TypeGuard
 
 from numpy.typing import ArrayLike
 
@@ -15,6 +16,11 @@ from .._model.reducers import Reducer
 from .._model.spec import ForestSpec
 from .base import Estimator
 from .ensemble import Forest
+
+
+def scores_out_of_bag(model: object) -> TypeGuard[Forest]:
+    """Tell whether this is a bagged forest with a target, whether or not `oob_score` is on."""
+    return isinstance(model, Forest) and "oob_score" in model.get_params(deep=False)
 
 
 def spec_of(model: Estimator) -> ForestSpec:

@@ -16,7 +16,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._estimators.access import spec_of
+from .._estimators.access import scores_out_of_bag, spec_of
 from .._estimators.ensemble import Forest
 from .._estimators.parameters import Rules, Seed, draw_seeds, refuse_misnamed
 from .._estimators.transformer import TableTransformer
@@ -257,7 +257,7 @@ class BorutaSelector(MetaEstimatorMixin, SelectorMixin, TableTransformer):
 
 
 def _require_supervised(estimator: object) -> Forest:
-    if not (isinstance(estimator, Forest) and "oob_score" in estimator.get_params(deep=False)):
+    if not scores_out_of_bag(estimator):
         is_class = isinstance(estimator, type)
         kind = estimator if isinstance(estimator, type) else type(estimator)
         raise private("InvalidParameterError")(
