@@ -17,17 +17,23 @@ class Evidence:
 
     Importance in impurity favours columns with many values or levels. But it favours a column's
     shadow just as much, so a *score* measures a column against its own shadow: it is their
-    mean difference, in standard deviations of one round's. A column has the higher of its scores
-    if there are two forests, and so has a shadow.
+    mean difference, in standard deviations of one round's. With two forests, a column has the
+    highest of its scores in each and in their mean, and so has a shadow.
     """
 
     def __init__(self, importances: Sequence[Array]) -> None:
         """Take the importances as (rounds, 2, forests, columns), with the shadows' last."""
+        shares = np.array(importances)
+        if shares.shape[2] > 1:
+            # What both forests see is clearer in their mean, which has twice the trees.
+            shares = np.concatenate([shares, shares.mean(axis=2, keepdims=True)], axis=2)
         # Those of noise are skewed as a chi-squared is, and the cube root makes that near normal.
-        columns, shadows = np.cbrt(importances).swapaxes(0, 1)
-        # Importances are shares, so luck counts twice: what one gains, the other loses. Only the
-        # difference shows that for a shadow's luck as it does for the column's.
-        leads = shadows - columns
+        columns, shadows = np.cbrt(shares).swapaxes(0, 1)
+        # A column is the same in all rounds, so its ups and downs are mostly the trees' own noise,
+        # and its mean takes their place. But importances are shares, so luck counts twice: what a
+        # shadow gains, the others lose. A column keeps that part, or shadows would score too low.
+        rest = np.cbrt(1 - shares[:, 1])
+        leads = shadows - rest * columns.mean(axis=0) / np.maximum(rest.mean(axis=0), _LEAST_SCALE)
         self.n_rounds = n = len(leads)
         mean, variance = leads.mean(axis=0), leads.var(axis=0)
         # A few rounds tell little of one column's variance, so that of all has half the say.

@@ -12,6 +12,7 @@ from .._forest.gains import importances_of
 from .._forest.grow.backends import grow_trees
 from .._forest.grow.growing import MAX_SEED
 from .._forest.targets import Targets
+from .._forest.tree import Tree, of_one_width
 from .._forest.types import Array
 from .._input.labels import count_groups
 from .._model.fitting import plan_forest
@@ -19,8 +20,9 @@ from .._model.spec import Columns, ForestSpec
 from .._model.training_data import TrainingData
 from ._shuffles import find_relabelled_copies, flip_groups, rank_in_groups, shuffle_units
 
-# With fewer trees, the forest's own noise hides weak signals among many columns.
-_ROOTS_PER_COLUMN, _FEWEST_TREES = 25, 30
+# At how many roots a column is tried, in a lone forest and in each of two. With fewer trees, their
+# own noise hid weak signals in tables of 300 rows. More find a few more, but cost as much more.
+_ROOTS_ALONE, _ROOTS_IN_PAIR, _FEWEST_TREES = 14, 4, 10
 _DEPTH = 5  # of the second forest; of 2 to 5, this gave signals of most kinds their best score
 _FEWEST_GROUPS_TO_FLIP = 10  # with 5, so many flips agree that a strong signal is missed
 _TARGET_BANDS = 5  # of equally many rows, which stand in for classes
@@ -59,10 +61,15 @@ class ShadowForests:
     def _per_node(self, spec: ForestSpec) -> int:
         return spec.growth.count_features(self._schema)[1]
 
-    def _count_trees(self, spec: ForestSpec) -> int:
-        """Return enough trees that each column has a fair number of chances at the root."""
-        n_roots = _ROOTS_PER_COLUMN * self._schema.n_features
-        return max(n_roots // self._per_node(spec), _FEWEST_TREES)
+    def _count_trees(self, n_trees: int | None) -> list[int]:
+        """Divide `n_trees` among the forests, or give each as many tries of a column at a root."""
+        if n_trees:
+            return [math.ceil(n_trees / len(self._specs))] * len(self._specs)
+        per_node = list(map(self._per_node, self._specs))
+        n_roots = _ROOTS_ALONE if len(self._specs) == 1 else _ROOTS_IN_PAIR
+        n_features = self._schema.n_features
+        n_tries = max(n_roots * n_features, _FEWEST_TREES * min(max(per_node), n_features))
+        return [max(n_tries // n, _FEWEST_TREES) for n in per_node]
 
     def importances(self, n_trees: int | None) -> Array:
         """Return a round's impurity importances as (2, forests, columns), the shadows' last."""
@@ -77,16 +84,12 @@ class ShadowForests:
                 np.where(is_spare, 0.0, 1.0 if one is None else one) for one in weightings
             ]
         weights, *moved = weightings
-        pairings = self._pairings(rows, weights)
-        columns, shadows = [], []
-        for spec in self._specs:
-            size = math.ceil((n_trees or self._count_trees(spec)) / len(self._specs))
-            grow = partial(self._grow, spec, random.integers(MAX_SEED, size=size).tolist())
-            # A column must beat each kind of shadow, so it gets its worst and the shadow its best.
-            own, theirs = np.stack([grow(one, weights) for one in pairings], axis=1)
-            columns.append(own.min(axis=0))
-            shadows.append(np.max([*theirs, *(grow(rows, one)[1] for one in moved)], axis=0))
-        return np.array([columns, shadows])
+        sizes = self._count_trees(n_trees)
+        grow = partial(self._grow, [random.integers(MAX_SEED, size=n).tolist() for n in sizes])
+        found = np.array([grow(one, weights) for one in self._pairings(rows, weights)])
+        shadows = [*found[:, 1], *(grow(rows, one)[1] for one in moved)]
+        # A column must beat each kind of shadow, so it gets its worst and the shadow its best.
+        return np.array([found[:, 0].min(axis=0), np.max(shadows, axis=0)])
 
     def _pairings(self, rows: Array, weights: Array | None) -> list[Array]:
         """Return the rows whose cells the shadows get. With groups, there is a second way."""
@@ -124,21 +127,37 @@ class ShadowForests:
         moved = typical * (weights / typical)[rows]
         return [weights] if np.allclose(moved, weights, atol=0) else [weights, moved]
 
-    def _grow(
-        self, spec: ForestSpec, seeds: Sequence[int], rows: Array, weights: Array | None
-    ) -> Array:
-        """Return the importances in one forest, whose shadows have the cells of `rows`."""
+    def _grow(self, seeds: Sequence[Sequence[int]], rows: Array, weights: Array | None) -> Array:
+        """Return the importances in each forest, whose shadows have the cells of `rows`."""
         data = self._data
         features = np.hstack([data.features, data.features[rows]])
         both = replace(data, schema=self._schema, features=features, weights=weights)
         table = self._table.beside_rows(rows, features)
-        plan = plan_forest(spec, both, table)
-        trees = grow_trees(plan, seeds, self._n_jobs, verbose=False)
-        shares = sum(map(importances_of, trees)) / len(trees)
+        shares = [
+            _mean_importances(grow_trees(plan_forest(spec, both, table), own, self._n_jobs, False))
+            for spec, own in zip(self._specs, seeds, strict=True)
+        ]
         # A date counts as its best part. In a sum, the others' noise would drown that one.
-        best = np.zeros((data.schema.n_columns, 2))
-        np.maximum.at(best, data.schema.column_of_feature, np.reshape(shares, (2, -1)).T)
-        return best.T
+        best = np.zeros((data.schema.n_columns, 2, len(seeds)))
+        by_feature = np.reshape(shares, (len(seeds), 2, -1)).T
+        np.maximum.at(best, data.schema.column_of_feature, by_feature)
+        return best.transpose(1, 2, 0)
+
+
+def _mean_importances(trees: list[Tree]) -> Array:
+    """Average `importances_of` in one pass: its calls would add a third to small trees' time."""
+    gains, n_features = np.concatenate([tree.gains for tree in trees]), trees[0].shape.n_features
+    if not len(gains):  # honest trees keep none
+        return np.mean([importances_of(tree) for tree in trees], axis=0)
+    nodes = [tree.nodes for tree in of_one_width(trees)]
+    branches = replace(trees[0], nodes=np.concatenate(nodes)).branches()
+    owners = np.arange(len(trees)).repeat(list(map(len, nodes)))
+    # The gains are in this order too: by tree, and then by the features that it uses.
+    splits = np.sort((owners * n_features + branches["feature"])[branches["left"] != 0])
+    owners, features = np.divmod(splits[np.diff(splits, prepend=-1) > 0], n_features)
+    totals = np.bincount(owners, gains)
+    shares = gains / np.where(totals > 0, totals, 1)[owners]
+    return np.bincount(features, shares, n_features) / len(trees)
 
 
 def _typical_weights(weights: Array | None, targets: Targets) -> Array | None:

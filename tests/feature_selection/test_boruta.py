@@ -246,7 +246,7 @@ def test_rounds_go_on_only_for_a_column_whose_verdict_could_change(lead, expecte
     importances = np.ones((20, 2, 1, 1))
     importances[:, 1, 0, 0] = (20 - lead + norm.ppf((np.arange(20) + 0.5) / 20)) ** 3
     importances[:, 0] = 20**3
-    assert Evidence(importances).is_settled(0.05, 60) == expected
+    assert Evidence(importances / 1e6).is_settled(0.05, 60) == expected  # as shares
 
 
 def test_a_signal_that_also_sets_the_weights_is_found():
