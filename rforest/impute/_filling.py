@@ -122,7 +122,7 @@ class Imputation:
     ) -> Array:
         """Return the features after some rounds, or after all.
 
-        A column in `known` gets those predictions in all rows, round by round.
+        A column in `known` gets those features in all rows, round by round.
         """
         longest = max((len(model.forests) for model in self.models.values()), default=0)
         for index in range(longest if n_rounds is None else n_rounds):
@@ -130,7 +130,7 @@ class Imputation:
             for column, model in self.models.items():
                 rows, places = np.flatnonzero(gaps[:, column]), self.places[column]
                 if column in known:
-                    features[:, places] = model.values.features_near(known[column][index])
+                    features[:, places] = known[column][index]
                 elif len(rows) and index < len(model.forests):
                     predictions = model.predict(model.forests[index], before[rows], n_threads)
                     features[np.ix_(rows, places)] = model.values.features_near(predictions)

@@ -40,6 +40,9 @@ _MORE_RANDOM_CUTS = 2  # an extra-tree tries one cut per feature, so it draws mo
 _LEAST_FALL, _PROMISING_FALL = 0.003, 0.02
 # A last forest's leaves get up to so many more rows, but at most one for every so many in all.
 _SMALL_LEAF, _MORE_FOR_NOISE, _ROWS_PER_ROW_IN_LEAF = 2, 6, 250
+# On noise, squared error peels off a few rows at a time: trees were 50 deep, and no better for it.
+# So from this leaf size on, a tree may be only so many times as deep as a balanced one.
+_NOISY_LEAF, _MOST_IMBALANCE = 6, 1.2
 
 _LEAST_SHARE_OF_GAPS = 0.05  # from which a forest learns what to do without a column
 _MOST_DONORS = 10_000
@@ -50,7 +53,7 @@ _MAY_REPEAT, _MAY_REPEAT_OF_MANY, _MANY_LEVELS = 0.2, 0.5, 100
 
 class _Grown(NamedTuple):
     forest: Ensemble
-    predictions: Array  # out of bag
+    fills: Array  # out of bag, as features
     error: float
     donors: Donors | None
 
@@ -99,8 +102,8 @@ class Rounds:
                 values = Values.of(kind, table.column(column), self._features[:, places], rows)
                 self.imputation.models[column] = ColumnModel(values, is_classified(kind))
         self._partners = {one: find_partners(self._gaps, one) for one in self.imputation.models}
-        #: For each column, the out-of-bag predictions of each of its forests.
-        self._predictions: dict[int, list[Array]] = {one: [] for one in self.imputation.models}
+        #: For each column, the out-of-bag fills of each of its forests.
+        self._fills: dict[int, list[Array]] = {one: [] for one in self.imputation.models}
 
     def run(self) -> None:
         """Find with light forests how many rounds each column needs, and grow its last in full."""
@@ -152,11 +155,10 @@ class Rounds:
         predictions = model.predict(forest, data.features, self._n_threads, fit.in_bag)
         truth, donors = self._features[origins, column], None
         if self._options.sample_posterior and not model.is_classified:
-            fills = model.values.nearest(truth)
-            donors = _donors(predictions, fills, data.weights, partners, gaps)
-        predictions, weights = predictions[: len(rows)], self._weights_of(rows)
-        error = _error(model, predictions, truth[: len(rows)], weights)
-        return _Grown(forest, predictions, error, donors)
+            donors = _donors(predictions, model.values.nearest(truth), data.weights, partners, gaps)
+        fills = model.values.features_near(predictions[: len(rows)])
+        error = _error(model, fills[:, 0], truth[: len(rows)], self._weights_of(rows))
+        return _Grown(forest, fills, error, donors)
 
     def _weights_of(self, rows: Array) -> Array | None:
         return None if self._weights is None else self._weights[rows]
@@ -165,7 +167,7 @@ class Rounds:
         model = self.imputation.models[column]
         forests = (*model.forests[:index], grown.forest)
         self.imputation.models[column] = replace(model, forests=forests, donors=grown.donors)
-        self._predictions[column][index:] = [grown.predictions]
+        self._fills[column][index:] = [grown.fills]
         self.errors[column] = grown.error
 
     def _rows_with(self, column: int) -> Array:
@@ -183,7 +185,7 @@ class Rounds:
         outcome, targets = _outcome_and_targets(
             imputation.models[column], features[:, column].copy()
         )
-        own, known = imputation.places[column], {column: self._predictions[column]}
+        own, known = imputation.places[column], {column: self._fills[column]}
         features[:, own] = imputation.blank[own]
         features = imputation.filled(features, self._gaps[rows], self._n_threads, n_rounds, known)
         features[:, own] = np.nan
@@ -201,10 +203,12 @@ class Rounds:
         growth = Growth(
             max_features=options.max_features, min_samples_leaf=options.min_samples_leaf or leaf
         )
-        if not is_light:
+        if is_light:
+            n_features = _MORE_RANDOM_CUTS * growth.count_features(data.schema)[1]
+            return replace(growth, splitter="random", max_features=n_features)
+        if leaf < _NOISY_LEAF or options.min_samples_leaf or data.targets.n_classes:
             return growth
-        n_features = _MORE_RANDOM_CUTS * growth.count_features(data.schema)[1]
-        return replace(growth, splitter="random", max_features=n_features)
+        return replace(growth, max_depth=round(_MOST_IMBALANCE * math.log2(data.n_rows / leaf)))
 
     def _fit(
         self, data: TrainingData, growth: Growth, n_rows: int, index: int, is_light: bool
@@ -261,11 +265,11 @@ def _outcome_and_targets(model: ColumnModel, truth: Array) -> tuple[Outcome, Tar
     return Classification([classes]), Targets.of_classes(codes[:, None], (len(classes),))
 
 
-def _error(model: ColumnModel, predictions: Array, truth: Array, weights: Array | None) -> float:
+def _error(model: ColumnModel, fills: Array, truth: Array, weights: Array | None) -> float:
     """Return the share of wrong levels, or the root mean squared error in standard deviations."""
-    if not (is_known := ~np.isnan(predictions)).any():
+    if not (is_known := ~np.isnan(fills)).any():
         return np.nan
-    fills, truth = model.values.features_near(predictions[is_known])[:, 0], truth[is_known]
+    fills, truth = fills[is_known], truth[is_known]
     weights = None if weights is None else weights[is_known] / weights.max()
     if model.is_classified:
         return float(np.average(fills != truth, weights=weights))
