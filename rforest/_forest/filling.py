@@ -24,14 +24,7 @@ def fill(
         raise ValueError("The leaves, targets and weights must have an entry for each row.")
     nodes, weights = node_of_row.astype(np.int32), np.ascontiguousarray(weights, np.float64)
     arrays = fill_leaves(
-        structure.branches,
-        nodes,
-        targets,
-        weights,
-        shape.n_features,
-        criterion,
-        None,
-        allow_signals,
+        structure.branches, nodes, targets, weights, shape.n_features, criterion, allow_signals
     )
     return Tree(
         shape=shape,

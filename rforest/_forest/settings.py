@@ -51,6 +51,7 @@ class Criterion(IntEnum):
 class Search(IntFlag):
     """Ways to find a node's best cut (see _core/search/choice.pxd). All are exact."""
 
+    LIGHT = auto()
     THRESHOLDS = auto()
     CLASS_BINS = auto()
     KEPT = auto()

@@ -107,18 +107,42 @@ def estimated_problem(rng, criterion, n_rows, n_classes, n_copies=1):
 @pytest.mark.parametrize(
     ("criterion", "n_classes", "search"),
     [
-        *(("gini", n, search) for n in (2, 3, 8) for search in COUNTED),
+        *(("gini", n, search) for n in (2, 3, 8) for search in COUNTED | Search.LIGHT),
         ("squared_error", 0, Search.KEPT),
         ("squared_error", 0, Search.TINY),
     ],
 )
 def test_the_searches_by_estimates_find_the_best_splits(allow, criterion, n_classes, search):
-    used = allow(search, most_bins=6)
+    used = allow(search | Search.THRESHOLDS if search is Search.LIGHT else search, most_bins=6)
     rng = np.random.default_rng([n_classes, search])
     for _ in range(10):
         X, y, w, parameters = estimated_problem(rng, criterion, 70, n_classes)
         TreeChecker(tree_for(criterion, **parameters).fit(X, y, w), X, y, w).check()
     assert search in used()
+
+
+@pytest.mark.parametrize("n_classes", [2, 4, 8, 12])
+@pytest.mark.parametrize("n_copies", [1, 9])  # of the features, which then take several rounds
+def test_light_nodes_have_the_best_splits_up_to_their_limits(allow, n_classes, n_copies):
+    """The roots weigh 127 or 128, and twelve classes are too many for some nodes."""
+    used = allow(Search.LIGHT | Search.THRESHOLDS)
+    rng = np.random.default_rng([n_classes, n_copies])
+    for case, n_rows in enumerate((32, 32, 17, 9, 5, 3)):
+        X = np.hstack([features(rng, n_rows) for _ in range(n_copies)])
+        X, y = with_gaps(X, 0.2 * (case % 3), case), rng.permutation(n_rows) % n_classes
+        w = 1.0 + rng.multinomial(127 + case % 2 - n_rows, rng.dirichlet(np.ones(n_rows)))
+        TreeChecker(tree_for("gini", random_state=case).fit(X, y, w), X, y, w).check()
+    assert Search.LIGHT in used()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("n_rows", [2**21 - 2, 2**21 + 40])
+def test_small_nodes_tell_the_highest_of_millions_of_values_apart(n_rows):
+    X, y = np.arange(n_rows, dtype=np.float32)[:, None], np.zeros(n_rows, int)
+    y[-30::2] = 1
+    model = tree_for("gini").fit(X, y)
+    assert_array_equal(model.predict(X[-100:]), y[-100:])
+    assert model.get_n_leaves() == 31
 
 
 @pytest.mark.parametrize("splitter", ["best", "random"])

@@ -428,10 +428,13 @@ PRIMITIVE __m256i two_ints(const void *from, size_t size, const int32_t *at) {
     return _mm256_blend_epi32(
         _mm256_set1_epi32(word_at(ITEM(0))), _mm256_set1_epi32(word_at(ITEM(1))), 0xAA);
 }
-PRIMITIVE __m256i eight_ints(const void *from, size_t size, const int32_t *at) {
-    return _mm256_blend_epi32(
-        _mm256_blend_epi32(two_ints(from, size, at), two_ints(from, size, at + 2), 0xCC),
-        _mm256_blend_epi32(two_ints(from, size, at + 4), two_ints(from, size, at + 6), 0xCC), 0xF0);
+PRIMITIVE __m256i four_ints(const void *from, size_t size, const int32_t *at, int n) {
+    __m256i lower = two_ints(from, size, at);
+    return n <= 2 ? lower : _mm256_blend_epi32(lower, two_ints(from, size, at + 2), 0xCC);
+}
+PRIMITIVE __m256i eight_ints(const void *from, size_t size, const int32_t *at, int n) {
+    __m256i lower = four_ints(from, size, at, n);
+    return n <= 4 ? lower : _mm256_blend_epi32(lower, four_ints(from, size, at + 4, 4), 0xF0);
 }
 PRIMITIVE __m256i two_longs(const void *from, size_t size, const int32_t *at) {
     return _mm256_blend_epi32(
@@ -443,17 +446,17 @@ PRIMITIVE __m256i four_longs(const void *from, size_t size, const int32_t *at, i
 }
 
 #if defined(USE_AVX512)
-PRIMITIVE ivec int_gather(const void *from, size_t size, const int32_t *at) {
-    __m512i lower = _mm512_castsi256_si512(eight_ints(from, size, at));
-    return (ivec)_mm512_inserti64x4(lower, eight_ints(from, size, at + 8), 1);
+PRIMITIVE ivec int_gather_first(const void *from, size_t size, const int32_t *at, int n) {
+    __m512i lower = _mm512_castsi256_si512(eight_ints(from, size, at, n));
+    return (ivec)(n <= 8 ? lower : _mm512_inserti64x4(lower, eight_ints(from, size, at + 8, 8), 1));
 }
 PRIMITIVE lvec long_gather(const void *from, size_t size, const int32_t *at, int n) {
     __m512i lower = _mm512_castsi256_si512(four_longs(from, size, at, n));
     return (lvec)(n <= 4 ? lower : _mm512_inserti64x4(lower, four_longs(from, size, at + 4, 4), 1));
 }
 #else
-PRIMITIVE ivec int_gather(const void *from, size_t size, const int32_t *at) {
-    return (ivec)eight_ints(from, size, at);
+PRIMITIVE ivec int_gather_first(const void *from, size_t size, const int32_t *at, int n) {
+    return (ivec)eight_ints(from, size, at, n);
 }
 PRIMITIVE lvec long_gather(const void *from, size_t size, const int32_t *at, int n) {
     return (lvec)four_longs(from, size, at, n);
@@ -462,9 +465,9 @@ PRIMITIVE lvec long_gather(const void *from, size_t size, const int32_t *at, int
 
 #else
 
-PRIMITIVE ivec int_gather(const void *from, size_t size, const int32_t *at) {
+PRIMITIVE ivec int_gather_first(const void *from, size_t size, const int32_t *at, int n) {
     ivec a = {0};
-    for (int l = 0; l < INT_LANES; l++) LANE(a, l) = word_at(ITEM(l));
+    for (int l = 0; l < INT_LANES && l < n; l++) LANE(a, l) = word_at(ITEM(l));
     return a;
 }
 PRIMITIVE lvec long_gather(const void *from, size_t size, const int32_t *at, int n) {
@@ -474,6 +477,10 @@ PRIMITIVE lvec long_gather(const void *from, size_t size, const int32_t *at, int
 }
 
 #endif
+
+PRIMITIVE ivec int_gather(const void *from, size_t size, const int32_t *at) {
+    return int_gather_first(from, size, at, INT_LANES);
+}
 
 #if defined(USE_AVX512)
 PRIMITIVE __m512i one_of_16(const int64_t *table, __m512i at) {

@@ -83,6 +83,7 @@ cdef extern from "lanes.h" nogil:
     ivec int_permute(const int32_t* table, int length, ivec at)
     ivec int_min_or_max(ivec a, ivec b, int bit)  # the maximum where the lane's number has the bit
     ivec int_gather(const void* source, size_t size, const int32_t* at)
+    ivec int_gather_first(const void* source, size_t size, const int32_t* at, int n)  # lanes
     # Both put the chosen lanes first, in order. Only `int_partition` lets the others follow.
     ivec int_pack(ivec a, unsigned int chosen)
     ivec int_partition(ivec a, unsigned int chosen)

@@ -140,7 +140,9 @@ cdef inline specialised merge_lanes(ivec* items, int height, int unit, int half)
     finish_merge(items, height, unit, height)
 
 
-cdef inline specialised run_network(ivec* items, int height, int unit) noexcept nogil:
+cdef inline specialised sort_lanes(ivec* items, int height) noexcept nogil:
+    """Sort each lane by itself."""
+    cdef int unit = 1 if height % 3 else 3
     finish_merge(items, height, unit, unit)
     merge_runs(items, height, unit, unit)
     merge_runs(items, height, unit, 2 * unit)
@@ -150,6 +152,10 @@ cdef inline specialised run_network(ivec* items, int height, int unit) noexcept 
     while run < height:
         merge_runs(items, height, unit, run)
         run *= 2
+
+
+cdef inline specialised run_network(ivec* items, int height, int unit) noexcept nogil:
+    sort_lanes(items, height)
     if INT_LANES > 1:
         merge_lanes(items, height, unit, 1)
     if INT_LANES > 2:

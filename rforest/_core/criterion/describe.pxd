@@ -34,7 +34,6 @@ cdef inline int allocate_describer(
     cdef const Settings* settings = describer.settings
     allocate_node(node, memory, targets, n_rows)
     node.gain = settings.criterion.gain
-    describer.counts.least_weight = 1
     node.limits.are_set = (
         settings.min_samples_leaf > 1 or settings.min_weight_fraction_leaf > 0
         or settings.is_monotonic or settings.criterion.terms == EFFECTS
@@ -63,6 +62,10 @@ cdef inline void start_describer(Describer* describer, Node* node) noexcept nogi
     cdef Py_ssize_t least = 1 if node.targets.unit_weights else describer.settings.min_samples_leaf
     node.limits.min_rows = describer.counts.least_rows = min(least, <Py_ssize_t>INT32_MAX)
     node.layout.counts_rows = least > 1 or describer.settings.criterion.terms == EFFECTS
+    if node.targets.whole_weights:
+        node.scale.weight = 1
+        limit_weight(node, describer.settings)
+        describer.counts.least_weight = least_whole_weight(node)
 
 
 cdef inline bint describe_effects(Describer* describer, Node* node) noexcept nogil:
@@ -116,20 +119,31 @@ cdef inline double decrease_in_impurity(
     )
 
 
-cdef inline void set_limits(
-    Node* node, const Settings* settings, const Range* allowed
-) noexcept nogil:
+cdef inline void limit_weight(Node* node, const Settings* settings) noexcept nogil:
     cdef Limits* limits = &node.limits
     limits.min_weight = settings.min_weight_fraction_leaf * tree_weight(node)
     if not node.targets.whole_weights:  # rounding must not fail a child of exactly that weight
         limits.min_weight *= 1 - 1e-10
     if node.targets.unit_weights:
         limits.min_weight = max(limits.min_weight, <double>settings.min_samples_leaf)
+
+
+cdef inline void set_limits(
+    Node* node, const Settings* settings, const Range* allowed
+) noexcept nogil:
+    cdef Limits* limits = &node.limits
+    limit_weight(node, settings)
     limits.lower = allowed.lower
     limits.upper = allowed.upper
     if node.gain != ABSOLUTE:  # medians are compared as they are
         limits.lower = (allowed.lower - node.scale.origins[0]) * node.scale.target
         limits.upper = (allowed.upper - node.scale.origins[0]) * node.scale.target
+
+
+cdef inline void use_counts(Node* node, bint has_two_classes) noexcept nogil:
+    """Measure gains as the searches of counted rows do."""
+    node.scale.weight = node.scale.target = 1
+    node.classes.are_pairs = has_two_classes
 
 
 cdef inline bint describe(
@@ -142,13 +156,10 @@ cdef inline bint describe(
     node.is_counted = may_count and count_classes(counts, node.rows)
     node.has_terms = not node.is_counted
     if node.is_counted:
-        node.scale.weight = node.scale.target = 1
-        node.classes.are_pairs = counts.form != MANY_CLASSES
+        use_counts(node, counts.form != MANY_CLASSES)
         node.totals[0] = counts.weight
     elif not find_terms(describer, node):
         return False
     if node.limits.are_set:
         set_limits(node, describer.settings, allowed)
-    if node.limits.are_set and node.is_counted:
-        counts.least_weight = least_whole_weight(node)
     return True

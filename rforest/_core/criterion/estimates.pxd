@@ -18,9 +18,6 @@ from .counts cimport HALF_BITS, MANY_CLASSES, TWO_CLASSES, Counts, Form
 cdef enum:
     # Two estimates are at most this many last bits out of order, since each is rounded six times.
     ROUNDING = 32
-    # Up to this weight only the division rounds, and no two gains are close. So the estimates are
-    # in the very order of the gains.
-    MAX_LIGHT_WEIGHT = 24
 
 
 cdef struct Sides:

@@ -41,7 +41,7 @@ cdef inline int read_settings(Settings* out, settings, double scale) except -1:
     )
     read_directions(out, settings.monotonic)
     out.features_per_tree = settings.features_per_tree
-    out.max_features = settings.max_features
+    out.max_features = min(settings.max_features, settings.features_per_tree)
     out.max_depth = settings.max_depth
     out.max_leaf_nodes = settings.max_leaf_nodes
     out.min_samples_split = max(settings.min_samples_split, 2)

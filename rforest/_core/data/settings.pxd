@@ -21,6 +21,7 @@ cdef enum Gain:
 
 
 cdef enum Search:
+    LIGHT
     THRESHOLDS
     CLASS_BINS
     KEPT

@@ -13,8 +13,7 @@ from libc.stdint cimport int32_t, int64_t, int8_t, uint16_t, uint32_t, uint8_t
 from ..base.floats cimport float_key, key_float, round_down
 from ..base.lanes cimport (
     INT_LANES, bit_length, int_gather, int_if_greater, int_lane_numbers, int_largest, int_max,
-    int_min, int_smallest, int_splat, int_store, ivec, minus_one_if_equal, minus_one_if_within,
-    sign_bits, specialised, word_at,
+    int_min, int_smallest, int_splat, int_store, ivec, specialised, word_at,
 )
 from ..base.network cimport Keys
 
@@ -157,21 +156,3 @@ cdef inline void read_dense(const Feature* feature, const int32_t* rows, Keys* k
         gather(feature.codes, 2, rows, keys)
     else:
         gather(feature.codes, code_size, rows, keys)
-
-
-cdef inline bint read_without_range(
-    const Feature* feature, const int32_t* rows, Keys* keys
-) noexcept nogil:
-    """Read the codes of `keys.n` rows, and tell only whether they differ."""
-    cdef size_t code_size = feature.coding.code_size
-    cdef const uint8_t* codes = feature.codes
-    cdef ivec key, mask = int_splat(code_mask(code_size)), differs = int_splat(0)
-    cdef ivec first = int_splat(word_at(codes + rows[0] * code_size)) & mask
-    cdef int32_t* out = keys.values
-    cdef Py_ssize_t at = 0, n = keys.n
-    while at < n:
-        key = int_gather(codes, code_size, rows + at) & mask
-        int_store(out + at, key)
-        differs |= ~minus_one_if_equal(key, first) & minus_one_if_within(at, n)
-        at += INT_LANES
-    return sign_bits(differs) != 0

@@ -13,7 +13,9 @@ from ..data.inputs cimport list_rows, own_feature, read_settings, read_table, re
 from ..data.settings cimport Settings, Targets, set_weights
 from ..data.table cimport Table
 from ..encoding.encoder cimport EncodedColumn, Encoder
+from ..search.choice cimport may_count_classes
 from ..split.draws cimport Variants
+from ..split.light cimport allocate_light_batch
 from ..split.splitter cimport Splitter, allocate_splitter, order_root, rows_of, start_splitter
 from ..split.tiny_subtree cimport allocate_tiny_subtree
 from ..tree.structure cimport Span, Structure, allocate_structure, list_depth_first, prune
@@ -111,6 +113,8 @@ cdef class Builder:
             self.most_categories,
         )
         allocate_queues(growth, memory)
+        if may_count_classes(&self.settings, &self.table, &self.targets):
+            allocate_light_batch(&growth.light, memory, self.settings.max_features)
         allocate_tiny_subtree(&growth.tiny, memory, &self.table)
         allocate_summary(
             &growth.summary, memory, &self.targets, self.settings.criterion.gain, self.table.n_rows

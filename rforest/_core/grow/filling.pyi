@@ -10,7 +10,6 @@ def fill_leaves(
     weights: Array,
     n_features: int,
     criterion: object,
-    monotonic: Array | None,
     check_interrupt: InterruptCheck,
 ) -> dict[str, Any]: ...
 def clip_values(branches: Array, monotonic: Array, values: Array) -> None: ...

@@ -294,7 +294,7 @@ cdef void group_rows(
 
 def fill_leaves(
     const Branch[::1] branches, const int32_t[::1] node_of_row, targets,
-    const double[::1] weights, Py_ssize_t n_features, criterion, monotonic, check_interrupt,
+    const double[::1] weights, Py_ssize_t n_features, criterion, check_interrupt,
 ):
     """Return a tree's nodes and the arrays of its leaves. Each needs a row of nonzero weight."""
     cdef Py_ssize_t n_rows = weights.shape[0], n_nodes = branches.shape[0]
@@ -309,7 +309,7 @@ def fill_leaves(
     cdef Record record
     read_targets(&own, targets)
     settings.criterion.gain = criterion.gain
-    read_directions(&settings, monotonic)
+    read_directions(&settings, None)
     allocate_record(&record, memory, &settings, &own, n_rows)
     try:
         with nogil:

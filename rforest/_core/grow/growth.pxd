@@ -8,8 +8,10 @@ from libc.stdint cimport int32_t, uint64_t
 from ..base.lanes cimport bit_length, specialised
 from ..base.random cimport next_random
 from ..base.runtime cimport ASSERTIONS, expect, scratch
-from ..data.settings cimport COUNT_BITS, Settings
+from ..criterion.counts cimport has_one_class
+from ..data.settings cimport COUNT_BITS, Rows, Settings
 from ..data.table cimport Table
+from ..split.light cimport LightBatch
 from ..split.splitter cimport Splitter, describe_node, rows_of, split_node
 from ..split.tiny_subtree cimport TinySubtree
 from ..tree.monotonic cimport Range, any_value, divide_range
@@ -19,13 +21,14 @@ from .leaves cimport Summary
 
 
 cdef enum:
-    # Small nodes wait until there are some of each size. Splitting those in a row lets the
-    # processor predict its branches. Queue q holds nodes of up to 2^q rows; queue 0 takes what
-    # needs no split.
+    # Small nodes wait until there are some of each size. Those are split as a batch, or in a row,
+    # which lets the processor predict its branches. Queue q holds nodes of up to 2^q rows, and
+    # queue 0 takes what needs no split.
     LARGE_QUEUE = 6
     N_QUEUES = LARGE_QUEUE + 1
     MAX_SMALL_ROWS = 1 << (LARGE_QUEUE - 1)
     NODES_BEFORE_SMALL = 32  # large ones, split between two rounds of the small
+    NODES_IN_BATCH = NODES_BEFORE_SMALL  # more would need longer queues
 
 
 cdef struct OpenNode:
@@ -42,6 +45,7 @@ cdef struct Growth:
     const Table* table
     Splitter splitter
     TinySubtree tiny
+    LightBatch light
     Summary summary
     Split* splits  # those of the tree's `Structure`
     int32_t next_split
@@ -51,8 +55,9 @@ cdef struct Growth:
 
 cdef inline Py_ssize_t queue_size(const Growth* growth, int queue) noexcept nogil:
     if queue == LARGE_QUEUE:
-        return growth.table.n_rows // MAX_SMALL_ROWS
-    return 2 * NODES_BEFORE_SMALL * MAX_SMALL_ROWS  # the small nodes' rows, in one round
+        return growth.table.n_rows // 2  # small nodes may join them
+    # The small nodes of a round have so many rows, and those left from the last fewer.
+    return 2 * NODES_BEFORE_SMALL * MAX_SMALL_ROWS
 
 
 cdef inline int allocate_queues(Growth* growth, list memory) except -1:
@@ -130,13 +135,42 @@ cdef inline specialised make_split(
     left.seed = next_random(&seed)
 
 
+cdef inline Py_ssize_t count_waiting(const Growth* growth, int queue) noexcept nogil:
+    return growth.queue_ends[queue] - growth.queue_starts[queue]
+
+
+cdef inline OpenNode* take_last(Growth* growth, int queue) noexcept nogil:
+    growth.queue_ends[queue] -= 1
+    return growth.queue_ends[queue]
+
+
+cdef inline OpenNode* place_in(Growth* growth, int queue) noexcept nogil:
+    expect(count_waiting(growth, queue) <= queue_size(growth, queue), "a queue of nodes is full")
+    growth.queue_ends[queue] += 1
+    return growth.queue_ends[queue] - 1
+
+
 cdef inline OpenNode* enqueue(Growth* growth, int32_t n_rows, int32_t depth) noexcept nogil:
     """Return a place for a node."""
     cdef int queue = min(bit_length(n_rows - 1), <int>LARGE_QUEUE)
-    queue &= -may_split(growth, n_rows, depth)  # 0 for a leaf, without a branch
-    expect(
-        growth.queue_ends[queue] - growth.queue_starts[queue] <= queue_size(growth, queue),
-        "a queue of open nodes is full",
-    )
-    growth.queue_ends[queue] += 1
-    return growth.queue_ends[queue] - 1
+    return place_in(growth, queue & -may_split(growth, n_rows, depth))  # 0 for a leaf
+
+
+cdef inline OpenNode* enqueue_child(
+    Growth* growth, int32_t start, int32_t stop, int32_t depth, bint is_grouped
+) noexcept nogil:
+    """Where rows are grouped by class, a pure child shows at once. It counts as empty."""
+    cdef Rows rows = Rows(NULL, growth.splitter.tags + start, stop - start)
+    return enqueue(growth, rows.n * (not (is_grouped and has_one_class(rows))), depth)
+
+
+cdef inline specialised keep_split(
+    Growth* growth, const OpenNode* node, bint is_grouped
+) noexcept nogil:
+    """Link the split that has the next number into the tree, and enqueue the node's children."""
+    cdef int32_t middle = growth.splits[growth.next_split].middle, depth = node.depth + 1
+    growth.queue_ends[0] = growth.queue_starts[0]
+    cdef OpenNode* right = enqueue_child(growth, middle, node.span.stop, depth, is_grouped)
+    cdef OpenNode* left = enqueue_child(growth, node.span.start, middle, depth, is_grouped)
+    make_split(growth, node, growth.next_split, left, right)
+    growth.next_split += 1

@@ -1,51 +1,50 @@
 """Split the nodes below an open node until none is left."""
 from libc.stdint cimport int32_t
 
-from ..criterion.counts cimport has_one_class
-from ..split.splitter cimport describe_node, rows_of, split_node
-from ..tree.structure cimport Span, Split
+from ..split.splitter cimport describe_node, split_node
+from ..tree.structure cimport Split
 from .growth cimport (
-    LARGE_QUEUE, NODES_BEFORE_SMALL, Growth, OpenNode, check_rows, enqueue, find_split, make_split,
+    LARGE_QUEUE, NODES_BEFORE_SMALL, NODES_IN_BATCH, Growth, OpenNode, check_rows, count_waiting,
+    enqueue, find_split, keep_split, make_split, take_last,
 )
+from .light cimport grow_batch
 from .tiny cimport grow_tiny_subtree
-
-
-cdef inline OpenNode* enqueue_child(Growth* growth, Span span, int32_t depth) noexcept nogil:
-    """Where rows are grouped by class, a pure child shows at once. It counts as empty."""
-    cdef int32_t n_rows = span.stop - span.start
-    if growth.splitter.finder.plan.counts_classes:
-        n_rows *= not has_one_class(rows_of(&growth.splitter, span))
-    return enqueue(growth, n_rows, depth)
 
 
 cdef inline int grow_node(Growth* growth, const OpenNode* node) except -1 nogil:
     """Split a node and enqueue its children, or grow all of its subtree if that is tiny."""
-    cdef Split* split = growth.splits + growth.next_split
     cdef int32_t n_rows = node.span.stop - node.span.start
-    cdef OpenNode* right
-    growth.queue_ends[0] = growth.queue_starts[0]
     check_rows(growth, node.span)
     if not describe_node(&growth.splitter, node.span, node.seed, &node.allowed):
         return 0
     if n_rows <= growth.splitter.finder.plan.most_tiny_rows and grow_tiny_subtree(growth, node):
         return 0
-    if split_node(&growth.splitter, node.span, split):
-        right = enqueue_child(growth, Span(split.middle, node.span.stop), node.depth + 1)
-        make_split(
-            growth, node, growth.next_split,
-            enqueue_child(growth, Span(node.span.start, split.middle), node.depth + 1), right,
-        )
-        growth.next_split += 1
+    if split_node(&growth.splitter, node.span, growth.splits + growth.next_split):
+        keep_split(growth, node, growth.splitter.finder.plan.counts_classes)
     return 0
 
 
 cdef inline bint has_large(const Growth* growth) noexcept nogil:
-    return growth.queue_ends[<int>LARGE_QUEUE] != growth.queue_starts[<int>LARGE_QUEUE]
+    return count_waiting(growth, LARGE_QUEUE) > 0
+
+
+cdef inline int grow_small_nodes(Growth* growth, int queue) except -1 nogil:
+    cdef const OpenNode* node = growth.queue_starts[queue]
+    if growth.splitter.finder.plan.batches_light_nodes:
+        # While more can come, nodes wait for a full batch.
+        while count_waiting(growth, queue) > NODES_IN_BATCH * has_large(growth):
+            grow_batch(growth, queue)
+        return 0
+    # The oldest comes first, since it need not wait for the split before it.
+    while node != growth.queue_ends[queue]:
+        grow_node(growth, node)
+        node += 1
+    growth.queue_ends[queue] = growth.queue_starts[queue]
+    return 0
 
 
 cdef inline int grow_subtree(Growth* growth, OpenNode root) except -1 nogil:
     """A subtree numbers its splits from the start of its span, so no two use the same numbers."""
-    cdef const OpenNode* node
     cdef int queue, _count
     growth.next_split = root.span.start + 1
     growth.queue_ends[0] = growth.queue_starts[0]
@@ -54,15 +53,9 @@ cdef inline int grow_subtree(Growth* growth, OpenNode root) except -1 nogil:
         # The last large node comes first, while its rows are in the cache.
         for _count in range(NODES_BEFORE_SMALL):
             if has_large(growth):
-                growth.queue_ends[<int>LARGE_QUEUE] -= 1
-                grow_node(growth, growth.queue_ends[<int>LARGE_QUEUE])
-        # The oldest small one comes first, since it need not wait for the split before it.
+                grow_node(growth, take_last(growth, LARGE_QUEUE))
         for queue in range(LARGE_QUEUE - 1, 0, -1):
-            node = growth.queue_starts[queue]
-            while node != growth.queue_ends[queue]:
-                grow_node(growth, node)
-                node += 1
-            growth.queue_ends[queue] = growth.queue_starts[queue]
+            grow_small_nodes(growth, queue)
         if not has_large(growth):
             return 0
 

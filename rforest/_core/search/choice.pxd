@@ -10,8 +10,8 @@ from ..criterion.bounds cimport bounded_width
 from ..criterion.counts cimport MANY_CLASSES, Form
 from ..criterion.node cimport Node
 from ..data.settings cimport (
-    BINS, CLASS_BINS, KEPT, NETWORK, NUMBERS, QUADRATIC, SWEEP, THRESHOLDS, TINY, Search, Settings,
-    Targets, is_on,
+    BINS, CLASS_BINS, KEPT, LIGHT, NETWORK, NUMBERS, QUADRATIC, SWEEP, THRESHOLDS, TINY, Search,
+    Settings, Targets, is_on,
 )
 from ..data.table cimport Table
 from .bounded cimport MAX_WIDE_BINS
@@ -33,7 +33,6 @@ cdef enum:
     MAX_THRESHOLDS = 32
     THRESHOLDS_PER_WORD = 12
     MAX_ROWS_WITHOUT_BINS = 512  # the shortlist holds a threshold for each of so many
-    MAX_SMALL_ROWS = 16
     MIN_FEATURES_FROM_TABLE = 3  # fewer do not repay reading the winner's keys afterwards
     FEW_COARSE_CODES = 16  # and one more for each row, or for each few if thresholds would do
     ROWS_PER_COARSE_CODE = 8
@@ -60,6 +59,7 @@ cdef enum:
 cdef struct Plan:
     # The searches that a tree may use besides those by terms.
     bint counts_classes
+    bint batches_light_nodes
     int32_t most_kept_rows  # 0 for none
     int32_t fewest_kept_rows
     int32_t most_tiny_rows  # likewise
@@ -116,6 +116,9 @@ cdef inline Plan plan_tree(
 ) noexcept nogil:
     cdef Plan plan
     plan.counts_classes = counts_classes(settings, table, targets)
+    plan.batches_light_nodes = (
+        plan.counts_classes and is_on(settings, LIGHT) and not settings.random_thresholds
+    )
     plan.reads_all = not settings.skip_constant_features and n_searchable <= min(
         READ_PER_DRAWN * settings.max_features, MAX_TINY_ORDERS // 2
     )
@@ -137,11 +140,6 @@ cdef inline Py_ssize_t count_wide_bins(const Settings* settings, Py_ssize_t n_ro
 
 
 # Counted nodes
-
-
-cdef inline bint is_small(const Settings* settings, int32_t n_rows) noexcept nogil:
-    """Tell whether looking at the range of a feature's keys costs more than it can save."""
-    return is_on(settings, THRESHOLDS) and n_rows <= MAX_SMALL_ROWS
 
 
 cdef inline bint suits_few_codes(

@@ -111,7 +111,7 @@ cdef inline specialised search_in_form(
         list_binned(counter, job, NULL)
         if counter.keyed[0].shift:
             mark_promising(job, counter.keyed, promising)
-    score_finalists(counter.cuts, counter.counts, form, start, False, best)
+    score_finalists(counter.cuts, counter.counts, form, start, best)
 
 
 cdef inline void search_picked(

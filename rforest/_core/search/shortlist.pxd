@@ -1,10 +1,9 @@
 """Collect cuts with their estimates (see criterion/estimates.pxd), and score the best exactly."""
-from libc.stdint cimport INT32_MAX, int32_t
+from libc.stdint cimport int32_t
 
 from ..base.lanes cimport (
-    INT_LANES, PADDING, count_bits, greater_bits, int_if_greater, int_lane_numbers, int_largest,
-    int_load, int_max, int_min, int_pack, int_smallest, int_splat, int_store, ivec,
-    minus_one_if_less, specialised,
+    INT_LANES, PADDING, count_bits, greater_bits, int_lane_numbers, int_largest, int_load, int_max,
+    int_pack, int_splat, int_store, ivec, minus_one_if_less, specialised,
 )
 from ..criterion.counts cimport Counts, Form
 from ..criterion.estimates cimport ROUNDING, Sides, Totals, estimate_of, gain_from_counts
@@ -12,11 +11,8 @@ from .cuts cimport Best, first_id_of, offer
 
 
 cdef enum:
-    LISTED_BITS = 15
-    WEIGHT_BITS = 5  # of a light node
-    MAX_LIGHT_PRIORITY = 0x7FFFFFFF >> (LISTED_BITS + WEIGHT_BITS)
     # The further cache lines keep the arrays in different cache sets.
-    MAX_LISTED = (1 << LISTED_BITS) + 9 * 16
+    MAX_LISTED = (1 << 15) + 9 * 16
 
 
 cdef struct Shortlist:
@@ -87,29 +83,12 @@ cdef inline size_t find_finalists(Shortlist* cuts, size_t at) noexcept nogil:
     return n
 
 
-cdef inline size_t find_light_winner(Shortlist* cuts, size_t at) noexcept nogil:
-    """In a light node the highest estimates are true ties, of which only the first is needed."""
-    cdef int32_t top = max(int_largest(int_load(cuts.tops)), 0)
-    cdef ivec rank, first = int_splat(INT32_MAX)
-    cdef size_t stop = cuts.n
-    while at < stop:
-        rank = (int_load(cuts.priorities + at) << WEIGHT_BITS) + int_load(cuts.weights + at)
-        rank = (rank << LISTED_BITS) + int_lane_numbers() + int_splat(at)
-        first = int_min(first, int_if_greater(
-            int_splat(top), int_load(cuts.estimates + at), int_splat(INT32_MAX), rank
-        ))
-        at += INT_LANES
-    cdef int32_t winner = int_smallest(first)
-    cuts.finalists[0] = winner & (1 << LISTED_BITS) - 1
-    return winner != INT32_MAX
-
-
 cdef inline specialised score_finalists(
-    Shortlist* cuts, const Counts* counts, Form form, size_t start, bint is_light, Best* best
+    Shortlist* cuts, const Counts* counts, Form form, size_t start, Best* best
 ) noexcept nogil:
     """Offer the cuts from `start` on that may be the best, and take them all off the list."""
     cdef size_t i, at
-    cdef size_t n = find_light_winner(cuts, start) if is_light else find_finalists(cuts, start)
+    cdef size_t n = find_finalists(cuts, start)
     for i in range(n):
         at = cuts.finalists[i]
         offer(

@@ -4,18 +4,17 @@ from libc.stdint cimport int32_t
 from ..base.lanes cimport INT_LANES, specialised
 from ..base.network cimport Keys
 from ..criterion.counts cimport MANY_CLASSES, TWO_CLASSES, TWO_HEAVY_CLASSES, Form
-from ..criterion.estimates cimport MAX_LIGHT_WEIGHT, spread_totals
+from ..criterion.estimates cimport spread_totals
 from ..data.settings cimport CLASS_BINS, THRESHOLDS
-from ..data.table cimport Feature, read_dense, read_without_range
-from ..search.choice cimport MIN_FEATURES_FROM_TABLE, is_small, most_coarse_codes, suits_few_codes
+from ..data.table cimport Feature, read_dense
+from ..search.choice cimport MIN_FEATURES_FROM_TABLE, most_coarse_codes, suits_few_codes
 from ..search.class_bins cimport MAX_BINNED, BinnedOrder
 from ..search.counter cimport FEATURES_AT_ONCE, Counter, count_order, list_binned
 from ..search.cuts cimport Order
 from ..search.opening cimport Promising, mark_promising, open_promising
-from ..search.shortlist cimport MAX_LIGHT_PRIORITY, bar_of, score_finalists, start_shortlist
+from ..search.shortlist cimport bar_of, score_finalists, start_shortlist
 from ..search.thresholds cimport (
-    BOUNDARIES, EACH_ROW, Counting, FewCodes, Thresholds, count_boundaries, try_each_code,
-    try_given_cut, try_thresholds,
+    Counting, FewCodes, count_boundaries, try_each_code, try_given_cut,
 )
 from .draws cimport Candidate, DrawnFeature, note_variation
 from .finder cimport Finder, best_of, feature_at, order_again, start_reading
@@ -47,33 +46,6 @@ cdef inline specialised count_feature(
             return
         move_missing_left(&keys)
         priority, has_second_order = priority + 1, False
-
-
-cdef inline specialised count_small_node(
-    Finder* finder, Counting job, Py_ssize_t* n, int32_t n_boundaries
-) noexcept nogil:
-    """Treat all plain features alike, so that no branch depends on their keys. Leave the others."""
-    cdef const Feature* features = finder.reader.table.features
-    cdef const int32_t* ids = finder.node.rows.ids
-    cdef Candidate* candidates = finder.draws.candidates
-    cdef Candidate candidate
-    cdef Keys keys = Keys(NULL, job.rows.n, 0, 0)
-    cdef Py_ssize_t i, n_left = 0
-    cdef int32_t n_thresholds = keys.n if keys.n <= INT_LANES else n_boundaries
-    cdef Thresholds kind = EACH_ROW if n_thresholds == keys.n else BOUNDARIES
-    for i in range(n[0]):
-        candidate = candidates[i]
-        if not features[candidate.feature].is_plain:
-            candidates[n_left] = candidate
-            n_left += 1
-            continue
-        keys.values = start_reading(finder, candidate.draw)
-        note_variation(
-            &finder.draws, candidate.feature,
-            read_without_range(features + candidate.feature, ids, &keys),
-        )
-        try_thresholds(job, &keys, kind, n_thresholds, 2 * candidate.draw)
-    n[0] = n_left
 
 
 cdef inline specialised count_few_codes(Finder* finder, Counting job, Py_ssize_t* n) noexcept nogil:
@@ -131,7 +103,8 @@ cdef inline bint stored_order_varies(Finder* finder, const BinnedOrder* order) n
     cdef Keys keys = Keys(finder.reader.keys, finder.node.rows.n, 0, 0)
     cdef bint varies = weights[1] - weights[0] < finder.counter.counts.weight
     if order.shift and not varies:
-        varies = read_without_range(feature_at(finder, feature), ids, &keys)
+        read_dense(feature_at(finder, feature), ids, &keys)
+        varies = keys.high > keys.low
     note_variation(&finder.draws, feature, varies)
     return varies
 
@@ -176,8 +149,6 @@ cdef inline specialised count_in_form(Finder* finder, Py_ssize_t n, Form form) n
     if not finder.settings.random_thresholds:
         if suits_few_codes(finder.settings, n, job.counts.least_rows):
             count_few_codes(finder, job, &n)
-        if n and is_small(finder.settings, n_rows):
-            count_small_node(finder, job, &n, n_boundaries)
         if n >= MIN_FEATURES_FROM_TABLE:
             most_bins = most_coarse_codes(finder.settings, n_rows, n_boundaries)
             n = set_stored_aside(finder, n, most_bins)
@@ -186,10 +157,7 @@ cdef inline specialised count_in_form(Finder* finder, Py_ssize_t n, Form form) n
     finder.n_uses[<int>THRESHOLDS] += job.cuts.n > 0
     if counter.n_stored + counter.n_keyed:
         search_binned(finder, job)
-    cdef bint is_light = (
-        job.counts.weight <= MAX_LIGHT_WEIGHT and 2 * finder.draws.n_drawn <= MAX_LIGHT_PRIORITY
-    )
-    score_finalists(job.cuts, job.counts, form, 0, is_light, best_of(finder))
+    score_finalists(job.cuts, job.counts, form, 0, best_of(finder))
 
 
 cdef inline void search_by_counts(Finder* finder, Py_ssize_t n) noexcept nogil:

@@ -1,6 +1,7 @@
 """Split one node: describe it, find its best cut, and partition its rows."""
 from libc.stdint cimport int32_t, uint64_t
 
+from ..base.lanes cimport specialised, wrapping_shift
 from ..base.network cimport Keys
 from ..base.runtime cimport scratch
 from ..criterion.describe cimport (
@@ -111,12 +112,13 @@ cdef inline Rows rows_of(const Splitter* splitter, Span span) noexcept nogil:
 
 
 cdef inline int32_t row_with(
-    const Feature* feature, Rows rows, Keys keys, int32_t code
+    const Feature* feature, Rows rows, Keys keys, int shift, int32_t code
 ) noexcept nogil:
     """Missing values may have been given the same key, so look at the code too."""
+    cdef size_t code_size = feature.coding.code_size
     cdef Py_ssize_t i
     for i in range(rows.n):
-        if keys.values[i] == code and code_at(feature.codes, feature.coding.code_size, rows.ids[i]):
+        if keys.values[i] >> shift == code and code_at(feature.codes, code_size, rows.ids[i]):
             return rows.ids[i]
     return ONLY_MISSING
 
@@ -157,11 +159,34 @@ cdef inline void note_missing(Split* split, bint any_missing, bint are_above_gap
         split.gap.above = ONLY_MISSING
 
 
+cdef inline specialised cut_rows(
+    Splitter* splitter, Span span, const Keys* keys, int shift, int32_t last_key, bint any_missing,
+    Split* split,
+) noexcept nogil:
+    """Partition a node's rows, and complete a split that has its feature and `missing_right`.
+
+    The lowest `shift` bits of the values are no part of the keys.
+    """
+    cdef const Feature* feature = feature_at(&splitter.finder, split.feature)
+    cdef int32_t last_value = wrapping_shift(last_key, shift) | (1 << shift) - 1
+    cdef Gap gap = find_gap(keys[0], last_value)
+    gap = Gap(gap.below >> shift, gap.above >> shift)
+    split.gap = gap
+    if feature.coding.has_no_uniques:
+        split.gap.below = row_with(feature, rows_of(splitter, span), keys[0], shift, gap.below)
+        split.gap.above = row_with(feature, rows_of(splitter, span), keys[0], shift, gap.above)
+    split.middle = span.start + partition_rows(
+        splitter.right_side, splitter.rows + span.start, splitter.tags + span.start, keys[0],
+        last_value,
+    )
+    split.children[0] = split.children[1] = 0
+    note_missing(split, any_missing, gap.above == keys.high)
+
+
 cdef inline void apply_cut(
     Splitter* splitter, Span span, const Best* best, Split* split
 ) noexcept nogil:
     cdef Finder* finder = &splitter.finder
-    cdef Rows rows = splitter.finder.node.rows
     cdef int32_t last_key = last_key_of(best.id)
     split.feature = finder.draws.drawn[priority_of(best.id) // 2].feature
     cdef const Feature* feature = feature_at(finder, split.feature)
@@ -170,23 +195,10 @@ cdef inline void apply_cut(
     cdef bint any_missing = has_missing(feature, order.keys)
     if not feature.is_plain:
         last_key = arrange_for_cut(finder, &order, last_key, split)
-
-    cdef Gap gap = find_gap(order.keys, last_key)
-    split.gap = gap
-    if feature.coding.has_no_uniques:
-        split.gap.below = row_with(feature, rows, order.keys, gap.below)
-        split.gap.above = row_with(feature, rows, order.keys, gap.above)
-
-    if rows.n > finder.plan.fewest_kept_rows and holds(&finder.kept, span):
+    if order.keys.n > finder.plan.fewest_kept_rows and holds(&finder.kept, span):
         partition_orders(&finder.kept, span, &order.keys, last_key)
-    cdef Py_ssize_t n_left = partition_rows(
-        splitter.right_side, splitter.rows + span.start, splitter.tags + span.start, order.keys,
-        last_key,
-    )
+    cut_rows(splitter, span, &order.keys, 0, last_key, any_missing, split)
     note_positions(&finder.reader.sparse, splitter.rows, span.start, span.stop)
-    split.middle = span.start + n_left
-    split.children[0] = split.children[1] = 0
-    note_missing(split, any_missing, gap.above == order.keys.high)
 
 
 cdef inline bint describe_node(
