@@ -297,7 +297,7 @@ class CausalForest(Estimator, BaseEstimator):
         """Each column's share of the differences in effect that the splits find."""
         forest = self._fitted()
         total = sum(map(effect_importances, forest.trees), np.zeros(forest.schema.n_features))
-        return forest.schema.sum_by_column(total / (total.sum() or 1))
+        return forest.shares_by_column(total)
 
     def _study(self) -> Study:
         study = self._fitted().outcome

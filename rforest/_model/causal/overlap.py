@@ -14,7 +14,7 @@ from ..calibration import sigmoid_probabilities
 from ..fitted import FittedForest
 from ..spec import ForestSpec
 from .centring import expected_values, main_features
-from .ratios import centred, estimate_ratio, means_within, root_mean_square
+from .ratios import centred, differ, estimate_ratio, means_within, root_mean_square
 from .rows import Rows
 from .study import FEWEST_IN_ARM, count_in_arms
 
@@ -88,13 +88,12 @@ def find_chances(
 
 
 def _chances_in_blocks(spec: ForestSpec, rows: Rows, treatment: Array) -> Assignment:
-    """A block with one arm compares nothing, so the others count for more."""
+    """A block with one arm had no choice, so its chance is 0 or 1."""
     shares, forest = _expected_in_blocks(spec, rows, treatment)
-    had_choice = _vary_in_blocks(rows, treatment)
+    had_choice = differ(treatment, shares, rows.weights)
     chances = _calibrated(shares, treatment, with_mean_one(rows.weights * had_choice))
     chances = np.where(had_choice, chances, treatment)
-    variances = _variances(rows, treatment, chances) * np.average(had_choice, weights=rows.weights)
-    return Assignment(chances, variances, main_features(forest))
+    return Assignment(chances, _variances(rows, treatment, chances), main_features(forest))
 
 
 def _calibrated(shares: Array, treatment: Array, weights: Array) -> Array:
@@ -106,22 +105,16 @@ def _variances(rows: Rows, treatment: Array, chances: Array) -> Array:
     return np.maximum(chances * (1 - chances), _FLOOR_IF_BINARY * overall * (1 - overall))
 
 
-def _block_means(rows: Rows, values: Array) -> Array:
-    return means_within(rows.units, values, rows.weights > 0)[rows.units]
-
-
-def _vary_in_blocks(rows: Rows, treatment: Array) -> Array:
-    return _block_means(rows, treatment != _block_means(rows, treatment)) > 0
-
-
 def _expected_in_blocks(
     spec: ForestSpec, rows: Rows, treatment: Array
 ) -> tuple[Array, FittedForest]:
     """The design fixed each block's mean treatment. X can only say who got more than that."""
-    means, varies = _block_means(rows, treatment), _vary_in_blocks(rows, treatment)
+    blocks, has_weight = rows.units, rows.weights > 0
+    means = means_within(blocks, treatment, has_weight)[blocks]
+    varies = means_within(blocks, differ(treatment, means, rows.weights), has_weight)[blocks] > 0
     rows = replace(rows, weights=with_mean_one(rows.weights * varies))
     excess, forest = expected_values(spec, rows, treatment - means)
-    return means + varies * excess, forest
+    return np.where(varies, means + excess, treatment), forest
 
 
 def _check_given(spec: ForestSpec, rows: Rows, treatment: Array, propensity: Array) -> None:

@@ -8,6 +8,8 @@ from scipy.special import stdtrit
 
 from ..._forest.types import Array
 
+_ROUNDING = 1e-6  # of the values' spread; enough for a mean that was taken in single precision
+
 
 class Error(NamedTuple):
     size: float
@@ -81,6 +83,11 @@ def _shares(masses: Array) -> Array:
 
 def centred(values: Array, weights: Array) -> Array:
     return values - np.average(values, 0, weights)
+
+
+def differ(values: Array, others: Array, weights: Array) -> Array:
+    """Flag the values that differ from the others by more than rounding."""
+    return abs(values - others) > _ROUNDING * root_mean_square(centred(values, weights), weights)
 
 
 def means_within(groups: Array, values: Array, weights: Array) -> Array:

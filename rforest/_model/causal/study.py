@@ -9,7 +9,7 @@ from ..._forest.stored import is_array, is_number, require
 from ..._forest.types import Array
 from ..._input.labels import count_groups
 from .effects import Moments
-from .ratios import Estimate, estimate_ratio, estimate_sum_of_ratios
+from .ratios import Estimate, differ, estimate_ratio, estimate_sum_of_ratios
 
 FEWEST_IN_ARM = 10  # units
 TARGETS = ("all", "treated", "untreated")
@@ -42,19 +42,18 @@ class Study(Moments, name="study"):
         if target != "all" and not self.is_binary:
             raise ValueError(f"target={target!r} needs a binary treatment, and this is a number.")
         is_upper = treatment > (0 if self.is_binary else self.propensity)
-        had_choice = treatment != self.propensity  # unlike the rows of a block with one arm
-        count = min(count_in_arms(is_upper, weights * had_choice, self.units))
+        count = min(count_in_arms(is_upper, weights * self._had_choice, self.units))
         if count < FEWEST_IN_ARM and not subset.all():  # the fit has checked the whole study
             hint = " For the effect on the treated rows, pass target='treated'."
             raise ValueError(
                 f"Each arm of the subset needs {FEWEST_IN_ARM} rows or groups with weight, but one "
-                f"has {count}{', outside blocks of one arm' * (not had_choice.all())}."
+                f"has {count}{', outside blocks of one arm' * (not self._had_choice.all())}."
                 f"{hint * (self.is_binary and not count)}"
             )
         if not self.is_binary:
             # A dose's variances are rough. Unless they are rescaled to fit, part of the forest's
             # error stays in the average, and its standard error does not show it.
-            masses = weights * np.square(treatment - self.propensity) / self.variances
+            masses = weights * self._information
             ratios = (weights * self.effects, weights), (weights * self._corrections, masses)
             return estimate_sum_of_ratios(ratios, self.units, self._arms(weights))
         belongs, chance = {
@@ -62,16 +61,15 @@ class Study(Moments, name="study"):
             "treated": (treatment, self.propensity),
             "untreated": (1 - treatment, 1 - self.propensity),
         }[target]
-        # The variances let the rows that had a choice stand for the whole study, not this subset.
-        scale = np.average(had_choice, weights=self.weights) / np.average(had_choice, None, weights)
-        scores = belongs * self.effects + scale * chance * self._corrections
+        scores = belongs * self.effects + chance * self._corrections_for(weights)
         ratio = weights * scores, weights * belongs
         return estimate_sum_of_ratios([ratio], self.units, self._arms(weights * chance))
 
     def advantage(self, share: float) -> Estimate:
         """Return the gain per row from treating this share by rank, over doing so at random."""
         is_ranked = ~np.isnan(self.ranks)
-        weights, scores = self.weights[is_ranked], (self.effects + self._corrections)[is_ranked]
+        scores = self.effects + self._corrections_for(self.weights)
+        weights, scores = self.weights[is_ranked], scores[is_ranked]
         is_chosen = self.ranks[is_ranked] < share
         terms = (scores - np.average(scores, weights=weights)) * (
             is_chosen - np.average(is_chosen, weights=weights)
@@ -82,6 +80,23 @@ class Study(Moments, name="study"):
         """Return how much each row's outcome counts, below the expected treatment and above."""
         factors = weights * (self.treatment - self.propensity) / self.variances
         return [np.maximum(-factors, 0), np.maximum(factors, 0)]
+
+    def _corrections_for(self, weights: Array) -> Array:
+        """Blocks of one arm compare nothing, so the other rows with these weights count for more.
+
+        A constant factor in the variances cancels, and those of some saved models have one.
+        """
+        share = 1 if self._had_choice.all() else np.average(self._information, weights=weights)
+        return self._corrections / share
+
+    @cached_property
+    def _had_choice(self) -> Array:
+        return differ(self.treatment, self.propensity, self.weights)
+
+    @property
+    def _information(self) -> Array:
+        """This is 1 on average in the rows that had a choice, and 0 in the others."""
+        return np.square(self.treatment - self.propensity) / self.variances
 
     @cached_property
     def _corrections(self) -> Array:

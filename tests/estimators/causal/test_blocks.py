@@ -1,5 +1,6 @@
 """Experiments that deal a fixed set of treatments out in each block, against fixed effects."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -153,3 +154,21 @@ def test_a_subset_is_judged_by_its_blocks_that_have_both_arms():
     assert model.average_effect(subset=has_both).standard_error == pytest.approx(error, rel=0.15)
     with pytest.raises(ValueError, match="has 0, outside blocks of one arm"):
         model.average_effect(subset=~has_both)
+
+
+def test_a_saved_study_whose_variances_allow_for_blocks_of_one_arm_gives_the_same_answers():
+    study = experiment([[0, 1]] * 400 + [[0, 0], [1, 1]] * 100, 1).fit()._study()
+    saved, subset = replace(study, variances=study.variances * 2 / 3), np.arange(1200) > 200
+    for target in "all", "treated":
+        found, expected = (own.average_effect(target, subset) for own in (saved, study))
+        assert_allclose(found.interval(0.95), expected.interval(0.95))
+    assert_allclose(saved.advantage(0.5).interval(0.95), study.advantage(0.5).interval(0.95))
+
+
+@pytest.mark.parametrize("is_known", [False, True])
+def test_doses_that_differ_by_rounding_are_no_choice(is_known):
+    study = experiment([[0, 0.1, 0.2]] * 400 + [[0.1, 0.3 - 0.2, 0.4 - 0.3]] * 20, 1)
+    means = study.school_means(study.treatment).astype(np.float32)
+    model = study.fit(propensity=means if is_known else None)
+    with pytest.raises(ValueError, match="has 0, outside blocks of one arm"):
+        model.average_effect(subset=study.schools >= 400)
