@@ -19,7 +19,7 @@ from ..outcomes import Regression
 from ..reducers import Aggregation
 from ..samplers import Sampler
 from ..spec import ForestSpec, Growth
-from .design import differ_across_units
+from .design import may_confound
 from .ratios import centred, root_mean_square
 from .ridge import cross_fit, flags_of, level_penalty
 from .rows import Rows
@@ -62,28 +62,36 @@ def outcome_residuals(
     left = both - _smooth(spec, rows, both)[0]
     if drivers is not None:
         units = _spreads(left, rows.weights)
-        left -= units * centred(_by_forest(spec, rows, left / units, drivers)[0], rows.weights)
+        found = units * centred(_by_forest(spec, rows, left / units, drivers)[0], rows.weights)
+        left = (left - found) / _swelling(left, found, instrument)
     # Shrunken means of levels would leave part of the confounding, so these are taken out whole.
-    if strata := _strata(rows, treatment):
+    if strata := _strata(rows, both):
         flags = sparse.hstack([flags_of(own) for own in strata], "csc")
         penalties = np.full(flags.shape[1], _SLIGHT_PENALTY)
-        left -= cross_fit(flags, penalties, left, rows.weights, rows.folds_of_line)
+        found = cross_fit(flags, penalties, left, rows.weights, rows.folds_of_line)
+        # A level's rows share their errors, which raises the true variance by about this factor.
+        left = (left - found) / np.sqrt(_swelling(left, found, instrument))
     more = (instrument * left[:, 0]).sum() / (instrument * left[:, 1]).sum()
     return left[:, 0] - more * left[:, 1] + (guess + more) * surprise
 
 
-def _strata(rows: Rows, treatment: Array) -> list[Array]:
-    """Return the levels of the columns on which the treatment depends, beyond a straight line."""
+def _swelling(left: Array, found: Array, instrument: Array) -> float:
+    """Return by what factor a row's own treatment grows in what is `left`, if `found` is taken out.
+
+    That was learnt from other rows' residuals, which hold this row's values with the sign reversed.
+    The factor cancels in the slope, but it would stay in the standard errors.
+    """
+    return max(1 - float((instrument * found[:, 1]).sum() / (instrument * left[:, 1]).sum()), 1)
+
+
+def _strata(rows: Rows, both: Array) -> list[Array]:
+    """Return the levels of the columns that may confound y and the treatment, beyond a line."""
     if not rows.levels:
         return []
-    values = centred(treatment, rows.weights)
-    values /= abs(values).max()
-    values -= _by_numbers(rows, values[:, None])[0][:, 0]
-    found = [levels for levels in rows.levels if level_penalty(levels, values, rows.weights)]
-    if not rows.design.has_blocks:
-        return found
-    # Any trait of groups that were treated whole seems to matter, and taking it out adds noise.
-    return [own for own in found if differ_across_units(own, rows.units, values, rows.weights)]
+    values = centred(both, rows.weights)
+    values /= _spreads(values, rows.weights)
+    y, w = (values - _by_numbers(rows, values)[0]).T
+    return [own for own in rows.levels if may_confound(own, rows.units_of_line, y, w, rows.weights)]
 
 
 def _smooth(spec: ForestSpec, rows: Rows, values: Array) -> tuple[Array, FittedForest]:
@@ -127,7 +135,8 @@ def _by_forest(
         sampler=Sampler(bootstrap=True, replace=False, max_samples=0.5),
         targets=Regression,
         reducer=Aggregation(),
-        columns=replace(spec.columns, guards_categories=rows.design.may_encode),
+        # A level's mean target would give away the treatments of a block that was not recognised.
+        columns=replace(spec.columns, guards_categories=False),
         growth=Growth(
             splitter="random",
             min_samples_leaf=_LEAF_ROWS,

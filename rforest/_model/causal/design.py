@@ -1,7 +1,8 @@
 """How a study dealt out its treatments, as far as the data show: to rows, to groups, or in blocks.
 
 A *block* had a fixed set of treatments to deal out, as a pair has one of each arm. So its other
-rows give a row's treatment away, and a forest that learns from them is not out of bag.
+rows give a row's treatment away, and a forest that learns from them is not out of bag. That matters
+less the larger the block is.
 """
 
 from dataclasses import replace
@@ -22,34 +23,37 @@ from .study import FEWEST_IN_ARM, count_in_arms
 # More rows with one X are a cell of a design, whose effect is best learnt from each other.
 _LARGEST_MATCH = 6
 _CHANCE_DEVIATIONS = 4
-# Nine balanced blocks, the fewest that get encodings however small they are, just exceed this.
-_HINT_OF_BLOCKS = 2
+# A false alarm adds a little noise, and a miss leaves a bias.
+_HINT_OF_CONFOUNDING = 2
+# A large block has this many groups, times the root of the number of blocks. What they give away
+# of each other then shifted the statistic of the heterogeneity test by 0.12 at most.
+_LARGE_BLOCK = 2
 
 
 class Design(NamedTuple):
     units: Array  # numbered from 0; the rows of one are not independent
-    has_blocks: bool  # whether the units are blocks
+    blocks: Array | None  # numbered likewise; each holds whole units
     #: Whether the treatment varies freely within units, whose rows the line may then compare.
     compares_within: bool
-    #: Whether the centring's trees may encode levels by their mean targets.
-    may_encode: bool
 
 
 def find_design(
     data: TrainingData, treatment: Array, weights: Array, levels: list[Array], missing: list[Array]
 ) -> Design:
-    """Blocks that a column names become the units, if there are enough, of whole groups each."""
+    """A column may name blocks, if there are enough, of whole groups each. Small ones are units."""
     rows = np.arange(data.n_rows, dtype=np.int32)
     groups = rows if data.groups is None else data.groups
     completed = map(partial(_as_blocks, groups), levels, missing)
     named = [own for own in completed if _are_blocks(own, groups, treatment, weights)]
-    units = max(named, key=np.max) if named else _units_of(data, treatment)
-    has_blocks = bool(named) or _are_blocks(units, rows, treatment, weights)
+    if (blocks := max(named, key=np.max, default=None)) is not None:
+        units = blocks if _are_small(blocks, groups, weights) else _units_of(data, treatment)
+    else:
+        units = _units_of(data, treatment)
+        blocks = units if _are_blocks(units, rows, treatment, weights) else None
     return Design(
         units,
-        has_blocks,
-        compares_within=not has_blocks and _varies_within(units, treatment, weights),
-        may_encode=bool(data.schema.levels) and _may_encode(levels, units, treatment, weights),
+        blocks,
+        compares_within=blocks is None and _varies_within(units, treatment, weights),
     )
 
 
@@ -63,16 +67,31 @@ def _as_blocks(groups: Array, levels: Array, missing: Array) -> Array:
     return np.unique(blocks, return_inverse=True)[1].astype(np.int32)
 
 
+def _cells(levels: Array, units: Array) -> tuple[Array, Array]:
+    """A cell is a unit's rows in one level. Return each cell's level, and each row's cell."""
+    keys, cells = np.unique(levels.astype(np.int64) << 32 | units, return_inverse=True)
+    return keys >> 32, cells
+
+
 def _likeness(levels: Array, units: Array, treatment: Array, weights: Array) -> float:
     """Return by how many errors the units of one level are treated more alike than by chance."""
-    keys, cells = np.unique(levels.astype(np.int64) << 32 | units, return_inverse=True)
+    of_cell, cells = _cells(levels, units)
     means, has_weight = means_within(cells, treatment, weights), np.bincount(cells, weights) > 0
-    return correlation_within(keys >> 32, means, 1.0 * has_weight)[1]
+    return correlation_within(of_cell, means, 1.0 * has_weight)[1]
 
 
-def differ_across_units(levels: Array, units: Array, treatment: Array, weights: Array) -> bool:
-    """Tell whether the levels' treatments clearly differ, if a unit counts once in each level."""
-    return _likeness(levels, units, treatment, weights) > _CHANCE_DEVIATIONS
+def may_confound(levels: Array, units: Array, y: Array, treatment: Array, weights: Array) -> bool:
+    """Tell whether the levels' treatments clearly differ, or y follows those of their other units.
+
+    The second is Mundlak's test, of centred values. It finds small blocks whose shares vary about
+    as much as chance would make them.
+    """
+    if _likeness(levels, units, treatment, weights) > _CHANCE_DEVIATIONS:
+        return True
+    of_cell, cells = _cells(levels, units)
+    outcomes, doses = (np.bincount(cells, weights * own) for own in (y, treatment))
+    products = np.bincount(of_cell, outcomes * (np.bincount(of_cell, doses)[of_cell] - doses))
+    return bool(abs(products.sum()) > _HINT_OF_CONFOUNDING * np.sqrt(np.square(products).sum()))
 
 
 def _are_blocks(levels: Array, units: Array, treatment: Array, weights: Array) -> bool:
@@ -83,14 +102,10 @@ def _are_blocks(levels: Array, units: Array, treatment: Array, weights: Array) -
     )
 
 
-def _may_encode(levels: list[Array], units: Array, treatment: Array, weights: Array) -> bool:
-    """Tell whether some levels clearly differ in their treatments, and none look like blocks.
-
-    A tree's row is encoded by its level's other rows. In a block those have the opposite treatment,
-    so trees learn a reversed slope, by which they predict the held-out rows' own treatments.
-    """
-    found = [_likeness(own, units, treatment, weights) for own in levels]
-    return max(found, default=0) > _CHANCE_DEVIATIONS and min(found) > -_HINT_OF_BLOCKS
+def _are_small(blocks: Array, groups: Array, weights: Array) -> bool:
+    """Tell whether the groups of a block give too much of each other away to count singly."""
+    n_blocks = count_groups(blocks, weights)
+    return bool(count_groups(groups, weights) / n_blocks < _LARGE_BLOCK * np.sqrt(n_blocks))
 
 
 def _varies_within(groups: Array, treatment: Array, weights: Array) -> bool:

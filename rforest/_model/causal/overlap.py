@@ -72,7 +72,7 @@ def find_chances(
     if given is None:
         shares, forest = expected_values(spec, rows, treatment)
         _check_tails(rows, treatment > 0, shares, forest)
-        if rows.design.has_blocks:
+        if rows.design.blocks is not None:
             return _chances_in_blocks(spec, rows, treatment)
         chances = _calibrated(shares, treatment, rows.weights)
         return Assignment(chances, _variances(rows, treatment, chances), main_features(forest))
@@ -109,7 +109,8 @@ def _expected_in_blocks(
     spec: ForestSpec, rows: Rows, treatment: Array
 ) -> tuple[Array, FittedForest]:
     """The design fixed each block's mean treatment. X can only say who got more than that."""
-    blocks, has_weight = rows.units, rows.weights > 0
+    blocks, has_weight = rows.design.blocks, rows.weights > 0
+    assert blocks is not None
     means = means_within(blocks, treatment, has_weight)[blocks]
     varies = means_within(blocks, differ(treatment, means, rows.weights), has_weight)[blocks] > 0
     rows = replace(rows, weights=with_mean_one(rows.weights * varies))
@@ -196,7 +197,7 @@ def find_doses(
         raise _poor_overlap(rows, f"the treatment hardly varies in {tail.sum():,} rows", forest)
     rough, drivers = _scaled_to_fit(logs, squares, weights), None
     if given is None:
-        expect = _expected_in_blocks if rows.design.has_blocks else expected_values
+        expect = expected_values if rows.design.blocks is None else _expected_in_blocks
         doses, forest = expect(spec, rows.by_precision(rough), treatment)
         squares, drivers = np.square((treatment - doses) / left), main_features(forest)
     # The mean of logarithms is noisy, and depends on the dose's shape. One step of Fisher's scoring

@@ -55,11 +55,14 @@ class Rows:
         """The table as extra-trees read it fastest."""
         return self.table.with_raw_columns(self.data.features, self.data.n_threads)
 
+    @property
+    def units_of_line(self) -> Array:
+        """A column that names the groups can be adjusted for only by a group's other rows."""
+        return np.arange(len(self.units)) if self.design.compares_within else self.units
+
     @cached_property
     def folds_of_line(self) -> Array:
-        """A column that names the groups can be adjusted for only by a group's other rows."""
-        units = np.arange(len(self.units)) if self.design.compares_within else self.units
-        return self.deal_folds(_N_FOLDS_OF_LINE, units)
+        return self.deal_folds(_N_FOLDS_OF_LINE, self.units_of_line)
 
     def by_precision(self, variances: Array) -> Self:
         """Return the rows with more weight where a dose varies less. Errors count more there."""

@@ -172,3 +172,42 @@ def test_doses_that_differ_by_rounding_are_no_choice(is_known):
     model = study.fit(propensity=means if is_known else None)
     with pytest.raises(ValueError, match="has 0, outside blocks of one arm"):
         model.average_effect(subset=study.schools >= 400)
+
+
+@pytest.mark.parametrize("form", [named, int])
+def test_large_blocks_have_effects_of_their_own_which_are_not_luck(form):
+    study = experiment([[0, 1] * 30] * 40, 1, form)
+    effects = 4 * (study.schools >= 20)
+    study = study._replace(y=study.y + effects * (study.treatment - 0.5))
+    model = study.fit()
+    assert np.corrcoef(model.predict(study.X), effects)[0, 1] > 0.9
+    assert model.heterogeneity_test().p_value < 1e-6
+    # The noise has a variance of 1.25, which counts four times, and the effects have one of 4.
+    assert model.average_effect().standard_error == pytest.approx(np.sqrt(9 / 2400), rel=0.15)
+    of_schools = study._replace(classes=study.schools).fit().average_effect()
+    assert of_schools.standard_error == pytest.approx(np.sqrt(4 / 40), rel=0.15)
+
+
+@pytest.mark.parametrize("is_known", [False, True])
+@pytest.mark.parametrize("plans", [np.tri(4, 5), np.tri(5, 6)[::4]])
+def test_small_blocks_whose_shares_vary_widely_do_not_confound(plans, is_known):
+    """The first shares vary just as much as those of tossed coins, and the second ones more."""
+    deviations = []
+    for seed in range(3):
+        study = experiment(np.tile(plans, (80, 1)), 1, seed=seed)
+        model = study.fit(propensity=study.school_means(study.treatment) if is_known else None)
+        slope, error = study.fixed_effects()
+        deviations.append((model.average_effect().estimate - slope) / error)
+    assert np.mean(deviations) == pytest.approx(0, abs=0.7)
+
+
+def test_classes_that_were_drawn_across_schools_have_the_standard_error_of_their_luck():
+    ratios = []
+    for seed in range(6):
+        rng, classes = np.random.default_rng(seed), np.arange(200).repeat(8)
+        X = pd.DataFrame({"school": classes // 3, "age": rng.integers(25, 65, 200)[classes]})
+        y, treated = rng.normal(size=200)[classes], (rng.permutation(200) < 100)[classes]
+        model = Experiment(X, y, treated, classes // 3, classes).fit()
+        ratios.append(model.average_effect().standard_error / (y.std() * np.sqrt(4 / 200)))
+    # Adjusting for columns that say nothing adds a little real noise.
+    assert 0.9 < np.mean(ratios) < 1.35
