@@ -25,7 +25,8 @@ from .ridge import cross_fit, flags_of, level_penalty
 from .rows import Rows
 
 # On the simulations of bench/compare_causal.py, extra-trees erred 5 to 20% less than others.
-_N_TREES, _LEAF_ROWS = 128, 5
+# With 128 trees, the error of the effects was under 1% lower on average.
+_N_TREES, _LEAF_ROWS = 96, 5
 _SLIGHT_PENALTY = 0.1  # in rows
 
 

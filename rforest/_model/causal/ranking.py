@@ -16,6 +16,8 @@ from .ratios import centred, root_mean_square
 from .rows import Rows, grow_effects
 
 _N_FOLDS, _N_TREES = 5, 96
+# Later deals only steady the test. With half as many trees as the first, its statistic fell by 4%.
+_N_TREES_AGAIN = 64
 # A forest that has seen more rows finds more, so later folds count for more in the test.
 _FACTORS = np.sqrt(np.arange(1, _N_FOLDS) / np.arange(1, _N_FOLDS).sum())
 # The folds are dealt once for so many of the model's trees, which keeps their share of the time.
@@ -32,12 +34,14 @@ def rank_and_test(
     the spread that it lost, it would reject too often.
     """
     n_deals = min(max(n_trees // _TREES_PER_DEAL, 1), _MOST_DEALS)
-    ranks, first = _rank_in_turn(spec, rows, y, w)
-    others = sum(_rank_in_turn(spec, rows, y, w)[1] for _ in range(1, n_deals))
+    ranks, first = _rank_in_turn(spec, rows, y, w, _N_TREES)
+    others = sum(_rank_in_turn(spec, rows, y, w, _N_TREES_AGAIN)[1] for _ in range(1, n_deals))
     return ranks, (first + others) / n_deals
 
 
-def _rank_in_turn(spec: ForestSpec, rows: Rows, y: Array, w: Array) -> tuple[Array, float]:
+def _rank_in_turn(
+    spec: ForestSpec, rows: Rows, y: Array, w: Array, n_trees: int
+) -> tuple[Array, float]:
     """Return the share of each row's fold that has higher effects, and a test statistic.
 
     The first fold gets NaN. If all effects are equal, the statistic is standard normal. Both y and
@@ -46,7 +50,7 @@ def _rank_in_turn(spec: ForestSpec, rows: Rows, y: Array, w: Array) -> tuple[Arr
     folds, ranks = rows.deal_folds(_N_FOLDS, rows.units), np.full(len(y), np.nan)
     spec, statistics = _drawing_a_share(spec, rows.n_units), []
     for fold in range(1, _N_FOLDS):
-        forest = grow_effects(spec, rows, y, w, rows.weights * (folds < fold), _N_TREES).forest
+        forest = grow_effects(spec, rows, y, w, rows.weights * (folds < fold), n_trees).forest
         own = rows.random.permutation(np.flatnonzero(folds == fold))  # which breaks ties
         reduce = forest.reducer.reduction(forest.ensemble)
         means = forest.map_rows(rows.data.matrix[own], reduce, rows.data.n_threads)
