@@ -104,8 +104,9 @@ def _are_blocks(levels: Array, units: Array, treatment: Array, weights: Array) -
 
 def _are_small(blocks: Array, groups: Array, weights: Array) -> bool:
     """Tell whether the groups of a block give too much of each other away to count singly."""
-    n_blocks = count_groups(blocks, weights)
-    return bool(count_groups(groups, weights) / n_blocks < _LARGE_BLOCK * np.sqrt(n_blocks))
+    sizes = np.bincount(_cells(blocks[weights > 0], groups[weights > 0])[0])
+    sizes = sizes[sizes > 1]  # not the groups whose block is missing
+    return bool(sizes.mean() < _LARGE_BLOCK * np.sqrt(len(sizes)))
 
 
 def _varies_within(groups: Array, treatment: Array, weights: Array) -> bool:

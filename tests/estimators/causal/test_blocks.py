@@ -188,6 +188,14 @@ def test_large_blocks_have_effects_of_their_own_which_are_not_luck(form):
     assert of_schools.standard_error == pytest.approx(np.sqrt(4 / 40), rel=0.15)
 
 
+def test_large_blocks_stay_large_if_some_rows_have_none():
+    study = experiment([[0, 1] * 30] * 40, 1, int)
+    X = study.X.assign(school=study.X["school"].where(study.X.index % 12 > 0))
+    y = study.y + 4 * (study.schools >= 20) * (study.treatment - 0.5)
+    # Counting the blocks would give 0.3.
+    assert study._replace(X=X, y=y).fit().average_effect().standard_error < 0.1
+
+
 @pytest.mark.parametrize("is_known", [False, True])
 @pytest.mark.parametrize("plans", [np.tri(4, 5), np.tri(5, 6)[::4]])
 def test_small_blocks_whose_shares_vary_widely_do_not_confound(plans, is_known):
