@@ -11,6 +11,7 @@ from sklearn.utils import Bunch, check_scalar
 
 from .._estimators.access import features_by, forest_of
 from .._estimators.base import Estimator
+from .._forest.types import Array
 from .._input.containers import TableLike
 from .._model.summary import FEWEST_ROWS
 from ._models import refuse_wrapper
@@ -24,8 +25,7 @@ class Drift(Bunch):
 
     def __repr__(self) -> str:
         names, changes = self["feature_names"], self["changes"]
-        is_steady = [name not in changes for name in names]
-        order = np.lexsort([-self["shift"], is_steady])
+        order, _ = drifted_first(self)
         headings = [
             "column",
             "shift",
@@ -58,6 +58,12 @@ class Drift(Bunch):
         )
         rest = [f"... and {len(names) - len(rows):,} more"] * (len(names) > len(rows))
         return "\n".join([title, *lines, *rest])
+
+
+def drifted_first(result: Bunch) -> tuple[Array, Array]:
+    """Return the columns in the order in which they are shown, and a flag for each steady one."""
+    is_steady = np.array([name not in result["changes"] for name in result["feature_names"]], bool)
+    return np.lexsort([-result["shift"], is_steady]), is_steady
 
 
 def drift(model: BaseEstimator, X: TableLike, *, min_shift: float = 0.02) -> Drift:

@@ -21,8 +21,9 @@ def check_top(top: int | None) -> None:
 
 
 def shortened(label: object) -> str:
-    text = str(label)
-    return text if len(text) <= _MOST_LABEL_CHARACTERS else text[: _MOST_LABEL_CHARACTERS - 1] + "…"
+    """Leave out the middle, since long names often differ only in their ends."""
+    text, n_kept = str(label), _MOST_LABEL_CHARACTERS // 2
+    return text if len(text) <= 2 * n_kept else f"{text[:n_kept]}…{text[1 - n_kept :]}"
 
 
 def legend_label(name: object) -> str:

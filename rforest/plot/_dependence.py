@@ -91,9 +91,8 @@ def _draw_output(result: Bunch, scale: _Scale, output: int, ax: Axes) -> None:
         result["average"][output] if "average" in result else np.full(len(scale.places), np.nan)
     )
     name = legend_label(result["output_names"][output])
-    color = draw(average, line_style if scale.is_sequence else "o", label=name, zorder=3)[
-        0
-    ].get_color()
+    [line] = draw(average, line_style if scale.is_sequence else "o", label=name, zorder=3)
+    color = line.get_color()
     if "individual" in result:
         rows = result["individual"][output]
         draw(rows[:: (len(rows) - 1) // _MOST_ROWS + 1].T, "-", color=color, alpha=0.2, lw=0.6)

@@ -10,12 +10,12 @@ from sklearn.base import BaseEstimator
 
 from .._estimators.causal import CausalForest
 from .._forest.types import Array
-from ._axes import LITERAL, check_top, new_axes
+from ._bars import Bars
 
 Source: TypeAlias = BaseEstimator | Mapping[str, Any] | ArrayLike
 
 
-class _Bars(NamedTuple):
+class _Importances(NamedTuple):
     lengths: ArrayLike
     names: Iterable[object] | None
     label: str
@@ -47,38 +47,35 @@ def importances(
     -------
     matplotlib Axes
     """
-    lengths, names, label, errors = _bars_of(source)
+    lengths, names, label, errors = _read(source)
     values = np.asarray(lengths, float)
     names = names if feature_names is None else feature_names
     names = [f"x{index}" for index in range(values.size)] if names is None else list(names)
     if values.shape != (len(names),):
         raise ValueError(f"There are {len(names)} names for importances of shape {values.shape}.")
-    check_top(top)
-
-    order = np.argsort(-values, kind="stable")[:top][::-1]
-    ax = ax or new_axes(height=1.2 + 0.28 * len(order))
-    ax.barh(range(len(order)), values[order], xerr=None if errors is None else errors[order])
-    ax.set_yticks(range(len(order)), [str(names[index]) for index in order], **LITERAL)
-    if len(order) < len(values):
-        label += f" (top {len(order)} of {len(values)})"
-    ax.set_xlabel(label)
-    return ax
+    bars = Bars(names, np.argsort(-values, kind="stable"), top, ax)
+    shown = bars.columns
+    bars.ax.barh(range(len(shown)), values[shown], xerr=None if errors is None else errors[shown])
+    bars.ax.set_xlabel(label + bars.note)
+    return bars.ax
 
 
-def _bars_of(source: Source) -> _Bars:
+def _read(source: Source) -> _Importances:
     if hasattr(source, "fit"):
         model = cast(BaseEstimator, source)
         names = getattr(model, "feature_names_in_", None)
         gain = (
             "differences in effect" if isinstance(model, CausalForest) else "decrease in impurity"
         )
-        return _Bars(model.feature_importances_, names, f"Share of the {gain}")
+        return _Importances(model.feature_importances_, names, f"Share of the {gain}")
     if not isinstance(source, Mapping):
-        return _Bars(source, getattr(source, "keys", lambda: None)(), "Importance")
+        return _Importances(source, getattr(source, "keys", lambda: None)(), "Importance")
     if "base_values" in source:
-        return _Bars(_mean_sizes(source), source["feature_names"], "Mean absolute SHAP value")
+        return _Importances(
+            _mean_sizes(source), source["feature_names"], "Mean absolute SHAP value"
+        )
     names, errors = source.get("feature_names"), source["importances_std"]
-    return _Bars(source["importances_mean"], names, "Fall in score when shuffled", errors)
+    return _Importances(source["importances_mean"], names, "Fall in score when shuffled", errors)
 
 
 def by_column(explanation: Mapping[str, Any]) -> Array:

@@ -136,3 +136,9 @@ def test_partial_dependence_draws_a_map_of_two_columns(dependence, columns):
         drawn(result)
     with pytest.raises(ValueError, match="output must be a position"):
         drawn(result, output=3)
+
+
+def test_long_names_keep_both_of_their_ends():
+    names = [f"one_hot__{'very_' * 20}long_{end}" for end in "AB"]
+    labels = list(bars(rforest.plot.importances([1, 2], names)))
+    assert labels == [f"one_hot__very_very_v…ry_very_very_long_{end}" for end in "AB"]
