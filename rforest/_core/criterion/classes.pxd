@@ -8,7 +8,7 @@ from libc.string cimport memset
 from ..base.lanes cimport (
     INT_LANES, LANES, int_if_greater, int_lane_numbers, int_load, int_shuffle, int_splat, int_store,
     int_sum, ivec, long_if_greater, long_lane_numbers, long_load_ints, long_splat, long_union,
-    lowest_bit, lvec, minus_one_if_within, specialised, wrapping_mul, wrapping_shift,
+    lowest_bit, lvec, minus_one_if_within, specialised, wrapping_add, wrapping_mul, wrapping_shift,
 )
 from ..base.runtime cimport scratch
 from ..data.settings cimport (
@@ -93,17 +93,29 @@ cdef inline bint describe_pair(Node* node, int32_t second) noexcept nogil:
     return True
 
 
-cdef inline Py_ssize_t list_tagged_classes(Node* node) noexcept nogil:
-    cdef const int32_t* tags = node.rows.tags
+cdef inline uint64_t set_of_classes(const Node* node) noexcept nogil:
+    """Return a bit for each class in the node, of one output with up to 64."""
+    cdef const int32_t* labels = node.targets.labels
+    cdef Rows rows = node.rows
     cdef lvec ones, bits = long_splat(0)
-    cdef Py_ssize_t at = 0, n = 0
-    while at < node.rows.n:
+    cdef uint64_t present = 0
+    cdef Py_ssize_t at = 0
+    if not node.targets.tags_hold_classes:
+        for at in range(rows.n):
+            present |= 1ULL << labels[rows.ids[at]]
+        return present
+    while at < rows.n:
         ones = long_if_greater(
-            long_splat(node.rows.n - at), long_lane_numbers(), long_splat(1), long_splat(0)
+            long_splat(rows.n - at), long_lane_numbers(), long_splat(1), long_splat(0)
         )
-        bits |= wrapping_shift(ones, long_load_ints(tags + at) >> COUNT_BITS & long_splat(63))
+        bits |= wrapping_shift(ones, long_load_ints(rows.tags + at) >> COUNT_BITS & long_splat(63))
         at += LANES
-    cdef uint64_t present = long_union(bits)
+    return long_union(bits)
+
+
+cdef inline Py_ssize_t list_few_classes(Node* node) noexcept nogil:
+    cdef uint64_t present = set_of_classes(node)
+    cdef Py_ssize_t n = 0
     while present:
         n += 1
         node.classes.class_of[n] = lowest_bit(present)
@@ -127,8 +139,8 @@ cdef inline void find_class_ranges(const Node* node, ClassScratch work) noexcept
 cdef inline Py_ssize_t list_classes(Node* node, const ClassScratch* work) noexcept nogil:
     """Fill in `class_of` and `output_ends`, and return the number of classes."""
     cdef Targets targets = node.targets[0]
-    if targets.tags_hold_classes and targets.n_classes <= 64:
-        return list_tagged_classes(node)
+    if targets.n_outputs == 1 and targets.n_classes <= 64:
+        return list_few_classes(node)
     cdef int32_t* class_of = node.classes.class_of
     cdef Rows rows = node.rows
     cdef Py_ssize_t i, output, n = 0
@@ -225,23 +237,37 @@ cdef inline void write_one_word(Node* node, const ClassScratch* work) noexcept n
         )
 
 
+cdef inline specialised write_two_words(
+    Node* node, const ClassScratch* work, bint has_tags
+) noexcept nogil:
+    """Of one output. The first word starts with the weight."""
+    cdef const int32_t* labels = node.targets.labels
+    cdef const double* weights = node.weights
+    cdef ClassScratch of_class = work[0]
+    cdef Field field = node.layout.fields[0]
+    cdef Rows rows = node.rows
+    cdef int64_t* terms = node.terms.values
+    cdef int64_t weight, added, second, one_row = count_term(&node.layout)
+    cdef Py_ssize_t i, label
+    field.shift = 0
+    for i in range(rows.n):
+        label = rows.tags[i] >> COUNT_BITS if has_tags else labels[rows.ids[i]]
+        weight = rows.tags[i] & MAX_COUNT if has_tags else to_term(&field, weights[i])
+        added = wrapping_mul(weight, of_class.unit_terms[label])
+        second = added & -of_class.word_of[label]
+        terms[2 * i], terms[2 * i + 1] = wrapping_add(weight + one_row, added - second), second
+
+
 cdef inline void write_dense(Node* node, const ClassScratch* work) noexcept nogil:
     cdef Targets targets = node.targets[0]
     cdef Layout layout = node.layout
     cdef Rows rows = node.rows
     cdef int64_t* terms = node.terms.values
-    cdef int64_t weight, added, second
+    cdef int64_t weight, added
     cdef int32_t label
     cdef Classes classes = node.classes
     cdef const int32_t* output_of = work.output_of
     cdef Py_ssize_t i, s, output
-    if targets.tags_hold_classes and layout.n_words == 2 and not layout.counts_rows:
-        for i in range(rows.n):
-            label, weight = rows.tags[i] >> COUNT_BITS, rows.tags[i] & MAX_COUNT
-            added = wrapping_mul(weight, work.unit_terms[label])
-            second = added & -work.word_of[label]
-            terms[2 * i], terms[2 * i + 1] = weight + added - second, second
-        return
     memset(terms, 0, rows.n * layout.n_words * sizeof(int64_t))
     for i in range(rows.n):
         weight = terms[0] = to_term(layout.fields, weight_at(node, i))
@@ -295,10 +321,17 @@ cdef inline bint suits_dense_terms(const Node* node) noexcept nogil:
 
 
 cdef inline void write_terms(Node* node, const ClassScratch* work) noexcept nogil:
+    cdef bint has_two_words = node.layout.n_words == 2 and not (
+        node.layout.counts_rows and node.layout.count.word
+    )
     if suits_dense_terms(node):
         use_dense_terms(node)
         if node.layout.n_words == 1 and node.targets.tags_hold_classes:
             write_one_word(node, work)
+        elif has_two_words and node.targets.tags_hold_classes:
+            write_two_words(node, work, True)
+        elif has_two_words and node.targets.n_outputs == 1 and not node.rows.tags:
+            write_two_words(node, work, False)
         else:
             write_dense(node, work)
         end_terms(node.terms, node.rows.n)

@@ -138,14 +138,17 @@ cdef inline int32_t count_draws(Rows rows) noexcept nogil:
 
 cdef inline void round_weights(Node* node) noexcept nogil:
     """Scale fractional weights to a total below 1, and round them. None rounds to zero."""
-    cdef double total = 0, weight, bias = 1.5 * 2.0 ** (52 - FRACTION_BITS)
+    cdef double weight, bias = 1.5 * 2.0 ** (52 - FRACTION_BITS)
+    cdef double total = 0, other_total = 0  # in turn, so that an addition waits half as long
+    cdef const double* given = node.targets.weights
+    cdef const int32_t* ids = node.rows.ids
     cdef double* weights = node.weights
-    cdef Py_ssize_t i
-    for i in range(node.rows.n):
-        weights[i] = node.targets.weights[node.rows.ids[i]]
-        total += fabs(weights[i])
-    cdef double scale = unit_scale(total)
-    for i in range(node.rows.n):
+    cdef Py_ssize_t i, n = node.rows.n
+    for i in range(n):
+        weights[i] = given[ids[i]]
+        total, other_total = other_total, total + fabs(weights[i])
+    cdef double scale = unit_scale(total + other_total)
+    for i in range(n):
         weight = (weights[i] * scale + bias) - bias
         weights[i] = weight if weight != 0 else 2.0 ** -FRACTION_BITS
     node.scale.weight = scale
