@@ -1,6 +1,7 @@
 """Every node of random trees against brute force, with each search alone in turn."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracle import CLASSIFIER_CRITERIA, REGRESSOR_CRITERIA, TreeChecker, loss
 from samples import features, targets, tree_for, with_gaps
 
+from rforest import RandomForestClassifier, RandomForestRegressor
 from rforest._core.grow.builder import Builder
 from rforest._estimators.access import forest_of
 from rforest._forest.grow import growing
@@ -113,6 +115,7 @@ def estimated_problem(rng, criterion, n_rows, n_classes, n_copies=1):
     ],
 )
 def test_the_searches_by_estimates_find_the_best_splits(allow, criterion, n_classes, search):
+    # Classes are counted only if some search can take the nodes that are not light.
     used = allow(search | Search.THRESHOLDS if search is Search.LIGHT else search, most_bins=6)
     rng = np.random.default_rng([n_classes, search])
     for _ in range(10):
@@ -133,6 +136,22 @@ def test_light_nodes_have_the_best_splits_up_to_their_limits(allow, n_classes, n
         w = 1.0 + rng.multinomial(127 + case % 2 - n_rows, rng.dirichlet(np.ones(n_rows)))
         TreeChecker(tree_for("gini", random_state=case).fit(X, y, w), X, y, w).check()
     assert Search.LIGHT in used()
+
+
+@pytest.mark.parametrize("criterion", ["gini", "squared_error"])
+@pytest.mark.parametrize("leaf", [1, 3])
+def test_a_tree_does_not_depend_on_the_weights_of_the_tree_before(criterion, leaf):
+    """Half of the trees draw the one row whose weight is a fraction, and the others have only 1."""
+    rng = np.random.default_rng(leaf)
+    X, w = features(rng, 200), np.r_[0.5, np.ones(199)]
+    y = targets(rng, X, criterion)
+    kind = RandomForestClassifier if criterion == "gini" else RandomForestRegressor
+    options = {"replace": False, "max_samples": 0.5, "max_features": None, "min_samples_leaf": leaf}
+    model = kind(16, random_state=0, **options).fit(X, y, w)
+    has_fraction = [0 in rows for rows in model.estimators_samples_]
+    assert (False, True) in pairwise(has_fraction)
+    for tree, rows in zip(model.estimators_, model.estimators_samples_, strict=True):
+        TreeChecker(tree, X, y, w * np.bincount(rows, minlength=200)).check()
 
 
 @pytest.mark.slow

@@ -90,6 +90,10 @@ cdef inline specialised exchange_halves(
 # are, and loops do the rest. `unit` is the odd factor of the grid's height.
 
 
+cdef inline int unit_of(int height) noexcept nogil:
+    return 1 if height % 3 else 3
+
+
 cdef inline specialised finish_merge(ivec* items, int height, int unit, int block) noexcept nogil:
     """Sort each block of rows, in which every lane is bitonic."""
     cdef int k
@@ -142,7 +146,7 @@ cdef inline specialised merge_lanes(ivec* items, int height, int unit, int half)
 
 cdef inline specialised sort_lanes(ivec* items, int height) noexcept nogil:
     """Sort each lane by itself."""
-    cdef int unit = 1 if height % 3 else 3
+    cdef int unit = unit_of(height)
     finish_merge(items, height, unit, unit)
     merge_runs(items, height, unit, unit)
     merge_runs(items, height, unit, 2 * unit)
@@ -154,7 +158,8 @@ cdef inline specialised sort_lanes(ivec* items, int height) noexcept nogil:
         run *= 2
 
 
-cdef inline specialised run_network(ivec* items, int height, int unit) noexcept nogil:
+cdef inline specialised run_network(ivec* items, int height) noexcept nogil:
+    cdef int unit = unit_of(height)
     sort_lanes(items, height)
     if INT_LANES > 1:
         merge_lanes(items, height, unit, 1)
@@ -184,7 +189,7 @@ cdef inline specialised sort_each(
                 wrapping_sub(int_load(arrays[i].values + k * INT_LANES), low), place_bits
             )
             items[k] = int_if_greater(int_splat(n), place, items[k] | place, padding)
-        run_network(items, height, 1 if height % 3 else 3)
+        run_network(items, height)
         for k in range(height):
             int_store(keys + k * INT_LANES, items[k] >> place_bits)
             int_store(places + k * INT_LANES, items[k] & int_splat(place_mask))

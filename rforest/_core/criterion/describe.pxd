@@ -62,7 +62,8 @@ cdef inline void start_describer(Describer* describer, Node* node) noexcept nogi
     cdef Py_ssize_t least = 1 if node.targets.unit_weights else describer.settings.min_samples_leaf
     node.limits.min_rows = describer.counts.least_rows = min(least, <Py_ssize_t>INT32_MAX)
     node.layout.counts_rows = least > 1 or describer.settings.criterion.terms == EFFECTS
-    if node.targets.whole_weights:
+    describer.counts.least_weight = 1
+    if node.limits.are_set and node.targets.whole_weights:
         node.scale.weight = 1
         limit_weight(node, describer.settings)
         describer.counts.least_weight = least_whole_weight(node)
@@ -140,10 +141,10 @@ cdef inline void set_limits(
         limits.upper = (allowed.upper - node.scale.origins[0]) * node.scale.target
 
 
-cdef inline void use_counts(Node* node, bint has_two_classes) noexcept nogil:
-    """Measure gains as the searches of counted rows do."""
+cdef inline void use_counts(Node* node, bint are_pairs) noexcept nogil:
+    """Measure gains as the searches of counted rows do. A pair's come from one class alone."""
     node.scale.weight = node.scale.target = 1
-    node.classes.are_pairs = has_two_classes
+    node.classes.are_pairs = are_pairs
 
 
 cdef inline bint describe(

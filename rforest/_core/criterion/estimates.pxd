@@ -195,5 +195,5 @@ cdef inline double gain_from_counts(
 
 
 cdef inline double perfect_gain(const Counts* counts) noexcept nogil:
-    """Return what a cut gains that separates the two classes of a light node."""
+    """Return what a cut gains that separates the two classes of a node that is not heavy."""
     return (counts.totals[0] >> HALF_BITS) * (counts.totals[0] & MAX_COUNT)

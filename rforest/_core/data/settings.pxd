@@ -83,7 +83,7 @@ cdef struct Targets:
 
 
 cdef struct Rows:
-    const int32_t* ids  # rising, unless grouped by class; followed by a vector of other ids
+    const int32_t* ids  # rising, unless grouped by class; followed by PADDING ids of any rows
     # With whole weights: each row's count, below its class if that fits. Otherwise NULL.
     # Tags move with the rows, to be read in order.
     const int32_t* tags

@@ -23,7 +23,7 @@ from .leaves cimport Summary
 cdef enum:
     # Small nodes wait until there are some of each size. Those are split as a batch, or in a row,
     # which lets the processor predict its branches. Queue q holds nodes of up to 2^q rows, and
-    # queue 0 takes what needs no split.
+    # queue 0 takes what needs no split. The last takes the large nodes, and any that no batch can.
     LARGE_QUEUE = 6
     N_QUEUES = LARGE_QUEUE + 1
     MAX_SMALL_ROWS = 1 << (LARGE_QUEUE - 1)
@@ -56,7 +56,8 @@ cdef struct Growth:
 cdef inline Py_ssize_t queue_size(const Growth* growth, int queue) noexcept nogil:
     if queue == LARGE_QUEUE:
         return growth.table.n_rows // 2  # small nodes may join them
-    # The small nodes of a round have so many rows, and those left from the last fewer.
+    # A round's new small nodes have at most so many rows, and those that still wait have fewer.
+    # Each node that they give has two or more.
     return 2 * NODES_BEFORE_SMALL * MAX_SMALL_ROWS
 
 

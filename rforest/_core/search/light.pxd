@@ -22,7 +22,7 @@ from ..data.table cimport Feature, code_mask
 
 cdef enum:
     MAX_LIGHT_ROWS = 32
-    WEIGHT_BITS = 7  # comparing two cuts takes a sixteenth of the weight's fifth power
+    WEIGHT_BITS = 7  # comparing two cuts then takes at most 127 * (63 * 64)^2, which is below 2^31
     MAX_LIGHT_WEIGHT = (1 << WEIGHT_BITS) - 1
     CLASS_BITS = 3
     MAX_LIGHT_WORDS = 1 << (CLASS_BITS - 1)
@@ -76,11 +76,19 @@ cdef inline specialised write_blanks(
         within = minus_one_if_within(v * INT_LANES, rows.n)
         is_last = minus_one_if_less(int_splat(MAX_COUNT), tags ^ following)
         number = n_earlier - int_running_sums(is_last)
-        n_earlier, number = int_last(number), number + is_last << WEIGHT_BITS
+        n_earlier, number = int_last(number), (number + is_last) << WEIGHT_BITS
         weight = tags & int_splat(MAX_COUNT)
         total += (weight | number & int_splat(-(1 << KEY_SHIFT))) & within
         blanks[v] = int_blend(within, number + weight, int_splat(NO_KEY << KEY_SHIFT))
     node_weight[0] = int_sum(total)
+
+
+cdef inline ivec class_number(ivec item) noexcept nogil:
+    return item >> WEIGHT_BITS & int_splat((1 << CLASS_BITS) - 1)
+
+
+cdef inline bint has_two_classes(Rows rows, const ivec* blanks) noexcept nogil:
+    return (<const int32_t*>blanks)[rows.n - 1] >> WEIGHT_BITS == 1
 
 
 cdef inline specialised add_codes(
@@ -131,7 +139,7 @@ cdef inline specialised sort_next(
 
 cdef inline ivec term_of(ivec item, int word, int n_words) noexcept nogil:
     """Return an item's weight in its class's half of a word (see criterion/counts.pxd)."""
-    cdef ivec number = item >> WEIGHT_BITS & int_splat((1 << CLASS_BITS) - 1)
+    cdef ivec number = class_number(item)
     cdef ivec term = wrapping_shift(
         item & int_splat(MAX_LIGHT_WEIGHT), (number & int_splat(1)) * int_splat(HALF_BITS)
     )
@@ -212,7 +220,7 @@ cdef inline void search_light_orders(LightOrders* orders, const Counts* limits) 
             sort_next(orders, MAX_LIGHT_ROWS, items)
         numbers = int_splat(0)
         for i in range(orders.height):
-            numbers |= items[i] >> WEIGHT_BITS & int_splat((1 << CLASS_BITS) - 1)
+            numbers |= class_number(items[i])
         numbers &= minus_one_if_within(orders.n_searched, orders.n)
         if needs_more_words(numbers, 2):
             score_next(orders, limits, items, MAX_LIGHT_WORDS)
@@ -231,7 +239,7 @@ cdef inline size_t best_order(const LightOrders* orders, size_t first, size_t st
     for order in range(first + 1, stop):
         lead = orders.numerators[best] * orders.denominators[order]
         lead -= orders.numerators[order] * orders.denominators[best]
-        best += order - best & <Py_ssize_t>lead >> 31
+        best += (order - best) & (<Py_ssize_t>lead >> 31)  # a branch could not be predicted
     return best
 
 

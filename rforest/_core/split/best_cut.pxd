@@ -26,6 +26,7 @@ from .sparse cimport mark_cells, should_list_cells, should_mark_cells
 cdef enum:
     # In a small node, the first few features often hold a perfect cut.
     MAX_ROWS_TO_STOP_EARLY = 16
+    FEATURES_PER_ROUND = 8
     WORK_PER_FEATURE = 32  # besides its rows
 
 
@@ -54,7 +55,7 @@ cdef inline Rounds plan_rounds(const Finder* finder, Py_ssize_t n_rows) noexcept
     elif counts.form == TWO_CLASSES:
         rounds.enough = perfect_gain(counts)
     if rounds.enough < INFINITY:
-        rounds.n_together = 2 if n_rows == 2 else 8 if n_rows > 4 else 4
+        rounds.n_together = 2 if n_rows == 2 else FEATURES_PER_ROUND if n_rows > 4 else 4
     return rounds
 
 

@@ -11,11 +11,11 @@ from ..data.settings cimport Rows
 from ..data.table cimport Feature, is_ordered, read_dense
 from ..search.light cimport (
     KEY_SHIFT, MAX_LIGHT_ROWS, MAX_LIGHT_WEIGHT, NO_KEY, LightOrders, add_codes, add_keys,
-    allocate_light_orders, best_order, gain_in, is_perfect, items_of, search_light_orders,
-    write_blanks,
+    allocate_light_orders, best_order, gain_in, has_two_classes, is_perfect, items_of,
+    search_light_orders, write_blanks,
 )
 from ..tree.structure cimport Span, Split
-from .best_cut cimport WORK_PER_FEATURE, Rounds, draw_round
+from .best_cut cimport FEATURES_PER_ROUND, WORK_PER_FEATURE, Rounds, draw_round
 from .draws cimport Draws, note_variation, start_draws, undo_draws
 from .finder cimport Finder, feature_at
 from .orders cimport has_missing, move_missing_left, send_missing_right
@@ -24,7 +24,6 @@ from .splitter cimport Splitter, cut_rows, rows_of
 
 cdef enum:
     USUAL_ORDERS = 64  # a batch that has so many takes no further node, and stays in the cache
-    FEATURES_PER_ROUND = 8  # the first few often hold a perfect cut
     # In place of the key of missing values, which is the highest if they are on the right.
     NONE_MISSING = -1
     MISSING_ON_LEFT = 0
@@ -101,12 +100,13 @@ cdef inline specialised add_candidates(
 
 
 cdef inline bint has_perfect_cut(
-    LightOrders* orders, const Finder* finder, const LightNode* node
+    LightOrders* orders, const Finder* finder, int32_t first, int32_t weight
 ) noexcept nogil:
-    if orders.n == node.first:
+    """Look at the orders from the `first` on, which are those of a node of this weight."""
+    if orders.n == first:
         return False
     search_light_orders(orders, finder.counter.counts)
-    return is_perfect(orders, best_order(orders, node.first, orders.n), node.weight)
+    return is_perfect(orders, best_order(orders, first, orders.n), weight)
 
 
 cdef inline specialised add_light_node(
@@ -122,12 +122,15 @@ cdef inline specialised add_light_node(
     cdef Rounds rounds = Rounds(min(quota, draws.n_features), FEATURES_PER_ROUND, INFINITY)
     write_blanks(rows, height, blanks, &node.weight)
     cdef bint fits = node.weight <= MAX_LIGHT_WEIGHT and not has_one_class(rows)
+    cdef int32_t first
     node.first = batch.orders.n
     start_draws(draws, span, seed)
     while fits and (n := draw_round(finder, &rounds)) >= 0:
+        first = batch.orders.n
         add_candidates(batch, finder, n, rows, blanks, height, &fits)
-        if draws.n_drawn + FEATURES_PER_ROUND <= rounds.quota and has_perfect_cut(
-            &batch.orders, finder, node
+        if (
+            draws.n_drawn + FEATURES_PER_ROUND <= rounds.quota and has_two_classes(rows, blanks)
+            and has_perfect_cut(&batch.orders, finder, first, node.weight)
         ):
             break
     undo_draws(draws)
