@@ -171,7 +171,7 @@ def test_tiny_subtrees_have_the_best_splits(allow, splitter, n_copies):
     rng = np.random.default_rng(n_copies)
     for case in range(3):
         X, y, w, _ = estimated_problem(rng, "squared_error", 40, 0, n_copies)
-        X = X if case else np.nan_to_num(X)  # random cuts of missing values take another search
+        X = with_gaps(X, 0.2 * case, case)
         model = tree_for("squared_error", splitter=splitter, random_state=0)
         TreeChecker(model.fit(X, y, w), X, y, w).check()
     assert Search.TINY in used()

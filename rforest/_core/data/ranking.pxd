@@ -124,16 +124,23 @@ cdef inline void list_all(Ranking* ranking) noexcept nogil:
 
 
 cdef inline void set_missing_aside(Ranking* ranking) noexcept nogil:
-    """Give missing values the code 0, and take them off the list."""
+    """Take missing values off the list."""
     cdef Ranking own = ranking[0]
     cdef Py_ssize_t i, n = 0
     cdef int32_t key, cell
     for i in range(own.n_listed):
         key, cell = own.listed_keys[i], own.listed_cells[i]
-        own.codes[cell] = 0
         own.listed_keys[n], own.listed_cells[n] = key, cell
         n += max(key, -key) <= INFINITE_FLOAT_KEY
     ranking.n_listed = n
+
+
+cdef inline void code_missing(Ranking* ranking, int32_t code) noexcept nogil:
+    """Replace the keys of missing values, while the other cells still have theirs."""
+    cdef int32_t* keys = ranking.codes
+    cdef Py_ssize_t i
+    for i in range(ranking.n_cells):
+        keys[i] = code if max(keys[i], -keys[i]) > INFINITE_FLOAT_KEY else keys[i]
 
 
 cdef inline bint sort_by_insertion(int64_t* items, Py_ssize_t n) noexcept nogil:

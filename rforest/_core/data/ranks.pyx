@@ -11,9 +11,9 @@ from ..base.runtime cimport WorkMeter, address, count_work, scratch
 from .quantiles cimport MOST_QUANTILES, Quantiles, add_zeros, note_by_counting, note_from_items
 from .ranking cimport (
     Ranking, allocate_ranking, assign_codes, assign_precise_codes, cast_loses_information,
-    list_distinct, sort_cells, start_ranking, survey,
+    code_missing, list_distinct, sort_cells, start_ranking, survey,
 )
-from .table cimport Column, code_at, coarse_shift_of
+from .table cimport Column, code_at, coarse_shift_of, missing_code
 
 COLUMN = np.dtype(
     [
@@ -178,8 +178,7 @@ cdef class Ranker:
         ranking.repeats = list_distinct(ranking)
         column.coding.has_missing = ranking.has_missing
         column.coding.is_raw &= not (
-            ranking.has_missing or column.coding.is_sparse
-            or (ranking.repeats and ranking.n_listed <= FEW_UNIQUES)
+            column.coding.is_sparse or (ranking.repeats and ranking.n_listed <= FEW_UNIQUES)
         )
         cdef bint is_sorted = ranking.values != NULL or not column.coding.is_raw
         cdef bint has_all_items = is_sorted and not ranking.repeats
@@ -195,6 +194,8 @@ cdef class Ranker:
         if place >= 0 and column.coding.is_sparse:
             add_zeros(self.quantiles_at(place), self.n_rows - ranking.n_cells)
         count_work(&self.meter, ranking.n_cells)
+        if ranking.has_missing:
+            code_missing(ranking, missing_code(column.coding))
         if not column.coding.is_raw:
             self.store_uniques(column)
         self.store_codes(column)

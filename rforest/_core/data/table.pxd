@@ -6,7 +6,8 @@ A feature of many uniques also has *coarse codes*: the highest eight bits of its
 that serves as a bin. A code of one byte is its own coarse code.
 
 Random cuts need no ranks. For them a feature may stay *raw*: its codes are its values' float32 keys
-(see floats.pxd). A large table keeps no long lists of uniques, and looks thresholds up in X.
+(see floats.pxd), and a missing value's is the lowest.
+A large table keeps no long lists of uniques, and looks thresholds up in X.
 """
 from libc.stdint cimport int32_t, int64_t, int8_t, uint16_t, uint32_t, uint8_t
 
@@ -21,6 +22,7 @@ from ..base.network cimport Keys
 cdef enum:
     MIN_ROWS_FOR_LITERAL_SIZE = 64  # a loop of its own for each size of code then repays a branch
     NO_COARSE_CODES = 0xFFFF
+    RAW_MISSING = -0x7FC00000  # the key of a NaN
 
 
 cdef struct Coding:
@@ -77,6 +79,11 @@ cdef struct Table:
 cdef inline bint is_ordered(const Feature* feature) noexcept nogil:
     """Tell whether its orders follow from its codes, whatever the targets."""
     return feature.is_plain or feature.n_categories < 0
+
+
+cdef inline int32_t missing_code(Coding coding) noexcept nogil:
+    """Return the code of missing values, if there are any."""
+    return RAW_MISSING if coding.is_raw else 0
 
 
 cdef inline int coarse_shift_of(int32_t n_uniques) noexcept nogil:

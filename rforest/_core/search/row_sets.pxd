@@ -16,7 +16,7 @@ from ..criterion.node cimport Node
 from ..criterion.residuals cimport (
     NarrowLayout, NarrowTotals, bar_below, estimate_from_residuals, spread_narrow_totals,
 )
-from ..data.table cimport Feature, code_at
+from ..data.table cimport Feature, code_at, missing_code
 from .shortlist cimport minus_one_if_small
 
 
@@ -25,7 +25,7 @@ cdef enum:
     MAX_TINY_ROWS = 1 << TINY_PLACE_BITS
     MAX_TINY_ORDERS = 4096
     N_CELLS = (MAX_TINY_ORDERS + PADDING) * MAX_TINY_ROWS + 16  # one more line, for the cache sets
-    MISSING_ON_RIGHT = 0x7FFFFFFF  # their key there; on the left it is their code, 0
+    MISSING_ON_RIGHT = 0x7FFFFFFF  # their key there; on the left it is their code
     NOT_DRAWN = -1
     CUTS_AT_ONCE = 4  # whose sums and sets just fit the registers
 
@@ -87,11 +87,11 @@ cdef inline int add_orders(
         lowest, highest = min(lowest, code), max(highest, code)
     orders.features[order] = orders.features[order + 1] = number
     cdef int n_added = lowest < highest
-    if feature.coding.has_missing and lowest == 0 and n_added:
+    if feature.coding.has_missing and lowest == missing_code(feature.coding) and n_added:
         while members:
             place = take_place(&members)
             code = orders.keys[cell_of(order + 1, place)] = keys[place * INT_LANES]
-            keys[place * INT_LANES] = code if code else MISSING_ON_RIGHT
+            keys[place * INT_LANES] = MISSING_ON_RIGHT if code == lowest else code
         n_added = 2
     orders.n += n_added
     return n_added

@@ -3,13 +3,13 @@
 Missing values, categories, sparse columns and random cuts differ only in the orders that they give.
 An order's *priority* is twice the number of its feature's draw, plus one if missing values go left.
 """
-from libc.stdint cimport INT32_MAX, int32_t, uint32_t, uint64_t
+from libc.stdint cimport UINT32_MAX, int32_t, uint32_t, uint64_t
 
 from ..base.lanes cimport INT_LANES, bit_length, n_int_vectors
 from ..base.network cimport MAX_SORTED_KEYS, Keys, allocate_keys
 from ..base.random cimport next_random, random_fraction
 from ..criterion.node cimport Node, feature_seed, most_words
-from ..data.table cimport Feature, Table, last_code_up_to, read_dense, unique_at
+from ..data.table cimport Feature, Table, last_code_up_to, missing_code, read_dense, unique_at
 from ..search.cuts cimport Order, first_id_of
 from .categories cimport Categories, allocate_categories
 from .sparse cimport SparseReader, allocate_sparse_reader, read_all_rows
@@ -87,11 +87,11 @@ cdef inline bint is_cached(const Reader* reader, int32_t reading) noexcept nogil
     return reading > max(reader.n_readings - reader.n_cached, 0)
 
 
-# Missing values have code 0.
+# Missing values have the lowest code.
 
 
 cdef inline bint has_missing(const Feature* feature, Keys codes) noexcept nogil:
-    return feature.coding.has_missing and codes.low == 0
+    return feature.coding.has_missing and codes.low == missing_code(feature.coding)
 
 
 cdef inline void replace_key(Keys keys, int32_t old, int32_t new) noexcept nogil:
@@ -102,13 +102,13 @@ cdef inline void replace_key(Keys keys, int32_t old, int32_t new) noexcept nogil
 
 cdef inline void send_missing_right(Keys* keys) noexcept nogil:
     """Give missing values a key above all others."""
-    cdef uint32_t low = INT32_MAX
+    cdef uint32_t nearest = UINT32_MAX, after = <uint32_t>keys.low + 1
     cdef Py_ssize_t i
     for i in range(keys.n):
-        low = min(low, <uint32_t>keys.values[i] - 1)  # 0 wraps around to the top
-    keys.low = low + 1
+        nearest = min(nearest, <uint32_t>keys.values[i] - after)  # theirs wraps around to the top
     keys.high += 1
-    replace_key(keys[0], 0, keys.high)
+    replace_key(keys[0], keys.low, keys.high)
+    keys.low = after + nearest
 
 
 cdef inline void move_missing_left(Keys* keys) noexcept nogil:
@@ -121,26 +121,30 @@ cdef inline void move_missing_left(Keys* keys) noexcept nogil:
 
 
 cdef inline RandomCut cut_between(
-    const Feature* feature, uint64_t* state, int32_t low, int32_t high
+    const Feature* feature, uint64_t state, int32_t low, int32_t high, bint any_missing
 ) noexcept nogil:
-    """Draw a threshold evenly between two codes' values."""
+    """Draw a threshold evenly between two codes' values, and a side for any missing values."""
     cdef double lowest = unique_at(feature, low), highest = unique_at(feature, high)
-    cdef double fraction = random_fraction(state)
+    cdef double fraction = random_fraction(&state)
     cdef double threshold = lowest + fraction * (highest - lowest)
     cdef int32_t guess = <int32_t>(low + fraction * (<double>high - low))
     threshold = threshold if threshold < highest else lowest
-    return RandomCut(threshold, last_code_up_to(feature, low, high, guess, threshold), False)
+    return RandomCut(
+        threshold, last_code_up_to(feature, low, high, guess, threshold),
+        any_missing and (low == high or next_random(&state) >> 63),
+    )
 
 
 cdef inline RandomCut draw_cut(const Reader* reader, Py_ssize_t number, Keys* codes) noexcept nogil:
-    """Draw a cut between the node's extremes, and move any missing values to a random side."""
+    """Draw a cut between the node's extremes, and move any missing values to its side for them."""
     cdef const Feature* feature = reader.table.features + number
-    cdef uint64_t state = feature_seed(reader.node.seed, number)
-    if not has_missing(feature, codes[0]):
-        return cut_between(feature, &state, codes.low, codes.high)
-    send_missing_right(codes)
-    cdef RandomCut cut = cut_between(feature, &state, codes.low, codes.high - 1)
-    cut.missing_right = codes.low == codes.high - 1 or next_random(&state) >> 63
-    if not cut.missing_right:
+    cdef bint any_missing = has_missing(feature, codes[0])
+    if any_missing:
+        send_missing_right(codes)
+    cdef RandomCut cut = cut_between(
+        feature, feature_seed(reader.node.seed, number), codes.low, codes.high - any_missing,
+        any_missing,
+    )
+    if any_missing and not cut.missing_right:
         move_missing_left(codes)
     return cut

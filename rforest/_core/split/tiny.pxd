@@ -1,14 +1,16 @@
 """Split one node of a tiny subtree (see search/row_sets.pxd). The finder's node is its root."""
 from libc.math cimport NAN, isnan
-from libc.stdint cimport INT32_MAX, INT64_MAX, INT64_MIN, int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport (
+    INT32_MAX, INT32_MIN, INT64_MAX, INT64_MIN, int32_t, int64_t, uint32_t, uint64_t,
+)
 
 from ..base.lanes cimport (
-    INT_LANES, count_bits, int_load, int_store, ivec, n_int_vectors, wrapping_sub,
+    INT_LANES, PADDING, count_bits, int_load, int_store, ivec, n_int_vectors, wrapping_sub,
 )
 from ..criterion.gains cimport ILLEGAL, gain_of_word
 from ..criterion.node cimport Node, feature_seed
 from ..data.settings cimport TINY, Settings
-from ..data.table cimport Feature
+from ..data.table cimport Feature, missing_code
 from ..search.cuts cimport Best
 from ..search.row_sets cimport (
     MAX_TINY_ORDERS, MAX_TINY_ROWS, MISSING_ON_RIGHT, NOT_DRAWN, TINY_PLACE_BITS, Members,
@@ -37,33 +39,52 @@ cdef enum Outcome:
 
 
 cdef inline RandomCut random_cut(
-    const Finder* finder, int32_t feature, uint64_t seed, int32_t low, int32_t high
+    const Finder* finder, int32_t feature, uint64_t seed, int32_t low, int32_t high,
+    bint any_missing,
 ) noexcept nogil:
     seed = feature_seed(seed, feature)
-    return cut_between(feature_at(finder, feature), &seed, low, high)
+    return cut_between(feature_at(finder, feature), seed, low, high, any_missing)
+
+
+cdef inline void draw_random_cuts(
+    const TinyOrders* orders, const Finder* finder, uint64_t seed, int32_t* lows,
+    const int32_t* highs,
+) noexcept nogil:
+    """Replace each order's lowest key with the last that goes left.
+
+    A drawn feature has its cut in one of its orders. In all others, every row goes left.
+    """
+    cdef int32_t low, feature
+    cdef size_t second, first = 0
+    cdef bint any_missing
+    cdef RandomCut cut
+    while first < <size_t>orders.n:
+        feature, low = orders.features[first], lows[first]
+        second = first + has_second_order(orders, first, feature)
+        lows[first] = lows[second] = INT32_MAX
+        if orders.draws[first] != NOT_DRAWN and low != MISSING_ON_RIGHT:
+            any_missing = highs[first] == MISSING_ON_RIGHT
+            cut = random_cut(finder, feature, seed, low, highs[second], any_missing)
+            lows[first + (any_missing & (not cut.missing_right))] = cut.code
+        first = second + 1
 
 
 cdef inline void sum_random_cuts(
     TinyOrders* orders, const Finder* finder, uint32_t members, uint64_t seed
 ) noexcept nogil:
-    """Draw a cut in each order that has been drawn, and write its left side at place 0."""
-    cdef int32_t lows[INT_LANES]
-    cdef int32_t highs[INT_LANES]
+    """Draw a cut for each feature that has been drawn, and write its left side at place 0."""
+    cdef int32_t lows[MAX_TINY_ORDERS + PADDING]
+    cdef int32_t highs[MAX_TINY_ORDERS + PADDING]
     cdef ivec low, high
-    cdef size_t place = 0
-    cdef Py_ssize_t lane, first = 0
-    while first < orders.n:
-        find_key_ranges(orders, cell_of(first, 0), members, &low, &high)
-        int_store(lows, low)
-        int_store(highs, high)
-        for lane in range(min(orders.n - first, <Py_ssize_t>INT_LANES)):
-            if orders.draws[first + lane] != NOT_DRAWN:
-                lows[lane] = random_cut(
-                    finder, orders.features[first + lane], seed, lows[lane], highs[lane]
-                ).code
-        low = int_load(lows)
-        sum_up_to(orders, cell_of(first, 0), members, &low, &place, 1)
-        first += INT_LANES
+    cdef size_t vector, place = 0, n_vectors = n_int_vectors(orders.n)
+    for vector in range(n_vectors):
+        find_key_ranges(orders, cell_of(vector * INT_LANES, 0), members, &low, &high)
+        int_store(lows + vector * INT_LANES, low)
+        int_store(highs + vector * INT_LANES, high)
+    draw_random_cuts(orders, finder, seed, lows, highs)
+    for vector in range(n_vectors):
+        low = int_load(lows + vector * INT_LANES)
+        sum_up_to(orders, cell_of(vector * INT_LANES, 0), members, &low, &place, 1)
 
 
 cdef inline bint search_orders(
@@ -133,23 +154,25 @@ cdef inline void write_special_split(
     """Complete a split whose feature is not plain, or keeps no uniques."""
     cdef const Feature* feature = feature_at(finder, split.feature)
     cdef int32_t low = INT32_MAX, high = -INT32_MAX, key
+    cdef int32_t on_left = missing_code(feature.coding) if feature.coding.has_missing else INT32_MIN
     cdef int64_t item = INT64_MIN
+    cdef bint is_missing, any_missing = False
+    split.missing_right = True
     while members:
         key = keys[take_place(&members) * INT_LANES]
-        low, high = min(low, key), max(high, key)
+        is_missing = (key == on_left) | (key == MISSING_ON_RIGHT)
+        low, high = min(low, low if is_missing else key), max(high, high if is_missing else key)
+        any_missing |= is_missing
+        split.missing_right &= key != on_left
     while left:
         item = max(item, item_at(keys, take_place(&left)))
     cdef size_t below = item & MAX_TINY_ROWS - 1
     if finder.settings.random_thresholds:
-        split.threshold = random_cut(finder, split.feature, seed, low, high).threshold
+        split.threshold = random_cut(finder, split.feature, seed, low, high, False).threshold
     split.gap.below = keys[below * INT_LANES]
     if feature.coding.has_no_uniques:
         split.gap = Gap(orders.rows[below], orders.rows[above])
-    split.missing_right = low != 0
-    note_missing(
-        split, feature.coding.has_missing and (low == 0 or high == MISSING_ON_RIGHT),
-        keys[above * INT_LANES] == MISSING_ON_RIGHT,
-    )
+    note_missing(split, any_missing, keys[above * INT_LANES] == MISSING_ON_RIGHT)
 
 
 cdef inline double write_split(

@@ -44,12 +44,8 @@ cdef inline int read_feature(
     cdef const Feature* feature = feature_at(finder, number)
     cdef int32_t first = subtree.orders.n
     cdef int n_orders = add_orders(subtree.orders, feature, number, members)
-    cdef bint is_supported = (
-        feature.n_categories < 0 and n_orders < 2 if finder.settings.random_thresholds
-        else is_ordered(feature)
-    )
     subtree.first_order[number] = first if n_orders else MAX_TINY_ORDERS
-    return n_orders if is_supported or not n_orders else -1
+    return n_orders if is_ordered(feature) or not n_orders else -1
 
 
 cdef inline void mark_orders(TinyOrders* orders, int32_t draw) noexcept nogil:

@@ -58,7 +58,7 @@ class RankedTable:
     def with_raw_columns(self, X: Matrix, n_threads: int) -> "RankedTable":
         """Return the table with its columns of many values raw, which random cuts read faster."""
         coding = self.columns
-        is_plain = (coding["has_missing"] | coding["is_precise"] | coding["is_sparse"]) == 0
+        is_plain = (coding["is_precise"] | coding["is_sparse"]) == 0
         chosen = np.flatnonzero(is_plain & (coding["code_size"] > 1) & (self.n_categories < 0))
         if not len(chosen):
             return self

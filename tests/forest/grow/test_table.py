@@ -50,10 +50,13 @@ def test_reordered_rows_give_the_same_model(monkeypatch, tables, kind):
 
 @pytest.mark.parametrize("criterion", ["squared_error", "absolute_error"])
 @pytest.mark.parametrize("monotonic", [None, [1, 0, 0, 0, 0, 0]])
-def test_raw_columns_give_the_same_random_thresholds(monkeypatch, tables, criterion, monotonic):
+@pytest.mark.parametrize("missing", [0, 0.3])
+def test_raw_columns_give_the_same_random_thresholds(
+    monkeypatch, tables, criterion, monotonic, missing
+):
     model = small(rforest.ExtraTreesRegressor, criterion=criterion, monotonic_cst=monotonic)
     X, y = data_for(model, 2000)
-    X = np.c_[X, -1e30 * X[:, 0] ** 2, 2**40 + np.arange(len(X))]
+    X = with_gaps(np.c_[X, -1e30 * X[:, 0] ** 2, 2**40 + np.arange(len(X))], missing)
     raw = small(type(model), **model.get_params()).fit(X, y)
     assert tables[0].columns["is_raw"].tolist() == [1, 0, 1, 0, 1, 0]
 
