@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from .._forest.types import Array
-from ._axes import LITERAL, check_top, new_axes, shortened
+from ._axes import LITERAL, check_top, new_axes, short_labels, width_for
 
 
 class Bars:
@@ -19,8 +19,9 @@ class Bars:
         #: The column of each bar, from the bottom up.
         self.columns = order[:top][::-1]
         n_shown = len(self.columns)
-        self.ax = ax or new_axes(height=1.6 + 0.28 * n_shown)
-        self.ax.set_yticks(range(n_shown), [shortened(names[at]) for at in self.columns], **LITERAL)
+        labels = short_labels(names[at] for at in self.columns)
+        self.ax = ax or new_axes(1.6 + 0.28 * n_shown, width_for(labels))
+        self.ax.set_yticks(range(n_shown), labels, **LITERAL)
         #: For the end of the axis's label.
         self.note = f" (top {n_shown} of {len(order)})" if n_shown < len(order) else ""
 

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from sklearn.utils import Bunch
 
 from .._forest.types import Array
-from ._axes import LITERAL, MOST_MARKED_POINTS, add_legend, legend_label, new_axes, shortened
+from ._axes import LITERAL, MOST_MARKED_POINTS, add_legend, legend_label, new_axes, short_labels
 
 _MOST_ROWS = 100  # whose own curves are drawn
 _IF_MISSING: dict[str, Any] = {"linestyle": "--", "linewidth": 1}
@@ -122,7 +122,7 @@ def _quantity(result: Bunch, outputs: list[int]) -> str:
 def _scale_of(values: Array, name: str, is_categorical: bool, by: str | None) -> _Scale:
     name = f"{name} ({by})" if by else name
     if is_categorical:
-        return _Scale(np.arange(len(values)), name, list(map(shortened, values)), bool(by))
+        return _Scale(np.arange(len(values)), name, short_labels(values), bool(by))
     if isinstance(values[0], dt.time):
         seconds = [(time.hour * 60 + time.minute) * 60 + time.second for time in values]
         return _Scale(np.array(seconds) / _SECONDS["hours"], f"{name} (hour of the day)")

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from sklearn.utils import check_scalar
 
 from .._forest.types import Array
-from ._axes import LITERAL, check_top, new_axes, shortened
+from ._axes import LITERAL, check_top, new_axes, short_labels, shortened
 from ._importances import by_column, without_mirror_images
 
 _GUIDE: dict[str, Any] = {"color": "0.45", "linewidth": 1, "zorder": 0}
@@ -57,7 +57,8 @@ def waterfall(
     shown, others = order[:top][::-1], order[len(order[:top]) :]
     cells = result["data"][[row]]
     cells = (cells.toarray() if scipy.sparse.issparse(cells) else cells)[0]
-    labels = [f"{shortened(result['feature_names'][at])} = {_cell(cells[at])}" for at in shown]
+    names = short_labels(result["feature_names"][at] for at in shown)
+    labels = [f"{name} = {_cell(cells[at])}" for name, at in zip(names, shown, strict=True)]
     steps = values[shown]
     if len(others):
         labels.insert(0, f"{len(others):,} other column{'s' * (len(others) > 1)}")

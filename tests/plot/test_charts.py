@@ -142,3 +142,12 @@ def test_long_names_keep_both_of_their_ends():
     names = [f"one_hot__{'very_' * 20}long_{end}" for end in "AB"]
     labels = list(bars(rforest.plot.importances([1, 2], names)))
     assert labels == [f"one_hot__very_very_v…ry_very_very_long_{end}" for end in "AB"]
+
+
+def test_names_that_differ_only_in_the_middle_stay_whole_and_leave_the_axis_its_label():
+    names = [
+        f"preprocess__customer_spend_in_{month}_2020_total_in_euros" for month in ("Jan", "Feb")
+    ]
+    ax = rforest.plot.importances([1, 2, 0], [*names, "other"], top=2)
+    assert list(bars(ax)) == names
+    assert ax.get_window_extent().width > 4 * ax.figure.dpi
