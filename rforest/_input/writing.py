@@ -1,6 +1,7 @@
 """Give a table back in the user's container: with some cells replaced, or with fewer columns."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -248,15 +249,25 @@ def _patched_pandas(column: "pd.Series", patch: Patch) -> "pd.Series":
         new = new.dt.tz_localize("UTC").dt.tz_convert(zone_named(patch.zone))
     if isinstance(dtype, np.dtype) and patch.gives_type(len(column), dtype.kind):
         return new
-    if dtype == "category" and len(unseen := pandas.Index(new).difference(dtype.categories, False)):
-        if dtype.ordered:
-            raise ValueError(f"its ordered categories have no place for {unseen[0]!r}")
-        # add_categories would join unsigned and signed integers as floats.
-        levels = pandas.Index([*dtype.categories, *unseen], tupleize_cols=False)
-        column = column.cat.set_categories(levels)
+    if dtype == "category":
+        column = _with_levels(column, pandas.Index(new))
     column = column.copy()
     column.iloc[patch.rows] = patch.objects() if dtype == "O" else new.astype(column.dtype).array
     return column
+
+
+def _with_levels(column: "pd.Series", needed: "pd.Index") -> "pd.Series":
+    known = column.cat.categories
+    if not len(unseen := needed.difference(known, sort=False)):
+        return column
+    if column.cat.ordered:
+        raise ValueError(f"its ordered categories have no place for {unseen[0]!r}")
+    # add_categories would join unsigned and signed integers as floats.
+    levels = get_pandas().Index([*known, *unseen], tupleize_cols=False)
+    with suppress(TypeError, ValueError, OverflowError):
+        if (typed := levels.astype(known.dtype)).tolist() == levels.tolist():
+            levels = typed
+    return column.cat.set_categories(levels)
 
 
 def _patched_polars(column: "pl.Series", patch: Patch) -> "pl.Series":

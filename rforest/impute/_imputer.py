@@ -47,8 +47,7 @@ class ForestImputer(OneToOneFeatureMixin, TableTransformer):
         How many columns a node tries, as in a forest. An extra-tree tries twice as many.
     min_samples_leaf : int, float or None, default=None
         The fewest rows in a leaf. Larger values give a smaller imputer. None is 2, and up to 8 in
-        the last forest of a column that the others explain poorly. For a column of numbers, that
-        forest then has a limited depth too.
+        the last forest of a column that the others explain poorly.
     max_samples : int, float, "auto" or None, default="auto"
         The most rows that a tree draws, or their share. "auto" is at most 10,000, which bounds
         the size of the imputer however long the table, and with `sample_posterior` at most 70%.

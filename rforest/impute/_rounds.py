@@ -40,9 +40,6 @@ _MORE_RANDOM_CUTS = 2  # an extra-tree tries one cut per feature, so it draws mo
 _LEAST_FALL, _PROMISING_FALL = 0.003, 0.02
 # A last forest's leaves get up to so many more rows, but at most one for every so many in all.
 _SMALL_LEAF, _MORE_FOR_NOISE, _ROWS_PER_ROW_IN_LEAF = 2, 6, 250
-# On noise, squared error peels off a few rows at a time: trees were 50 deep, and no better for it.
-# So from this leaf size on, a tree may be only so many times as deep as a balanced one.
-_NOISY_LEAF, _MOST_IMBALANCE = 6, 1.2
 
 _LEAST_SHARE_OF_GAPS = 0.05  # from which a forest learns what to do without a column
 _MOST_DONORS = 10_000
@@ -203,12 +200,10 @@ class Rounds:
         growth = Growth(
             max_features=options.max_features, min_samples_leaf=options.min_samples_leaf or leaf
         )
-        if is_light:
-            n_features = _MORE_RANDOM_CUTS * growth.count_features(data.schema)[1]
-            return replace(growth, splitter="random", max_features=n_features)
-        if leaf < _NOISY_LEAF or options.min_samples_leaf or data.targets.n_classes:
+        if not is_light:
             return growth
-        return replace(growth, max_depth=round(_MOST_IMBALANCE * math.log2(data.n_rows / leaf)))
+        n_features = _MORE_RANDOM_CUTS * growth.count_features(data.schema)[1]
+        return replace(growth, splitter="random", max_features=n_features)
 
     def _fit(
         self, data: TrainingData, growth: Growth, n_rows: int, index: int, is_light: bool

@@ -178,7 +178,8 @@ def test_a_category_keeps_its_levels_and_their_type(first, dtype):
     new.iloc[0, 0] = np.nan
     pd.testing.assert_frame_equal(model.transform(new), X[:3])
     new["level"] = new["level"].cat.remove_unused_categories()
-    assert model.transform(new)["level"].tolist() == levels.tolist()
+    filled = model.transform(new)["level"]
+    assert (filled.tolist(), filled.cat.categories.dtype) == (levels.tolist(), dtype)
     with pytest.raises(ValueError, match="ordered categories have no place"):
         model.transform(new.assign(level=new["level"].cat.as_ordered()))
 

@@ -375,14 +375,11 @@ def test_progress_is_shown_only_if_asked_for(capsys):
     assert "Round 1: 100%" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(("leaf", "is_limited"), [(None, True), (8, False)])
-def test_only_a_column_of_noise_gets_shallow_trees(leaf, is_limited):
-    """A balanced tree with 8 of 2,000 rows in each leaf is 8 deep."""
-    X = np.random.default_rng(0).normal(size=(2000, 3))
-    X[:, 1] = np.sin(3 * X[:, 2]) + X[:, 2]
-    models = ForestImputer(5, min_samples_leaf=leaf, random_state=0).fit(X)._imputation.models
-    noise, explained = (
-        max(tree.routes[1].max() for tree in models[column].forests[-1].trees) for column in (0, 1)
-    )
-    assert noise == 10 if is_limited else noise > 15
-    assert explained > 10
+def test_a_weak_signal_in_many_dummy_columns_is_learnt():
+    """Each dummy takes a split of its own, so the trees must be free to grow deep."""
+    rng = np.random.default_rng(0)
+    levels, effects = rng.integers(24, size=1500), np.tile([-0.55, 0.55], 12)
+    X = np.c_[effects[levels] + rng.normal(size=1500), np.eye(24)[levels]]
+    new = np.c_[np.full(24, np.nan), np.eye(24)]
+    fills = ForestImputer(10, max_iter=1, random_state=0).fit(X).transform(new)[:, 0]
+    assert np.abs(fills - effects).mean() < 0.17
