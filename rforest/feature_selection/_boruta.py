@@ -58,10 +58,11 @@ class BorutaSelector(MetaEstimatorMixin, SelectorMixin, TableTransformer):
         say how columns are read and trees are grown, but for `max_features_per_tree`. It is not
         changed.
     n_estimators : int or "auto", default="auto"
-        The trees in each round, in place of the estimator's. Half of them go to a second forest,
-        with ``max_depth=5`` and ``max_features="sqrt"``, unless the estimator is just that. "auto"
-        gives a forest at least 10, and has both try each column at equally many roots: at least 4,
-        or 14 if there is only one forest. More trees find more of the weakest signals.
+        The trees in each round, in place of the estimator's. A round has a second forest, with
+        ``max_depth=5`` and ``max_features="sqrt"``, unless the estimator is just that. A number is
+        divided evenly between the two. "auto" gives each at least 10, and has both try each column
+        at equally many roots: at least 4, or 14 if there is only one forest. More trees find more
+        of the weakest signals.
     alpha : float, default=0.05
         The probability of keeping one or more columns that are unrelated to the target.
     max_iter : int or None, default=None

@@ -9,7 +9,7 @@ from scipy.stats import binom, gumbel_r
 from .._forest.types import Array
 
 _CHANCE_OF_REVERSAL = 0.05  # below which a kept column needs no further rounds
-_LEAST_SCALE = 1e-9  # shadows that no tree uses all score 0
+_LEAST_DIVISOR = 1e-9  # no tree may use any shadow, or one shadow may have all the importance
 
 
 class Evidence:
@@ -32,8 +32,9 @@ class Evidence:
         # A column is the same in all rounds, so its ups and downs are mostly the trees' own noise,
         # and its mean takes their place. But importances are shares, so luck counts twice: what a
         # shadow gains, the others lose. A column keeps that part, or shadows would score too low.
-        rest = np.cbrt(1 - shares[:, 1])
-        leads = shadows - rest * columns.mean(axis=0) / np.maximum(rest.mean(axis=0), _LEAST_SCALE)
+        left_by_shadow = np.cbrt(1 - shares[:, 1])
+        usually_left = np.maximum(left_by_shadow.mean(axis=0), _LEAST_DIVISOR)
+        leads = shadows - left_by_shadow * columns.mean(axis=0) / usually_left
         self.n_rounds = n = len(leads)
         mean, variance = leads.mean(axis=0), leads.var(axis=0)
         # A few rounds tell little of one column's variance, so that of all has half the say.
@@ -73,7 +74,7 @@ class Evidence:
         if (self.p_values[is_in] > alpha).any():
             return False
         rivals = self._rivals[:, is_in]
-        scale = np.maximum(rivals.std(axis=0, ddof=1) / gumbel_r.std(), _LEAST_SCALE)
+        scale = np.maximum(rivals.std(axis=0, ddof=1) / gumbel_r.std(), _LEAST_DIVISOR)
         chances = gumbel_r.sf((self.scores[is_in] - rivals.mean(axis=0)) / scale + gumbel_r.mean())
         reversals = binom.sf(n_allowed - self._defeats[is_in], max_iter - self.n_rounds, chances)
         return bool((reversals < _CHANCE_OF_REVERSAL).all())

@@ -68,6 +68,7 @@ class ShadowForests:
         per_node = list(map(self._per_node, self._specs))
         n_roots = _ROOTS_ALONE if len(self._specs) == 1 else _ROOTS_IN_PAIR
         n_features = self._schema.n_features
+        # The forest that draws most columns may need more tries to have the fewest trees.
         n_tries = max(n_roots * n_features, _FEWEST_TREES * min(max(per_node), n_features))
         return [max(n_tries // n, _FEWEST_TREES) for n in per_node]
 

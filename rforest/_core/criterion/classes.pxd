@@ -249,7 +249,7 @@ cdef inline specialised write_two_words(
     cdef int64_t* terms = node.terms.values
     cdef int64_t weight, added, second, one_row = count_term(&node.layout)
     cdef Py_ssize_t i, label
-    field.shift = 0
+    field.shift = 0  # as it is already, but the compiler then leaves the shift out
     for i in range(rows.n):
         label = rows.tags[i] >> COUNT_BITS if has_tags else labels[rows.ids[i]]
         weight = rows.tags[i] & MAX_COUNT if has_tags else to_term(&field, weights[i])
@@ -321,16 +321,16 @@ cdef inline bint suits_dense_terms(const Node* node) noexcept nogil:
 
 
 cdef inline void write_terms(Node* node, const ClassScratch* work) noexcept nogil:
-    cdef bint has_two_words = node.layout.n_words == 2 and not (
+    cdef bint suits_two_words = node.layout.n_words == 2 and not (
         node.layout.counts_rows and node.layout.count.word
     )
     if suits_dense_terms(node):
         use_dense_terms(node)
         if node.layout.n_words == 1 and node.targets.tags_hold_classes:
             write_one_word(node, work)
-        elif has_two_words and node.targets.tags_hold_classes:
+        elif suits_two_words and node.targets.tags_hold_classes:
             write_two_words(node, work, True)
-        elif has_two_words and node.targets.n_outputs == 1 and not node.rows.tags:
+        elif suits_two_words and node.targets.n_outputs == 1 and not node.rows.tags:
             write_two_words(node, work, False)
         else:
             write_dense(node, work)

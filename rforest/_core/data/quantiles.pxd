@@ -8,7 +8,7 @@ from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, uint64_t
 from ..base.floats cimport INFINITE_FLOAT_KEY, key_float
 from ..base.random cimport random_below
 from ..base.sorting cimport key_of
-from .ranking cimport Ranking
+from .ranking cimport Ranking, is_missing
 
 
 cdef enum:
@@ -43,10 +43,6 @@ cdef inline void note_from_items(const Ranking* ranking, Quantiles out) noexcept
         while at < last and key_of(own.items[at + 1]) == key:
             at += 1
         out.values[k], out.counts[k] = key_float(key), at + 1
-
-
-cdef inline bint is_missing(int32_t key) noexcept nogil:
-    return max(key, -key) > INFINITE_FLOAT_KEY
 
 
 cdef inline int32_t count_up_to(const int32_t* keys, Py_ssize_t n, int32_t most) noexcept nogil:

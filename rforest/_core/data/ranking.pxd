@@ -41,6 +41,10 @@ cdef struct Ranking:
     Grid grid
 
 
+cdef inline bint is_missing(int32_t key) noexcept nogil:
+    return max(key, -key) > INFINITE_FLOAT_KEY
+
+
 cdef inline int allocate_ranking(Ranking* ranking, list memory, Py_ssize_t most_cells) except -1:
     cdef Py_ssize_t n_slots = min(most_cells, 1 << MAX_HASH_BITS)
     cdef Py_ssize_t n_items = max(most_cells, <Py_ssize_t>MAX_KEYS_BEFORE_RADIX)
@@ -75,13 +79,12 @@ cdef inline void start_ranking(
 cdef inline int64_t survey(Ranking* ranking, const int32_t* rows) noexcept nogil:
     """Return a checksum, or -1 if a value is beyond float32. Zeros add nothing to the checksum."""
     cdef const int32_t* keys = ranking.codes
-    cdef int32_t i, size, missing = 0, infinite = 0
+    cdef int32_t i, missing = 0, infinite = 0
     cdef uint32_t mixed, checksum = 0
     for i in range(<int32_t>ranking.n_cells):
-        size = max(keys[i], -keys[i])
-        missing |= size > INFINITE_FLOAT_KEY
-        infinite |= size == INFINITE_FLOAT_KEY
-        mixed = -1 if size > INFINITE_FLOAT_KEY else keys[i]
+        missing |= is_missing(keys[i])
+        infinite |= max(keys[i], -keys[i]) == INFINITE_FLOAT_KEY
+        mixed = -1 if is_missing(keys[i]) else keys[i]
         mixed = (mixed ^ mixed >> 16) * 0x9E3779B1U
         checksum += (mixed ^ mixed >> 15) * (2U * <uint32_t>(rows[i] if rows else i) + 1U)
     ranking.has_missing = missing
@@ -131,7 +134,7 @@ cdef inline void set_missing_aside(Ranking* ranking) noexcept nogil:
     for i in range(own.n_listed):
         key, cell = own.listed_keys[i], own.listed_cells[i]
         own.listed_keys[n], own.listed_cells[n] = key, cell
-        n += max(key, -key) <= INFINITE_FLOAT_KEY
+        n += not is_missing(key)
     ranking.n_listed = n
 
 
@@ -140,7 +143,7 @@ cdef inline void code_missing(Ranking* ranking, int32_t code) noexcept nogil:
     cdef int32_t* keys = ranking.codes
     cdef Py_ssize_t i
     for i in range(ranking.n_cells):
-        keys[i] = code if max(keys[i], -keys[i]) > INFINITE_FLOAT_KEY else keys[i]
+        keys[i] = code if is_missing(keys[i]) else keys[i]
 
 
 cdef inline bint sort_by_insertion(int64_t* items, Py_ssize_t n) noexcept nogil:

@@ -26,7 +26,7 @@ cdef enum:
     USUAL_ORDERS = 64  # a batch that has so many takes no further node, and stays in the cache
     # In place of the key of missing values, which is the highest if they are on the right.
     NONE_MISSING = -1
-    MISSING_ON_LEFT = 0
+    MISSING_ON_LEFT = -2
 
 
 cdef struct Source:

@@ -114,7 +114,10 @@ cdef inline Rows rows_of(const Splitter* splitter, Span span) noexcept nogil:
 cdef inline int32_t row_with(
     const Feature* feature, Rows rows, Keys keys, int shift, int32_t code
 ) noexcept nogil:
-    """Missing values may have been given the same key, so look at the code too."""
+    """Missing values may have been given the same key, so look at the code too.
+
+    Theirs is 0, since a feature without uniques is never raw.
+    """
     cdef size_t code_size = feature.coding.code_size
     cdef Py_ssize_t i
     for i in range(rows.n):

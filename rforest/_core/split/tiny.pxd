@@ -168,7 +168,7 @@ cdef inline void write_special_split(
         item = max(item, item_at(keys, take_place(&left)))
     cdef size_t below = item & MAX_TINY_ROWS - 1
     if finder.settings.random_thresholds:
-        split.threshold = random_cut(finder, split.feature, seed, low, high, False).threshold
+        split.threshold = random_cut(finder, split.feature, seed, low, high, any_missing).threshold
     split.gap.below = keys[below * INT_LANES]
     if feature.coding.has_no_uniques:
         split.gap = Gap(orders.rows[below], orders.rows[above])
