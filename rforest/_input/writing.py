@@ -60,9 +60,12 @@ class Patch(NamedTuple):
         return all(isinstance(value, float | np.floating) for value in self.values)
 
     def gives_type(self, n_rows: int, kind: str = "f") -> bool:
-        """A column of only NaN passes for floats, and one of only NaT for dates without a zone."""
-        is_other = kind == "M" or (kind == "f" and not self.holds_floats)
-        return is_other and len(self.rows) == n_rows
+        """Tell whether a column of this kind has only gaps, which say nothing of its type.
+
+        NaN passes for floats, None for objects, and NaT for dates without a zone.
+        """
+        is_other = {"M": True, "f": not self.holds_floats, "O": self.values.dtype.kind != "O"}
+        return len(self.rows) == n_rows and is_other.get(kind, False)
 
     def objects(self) -> Array:
         """Return the values as Python's own."""

@@ -403,3 +403,10 @@ def test_a_frame_gets_the_names_of_a_fit_that_had_none(container):
         filled = model.transform(container({"a": [1, 2], "b": [1, None]}))
     expected = container({"x0": [1, 2], "x1": [1, 2.0 if container is pd.DataFrame else 2]})
     assert filled.equals(expected)
+
+
+def test_a_row_of_none_gets_the_types_of_training():
+    days = pd.date_range("2020-01-01", periods=30)
+    table = pd.DataFrame({"x": np.arange(30.0), "day": days, "flag": [True, False] * 15})
+    filled = ForestImputer(3).fit(table).transform(pd.DataFrame([dict.fromkeys(table)]))
+    assert [dtype.kind for dtype in filled.dtypes] == ["f", "M", "b"]
