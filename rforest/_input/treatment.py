@@ -96,7 +96,7 @@ def read_subset(subset: ArrayLike | None, n_rows: int) -> Array:
         return np.ones(n_rows, bool)
     flags = _one_per_row(subset, "subset", n_rows)
     if flags.dtype.kind != "b" and not all(isinstance(flag, bool | np.bool_) for flag in flags):
-        raise ValueError("subset must be True or False for each training row.")
+        raise ValueError("subset must be True or False for each training row, and never missing.")
     if not flags.any():
         raise ValueError("subset is False in every row.")
     return flags.astype(bool)

@@ -5,6 +5,7 @@ levels, and is noisy where there are none. So it is blended with a straight line
 may also stretch both.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -21,13 +22,14 @@ from ..samplers import Sampler
 from ..spec import ForestSpec, Growth
 from .design import may_confound
 from .ratios import centred, root_mean_square
-from .ridge import cross_fit, flags_of, level_penalty
+from .ridge import cross_fit, flags_of, level_penalty, level_slopes
 from .rows import Rows
 
 # On the simulations of bench/compare_causal.py, extra-trees erred 5 to 20% less than others.
 # With 128 trees, the error of the effects was under 1% lower on average.
 _N_TREES, _LEAF_ROWS = 96, 5
 _SLIGHT_PENALTY = 0.1  # in rows
+_MOST_PAIRS = 5000  # of a category and a number; a look at more would outlast the forests
 
 
 def expected_values(spec: ForestSpec, rows: Rows, values: Array) -> tuple[Array, FittedForest]:
@@ -62,21 +64,21 @@ def outcome_residuals(
     both = np.c_[y - guess * treatment, treatment]
     left = both - _smooth(spec, rows, both)[0]
     if drivers is not None:
-        units = _spreads(left, rows.weights)
-        found = units * centred(_by_forest(spec, rows, left / units, drivers)[0], rows.weights)
-        left = (left - found) / _swelling(left, found, instrument)
+        scales = _spreads(left, rows.weights)
+        found = scales * centred(_by_forest(spec, rows, left / scales, drivers)[0], rows.weights)
+        left = (left - found) / _inflation(left, found, instrument)
     # Shrunken means of levels would leave part of the confounding, so these are taken out whole.
     if strata := _strata(rows, both):
         flags = sparse.hstack([flags_of(own) for own in strata], "csc")
         penalties = np.full(flags.shape[1], _SLIGHT_PENALTY)
         found = cross_fit(flags, penalties, left, rows.weights, rows.folds_of_line)
         # A level's rows share their errors, which raises the true variance by about this factor.
-        left = (left - found) / np.sqrt(_swelling(left, found, instrument))
+        left = (left - found) / np.sqrt(_inflation(left, found, instrument))
     more = (instrument * left[:, 0]).sum() / (instrument * left[:, 1]).sum()
     return left[:, 0] - more * left[:, 1] + (guess + more) * surprise
 
 
-def _swelling(left: Array, found: Array, instrument: Array) -> float:
+def _inflation(left: Array, found: Array, instrument: Array) -> float:
     """Return by what factor a row's own treatment grows in what is `left`, if `found` is taken out.
 
     That was learnt from other rows' residuals, which hold this row's values with the sign reversed.
@@ -99,12 +101,12 @@ def _smooth(spec: ForestSpec, rows: Rows, values: Array) -> tuple[Array, FittedF
     """Predict all columns by the same weights on other rows. The blend suits the first."""
     weights = rows.weights
     means = np.average(values, 0, weights)
-    units = _spreads(values - means, weights)
-    values = (values - means) / units
+    scales = _spreads(values - means, weights)
+    values = (values - means) / scales
     by_forest, forest = _by_forest(spec, rows, values)
     parts = [centred(part, weights) for part in (by_forest, _by_line(rows, values))]
     blend = _blend(parts[0][:, 0], parts[1][:, 0], values[:, 0], weights)
-    return means + units * (blend[0] * parts[0] + blend[1] * parts[1]), forest
+    return means + scales * (blend[0] * parts[0] + blend[1] * parts[1]), forest
 
 
 def _spreads(values: Array, weights: Array) -> Array:
@@ -160,12 +162,19 @@ def _by_numbers(rows: Rows, values: Array) -> tuple[Array, Array]:
 def _by_line(rows: Rows, values: Array) -> Array:
     """Fit the numbers, and then also the categories whose levels differ in what those leave."""
     found, penalties = _by_numbers(rows, values)
-    parts = [rows.numbers]
-    for levels in rows.levels:
-        if penalty := level_penalty(levels, (values - found)[:, 0], rows.weights):
-            parts.append(flags_of(levels))
-            penalties = np.append(penalties, np.full(parts[-1].shape[1], penalty))
-    if len(parts) == 1:
+    terms = list(_terms_of_levels(rows, (values - found)[:, 0]))
+    if not terms:
         return found
-    X = sparse.hstack(parts, "csc")
+    X = sparse.hstack([rows.numbers, *(part for part, _ in terms)], "csc")
+    penalties = np.concatenate([penalties, *(np.full(part.shape[1], own) for part, own in terms)])
     return cross_fit(X, penalties, values, rows.weights, rows.folds_of_line)
+
+
+def _terms_of_levels(rows: Rows, left: Array) -> Iterator[tuple[sparse.csc_array, float]]:
+    """Yield a category's means or slopes, with their penalty, where those differ between levels."""
+    seeks_slopes = 0 < len(rows.levels) * (rows.numbers.shape[1] - 1) <= _MOST_PAIRS
+    for levels in rows.levels:
+        if penalty := level_penalty(levels, left, rows.weights):
+            yield flags_of(levels), penalty
+        if seeks_slopes and (slopes := level_slopes(levels, rows.numbers, left, rows.weights)):
+            yield slopes

@@ -16,15 +16,16 @@ from ..._forest.targets import Targets
 from ..._forest.types import Array
 from ..._input.labels import count_groups
 from ..training_data import TrainingData
-from .ratios import means_within
+from .ratios import centred, means_within
 from .ridge import correlation_within
 from .study import FEWEST_IN_ARM, count_in_arms
 
 # More rows with one X are a cell of a design, whose effect is best learnt from each other.
 _LARGEST_MATCH = 6
 _CHANCE_DEVIATIONS = 4
-# A false alarm adds a little noise, and a miss leaves a bias.
-_HINT_OF_CONFOUNDING = 2
+# At 2, a quarter of plain trials with eight columns of whole numbers got a false alarm, whose noise
+# the standard error does not show.
+_HINT_OF_CONFOUNDING = 3
 # A large block has this many groups, times the root of the number of blocks. What they give away
 # of each other then shifted the statistic of the heterogeneity test by 0.12 at most.
 _LARGE_BLOCK = 2
@@ -35,6 +36,7 @@ class Design(NamedTuple):
     blocks: Array | None  # numbered likewise; each holds whole units
     #: Whether the treatment varies freely within units, whose rows the line may then compare.
     compares_within: bool
+    n_apart: int  # rows whose block is missing, and which cannot be compared with each other
 
 
 def find_design(
@@ -43,22 +45,29 @@ def find_design(
     """A column may name blocks, if there are enough, of whole groups each. Small ones are units."""
     rows = np.arange(data.n_rows, dtype=np.int32)
     groups = rows if data.groups is None else data.groups
-    completed = map(partial(_as_blocks, groups), levels, missing)
-    named = [own for own in completed if _are_blocks(own, groups, treatment, weights)]
-    if (blocks := max(named, key=np.max, default=None)) is not None:
+    completed = zip(map(partial(_as_blocks, groups), levels, missing), missing, strict=True)
+    named = [pair for pair in completed if _are_blocks(pair[0], groups, treatment, weights)]
+    blocks: Array | None
+    n_apart = 0
+    if named:
+        blocks, gaps = max(named, key=lambda pair: pair[0].max())
         units = blocks if _are_small(blocks, groups, weights) else _units_of(data, treatment)
+        n_named = np.delete(blocks, gaps).max(initial=-1) + 1
+        is_named, y = blocks < n_named, data.targets.values[:, 0]
+        # Rows without a block form one more, unless they would bring the others' confounding along.
+        if is_named.all() or not _shares_confound(blocks, y, treatment, weights * is_named):
+            blocks = np.minimum(blocks, n_named)
+        else:
+            n_apart = int(np.count_nonzero(~is_named))
     else:
         units = _units_of(data, treatment)
         blocks = units if _are_blocks(units, rows, treatment, weights) else None
-    return Design(
-        units,
-        blocks,
-        compares_within=blocks is None and _varies_within(units, treatment, weights),
-    )
+    compares_within = blocks is None and _varies_within(units, treatment, weights)
+    return Design(units, blocks, compares_within, n_apart)
 
 
 def _as_blocks(groups: Array, levels: Array, missing: Array) -> Array:
-    """Give a row without a level that of its group. A group without any is a block of its own."""
+    """Give a row without a level that of its group. Groups without any come last, each alone."""
     if not len(missing):
         return levels
     of_group, blocks = levels.max() + 1 + np.arange(groups.max() + 1), levels.astype(np.int64)
@@ -90,7 +99,19 @@ def may_confound(levels: Array, units: Array, y: Array, treatment: Array, weight
         return True
     of_cell, cells = _cells(levels, units)
     outcomes, doses = (np.bincount(cells, weights * own) for own in (y, treatment))
-    products = np.bincount(of_cell, outcomes * (np.bincount(of_cell, doses)[of_cell] - doses))
+    return _is_hint(np.bincount(of_cell, outcomes * (np.bincount(of_cell, doses)[of_cell] - doses)))
+
+
+def _shares_confound(blocks: Array, y: Array, treatment: Array, weights: Array) -> bool:
+    """Tell whether the blocks' mean treatments follow what the effect within them leaves of y."""
+    means = means_within(blocks, treatment, weights)[blocks]
+    within = weights * (treatment - means)
+    left = centred(y - treatment * (within * y).sum() / (within * treatment).sum(), weights)
+    return _is_hint(np.bincount(blocks, weights * left * centred(means, weights)))
+
+
+def _is_hint(products: Array) -> bool:
+    """Tell whether independent products have a mean other than 0."""
     return bool(abs(products.sum()) > _HINT_OF_CONFOUNDING * np.sqrt(np.square(products).sum()))
 
 

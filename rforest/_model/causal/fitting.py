@@ -1,5 +1,6 @@
 """From a spec and a study's data to a causal forest."""
 
+import warnings
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -52,6 +53,13 @@ def fit_causal_forest(
     levels, missing = number_levels(data.features, data.schema)
     data = without_identifiers(data, None)
     design = find_design(data, treatment, weights, levels, missing)
+    if design.n_apart and given.propensity is None:
+        warnings.warn(
+            f"{design.n_apart:,} rows have no block, and the blocks confound the treatment. So "
+            "these rows are left out of all comparisons, and borrow their effects from the others. "
+            "If they are a stratum of their own, give them a label.",
+            stacklevel=3,
+        )
     table, random = data.table_for_growth(spec.settings(data)), np.random.default_rng(seed)
     rows = Rows(data, table, weights, design, levels, random, n_jobs)
     check_arms(rows, treatment, is_binary)

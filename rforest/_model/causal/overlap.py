@@ -130,8 +130,8 @@ def _check_given(spec: ForestSpec, rows: Rows, treatment: Array, propensity: Arr
     if is_borne_out(np.full(len(left), mean := np.average(left, weights=weights))):
         given, seen = (np.average(own, weights=weights) for own in (propensity, treatment))
         raise ValueError(
-            f"propensity averages {given:.3g}, but the treatment averages {seen:.3g}. With two "
-            "arms, it must be the chance of the higher one, among the rows that you pass."
+            f"propensity averages {given:.3g}, but the treatment averages {seen:.3g}. It must be "
+            "the chance of the higher arm, or the expected dose, among the rows that you pass."
         )
     errors, forest = expected_values(spec, rows, left)
     if is_borne_out(errors - mean):

@@ -16,7 +16,7 @@ from .ratios import centred, root_mean_square
 from .rows import Rows, grow_effects
 
 _N_FOLDS, _N_TREES = 5, 96
-# Later deals only steady the test. With half as many trees as the first, its statistic fell by 4%.
+# Later deals only steady the test. With 48 trees in each, its statistic fell by 4%.
 _N_TREES_AGAIN = 64
 # A forest that has seen more rows finds more, so later folds count for more in the test.
 _FACTORS = np.sqrt(np.arange(1, _N_FOLDS) / np.arange(1, _N_FOLDS).sum())

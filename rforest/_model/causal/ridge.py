@@ -13,6 +13,7 @@ from .ratios import centred, root_mean_square
 _MOST_DEVIATIONS = 10  # from its mean; a value beyond would steer the line
 _MOST_STEPS, _TOLERANCE = 50, 1e-4
 _CHANCE_DEVIATIONS = 3
+_CHANCE_DEVIATIONS_OF_SLOPES = 5  # the best of many numbers reaches more
 
 
 def standardised(X: Matrix, features: Array, weights: Array) -> sparse.csc_array:
@@ -65,13 +66,29 @@ def flags_of(levels: Array) -> sparse.csc_array:
     return sparse.csc_array((np.ones(len(levels)), (np.arange(len(levels)), levels)))
 
 
-def level_penalty(levels: Array, values: Array, weights: Array) -> float | None:
+def level_penalty(
+    levels: Array, values: Array, weights: Array, least_deviations: float = _CHANCE_DEVIATIONS
+) -> float | None:
     """Return the variance within levels over that between them, unless chance explains the latter.
 
     This is the penalty under which a ridge gives the best linear estimates of the levels' means.
     """
     correlation, deviations = correlation_within(levels, values, weights)
-    return max(1 / correlation - 1, _TOLERANCE) if deviations > _CHANCE_DEVIATIONS else None
+    return max(1 / correlation - 1, _TOLERANCE) if deviations > least_deviations else None
+
+
+def level_slopes(
+    levels: Array, numbers: sparse.csc_array, values: Array, weights: Array
+) -> tuple[sparse.csc_array, float] | None:
+    """Return terms for each level's own slope, and their penalty, if the slopes clearly differ.
+
+    They are those of the one number in which they differ most. The first is the constant.
+    """
+    flags = flags_of(levels)
+    sums = (sparse.diags_array(weights * values) @ flags).T @ numbers
+    x = numbers[:, [1 + int(sums.power(2).sum(axis=0)[1:].argmax())]].toarray()[:, 0]
+    penalty = level_penalty(levels, values * x, weights, _CHANCE_DEVIATIONS_OF_SLOPES)
+    return None if penalty is None else (sparse.diags_array(x) @ flags, penalty)
 
 
 def correlation_within(levels: Array, values: Array, weights: Array) -> tuple[float, float]:

@@ -44,11 +44,13 @@ class Study(Moments, name="study"):
         is_upper = treatment > (0 if self.is_binary else self.propensity)
         count = min(count_in_arms(is_upper, weights * self._had_choice, self.units))
         if count < FEWEST_IN_ARM and not subset.all():  # the fit has checked the whole study
-            hint = " For the effect on the treated rows, pass target='treated'."
+            has_one_arm_blocks = not self._had_choice[subset].all()
+            is_all_treated = self.is_binary and treatment[subset].all()
+            hint = " For the effect on the treated rows, pass target='treated' and no subset."
             raise ValueError(
                 f"Each arm of the subset needs {FEWEST_IN_ARM} rows or groups with weight, but one "
-                f"has {count}{', outside blocks of one arm' * (not self._had_choice.all())}."
-                f"{hint * (self.is_binary and not count)}"
+                f"has {count}{', outside blocks of one arm' * has_one_arm_blocks}."
+                f"{hint * bool(is_all_treated and not has_one_arm_blocks)}"
             )
         if not self.is_binary:
             # A dose's variances are rough. Unless they are rescaled to fit, part of the forest's
@@ -61,7 +63,7 @@ class Study(Moments, name="study"):
             "treated": (treatment, self.propensity),
             "untreated": (1 - treatment, 1 - self.propensity),
         }[target]
-        scores = belongs * self.effects + chance * self._corrections_for(weights)
+        scores = belongs * self.effects + chance * self._corrections_for(weights * chance)
         ratio = weights * scores, weights * belongs
         return estimate_sum_of_ratios([ratio], self.units, self._arms(weights * chance))
 

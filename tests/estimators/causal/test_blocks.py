@@ -135,10 +135,30 @@ def test_levels_that_are_never_treated_are_refused():
 def test_rows_whose_block_is_missing_leave_the_others_their_blocks(form):
     study = experiment([[0, 0, 0, 1], [0, 0, 1, 1]] * 150, 1, form)
     is_known = np.random.default_rng(1).random(len(study.y)) > 0.15
-    model = study._replace(X=study.X.assign(school=study.X["school"].where(is_known))).fit()
+    with pytest.warns(UserWarning, match=f"{(~is_known).sum()} rows have no block"):
+        model = study._replace(X=study.X.assign(school=study.X["school"].where(is_known))).fit()
     slope, error = Experiment(*(own[is_known] for own in study[:4]), None).fixed_effects()
     assert model.average_effect().estimate == pytest.approx(slope, abs=1.5 * error)
     assert np.isin(model.propensity_[~is_known], [0, 1]).all()
+
+
+def test_rows_whose_block_is_missing_count_in_the_average():
+    """A third of the pairs have no label, and their effect is 4 where the others' is 1."""
+    study = experiment([[0, 1]] * 450, 1)
+    is_known = study.schools >= 150
+    study = study._replace(y=study.y + 3 * study.treatment * ~is_known)
+    model = study._replace(X=study.X.assign(school=study.X["school"].where(is_known))).fit()
+    assert model.average_effect().estimate == pytest.approx(2, abs=0.3)
+    assert model.average_effect(subset=~is_known).estimate == pytest.approx(4, abs=0.6)
+
+
+@pytest.mark.parametrize("arm", [0, 1])
+def test_blocks_of_one_arm_leave_the_errors_of_both_arms_averages_alike(arm):
+    """The effect is the same everywhere, and the same pairs are all that tell of it."""
+    study = experiment([[0, 1]] * 300 + [[arm, arm]] * 300, 1)
+    model, error = study.fit(), np.sqrt(2 * 1.25 / 300)
+    for target in "treated", "untreated":
+        assert model.average_effect(target).standard_error == pytest.approx(error, rel=0.25)
 
 
 def test_a_row_whose_block_is_missing_takes_that_of_its_group():

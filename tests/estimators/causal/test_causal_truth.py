@@ -304,3 +304,15 @@ def test_more_trees_steady_the_test():
         for n in (64, 2000)
     )
     assert many < 0.8 * few
+
+
+@pytest.mark.parametrize("form", [named, np.asarray])
+def test_sites_that_confound_by_their_own_slopes_leave_little_bias(form):
+    """Forests alone leave a bias of 0.7 here, and the standard error is 0.07."""
+    rng = np.random.default_rng(0)
+    sites, age = rng.integers(50, size=1500), rng.uniform(-1, 1, 1500)
+    need = (-1) ** sites * age
+    treatment = rng.random(1500) < 0.5 + 0.35 * need
+    X = pd.DataFrame({"age": age, "noise": rng.random(1500), "site": form(sites)})
+    model = fit(X, 2 * need + treatment + rng.normal(size=1500), treatment, 64)
+    assert model.average_effect().estimate == pytest.approx(1, abs=0.28)
