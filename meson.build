@@ -1,7 +1,7 @@
 project(
   'rforest',
   'c', 'cython',
-  version: '0.2.0',
+  version: '0.3.0',
   meson_version: '>=1.3',
   default_options: ['buildtype=release', 'b_ndebug=if-release', 'c_std=c11'],
 )
