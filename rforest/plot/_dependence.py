@@ -12,7 +12,15 @@ from matplotlib.lines import Line2D
 from sklearn.utils import Bunch
 
 from .._forest.types import Array
-from ._axes import LITERAL, MOST_MARKED_POINTS, add_legend, legend_label, new_axes, short_labels
+from ._axes import (
+    LITERAL,
+    MOST_MARKED_POINTS,
+    add_legend,
+    legend_label,
+    new_axes,
+    short_labels,
+    width_for,
+)
 
 _MOST_ROWS = 100  # whose own curves are drawn
 _IF_MISSING: dict[str, Any] = {"linestyle": "--", "linewidth": 1}
@@ -66,7 +74,7 @@ def _draw_lines(result: Bunch, scale: _Scale, outputs: list[int], ax: Axes | Non
     if scale.is_sequence:
         ax = ax or new_axes()
     else:  # levels run down the side, where long names have room
-        ax = ax or new_axes(1.4 + 0.25 * len(scale.places))
+        ax = ax or new_axes(1.4 + 0.25 * len(scale.places), width_for(scale.levels or ()))
         ax.set_ylim(len(scale.places) - 0.5, -0.5)
         ax.grid(axis="y", alpha=0.3)
     for output in outputs:

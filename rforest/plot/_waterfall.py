@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from sklearn.utils import check_scalar
 
 from .._forest.types import Array
-from ._axes import LITERAL, check_top, new_axes, short_labels, shortened
+from ._axes import LITERAL, check_top, new_axes, short_labels, shortened, width_for
 from ._importances import by_column, without_mirror_images
 
 _GUIDE: dict[str, Any] = {"color": "0.45", "linewidth": 1, "zorder": 0}
@@ -63,7 +63,8 @@ def waterfall(
     if len(others):
         labels.insert(0, f"{len(others):,} other column{'s' * (len(others) > 1)}")
         steps = np.r_[values[others].sum(), steps]
-    return _draw_steps(base, steps, labels, ax or new_axes(1.6 + 0.32 * len(steps), 7.2))
+    ax = ax or new_axes(1.6 + 0.32 * len(steps), max(7.2, width_for(labels)))
+    return _draw_steps(base, steps, labels, ax)
 
 
 def _of_row(result: Mapping[str, Any], row: int, output: int | None) -> tuple[float, Array]:
