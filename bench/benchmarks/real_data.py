@@ -95,6 +95,7 @@ PACKAGED: dict[str, Callable[[], Data]] = {
     "hpc_jobs": partial(r_set, "modeldata", "hpc_data", "class"),
     "late_flights": late_flights,
     "pd_speech": partial(r_set, "modeldata", "pd_speech", "class"),
+    "slid": partial(r_set, "carData", "SLID", "wages"),
     "wages": partial(r_set, "AER", "CPS1988", "wage"),
 }
 

@@ -16,7 +16,7 @@ from ..._forest.targets import Targets
 from ..._forest.types import Array
 from ..._input.labels import count_groups
 from ..training_data import TrainingData
-from .ratios import centred, means_within
+from .ratios import centred, differ, means_within
 from .ridge import correlation_within
 from .study import FEWEST_IN_ARM, count_in_arms
 
@@ -45,25 +45,44 @@ def find_design(
     """A column may name blocks, if there are enough, of whole groups each. Small ones are units."""
     rows = np.arange(data.n_rows, dtype=np.int32)
     groups = rows if data.groups is None else data.groups
-    completed = zip(map(partial(_as_blocks, groups), levels, missing), missing, strict=True)
-    named = [pair for pair in completed if _are_blocks(pair[0], groups, treatment, weights)]
     blocks: Array | None
-    n_apart = 0
-    if named:
-        blocks, gaps = max(named, key=lambda pair: pair[0].max())
-        units = blocks if _are_small(blocks, groups, weights) else _units_of(data, treatment)
-        n_named = np.delete(blocks, gaps).max(initial=-1) + 1
-        is_named, y = blocks < n_named, data.targets.values[:, 0]
-        # Rows without a block form one more, unless they would bring the others' confounding along.
-        if is_named.all() or not _shares_confound(blocks, y, treatment, weights * is_named):
-            blocks = np.minimum(blocks, n_named)
-        else:
-            n_apart = int(np.count_nonzero(~is_named))
+    completed = map(partial(_as_blocks, groups), levels, missing)
+    candidates = [
+        (own, gaps)
+        for own, gaps in zip(completed, missing, strict=True)
+        if _are_blocks(own, groups, treatment, weights)
+    ]
+    if candidates:
+        finest, gaps = max(candidates, key=lambda candidate: candidate[0].max())
+        units = finest if _are_small(finest, groups, weights) else _units_of(data, treatment)
+        blocks, n_apart = _pool_unnamed(finest, gaps, data.targets.values[:, 0], treatment, weights)
     else:
-        units = _units_of(data, treatment)
+        units, n_apart = _units_of(data, treatment), 0
         blocks = units if _are_blocks(units, rows, treatment, weights) else None
     compares_within = blocks is None and _varies_within(units, treatment, weights)
     return Design(units, blocks, compares_within, n_apart)
+
+
+def _pool_unnamed(
+    blocks: Array, missing: Array, y: Array, treatment: Array, weights: Array
+) -> tuple[Array, int]:
+    """Let the rows without a block form one more, unless they would bring confounding along.
+
+    Also return how many of them are left with no other treatment to be compared with.
+    """
+    n_named = np.delete(blocks, missing).max(initial=-1) + 1
+    is_named = blocks < n_named
+    if is_named.all() or not _shares_confound(blocks, y, treatment, weights * is_named):
+        return np.minimum(blocks, n_named), 0
+    is_apart = ~is_named & ~vary_in_blocks(blocks, treatment, weights)
+    return blocks, int(np.count_nonzero(is_apart * weights))
+
+
+def vary_in_blocks(blocks: Array, treatment: Array, weights: Array) -> Array:
+    """Flag the rows whose block has more than one treatment."""
+    has_weight = weights > 0
+    means = means_within(blocks, treatment, has_weight)[blocks]
+    return means_within(blocks, differ(treatment, means, weights), has_weight)[blocks] > 0
 
 
 def _as_blocks(groups: Array, levels: Array, missing: Array) -> Array:

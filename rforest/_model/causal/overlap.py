@@ -14,6 +14,7 @@ from ..calibration import sigmoid_probabilities
 from ..fitted import FittedForest
 from ..spec import ForestSpec
 from .centring import expected_values, main_features
+from .design import vary_in_blocks
 from .ratios import centred, differ, estimate_ratio, means_within, root_mean_square
 from .rows import Rows
 from .study import FEWEST_IN_ARM, count_in_arms
@@ -112,7 +113,7 @@ def _expected_in_blocks(
     blocks, has_weight = rows.design.blocks, rows.weights > 0
     assert blocks is not None
     means = means_within(blocks, treatment, has_weight)[blocks]
-    varies = means_within(blocks, differ(treatment, means, rows.weights), has_weight)[blocks] > 0
+    varies = vary_in_blocks(blocks, treatment, rows.weights)
     rows = replace(rows, weights=with_mean_one(rows.weights * varies))
     excess, forest = expected_values(spec, rows, treatment - means)
     return np.where(varies, means + excess, treatment), forest

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from ..._forest.types import Array, Matrix, nonzero_cells
 from ..._input.schema import Schema
-from .ratios import centred, root_mean_square
+from .ratios import centred, means_within, root_mean_square
 
 _MOST_DEVIATIONS = 10  # from its mean; a value beyond would steer the line
 _MOST_STEPS, _TOLERANCE = 50, 1e-4
@@ -62,8 +62,10 @@ def number_levels(X: Matrix, schema: Schema) -> tuple[list[Array], list[Array]]:
     return found, missing
 
 
-def flags_of(levels: Array) -> sparse.csc_array:
-    return sparse.csc_array((np.ones(len(levels)), (np.arange(len(levels)), levels)))
+def flags_of(levels: Array, values: Array | None = None) -> sparse.csc_array:
+    """Return a column for each level, with a 1 in its rows, or with their values."""
+    cells = np.ones(len(levels)) if values is None else values
+    return sparse.csc_array((cells, (np.arange(len(levels)), levels)))
 
 
 def level_penalty(
@@ -82,13 +84,14 @@ def level_slopes(
 ) -> tuple[sparse.csc_array, float] | None:
     """Return terms for each level's own slope, and their penalty, if the slopes clearly differ.
 
-    They are those of the one number in which they differ most. The first is the constant.
+    They are in the one number where they differ most. The first of the `numbers` is a constant.
     """
-    flags = flags_of(levels)
-    sums = (sparse.diags_array(weights * values) @ flags).T @ numbers
+    # The levels' means would pass for slopes in a number that is constant within each.
+    values = values - means_within(levels, values, weights)[levels]
+    sums = flags_of(levels, weights * values).T @ numbers
     x = numbers[:, [1 + int(sums.power(2).sum(axis=0)[1:].argmax())]].toarray()[:, 0]
     penalty = level_penalty(levels, values * x, weights, _CHANCE_DEVIATIONS_OF_SLOPES)
-    return None if penalty is None else (sparse.diags_array(x) @ flags, penalty)
+    return None if penalty is None else (flags_of(levels, x), penalty)
 
 
 def correlation_within(levels: Array, values: Array, weights: Array) -> tuple[float, float]:

@@ -12,6 +12,7 @@ from .effects import Moments
 from .ratios import Estimate, differ, estimate_ratio, estimate_sum_of_ratios
 
 FEWEST_IN_ARM = 10  # units
+_NO_CHOICE = ", outside blocks of one arm and any rows that the fit set apart for lack of a block"
 TARGETS = ("all", "treated", "untreated")
 
 
@@ -49,7 +50,7 @@ class Study(Moments, name="study"):
             hint = " For the effect on the treated rows, pass target='treated' and no subset."
             raise ValueError(
                 f"Each arm of the subset needs {FEWEST_IN_ARM} rows or groups with weight, but one "
-                f"has {count}{', outside blocks of one arm' * has_one_arm_blocks}."
+                f"has {count}{_NO_CHOICE * has_one_arm_blocks}."
                 f"{hint * bool(is_all_treated and not has_one_arm_blocks)}"
             )
         if not self.is_binary:

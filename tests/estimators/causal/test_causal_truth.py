@@ -312,7 +312,8 @@ def test_sites_that_confound_by_their_own_slopes_leave_little_bias(form):
     rng = np.random.default_rng(0)
     sites, age = rng.integers(50, size=1500), rng.uniform(-1, 1, 1500)
     need = (-1) ** sites * age
-    treatment = rng.random(1500) < 0.5 + 0.35 * need
+    of_site = rng.uniform(-1, 1, 50)[sites]
+    treatment = rng.random(1500) < 0.5 + 0.35 * need + 0.1 * of_site
     X = pd.DataFrame({"age": age, "noise": rng.random(1500), "site": form(sites)})
-    model = fit(X, 2 * need + treatment + rng.normal(size=1500), treatment, 64)
+    model = fit(X, 2 * need + 4 * of_site + treatment + rng.normal(size=1500), treatment, 64)
     assert model.average_effect().estimate == pytest.approx(1, abs=0.28)
