@@ -30,19 +30,21 @@ def oob_score(model, X, y, n_trees=None):
 
 @pytest.mark.parametrize(("kind", "aggregation"), CASES)
 @pytest.mark.parametrize("layout", ["gaps", "sparse"])
-def test_importance_is_the_fall_in_out_of_bag_score(kind, aggregation, layout):
+@pytest.mark.parametrize("n_noise", [0, 30])  # In a wide table, few rows meet any one column.
+def test_importance_is_the_fall_in_out_of_bag_score(kind, aggregation, layout, n_noise):
     model = small(kind, aggregation=aggregation, n_jobs=2)
     X, y = data_for(model, 200)
+    X = np.c_[X, np.random.default_rng(0).integers(9, size=(200, n_noise))]
     X = np.c_[with_gaps(X) if layout == "gaps" else X, np.zeros(200)]
     given = scipy.sparse.csc_array(X) if layout == "sparse" else X
     found = oob_permutation_importance(model.fit(given, y), given, y, n_repeats=2, random_state=3)
-    expected = np.zeros((5, 2))
-    for feature, seed in enumerate(np.random.RandomState(3).randint(2**31 - 1, size=5)):
+    expected, baseline = np.zeros((X.shape[1], 2)), oob_score(model, X, y)
+    for feature, seed in enumerate(np.random.RandomState(3).randint(2**31 - 1, size=X.shape[1])):
         rng = np.random.default_rng(seed)
         for repeat in range(2):
             shuffled = X.copy()
             shuffled[:, feature] = rng.permutation(X[:, feature])
-            expected[feature, repeat] = oob_score(model, X, y) - oob_score(model, shuffled, y)
+            expected[feature, repeat] = baseline - oob_score(model, shuffled, y)
     assert_allclose(found.importances, expected, atol=1e-12)
     assert_allclose(found.importances_mean, expected.mean(axis=1), atol=1e-12)
     assert_allclose(found.importances_std, expected.std(axis=1), atol=1e-12)

@@ -1,6 +1,7 @@
 """Out-of-bag predictions again and again: with a column shuffled, or with fewer trees."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TypeAlias
 
@@ -96,12 +97,11 @@ class Revisits:
             unchanged, rest = np.flatnonzero(starts < 0), self._no_totals()
             others = self._visits.subset(unchanged, starts)
             self._walker.add_up_visits(self._leaves[unchanged], rest, self._vote, others)
+        rows, X, walks = self._rows_for(visits)
         for block in blocks:
             check_interrupt()
-            replacement = replaced, np.ascontiguousarray(block, np.float64)
-            leaves = self._ensemble.router.find_leaves(
-                self._X, check_interrupt, visits, replacement
-            )
+            replacement = replaced, np.ascontiguousarray(block[rows], np.float64)
+            leaves = self._ensemble.router.find_leaves(X, check_interrupt, walks, replacement)
             find_table = partial(self._table_with, visits, leaves)
             if self._reduce is None:
                 totals = rest.copy()
@@ -109,6 +109,16 @@ class Revisits:
                 yield self._ensemble.router.average(totals, self._counts), find_table
             else:
                 yield self._reduce(find_table()), find_table
+
+    def _rows_for(self, visits: Visits) -> tuple[Array | slice, Matrix, Visits]:
+        """Return the rows to walk, their table, and the visits as counted in that table.
+
+        A walk reads every cell that it is given, and in a wide table few rows meet any one column.
+        """
+        if not 0 < len(visits.rows) < self._n_rows // 2:
+            return slice(None), self._X, visits
+        rows, places = np.unique(visits.rows, return_inverse=True)
+        return rows, self._X[rows], replace(visits, rows=places.astype(np.int32))
 
     @cached_property
     def used_features(self) -> list[int]:
