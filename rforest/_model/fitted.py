@@ -75,10 +75,7 @@ class FittedForest:
 
     def importances(self) -> Array:
         """Return each column's share of the decrease in impurity, averaged over the trees."""
-        total = np.zeros(self.schema.n_features)
-        for tree, weight in zip(self.trees, self.weights, strict=True):
-            total += abs(weight) * importances_of(tree)
-        return self.shares_by_column(total)
+        return self.shares_by_column(importances_of(self.shape, self.trees, self.weights))
 
     def shares_by_column(self, gains: Array) -> Array:
         """Turn the features' gains into the columns' shares of their total."""

@@ -12,7 +12,6 @@ from .._forest.gains import importances_of
 from .._forest.grow.backends import grow_trees
 from .._forest.grow.growing import MAX_SEED
 from .._forest.targets import Targets
-from .._forest.tree import Tree, of_one_width
 from .._forest.types import Array
 from .._input.labels import count_groups
 from .._model.fitting import plan_forest
@@ -134,31 +133,16 @@ class ShadowForests:
         features = np.hstack([data.features, data.features[rows]])
         both = replace(data, schema=self._schema, features=features, weights=weights)
         table = self._table.beside_rows(rows, features)
-        shares = [
-            _mean_importances(grow_trees(plan_forest(spec, both, table), own, self._n_jobs, False))
+        forests = (
+            grow_trees(plan_forest(spec, both, table), own, self._n_jobs, False)
             for spec, own in zip(self._specs, seeds, strict=True)
-        ]
+        )
+        shares = [importances_of(both.shape, trees) / len(trees) for trees in forests]
         # A date counts as its best part. In a sum, the others' noise would drown that one.
         best = np.zeros((data.schema.n_columns, 2, len(seeds)))
         by_feature = np.reshape(shares, (len(seeds), 2, -1)).T
         np.maximum.at(best, data.schema.column_of_feature, by_feature)
         return best.transpose(1, 2, 0)
-
-
-def _mean_importances(trees: list[Tree]) -> Array:
-    """Average `importances_of` in one pass: its calls would add a third to small trees' time."""
-    gains, n_features = np.concatenate([tree.gains for tree in trees]), trees[0].shape.n_features
-    if not len(gains):  # honest trees keep none
-        return np.mean([importances_of(tree) for tree in trees], axis=0)
-    nodes = [tree.nodes for tree in of_one_width(trees)]
-    branches = replace(trees[0], nodes=np.concatenate(nodes)).branches()
-    owners = np.arange(len(trees)).repeat(list(map(len, nodes)))
-    # The gains are in this order too: by tree, and then by the features that it uses.
-    splits = np.sort((owners * n_features + branches["feature"])[branches["left"] != 0])
-    owners, features = np.divmod(splits[np.diff(splits, prepend=-1) > 0], n_features)
-    totals = np.bincount(owners, gains)
-    shares = gains / np.where(totals > 0, totals, 1)[owners]
-    return np.bincount(features, shares, n_features) / len(trees)
 
 
 def _typical_weights(weights: Array | None, targets: Targets) -> Array | None:

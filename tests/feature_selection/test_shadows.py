@@ -4,11 +4,9 @@ import numpy as np
 import pytest
 
 from rforest import ExtraTreesRegressor, RandomForestRegressor
-from rforest._estimators.access import forest_of, spec_of
-from rforest._forest.gains import importances_of
+from rforest._estimators.access import spec_of
 from rforest._forest.grow import table as tables
 from rforest._model.fitting import plan_forest, read_training_data
-from rforest.feature_selection._shadows import _mean_importances
 from rforest.feature_selection._shuffles import flip_groups, rank_in_groups, shuffle_units
 
 
@@ -35,17 +33,6 @@ def test_shuffled_ranks_grow_the_tree_that_ranking_anew_does(kind, keeps_uniques
     )
     assert expected.used_features().max() > 2
     np.testing.assert_array_equal(found.nodes, expected.nodes)
-
-
-@pytest.mark.parametrize("honest", [False, True])
-def test_importances_in_one_pass_are_those_of_each_tree(honest):
-    rng = np.random.default_rng(0)
-    X = np.c_[rng.normal(size=(100, 3)), rng.integers(4, size=100), np.ones(100)]
-    model = RandomForestRegressor(4, honest=honest, categorical_features=[3], random_state=0)
-    grown, unsplit = (forest_of(model.fit(X, y)).trees for y in (X.sum(axis=1), X[:, 4]))
-    for trees in unsplit, [unsplit[0], grown[0].widened(), unsplit[1], *grown[1:], unsplit[2]]:
-        expected = np.mean([importances_of(tree) for tree in trees], axis=0)
-        np.testing.assert_allclose(_mean_importances(trees), expected)
 
 
 def test_each_group_is_paired_with_one_other_row_by_row():

@@ -41,7 +41,7 @@ def expected_values(spec: ForestSpec, rows: Rows, values: Array) -> tuple[Array,
 def main_features(forest: FittedForest) -> Array:
     """Return the features whose importance is at least the mean."""
     usable = forest.shape.usable_features
-    importances = sum(importances_of(tree)[usable] for tree in forest.trees)
+    importances = importances_of(forest.shape, forest.trees)[usable]
     return usable[importances >= min(np.mean(importances), np.max(importances))]
 
 

@@ -97,7 +97,7 @@ def assert_describes_filling_rows(criterion, plan, X, Y):
     gains = np.zeros(X.shape[1])
     for loss, (left, feature) in zip(losses, tree.branches()[["left", "feature"]], strict=True):
         gains[feature] += left and loss - losses[left] - losses[left + 1]
-    assert_allclose(importances_of(tree), gains / gains.sum(), atol=1e-9)
+    assert_allclose(importances_of(tree.shape, [tree]), gains / gains.sum(), atol=1e-9)
     for values, rows in zip(nodes.values, passes, strict=True):
         if plan.targets.n_classes:
             expected = [np.bincount(y, w[rows], 3) / w[rows].sum() for y in Y[rows].T]
