@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 from sklearn import metrics
@@ -22,6 +23,14 @@ _FORMULAS: dict[object, Formula] = {
     metrics.balanced_accuracy_score: thresholds.balanced_accuracy,
     metrics.matthews_corrcoef: thresholds.matthews_correlation,
 }
+_METRICS_BY_CLASS = (
+    metrics.f1_score,
+    metrics.fbeta_score,
+    metrics.jaccard_score,
+    metrics.precision_score,
+    metrics.recall_score,
+)
+_TIE_DECIMALS = 12  # scores that are equal in counts can differ in the last bits in shares
 
 
 class Decision:
@@ -38,7 +47,9 @@ class Decision:
             self._scorer = Scorer(model, outcome, setting)
             if not self._scorer.may_read_labels:
                 raise _no_gain_error(setting)
-            self._formula = _formula_of(self._scorer.for_new_rows(1), outcome.classes[0].tolist())
+            scorer, classes = self._scorer.for_new_rows(1), outcome.classes[0].tolist()
+            self._formula = _formula_of(scorer, classes)
+            self._in_one_call = _in_one_call(scorer, classes)
         elif is_rule(setting):
             self._formula = partial(thresholds.negative_cost, costs=_read_costs(setting))
 
@@ -46,7 +57,8 @@ class Decision:
         """Return the forest with its threshold, which a rule chooses on these rows."""
         forest, threshold = rows.forest, self._setting
         if is_rule(threshold):
-            threshold = self._choose(rows.linked)
+            self._check(estimates := rows.linked)
+            threshold = self._choose(estimates)
         return forest.with_threshold(threshold)
 
     def for_training_rows(self, estimates: Estimates) -> Estimates:
@@ -56,6 +68,7 @@ class Decision:
         def find_thresholds() -> Thresholds:
             if not is_rule(self._setting):
                 return self._setting
+            self._check(estimates)
             folds = estimates.stratified_folds()
             found = np.empty(len(folds))
             for fold in np.unique(folds):
@@ -68,20 +81,16 @@ class Decision:
 
         return replace(estimates, find_thresholds=find_thresholds)
 
-    def _choose(self, estimates: Estimates) -> float:
+    def _check(self, estimates: Estimates) -> None:
+        """Refuse rows, or a scorer, that can give no sensible threshold."""
         if not _has_both(estimates):
             raise ValueError(
                 "decision_threshold is chosen on held-out rows of both classes, but a class has "
                 "none with weight. Grow more trees, lower max_samples, or give a number."
             )
-        tried, matrices = thresholds.confusions(estimates)
         if self._formula is not None:
-            return thresholds.best_of(tried, self._formula(matrices))
-
-        def score_at(threshold: Thresholds) -> float:
-            return self._scorer(replace(estimates, find_thresholds=lambda: threshold))
-
-        is_second = estimates.targets.codes[:, 0]
+            return
+        score_at, is_second = partial(self._score_at, estimates), estimates.targets.codes[:, 0]
         perfect = score_at(np.where(is_second, 0, np.inf))
         if perfect <= score_at(np.where(is_second, np.inf, 0)):
             raise _no_gain_error(self._setting)
@@ -90,8 +99,20 @@ class Decision:
                 f"decision_threshold={self._setting!r} gets its best score by always predicting "
                 "one class. Give a score that counts both kinds of error, such as 'f1', or costs."
             )
-        tried = tried[_spread_evenly(matrices)]
-        return thresholds.best_of(tried, np.array(list(map(score_at, tried))))
+
+    def _choose(self, estimates: Estimates) -> float:
+        tried, matrices = thresholds.confusions(estimates)
+        if self._formula is not None:
+            return thresholds.best_of(tried, self._formula(matrices))
+        picked = _spread_evenly(matrices)
+        if self._in_one_call is not None:
+            scores = self._in_one_call(matrices[:, :, picked])
+        else:
+            scores = np.array([self._score_at(estimates, one) for one in tried[picked]])
+        return thresholds.best_of(tried[picked], scores)
+
+    def _score_at(self, estimates: Estimates, threshold: Thresholds) -> float:
+        return self._scorer(replace(estimates, find_thresholds=lambda: threshold))
 
 
 def _has_both(estimates: Estimates) -> bool:
@@ -106,11 +127,16 @@ def _spread_evenly(matrices: Array) -> Array:
     return np.unique(way.searchsorted(np.linspace(0, way[-1], _MOST_TRIED)))
 
 
+def _metric_of(scorer: Any) -> tuple[Any, dict[str, Any]]:
+    """Return what `make_scorer` was given, or None for a loss or another kind of scorer."""
+    if getattr(scorer, "_sign", None) != 1:
+        return None, {}
+    return getattr(scorer, "_score_func", None), dict(getattr(scorer, "_kwargs", {}))
+
+
 def _formula_of(scorer: object, classes: list[object]) -> Formula | None:
     """Know scikit-learn's usual scorers, whose calls would take longer than a small fit."""
-    metric, options = getattr(scorer, "_score_func", None), dict(getattr(scorer, "_kwargs", {}))
-    if getattr(scorer, "_sign", None) != 1:
-        return None
+    metric, options = _metric_of(scorer)
     if metric not in (metrics.f1_score, metrics.fbeta_score):
         return None if options else _FORMULAS.get(metric)
     label, beta = options.pop("pos_label", 1), options.pop("beta", 1)
@@ -122,6 +148,31 @@ def _formula_of(scorer: object, classes: list[object]) -> Formula | None:
             f"one, as in make_scorer(f1_score, pos_label={classes[1]!r})."
         )
     return partial(thresholds.f_score, positive=classes.index(label), beta=beta)
+
+
+def _in_one_call(scorer: object, classes: list[object]) -> Formula | None:
+    """Let a metric that scores class by class take all thresholds at once.
+
+    Each threshold gets two classes of its own, and a weighted row for each cell of its matrix.
+    """
+    metric, options = _metric_of(scorer)
+    label, average = options.pop("pos_label", 1), options.pop("average", "binary")
+    drops_classes = "labels" in options or options.get("zero_division", 0) not in (0, 1, "warn")
+    if metric not in _METRICS_BY_CLASS or drops_classes:
+        return None
+
+    def score(matrices: Array) -> Array:
+        if average == "micro":  # each of these metrics then rises with the accuracy
+            return thresholds.accuracy(matrices)
+        true, predicted, steps = np.indices(matrices.shape).reshape(3, -1)
+        y, found = 2 * steps + true, 2 * steps + predicted
+        by_class = metric(y, found, sample_weight=matrices.ravel(), average=None, **options)
+        by_class = by_class.reshape(-1, 2).T
+        if average == "binary":
+            return by_class[classes.index(label)]
+        return np.average(by_class, 0, matrices.sum(axis=1) if average == "weighted" else None)
+
+    return lambda matrices: score(matrices).round(_TIE_DECIMALS)
 
 
 def _read_costs(table: object) -> Array:

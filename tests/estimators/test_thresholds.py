@@ -62,6 +62,35 @@ def test_no_threshold_does_better_out_of_bag(rule, metric):
     assert score_at(model.decision_threshold_) >= best - 1e-12
 
 
+@pytest.mark.parametrize("is_weighted", [False, True])
+@pytest.mark.parametrize(
+    ("metric", "options"),
+    [
+        (metrics.jaccard_score, {"pos_label": "no"}),
+        (metrics.jaccard_score, {"average": "micro"}),
+        (metrics.f1_score, {"average": "macro"}),
+        (metrics.f1_score, {"average": "macro", "labels": ["yes"]}),
+        (metrics.fbeta_score, {"average": "weighted", "beta": 2}),
+        (metrics.precision_score, {"average": "macro", "zero_division": 0}),
+        (metrics.precision_score, {"average": "macro", "zero_division": np.nan}),
+    ],
+)
+def test_one_call_for_all_thresholds_chooses_as_a_call_for_each(metric, options, is_weighted):
+    options = {"pos_label": None} | options
+
+    def unknown(y, predicted, sample_weight=None):
+        return metric(y, predicted, sample_weight=sample_weight, **options)
+
+    X, y = risks(300)
+    labels = np.array(["no", "yes"])[y]
+    weights = np.random.default_rng(1).random(len(y)) if is_weighted else None
+    found, expected = (
+        forest(rule, 10, aggregation="vote").fit(X, labels, weights).decision_threshold_
+        for rule in (metrics.make_scorer(metric, **options), metrics.make_scorer(unknown))
+    )
+    assert found == expected
+
+
 @pytest.mark.parametrize(
     "options", [{}, {"class_weight": "balanced"}, {"calibration": "isotonic"}], ids=str
 )
