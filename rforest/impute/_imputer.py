@@ -37,7 +37,8 @@ class ForestImputer(OneToOneFeatureMixin, TableTransformer):
     This follows missForest (Stekhoven and Bühlmann, 2012). Each column gets a classifier or a
     regressor. In the first round, the other columns still have their missing values. Later rounds
     use the values that the round before imputed. An imputed value is always one that the column had
-    in training. Identifiers and empty columns are passed through.
+    in training. Identifiers and empty columns are passed through. If over 100 columns remain,
+    each is predicted from the 48 others that explain it best.
 
     Parameters
     ----------
@@ -74,7 +75,8 @@ class ForestImputer(OneToOneFeatureMixin, TableTransformer):
         For categories and booleans, it is the fraction of wrong values. For other columns, it is
         the root mean squared error divided by the column's standard deviation, so imputing the
         mean gives 1. It is NaN for a column that is passed through, or that has values in only one
-        row or group.
+        row or group. With over 100 columns, it is measured on the quarter of the rows that had no
+        say in the choice of predictors.
     n_iter_ : int
         The number of rounds that ran.
     n_features_in_ : int

@@ -36,30 +36,39 @@ class Versions(NamedTuple):
         )
 
 
-def find_partners(gaps: Array, column: int) -> Array:
-    """Return the columns that lack a value clearly more often where this one does."""
+def find_partners(gaps: Array, n_gaps: Array, column: int) -> Array:
+    """Return the columns that lack a value clearly more often where this one does.
+
+    `n_gaps` counts the gaps of each column.
+    """
     own = gaps[:, column]
     if not own.any():
         return np.empty(0, np.intp)
-    chances = binom.sf(gaps[own].sum(axis=0) - 1, own.sum(), gaps.mean(axis=0))
-    is_partner = (chances < _CHANCE_OF_FALSE_PARTNER) & (_excess(gaps, column) > _LEAST_EXCESS)
-    is_partner[column] = False
-    return np.flatnonzero(is_partner)
+    n_shared = gaps[own].sum(axis=0)
+    columns = np.flatnonzero(_excess(n_shared, n_gaps, column, len(gaps)) > _LEAST_EXCESS)
+    chances = binom.sf(n_shared[columns] - 1, n_gaps[column], n_gaps[columns] / len(gaps))
+    return columns[(chances < _CHANCE_OF_FALSE_PARTNER) & (columns != column)]
 
 
-def _excess(gaps: Array, column: int) -> Array:
-    """Return the share of each column's values to hide, for as many gaps as beside this one's."""
-    beside_gap, beside_value = (gaps[gaps[:, column] == flag].mean(axis=0) for flag in (1, 0))
-    return (beside_gap - beside_value) / np.maximum(1 - beside_value, 1 / len(gaps))
+def _excess(n_shared: Array, n_gaps: Array, column: int, n_rows: int) -> Array:
+    """Return the share of each column's values to hide, for as many gaps as beside this one's.
+
+    `n_shared` counts each column's gaps in the rows where this one has a gap too.
+    """
+    beside_gap = n_shared / n_gaps[column]
+    beside_value = (n_gaps - n_shared) / (n_rows - n_gaps[column])
+    return (beside_gap - beside_value) / np.maximum(1 - beside_value, 1 / n_rows)
 
 
 def make_versions(
     gaps: Array, column: int, partners: Array, n_rows: int, random: np.random.Generator
 ) -> Versions:
     """Give each of a column's training rows the partners' gaps of a row that needs a fill."""
-    patterns = gaps[gaps[:, column]][:, partners]
+    lacking = gaps[gaps[:, column]]
+    patterns = lacking[:, partners]
     # Training rows have gaps of their own, so only the excess is hidden.
-    chances = _excess(gaps, column)[partners] / patterns.mean(axis=0)
+    excess = _excess(lacking.sum(axis=0), gaps.sum(axis=0), column, len(gaps))
+    chances = excess[partners] / patterns.mean(axis=0)
     whole = random.choice(patterns, n_rows) & (random.random((n_rows, 1)) < chances)
     # New rows may have the partners, and draws fill them one by one. So each changed row comes
     # again, half of them as they were, and the others with only some of these gaps.

@@ -26,8 +26,9 @@ from .._model.reducers import Aggregation
 from .._model.samplers import Sampler
 from .._model.spec import ForestSpec, Growth
 from .._model.training_data import TrainingData
-from ._filling import ColumnModel, Donors, Imputation
+from ._filling import ColumnModel, Donors, Filling, Imputation, Scope
 from ._patterns import find_partners, make_versions
+from ._predictors import Screen, split_rows
 from ._values import Values, is_classified
 
 # These and the imputer's defaults were chosen on the tables that docs/benchmarks.md names.
@@ -41,6 +42,7 @@ _LEAST_FALL, _PROMISING_FALL = 0.003, 0.02
 # A last forest's leaves get up to so many more rows, but at most one for every so many in all.
 _SMALL_LEAF, _MORE_FOR_NOISE, _ROWS_PER_ROW_IN_LEAF = 2, 6, 250
 
+_MOST_NARROW_COLUMNS = 100  # up to here, a choice of predictors saves little time
 _LEAST_SHARE_OF_GAPS = 0.05  # from which a forest learns what to do without a column
 _MOST_DONORS = 10_000
 # Names of which a few recur are of no use as fills. With many levels, each of which would be a
@@ -90,7 +92,7 @@ class Rounds:
     ) -> None:
         self._weights, self._groups, self._options, self._random = weights, groups, options, random
         self._n_threads = count_threads(options.n_jobs)
-        self.imputation = Imputation(_with_levels_for_gaps(table, schema, weights), {})
+        self.imputation = Imputation(_with_levels_for_gaps(table, schema, weights), {}, {})
         self._features, self._gaps = self.imputation.read(table)
         self.errors, self.n_rounds = np.full(schema.n_columns, np.nan), 0
         for column, places in enumerate(self.imputation.places):
@@ -98,7 +100,15 @@ class Rounds:
             if len(rows) and not isinstance(kind, Identifiers):
                 values = Values.of(kind, table.column(column), self._features[:, places], rows)
                 self.imputation.models[column] = ColumnModel(values, is_classified(kind))
-        self._partners = {one: find_partners(self._gaps, one) for one in self.imputation.models}
+        self._filling = Filling(self.imputation, self._features, self._gaps, self._n_threads)
+        self._n_gaps = self._gaps.sum(axis=0)
+        self._partners = {
+            one: find_partners(self._gaps, self._n_gaps, one) for one in self.imputation.models
+        }
+        #: Flags the rows that had a say in the choice of predictors, and so flatter them.
+        self._is_screened = np.zeros(len(self._gaps), bool)
+        if len(self.imputation.models) > _MOST_NARROW_COLUMNS:
+            self._choose_predictors()
         #: For each column, the out-of-bag fills of each of its forests.
         self._fills: dict[int, list[Array]] = {one: [] for one in self.imputation.models}
 
@@ -119,6 +129,21 @@ class Rounds:
             index = len(models[column].forests) - 1
             self._keep(column, index, self._grow(column, index, is_light=False))
 
+    def _choose_predictors(self) -> None:
+        """Give each column a fixed number of predictors, so that its time has a bound."""
+        schema, columns = self.imputation.schema, list(self.imputation.models)
+        rows = np.arange(len(self._gaps)) if self._weights is None else self._weights.nonzero()[0]
+        rows = split_rows(self._features, rows, self._groups, self._random)
+        self._is_screened[rows] = True
+        rows = rows[:_AUTO_ROWS]
+        screen = Screen(
+            schema, columns, self._features[rows], self._gaps[rows], self._weights_of(rows)
+        )
+        for column in self._with_progress(columns, "Predictors"):
+            predictors = screen.choose(column, self._partners[column])
+            self.imputation.set_predictors(column, predictors)
+            self._partners[column] = np.intersect1d(self._partners[column], predictors)
+
     def _with_progress(self, columns: list[int], task: str) -> Iterator[int]:
         with progress(len(columns), task, "column", bool(self._options.verbose)) as advance:
             for column in columns:
@@ -137,24 +162,29 @@ class Rounds:
         """Grow a column's forest for the round of this index."""
         model, rows = self.imputation.models[column], self._rows_with(column)
         data = self._training_data(column, rows, index)
-        partners, origins, gaps = self._partners[column], rows, self._gaps[rows]
+        scope, partners, origins = self.imputation.scope_of(column), self._partners[column], rows
+        n_lacking = np.zeros(len(rows), int)
         if len(partners):
-            versions = make_versions(self._gaps, column, partners, len(rows), self._random)
-            data = versions.of(
-                data, self.imputation.blank, self.imputation.schema.column_of_feature
-            )
+            gaps = self._gaps[:, scope.columns]
+            own, others = scope.columns.searchsorted(column), scope.columns.searchsorted(partners)
+            versions = make_versions(gaps, int(own), others, len(rows), self._random)
+            data = versions.of(data, self.imputation.blank[scope.features], scope.owners)
             origins = rows[versions.origins]
-            gaps = self._gaps[origins] | versions.is_hidden
+            n_lacking = (gaps[origins] | versions.is_hidden)[:, others].sum(axis=1)
         growth = self._growth(column, data, is_light)
-        fit = self._fit(data, growth, len(rows), index, is_light)
+        fit = self._fit(data, scope, growth, len(rows), index, is_light)
         # No prediction needs the impurities, which are a fifth of a regressor's size.
         forest = Ensemble([replace(tree, leaf_impurities=np.empty(0)) for tree in fit.forest.trees])
         predictions = model.predict(forest, data.features, self._n_threads, fit.in_bag)
         truth, donors = self._features[origins, column], None
         if self._options.sample_posterior and not model.is_classified:
-            donors = _donors(predictions, model.values.nearest(truth), data.weights, partners, gaps)
+            donors = _donors(
+                predictions, model.values.nearest(truth), data.weights, partners, n_lacking
+            )
         fills = model.values.features_near(predictions[: len(rows)])
-        error = _error(model, fills[:, 0], truth[: len(rows)], self._weights_of(rows))
+        # Light forests are only compared with each other, for which more rows are better.
+        is_fair = is_light | ~self._is_screened[rows]
+        error = _error(model, fills[:, 0], truth[: len(rows)], self._weights_of(rows), is_fair)
         return _Grown(forest, fills, error, donors)
 
     def _weights_of(self, rows: Array) -> Array | None:
@@ -165,6 +195,7 @@ class Rounds:
         forests = (*model.forests[:index], grown.forest)
         self.imputation.models[column] = replace(model, forests=forests, donors=grown.donors)
         self._fills[column][index:] = [grown.fills]
+        self._filling.forget(index)
         self.errors[column] = grown.error
 
     def _rows_with(self, column: int) -> Array:
@@ -178,14 +209,11 @@ class Rounds:
         In missForest, a row's other gaps are filled with the help of this value, and give it
         away. A forest then trusts those fills too much, and its out-of-bag error is too low.
         """
-        imputation, features = self.imputation, self._features[rows]
-        outcome, targets = _outcome_and_targets(
-            imputation.models[column], features[:, column].copy()
-        )
-        own, known = imputation.places[column], {column: self._fills[column]}
-        features[:, own] = imputation.blank[own]
-        features = imputation.filled(features, self._gaps[rows], self._n_threads, n_rounds, known)
-        features[:, own] = np.nan
+        imputation, truth = self.imputation, self._features[rows, column]
+        outcome, targets = _outcome_and_targets(imputation.models[column], truth)
+        own = [imputation.blank[imputation.places[column]], *self._fills[column]]
+        features = self._filling.seen_by(column, rows, n_rounds, own)
+        features[:, imputation.places_in(imputation.scope_of(column), column)] = np.nan
         weights, groups = self._weights_of(rows), self._groups
         groups = None if groups is None else np.unique(groups[rows], return_inverse=True)[1]
         schema = imputation.schema_to_predict(column)
@@ -206,11 +234,19 @@ class Rounds:
         return replace(growth, splitter="random", max_features=n_features)
 
     def _fit(
-        self, data: TrainingData, growth: Growth, n_rows: int, index: int, is_light: bool
+        self,
+        data: TrainingData,
+        scope: Scope,
+        growth: Growth,
+        n_rows: int,
+        index: int,
+        is_light: bool,
     ) -> OutOfBag:
         if index == 0:
             # Further gaps would disguise copies, so those are found before, and drawn as groups.
-            data = replace(data, features=self._with_more_gaps(data.features), groups=data.units)
+            data = replace(
+                data, features=self._with_more_gaps(data.features, scope), groups=data.units
+            )
         options = self._options
         n_trees, share = options.n_estimators, options.share_to_draw(n_rows)
         if is_light:
@@ -227,13 +263,12 @@ class Rounds:
         seeds = self._random.integers(MAX_SEED, size=n_trees).tolist()
         return fit_forest(spec, data, seeds, options.n_jobs)
 
-    def _with_more_gaps(self, features: Array) -> Array:
+    def _with_more_gaps(self, features: Array, scope: Scope) -> Array:
         """Hide some cells of the columns that have few gaps: new rows may have more."""
-        schema = self.imputation.schema
-        shortfalls = _LEAST_SHARE_OF_GAPS - self._gaps.mean(axis=0)
-        is_hidden = self._random.random((len(features), schema.n_columns)) < shortfalls
-        is_hidden = is_hidden[:, schema.column_of_feature] & ~np.isnan(features)
-        return np.where(is_hidden, self.imputation.blank, features)
+        shortfalls = _LEAST_SHARE_OF_GAPS - self._n_gaps[scope.columns] / len(self._gaps)
+        is_hidden = self._random.random((len(features), len(scope.columns))) < shortfalls
+        is_hidden = is_hidden[:, scope.owners] & ~np.isnan(features)
+        return np.where(is_hidden, self.imputation.blank[scope.features], features)
 
 
 def _with_levels_for_gaps(table: Table, schema: Schema, weights: Array | None) -> Schema:
@@ -260,18 +295,28 @@ def _outcome_and_targets(model: ColumnModel, truth: Array) -> tuple[Outcome, Tar
     return Classification([classes]), Targets.of_classes(codes[:, None], (len(classes),))
 
 
-def _error(model: ColumnModel, fills: Array, truth: Array, weights: Array | None) -> float:
-    """Return the share of wrong levels, or the root mean squared error in standard deviations."""
+def _error(
+    model: ColumnModel, fills: Array, truth: Array, weights: Array | None, is_fair: Array
+) -> float:
+    """Return the share of wrong levels, or the root mean squared error in standard deviations.
+
+    Only the fair rows count, if there are any.
+    """
     if not (is_known := ~np.isnan(fills)).any():
         return np.nan
-    fills, truth = fills[is_known], truth[is_known]
+    fills, truth, is_fair = fills[is_known], truth[is_known], is_fair[is_known]
     weights = None if weights is None else weights[is_known] / weights.max()
+    rows = is_fair if is_fair.any() else slice(None)
+
+    def mean_of(losses: Array) -> float:
+        return float(np.average(losses[rows], weights=None if weights is None else weights[rows]))
+
     if model.is_classified:
-        return float(np.average(fills != truth, weights=weights))
+        return mean_of(fills != truth)
     unit = np.ptp(truth) or 1  # the squares of tiny numbers would be 0
     fills, truth = fills / unit, truth / unit
-    variance = np.average((truth - np.average(truth, weights=weights)) ** 2, weights=weights)
-    return float(np.sqrt(np.average((fills - truth) ** 2, weights=weights) / (variance or 1)))
+    variance = mean_of((truth - np.average(truth, weights=weights)) ** 2)
+    return math.sqrt(mean_of((fills - truth) ** 2) / (variance or 1))
 
 
 def _leaf_size(error: float, data: TrainingData) -> int:
@@ -285,7 +330,7 @@ def _leaf_size(error: float, data: TrainingData) -> int:
 
 
 def _donors(
-    predictions: Array, fills: Array, weights: Array | None, partners: Array, gaps: Array
+    predictions: Array, fills: Array, weights: Array | None, partners: Array, n_lacking: Array
 ) -> Donors:
     """Keep some rows at random, each as often as its weight says."""
     random = np.random.default_rng(0)
@@ -297,4 +342,4 @@ def _donors(
         rows = rows[is_known]
     predictions = np.nan_to_num(predictions)
     rows = rows[predictions[rows].argsort(kind="stable")]
-    return Donors(predictions[rows], fills[rows], partners, gaps[rows][:, partners].sum(axis=1))
+    return Donors(predictions[rows], fills[rows], partners, n_lacking[rows])
