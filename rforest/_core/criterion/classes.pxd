@@ -6,9 +6,10 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t, uint8_t
 from libc.string cimport memset
 
 from ..base.lanes cimport (
-    INT_LANES, LANES, int_if_greater, int_lane_numbers, int_load, int_shuffle, int_splat, int_store,
-    int_sum, ivec, long_if_greater, long_lane_numbers, long_load_ints, long_splat, long_union,
-    lowest_bit, lvec, minus_one_if_within, specialised, wrapping_add, wrapping_mul, wrapping_shift,
+    INT_LANES, LANES, first_lanes, int_gather_first, int_if_greater, int_lane_numbers, int_load,
+    int_shuffle, int_splat, int_store, int_sum, ivec, load, long_if_greater, long_lane_numbers,
+    long_load_ints, long_splat, long_sum, long_union, lowest_bit, lvec, minus_one_if_within,
+    specialised, store_in_pairs, wrapping_add, wrapping_mul, wrapping_shift,
 )
 from ..base.runtime cimport scratch
 from ..data.settings cimport (
@@ -19,7 +20,9 @@ from .node cimport (
     MAX_DENSE_ROWS, MAX_DENSE_WORDS, Classes, Node, add_weight_field, count_term, read_totals,
     start_layout, use_dense_terms, weigh_rows, weight_at,
 )
-from .sums cimport WORD_BITS, Field, Layout, add_field, add_up, end_terms, to_term, value_in
+from .sums cimport (
+    WORD_BITS, Field, Layout, add_field, add_up, end_terms, to_term, to_units, value_in,
+)
 
 
 cdef enum:
@@ -65,6 +68,14 @@ cdef inline specialised write_pair_terms(
     sums[0] += added
 
 
+cdef inline void finish_pair(Node* node, Field second) noexcept nogil:
+    node.layout.n_sums, node.layout.fields[1] = 1, second
+    node.classes.are_pairs = True
+    node.needs_sweep = False
+    use_dense_terms(node)
+    end_terms(node.terms, node.rows.n)
+
+
 cdef inline bint describe_pair(Node* node, int32_t second) noexcept nogil:
     """The commonest case, in one pass: tags of two classes, and no count of rows."""
     cdef const int32_t* tags = node.rows.tags
@@ -81,16 +92,37 @@ cdef inline bint describe_pair(Node* node, int32_t second) noexcept nogil:
     if not 0 < total < weight:
         return False
     node.total_words[0] = weight | <int64_t>total << 32
-    node.layout.n_sums = 1
     node.scale.weight = 1
     start_layout(node, 32)
-    node.layout.fields[1] = add_field(&node.layout, 32, 0)
-    node.classes.are_pairs = True
-    node.needs_sweep = False
-    use_dense_terms(node)
-    end_terms(node.terms, n)
+    finish_pair(node, add_field(&node.layout, 32, 0))
     node.totals[0], node.totals[1] = weight, total
     return True
+
+
+cdef inline bint describe_weighted_pair(Node* node) noexcept nogil:
+    """The same for positive fractions as weights, where the targets have only two classes."""
+    cdef const int32_t* labels = node.targets.labels
+    cdef const int32_t* ids = node.rows.ids
+    cdef const double* weights = node.weights
+    cdef int64_t* terms = node.terms.values
+    cdef int32_t in_rows[INT_LANES]
+    cdef lvec weight, added, total = long_splat(0), second = total
+    cdef Py_ssize_t at = 0, n = node.rows.n
+    cdef int n_bits = weigh_rows(node)
+    start_layout(node, n_bits)
+    cdef Field field = add_weight_field(node, n_bits)
+    while at < n:
+        weight = first_lanes(to_units(field, load(weights + at)), n - at)
+        int_store(in_rows, int_gather_first(labels, sizeof(int32_t), ids + at, LANES))
+        added = weight & -long_load_ints(in_rows)
+        store_in_pairs(terms + 2 * at, weight, added)
+        total += weight
+        second += added
+        at += LANES
+    node.total_words[0], node.total_words[1] = long_sum(total), long_sum(second)
+    finish_pair(node, field)
+    read_totals(node)
+    return 0 < node.total_words[1] < node.total_words[0]
 
 
 cdef inline uint64_t set_of_classes(const Node* node) noexcept nogil:
@@ -354,8 +386,11 @@ cdef inline bint describe_classes(
     cdef const Targets* targets = node.targets
     cdef bint has_plain_tags = targets.tags_hold_classes and not node.layout.counts_rows
     node.scale.target = 1
-    if has_plain_tags and targets.n_classes == 2 and has_shortcuts(node):
-        return describe_pair(node, 1)
+    if targets.n_classes == 2 and has_shortcuts(node) and not node.layout.counts_rows:
+        if targets.tags_hold_classes:
+            return describe_pair(node, 1)
+        if targets.n_outputs == 1 and not targets.negative_weights:
+            return describe_weighted_pair(node)
     cdef Py_ssize_t n_classes = list_classes(node, work)
     if n_classes == targets.n_outputs:
         return False
