@@ -32,6 +32,8 @@ c_args = cc.get_supported_arguments(
   '-fno-trapping-math',
   # Joining a struct's fields into vectors stalls the loads that follow.
   '-fno-tree-slp-vectorize',
+  # A short loop that is split into several pays for each.
+  '-fno-tree-loop-distribution',
   # Scratch memory is reused as more than one type.
   '-fno-strict-aliasing',
 )

@@ -114,6 +114,23 @@ def test_random_thresholds_are_uniform_between_the_extremes():
     assert_allclose(cuts, np.linspace(0, 10, 2000), atol=0.35)
 
 
+@pytest.mark.parametrize(("low", "high"), [(-3e38, 3e38), (1e-30, 2e-30), (2**24 - 8, 2**24)])
+@pytest.mark.parametrize("criterion", ["squared_error", "absolute_error"])
+def test_random_thresholds_are_uniform_at_the_limits_of_float32(criterion, low, high):
+    X = column(np.float32([low, high]))
+    model = rforest.ExtraTreesRegressor(4000, criterion=criterion, random_state=0).fit(X, [0, 1])
+    shares = np.arange(9) / 8
+    assert_allclose(model.predict(column(low + shares * (high - low))), shares, atol=0.03)
+
+
+def test_the_random_thresholds_of_features_are_independent():
+    """The higher of two even draws lies below x with a chance of x squared."""
+    X = np.tile(column(np.linspace(0, 1, 101)), 2)
+    model = rforest.ExtraTreesRegressor(4000, max_depth=1, random_state=0).fit(X, X[:, 0] == 1)
+    cuts = np.sort([tree.tree_.threshold[0] for tree in model])
+    assert_allclose(cuts**2, np.linspace(0, 1, 4000), atol=0.04)
+
+
 @pytest.mark.parametrize("criterion", ["squared_error", "absolute_error", "poisson"])
 @pytest.mark.parametrize(
     "limit",

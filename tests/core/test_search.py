@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracle import CLASSIFIER_CRITERIA, REGRESSOR_CRITERIA, TreeChecker, loss
 from samples import features, targets, tree_for, with_gaps
 
-from rforest import RandomForestClassifier, RandomForestRegressor
+from rforest import ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
 from rforest._core.grow.builder import Builder
 from rforest._estimators.access import forest_of
 from rforest._forest.grow import growing
@@ -174,6 +174,36 @@ def test_tiny_subtrees_have_the_best_splits(allow, splitter, n_copies):
         X = with_gaps(X, 0.2 * case, case)
         model = tree_for("squared_error", splitter=splitter, random_state=0)
         TreeChecker(model.fit(X, y, w), X, y, w).check()
+    assert Search.TINY in used()
+
+
+@pytest.mark.parametrize("splitter", ["best", "random"])
+@pytest.mark.parametrize("n_outputs", [2, 3, 9, 48])
+def test_tiny_subtrees_of_several_outputs_have_the_best_splits(allow, splitter, n_outputs):
+    used = allow(Search.TINY)
+    rng = np.random.default_rng(n_outputs)
+    for case in range(4):
+        X, _, w, parameters = estimated_problem(rng, "squared_error", 40, 0, 1 + case)
+        y = targets(rng, X, "squared_error", n_outputs).round(9 * (case % 2))
+        y[:, 0] *= case > 1  # so that the first output does not tell whether a node is pure
+        model = tree_for("squared_error", splitter=splitter, **parameters)
+        TreeChecker(model.fit(X, y, w), X, y, w).check()
+    assert Search.TINY in used()
+
+
+@pytest.mark.parametrize("kind", [RandomForestRegressor, ExtraTreesRegressor])
+@pytest.mark.parametrize("options", [{}, {"max_features": 2}, {"min_samples_leaf": 2}], ids=str)
+def test_tiny_subtrees_change_no_forest_with_encoded_levels(allow, kind, options):
+    """A node searches one encoding of a column, which may be constant where the other varies."""
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.integers(0, 30, 1500), rng.integers(0, 3, 1500), rng.integers(0, 2, 1500)]
+    y = np.sin(X[:, 0]) + X[:, 1] + rng.normal(size=len(X))
+    model = kind(4, categorical_features=[0], random_state=0, **options)
+    forests = []
+    for searches in (~Search.TINY, ALL):
+        used = allow(searches)
+        forests.append(np.concatenate([tree.nodes for tree in forest_of(model.fit(X, y)).trees]))
+    assert_array_equal(*forests)
     assert Search.TINY in used()
 
 

@@ -3,7 +3,9 @@ from libc.float cimport DBL_MAX, FLT_MAX
 from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t
 from libc.string cimport memcpy
 
-from .lanes cimport wrapping_add, wrapping_sub
+from .lanes cimport (
+    float_bits, float_from_bits, fvec, int_max, int_splat, ivec, wrapping_add, wrapping_sub,
+)
 
 
 cdef enum:
@@ -90,3 +92,15 @@ cdef inline float bits_float(int32_t bits) noexcept nogil:
     cdef float x
     memcpy(&x, &bits, sizeof(x))
     return x
+
+
+cdef inline ivec float_keys(fvec values) noexcept nogil:
+    """Return each lane's `float_key`."""
+    cdef ivec bits = float_bits(values)
+    return (bits & int_splat(INT32_MAX) ^ bits >> 31) - (bits >> 31)
+
+
+cdef inline fvec keys_floats(ivec keys) noexcept nogil:
+    """Return each lane's `key_float`."""
+    cdef ivec negated = wrapping_sub(int_splat(0), keys)
+    return float_from_bits(int_max(keys, negated) | keys & int_splat(~INT32_MAX))

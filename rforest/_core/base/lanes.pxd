@@ -125,6 +125,18 @@ cdef inline ivec minus_one_if_within(int32_t at, int32_t n_items) noexcept nogil
     return minus_one_if_less(int_lane_numbers(), int_splat(n_items - at))
 
 
+cdef inline int32_t int_first(ivec a) noexcept nogil:
+    cdef int32_t lanes[INT_LANES]
+    int_store(lanes, a)
+    return lanes[0]
+
+
+cdef inline float float_first(fvec a) noexcept nogil:
+    cdef float lanes[INT_LANES]
+    memcpy(lanes, &a, sizeof(a))
+    return lanes[0]
+
+
 cdef inline lvec first_lanes(lvec a, int64_t n) noexcept nogil:
     """Set all but the first `n` lanes to 0."""
     return long_if_greater(long_splat(n), long_lane_numbers(), a, long_splat(0))
@@ -144,10 +156,7 @@ cdef inline fvec add_swapped(fvec a, int bits) noexcept nogil:
 
 cdef inline float float_sum(fvec a) noexcept nogil:
     """Its rounding depends on the number of lanes."""
-    cdef float lanes[INT_LANES]
-    a = add_swapped(add_swapped(add_swapped(add_swapped(a, 1), 2), 4), 8)
-    memcpy(lanes, &a, sizeof(a))
-    return lanes[0]
+    return float_first(add_swapped(add_swapped(add_swapped(add_swapped(a, 1), 2), 4), 8))
 
 
 cdef inline lvec running_sums(lvec a) noexcept nogil:

@@ -42,15 +42,24 @@ cdef inline bint has_one_quadratic_sum(const Node* node) noexcept nogil:
     return node.layout.n_sums == 1 and node.gain == QUADRATIC
 
 
-cdef inline double gain_of_word(const Node* node, int64_t total, int64_t left) noexcept nogil:
-    """Return the `quadratic_gain` of one cut through some of the rows of a node of one word."""
-    cdef const Field* fields = node.layout.fields
-    cdef int64_t right = wrapping_sub(total, left)
-    cdef double left_weight = left & fields[0].mask, right_weight = right & fields[0].mask
-    cdef double contrast = (
-        value_in(fields + 1, &left) * right_weight - value_in(fields + 1, &right) * left_weight
-    )
-    return contrast * contrast / (left_weight * right_weight)
+cdef inline double gain_of_words(
+    const Field* fields, Py_ssize_t n_sums, const int64_t* total, const int64_t* left
+) noexcept nogil:
+    """Return the `quadratic_gain` of one cut through rows of whole weights.
+
+    `fields` are the weight and the first sum. Further sums follow in the next words.
+    """
+    cdef double left_weight = left[0] & fields[0].mask
+    cdef double right_weight = wrapping_sub(total[0], left[0]) & fields[0].mask
+    cdef double left_sum, contrast, squares = 0
+    cdef Py_ssize_t s
+    for s in range(n_sums):
+        left_sum = value_in(fields + 1, left + s)
+        contrast = (
+            left_sum * right_weight - (value_in(fields + 1, total + s) - left_sum) * left_weight
+        )
+        squares += contrast * contrast
+    return squares / (left_weight * right_weight)
 
 
 cdef inline double most_gain(const Node* node) noexcept nogil:

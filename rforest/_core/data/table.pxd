@@ -118,12 +118,13 @@ cdef inline double unique_in_row(const Table* table, Py_ssize_t column, int32_t 
 
 
 cdef inline int32_t last_code_up_to(
-    const Feature* feature, int32_t low, int32_t high, int32_t guess, double value
+    const Feature* feature, int32_t low, int32_t high, double fraction, double value
 ) noexcept nogil:
     """Return the last code in [low, high] whose value is at most `value`; `low` is one such."""
     if feature.coding.is_raw:
         return float_key(round_down(value))
-    # Values are often evenly spaced, and then the guess is right.
+    # Values are often evenly spaced, and then the value's `fraction` of their range tells.
+    cdef int32_t guess = <int32_t>(low + fraction * (high - low))
     if guess < high and unique_at(feature, guess) <= value < unique_at(feature, guess + 1):
         return guess
     cdef int32_t n = high - low + 1, half

@@ -13,11 +13,10 @@ from ..data.inputs cimport list_rows, own_feature, read_settings, read_table, re
 from ..data.settings cimport Settings, Targets, set_weights
 from ..data.table cimport Table
 from ..encoding.encoder cimport EncodedColumn, Encoder
-from ..search.choice cimport may_count_classes
+from ..search.choice cimport may_count_classes, may_grow_tiny_subtrees
 from ..split.draws cimport Variants
 from ..split.light cimport allocate_light_batch
 from ..split.splitter cimport Splitter, allocate_splitter, order_root, rows_of, start_splitter
-from ..split.tiny_subtree cimport allocate_tiny_subtree
 from ..tree.structure cimport Span, Structure, allocate_structure, list_depth_first, prune
 from .best_first cimport grow_best_first
 from .filling cimport (
@@ -30,6 +29,7 @@ from .leaves cimport allocate_summary
 from .merging cimport Merger, allocate_merger, merge_rows, restore_rows
 from .record cimport FeatureGains, allocate_gains, record_splits
 from .subtree cimport grow_subtree, split_alone
+from .tiny cimport allocate_tiny_pool
 
 prepare_packing()
 
@@ -115,7 +115,8 @@ cdef class Builder:
         allocate_queues(growth, memory)
         if may_count_classes(&self.settings, &self.table, &self.targets):
             allocate_light_batch(&growth.light, memory, self.settings.max_features)
-        allocate_tiny_subtree(&growth.tiny, memory, &self.table)
+        if may_grow_tiny_subtrees(&self.settings, &self.table, &self.targets):
+            allocate_tiny_pool(growth, memory, self.targets.n_outputs)
         allocate_summary(
             &growth.summary, memory, &self.targets, self.settings.criterion.gain, self.table.n_rows
         )

@@ -3,14 +3,16 @@
 A node's random stream follows from its path. So nodes may be split in any order and by any thread,
 and a tree with a depth limit is the upper part of the tree without it.
 """
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, uint64_t, uint32_t
 
+from ..base.arena cimport Arena
 from ..base.lanes cimport bit_length, specialised
 from ..base.random cimport next_random
 from ..base.runtime cimport ASSERTIONS, expect, scratch
 from ..criterion.counts cimport has_one_class
 from ..data.settings cimport COUNT_BITS, Rows, Settings
 from ..data.table cimport Table
+from ..search.row_sets cimport MAX_TINY_ROWS
 from ..split.light cimport LightBatch
 from ..split.splitter cimport Splitter, describe_node, rows_of, split_node
 from ..split.tiny_subtree cimport TinySubtree
@@ -40,11 +42,28 @@ cdef struct OpenNode:
     Range allowed
 
 
+cdef struct WaitingNode:
+    # An open node of a tiny subtree.
+    OpenNode node
+    const TinySubtree* subtree
+    uint32_t members  # their places, as bits
+
+
+cdef struct TinyPool:
+    # The tiny subtrees that wait to grow together (see tiny.pxd).
+    TinySubtree* subtrees
+    int32_t n_subtrees
+    Arena of_subtrees
+    Arena of_nodes
+    WaitingNode* queue_starts[MAX_TINY_ROWS + 1]
+    WaitingNode* queue_ends[MAX_TINY_ROWS + 1]
+
+
 cdef struct Growth:
     const Settings* settings
     const Table* table
     Splitter splitter
-    TinySubtree tiny
+    TinyPool tiny
     LightBatch light
     Summary summary
     Split* splits  # those of the tree's `Structure`

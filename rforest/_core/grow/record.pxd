@@ -7,7 +7,7 @@ from ..base.runtime cimport extend, scratch
 from ..base.sorting cimport item_of, key_of, sort_items
 from ..data.table cimport Feature, Table
 from ..split.branches cimport set_categories, set_threshold, values_around
-from ..tree.nodes cimport CATEGORY_BITS, Branch
+from ..tree.nodes cimport CATEGORY_BITS, FLOAT32_THRESHOLD, Branch
 from ..tree.structure cimport SPLITS_AHEAD, Span, Split, Structure
 from .filling cimport BRANCHES, CATEGORIES, GAINS, Record
 from .growth cimport Growth
@@ -65,13 +65,18 @@ cdef inline void set_thresholds(
 ) noexcept nogil:
     """Uniques lie far apart in memory. In a short loop of their own, their reads overlap."""
     cdef const Feature* features = table.features
+    cdef const Feature* feature
     cdef Split* split
     cdef Py_ssize_t i
     for i in range(n):
         split = splits + numbers[i]
-        split.kind = CATEGORY_BITS
-        if features[split.feature].n_categories < 0:
-            set_threshold(split, values_around(table, features + split.feature, split), at_random)
+        feature = features + split.feature
+        if feature.n_categories >= 0:
+            split.kind = CATEGORY_BITS
+        elif at_random and not feature.coding.is_precise:  # it was drawn as a float32
+            split.kind = FLOAT32_THRESHOLD
+        else:
+            set_threshold(split, values_around(table, feature, split), at_random)
 
 
 cdef inline void prefetch_uniques(const Feature* features, const Split* split) noexcept nogil:

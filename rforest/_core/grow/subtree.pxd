@@ -1,5 +1,4 @@
 """Split the nodes below an open node until none is left."""
-from libc.stdint cimport int32_t
 
 from ..split.splitter cimport describe_node, split_node
 from ..tree.structure cimport Split
@@ -8,16 +7,15 @@ from .growth cimport (
     enqueue, find_split, keep_split, make_split, take_last,
 )
 from .light cimport grow_batch
-from .tiny cimport grow_tiny_subtree
+from .tiny cimport add_tiny_subtree, grow_tiny_subtrees
 
 
-cdef inline int grow_node(Growth* growth, const OpenNode* node) except -1 nogil:
-    """Split a node and enqueue its children, or grow all of its subtree if that is tiny."""
-    cdef int32_t n_rows = node.span.stop - node.span.start
+cdef inline int grow_node(Growth* growth, const OpenNode* node, bint is_tiny) except -1 nogil:
+    """Split a node and enqueue its children, or add it to the tiny subtrees."""
     check_rows(growth, node.span)
     if not describe_node(&growth.splitter, node.span, node.seed, &node.allowed):
         return 0
-    if n_rows <= growth.splitter.finder.plan.most_tiny_rows and grow_tiny_subtree(growth, node):
+    if is_tiny and add_tiny_subtree(growth, node):
         return 0
     if split_node(&growth.splitter, node.span, growth.splits + growth.next_split):
         keep_split(growth, node, growth.splitter.finder.plan.counts_classes)
@@ -37,7 +35,7 @@ cdef inline int grow_small_nodes(Growth* growth, int queue) except -1 nogil:
         return 0
     # The oldest comes first, since it need not wait for the split before it.
     while node != growth.queue_ends[queue]:
-        grow_node(growth, node)
+        grow_node(growth, node, growth.splitter.finder.plan.grows_tiny_subtrees)
         node += 1
     growth.queue_ends[queue] = growth.queue_starts[queue]
     return 0
@@ -53,9 +51,11 @@ cdef inline int grow_subtree(Growth* growth, OpenNode root) except -1 nogil:
         # The last large node comes first, while its rows are in the cache.
         for _count in range(NODES_BEFORE_SMALL):
             if has_large(growth):
-                grow_node(growth, take_last(growth, LARGE_QUEUE))
+                grow_node(growth, take_last(growth, LARGE_QUEUE), False)
         for queue in range(LARGE_QUEUE - 1, 0, -1):
             grow_small_nodes(growth, queue)
+        if growth.tiny.n_subtrees and not has_large(growth):
+            grow_tiny_subtrees(growth)
         if not has_large(growth):
             return 0
 

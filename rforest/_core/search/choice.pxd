@@ -18,7 +18,7 @@ from .bounded cimport MAX_WIDE_BINS
 from .class_bins cimport MAX_BINS
 from .cuts cimport Order, Scorer, room_for_cuts
 from .output_sweep cimport MAX_GROUPED_KEYS
-from .row_sets cimport MAX_TINY_ORDERS, MAX_TINY_ROWS
+from .row_sets cimport MAX_TINY_ORDERS, MAX_TINY_OUTPUTS, MAX_TINY_ROWS
 from .scanner cimport MAX_KEPT_ROWS
 from .sorted cimport batch_size
 from .stored_bins cimport MAX_STORED_WORDS
@@ -41,9 +41,7 @@ cdef enum:
     KEPT_PER_DRAWN = 2  # keeping so many orders costs as much as sorting one
     MAX_KEPT_ITEMS = 1 << 24
     MIN_KEPT_KEYS = 17  # for fewer, bins cost less
-    READ_PER_DRAWN = 2  # likewise, for the features that a tiny subtree reads at its root
-    MAX_TINY_ROWS_IF_DRAWN = 16
-    MAX_DRAWN_BY_TINY_NODES = 64
+    READ_PER_DRAWN = 4  # a tiny subtree searches all features, whichever its nodes draw
 
     # Other nodes. Where weights span all the digits of a double, rounding decides which bins are
     # opened. So for all builds to agree, no switch point here depends on the number of lanes.
@@ -60,10 +58,9 @@ cdef struct Plan:
     # The searches that a tree may use besides those by terms.
     bint counts_classes
     bint batches_light_nodes
+    bint grows_tiny_subtrees
     int32_t most_kept_rows  # 0 for none
     int32_t fewest_kept_rows
-    int32_t most_tiny_rows  # likewise
-    bint reads_all  # of the features, at a tiny subtree's root. Otherwise a node reads its draws.
 
 
 cdef inline bint may_estimate(
@@ -81,10 +78,7 @@ cdef inline bint may_count_classes(
     cdef bint has_search = is_on(settings, CLASS_BINS) or (
         is_on(settings, THRESHOLDS) and table.n_rows <= MAX_ROWS_WITHOUT_BINS
     )
-    return (
-        may_estimate(settings, table, targets) and targets.n_classes
-        and (is_on(settings, THRESHOLDS) if settings.random_thresholds else has_search)
-    )
+    return may_estimate(settings, table, targets) and targets.n_classes and has_search
 
 
 cdef inline bint counts_classes(
@@ -92,6 +86,16 @@ cdef inline bint counts_classes(
 ) noexcept nogil:
     """Tell whether this tree does, whose weights are known."""
     return may_count_classes(settings, table, targets) and targets.tags_hold_classes
+
+
+cdef inline bint may_grow_tiny_subtrees(
+    const Settings* settings, const Table* table, const Targets* targets
+) noexcept nogil:
+    return (
+        is_on(settings, TINY) and settings.criterion.gain == QUADRATIC
+        and settings.criterion.terms == NUMBERS and targets.n_outputs <= MAX_TINY_OUTPUTS
+        and not (table.cell_rows or settings.is_monotonic)
+    )
 
 
 cdef inline Py_ssize_t most_kept_rows(
@@ -119,19 +123,14 @@ cdef inline Plan plan_tree(
     plan.batches_light_nodes = (
         plan.counts_classes and is_on(settings, LIGHT) and not settings.random_thresholds
     )
-    plan.reads_all = not settings.skip_constant_features and n_searchable <= min(
-        READ_PER_DRAWN * settings.max_features, MAX_TINY_ORDERS // 2
+    plan.grows_tiny_subtrees = (
+        may_grow_tiny_subtrees(settings, table, targets) and targets.whole_weights
+        and n_searchable <= min(READ_PER_DRAWN * settings.max_features, MAX_TINY_ORDERS // 2)
     )
-    plan.most_tiny_rows = (
-        is_on(settings, TINY) and may_estimate(settings, table, targets)
-        and settings.criterion.terms == NUMBERS and targets.whole_weights
-        and (
-            plan.reads_all or settings.random_thresholds
-            or settings.max_features <= MAX_DRAWN_BY_TINY_NODES
-        )
-    ) * (MAX_TINY_ROWS if plan.reads_all else MAX_TINY_ROWS_IF_DRAWN)
     plan.most_kept_rows = most_kept_rows(settings, table, targets)
-    plan.fewest_kept_rows = 1 + (MAX_TINY_ROWS if is_on(settings, NETWORK) else plan.most_tiny_rows)
+    plan.fewest_kept_rows = 1 + MAX_TINY_ROWS * (
+        is_on(settings, NETWORK) or plan.grows_tiny_subtrees
+    )
     return plan
 
 

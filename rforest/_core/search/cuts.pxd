@@ -80,6 +80,12 @@ cdef inline void offer(Best* best, int64_t cut_id, double gain) noexcept nogil:
         best[0] = Best(gain, cut_id)
 
 
+cdef inline void offer_likely(Best* best, int64_t cut_id, double gain) noexcept nogil:
+    """The same without a branch, for cuts that often win."""
+    best.id += (cut_id - best.id) & -<int64_t>could_win(best, cut_id, gain)
+    best.gain = max(gain, best.gain)
+
+
 cdef inline int64_t* allocate_words(const Scorer* scorer, list memory) except NULL:
     """Return room for a list's words, with some before them for the cut that precedes the first."""
     cdef Py_ssize_t n_spare = 4 * PADDING * most_words(scorer.node.targets)

@@ -1,13 +1,18 @@
-"""Find the sums on the left of one given cut, as extra-trees and orders of two keys need."""
+"""Add up the left side of one given cut, as extra-trees and orders of two keys need."""
 from libc.stdint cimport int32_t, int64_t
 
 from ..base.lanes cimport (
-    LANES, add_unless_greater, long_lane_numbers, long_load, long_load_ints, long_shuffle,
-    long_splat, long_store, long_sum, lvec, n_vectors, wrapping_add, wrapping_sub,
+    INT_LANES, LANES, add_unless_greater, int_first, int_load, int_splat, int_sum, ivec,
+    long_lane_numbers, long_load, long_load_ints, long_shuffle, long_splat, long_store, long_sum,
+    lvec, minus_one_if_less, minus_one_if_within, n_vectors, specialised, wrapping_add,
+    wrapping_sub,
 )
 from ..base.picks cimport find_within
+from ..criterion.counts cimport Counts, Form, has_limits, words_of
+from ..criterion.estimates cimport Sides, add_word, gain_from_counts
+from ..criterion.gains cimport ILLEGAL
 from ..criterion.sums cimport add_up
-from .cuts cimport Order, Scorer, make_room, write_cut
+from .cuts cimport Order, Scorer, last_key_of, make_room, write_cut
 
 
 cdef inline int64_t word_up_to(const Order* order, int32_t last_key) noexcept nogil:
@@ -49,6 +54,22 @@ cdef inline void two_words_up_to(
         words[i % 2] = wrapping_add(words[i % 2], sums[i])
 
 
+cdef inline void few_words_up_to(
+    const Order* order, int32_t last_key, int64_t* words
+) noexcept nogil:
+    """The lanes hold words."""
+    cdef const int32_t* keys = order.keys.values
+    cdef const int64_t* terms
+    cdef Py_ssize_t i, vector, width = order.terms.width
+    cdef lvec left, goes_right
+    for vector in range(n_vectors(width)):
+        left, terms = long_splat(0), order.terms.values + vector * LANES
+        for i in range(order.keys.n):
+            goes_right = <lvec>minus_one_if_less(int_splat(last_key), int_splat(keys[i]))
+            left = wrapping_add(left, long_load(terms + i * width) & ~goes_right)
+        long_store(words + vector * LANES, left)
+
+
 cdef inline void words_up_to(
     const Scorer* scorer, const Order* order, int32_t last_key, int32_t* places, int64_t* words
 ) noexcept nogil:
@@ -67,15 +88,47 @@ cdef inline void words_up_to(
 
 
 cdef inline void list_given_cut(
-    Scorer* scorer, const Order* order, int32_t last_key, int64_t cut_id, int32_t* places,
-    int64_t* words,
+    Scorer* scorer, const Order* order, int64_t cut_id, int32_t* places, int64_t* words
 ) noexcept nogil:
+    cdef int32_t last_key = last_key_of(cut_id)
     if scorer.node.layout.n_words == 1 and not order.terms.slots:
         words[0] = word_up_to(order, last_key)
     elif scorer.node.layout.n_words == 2 and not order.terms.slots:
         two_words_up_to(order, last_key, words)
+    elif scorer.node.layout.n_words <= 4 and not order.terms.slots:
+        few_words_up_to(order, last_key, words)
     else:
         words_up_to(scorer, order, last_key, places, words)
     make_room(scorer, 1, order.direction)
     write_cut(scorer, words, cut_id)
     scorer.cuts.n += 1
+
+
+cdef inline specialised gain_of_counted_cut(
+    const Counts* counts, Form form, const int32_t* keys, int32_t last_key, double* gain
+) noexcept nogil:
+    """Find the gain of a cut through a counted node (see criterion/counts.pxd)."""
+    cdef ivec goes_left, left, n_left = int_splat(0)
+    cdef int32_t word, end, n_rows, at = 0
+    cdef Sides sides
+    sides.weight = sides.left = sides.right = int_splat(0)
+    for word in range(words_of(counts, form)):
+        left, end = int_splat(0), counts.rows.ends[word]
+        while at < end:
+            goes_left = minus_one_if_within(at, end) & ~minus_one_if_less(
+                int_splat(last_key), int_load(keys + at)
+            )
+            left += int_load(counts.rows.terms + at) & goes_left
+            n_left -= goes_left
+            at += INT_LANES
+        add_word(&sides, int_splat(int_sum(left)), counts.totals[word], form)
+        at = end
+    cdef int32_t weight = int_first(sides.weight)
+    gain[0] = gain_from_counts(counts, form, weight, int_first(sides.left), int_first(sides.right))
+    if has_limits(counts):
+        n_rows = int_sum(n_left)
+        if (
+            (min(weight, counts.weight - weight) < counts.least_weight)
+            | (min(n_rows, counts.rows.n - n_rows) < counts.least_rows)
+        ):
+            gain[0] = ILLEGAL

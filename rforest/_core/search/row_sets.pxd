@@ -1,63 +1,81 @@
-"""The search in a subtree of a few rows, with an order in each lane.
+"""A node of a *tiny subtree*, whose few rows stay in their *places*. A node is a set of those.
 
-The rows stay where they are, and a node is a set of their places, as bits. Each row's key stands
-for the cut after it. A child's sums on the left of those cuts are its parent's, less the rows of
-its sibling.
+Its orders lie in the lanes. tiny_cuts.pxd estimates their cuts, and here the best is confirmed.
 """
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from ..base.lanes cimport (
-    INT_LANES, PADDING, count_bits, greater_bits, int_if_greater, int_largest, int_load, int_max,
-    int_min, int_splat, int_store, ivec, lowest_bit, minus_one_if_equal, minus_one_if_less,
-    n_int_vectors, sign_bits, specialised, wrapping_add,
+    INT_LANES, LANES, greater_bits, int_largest, int_load, int_splat, ivec, long_load, long_splat,
+    long_store, lowest_bit, lvec, minus_one_if_equal, minus_one_if_less, n_vectors, sign_bits,
+    wrapping_add,
 )
-from ..criterion.gains cimport ILLEGAL, gain_of_word
-from ..criterion.node cimport Node
-from ..criterion.residuals cimport (
-    NarrowLayout, NarrowTotals, bar_below, estimate_from_residuals, spread_narrow_totals,
-)
-from ..data.table cimport Feature, code_at, missing_code
-from .shortlist cimport minus_one_if_small
+from ..criterion.gains cimport ILLEGAL, gain_of_words
+from ..criterion.residuals cimport NarrowLayout, bar_below
+from ..criterion.sums cimport Field, Terms
 
 
 cdef enum:
     TINY_PLACE_BITS = 5
     MAX_TINY_ROWS = 1 << TINY_PLACE_BITS
     MAX_TINY_ORDERS = 4096
-    N_CELLS = (MAX_TINY_ORDERS + PADDING) * MAX_TINY_ROWS + 16  # one more line, for the cache sets
-    MISSING_ON_RIGHT = 0x7FFFFFFF  # their key there; on the left it is their code
-    NOT_DRAWN = -1
-    CUTS_AT_ONCE = 4  # whose sums and sets just fit the registers
+    MAX_TINY_OUTPUTS = 48  # for more, `SWEEP` is as fast
+    MAX_TINY_WORDS = MAX_TINY_OUTPUTS + 16  # with the weight, and room for a vector to run over
+    # The key of missing values on the right. Adding MAX_TINY_ROWS wraps it around to the lowest.
+    MISSING_ON_RIGHT = 0x7FFFFFFF - (MAX_TINY_ROWS - 1)
 
 
-cdef struct Members:
-    # Some of the subtree's rows.
-    uint32_t bits
-    int32_t narrow_total
-    int64_t total
-
-
-cdef struct TinyOrders:
-    # These four have a cell for each order and place (see `cell_of`).
-    int32_t keys[N_CELLS]
-    int32_t lefts[N_CELLS]  # the sum of the members' narrow terms, up to that place's key
-    int32_t left_sets[N_CELLS]  # the rows up to that key, members or not
-    int32_t estimates[N_CELLS]
-    # Per order. With missing values, a feature has a second order, in which they are on the left.
-    int32_t features[MAX_TINY_ORDERS + PADDING]
-    int32_t draws[MAX_TINY_ORDERS + PADDING]  # of its feature in the node, or NOT_DRAWN
-    int32_t best[MAX_TINY_ORDERS + PADDING]  # an estimate, whose last bits are the place of its cut
-    int32_t n
-    int32_t bar  # the orders whose best reaches this are tied for the highest gain
-    # Per row.
-    int32_t rows[MAX_TINY_ROWS]
-    int32_t narrow_terms[MAX_TINY_ROWS + PADDING]
+cdef struct TinyRows:
+    # What a subtree's nodes share. With missing values, a feature may have a second order, in
+    # which they are on the left.
+    Py_ssize_t n_orders
+    int32_t* features  # per order
+    int32_t* keys  # see `cell_of`. For the best cut, a key is a code above TINY_PLACE_BITS zeros.
+    int32_t* narrow_terms  # MAX_TINY_ROWS for each sum
+    Terms terms
+    Field fields[2]  # the weight and the first sum; further sums follow in the next words
+    Py_ssize_t n_sums
     NarrowLayout layout
-    const Node* root
+    int32_t least_rows
+    bint is_plain  # there is one sum, and any side with a row is legal
+
+
+cdef struct LaneCuts:
+    # A cut of each of a vector of orders.
+    int32_t estimates[INT_LANES]
+    int32_t left_sets[INT_LANES]
+    int32_t last_keys[INT_LANES]  # on the left
+
+
+cdef struct RowSet:
+    # Per row of the node.
+    int32_t narrow_terms[MAX_TINY_ROWS]  # of the first sum
+    int32_t bits[MAX_TINY_ROWS]
+    int32_t places[MAX_TINY_ROWS]
+
+    int32_t highest[INT_LANES]  # estimate, in each lane
+    const TinyRows* rows
+    uint32_t members
+    int32_t narrow_total
+    int32_t bar  # the orders whose best reaches this are tied for the highest gain
+    Py_ssize_t n_rows
+    Py_ssize_t n_orders
+    Py_ssize_t n_cuts  # of each order
+    # Per order: an estimate, whose last bits are the number of its cut; -1 if none is legal.
+    int32_t* best
+    LaneCuts* cuts  # see `cuts_of`
 
 
 cdef inline size_t cell_of(size_t order, size_t place) noexcept nogil:
     return (order // INT_LANES * MAX_TINY_ROWS + place) * INT_LANES + order % INT_LANES
+
+
+cdef inline LaneCuts* cuts_of(const RowSet* node, size_t order) noexcept nogil:
+    """An order's cuts are followed by one more, which has only a key: the highest."""
+    return node.cuts + order // INT_LANES * (node.n_cuts + 1)
+
+
+cdef inline const LaneCuts* best_cut_of(const RowSet* node, size_t order) noexcept nogil:
+    return cuts_of(node, order) + (node.best[order] & MAX_TINY_ROWS - 1)
 
 
 cdef inline size_t take_place(uint32_t* bits) noexcept nogil:
@@ -66,243 +84,103 @@ cdef inline size_t take_place(uint32_t* bits) noexcept nogil:
     return place
 
 
-cdef inline bint has_second_order(
-    const TinyOrders* orders, size_t first, int32_t feature
-) noexcept nogil:
-    return (orders.features[first + 1] == feature) & (first + 1 < <size_t>orders.n)
+cdef inline void list_members(RowSet* node, const TinyRows* rows, uint32_t members) noexcept nogil:
+    cdef const int32_t* terms = rows.narrow_terms
+    cdef int32_t term, total = 0
+    cdef size_t place, n = 0
+    node.rows, node.members, node.n_orders = rows, members, rows.n_orders
+    while members:
+        node.bits[n] = members & -members
+        node.places[n] = place = take_place(&members)
+        node.narrow_terms[n] = term = terms[place]
+        total += term
+        n += 1
+    node.n_rows, node.narrow_total = n, total
 
 
-cdef inline int add_orders(
-    TinyOrders* orders, const Feature* feature, int32_t number, uint32_t members
+cdef inline void set_bar(RowSet* node) noexcept nogil:
+    """The bar is -1 if no cut is legal."""
+    cdef int32_t top = int_largest(int_load(node.highest))
+    node.bar = bar_below(max(top, 0), &node.rows.layout) & -MAX_TINY_ROWS | top >> 31
+
+
+cdef inline unsigned int tied_in(const RowSet* node, size_t first) noexcept nogil:
+    """Tell which of a vector of orders, from the `first` on, reach the bar."""
+    return greater_bits(int_load(node.best + first), int_splat(node.bar - 1))
+
+
+cdef inline bint finalists_agree(const RowSet* node, size_t order) noexcept nogil:
+    """Tell whether all cuts that reach the bar part the rows as this order's does. Most do."""
+    cdef ivec lefts = int_splat(best_cut_of(node, order).left_sets[order % INT_LANES])
+    cdef ivec sets, differs, rights = lefts ^ int_splat(node.members)
+    cdef ivec below_bar = int_splat(node.bar - 1)
+    cdef const LaneCuts* cuts = node.cuts
+    cdef const LaneCuts* end
+    cdef unsigned int disagree = 0
+    cdef Py_ssize_t first = 0
+    while first < node.n_orders:
+        differs, end = int_splat(0), cuts + node.n_cuts
+        while cuts != end:
+            sets = int_load(cuts.left_sets)
+            differs |= minus_one_if_less(below_bar, int_load(cuts.estimates)) & ~(
+                minus_one_if_equal(sets, lefts) | minus_one_if_equal(sets, rights)
+            )
+            cuts += 1
+        disagree |= sign_bits(differs) & tied_in(node, first)
+        first, cuts = first + INT_LANES, end + 1
+    return not disagree
+
+
+cdef inline void add_sides(
+    const RowSet* node, uint32_t left_set, int64_t* total, int64_t* left
 ) noexcept nogil:
-    """Read a feature. Return the number of its orders, which is 0 if it is constant."""
-    cdef size_t place, order = orders.n, code_size = feature.coding.code_size
-    cdef const uint8_t* codes = feature.codes
-    cdef int32_t* keys = orders.keys + cell_of(order, 0)
-    cdef int32_t code, lowest = INT32_MAX, highest = -INT32_MAX
-    cdef uint32_t bits = members
-    while bits:
-        place = take_place(&bits)
-        code = keys[place * INT_LANES] = code_at(codes, code_size, <uint32_t>orders.rows[place])
-        lowest, highest = min(lowest, code), max(highest, code)
-    orders.features[order] = orders.features[order + 1] = number
-    cdef int n_added = lowest < highest
-    if feature.coding.has_missing and lowest == missing_code(feature.coding) and n_added:
+    cdef Terms terms = node.rows.terms
+    cdef lvec words, of_all, of_left
+    cdef Py_ssize_t vector, place
+    cdef uint32_t members
+    for vector in range(n_vectors(terms.width)):
+        of_all, of_left, members = long_splat(0), long_splat(0), node.members
         while members:
             place = take_place(&members)
-            code = orders.keys[cell_of(order + 1, place)] = keys[place * INT_LANES]
-            keys[place * INT_LANES] = MISSING_ON_RIGHT if code == lowest else code
-        n_added = 2
-    orders.n += n_added
-    return n_added
+            words = long_load(terms.values + place * terms.width + vector * LANES)
+            of_all = wrapping_add(of_all, words)
+            of_left = wrapping_add(of_left, words & long_splat(-<int64_t>(left_set >> place & 1)))
+        long_store(total + vector * LANES, of_all)
+        long_store(left + vector * LANES, of_left)
 
 
-cdef inline specialised sum_up_to(
-    TinyOrders* orders, size_t first, uint32_t members, const ivec* last_keys, const size_t* places,
-    int n_cuts,
-) noexcept nogil:
-    """Write the left sides of up to CUTS_AT_ONCE cuts in each of a vector of orders."""
-    cdef ivec left[CUTS_AT_ONCE]
-    cdef ivec left_set[CUTS_AT_ONCE]
-    cdef ivec keys, term, bit, goes_right
+cdef inline double gain_of_set(const RowSet* node, uint32_t left_set) noexcept nogil:
+    cdef const TinyRows* rows = node.rows
+    cdef int64_t totals[MAX_TINY_WORDS]
+    cdef int64_t lefts[MAX_TINY_WORDS]
+    cdef int64_t total = 0, left = 0
+    cdef uint32_t members = node.members
     cdef size_t place
-    cdef int cut
-    for cut in range(n_cuts):
-        left[cut] = left_set[cut] = int_splat(0)
+    if rows.terms.width > 1:
+        add_sides(node, left_set, totals, lefts)
+        return gain_of_words(rows.fields, rows.n_sums, totals, lefts)
     while members:
-        bit = int_splat(members & -members)
         place = take_place(&members)
-        keys = int_load(orders.keys + first + place * INT_LANES)
-        term = int_splat(orders.narrow_terms[place])
-        for cut in range(n_cuts):
-            goes_right = minus_one_if_less(last_keys[cut], keys)
-            left[cut] += term & ~goes_right
-            left_set[cut] |= bit & ~goes_right
-    for cut in range(n_cuts):
-        int_store(orders.lefts + first + places[cut] * INT_LANES, left[cut])
-        int_store(orders.left_sets + first + places[cut] * INT_LANES, left_set[cut])
+        total = wrapping_add(total, rows.terms.values[place])
+        left = wrapping_add(left, rows.terms.values[place] * (left_set >> place & 1))
+    totals[0], lefts[0] = total, left
+    return gain_of_words(rows.fields, 1, totals, lefts)
 
 
-cdef inline void sum_left_sides(TinyOrders* orders, uint32_t members) noexcept nogil:
-    cdef ivec last_keys[CUTS_AT_ONCE]
-    cdef size_t places[CUTS_AT_ONCE]
-    cdef size_t first
-    cdef uint32_t bits
-    cdef Py_ssize_t vector, cut
-    for vector in range(n_int_vectors(orders.n)):
-        first, bits = cell_of(vector * INT_LANES, 0), members
-        while bits:
-            for cut in range(CUTS_AT_ONCE):
-                places[cut] = lowest_bit(bits or members)  # the last group repeats the first cut
-                bits &= bits - 1
-                last_keys[cut] = int_load(orders.keys + first + places[cut] * INT_LANES)
-            sum_up_to(orders, first, members, last_keys, places, CUTS_AT_ONCE)
-
-
-cdef inline void part_sums(TinyOrders* orders, uint32_t fewer, uint32_t more) noexcept nogil:
-    """Take each side's rows out of the other side's sums."""
-    cdef const int32_t* terms = orders.narrow_terms
-    cdef const int32_t* keys
-    cdef int32_t* lefts
-    cdef ivec key, term, left, other_key, taken
-    cdef uint32_t bits, others
-    cdef size_t place, other
-    cdef Py_ssize_t vector
-    for vector in range(n_int_vectors(orders.n)):
-        keys = orders.keys + cell_of(vector * INT_LANES, 0)
-        lefts, bits = orders.lefts + cell_of(vector * INT_LANES, 0), fewer
-        while bits:
-            place, others = take_place(&bits), more
-            key, term = int_load(keys + place * INT_LANES), int_splat(terms[place])
-            left = int_load(lefts + place * INT_LANES)
-            while others:
-                other = take_place(&others)
-                other_key = int_load(keys + other * INT_LANES)
-                left -= int_splat(terms[other]) & ~minus_one_if_less(key, other_key)
-                taken = term & ~minus_one_if_less(other_key, key)
-                int_store(lefts + other * INT_LANES, int_load(lefts + other * INT_LANES) - taken)
-            int_store(lefts + place * INT_LANES, left)
-
-
-cdef inline specialised find_key_ranges(
-    const TinyOrders* orders, size_t first, uint32_t members, ivec* low, ivec* high
-) noexcept nogil:
-    cdef ivec keys
-    low[0] = high[0] = int_load(orders.keys + first + take_place(&members) * INT_LANES)
-    while members:
-        keys = int_load(orders.keys + first + take_place(&members) * INT_LANES)
-        low[0], high[0] = int_min(low[0], keys), int_max(high[0], keys)
-
-
-cdef inline ivec minus_one_if_not_drawn(const TinyOrders* orders, Py_ssize_t vector) noexcept nogil:
-    return int_load(orders.draws + vector * INT_LANES) >> 31
-
-
-cdef inline int32_t estimate_cuts(
-    TinyOrders* orders, const Members* members, uint32_t cuts
-) noexcept nogil:
-    """Find the best estimate of each order among the cuts at these places. Return the highest."""
-    cdef NarrowTotals totals
-    cdef ivec words, estimates, best, counts, is_not_drawn, top = int_splat(-1)
-    cdef int32_t n_rows = count_bits(members.bits)
-    cdef int32_t least_rows = <int32_t>orders.root.limits.min_rows
-    cdef size_t at, place
-    cdef uint32_t bits
-    cdef Py_ssize_t vector
-    spread_narrow_totals(&totals, &orders.layout, members.narrow_total)
-    for vector in range(n_int_vectors(orders.n)):
-        best, bits, is_not_drawn = int_splat(-1), cuts, minus_one_if_not_drawn(orders, vector)
-        while bits:
-            place = take_place(&bits)
-            at = cell_of(vector * INT_LANES, place)
-            words = int_load(orders.lefts + at)
-            estimates = estimate_from_residuals(&totals, words) | is_not_drawn
-            if least_rows > 1:
-                counts = (words & int_splat((1 << totals.residual_shift) - 1)) >> (
-                    orders.layout.weight_bits
-                )
-                estimates |= minus_one_if_small(counts, counts, n_rows, least_rows)
-            int_store(orders.estimates + at, estimates)
-            best = int_max(best, estimates & int_splat(-MAX_TINY_ROWS) | int_splat(place))
-        int_store(orders.best + vector * INT_LANES, best)
-        top = int_max(top, best)
-    return int_largest(top)
-
-
-cdef inline unsigned int tied_in(const TinyOrders* orders, Py_ssize_t vector) noexcept nogil:
-    return greater_bits(int_load(orders.best + vector * INT_LANES), int_splat(orders.bar - 1))
-
-
-cdef inline size_t first_tied(const TinyOrders* orders) noexcept nogil:
-    cdef Py_ssize_t vector
-    cdef size_t order = 0
-    cdef unsigned int tied
-    for vector in range(n_int_vectors(orders.n) - 1, -1, -1):
-        tied = tied_in(orders, vector)
-        order = vector * INT_LANES + lowest_bit(tied | 1ULL << 32) if tied else order
-    return order
-
-
-cdef inline size_t best_cell(const TinyOrders* orders, size_t order) noexcept nogil:
-    return cell_of(order, orders.best[order] & MAX_TINY_ROWS - 1)
-
-
-cdef inline bint finalists_agree(
-    const TinyOrders* orders, uint32_t members, uint32_t cuts
-) noexcept nogil:
-    """Tell whether all cuts that reach the bar part the members alike, as they mostly do."""
-    cdef uint32_t bits, left = orders.left_sets[best_cell(orders, first_tied(orders))]
-    cdef ivec changed, differs = int_splat(0), below_bar = int_splat(orders.bar - 1)
-    cdef size_t at
-    cdef Py_ssize_t vector
-    for vector in range(n_int_vectors(orders.n)):
-        bits = cuts
-        while bits:
-            at = cell_of(vector * INT_LANES, take_place(&bits))
-            changed = (int_load(orders.left_sets + at) ^ int_splat(left)) & int_splat(members)
-            differs |= minus_one_if_less(below_bar, int_load(orders.estimates + at)) & ~(
-                minus_one_if_equal(changed, int_splat(0))
-                | minus_one_if_equal(changed, int_splat(members))
-            )
-    return not sign_bits(differs)
-
-
-cdef inline void keep_exact_best(
-    TinyOrders* orders, const Members* members, uint32_t cuts
-) noexcept nogil:
+cdef inline void keep_exact_best(RowSet* node) noexcept nogil:
     """Leave tied only the orders with the highest exact gain, each with its lowest such cut."""
     cdef double gains[MAX_TINY_ORDERS]
     cdef double gain, highest = ILLEGAL
-    cdef uint32_t bits, left_set
-    cdef int64_t left
-    cdef size_t at, place, member, order, n = orders.n
-    for order in range(n):
-        gains[order], bits = ILLEGAL, cuts * (orders.best[order] >= orders.bar)
-        while bits:
-            place = take_place(&bits)
-            at, left = cell_of(order, place), 0
-            if orders.estimates[at] < orders.bar:
+    cdef const LaneCuts* cuts
+    cdef size_t cut, order, n_orders = node.n_orders
+    for order in range(n_orders):
+        gains[order], cuts = ILLEGAL, cuts_of(node, order)
+        for cut in range(<size_t>node.n_cuts * (node.best[order] >= node.bar)):
+            if cuts[cut].estimates[order % INT_LANES] < node.bar:
                 continue
-            left_set = orders.left_sets[at] & members.bits
-            while left_set:
-                member = take_place(&left_set)
-                left = wrapping_add(left, orders.root.terms.values[member])
-            gain = gain_of_word(orders.root, members.total, left)
-            if gain > gains[order] or (
-                gain == gains[order] and orders.keys[at] < orders.keys[best_cell(orders, order)]
-            ):
-                gains[order], orders.best[order] = gain, orders.bar | place
+            gain = gain_of_set(node, cuts[cut].left_sets[order % INT_LANES])
+            if gain > gains[order]:
+                gains[order], node.best[order] = gain, node.bar | cut
         highest = max(highest, gains[order])
-    for order in range(n):
-        orders.best[order] |= -(gains[order] < highest)
-
-
-cdef inline bint find_best_cuts(
-    TinyOrders* orders, const Members* members, uint32_t cuts
-) noexcept nogil:
-    """Set `best` and `bar`, or return False if no cut is legal."""
-    cdef int32_t top = estimate_cuts(orders, members, cuts)
-    if top < 0:
-        return False
-    orders.bar = bar_below(top) & -MAX_TINY_ROWS
-    if not finalists_agree(orders, members.bits, cuts):
-        keep_exact_best(orders, members, cuts)
-    return True
-
-
-cdef inline bint find_cuts_of_two(TinyOrders* orders, uint32_t members) noexcept nogil:
-    """The same for two rows, which any order parts alike, or not at all. It needs no sums."""
-    cdef size_t first = take_place(&members), second = lowest_bit(members)
-    cdef ivec a, b, best, is_illegal = int_splat(-1)
-    cdef Py_ssize_t vector
-    for vector in range(n_int_vectors(orders.n)):
-        a = int_load(orders.keys + cell_of(vector * INT_LANES, first))
-        b = int_load(orders.keys + cell_of(vector * INT_LANES, second))
-        int_store(orders.left_sets + cell_of(vector * INT_LANES, first), int_splat(1U << first))
-        int_store(orders.left_sets + cell_of(vector * INT_LANES, second), int_splat(1U << second))
-        best = int_if_greater(a, b, int_splat(second), int_splat(first))
-        best |= minus_one_if_equal(a, b) | minus_one_if_not_drawn(orders, vector)
-        int_store(orders.best + vector * INT_LANES, best)
-        is_illegal &= best
-    orders.bar = 0
-    return sign_bits(~is_illegal) != 0
+    for order in range(n_orders):
+        node.best[order] |= -(gains[order] < highest)

@@ -11,8 +11,8 @@ from ..base.lanes cimport (
 )
 from ..criterion.node cimport Node
 from ..criterion.residuals cimport (
-    NarrowLayout, NarrowTotals, bar_below, estimate_from_residuals, spread_narrow_totals,
-    write_narrow_terms,
+    NarrowLayout, NarrowTotals, bar_below, estimate_from_squares, minus_one_if_light,
+    spread_narrow_totals, squared_excess, write_narrow_terms,
 )
 from .cuts cimport Scorer, first_id_of, make_room, write_cut
 from .shortlist cimport minus_one_if_small
@@ -34,6 +34,7 @@ cdef struct Scanner:
     # The node's terms, by place.
     int64_t terms[MAX_KEPT_ROWS]
     int32_t narrow_terms[MAX_KEPT_ROWS]
+    NarrowLayout layout
     NarrowTotals totals
     # The orders that wait for `confirm_scanned`.
     ScannedOrder scanned[MAX_SCANNED]
@@ -49,12 +50,12 @@ cdef inline void start_scanning(
     cdef const int64_t* terms = node.terms.values
     cdef int32_t total = 0
     cdef Py_ssize_t i
-    cdef NarrowLayout layout = write_narrow_terms(node, False, scanner.places)
+    scanner.layout = write_narrow_terms(node, scanner.places, 0)
     for i in range(node.rows.n):
         scanner.terms[places[i]] = terms[i]
         scanner.narrow_terms[places[i]] = scanner.places[i]
         total += scanner.places[i]
-    spread_narrow_totals(&scanner.totals, &layout, total)
+    spread_narrow_totals(&scanner.totals, &scanner.layout, total)
 
 
 cdef inline int32_t* estimates_of(Scanner* scanner, Py_ssize_t number, Py_ssize_t n) noexcept nogil:
@@ -68,7 +69,7 @@ cdef inline void scan_order(
     cdef Py_ssize_t at = 0, n = node.rows.n, least_rows = <Py_ssize_t>node.limits.min_rows
     cdef int32_t* estimates = estimates_of(scanner, scanner.n_scanned, n)
     cdef int32_t* places = scanner.places
-    cdef ivec added, changed, found, before = int_splat(0), top = int_splat(-1)
+    cdef ivec added, words, changed, found, before = int_splat(0), top = int_splat(-1)
     cdef ivec place_mask = int_splat(MAX_KEPT_ROWS - 1), n_left = int_lane_numbers() + int_splat(1)
     cdef NarrowTotals totals = scanner.totals
     while at < n:
@@ -77,9 +78,10 @@ cdef inline void scan_order(
     at = 0
     while at < n - least_rows:
         added = int_running_sums(int_gather(scanner.narrow_terms, sizeof(int32_t), places + at))
-        changed = int_load(items + at + 1) ^ int_load(items + at)
+        words, changed = before + added, int_load(items + at + 1) ^ int_load(items + at)
         found = (
-            estimate_from_residuals(&totals, before + added)
+            estimate_from_squares(&totals, words, squared_excess(&totals, words))
+            | minus_one_if_light(&totals, words)
             | minus_one_if_less(changed, int_splat(MAX_KEPT_ROWS))  # the next key is the same
             | minus_one_if_small(n_left, n_left, n, least_rows)
         )
@@ -121,7 +123,7 @@ cdef inline void confirm_scanned(Scanner* scanner, Scorer* scorer) noexcept nogi
     cdef Py_ssize_t i
     for i in range(scanner.n_scanned):
         top = max(top, scanner.scanned[i].top)
-    bar = bar_below(max(top, 0))
+    bar = bar_below(max(top, 0), &scanner.layout)
     for i in range(scanner.n_scanned):
         if scanner.scanned[i].top >= bar:
             list_finalists(scanner, scorer, i, bar)

@@ -9,8 +9,8 @@ from ..data.settings cimport ABSOLUTE, BINS, NETWORK, Search, Settings
 from .bounded cimport BoundedBins, Pending, Sorter, allocate_bounded_bins, bin_and_bound, open_bins
 from .choice cimport count_bins, has_keys_to_group, search_for_terms
 from .cuts cimport (
-    Order, Scorer, allocate_scorer, allocate_words, could_win, make_room, score_waiting,
-    start_scoring,
+    Order, Scorer, allocate_scorer, allocate_words, could_win, last_key_of, make_room,
+    score_waiting, start_scoring,
 )
 from .given_cut cimport list_given_cut
 from .histogram cimport Histogram, cut_after_bins
@@ -89,8 +89,7 @@ cdef inline void search_by_bins(Searcher* searcher, const Order* order) noexcept
     )
     if order.keys.high == bins.low + 1:
         list_given_cut(
-            scorer, order, bins.low, order.first_id + bins.low, searcher.sorter.places,
-            searcher.sorter.words,
+            scorer, order, order.first_id + bins.low, searcher.sorter.places, searcher.sorter.words
         )
         return
     if n_bins > order.keys.high - bins.low:
@@ -158,19 +157,14 @@ cdef inline Search search_order(Searcher* searcher, const Order* order) noexcept
     return search
 
 
-cdef inline void search_given_cut(
-    Searcher* searcher, Order* order, int32_t last_key
-) noexcept nogil:
-    """Score only the cut after `last_key`, under the order's first id. This spoils the keys."""
+cdef inline void search_given_cut(Searcher* searcher, Order* order, int64_t cut_id) noexcept nogil:
+    """Score only the cut with this id."""
     cdef Sorter* sorter = &searcher.sorter
     cdef Py_ssize_t i
     if not searcher.scorer.node.needs_sweep:
-        list_given_cut(
-            &searcher.scorer, order, last_key, order.first_id, sorter.places, sorter.words
-        )
+        list_given_cut(&searcher.scorer, order, cut_id, sorter.places, sorter.words)
         return
     for i in range(order.keys.n):
-        order.keys.values[i] = order.keys.values[i] > last_key
-    order.keys.low = 0
-    order.keys.high = 1
+        sorter.keys[i] = order.keys.values[i] > last_key_of(cut_id)
+    order.keys, order.first_id = Keys(sorter.keys, order.keys.n, 0, 1), cut_id
     search_order(searcher, order)

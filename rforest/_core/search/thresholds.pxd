@@ -2,9 +2,8 @@
 from libc.stdint cimport int32_t, uint32_t, uint8_t
 
 from ..base.lanes cimport (
-    INT_LANES, int_if_greater, int_lane_numbers, int_load, int_shuffle, int_splat, int_store,
-    int_sum, ivec, minus_one_but_last, minus_one_if_less, minus_one_if_within, sign_bits,
-    specialised,
+    INT_LANES, int_if_greater, int_lane_numbers, int_load, int_shuffle, int_splat, int_store, ivec,
+    minus_one_but_last, minus_one_if_less, sign_bits, specialised,
 )
 from ..base.network cimport Keys
 from ..criterion.counts cimport (
@@ -173,34 +172,4 @@ cdef inline specialised try_each_code(
         varies[j] = sign_bits(-sides[j].weight & sides[j].weight - job.totals.weight) != 0
         at += INT_LANES
     cuts.n = at
-    int_store(cuts.tops, tops)
-
-
-cdef inline specialised try_given_cut(
-    Counting job, const Keys* keys, int32_t last_key, int32_t priority
-) noexcept nogil:
-    """List one cut, as extra-trees need. Here the lanes hold rows."""
-    cdef Shortlist* cuts = job.cuts
-    cdef ivec goes_left, left, n_left = int_splat(0), tops = int_load(cuts.tops)
-    cdef ivec is_illegal = minus_one_if_less(int_splat(0), int_lane_numbers())
-    cdef int32_t word, end, at = 0
-    cdef Sides sides
-    sides.weight = sides.left = sides.right = int_splat(0)
-    for word in range(words_of(job.counts, job.form)):
-        left, end = int_splat(0), job.rows.ends[word]
-        while at < end:
-            goes_left = minus_one_if_within(at, end) & ~minus_one_if_less(
-                int_splat(last_key), int_load(keys.values + at)
-            )
-            left += int_load(job.rows.terms + at) & goes_left
-            n_left -= goes_left
-            at += INT_LANES
-        add_word(&sides, int_splat(int_sum(left)), job.counts.totals[word], job.form)
-        at = end
-    if job.counts.least_rows > 1:
-        n_left = int_splat(int_sum(n_left))
-        is_illegal |= minus_one_if_small(n_left, n_left, job.rows.n, job.counts.least_rows)
-    list_cuts(cuts, cuts.n, job.totals, job.form, sides, is_illegal, &tops)
-    cuts.last_keys[cuts.n], cuts.priorities[cuts.n] = 0, priority  # the cut is drawn again
-    cuts.n += INT_LANES
     int_store(cuts.tops, tops)

@@ -15,6 +15,7 @@ from ..search.searcher cimport start_searcher
 from ..tree.structure cimport Span
 from .by_counts cimport search_by_counts
 from .by_kept_orders cimport search_by_kept_orders, start_on_kept_orders
+from .by_random_cuts cimport search_by_random_cuts
 from .by_terms cimport open_pending, search_by_terms, search_candidate
 from .cell_lists cimport clear_lists, make_lists
 from .draws cimport MAX_CANDIDATES, Candidate, Draws, draw_candidates, start_draws, undo_draws
@@ -103,7 +104,10 @@ cdef inline int search_counted_node(Finder* finder, const Rounds* rounds) except
     while (n := draw_round(finder, rounds)) >= 0:
         if finder.reader.has_categories:
             n = search_categories(finder, n)
-        search_by_counts(finder, n)
+        if finder.settings.random_thresholds:
+            search_by_random_cuts(finder, n)
+        else:
+            search_by_counts(finder, n)
         count_work(finder.meter, n * finder.node.rows.n)
     return 0
 
@@ -116,7 +120,11 @@ cdef inline int search_node_with_terms(Finder* finder, const Rounds* rounds) exc
         count_work(finder.meter, n * finder.node.rows.n)
         if has_kept_orders:
             n = search_by_kept_orders(finder, n)
-        if n:
+        if finder.settings.random_thresholds and not finder.reader.table.cell_rows:
+            if finder.reader.has_categories:
+                n = search_categories(finder, n)
+            search_by_random_cuts(finder, n)
+        elif n:
             search_by_terms(finder, n)
         if rounds.enough < INFINITY:
             score_waiting(&finder.searcher.scorer)

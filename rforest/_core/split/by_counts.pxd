@@ -13,12 +13,10 @@ from ..search.counter cimport FEATURES_AT_ONCE, Counter, count_order, list_binne
 from ..search.cuts cimport Order
 from ..search.opening cimport Promising, mark_promising, open_promising
 from ..search.shortlist cimport bar_of, score_finalists, start_shortlist
-from ..search.thresholds cimport (
-    Counting, FewCodes, count_boundaries, try_each_code, try_given_cut,
-)
+from ..search.thresholds cimport Counting, FewCodes, count_boundaries, try_each_code
 from .draws cimport Candidate, DrawnFeature, note_variation
 from .finder cimport Finder, best_of, feature_at, order_again, start_reading
-from .orders cimport draw_cut, has_missing, move_missing_left, send_missing_right
+from .orders cimport has_missing, move_missing_left, send_missing_right
 
 
 cdef inline specialised count_feature(
@@ -35,9 +33,6 @@ cdef inline specialised count_feature(
     cdef bint has_second_order = has_missing(feature, keys)
     draw.low, draw.high = keys.low, keys.high
     draw.reading *= not has_second_order  # its keys will not stay its codes
-    if finder.settings.random_thresholds:
-        try_given_cut(job, &keys, draw_cut(&finder.reader, candidate.feature, &keys).code, priority)
-        return
     if has_second_order:
         send_missing_right(&keys)
     while True:
@@ -141,17 +136,15 @@ cdef inline specialised count_in_form(Finder* finder, Py_ssize_t n, Form form) n
     cdef Counting job = Counting(
         form, counter.counts, counter.totals, &counter.counts.rows, counter.cuts
     )
-    cdef int32_t most_bins, n_rows = job.rows.n, n_boundaries = count_boundaries(job.counts)
+    cdef int32_t n_rows = job.rows.n, n_boundaries = count_boundaries(job.counts)
     cdef Py_ssize_t i
     spread_totals(counter.totals, job.counts, form)
     start_shortlist(job.cuts)
     counter.n_stored = counter.n_keyed = 0
-    if not finder.settings.random_thresholds:
-        if suits_few_codes(finder.settings, n, job.counts.least_rows):
-            count_few_codes(finder, job, &n)
-        if n >= MIN_FEATURES_FROM_TABLE:
-            most_bins = most_coarse_codes(finder.settings, n_rows, n_boundaries)
-            n = set_stored_aside(finder, n, most_bins)
+    if suits_few_codes(finder.settings, n, job.counts.least_rows):
+        count_few_codes(finder, job, &n)
+    if n >= MIN_FEATURES_FROM_TABLE:
+        n = set_stored_aside(finder, n, most_coarse_codes(finder.settings, n_rows, n_boundaries))
     for i in range(n):
         count_feature(finder, job, finder.draws.candidates[i], n_boundaries)
     finder.n_uses[<int>THRESHOLDS] += job.cuts.n > 0

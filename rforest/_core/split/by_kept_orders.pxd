@@ -14,7 +14,7 @@ cdef inline bint start_on_kept_orders(Finder* finder) noexcept nogil:
     cdef Draws* draws = &finder.draws
     if not (
         finder.plan.fewest_kept_rows <= finder.node.rows.n <= finder.plan.most_kept_rows
-        and suits_narrow_terms(&finder.node)
+        and finder.node.layout.n_words == 1 and suits_narrow_terms(&finder.node)
     ):
         return False
     if not holds(&finder.kept, draws.span):

@@ -11,11 +11,12 @@ from ..search.choice cimport fewest_network_keys, most_stored_codes, orders_per_
 from ..search.cuts cimport Order, first_id_of, priority_of, score_waiting
 from ..search.searcher cimport Searcher, open_order, search_batch, search_given_cut, search_order
 from ..search.sorted cimport Batch
-from ..search.stored_bins cimport FEATURE_STRIDE, FEATURES_IN_GROUP, fill_group, list_stored_bins
+from ..search.stored_bins cimport FEATURES_IN_GROUP, FEATURE_STRIDE, fill_group, list_stored_bins
 from ..search.sweep cimport sweeps_terms
+from .by_random_cuts cimport draw_cut
 from .draws cimport MAX_CANDIDATES, Candidate, note_variation
 from .finder cimport Finder, arrange_codes, feature_at, order_again, start_reading
-from .orders cimport blank_order, draw_cut, has_missing, move_missing_left, read_codes
+from .orders cimport blank_order, has_missing, move_missing_left, read_codes
 from .sparse cimport bound_of_cells, find_cells, prefetch_column, read_stored_rows
 
 
@@ -56,6 +57,7 @@ cdef inline bint search_feature(Finder* finder, Candidate candidate) noexcept no
     cdef Order order = blank_order(&finder.reader, feature, 2 * candidate.draw)
     cdef bint needs_rows = node.needs_sweep and not sweeps_terms(node)
     cdef Py_ssize_t n_cells
+    cdef int64_t cut_id
     if feature.is_plain:
         order.keys.values = start_reading(finder, candidate.draw)
     if feature.coding.is_sparse and not needs_rows:
@@ -68,9 +70,8 @@ cdef inline bint search_feature(Finder* finder, Candidate candidate) noexcept no
     if order.keys.low == order.keys.high:
         return False
     if finder.settings.random_thresholds and feature.n_categories < 0:
-        search_given_cut(
-            &finder.searcher, &order, draw_cut(&finder.reader, candidate.feature, &order.keys).code
-        )
+        draw_cut(finder, candidate, &order.keys, &cut_id)
+        search_given_cut(&finder.searcher, &order, cut_id)
         return True
     cdef bint has_two_orders = feature.n_categories < 0 and has_missing(feature, order.keys)
     arrange_codes(finder, candidate.feature, &order, needs_rows)

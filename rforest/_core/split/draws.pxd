@@ -35,6 +35,7 @@ cdef struct DrawnFeature:
     int32_t reading  # which of the node's readings holds its codes; 0 for none
     int32_t low  # of those codes, unless the feature is plain
     int32_t high
+    double threshold  # of its random cut
 
 
 cdef struct Draws:

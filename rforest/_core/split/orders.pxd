@@ -3,13 +3,12 @@
 Missing values, categories, sparse columns and random cuts differ only in the orders that they give.
 An order's *priority* is twice the number of its feature's draw, plus one if missing values go left.
 """
-from libc.stdint cimport UINT32_MAX, int32_t, uint32_t, uint64_t
+from libc.stdint cimport UINT32_MAX, int32_t, uint32_t
 
 from ..base.lanes cimport INT_LANES, bit_length, n_int_vectors
 from ..base.network cimport MAX_SORTED_KEYS, Keys, allocate_keys
-from ..base.random cimport next_random, random_fraction
-from ..criterion.node cimport Node, feature_seed, most_words
-from ..data.table cimport Feature, Table, last_code_up_to, missing_code, read_dense, unique_at
+from ..criterion.node cimport Node, most_words
+from ..data.table cimport Feature, Table, missing_code, read_dense
 from ..search.cuts cimport Order, first_id_of
 from .categories cimport Categories, allocate_categories
 from .sparse cimport SparseReader, allocate_sparse_reader, read_all_rows
@@ -32,12 +31,6 @@ cdef struct Reader:
     Py_ssize_t reading_size
     SparseReader sparse
     Categories categories
-
-
-cdef struct RandomCut:
-    double threshold
-    int32_t code  # the last up to the threshold
-    bint missing_right
 
 
 cdef inline int allocate_reader(
@@ -118,33 +111,3 @@ cdef inline void move_missing_left(Keys* keys) noexcept nogil:
     """
     replace_key(keys[0], keys.high, keys.low)
     keys.high -= 1
-
-
-cdef inline RandomCut cut_between(
-    const Feature* feature, uint64_t state, int32_t low, int32_t high, bint any_missing
-) noexcept nogil:
-    """Draw a threshold evenly between two codes' values, and a side for any missing values."""
-    cdef double lowest = unique_at(feature, low), highest = unique_at(feature, high)
-    cdef double fraction = random_fraction(&state)
-    cdef double threshold = lowest + fraction * (highest - lowest)
-    cdef int32_t guess = <int32_t>(low + fraction * (<double>high - low))
-    threshold = threshold if threshold < highest else lowest
-    return RandomCut(
-        threshold, last_code_up_to(feature, low, high, guess, threshold),
-        any_missing and (low == high or next_random(&state) >> 63),
-    )
-
-
-cdef inline RandomCut draw_cut(const Reader* reader, Py_ssize_t number, Keys* codes) noexcept nogil:
-    """Draw a cut between the node's extremes, and move any missing values to its side for them."""
-    cdef const Feature* feature = reader.table.features + number
-    cdef bint any_missing = has_missing(feature, codes[0])
-    if any_missing:
-        send_missing_right(codes)
-    cdef RandomCut cut = cut_between(
-        feature, feature_seed(reader.node.seed, number), codes.low, codes.high - any_missing,
-        any_missing,
-    )
-    if any_missing and not cut.missing_right:
-        move_missing_left(codes)
-    return cut

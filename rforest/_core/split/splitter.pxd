@@ -23,10 +23,10 @@ from ..tree.structure cimport Gap, Span, Split
 from .best_cut cimport find_best_cut
 from .categories cimport Categories
 from .cell_lists cimport allocate_cell_lists
-from .draws cimport allocate_draws, offer_features
+from .draws cimport DrawnFeature, allocate_draws, offer_features
 from .finder cimport Finder, arrange_codes, best_of, feature_at, read_again
 from .kept cimport allocate_kept_orders, holds, partition_orders
-from .orders cimport RandomCut, allocate_reader, blank_order, draw_cut, has_missing
+from .orders cimport allocate_reader, blank_order, has_missing
 from .partition cimport RightSide, allocate_right_side, find_gap, partition_rows
 from .sparse cimport forget_positions, note_positions
 
@@ -133,27 +133,17 @@ cdef inline bint missing_level_goes_right(const Categories* categories, int32_t 
     return categories.keys[i] > cut
 
 
-cdef inline int32_t arrange_for_cut(
+cdef inline void arrange_for_cut(
     Finder* finder, Order* order, int32_t last_key, Split* split
 ) noexcept nogil:
-    """Turn codes into the keys of the best order, and find the side of any missing values.
-
-    Return the last key that goes left.
-    """
+    """Turn codes into the keys of the best order, and find the side of any missing values."""
     cdef const Feature* feature = feature_at(finder, split.feature)
     cdef bint any_missing = has_missing(feature, order.keys)
-    cdef RandomCut cut
-    if finder.settings.random_thresholds and feature.n_categories < 0:
-        cut = draw_cut(&finder.reader, split.feature, &order.keys)
-        split.threshold = cut.threshold
-        split.missing_right = cut.missing_right
-        return cut.code
     arrange_codes(finder, split.feature, order, True)
     if any_missing and feature.n_categories >= 0:
         split.missing_right = missing_level_goes_right(&finder.reader.categories, last_key)
     else:
         split.missing_right = priority_of(order.first_id) % 2 == 0
-    return last_key
 
 
 cdef inline void note_missing(Split* split, bint any_missing, bint are_above_gap) noexcept nogil:
@@ -191,13 +181,14 @@ cdef inline void apply_cut(
 ) noexcept nogil:
     cdef Finder* finder = &splitter.finder
     cdef int32_t last_key = last_key_of(best.id)
-    split.feature = finder.draws.drawn[priority_of(best.id) // 2].feature
+    cdef const DrawnFeature* draw = finder.draws.drawn + priority_of(best.id) // 2
+    split.feature, split.threshold = draw.feature, draw.threshold
     cdef const Feature* feature = feature_at(finder, split.feature)
     cdef Order order = blank_order(&finder.reader, feature, priority_of(best.id))
     read_again(finder, &order)
     cdef bint any_missing = has_missing(feature, order.keys)
     if not feature.is_plain:
-        last_key = arrange_for_cut(finder, &order, last_key, split)
+        arrange_for_cut(finder, &order, last_key, split)
     if order.keys.n > finder.plan.fewest_kept_rows and holds(&finder.kept, span):
         partition_orders(&finder.kept, span, &order.keys, last_key)
     cut_rows(splitter, span, &order.keys, 0, last_key, any_missing, split)

@@ -1,35 +1,31 @@
-"""Split one node of a tiny subtree (see search/row_sets.pxd). The finder's node is its root."""
-from libc.math cimport NAN, isnan
-from libc.stdint cimport (
-    INT32_MAX, INT32_MIN, INT64_MAX, INT64_MIN, int32_t, int64_t, uint32_t, uint64_t,
-)
+"""The steps that split one node of a tiny subtree (see search/row_sets.pxd)."""
+from libc.math cimport INFINITY
+from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint32_t, uint64_t
 
+from ..base.arena cimport Arena, take
+from ..base.floats cimport key_float
 from ..base.lanes cimport (
-    INT_LANES, PADDING, count_bits, int_load, int_store, ivec, n_int_vectors, wrapping_sub,
+    INT_LANES, PADDING, count_bits, int_load, int_max, int_splat, int_store, ivec, lowest_bit,
+    n_int_vectors,
 )
-from ..criterion.gains cimport ILLEGAL, gain_of_word
-from ..criterion.node cimport Node, feature_seed
-from ..data.settings cimport TINY, Settings
-from ..data.table cimport Feature, missing_code
-from ..search.cuts cimport Best
+from ..criterion.gains cimport ILLEGAL
+from ..data.settings cimport TINY
+from ..data.table cimport Feature
 from ..search.row_sets cimport (
-    MAX_TINY_ORDERS, MAX_TINY_ROWS, MISSING_ON_RIGHT, NOT_DRAWN, TINY_PLACE_BITS, Members,
-    TinyOrders, best_cell, cell_of, find_best_cuts, find_cuts_of_two, find_key_ranges, first_tied,
-    has_second_order, sum_left_sides, sum_up_to, take_place, tied_in,
+    MAX_TINY_ORDERS, MAX_TINY_ROWS, MISSING_ON_RIGHT, TINY_PLACE_BITS, LaneCuts, RowSet,
+    best_cut_of, cuts_of, finalists_agree, gain_of_set, keep_exact_best, list_members, set_bar,
+    take_place, tied_in,
 )
 from ..tree.structure cimport Gap, Span, Split
-from .best_cut cimport Rounds, draw_round, plan_rounds
-from .draws cimport Draws, draw_feature, start_draws, undo_draws
+from .best_cut cimport Rounds, draw_round
+from .draws cimport MAX_CANDIDATES, Draws, draw_feature, start_draws, undo_draws
 from .finder cimport Finder, best_of, feature_at
-from .orders cimport RandomCut, cut_between
 from .splitter cimport note_missing
-from .tiny_subtree cimport TinySubtree, is_pure, offer_candidates
+from .tiny_subtree cimport NO_ORDER, TinySubtree, is_pure
 
 
 cdef enum:
-    # Below this gain per squared weight of the root, the root's terms are too coarse for a node.
-    # With weights of 1, its targets differ by about a thousandth of the root's range then.
-    LEAST_GAIN_EXPONENT = -29
+    NOT_DRAWN = -1
 
 
 cdef enum Outcome:
@@ -38,233 +34,169 @@ cdef enum Outcome:
     UNDECIDED  # the node has to be split in the ordinary way
 
 
-cdef inline RandomCut random_cut(
-    const Finder* finder, int32_t feature, uint64_t seed, int32_t low, int32_t high,
-    bint any_missing,
+cdef struct TinyNode:
+    RowSet set
+    const TinySubtree* subtree
+    Span span
+    uint64_t seed
+    size_t order  # the best
+
+
+cdef inline bint open_node(
+    TinyNode* node, uint32_t members, Arena* arena, const Finder* finder
 ) noexcept nogil:
-    seed = feature_seed(seed, feature)
-    return cut_between(feature_at(finder, feature), seed, low, high, any_missing)
+    """Get a node ready for its search. Return False if it is pure."""
+    cdef RowSet* rows = &node.set
+    list_members(rows, &node.subtree.rows, members)
+    if is_pure(node.subtree, finder.node.targets, rows):
+        return False
+    cdef size_t n_lanes = n_int_vectors(rows.n_orders) * INT_LANES
+    cdef size_t n_cuts = 1 if finder.settings.random_thresholds else rows.n_rows - 1
+    cdef size_t n_cells = n_lanes * (n_cuts + 1) * (sizeof(LaneCuts) // sizeof(ivec))
+    cdef int32_t* best = take(arena, INT_LANES + n_lanes + n_cells) + INT_LANES
+    rows.best, rows.cuts, rows.n_cuts = best, <LaneCuts*>(best + n_lanes), n_cuts
+    best[NO_ORDER] = -1
+    int_store(rows.highest, int_splat(-1))
+    return True
 
 
-cdef inline void draw_random_cuts(
-    const TinyOrders* orders, const Finder* finder, uint64_t seed, int32_t* lows,
-    const int32_t* highs,
+cdef inline bint has_second_order(
+    const RowSet* rows, int32_t first, int32_t feature
 ) noexcept nogil:
-    """Replace each order's lowest key with the last that goes left.
-
-    A drawn feature has its cut in one of its orders. In all others, every row goes left.
-    """
-    cdef int32_t low, feature
-    cdef size_t second, first = 0
-    cdef bint any_missing
-    cdef RandomCut cut
-    while first < <size_t>orders.n:
-        feature, low = orders.features[first], lows[first]
-        second = first + has_second_order(orders, first, feature)
-        lows[first] = lows[second] = INT32_MAX
-        if orders.draws[first] != NOT_DRAWN and low != MISSING_ON_RIGHT:
-            any_missing = highs[first] == MISSING_ON_RIGHT
-            cut = random_cut(finder, feature, seed, low, highs[second], any_missing)
-            lows[first + (any_missing & (not cut.missing_right))] = cut.code
-        first = second + 1
+    return rows.rows.features[first + 1] == feature
 
 
-cdef inline void sum_random_cuts(
-    TinyOrders* orders, const Finder* finder, uint32_t members, uint64_t seed
-) noexcept nogil:
-    """Draw a cut for each feature that has been drawn, and write its left side at place 0."""
-    cdef int32_t lows[MAX_TINY_ORDERS + PADDING]
-    cdef int32_t highs[MAX_TINY_ORDERS + PADDING]
-    cdef ivec low, high
-    cdef size_t vector, place = 0, n_vectors = n_int_vectors(orders.n)
-    for vector in range(n_vectors):
-        find_key_ranges(orders, cell_of(vector * INT_LANES, 0), members, &low, &high)
-        int_store(lows + vector * INT_LANES, low)
-        int_store(highs + vector * INT_LANES, high)
-    draw_random_cuts(orders, finder, seed, lows, highs)
-    for vector in range(n_vectors):
-        low = int_load(lows + vector * INT_LANES)
-        sum_up_to(orders, cell_of(vector * INT_LANES, 0), members, &low, &place, 1)
-
-
-cdef inline bint search_orders(
-    TinySubtree* subtree, const Finder* finder, const Members* members, uint64_t seed
-) noexcept nogil:
-    cdef TinyOrders* orders = subtree.orders
-    cdef uint32_t cuts = members.bits
-    if count_bits(members.bits) == 2 and not finder.node.limits.are_set:
-        return find_cuts_of_two(orders, members.bits)
-    if finder.settings.random_thresholds:
-        sum_random_cuts(orders, finder, members.bits, seed)
-        cuts = 1
-    elif not finder.plan.reads_all:
-        sum_left_sides(orders, members.bits)
-    return find_best_cuts(orders, members, cuts)
-
-
-cdef inline size_t tied_order_of(const TinySubtree* subtree, int32_t feature) noexcept nogil:
-    """Return the feature's first order that is tied for the highest gain, or MAX_TINY_ORDERS."""
-    cdef const TinyOrders* orders = subtree.orders
-    cdef size_t order = subtree.first_order[feature]
-    if order == MAX_TINY_ORDERS:
-        return order
-    order += (orders.best[order] < orders.bar) & has_second_order(orders, order, feature)
-    return order if orders.best[order] >= orders.bar else MAX_TINY_ORDERS
-
-
-cdef inline size_t break_tie(
-    const TinySubtree* subtree, Draws* draws, Span span, uint64_t seed
-) noexcept nogil:
-    """Return the one of the tied orders whose feature the node would draw first."""
-    cdef size_t order = MAX_TINY_ORDERS
-    cdef Py_ssize_t vector, n_tied = 0
-    for vector in range(n_int_vectors(subtree.orders.n)):
-        n_tied += count_bits(tied_in(subtree.orders, vector))
-    if n_tied == 1:
-        return first_tied(subtree.orders)
-    start_draws(draws, span, seed)
-    while order == MAX_TINY_ORDERS:
-        order = tied_order_of(subtree, draw_feature(draws))
+cdef inline bint keep_drawn_orders(TinyNode* node, Finder* finder, int32_t* draw_of) noexcept nogil:
+    """Draw the node's features, and rule out the others' cuts. Return False if that fails."""
+    cdef RowSet* rows = &node.set
+    cdef Draws* draws = &finder.draws
+    cdef bint has_limits = finder.node.limits.are_set
+    cdef bint needs_one = rows.n_rows == 2 and not has_limits  # they can be split in only one way
+    cdef Py_ssize_t quota = 1 if needs_one else finder.settings.max_features
+    cdef Rounds rounds = Rounds(min(quota, draws.n_features), MAX_CANDIDATES, INFINITY)
+    cdef ivec best, highest = int_splat(-1)
+    cdef int32_t feature, first, last
+    cdef Py_ssize_t i, n
+    for i in range(n_int_vectors(rows.n_orders)):
+        int_store(draw_of + i * INT_LANES, int_splat(NOT_DRAWN))
+    best_of(finder).gain = ILLEGAL  # so that no earlier node's cut ends the draws
+    start_draws(draws, node.span, node.seed)
+    while (n := draw_round(finder, &rounds)) >= 0:
+        for i in range(n):
+            feature = draws.candidates[i].feature
+            first = node.subtree.first_order[feature]
+            last = first + has_second_order(rows, first, feature)
+            draw_of[first] = draw_of[last] = draws.candidates[i].draw
+            draws.n_varying += max(rows.best[first], rows.best[last]) >= 0
     undo_draws(draws)
-    return order
+    for i in range(n_int_vectors(rows.n_orders)):
+        best = int_load(rows.best + i * INT_LANES) | int_load(draw_of + i * INT_LANES) >> 31
+        int_store(rows.best + i * INT_LANES, best)
+        highest = int_max(highest, best)
+    int_store(rows.highest, highest)
+    set_bar(rows)
+    # With limits, a feature may have counted as constant only because it has no legal cut.
+    return not (has_limits and draws.n_drawn > rounds.quota)
 
 
-cdef inline size_t first_drawn(const TinyOrders* orders) noexcept nogil:
-    """The same, where the node has drawn."""
+cdef inline size_t first_drawn(const RowSet* rows, const int32_t* draw_of) noexcept nogil:
     cdef int64_t first = INT64_MAX
     cdef Py_ssize_t vector, order
     cdef uint32_t tied
-    for vector in range(n_int_vectors(orders.n)):
-        tied = tied_in(orders, vector)
+    for vector in range(n_int_vectors(rows.n_orders)):
+        tied = tied_in(rows, vector * INT_LANES)
         while tied:
             order = vector * INT_LANES + take_place(&tied)
-            first = min(first, <int64_t>orders.draws[order] << 32 | order)
+            first = min(first, <int64_t>draw_of[order] << 32 | order)
     return <uint32_t>first
 
 
-cdef inline int64_t item_at(const int32_t* keys, size_t place) noexcept nogil:
-    """Return a number that sorts as the key at this place does, and ends in the place."""
-    return <int64_t>keys[place * INT_LANES] * MAX_TINY_ROWS + place
+cdef inline size_t draw_until_tied(const TinyNode* node, Draws* draws) noexcept nogil:
+    """A node that searches all features draws only to break a tie."""
+    cdef const RowSet* rows = &node.set
+    cdef int32_t feature, order = 0
+    cdef Py_ssize_t vector, n_tied = 0
+    cdef unsigned int tied
+    for vector in range(n_int_vectors(rows.n_orders)):
+        tied = tied_in(rows, vector * INT_LANES)
+        n_tied += count_bits(tied)
+        order += (vector * INT_LANES + lowest_bit(tied | 1ULL << 32)) * (tied != 0)
+    if n_tied == 1:
+        return order
+    start_draws(draws, node.span, node.seed)
+    while True:
+        feature = draw_feature(draws)
+        order = node.subtree.first_order[feature]
+        order += (rows.best[order] < rows.bar) & has_second_order(rows, order, feature)
+        if rows.best[order] >= rows.bar:
+            undo_draws(draws)
+            return order
+
+
+cdef inline Outcome choose_order(TinyNode* node, Finder* finder) noexcept nogil:
+    """Of the orders with the best cut, take the one whose feature is drawn first."""
+    cdef RowSet* rows = &node.set
+    cdef Draws* draws = &finder.draws
+    cdef int32_t room[1 + MAX_TINY_ORDERS + PADDING]
+    cdef int32_t* draw_of = room + 1  # so that NO_ORDER has an entry
+    cdef bint searches_all = not draws.variants and finder.settings.max_features >= draws.n_features
+    cdef bint is_exact = rows.n_rows == 2
+    finder.n_uses[<int>TINY] += 1
+    if rows.bar >= 0 and not searches_all and not keep_drawn_orders(node, finder, draw_of):
+        return UNDECIDED
+    if rows.bar < 0:
+        return LEAF
+    while True:
+        node.order = draw_until_tied(node, draws) if searches_all else first_drawn(rows, draw_of)
+        if is_exact or finalists_agree(rows, node.order):
+            return SPLIT
+        keep_exact_best(rows)
+        is_exact = True
 
 
 cdef inline void write_special_split(
-    const TinyOrders* orders, const Finder* finder, const int32_t* keys, uint32_t members,
-    uint32_t left, uint64_t seed, size_t above, Split* split,
+    const TinyNode* node, const Finder* finder, const LaneCuts* cut, Split* split
 ) noexcept nogil:
-    """Complete a split whose feature is not plain, or keeps no uniques."""
-    cdef const Feature* feature = feature_at(finder, split.feature)
-    cdef int32_t low = INT32_MAX, high = -INT32_MAX, key
-    cdef int32_t on_left = missing_code(feature.coding) if feature.coding.has_missing else INT32_MIN
-    cdef int64_t item = INT64_MIN
-    cdef bint is_missing, any_missing = False
-    split.missing_right = True
-    while members:
-        key = keys[take_place(&members) * INT_LANES]
-        is_missing = (key == on_left) | (key == MISSING_ON_RIGHT)
-        low, high = min(low, low if is_missing else key), max(high, high if is_missing else key)
-        any_missing |= is_missing
-        split.missing_right &= key != on_left
-    while left:
-        item = max(item, item_at(keys, take_place(&left)))
-    cdef size_t below = item & MAX_TINY_ROWS - 1
+    """Complete a split that is random, or whose feature has missing values or no uniques."""
+    cdef const RowSet* rows = &node.set
+    cdef const int32_t* ids = &node.subtree.ids[0]
+    cdef size_t lane = node.order % INT_LANES
+    cdef int32_t below = cut[0].last_keys[lane], above = cut[1].last_keys[lane]
+    cdef int32_t highest = cuts_of(rows, node.order)[rows.n_cuts].last_keys[lane]
+    cdef bint is_second = node.order and rows.rows.features[node.order - 1] == split.feature
     if finder.settings.random_thresholds:
-        split.threshold = random_cut(finder, split.feature, seed, low, high, any_missing).threshold
-    split.gap.below = keys[below * INT_LANES]
-    if feature.coding.has_no_uniques:
-        split.gap = Gap(orders.rows[below], orders.rows[above])
-    note_missing(split, any_missing, keys[above * INT_LANES] == MISSING_ON_RIGHT)
+        split.threshold, split.missing_right = key_float(below), not cut[1].left_sets[lane]
+        split.has_missing = highest == MISSING_ON_RIGHT
+        return
+    if feature_at(finder, split.feature).coding.has_no_uniques:
+        split.gap = Gap(
+            ids[rows.places[below & MAX_TINY_ROWS - 1]], ids[rows.places[above & MAX_TINY_ROWS - 1]]
+        )
+    # Without missing values, the second order would have tied with the first, and lost.
+    split.missing_right = not is_second
+    note_missing(split, is_second or highest >= MISSING_ON_RIGHT, above >= MISSING_ON_RIGHT)
 
 
-cdef inline double write_split(
-    const TinySubtree* subtree, const Finder* finder, const Members* members, uint64_t seed,
-    size_t order, Split* split, Members* left,
+cdef inline Outcome write_split(
+    const TinyNode* node, const Finder* finder, Split* split, uint32_t* left_set
 ) noexcept nogil:
-    """Fill in the left side, and all of the split but its gain and place. Return the cut's gain."""
-    cdef const TinyOrders* orders = subtree.orders
-    cdef const Feature* feature = feature_at(finder, orders.features[order])
-    cdef const int32_t* keys = orders.keys + cell_of(order, 0)
-    cdef const int64_t* terms = finder.node.terms.values
-    cdef size_t place, cell = best_cell(orders, order)
-    cdef uint32_t left_bits = orders.left_sets[cell] & members.bits
-    cdef uint32_t right = members.bits ^ left_bits
-    cdef int64_t above = INT64_MAX, total = members.total
-    while right:
-        place = take_place(&right)
-        above = min(above, item_at(keys, place))
-        total = wrapping_sub(total, terms[place])
-    left[0] = Members(left_bits, orders.lefts[cell], total)
-    split.feature, split.has_missing = orders.features[order], False
-    split.children[0] = split.children[1] = 0
-    split.gap = Gap(orders.keys[cell], above >> TINY_PLACE_BITS)
+    cdef const TinySubtree* subtree = node.subtree
+    cdef const RowSet* rows = &node.set
+    cdef const LaneCuts* cut = best_cut_of(rows, node.order)
+    cdef size_t lane = node.order % INT_LANES
+    cdef int32_t number = rows.rows.features[node.order]
+    cdef const Feature* feature = feature_at(finder, number)
+    cdef uint32_t left = cut.left_sets[lane]
+    cdef double gain = gain_of_set(rows, left)
+    cdef int32_t weight = rows.narrow_total & (1 << subtree.rows.layout.weight_bits) - 1
+    split.gain = gain * subtree.gain_unit / weight
+    split.feature, split.middle = number, node.span.start + count_bits(left)
+    split.gap.below = cut[0].last_keys[lane] >> TINY_PLACE_BITS
+    split.gap.above = cut[1].last_keys[lane] >> TINY_PLACE_BITS
+    split.children[0] = split.children[1] = split.has_missing = 0
     if feature.coding.has_no_uniques or not feature.is_plain:
-        write_special_split(
-            orders, finder, keys, members.bits, left_bits, seed, above & MAX_TINY_ROWS - 1, split
-        )
-    return gain_of_word(orders.root, members.total, total)
-
-
-cdef inline double search_drawn_features(
-    TinySubtree* subtree, Finder* finder, const Members* members, Span span, uint64_t seed,
-    Split* split, Members* left,
-) noexcept nogil:
-    """Return the best gain, or NaN if the node has to be split in the ordinary way."""
-    cdef Draws* draws = &finder.draws
-    cdef Best* best = best_of(finder)
-    cdef Rounds rounds = plan_rounds(finder, count_bits(members.bits))
-    cdef Split found
-    cdef Members found_left
-    cdef Py_ssize_t n
-    cdef double gain
-    cdef bint is_first
-    # Only a reading tells whether a feature varies, but has no legal cut.
-    cdef bint is_variation_unknown = finder.plan.reads_all and finder.node.limits.are_set
-    best.gain = ILLEGAL
-    start_draws(draws, span, seed)
-    while (n := draw_round(finder, &rounds)) >= 0:
-        if (
-            is_variation_unknown and draws.n_drawn > rounds.quota
-            or not offer_candidates(subtree, finder, n, members.bits)
-        ):
-            best.gain = NAN
-            break
-        if not search_orders(subtree, finder, members, seed):
-            continue
-        # The first cut is written in place, since it mostly stays.
-        is_first = best.gain == ILLEGAL
-        gain = write_split(
-            subtree, finder, members, seed, first_drawn(subtree.orders),
-            split if is_first else &found, left if is_first else &found_left,
-        )
-        if not is_first and gain > best.gain:
-            split[0], left[0] = found, found_left
-        best.gain, draws.n_varying = max(best.gain, gain), max(draws.n_varying, 1)
-    undo_draws(draws)
-    return best.gain
-
-
-cdef inline Outcome split_members(
-    TinySubtree* subtree, Finder* finder, const Members* members, Span span, uint64_t seed,
-    Split* split, Members* left,
-) noexcept nogil:
-    cdef const Node* node = &finder.node
-    cdef const Settings* settings = finder.settings
-    cdef int n_rows = span.stop - span.start
-    cdef double gain = ILLEGAL
-    if is_pure(subtree, members.bits):
-        return LEAF
-    if not subtree.searches_all:
-        gain = search_drawn_features(subtree, finder, members, span, seed, split, left)
-    elif search_orders(subtree, finder, members, seed):
-        gain = write_split(
-            subtree, finder, members, seed,
-            break_tie(subtree, &finder.draws, span, seed), split, left,
-        )
-    finder.n_uses[<int>TINY] += 1
-    if gain == ILLEGAL:
-        return LEAF
-    cdef double least = 2.0 ** LEAST_GAIN_EXPONENT * node.totals[0] * node.totals[0]
-    if isnan(gain) or (gain < least and n_rows < node.rows.n):
+        write_special_split(node, finder, cut, split)
+    left_set[0] = left
+    if gain < subtree.least_gain and rows.n_rows < subtree.n_rows:
         return UNDECIDED
-    split.gain = gain * subtree.gain_unit / (members.total & node.layout.fields[0].mask)
-    split.middle = span.start + count_bits(left.bits)
-    return SPLIT if split.gain >= settings.least_gain else LEAF
+    return SPLIT if split.gain >= finder.settings.least_gain else LEAF

@@ -1,147 +1,162 @@
 """What the nodes of a tiny subtree (see search/row_sets.pxd) share: its rows and their orders."""
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy
 
-from ..base.floats cimport double_bits
+from ..base.arena cimport Arena, take
+from ..base.floats cimport float_keys
 from ..base.lanes cimport (
-    INT_LANES, bit_length, count_bits, int_splat, int_store, lowest_bit, minus_one_if_within,
+    INT_LANES, float_from_bits, int_blend, int_gather, int_load, int_splat, int_store, ivec,
+    minus_one_if_equal, n_int_vectors, wrapping_shift,
 )
-from ..base.runtime cimport scratch
+from ..base.network cimport Keys
 from ..criterion.describe cimport decrease_in_impurity
 from ..criterion.node cimport Node
 from ..criterion.residuals cimport suits_narrow_terms, write_narrow_terms
-from ..data.settings cimport MIXED
-from ..data.table cimport Feature, Table, is_ordered
+from ..criterion.sums cimport Terms
+from ..data.settings cimport MIXED, Targets
+from ..data.table cimport Feature, is_ordered, read_dense
 from ..search.row_sets cimport (
-    MAX_TINY_ORDERS, MAX_TINY_ROWS, NOT_DRAWN, Members, TinyOrders, add_orders, has_second_order,
-    part_sums, sum_left_sides,
+    MAX_TINY_ROWS, MISSING_ON_RIGHT, TINY_PLACE_BITS, RowSet, TinyRows, cell_of,
 )
 from ..tree.structure cimport Span
 from .draws cimport Draws, is_known_constant
 from .finder cimport Finder, feature_at
+from .orders cimport has_missing
+
+
+cdef enum:
+    NO_ORDER = -1
+    # Below this gain per squared weight of the root, the root's terms are too coarse for a node.
+    # With weights of 1, its targets differ by about a thousandth of the root's range then.
+    LEAST_GAIN_EXPONENT = -29
 
 
 cdef struct TinySubtree:
-    TinyOrders* orders
-    int32_t tags[MAX_TINY_ROWS]
-    int64_t targets[MAX_TINY_ROWS]  # equal where the rows' are
+    TinyRows rows
+    int32_t* first_order  # per feature, or NO_ORDER
     double gain_unit  # what a gain of 1 comes to, in a node of weight 1
-    bint searches_all  # of the features, so that a node draws only to break ties
-    int32_t* first_order  # per feature; MAX_TINY_ORDERS if it has none
+    double least_gain  # that its terms can tell
+    int32_t n_rows
+    # Per place.
+    int32_t ids[MAX_TINY_ROWS]
+    int32_t tags[MAX_TINY_ROWS]
+    double first_targets[MAX_TINY_ROWS]
 
 
-cdef inline int allocate_tiny_subtree(
-    TinySubtree* subtree, list memory, const Table* table
-) except -1:
-    subtree.orders = <TinyOrders*>scratch(memory, sizeof(TinyOrders), 1)
-    subtree.first_order = <int32_t*>scratch(memory, table.n_features, sizeof(int32_t))
-    return 0
+cdef inline bint has_keys(const Feature* feature, bint at_random) noexcept nogil:
+    if at_random:
+        return is_ordered(feature) and not feature.coding.is_precise
+    return is_ordered(feature) and feature.coding.n_uniques <= MISSING_ON_RIGHT >> TINY_PLACE_BITS
 
 
-cdef inline int read_feature(
-    TinySubtree* subtree, const Finder* finder, int32_t number, uint32_t members
+cdef inline ivec keys_of(
+    const Feature* feature, const int32_t* codes, bint at_random
 ) noexcept nogil:
-    """Return the number of its orders, or -1 if they take more than its codes."""
-    cdef const Feature* feature = feature_at(finder, number)
-    cdef int32_t first = subtree.orders.n
-    cdef int n_orders = add_orders(subtree.orders, feature, number, members)
-    subtree.first_order[number] = first if n_orders else MAX_TINY_ORDERS
-    return n_orders if is_ordered(feature) or not n_orders else -1
+    """A random cut is drawn between values, and the best one needs only their order."""
+    if not at_random:
+        return wrapping_shift(int_load(codes), TINY_PLACE_BITS)
+    if feature.coding.is_raw:
+        return int_load(codes)
+    return float_keys(float_from_bits(int_gather(feature.uniques, sizeof(float), codes)))
 
 
-cdef inline void mark_orders(TinyOrders* orders, int32_t draw) noexcept nogil:
+cdef inline void add_order(
+    TinyRows* rows, const Finder* finder, int32_t number, Keys codes, bint has_missing_on_right
+) noexcept nogil:
+    cdef int32_t* cells = rows.keys + cell_of(rows.n_orders, 0)
+    cdef int32_t keys[MAX_TINY_ROWS]
+    cdef ivec go_right
     cdef Py_ssize_t at = 0
-    while at < orders.n:
-        int_store(orders.draws + at, int_splat(draw) | ~minus_one_if_within(at, orders.n))
+    while at < codes.n:
+        go_right = int_splat(-has_missing_on_right) & minus_one_if_equal(
+            int_load(codes.values + at), int_splat(codes.low)
+        )
+        int_store(keys + at, int_blend(go_right, int_splat(MISSING_ON_RIGHT), keys_of(
+            feature_at(finder, number), codes.values + at, finder.settings.random_thresholds
+        )))
         at += INT_LANES
+    for at in range(codes.n):
+        cells[at * INT_LANES] = keys[at]
+    rows.features[rows.n_orders] = number
+    rows.n_orders += 1
 
 
-cdef inline bint keeps_sums(const Finder* finder, Py_ssize_t n_rows) noexcept nogil:
-    """Tell whether a node of so many rows expects the left sides of all its cuts to be ready."""
-    return finder.plan.reads_all and not finder.settings.random_thresholds and (
-        n_rows > 2 or finder.node.limits.are_set
-    )
+cdef inline bint read_features(
+    TinySubtree* subtree, Arena* arena, const Finder* finder, Span span
+) noexcept nogil:
+    """Add the orders of those that vary. Return False if one of them has no keys."""
+    cdef const Draws* draws = &finder.draws
+    cdef TinyRows* rows = &subtree.rows
+    cdef const Feature* feature
+    cdef Keys codes = Keys(finder.reader.keys, subtree.n_rows, 0, 0)
+    cdef bint at_random = finder.settings.random_thresholds
+    cdef int32_t number
+    cdef Py_ssize_t i
+    subtree.first_order = take(arena, finder.reader.table.n_features)
+    rows.features = take(arena, 2 * draws.n_searchable + 1)
+    rows.keys, rows.n_orders = arena.unused, 0
+    for i in range(draws.n_searchable):
+        number = draws.searchable[i]
+        feature, subtree.first_order[number] = feature_at(finder, number), NO_ORDER
+        if is_known_constant(draws, number, span):
+            continue
+        read_dense(feature, subtree.ids, &codes)
+        if codes.low == codes.high:
+            continue
+        if not has_keys(feature, at_random):
+            return False
+        subtree.first_order[number] = rows.n_orders
+        add_order(rows, finder, number, codes, has_missing(feature, codes))
+        if has_missing(feature, codes) and not at_random:
+            add_order(rows, finder, number, codes, False)
+    rows.features[rows.n_orders] = -1  # so that the last order has no second
+    take(arena, n_int_vectors(rows.n_orders) * INT_LANES * MAX_TINY_ROWS)
+    return True
+
+
+cdef inline void copy_terms(TinyRows* rows, Arena* arena, const Node* node) noexcept nogil:
+    cdef size_t n_words = node.rows.n * node.terms.width
+    rows.n_sums, rows.least_rows = node.layout.n_sums, <int32_t>node.limits.min_rows
+    rows.is_plain = rows.n_sums == 1 and not node.limits.are_set
+    rows.fields[0], rows.fields[1] = node.layout.fields[0], node.layout.fields[1]
+    rows.terms = Terms(<int64_t*>take(arena, 2 * n_words), NULL, node.terms.width)
+    memcpy(rows.terms.values, node.terms.values, n_words * sizeof(int64_t))
+    rows.narrow_terms = take(arena, rows.n_sums * MAX_TINY_ROWS)
+    rows.layout = write_narrow_terms(node, rows.narrow_terms, MAX_TINY_ROWS)
 
 
 cdef inline bint start_subtree(
-    TinySubtree* subtree, const Finder* finder, Span span, Members* members
+    TinySubtree* subtree, Arena* arena, const Finder* finder, Span span
 ) noexcept nogil:
     """Return False if the node that has been described cannot be a tiny subtree's root."""
     cdef const Node* node = &finder.node
-    cdef const Draws* draws = &finder.draws
-    cdef TinyOrders* orders = subtree.orders
-    cdef Py_ssize_t i, n = node.rows.n
-    cdef int32_t feature
-    if not suits_narrow_terms(node):
-        return False
-    orders.root, orders.n = node, 0
-    subtree.gain_unit = decrease_in_impurity(node, finder.settings, 1, 1)
-    orders.layout = write_narrow_terms(node, node.layout.counts_rows, orders.narrow_terms)
-    members[0] = Members(~0U >> MAX_TINY_ROWS - n, 0, node.total_words[0])
-    for i in range(MAX_TINY_ROWS):  # the tree's rows have that much padding
-        orders.rows[i], subtree.tags[i] = node.rows.ids[i], node.rows.tags[i]
-    for i in range(n):
-        members.narrow_total += orders.narrow_terms[i]
-        # A mixed row gets the bits of a NaN of its own.
-        subtree.targets[i] = (
-            ~i if subtree.tags[i] & MIXED else double_bits(finder.describer.values[i] + 0.0)
-        )
-    subtree.searches_all = (
-        finder.plan.reads_all and not draws.variants
-        and finder.settings.max_features >= draws.n_features
-    )
-    if not finder.plan.reads_all:
-        return True
-    for i in range(draws.n_searchable):
-        feature = draws.searchable[i]
-        subtree.first_order[feature] = MAX_TINY_ORDERS
-        if is_known_constant(draws, feature, span):
-            continue
-        if read_feature(subtree, finder, feature, members.bits) < 0:
-            return False
-    mark_orders(orders, 0)
-    if keeps_sums(finder, n):
-        sum_left_sides(orders, members.bits)
-    return True
-
-
-cdef inline bint is_pure(const TinySubtree* subtree, uint32_t members) noexcept nogil:
-    cdef int64_t last = subtree.targets[bit_length(members) - 1]
-    while members and subtree.targets[lowest_bit(members)] == last:
-        members &= members - 1
-    return not members
-
-
-cdef inline bint offer_candidates(
-    TinySubtree* subtree, Finder* finder, Py_ssize_t n, uint32_t members
-) noexcept nogil:
-    """Give the orders of the drawn features their draws. Return False if one is not supported."""
-    cdef TinyOrders* orders = subtree.orders
-    cdef Draws* draws = &finder.draws
-    cdef int32_t feature, order, n_orders
     cdef Py_ssize_t i
-    if not finder.plan.reads_all:
-        orders.n = 0
-        for i in range(n):
-            n_orders = read_feature(subtree, finder, draws.candidates[i].feature, members)
-            if n_orders < 0:
-                return False
-            draws.n_varying += n_orders > 0
-        mark_orders(orders, 0)  # they are in the order of their draws
-        return True
-    mark_orders(orders, NOT_DRAWN)
-    for i in range(n):
-        feature = draws.candidates[i].feature
-        order = subtree.first_order[feature]
-        orders.draws[order] = i
-        orders.draws[order + has_second_order(orders, order, feature)] = i
+    subtree.n_rows = node.rows.n
+    # The tree's rows have so much padding.
+    memcpy(subtree.ids, node.rows.ids, sizeof(subtree.ids))
+    memcpy(subtree.tags, node.rows.tags, sizeof(subtree.tags))
+    if not (suits_narrow_terms(node) and read_features(subtree, arena, finder, span)):
+        return False
+    copy_terms(&subtree.rows, arena, node)
+    for i in range(node.rows.n):
+        subtree.first_targets[i] = node.targets.numbers[node.rows.ids[i] * node.targets.n_outputs]
+    subtree.gain_unit = decrease_in_impurity(node, finder.settings, 1, 1)
+    subtree.least_gain = 2.0 ** LEAST_GAIN_EXPONENT * node.totals[0] * node.totals[0]
     return True
 
 
-cdef inline void follow_split(
-    TinySubtree* subtree, const Finder* finder, uint32_t left, uint32_t right
+cdef inline bint is_pure(
+    const TinySubtree* subtree, const Targets* targets, const RowSet* node
 ) noexcept nogil:
-    """Bring the sums up to date, if a child will read them."""
-    cdef uint32_t fewer = left if count_bits(left) < count_bits(right) else right
-    cdef uint32_t more = left ^ right ^ fewer
-    if keeps_sums(finder, count_bits(more)):
-        part_sums(subtree.orders, fewer, more)
+    cdef const int32_t* places = &node.places[0]
+    if subtree.first_targets[places[0]] != subtree.first_targets[places[node.n_rows - 1]]:
+        return False
+    cdef Py_ssize_t i, output, n_outputs = targets.n_outputs
+    cdef const double* first = targets.numbers + subtree.ids[places[0]] * n_outputs
+    for i in range(node.n_rows):
+        if subtree.tags[places[i]] & MIXED:
+            return False
+        for output in range(n_outputs):
+            if targets.numbers[subtree.ids[places[i]] * n_outputs + output] != first[output]:
+                return False
+    return True
