@@ -40,7 +40,8 @@ cdef enum:
     # Nodes of one sum.
     KEPT_PER_DRAWN = 2  # keeping so many orders costs as much as sorting one
     MAX_KEPT_ITEMS = 1 << 24
-    MIN_KEPT_KEYS = 17  # for fewer, bins cost less
+    MIN_KEPT_KEYS = 128  # for fewer, bins cost less
+    MIN_KEPT_FEATURES = 3  # fewer do not repay the narrow terms and the partition of their places
     READ_PER_DRAWN = 4  # a tiny subtree searches all features, whichever its nodes draw
 
     # Other nodes. Where weights span all the digits of a double, rounding decides which bins are
@@ -115,8 +116,18 @@ cdef inline int32_t fewest_kept_keys(const Settings* settings) noexcept nogil:
     return MIN_KEPT_KEYS * is_on(settings, BINS)
 
 
+cdef inline bint has_orders_to_keep(
+    const Settings* settings, const Table* table, const int32_t* features, Py_ssize_t n
+) noexcept nogil:
+    cdef Py_ssize_t i, n_kept = 0
+    for i in range(n):
+        n_kept += table.features[features[i]].coding.n_uniques >= MIN_KEPT_KEYS
+    return n_kept >= MIN_KEPT_FEATURES or not is_on(settings, BINS)
+
+
 cdef inline Plan plan_tree(
-    const Settings* settings, const Table* table, const Targets* targets, Py_ssize_t n_searchable
+    const Settings* settings, const Table* table, const Targets* targets, const int32_t* searchable,
+    Py_ssize_t n_searchable,
 ) noexcept nogil:
     cdef Plan plan
     plan.counts_classes = counts_classes(settings, table, targets)
@@ -128,6 +139,8 @@ cdef inline Plan plan_tree(
         and n_searchable <= min(READ_PER_DRAWN * settings.max_features, MAX_TINY_ORDERS // 2)
     )
     plan.most_kept_rows = most_kept_rows(settings, table, targets)
+    if plan.most_kept_rows and not has_orders_to_keep(settings, table, searchable, n_searchable):
+        plan.most_kept_rows = 0
     plan.fewest_kept_rows = 1 + MAX_TINY_ROWS * (
         is_on(settings, NETWORK) or plan.grows_tiny_subtrees
     )

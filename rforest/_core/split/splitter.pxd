@@ -76,7 +76,10 @@ cdef inline void start_splitter(
     cdef const Table* table = finder.reader.table
     start_describer(&finder.describer, &finder.node)
     offer_features(&finder.draws, features, n_features, table.n_features)
-    finder.plan = plan_tree(finder.settings, table, finder.node.targets, finder.draws.n_searchable)
+    finder.plan = plan_tree(
+        finder.settings, table, finder.node.targets, finder.draws.searchable,
+        finder.draws.n_searchable,
+    )
     finder.kept.subtree = Span(0, 0)
     forget_positions(&finder.reader.sparse)
     note_positions(&finder.reader.sparse, splitter.rows, span.start, span.stop)
