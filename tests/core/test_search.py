@@ -207,6 +207,22 @@ def test_tiny_subtrees_change_no_forest_with_encoded_levels(allow, kind, options
     assert Search.TINY in used()
 
 
+@pytest.mark.parametrize("max_features", [1, 2, 1.0])
+@pytest.mark.parametrize("share_missing", [0, 0.3])
+def test_tiny_subtrees_draw_the_same_cuts_between_times(allow, max_features, share_missing):
+    """Seconds since 1970 need float64, which the lanes do not hold."""
+    rng = np.random.default_rng(0)
+    X = np.c_[1.7e9 + rng.integers(0, 5000, (600, 2)), rng.normal(size=(600, 3))]
+    X, y = with_gaps(X, share_missing, 0), rng.normal(size=len(X))
+    model = tree_for("squared_error", splitter="random", max_features=max_features, random_state=0)
+    trees = []
+    for searches in (~Search.TINY, ALL):
+        used = allow(searches)
+        trees.append(nodes_of(model.fit(X, y)))
+    assert_array_equal(*trees)
+    assert Search.TINY in used()
+
+
 @pytest.mark.parametrize("min_samples_leaf", [1, 3])  # which gives terms of one word, and of two
 @pytest.mark.parametrize("n_values", [2, 9, 256, 257, 700])
 def test_bins_that_are_filled_from_the_table_give_the_tree_of_sorting(

@@ -7,9 +7,10 @@ from libc.stdint cimport int32_t, uint32_t
 
 from ..base.arena cimport Arena, allocate_arena, count_taken
 from ..base.lanes cimport PADDING, count_bits, lowest_bit, specialised
-from ..base.runtime cimport scratch
+from ..base.runtime cimport expect, scratch
 from ..search.row_sets cimport MAX_TINY_ORDERS, MAX_TINY_ROWS, set_bar, take_place
-from ..search.tiny_cuts cimport draw_cuts, estimate_all_cuts, estimate_random_cuts, list_cuts_of_two
+from ..search.tiny_cuts cimport estimate_all_cuts, list_cuts_of_two
+from ..search.tiny_random_cuts cimport draw_cuts, draw_precise_cuts, estimate_random_cuts
 from ..split.finder cimport Finder
 from ..split.tiny cimport (
     LEAF, SPLIT, UNDECIDED, Outcome, TinyNode, choose_order, open_node, write_split,
@@ -23,11 +24,15 @@ from .growth cimport (
 
 
 cdef enum:
-    MAX_SUBTREES = 32
+    MAX_SUBTREES = 32  # give each common size of node a full batch
     MAX_NODES = 16  # in a batch
     # With wide tables, there are only so many that these integers stay in the cache.
     USUAL_CELLS_OF_SUBTREES = 1 << 15
     USUAL_CELLS_OF_NODES = 1 << 12
+
+
+cdef inline Py_ssize_t queue_size(int queue) noexcept nogil:
+    return MAX_SUBTREES * (MAX_TINY_ROWS // max(queue, 1))
 
 
 cdef inline int allocate_tiny_pool(Growth* growth, list memory, Py_ssize_t n_sums) except -1:
@@ -35,6 +40,8 @@ cdef inline int allocate_tiny_pool(Growth* growth, list memory, Py_ssize_t n_sum
     cdef TinyPool* pool = &growth.tiny
     cdef Py_ssize_t n_features = growth.table.n_features
     cdef Py_ssize_t n_orders = min(2 * n_features, <Py_ssize_t>MAX_TINY_ORDERS) + PADDING
+    # A node needs the most for an order: three integers for each cut. A subtree needs as many for a
+    # sum: a word and a narrow term for each row. A fourth covers all else.
     cdef Py_ssize_t n_cells = 4 * MAX_TINY_ROWS * (n_orders + n_sums)
     cdef int queue
     allocate_arena(&pool.of_subtrees, memory, USUAL_CELLS_OF_SUBTREES + n_cells + n_features)
@@ -42,7 +49,7 @@ cdef inline int allocate_tiny_pool(Growth* growth, list memory, Py_ssize_t n_sum
     pool.subtrees = <TinySubtree*>scratch(memory, MAX_SUBTREES, sizeof(TinySubtree))
     for queue in range(MAX_TINY_ROWS + 1):
         pool.queue_starts[queue] = pool.queue_ends[queue] = <WaitingNode*>scratch(
-            memory, MAX_SUBTREES * (MAX_TINY_ROWS // max(queue, 1)), sizeof(WaitingNode)
+            memory, queue_size(queue), sizeof(WaitingNode)
         )
     return 0
 
@@ -54,6 +61,7 @@ cdef inline OpenNode* add_node(
     cdef int32_t n_rows = count_bits(members)
     cdef int queue = n_rows & -(may_split(growth, n_rows, depth) | (n_rows == 1))
     cdef WaitingNode* added = growth.tiny.queue_ends[queue]
+    expect(added - growth.tiny.queue_starts[queue] < queue_size(queue), "a tiny queue is full")
     growth.tiny.queue_ends[queue] += 1
     added.subtree, added.members = subtree, members
     return &added.node
@@ -115,6 +123,8 @@ cdef inline void estimate_batch(const Finder* finder, TinyNode* nodes, Py_ssize_
     cdef Py_ssize_t i
     for i in range(n * at_random):
         draw_cuts(&nodes[i].set, nodes[i].seed)
+        if nodes[i].set.orders.any_precise:
+            draw_precise_cuts(&nodes[i].set, finder.reader.table, nodes[i].seed)
     if n and nodes.set.n_rows == 2 and not finder.node.limits.are_set:
         for i in range(n):
             list_cuts_of_two(&nodes[i].set, at_random)
@@ -142,10 +152,11 @@ cdef inline void split_batch(Growth* growth, int queue) noexcept nogil:
     ):
         taken[n], nodes[n].subtree = waiting, waiting.subtree
         nodes[n].span, nodes[n].seed = waiting.node.span, waiting.node.seed
-        if open_node(nodes + n, waiting.members, &arena, finder):
+        outcomes[n] = open_node(nodes + n, waiting.members, &arena, finder)
+        if outcomes[n] == SPLIT:
             n += 1
         else:
-            leave_unsplit(growth, waiting, LEAF)
+            leave_unsplit(growth, waiting, outcomes[n])
     estimate_batch(finder, nodes, n)
     for i in range(n):
         outcomes[i] = choose_order(nodes + i, finder)

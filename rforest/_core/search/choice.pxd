@@ -42,7 +42,8 @@ cdef enum:
     MAX_KEPT_ITEMS = 1 << 24
     MIN_KEPT_KEYS = 128  # for fewer, bins cost less
     MIN_KEPT_FEATURES = 3  # fewer do not repay the narrow terms and the partition of their places
-    READ_PER_DRAWN = 4  # a tiny subtree searches all features, whichever its nodes draw
+    READ_PER_DRAWN = 3  # to search so many that a tiny subtree holds costs as much as to read one
+    MAX_DRAWN_BY_TINY_NODES = 64
 
     # Other nodes. Where weights span all the digits of a double, rounding decides which bins are
     # opened. So for all builds to agree, no switch point here depends on the number of lanes.
@@ -60,6 +61,7 @@ cdef struct Plan:
     bint counts_classes
     bint batches_light_nodes
     bint grows_tiny_subtrees
+    bint reads_all  # of the features, at a tiny subtree's root. Otherwise a node reads its draws.
     int32_t most_kept_rows  # 0 for none
     int32_t fewest_kept_rows
 
@@ -134,9 +136,12 @@ cdef inline Plan plan_tree(
     plan.batches_light_nodes = (
         plan.counts_classes and is_on(settings, LIGHT) and not settings.random_thresholds
     )
+    plan.reads_all = not settings.skip_constant_features and n_searchable <= min(
+        READ_PER_DRAWN * settings.max_features, MAX_TINY_ORDERS // 2
+    )
     plan.grows_tiny_subtrees = (
         may_grow_tiny_subtrees(settings, table, targets) and targets.whole_weights
-        and n_searchable <= min(READ_PER_DRAWN * settings.max_features, MAX_TINY_ORDERS // 2)
+        and (plan.reads_all or settings.max_features <= MAX_DRAWN_BY_TINY_NODES)
     )
     plan.most_kept_rows = most_kept_rows(settings, table, targets)
     if plan.most_kept_rows and not has_orders_to_keep(settings, table, searchable, n_searchable):

@@ -1,11 +1,12 @@
 """Draw the cuts of extra-trees, with a feature in each lane. Keys are those of float32 values."""
 from libc.stdint cimport int32_t, uint64_t
 
-from ..base.floats cimport float_keys, keys_floats
+from ..base.floats cimport float_key, float_keys, key_float, keys_floats
 from ..base.lanes cimport (
-    float_splat, fvec, int_blend, int_splat, ivec, minus_one_if_less, to_floats, wrapping_add,
-    wrapping_mul,
+    float_first, float_splat, fvec, int_blend, int_first, int_splat, ivec, minus_one_if_less,
+    to_floats, wrapping_add, wrapping_mul,
 )
+from ..data.table cimport Feature, unique_at
 
 
 cdef inline ivec mix(ivec bits, int shift, int32_t factor) noexcept nogil:
@@ -38,3 +39,16 @@ cdef inline ivec key_between(ivec low, ivec high, fvec fraction) noexcept nogil:
     cdef fvec value = lowest + fraction * (keys_floats(high) * half - lowest)
     cdef ivec key = float_keys(value + value)
     return int_blend(minus_one_if_less(low, key) & minus_one_if_less(key, high), key, low)
+
+
+cdef inline double threshold_between(
+    const Feature* feature, int32_t low, int32_t high, fvec fraction
+) noexcept nogil:
+    """The same for two codes of one feature, as a value. Every lane has the fraction."""
+    cdef double lowest = unique_at(feature, low), highest = unique_at(feature, high), value
+    if feature.coding.is_precise:
+        value = lowest + float_first(fraction) * (highest - lowest)
+        return value if value < highest else lowest
+    return key_float(int_first(key_between(
+        int_splat(float_key(<float>lowest)), int_splat(float_key(<float>highest)), fraction
+    )))

@@ -1,16 +1,17 @@
 """A node of a *tiny subtree*, whose few rows stay in their *places*. A node is a set of those.
 
-Its orders lie in the lanes. tiny_cuts.pxd estimates their cuts, and here the best is confirmed.
+Its orders lie in the lanes. tiny_cuts.pxd or tiny_random_cuts.pxd estimates their cuts, and here
+the best is confirmed.
 """
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from ..base.lanes cimport (
-    INT_LANES, LANES, greater_bits, int_largest, int_load, int_splat, ivec, long_load, long_splat,
-    long_store, lowest_bit, lvec, minus_one_if_equal, minus_one_if_less, n_vectors, sign_bits,
-    wrapping_add,
+    INT_LANES, LANES, greater_bits, int_largest, int_load, int_max, int_splat, int_store, ivec,
+    long_load, long_splat, long_store, lowest_bit, lvec, minus_one_if_equal, minus_one_if_less,
+    minus_one_if_within, n_vectors, sign_bits, specialised, wrapping_add,
 )
 from ..criterion.gains cimport ILLEGAL, gain_of_words
-from ..criterion.residuals cimport NarrowLayout, bar_below
+from ..criterion.residuals cimport NarrowLayout, NarrowTotals, bar_below, spread_narrow_totals
 from ..criterion.sums cimport Field, Terms
 
 
@@ -22,14 +23,20 @@ cdef enum:
     MAX_TINY_WORDS = MAX_TINY_OUTPUTS + 16  # with the weight, and room for a vector to run over
     # The key of missing values on the right. Adding MAX_TINY_ROWS wraps it around to the lowest.
     MISSING_ON_RIGHT = 0x7FFFFFFF - (MAX_TINY_ROWS - 1)
+    # A random cut reads keys as floats. From this one on, none is subnormal, which would be slow.
+    FIRST_PRECISE_KEY = 1 << 30
+
+
+cdef struct TinyOrders:
+    # With missing values, a feature may have a second order, in which they are on the left.
+    int32_t* keys  # see `cell_of`, and `keys_of` in split/tiny_orders.pxd
+    int32_t* features  # per order
+    int32_t n
+    bint any_precise  # of the features
 
 
 cdef struct TinyRows:
-    # What a subtree's nodes share. With missing values, a feature may have a second order, in
-    # which they are on the left.
-    Py_ssize_t n_orders
-    int32_t* features  # per order
-    int32_t* keys  # see `cell_of`. For the best cut, a key is a code above TINY_PLACE_BITS zeros.
+    # What a subtree's nodes share.
     int32_t* narrow_terms  # MAX_TINY_ROWS for each sum
     Terms terms
     Field fields[2]  # the weight and the first sum; further sums follow in the next words
@@ -58,7 +65,7 @@ cdef struct RowSet:
     int32_t narrow_total
     int32_t bar  # the orders whose best reaches this are tied for the highest gain
     Py_ssize_t n_rows
-    Py_ssize_t n_orders
+    TinyOrders orders
     Py_ssize_t n_cuts  # of each order
     # Per order: an estimate, whose last bits are the number of its cut; -1 if none is legal.
     int32_t* best
@@ -88,7 +95,7 @@ cdef inline void list_members(RowSet* node, const TinyRows* rows, uint32_t membe
     cdef const int32_t* terms = rows.narrow_terms
     cdef int32_t term, total = 0
     cdef size_t place, n = 0
-    node.rows, node.members, node.n_orders = rows, members, rows.n_orders
+    node.rows, node.members = rows, members
     while members:
         node.bits[n] = members & -members
         node.places[n] = place = take_place(&members)
@@ -96,6 +103,35 @@ cdef inline void list_members(RowSet* node, const TinyRows* rows, uint32_t membe
         total += term
         n += 1
     node.n_rows, node.narrow_total = n, total
+
+
+cdef inline ivec keys_at(const RowSet* node, const int32_t* keys, Py_ssize_t row) noexcept nogil:
+    return int_load(keys + <size_t>node.places[row] * INT_LANES)
+
+
+cdef inline const int32_t* keys_from(const RowSet* node, size_t first) noexcept nogil:
+    """Return the keys of a vector of orders, from the `first` on."""
+    return node.orders.keys + first * MAX_TINY_ROWS
+
+
+cdef inline void keep_best(RowSet* node, size_t first, ivec best) noexcept nogil:
+    best |= ~minus_one_if_within(first, node.orders.n)
+    int_store(node.best + first, best)
+    int_store(node.highest, int_max(best, int_load(node.highest)))
+
+
+cdef inline specialised collect_terms(
+    const RowSet* node, Py_ssize_t s, int32_t* terms, NarrowTotals* totals
+) noexcept nogil:
+    """Write the narrow terms of a further sum."""
+    cdef const int32_t* source = node.rows.narrow_terms + s * MAX_TINY_ROWS
+    cdef uint32_t members = node.members
+    cdef int32_t total = 0
+    while members:
+        terms[0] = source[take_place(&members)]
+        total += terms[0]
+        terms += 1
+    spread_narrow_totals(totals, &node.rows.layout, total)
 
 
 cdef inline void set_bar(RowSet* node) noexcept nogil:
@@ -118,7 +154,7 @@ cdef inline bint finalists_agree(const RowSet* node, size_t order) noexcept nogi
     cdef const LaneCuts* end
     cdef unsigned int disagree = 0
     cdef Py_ssize_t first = 0
-    while first < node.n_orders:
+    while first < node.orders.n:
         differs, end = int_splat(0), cuts + node.n_cuts
         while cuts != end:
             sets = int_load(cuts.left_sets)
@@ -172,7 +208,7 @@ cdef inline void keep_exact_best(RowSet* node) noexcept nogil:
     cdef double gains[MAX_TINY_ORDERS]
     cdef double gain, highest = ILLEGAL
     cdef const LaneCuts* cuts
-    cdef size_t cut, order, n_orders = node.n_orders
+    cdef size_t cut, order, n_orders = node.orders.n
     for order in range(n_orders):
         gains[order], cuts = ILLEGAL, cuts_of(node, order)
         for cut in range(<size_t>node.n_cuts * (node.best[order] >= node.bar)):

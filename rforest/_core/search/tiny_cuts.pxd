@@ -1,50 +1,16 @@
-"""Estimate the cuts of a tiny subtree's node (see row_sets.pxd). No branch depends on its keys."""
-from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, uint64_t, uint32_t
+"""Estimate all cuts of a tiny subtree's node (see row_sets.pxd). No branch depends on its keys."""
+from libc.stdint cimport INT32_MAX, int32_t
 
 from ..base.lanes cimport (
     INT_LANES, float_splat, fvec, int_if_greater, int_load, int_max, int_min, int_permute,
-    int_splat, int_store, ivec, minus_one_if_equal, minus_one_if_less, minus_one_if_within,
-    sign_bits, specialised, wrapping_add, wrapping_sub,
+    int_splat, int_store, ivec, minus_one_if_equal, sign_bits, specialised,
 )
 from ..base.network cimport sort_lanes
 from ..criterion.residuals cimport (
     NarrowTotals, estimate_from_squares, minus_one_if_light, spread_narrow_totals, squared_excess,
 )
-from .random_cut cimport fraction_of, key_between, minus_one_if_missing_left, random_bits
-from .row_sets cimport MAX_TINY_ROWS, LaneCuts, RowSet, take_place
+from .row_sets cimport MAX_TINY_ROWS, LaneCuts, RowSet, collect_terms, keep_best, keys_at, keys_from
 from .shortlist cimport minus_one_if_small
-
-
-cdef inline ivec keys_at(const RowSet* node, const int32_t* keys, Py_ssize_t row) noexcept nogil:
-    return int_load(keys + <size_t>node.places[row] * INT_LANES)
-
-
-cdef inline const int32_t* keys_from(const RowSet* node, size_t first) noexcept nogil:
-    """Return the keys of a vector of orders, from the `first` on."""
-    return node.rows.keys + first * MAX_TINY_ROWS
-
-
-cdef inline void keep_best(RowSet* node, size_t first, ivec best) noexcept nogil:
-    best |= ~minus_one_if_within(first, node.n_orders)
-    int_store(node.best + first, best)
-    int_store(node.highest, int_max(best, int_load(node.highest)))
-
-
-cdef inline specialised collect_terms(
-    const RowSet* node, Py_ssize_t s, int32_t* terms, NarrowTotals* totals
-) noexcept nogil:
-    """Write the narrow terms of a further sum."""
-    cdef const int32_t* source = node.rows.narrow_terms + s * MAX_TINY_ROWS
-    cdef uint32_t members = node.members
-    cdef int32_t total = 0
-    while members:
-        terms[0] = source[take_place(&members)]
-        total += terms[0]
-        terms += 1
-    spread_narrow_totals(totals, &node.rows.layout, total)
-
-
-# All cuts of each order
 
 
 cdef inline specialised sort_items(
@@ -130,7 +96,7 @@ cdef inline specialised sort_and_estimate(RowSet* node, int fewest_rows, int hei
     cdef int length = 8 if height <= 8 else 16 if height <= 16 else MAX_TINY_ROWS
     cdef Py_ssize_t first = 0, n_cuts = height - 1 if fewest_rows == height else node.n_cuts
     cdef LaneCuts* cuts = node.cuts
-    while first < node.n_orders:
+    while first < node.orders.n:
         sort_items(node, first, fewest_rows, height, cuts)
         if node.rows.is_plain:
             estimate_sorted(node, first, cuts, n_cuts, length, True)
@@ -165,7 +131,7 @@ cdef inline void list_cuts_of_two(RowSet* node, bint at_random) noexcept nogil:
     cdef LaneCuts* cuts = node.cuts
     cdef ivec a, b
     cdef Py_ssize_t first = 0
-    while first < node.n_orders:
+    while first < node.orders.n:
         a, b = keys_at(node, keys_from(node, first), 0), keys_at(node, keys_from(node, first), 1)
         int_store(
             cuts.left_sets, int_if_greater(a, b, int_splat(node.bits[1]), int_splat(node.bits[0]))
@@ -176,71 +142,3 @@ cdef inline void list_cuts_of_two(RowSet* node, bint at_random) noexcept nogil:
         keep_best(node, first, minus_one_if_equal(a, b))
         first, cuts = first + INT_LANES, cuts + 2
     node.bar = -(not sign_bits(~int_load(node.highest)))
-
-
-# A random cut of each order
-
-
-cdef inline void draw_cuts(RowSet* node, uint64_t seed) noexcept nogil:
-    """Write each cut's key, and in the left set after it whether missing values go left."""
-    cdef ivec key, low, high, highest, bits, turn = int_splat(MAX_TINY_ROWS)
-    cdef LaneCuts* cuts = node.cuts
-    cdef const int32_t* keys
-    cdef Py_ssize_t i, first = 0
-    while first < node.n_orders:
-        keys, low = keys_from(node, first), int_splat(INT32_MAX)
-        high = highest = int_splat(INT32_MIN)
-        for i in range(node.n_rows):
-            key = keys_at(node, keys, i)
-            low, highest = int_min(low, key), int_max(highest, key)
-            high = int_max(high, wrapping_add(key, turn))
-        high = wrapping_sub(high, turn)
-        bits = random_bits(seed, int_load(node.rows.features + first))
-        int_store(cuts[0].last_keys, key_between(low, high, fraction_of(bits)))
-        int_store(cuts[1].last_keys, highest)
-        int_store(cuts[1].left_sets, minus_one_if_missing_left(low, high, bits))
-        first, cuts = first + INT_LANES, cuts + 2
-
-
-cdef inline specialised estimate_random_cut(
-    RowSet* node, size_t first, LaneCuts* cut, bint is_plain
-) noexcept nogil:
-    cdef const int32_t* keys = keys_from(node, first)
-    cdef ivec go_left[MAX_TINY_ROWS]
-    cdef int32_t terms[MAX_TINY_ROWS]
-    cdef ivec turn = int_load(cut[1].left_sets) & int_splat(MAX_TINY_ROWS)
-    cdef ivec last = wrapping_add(int_load(cut.last_keys), turn)
-    cdef ivec further, words = int_splat(0), left_set = words, n_left = words
-    cdef NarrowTotals totals, further_totals
-    cdef Py_ssize_t i, s, n = node.n_rows
-    for i in range(n):
-        go_left[i] = ~minus_one_if_less(last, wrapping_add(keys_at(node, keys, i), turn))
-        left_set |= int_splat(node.bits[i]) & go_left[i]
-        words += int_splat(node.narrow_terms[i]) & go_left[i]
-        n_left -= go_left[i]
-    spread_narrow_totals(&totals, &node.rows.layout, node.narrow_total)
-    cdef fvec squares = squared_excess(&totals, words)
-    cdef ivec found = minus_one_if_light(&totals, words)
-    if not is_plain:
-        found |= minus_one_if_small(n_left, n_left, n, node.rows.least_rows)
-        for s in range(1, node.rows.n_sums):
-            collect_terms(node, s, terms, &further_totals)
-            further = int_splat(0)
-            for i in range(n):
-                further += int_splat(terms[i]) & go_left[i]
-            squares += squared_excess(&further_totals, further)
-    found |= estimate_from_squares(&totals, words, squares)
-    int_store(cut.estimates, found)
-    int_store(cut.left_sets, left_set)
-    keep_best(node, first, found & int_splat(-MAX_TINY_ROWS) | found >> 31)
-
-
-cdef inline void estimate_random_cuts(RowSet* node) noexcept nogil:
-    cdef LaneCuts* cuts = node.cuts
-    cdef Py_ssize_t first = 0
-    while first < node.n_orders:
-        if node.rows.is_plain:
-            estimate_random_cut(node, first, cuts, True)
-        else:
-            estimate_random_cut(node, first, cuts, False)
-        first, cuts = first + INT_LANES, cuts + 2

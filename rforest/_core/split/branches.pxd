@@ -10,10 +10,9 @@ from ..base.runtime cimport Buffer, extend
 from ..base.sorting cimport item_of, key_of, sort_items
 from ..data.table cimport Feature, Table, read_dense, unique_at, unique_in_row
 from ..tree.nodes cimport CATEGORY_BITS, CATEGORY_LIST, FLOAT32_THRESHOLD, FLOAT64_THRESHOLD, Branch
-from ..tree.structure cimport Split
+from ..tree.structure cimport ONLY_MISSING, Split
 from .categories cimport Categories, number_categories
 from .orders cimport Reader
-from .splitter cimport ONLY_MISSING
 
 
 cdef enum:

@@ -5,37 +5,29 @@ lets the processor overlap them.
 """
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from ..base.floats cimport float_key, key_float
-from ..base.lanes cimport float_first, fvec, int_first, int_splat, ivec, sign_bits, specialised
+from ..base.lanes cimport float_first, fvec, int_splat, ivec, sign_bits, specialised
 from ..base.network cimport Keys, copy_keys
 from ..criterion.counts cimport MANY_CLASSES, TWO_CLASSES, TWO_HEAVY_CLASSES, Form
-from ..data.table cimport Feature, last_code_up_to, read_dense, unique_at
+from ..data.table cimport Feature, last_code_up_to, read_dense
 from ..search.cuts cimport Order, first_id_of, last_key_of, offer_likely
 from ..search.given_cut cimport gain_of_counted_cut
-from ..search.random_cut cimport fraction_of, key_between, minus_one_if_missing_left, random_bits
+from ..search.random_cut cimport (
+    fraction_of, minus_one_if_missing_left, random_bits, threshold_between,
+)
 from ..search.searcher cimport search_given_cut
 from .draws cimport MAX_CANDIDATES, Candidate, DrawnFeature, note_variation
 from .finder cimport Finder, best_of, feature_at, start_reading
 from .orders cimport blank_order, has_missing, move_missing_left, send_missing_right
 
 
+cdef enum:
+    CODES_AT_ONCE = 4096  # stay in the nearest cache from one step to the next
+
+
 cdef struct RandomCut:
     Candidate candidate
     Keys keys
     int64_t id
-
-
-cdef inline double random_threshold(
-    const Feature* feature, int32_t low, int32_t high, fvec fraction
-) noexcept nogil:
-    """Return the value at a fraction of the way between those of two codes."""
-    cdef double lowest = unique_at(feature, low), highest = unique_at(feature, high), value
-    if feature.coding.is_precise:
-        value = lowest + float_first(fraction) * (highest - lowest)
-        return value if value < highest else lowest
-    return key_float(int_first(key_between(
-        int_splat(float_key(<float>lowest)), int_splat(float_key(<float>highest)), fraction
-    )))
 
 
 cdef inline specialised draw_cut(
@@ -57,7 +49,8 @@ cdef inline specialised draw_cut(
     if any_missing and sign_bits(minus_one_if_missing_left(int_splat(low), int_splat(high), bits)):
         move_missing_left(codes)
         are_on_left = True
-    draw.low, draw.high, draw.threshold = low, high, random_threshold(feature, low, high, fraction)
+    draw.low, draw.high = low, high
+    draw.threshold = threshold_between(feature, low, high, fraction)
     cut_id[0] = first_id_of(2 * candidate.draw + are_on_left) | <uint32_t>last_code_up_to(
         feature, low, high, float_first(fraction), draw.threshold
     )
@@ -117,7 +110,9 @@ cdef inline void try_random_cuts(
 
 cdef inline void search_by_random_cuts(Finder* finder, Py_ssize_t n) noexcept nogil:
     """Search the first `n` candidates, which are dense and ordered."""
-    cdef Py_ssize_t first = 0, n_together = finder.reader.n_cached
+    cdef Py_ssize_t first = 0, n_together = min(
+        finder.reader.n_cached, CODES_AT_ONCE // finder.node.rows.n + 1
+    )
     while first < n:
         try_random_cuts(finder, finder.draws.candidates + first, min(n - first, n_together))
         first += n_together

@@ -11,7 +11,7 @@ from ..search.choice cimport fewest_network_keys, most_stored_codes, orders_per_
 from ..search.cuts cimport Order, first_id_of, priority_of, score_waiting
 from ..search.searcher cimport Searcher, open_order, search_batch, search_given_cut, search_order
 from ..search.sorted cimport Batch
-from ..search.stored_bins cimport FEATURES_IN_GROUP, FEATURE_STRIDE, fill_group, list_stored_bins
+from ..search.stored_bins cimport FEATURE_STRIDE, FEATURES_IN_GROUP, fill_group, list_stored_bins
 from ..search.sweep cimport sweeps_terms
 from .by_random_cuts cimport draw_cut
 from .draws cimport MAX_CANDIDATES, Candidate, note_variation

@@ -19,7 +19,7 @@ from ..search.cuts cimport Best, Order, last_key_of, priority_of
 from ..search.scanner cimport Scanner
 from ..search.searcher cimport allocate_searcher
 from ..tree.monotonic cimport Range
-from ..tree.structure cimport Gap, Span, Split
+from ..tree.structure cimport ONLY_MISSING, Gap, Span, Split
 from .best_cut cimport find_best_cut
 from .categories cimport Categories
 from .cell_lists cimport allocate_cell_lists
@@ -29,10 +29,6 @@ from .kept cimport allocate_kept_orders, holds, partition_orders
 from .orders cimport allocate_reader, blank_order, has_missing
 from .partition cimport RightSide, allocate_right_side, find_gap, partition_rows
 from .sparse cimport forget_positions, note_positions
-
-
-cdef enum:
-    ONLY_MISSING = 0x7FFFFFFF  # above a gap, if only missing values go right
 
 
 cdef struct Splitter:

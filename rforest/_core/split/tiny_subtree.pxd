@@ -3,25 +3,16 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
 from ..base.arena cimport Arena, take
-from ..base.floats cimport float_keys
-from ..base.lanes cimport (
-    INT_LANES, float_from_bits, int_blend, int_gather, int_load, int_splat, int_store, ivec,
-    minus_one_if_equal, n_int_vectors, wrapping_shift,
-)
-from ..base.network cimport Keys
 from ..criterion.describe cimport decrease_in_impurity
 from ..criterion.node cimport Node
 from ..criterion.residuals cimport suits_narrow_terms, write_narrow_terms
 from ..criterion.sums cimport Terms
 from ..data.settings cimport MIXED, Targets
-from ..data.table cimport Feature, is_ordered, read_dense
-from ..search.row_sets cimport (
-    MAX_TINY_ROWS, MISSING_ON_RIGHT, TINY_PLACE_BITS, RowSet, TinyRows, cell_of,
-)
+from ..search.row_sets cimport MAX_TINY_ROWS, RowSet, TinyOrders, TinyRows
 from ..tree.structure cimport Span
 from .draws cimport Draws, is_known_constant
-from .finder cimport Finder, feature_at
-from .orders cimport has_missing
+from .finder cimport Finder
+from .tiny_orders cimport read_feature, room_for_keys
 
 
 cdef enum:
@@ -33,6 +24,7 @@ cdef enum:
 
 cdef struct TinySubtree:
     TinyRows rows
+    TinyOrders orders  # of all features; or only room for the keys of those that its nodes draw
     int32_t* first_order  # per feature, or NO_ORDER
     double gain_unit  # what a gain of 1 comes to, in a node of weight 1
     double least_gain  # that its terms can tell
@@ -43,74 +35,27 @@ cdef struct TinySubtree:
     double first_targets[MAX_TINY_ROWS]
 
 
-cdef inline bint has_keys(const Feature* feature, bint at_random) noexcept nogil:
-    if at_random:
-        return is_ordered(feature) and not feature.coding.is_precise
-    return is_ordered(feature) and feature.coding.n_uniques <= MISSING_ON_RIGHT >> TINY_PLACE_BITS
-
-
-cdef inline ivec keys_of(
-    const Feature* feature, const int32_t* codes, bint at_random
-) noexcept nogil:
-    """A random cut is drawn between values, and the best one needs only their order."""
-    if not at_random:
-        return wrapping_shift(int_load(codes), TINY_PLACE_BITS)
-    if feature.coding.is_raw:
-        return int_load(codes)
-    return float_keys(float_from_bits(int_gather(feature.uniques, sizeof(float), codes)))
-
-
-cdef inline void add_order(
-    TinyRows* rows, const Finder* finder, int32_t number, Keys codes, bint has_missing_on_right
-) noexcept nogil:
-    cdef int32_t* cells = rows.keys + cell_of(rows.n_orders, 0)
-    cdef int32_t keys[MAX_TINY_ROWS]
-    cdef ivec go_right
-    cdef Py_ssize_t at = 0
-    while at < codes.n:
-        go_right = int_splat(-has_missing_on_right) & minus_one_if_equal(
-            int_load(codes.values + at), int_splat(codes.low)
-        )
-        int_store(keys + at, int_blend(go_right, int_splat(MISSING_ON_RIGHT), keys_of(
-            feature_at(finder, number), codes.values + at, finder.settings.random_thresholds
-        )))
-        at += INT_LANES
-    for at in range(codes.n):
-        cells[at * INT_LANES] = keys[at]
-    rows.features[rows.n_orders] = number
-    rows.n_orders += 1
-
-
-cdef inline bint read_features(
+cdef inline bint read_all_features(
     TinySubtree* subtree, Arena* arena, const Finder* finder, Span span
 ) noexcept nogil:
-    """Add the orders of those that vary. Return False if one of them has no keys."""
+    """Return False if one of them does not fit the orders."""
     cdef const Draws* draws = &finder.draws
-    cdef TinyRows* rows = &subtree.rows
-    cdef const Feature* feature
-    cdef Keys codes = Keys(finder.reader.keys, subtree.n_rows, 0, 0)
-    cdef bint at_random = finder.settings.random_thresholds
-    cdef int32_t number
-    cdef Py_ssize_t i
+    cdef int32_t* features = take(arena, 2 * draws.n_searchable + 1)
     subtree.first_order = take(arena, finder.reader.table.n_features)
-    rows.features = take(arena, 2 * draws.n_searchable + 1)
-    rows.keys, rows.n_orders = arena.unused, 0
+    cdef TinyOrders orders = TinyOrders(arena.unused, features, 0, False)
+    cdef bint fits = True
+    cdef int32_t feature, first
+    cdef Py_ssize_t i
     for i in range(draws.n_searchable):
-        number = draws.searchable[i]
-        feature, subtree.first_order[number] = feature_at(finder, number), NO_ORDER
-        if is_known_constant(draws, number, span):
-            continue
-        read_dense(feature, subtree.ids, &codes)
-        if codes.low == codes.high:
-            continue
-        if not has_keys(feature, at_random):
+        feature, first = draws.searchable[i], orders.n
+        if not is_known_constant(draws, feature, span):
+            read_feature(&orders, finder, feature, finder.node.rows, NULL, &fits)
+        if not fits:
             return False
-        subtree.first_order[number] = rows.n_orders
-        add_order(rows, finder, number, codes, has_missing(feature, codes))
-        if has_missing(feature, codes) and not at_random:
-            add_order(rows, finder, number, codes, False)
-    rows.features[rows.n_orders] = -1  # so that the last order has no second
-    take(arena, n_int_vectors(rows.n_orders) * INT_LANES * MAX_TINY_ROWS)
+        subtree.first_order[feature] = first if orders.n > first else NO_ORDER
+    features[orders.n] = -1  # so that the last order has no second
+    take(arena, room_for_keys(orders.n))
+    subtree.orders = orders
     return True
 
 
@@ -131,12 +76,16 @@ cdef inline bint start_subtree(
     """Return False if the node that has been described cannot be a tiny subtree's root."""
     cdef const Node* node = &finder.node
     cdef Py_ssize_t i
+    if not suits_narrow_terms(node):
+        return False
+    if not finder.plan.reads_all:
+        subtree.orders.keys = take(arena, room_for_keys(2 * finder.settings.max_features))
+    elif not read_all_features(subtree, arena, finder, span):
+        return False
     subtree.n_rows = node.rows.n
-    # The tree's rows have so much padding.
+    # The tree's rows have that much padding.
     memcpy(subtree.ids, node.rows.ids, sizeof(subtree.ids))
     memcpy(subtree.tags, node.rows.tags, sizeof(subtree.tags))
-    if not (suits_narrow_terms(node) and read_features(subtree, arena, finder, span)):
-        return False
     copy_terms(&subtree.rows, arena, node)
     for i in range(node.rows.n):
         subtree.first_targets[i] = node.targets.numbers[node.rows.ids[i] * node.targets.n_outputs]

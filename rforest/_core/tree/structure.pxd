@@ -9,6 +9,7 @@ cdef enum:
     # Splits are numbered in about the order of a depth-first walk, to within so many. A walk thus
     # finds them in the cache if it fetches them by number.
     SPLITS_AHEAD = 1024
+    ONLY_MISSING = 0x7FFFFFFF  # above a gap, if only missing values go right
 
 
 cdef struct Span:
