@@ -224,6 +224,7 @@ class Filling:
             """Take the features that the scope lacks from the fills of the whole table."""
             if wanted is scope:
                 return before[lacking]
+            # Without its last feature, the list gives no place past its end.
             places = scope.features[:-1].searchsorted(wanted.features)
             X = before[lacking[:, None], places]
             if (is_outside := scope.features[places] != wanted.features).any():

@@ -37,8 +37,7 @@ class ForestImputer(OneToOneFeatureMixin, TableTransformer):
     This follows missForest (Stekhoven and Bühlmann, 2012). Each column gets a classifier or a
     regressor. In the first round, the other columns still have their missing values. Later rounds
     use the values that the round before imputed. An imputed value is always one that the column had
-    in training. Identifiers and empty columns are passed through. If over 100 columns remain,
-    each is predicted from the 48 others that explain it best.
+    in training. Identifiers and empty columns are passed through.
 
     Parameters
     ----------
@@ -55,6 +54,10 @@ class ForestImputer(OneToOneFeatureMixin, TableTransformer):
         None draws as many as there are.
     max_iter : int, default=4
         The most rounds. A column stops sooner, once its out-of-bag error falls by under 2%.
+    n_nearest_features : int, "auto" or None, default="auto"
+        How many other columns each is predicted from: those that explain it best. None uses all,
+        whose time grows with the square of their number. "auto" is all of up to 100 columns, and
+        otherwise 48.
     sample_posterior : bool, default=False
         Whether to draw a plausible value at random in place of the best prediction, for multiple
         imputation. Draws preserve a column's variance, which best predictions reduce.
@@ -75,8 +78,8 @@ class ForestImputer(OneToOneFeatureMixin, TableTransformer):
         For categories and booleans, it is the fraction of wrong values. For other columns, it is
         the root mean squared error divided by the column's standard deviation, so imputing the
         mean gives 1. It is NaN for a column that is passed through, or that has values in only one
-        row or group. With over 100 columns, it is measured on the quarter of the rows that had no
-        say in the choice of predictors.
+        row or group. If `n_nearest_features` leaves columns out, it is mostly measured on the
+        quarter of the rows that had no say in that choice.
     n_iter_ : int
         The number of rounds that ran.
     n_features_in_ : int
@@ -99,6 +102,7 @@ class ForestImputer(OneToOneFeatureMixin, TableTransformer):
     oob_errors_: Array
     _rules: ClassVar[Rules] = {
         "max_iter": [Between(Integral, 1, None, "left")],
+        "n_nearest_features": [Between(Integral, 1, None, "left"), {"auto"}, None],
         "min_samples_leaf": [
             Between(Integral, 1, None, "left"),
             Between(float, 0, 1, "neither"),
@@ -121,6 +125,7 @@ class ForestImputer(OneToOneFeatureMixin, TableTransformer):
         min_samples_leaf: float | None = None,
         max_samples: float | str | None = "auto",
         max_iter: int = 4,
+        n_nearest_features: int | str | None = "auto",
         sample_posterior: bool = False,
         categorical_features: CategoricalFeatures = None,
         n_jobs: int | None = None,
@@ -132,6 +137,7 @@ class ForestImputer(OneToOneFeatureMixin, TableTransformer):
         self.min_samples_leaf = min_samples_leaf
         self.max_samples = max_samples
         self.max_iter = max_iter
+        self.n_nearest_features = n_nearest_features
         self.sample_posterior = sample_posterior
         self.categorical_features = categorical_features
         self.n_jobs = n_jobs

@@ -12,9 +12,7 @@ from scipy.stats import rankdata
 from .._forest.types import Array
 from .._input.schema import Schema
 
-# On twelve tables of 100 to 300 columns, 48 predictors filled as well as all did, and 32 a little
-# worse. Chosen in one step, they were too alike: the error on one table rose by 14%.
-_N_STEPS, _PREDICTORS_PER_STEP = 4, 12
+_N_STEPS = 4  # predictors from one step were too alike, and the error on one table rose by 14%
 _SHARE_OF_UNITS = 0.75  # the others are left to measure the errors
 # A number's terms are waves over its ranks. The first only falls, and so counts the most.
 _WAVE_HEIGHTS = np.array([1, 0.6, 0.4])
@@ -56,12 +54,12 @@ class Screen:
         self._squares = np.einsum("ij,ij->i", self._terms, self._terms).astype(float)
         self._spreads = np.sqrt(np.add.reduceat(self._squares**2, self._starts)) + _ROUNDING
 
-    def choose(self, column: int, partners: Array) -> Array:
+    def choose(self, column: int, partners: Array, n_predictors: int) -> Array:
         """Return a column's predictors. Each step adds those that best explain what is left."""
         own, has_value = self._columns.searchsorted(column), ~self._gaps[:, column]
         is_partner = np.isin(self._columns, partners)
         chosen, left = np.empty(0, np.intp), self._by_column[own]
-        for step in range(_N_STEPS):
+        for step in range(min(_N_STEPS, n_predictors)):
             if step:
                 known = np.vstack([self._by_column[one] for one in chosen]) * has_value
                 left = _residuals(self._by_column[own], known)
@@ -70,7 +68,7 @@ class Screen:
             if step < _N_STEPS // 2:
                 # Partners tend to be the best predictors, but a row that needs a fill lacks them.
                 ranking = ranking[is_partner[ranking].argsort(kind="stable")]
-            chosen = np.r_[chosen, ranking[:_PREDICTORS_PER_STEP]]
+            chosen = np.r_[chosen, ranking[: len(range(step, n_predictors, _N_STEPS))]]
         return self._columns[chosen]
 
     def _scores(self, targets: Array) -> Array:

@@ -43,6 +43,8 @@ _LEAST_FALL, _PROMISING_FALL = 0.003, 0.02
 _SMALL_LEAF, _MORE_FOR_NOISE, _ROWS_PER_ROW_IN_LEAF = 2, 6, 250
 
 _MOST_NARROW_COLUMNS = 100  # up to here, a choice of predictors saves little time
+# On twelve tables of 100 to 300 columns, so many filled as well as all did, and 32 a little worse.
+_AUTO_PREDICTORS = 48
 _LEAST_SHARE_OF_GAPS = 0.05  # from which a forest learns what to do without a column
 _MOST_DONORS = 10_000
 # Names of which a few recur are of no use as fills. With many levels, each of which would be a
@@ -66,6 +68,7 @@ class Options:
     min_samples_leaf: float | None
     max_samples: float | str | None
     max_iter: int
+    n_nearest_features: int | str | None
     sample_posterior: bool
     n_jobs: int | None
     verbose: int
@@ -76,6 +79,11 @@ class Options:
         if isinstance(self.max_samples, Integral):
             return min(self.max_samples / n_rows, 1.0)
         return self.max_samples or 1.0
+
+    def count_predictors(self, n_columns: int) -> int:
+        if isinstance(self.n_nearest_features, str):
+            return _AUTO_PREDICTORS if n_columns > _MOST_NARROW_COLUMNS else n_columns
+        return self.n_nearest_features or n_columns
 
 
 class Rounds:
@@ -107,8 +115,9 @@ class Rounds:
         }
         #: Flags the rows that had a say in the choice of predictors, and so flatter them.
         self._is_screened = np.zeros(len(self._gaps), bool)
-        if len(self.imputation.models) > _MOST_NARROW_COLUMNS:
-            self._choose_predictors()
+        n_columns = len(self.imputation.models)
+        if (n_predictors := options.count_predictors(n_columns)) < n_columns - 1:
+            self._choose_predictors(n_predictors)
         #: For each column, the out-of-bag fills of each of its forests.
         self._fills: dict[int, list[Array]] = {one: [] for one in self.imputation.models}
 
@@ -129,7 +138,7 @@ class Rounds:
             index = len(models[column].forests) - 1
             self._keep(column, index, self._grow(column, index, is_light=False))
 
-    def _choose_predictors(self) -> None:
+    def _choose_predictors(self, n_predictors: int) -> None:
         """Give each column a fixed number of predictors, so that its time has a bound."""
         schema, columns = self.imputation.schema, list(self.imputation.models)
         rows = np.arange(len(self._gaps)) if self._weights is None else self._weights.nonzero()[0]
@@ -140,7 +149,7 @@ class Rounds:
             schema, columns, self._features[rows], self._gaps[rows], self._weights_of(rows)
         )
         for column in self._with_progress(columns, "Predictors"):
-            predictors = screen.choose(column, self._partners[column])
+            predictors = screen.choose(column, self._partners[column], n_predictors)
             self.imputation.set_predictors(column, predictors)
             self._partners[column] = np.intersect1d(self._partners[column], predictors)
 
@@ -300,7 +309,7 @@ def _error(
 ) -> float:
     """Return the share of wrong levels, or the root mean squared error in standard deviations.
 
-    Only the fair rows count, if there are any.
+    It is that of the fair rows, if there are any.
     """
     if not (is_known := ~np.isnan(fills)).any():
         return np.nan
@@ -308,15 +317,21 @@ def _error(
     weights = None if weights is None else weights[is_known] / weights.max()
     rows = is_fair if is_fair.any() else slice(None)
 
-    def mean_of(losses: Array) -> float:
-        return float(np.average(losses[rows], weights=None if weights is None else weights[rows]))
+    def means_of(losses: Array) -> tuple[float, float]:
+        """Return the mean of the fair rows, and that of all."""
+        fair = np.average(losses[rows], weights=None if weights is None else weights[rows])
+        return float(fair), float(np.average(losses, weights=weights))
 
     if model.is_classified:
-        return mean_of(fills != truth)
+        return means_of(fills != truth)[0]
     unit = np.ptp(truth) or 1  # the squares of tiny numbers would be 0
     fills, truth = fills / unit, truth / unit
-    variance = mean_of((truth - np.average(truth, weights=weights)) ** 2)
-    return math.sqrt(mean_of((fills - truth) ** 2) / (variance or 1))
+    fair_loss, loss = means_of((fills - truth) ** 2)
+    fair_variance, variance = means_of((truth - np.average(truth, weights=weights)) ** 2)
+    # The fair rows may lack a column's rare values. All rows tell how well those are filled.
+    lacking = max(variance - fair_variance, 0)
+    fair_loss += lacking * loss / (variance or 1)
+    return math.sqrt(fair_loss / (fair_variance + lacking or 1))
 
 
 def _leaf_size(error: float, data: TrainingData) -> int:

@@ -10,18 +10,11 @@ from stored_models import frame
 
 import rforest
 from rforest._input.schema import Schema
-from rforest.impute import ForestImputer, _filling, _predictors, _rounds
-
-
-@pytest.fixture(autouse=True)
-def few_predictors(monkeypatch):
-    """Small tables count as wide, and a column gets four predictors."""
-    monkeypatch.setattr(_rounds, "_MOST_NARROW_COLUMNS", 5)
-    monkeypatch.setattr(_predictors, "_PREDICTORS_PER_STEP", 1)
+from rforest.impute import ForestImputer, _filling, _predictors
 
 
 def imputer(n_estimators=16, **parameters):
-    return ForestImputer(n_estimators, random_state=0, **parameters)
+    return ForestImputer(n_estimators, n_nearest_features=4, random_state=0, **parameters)
 
 
 def with_gaps(X, share=0.1):
@@ -73,6 +66,24 @@ def test_columns_that_go_missing_together_get_other_predictors_too(drawn):
 def test_the_choice_of_predictors_does_not_flatter_the_errors():
     X = np.random.default_rng(0).normal(size=(40, 80))
     assert imputer().fit(X).oob_errors_.mean() > 1.04
+
+
+def test_rare_values_that_nothing_explains_get_the_error_of_a_constant():
+    """Many columns have none of their ones among the rows that measure the errors."""
+    X = np.random.default_rng(0).permuted(np.eye(200, 4).sum(axis=1) * np.ones((40, 1)), axis=1).T
+    errors = imputer().fit(X).oob_errors_
+    assert np.all((errors > 0.8) & (errors < 1.3))
+
+
+@pytest.mark.parametrize(
+    ("setting", "n_columns", "expected"),
+    [("auto", 100, None), ("auto", 101, 48), (None, 101, None), (7, 9, 7), (8, 9, None), (1, 3, 1)],
+)
+def test_how_many_predictors_a_column_gets(setting, n_columns, expected):
+    X = np.random.default_rng(0).normal(size=(12, n_columns))
+    model = ForestImputer(1, n_nearest_features=setting).fit(X)
+    predictors = model.__getstate__()["imputation"]["columns"][0].get("predictors")
+    assert (None if predictors is None else len(predictors)) == expected
 
 
 @pytest.mark.parametrize("as_groups", [False, True])
