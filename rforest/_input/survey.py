@@ -90,11 +90,18 @@ class Survey:
         return isinstance(summary, Tally) and summary.counts.sum() < self.n_rows
 
     def _explain(self, doubts: dict[int, Ambiguity]) -> str:
-        lines = [
-            f"{column_title(self.labels, index)} holds text ({doubt.cell!r} in row {doubt.row}). "
-            f"{doubt.remedy}; if the column is a category, list it in categorical_features."
-            for index, doubt in doubts.items()
-        ]
+        """Name each column, and give each remedy once."""
+        lines, remedies = [], set()
+        for index, doubt in doubts.items():
+            title = column_title(self.labels, index)
+            line = f"{title} holds text ({doubt.cell!r} in row {doubt.row})."
+            if doubt.remedy not in remedies:
+                remedies.add(doubt.remedy)
+                line += (
+                    f" {doubt.remedy}; if the column is a category, list it in "
+                    "categorical_features."
+                )
+            lines.append(line)
         return "\n".join(lines)
 
 

@@ -167,7 +167,7 @@ def test_numbers_but_for_a_cell_are_refused(odd):
         fitted(X)
     first, second = str(raised.value).splitlines()
     assert first.startswith(f"column 'a' holds text ({odd!r} in row 2)")
-    assert second.startswith(f"column 'b' holds text ({odd!r} in row 1)")
+    assert second == f"column 'b' holds text ({odd!r} in row 1)."
     assert odd in fitted(X, categorical_features=["a", "b"]).categories_["a"]
 
 
