@@ -46,8 +46,12 @@ class Decision:
         if isinstance(setting, str) or callable(setting):
             self._scorer = Scorer(model, outcome, setting)
             if not self._scorer.may_read_labels:
-                raise _no_gain_error(setting)
+                raise ValueError(
+                    f"decision_threshold={setting!r} scores probabilities, which no threshold "
+                    "changes. Give a score of predicted classes, such as 'f1'."
+                )
             scorer, classes = self._scorer.for_new_rows(1), outcome.classes[0].tolist()
+            _check_options(scorer, classes)
             self._formula = _formula_of(scorer, classes)
             self._in_one_call = _in_one_call(scorer, classes)
         elif is_rule(setting):
@@ -134,6 +138,28 @@ def _metric_of(scorer: Any) -> tuple[Any, dict[str, Any]]:
     return getattr(scorer, "_score_func", None), dict(getattr(scorer, "_kwargs", {}))
 
 
+def _check_options(scorer: object, classes: list[object]) -> None:
+    """A metric that goes by class must give one number, for a class that exists."""
+    metric, options = _metric_of(scorer)
+    if metric not in _METRICS_BY_CLASS:
+        return
+    label, average = options.get("pos_label", 1), options.get("average", "binary")
+    if average is None:
+        raise ValueError(
+            "decision_threshold needs one score, but average=None gives one per class."
+        )
+    if average == "binary" and label not in classes:
+        raise ValueError(
+            f"decision_threshold scores the class {label!r}, but the classes are {classes}. Name "
+            f"one, as in make_scorer({metric.__name__}, pos_label={classes[1]!r})."
+        )
+    if metric is metrics.precision_score and average == "binary":
+        raise ValueError(
+            "decision_threshold would get the best precision by predicting almost no row as "
+            "positive. To favour precision, give make_scorer(fbeta_score, beta=0.5), or costs."
+        )
+
+
 def _formula_of(scorer: object, classes: list[object]) -> Formula | None:
     """Know scikit-learn's usual scorers, whose calls would take longer than a small fit."""
     metric, options = _metric_of(scorer)
@@ -142,11 +168,6 @@ def _formula_of(scorer: object, classes: list[object]) -> Formula | None:
     label, beta = options.pop("pos_label", 1), options.pop("beta", 1)
     if options.pop("average", "binary") != "binary" or options:
         return None
-    if label not in classes:
-        raise ValueError(
-            f"decision_threshold scores the class {label!r}, but the classes are {classes}. Name "
-            f"one, as in make_scorer(f1_score, pos_label={classes[1]!r})."
-        )
     return partial(thresholds.f_score, positive=classes.index(label), beta=beta)
 
 
