@@ -73,6 +73,8 @@ SHARED_WITH_SKLEARN = {
     "out-of-bag": Case(binary, {"oob_score": True}),
     "extra-trees": Case(binary, family="ExtraTrees"),
     "extra-trees regression": Case(regression, family="ExtraTrees"),
+    "extra-trees, several outputs": Case(lambda n_rows: regression(n_rows, 3), family="ExtraTrees"),
+    "extra-trees, weights": Case(binary, family="ExtraTrees", weighted=True),
     "one tree": Case(binary, family="DecisionTree"),
     "data frame": Case(lambda n_rows: datasets.as_frames(binary(n_rows))),
     "500 classes": Case(lambda n_rows: classes(n_rows, 500), size=Size(10_000, 5)),
