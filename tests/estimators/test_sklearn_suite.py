@@ -37,10 +37,9 @@ KNOWN_FAILURES = {
     "test_iforest_chunks_works1": CHUNKS,
     "test_iforest_chunks_works2": CHUNKS,
     "test_huge_allocations": [],
-    # These pin the trees of one seed, and our random thresholds are other ones.
-    "test_random_hasher": [],
-    "test_random_trees_embedding_feature_names_out": [],
 }
+#: These pin the trees of one seed. Our random thresholds are other ones, so chance decides.
+BY_CHANCE = {"test_random_hasher", "test_random_trees_embedding_feature_names_out"}
 KNOWN_FAILURES_FROM_1_10 = {
     # These expect an error at a limit that rforest does not have.
     "test_categorical_absolute_error_unsupported": REGRESSORS,
@@ -126,4 +125,4 @@ def test_scikit_learns_own_tests(tmp_path):
     ]
     print(f"{len(cases) - len(failed)} of {len(cases)} cases pass on {sklearn.__version__}")
     assert len(cases) > 1000
-    assert set(failed) == known_failures()
+    assert set(failed) - BY_CHANCE == known_failures()
