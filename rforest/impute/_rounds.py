@@ -309,7 +309,7 @@ def _error(
 ) -> float:
     """Return the share of wrong levels, or the root mean squared error in standard deviations.
 
-    It is that of the fair rows, if there are any.
+    It is that of the fair rows, if there are any, measured against a blind guess of a constant.
     """
     if not (is_known := ~np.isnan(fills)).any():
         return np.nan
@@ -323,15 +323,20 @@ def _error(
         return float(fair), float(np.average(losses, weights=weights))
 
     if model.is_classified:
-        return means_of(fills != truth)[0]
-    unit = np.ptp(truth) or 1  # the squares of tiny numbers would be 0
-    fills, truth = fills / unit, truth / unit
-    fair_loss, loss = means_of((fills - truth) ** 2)
-    fair_variance, variance = means_of((truth - np.average(truth, weights=weights)) ** 2)
+        levels, places = np.unique(truth, return_inverse=True)
+        losses, blind = fills != truth, truth != levels[np.bincount(places, weights).argmax()]
+    else:
+        unit = np.ptp(truth) or 1  # the squares of tiny numbers would be 0
+        fills, truth = fills / unit, truth / unit
+        losses, blind = (fills - truth) ** 2, (truth - np.average(truth, weights=weights)) ** 2
+    (fair_loss, loss), (fair_blind_loss, blind_loss) = means_of(losses), means_of(blind)
     # The fair rows may lack a column's rare values. All rows tell how well those are filled.
-    lacking = max(variance - fair_variance, 0)
-    fair_loss += lacking * loss / (variance or 1)
-    return math.sqrt(fair_loss / (fair_variance + lacking or 1))
+    lacking = max(blind_loss - fair_blind_loss, 0)
+    fair_loss += lacking * loss / (blind_loss or 1)
+    fair_blind_loss = fair_blind_loss + lacking or 1
+    if model.is_classified:
+        return fair_loss * (blind_loss / fair_blind_loss)
+    return math.sqrt(fair_loss / fair_blind_loss)
 
 
 def _leaf_size(error: float, data: TrainingData) -> int:

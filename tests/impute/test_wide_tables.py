@@ -73,6 +73,8 @@ def test_rare_values_that_nothing_explains_get_the_error_of_a_constant():
     X = np.random.default_rng(0).permuted(np.eye(200, 4).sum(axis=1) * np.ones((40, 1)), axis=1).T
     errors = imputer().fit(X).oob_errors_
     assert np.all((errors > 0.8) & (errors < 1.3))
+    errors = imputer(categorical_features=[*range(40)]).fit(X).oob_errors_
+    np.testing.assert_allclose(errors, 4 / 200, atol=0.01)
 
 
 @pytest.mark.parametrize(
