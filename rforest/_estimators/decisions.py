@@ -148,15 +148,16 @@ def _check_options(scorer: object, classes: list[object]) -> None:
         raise ValueError(
             "decision_threshold needs one score, but average=None gives one per class."
         )
-    if average == "binary" and label not in classes:
-        raise ValueError(
-            f"decision_threshold scores the class {label!r}, but the classes are {classes}. Name "
-            f"one, as in make_scorer({metric.__name__}, pos_label={classes[1]!r})."
-        )
     if metric is metrics.precision_score and average == "binary":
         raise ValueError(
-            "decision_threshold would get the best precision by predicting almost no row as "
-            "positive. To favour precision, give make_scorer(fbeta_score, beta=0.5), or costs."
+            "decision_threshold would get the best precision by giving a class to almost no row. "
+            "To favour precision, give make_scorer(fbeta_score, beta=0.5), or costs."
+        )
+    if average == "binary" and label not in classes:
+        named = ", ".join(f"{k}={v!r}" for k, v in (options | {"pos_label": classes[1]}).items())
+        raise ValueError(
+            f"decision_threshold scores the class {label!r}, but the classes are {classes}. Name "
+            f"one, as in make_scorer({metric.__name__}, {named})."
         )
 
 
