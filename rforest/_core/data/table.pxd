@@ -11,7 +11,7 @@ A large table keeps no long lists of uniques, and looks thresholds up in X.
 """
 from libc.stdint cimport int32_t, int64_t, int8_t, uint16_t, uint32_t, uint8_t
 
-from ..base.floats cimport float_key, key_float, round_down
+from ..base.floats cimport float_key, key_float
 from ..base.lanes cimport (
     INT_LANES, bit_length, int_gather, int_if_greater, int_lane_numbers, int_largest, int_max,
     int_min, int_smallest, int_splat, int_store, ivec, specialised, word_at,
@@ -121,8 +121,8 @@ cdef inline int32_t last_code_up_to(
     const Feature* feature, int32_t low, int32_t high, double fraction, double value
 ) noexcept nogil:
     """Return the last code in [low, high] whose value is at most `value`; `low` is one such."""
-    if feature.coding.is_raw:
-        return float_key(round_down(value))
+    if feature.coding.is_raw:  # its thresholds are drawn as float32
+        return float_key(<float>value)
     # Values are often evenly spaced, and then the value's `fraction` of their range tells.
     cdef int32_t guess = <int32_t>(low + fraction * (high - low))
     if guess < high and unique_at(feature, guess) <= value < unique_at(feature, guess + 1):

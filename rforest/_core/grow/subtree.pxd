@@ -1,5 +1,4 @@
 """Split the nodes below an open node until none is left."""
-
 from ..split.splitter cimport describe_node, split_node
 from ..tree.structure cimport Split
 from .growth cimport (

@@ -54,22 +54,6 @@ cdef inline void two_words_up_to(
         words[i % 2] = wrapping_add(words[i % 2], sums[i])
 
 
-cdef inline void few_words_up_to(
-    const Order* order, int32_t last_key, int64_t* words
-) noexcept nogil:
-    """The lanes hold words."""
-    cdef const int32_t* keys = order.keys.values
-    cdef const int64_t* terms
-    cdef Py_ssize_t i, vector, width = order.terms.width
-    cdef lvec left, goes_right
-    for vector in range(n_vectors(width)):
-        left, terms = long_splat(0), order.terms.values + vector * LANES
-        for i in range(order.keys.n):
-            goes_right = <lvec>minus_one_if_less(int_splat(last_key), int_splat(keys[i]))
-            left = wrapping_add(left, long_load(terms + i * width) & ~goes_right)
-        long_store(words + vector * LANES, left)
-
-
 cdef inline void words_up_to(
     const Scorer* scorer, const Order* order, int32_t last_key, int32_t* places, int64_t* words
 ) noexcept nogil:
@@ -95,8 +79,6 @@ cdef inline void list_given_cut(
         words[0] = word_up_to(order, last_key)
     elif scorer.node.layout.n_words == 2 and not order.terms.slots:
         two_words_up_to(order, last_key, words)
-    elif scorer.node.layout.n_words <= 4 and not order.terms.slots:
-        few_words_up_to(order, last_key, words)
     else:
         words_up_to(scorer, order, last_key, places, words)
     make_room(scorer, 1, order.direction)
