@@ -97,7 +97,11 @@ class Decision:
         score_at, is_second = partial(self._score_at, estimates), estimates.targets.codes[:, 0]
         perfect = score_at(np.where(is_second, 0, np.inf))
         if perfect <= score_at(np.where(is_second, np.inf, 0)):
-            raise _no_gain_error(self._setting)
+            raise ValueError(
+                f"decision_threshold={self._setting!r} scores right classes no higher than wrong "
+                "ones. Give a score of predicted classes in which higher is better, such as 'f1' "
+                "or 'balanced_accuracy'."
+            )
         if perfect <= max(score_at(0), score_at(np.inf)):
             raise ValueError(
                 f"decision_threshold={self._setting!r} gets its best score by always predicting "
@@ -210,10 +214,3 @@ def _read_costs(table: object) -> Array:
             f"as in [[0, 1], [5, 0]]. A gain is a negative cost. Got {table!r}."
         )
     return costs.astype(np.float64)
-
-
-def _no_gain_error(setting: object) -> ValueError:
-    return ValueError(
-        f"decision_threshold={setting!r} scores right classes no higher than wrong ones. Give a "
-        "score of predicted classes in which higher is better, such as 'f1' or 'balanced_accuracy'."
-    )
